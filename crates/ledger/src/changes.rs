@@ -1,0 +1,150 @@
+//! Changes: their heads, and the request, plan and result that go with each.
+
+use serde::{Deserialize, Serialize};
+use stepback_model::change::Change;
+use stepback_model::error::{Error, Kind, Result};
+use stepback_model::ids::ChangeId;
+use stepback_model::plan::Plan;
+use stepback_model::quota::Reservation;
+use stepback_model::report::Report;
+use stepback_model::request::Request;
+use stepback_model::time::Timestamp;
+
+use crate::item::{Key, Stored, Write};
+use crate::{Head, Ledger, Phase};
+
+const HEADS: &str = "changes";
+/// One item for each change that is not closed, so that recovery need not read the whole history.
+const OPEN: &str = "open";
+const HEARTBEATS: &str = "heartbeats";
+
+pub(crate) fn head_key(id: &ChangeId) -> Key {
+    Key::new(HEADS, id)
+}
+
+fn document_key(id: &ChangeId, name: &str) -> Key {
+    Key::new(format!("change#{id}"), name)
+}
+
+fn missing(id: &ChangeId, what: &str) -> Error {
+    Error::new(Kind::Failed, "DamagedLedger", format!("The ledger lacks the {what} of change `{id}`"))
+        .hint("Restore the item by point-in-time recovery")
+}
+
+/// The last sign of life of a change that runs in somebody's process.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Heartbeat {
+    pub at: Timestamp,
+}
+
+/// What goes into the ledger, all at once, when an execution is through with a change.
+pub struct Ending<'a> {
+    /// Already `Closed` or `Stuck`.
+    pub head: Stored<Head>,
+    pub report: &'a Report,
+    /// Until when reads may lag behind the change's writes, if it made any.
+    pub unsettled_until: Option<Timestamp>,
+    /// The head of the change that this one has undone.
+    pub undone: Option<Stored<Head>>,
+}
+
+impl Ledger {
+    pub async fn head(&self, id: &ChangeId) -> Result<Option<Stored<Head>>> {
+        self.get(head_key(id)).await
+    }
+
+    /// Every change, oldest first.
+    pub async fn heads(&self) -> Result<Vec<Head>> {
+        let mut heads: Vec<Head> = self.query(HEADS).await?.into_iter().map(|(_, head)| head.value).collect();
+        heads.sort_by_key(|head| head.started_at);
+        Ok(heads)
+    }
+
+    /// Every change that is running or stuck.
+    pub async fn open_heads(&self) -> Result<Vec<Head>> {
+        let mut heads = Vec::new();
+        for (id, _) in self.query::<()>(OPEN).await? {
+            heads.extend(
+                self.head(&id.as_str().into()).await?.map(|head| head.value).filter(|head| head.phase != Phase::Closed),
+            );
+        }
+        Ok(heads)
+    }
+
+    /// The head, provided that the caller is still the one who may work on the change.
+    pub async fn fence(&self, change: &Change) -> Result<Stored<Head>> {
+        let head = self.head(&change.id).await?.filter(|head| head.epoch == change.epoch && head.is_active());
+        head.ok_or_else(|| {
+            Error::new(
+                Kind::Fenced,
+                "Fenced",
+                format!("Change `{}` has ended, or has passed to another execution", change.id),
+            )
+        })
+    }
+
+    pub async fn open(&self, head: &Head, request: &Request) -> Result<()> {
+        let id = &head.id;
+        let request = Write::overwrite(document_key(id, "request"), request);
+        self.commit(vec![Write::at_revision(head_key(id), head, 0), request, Write::overwrite(Key::new(OPEN, id), &())])
+            .await
+    }
+
+    pub async fn save_head(&self, head: &Stored<Head>) -> Result<()> {
+        self.put(head_key(&head.id), &head.value, Some(head.revision)).await
+    }
+
+    /// Saves the plan along with the head, and with the reservations if they are given.
+    pub async fn save_plan(
+        &self,
+        head: &Stored<Head>,
+        plan: &Plan,
+        reservations: Option<&Stored<Vec<Reservation>>>,
+    ) -> Result<()> {
+        let mut writes =
+            vec![Write::replace(head_key(&head.id), head), Write::overwrite(document_key(&head.id, "plan"), plan)];
+        writes.extend(reservations.map(|reservations| Write::replace(crate::reservations::key(), reservations)));
+        self.commit(writes).await
+    }
+
+    pub async fn end(&self, ending: Ending<'_>) -> Result<()> {
+        let Ending { head, report, unsettled_until, undone } = ending;
+        let mut writes =
+            vec![Write::replace(head_key(&head.id), &head), Write::overwrite(document_key(&head.id, "result"), report)];
+        writes.push(Write::Delete(Key::new(HEARTBEATS, &head.id)));
+        if head.phase == Phase::Closed {
+            self.drop_reservations(&head.id).await?;
+            writes.push(Write::Delete(Key::new(OPEN, &head.id)));
+            writes.extend(self.releases(&head, unsettled_until, report.ended_at).await?);
+        }
+        writes.extend(undone.map(|undone| Write::replace(head_key(&undone.id), &undone)));
+        self.commit(writes).await
+    }
+
+    pub async fn request(&self, id: &ChangeId) -> Result<Request> {
+        self.get(document_key(id, "request")).await?.map(|stored| stored.value).ok_or_else(|| missing(id, "request"))
+    }
+
+    pub async fn plan(&self, id: &ChangeId) -> Result<Plan> {
+        self.get(document_key(id, "plan")).await?.map(|stored| stored.value).ok_or_else(|| missing(id, "plan"))
+    }
+
+    pub async fn result(&self, id: &ChangeId) -> Result<Report> {
+        self.get(document_key(id, "result")).await?.map(|stored| stored.value).ok_or_else(|| missing(id, "result"))
+    }
+
+    /// Asks a running change to roll back. False if it is not running.
+    pub async fn ask_to_stop(&self, id: &ChangeId) -> Result<bool> {
+        let Some(mut head) = self.head(id).await?.filter(|head| head.is_active()) else { return Ok(false) };
+        head.stop = true;
+        self.save_head(&head).await.map(|()| true)
+    }
+
+    pub async fn beat(&self, id: &ChangeId, at: Timestamp) -> Result<()> {
+        self.put(Key::new(HEARTBEATS, id), &Heartbeat { at }, None).await
+    }
+
+    pub async fn heartbeat(&self, id: &ChangeId) -> Result<Option<Heartbeat>> {
+        Ok(self.get(Key::new(HEARTBEATS, id)).await?.map(|stored| stored.value))
+    }
+}

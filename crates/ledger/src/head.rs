@@ -1,0 +1,125 @@
+//! The one item that says where a change stands and who may work on it.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+use stepback_model::change::Change;
+use stepback_model::error::{Cause, Error, Kind, Result};
+use stepback_model::ids::{ChangeId, LockKey};
+use stepback_model::report::{Engine, Outcome};
+use stepback_model::request::Workflow;
+use stepback_model::time::Timestamp;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Phase {
+    /// No resource has been written to.
+    Planning,
+    Running,
+    /// No execution works on it, and it keeps its locks.
+    Stuck,
+    Closed,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Direction {
+    Forward,
+    Backward,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Head {
+    pub id: ChangeId,
+    pub workflow: Workflow,
+    pub phase: Phase,
+    pub direction: Direction,
+    pub epoch: u32,
+    /// The ARN of the execution that holds this epoch.
+    pub owner: String,
+    pub engine: Engine,
+    /// Tells a repeated request from another one with the same id.
+    pub fingerprint: String,
+    pub started_at: Timestamp,
+    pub deadline: Option<Timestamp>,
+    pub planned_at: Option<Timestamp>,
+    pub plan_digest: Option<String>,
+    pub ended_at: Option<Timestamp>,
+    pub outcome: Option<Outcome>,
+    pub cause: Option<Cause>,
+    /// Somebody has asked for the change to stop and roll back.
+    pub stop: bool,
+    /// The owner was started by `stepback undo`, so to it a rollback is a success.
+    pub asked_to_undo: bool,
+    pub abandoned: bool,
+    pub locks: BTreeSet<LockKey>,
+    /// The resources that its result relies on.
+    pub uses: BTreeSet<String>,
+    pub undoes: Option<ChangeId>,
+    pub undone_by: Option<ChangeId>,
+}
+
+impl Head {
+    pub fn new(change: &Change, owner: &str, engine: Engine, fingerprint: String) -> Self {
+        let is_undo = change.undoes.is_some();
+        Self {
+            id: change.id.clone(),
+            workflow: change.request.workflow(),
+            phase: Phase::Planning,
+            direction: if is_undo { Direction::Backward } else { Direction::Forward },
+            epoch: change.epoch,
+            owner: owner.to_owned(),
+            engine,
+            fingerprint,
+            started_at: change.started_at,
+            deadline: change.request.common.timeout.map(|timeout| timeout.after(change.started_at)),
+            planned_at: None,
+            plan_digest: None,
+            ended_at: None,
+            outcome: None,
+            cause: None,
+            stop: false,
+            asked_to_undo: is_undo,
+            abandoned: false,
+            locks: BTreeSet::new(),
+            uses: BTreeSet::new(),
+            undoes: change.undoes.clone(),
+            undone_by: None,
+        }
+    }
+
+    /// The change whose plan and journal this one works from.
+    pub fn subject(&self) -> &ChangeId {
+        self.undoes.as_ref().unwrap_or(&self.id)
+    }
+
+    pub fn is_active(&self) -> bool {
+        matches!(self.phase, Phase::Planning | Phase::Running)
+    }
+
+    /// The outcome, or what the change is doing until it has one.
+    pub fn status(&self) -> String {
+        match (self.outcome.filter(|_| !self.is_active()), self.direction) {
+            (Some(_), _) if self.abandoned => "abandoned".to_owned(),
+            (Some(outcome), _) => outcome.to_string(),
+            (None, _) if self.phase == Phase::Planning => "planning".to_owned(),
+            (None, Direction::Forward) => "running".to_owned(),
+            (None, Direction::Backward) => "undoing".to_owned(),
+        }
+    }
+
+    /// Fails if the change has been told to stop, or has run out of time.
+    pub fn check_may_go_on(&self, now: Timestamp) -> Result<()> {
+        if self.stop {
+            return Err(Error::new(Kind::Failed, "Stopped", "The change was stopped on request")
+                .hint("Run the request again when it should go ahead"));
+        }
+        match self.deadline {
+            Some(deadline) if now > deadline => {
+                Err(Error::new(Kind::Failed, "Timeout", "The change did not finish within its `timeout`")
+                    .hint("Allow a longer `timeout`, or find out why the step is slow"))
+            }
+            _ => Ok(()),
+        }
+    }
+}

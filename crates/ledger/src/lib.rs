@@ -1,0 +1,48 @@
+//! The ledger: one DynamoDB table that records changes, their journals, locks and reservations.
+//!
+//! Every item is a JSON body with a format version and a revision, and every write is conditional
+//! on the revision that was read. `docs/ledger.md` lists the items.
+
+mod changes;
+mod head;
+mod item;
+mod journal;
+mod locks;
+mod records;
+mod reservations;
+mod table;
+
+pub use changes::{Ending, Heartbeat};
+pub use head::{Direction, Head, Phase};
+pub use item::Stored;
+pub use journal::OpenJournal;
+pub use locks::{Lock, MOST_LOCKS};
+pub use records::AddressRecords;
+
+/// The format of the items that this version writes, and the newest that it reads.
+pub const FORMAT: u32 = 1;
+
+#[derive(Clone, Debug)]
+pub struct Ledger {
+    client: aws_sdk_dynamodb::Client,
+    table: String,
+}
+
+impl Ledger {
+    pub fn new(client: aws_sdk_dynamodb::Client, prefix: &str) -> Self {
+        Self { client, table: table_name(prefix) }
+    }
+
+    pub fn table(&self) -> &str {
+        &self.table
+    }
+}
+
+pub use aws_sdk_dynamodb::Client;
+
+pub fn table_name(prefix: &str) -> String {
+    format!("{prefix}-ledger")
+}
+
+/// The code of the error for a table that does not exist.
+pub const NO_TABLE: &str = "ResourceNotFoundException";

@@ -1,0 +1,100 @@
+//! Locks. One passes on only when its holder is closed, never with time.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use futures::future::try_join_all;
+use serde::{Deserialize, Serialize};
+use stepback_model::effect::Witness;
+use stepback_model::error::Result;
+use stepback_model::ids::{ChangeId, LockKey};
+use stepback_model::time::Timestamp;
+
+use crate::changes::head_key;
+use crate::item::{Key, Stored, Write};
+use crate::{Head, Ledger};
+
+/// They are taken and freed in one transaction, which holds 100 items.
+pub const MOST_LOCKS: usize = 90;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Lock {
+    pub holder: Option<ChangeId>,
+    /// The journals of earlier holders, and until when reads may lag behind each.
+    recent: Vec<(ChangeId, Timestamp)>,
+}
+
+type Locks = BTreeMap<LockKey, Stored<Lock>>;
+
+fn item_key(key: &LockKey) -> Key {
+    Key::new(format!("lock#{key}"), "lock")
+}
+
+impl Ledger {
+    pub async fn locks(&self, keys: &BTreeSet<LockKey>) -> Result<Locks> {
+        let locks = try_join_all(keys.iter().map(|key| self.get_or_default(item_key(key)))).await?;
+        Ok(keys.iter().cloned().zip(locks).collect())
+    }
+
+    /// Makes `wanted` the change's only locks. The caller has seen that nobody else holds them.
+    pub async fn hold(&self, mut head: Stored<Head>, wanted: &Locks) -> Result<()> {
+        let surplus = head.locks.iter().filter(|key| !wanted.contains_key(key)).cloned().collect();
+        let with_holder = |key: &LockKey, lock: &Stored<Lock>, holder: Option<&ChangeId>| {
+            Write::at_revision(item_key(key), &Lock { holder: holder.cloned(), ..lock.value.clone() }, lock.revision)
+        };
+        let freed = self.locks(&surplus).await?;
+        let mut writes: Vec<Write> = freed.iter().map(|(key, lock)| with_holder(key, lock, None)).collect();
+        writes.extend(
+            wanted
+                .iter()
+                .filter(|(_, lock)| lock.holder.is_none())
+                .map(|(key, lock)| with_holder(key, lock, Some(&head.id))),
+        );
+        if writes.is_empty() {
+            return Ok(());
+        }
+        head.locks = wanted.keys().cloned().collect();
+        writes.push(Write::replace(head_key(&head.id), &head));
+        self.commit(writes).await
+    }
+
+    pub(crate) async fn releases(
+        &self,
+        head: &Head,
+        unsettled_until: Option<Timestamp>,
+        now: Timestamp,
+    ) -> Result<Vec<Write>> {
+        let locks =
+            self.locks(&head.locks).await?.into_iter().filter(|(_, lock)| lock.holder.as_ref() == Some(&head.id));
+        let release = |(key, mut lock): (LockKey, Stored<Lock>)| {
+            lock.holder = None;
+            lock.recent.retain(|(_, until)| *until > now);
+            lock.recent.extend(unsettled_until.map(|until| (head.subject().clone(), until)));
+            Write::replace(item_key(&key), &lock)
+        };
+        Ok(locks.map(release).collect())
+    }
+
+    /// What the last holders of these locks wrote so recently that a read may not show it yet.
+    pub async fn witnesses(&self, locks: &Locks, now: Timestamp) -> Result<Vec<Witness>> {
+        let recent: BTreeSet<_> = locks
+            .values()
+            .flat_map(|lock| &lock.recent)
+            .filter(|(_, until)| *until > now)
+            .map(|(id, until)| (*until, id))
+            .collect();
+        let mut journals = Vec::new();
+        for (until, id) in recent {
+            let journal = self.journal(id).await?;
+            journals.push((journal.last_write(), journal.witnesses(until)));
+        }
+        journals.sort_by_key(|(last_write, _)| *last_write);
+        let mut merged: Vec<Witness> = Vec::new();
+        for mut witness in journals.into_iter().flat_map(|(_, witnesses)| witnesses) {
+            if let Some(index) = merged.iter().position(|known| known.slot == witness.slot) {
+                witness.earlier.extend(merged.remove(index).earlier);
+            }
+            merged.push(witness);
+        }
+        Ok(merged)
+    }
+}

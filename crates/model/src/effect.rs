@@ -1,0 +1,187 @@
+//! One difference that a write makes, and how to tell whether a read shows it.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::facts::Facts;
+use crate::time::Timestamp;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Resource {
+    Address,
+    NatGateway,
+    RouteTable,
+    Subnet,
+    Record,
+}
+
+/// Which part of a resource a write sets.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "attribute", rename_all = "kebab-case")]
+pub enum Attribute {
+    /// Its value is an address's IP, or [`AVAILABLE`].
+    Existence,
+    Holder,
+    Expiry,
+    Route {
+        destination: String,
+    },
+    RouteTable,
+    Value {
+        hosted_zone: String,
+    },
+}
+
+/// The [`Attribute::Existence`] of a gateway or table that is ready for use.
+pub const AVAILABLE: &str = "available";
+
+/// The id of something whose create call never answered.
+pub const UNKNOWN_ID: &str = "unknown";
+
+/// One value in the account.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Slot {
+    #[serde(rename = "type")]
+    pub resource: Resource,
+    pub id: String,
+    #[serde(flatten)]
+    pub attribute: Attribute,
+}
+
+impl Slot {
+    pub fn new(resource: Resource, id: impl fmt::Display, attribute: Attribute) -> Self {
+        Self { resource, id: id.to_string(), attribute }
+    }
+
+    pub fn set(self, before: Option<String>, after: Option<String>) -> Effect {
+        Effect { slot: self, before, after, implied: false, uncertain: false }
+    }
+
+    /// What `facts` hold here. The outer `None` means that they do not cover this slot.
+    pub fn read(&self, facts: &Facts) -> Option<Option<String>> {
+        let id = self.id.as_str();
+        Some(match (self.resource, &self.attribute) {
+            (Resource::Address, Attribute::Existence) => {
+                facts.address(id).map(|address| address.ip.map(|ip| ip.to_string()).unwrap_or_default())
+            }
+            (Resource::Address, Attribute::Holder) => {
+                facts.address(id).and_then(|address| Some(address.seat()?.to_string()))
+            }
+            (Resource::Address, Attribute::Expiry) => facts.address(id)?.marks.expires.clone(),
+            (Resource::NatGateway, Attribute::Existence) => {
+                facts.gateway(id).filter(|gateway| !gateway.is_gone()).map(|gateway| gateway.state.to_string())
+            }
+            (Resource::NatGateway, Attribute::Expiry) => facts.gateway(id)?.marks.expires.clone(),
+            (Resource::RouteTable, Attribute::Existence) => {
+                facts.network.as_ref().map(|_| facts.table(id).map(|_| AVAILABLE.to_owned()))?
+            }
+            (Resource::RouteTable, Attribute::Expiry) => facts.table(id)?.marks.expires.clone(),
+            (Resource::RouteTable, Attribute::Route { destination }) => {
+                facts.table(id)?.route(destination).map(|route| route.target.to_string())
+            }
+            (Resource::Subnet, Attribute::RouteTable) => {
+                facts.network.as_ref()?.explicit_table(&id.into()).map(|table| table.id.to_string())
+            }
+            (Resource::Record, Attribute::Value { hosted_zone }) => {
+                let slot =
+                    facts.records.iter().find(|slot| slot.name.as_str() == id && slot.zone.as_str() == hosted_zone)?;
+                slot.record.as_ref().map(ToString::to_string)
+            }
+            _ => return None,
+        })
+    }
+
+    /// Whether `facts` hold `value` here, if they cover this slot.
+    pub fn holds(&self, value: Option<&str>, facts: &Facts) -> Option<bool> {
+        // A holder has two names, its instance's and its interface's.
+        let seat = facts.address(&self.id).and_then(|address| address.seat());
+        if let (Attribute::Holder, Some(seat), Some(name)) = (&self.attribute, seat, value) {
+            return Some(seat.goes_by(name));
+        }
+        Some(self.read(facts)?.as_deref() == value)
+    }
+}
+
+impl fmt::Display for Slot {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { resource, id, attribute } = self;
+        match attribute {
+            Attribute::Existence | Attribute::Value { .. } => write!(f, "{resource} `{id}`"),
+            Attribute::Holder => write!(f, "holder of {resource} `{id}`"),
+            Attribute::Expiry => write!(f, "expiry of {resource} `{id}`"),
+            Attribute::Route { destination } => write!(f, "route to `{destination}` in `{id}`"),
+            Attribute::RouteTable => write!(f, "route table of `{id}`"),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Effect {
+    #[serde(flatten)]
+    pub slot: Slot,
+    pub before: Option<String>,
+    pub after: Option<String>,
+    /// AWS does this by itself along with the write, so nobody waits to see it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub implied: bool,
+    /// The write never answered, and may not have happened.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub uncertain: bool,
+}
+
+impl Effect {
+    pub fn created(resource: Resource, id: impl fmt::Display, value: impl fmt::Display) -> Self {
+        Slot::new(resource, id, Attribute::Existence).set(None, Some(value.to_string()))
+    }
+
+    pub fn deleted(resource: Resource, id: impl fmt::Display, value: impl fmt::Display) -> Self {
+        Slot::new(resource, id, Attribute::Existence).set(Some(value.to_string()), None)
+    }
+
+    pub fn creates(&self) -> bool {
+        self.slot.attribute == Attribute::Existence && self.before.is_none()
+    }
+
+    pub fn deletes(&self) -> bool {
+        self.slot.attribute == Attribute::Existence && self.after.is_none()
+    }
+}
+
+impl fmt::Display for Effect {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let shown = |value: &Option<String>| value.as_ref().map_or("none".to_owned(), |value| format!("`{value}`"));
+        write!(f, "{}", self.slot)?;
+        if self.slot.attribute != Attribute::Existence {
+            write!(f, ": {} -> {}", shown(&self.before), shown(&self.after))?;
+        } else if let Some(ip) = self.after.iter().chain(&self.before).find(|value| *value != AVAILABLE) {
+            write!(f, " (`{ip}`)")?;
+        }
+        if self.uncertain { write!(f, ", perhaps: the call never answered") } else { Ok(()) }
+    }
+}
+
+/// A value that a recent change wrote, by which a read from before that write is recognised.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Witness {
+    pub slot: Slot,
+    pub value: Option<String>,
+    /// What the slot held on the way there.
+    pub earlier: Vec<Option<String>>,
+    /// After this time no read can be older than the write.
+    pub until: Timestamp,
+}
+
+impl Witness {
+    /// Whether `facts` may date from before the write. A value that nobody has seen before is
+    /// somebody else's later work, and no reason to wait.
+    pub fn finds_stale(&self, facts: &Facts, now: Timestamp) -> bool {
+        let holds = |value: &Option<String>| self.slot.holds(value.as_deref(), facts);
+        now < self.until
+            && holds(&self.value) == Some(false)
+            && (self.slot.attribute == Attribute::Existence
+                || self.earlier.iter().any(|value| holds(value) == Some(true)))
+    }
+}

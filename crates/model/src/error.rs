@@ -1,0 +1,106 @@
+//! The one error type of the functions.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::text::shortened;
+
+/// The names that Retry and Catch match. They are part of the contract with users.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, strum::EnumString, strum::IntoStaticStr,
+)]
+pub enum Kind {
+    /// An id is unknown to AWS, perhaps only for now.
+    NotFound,
+    /// Something has not reached the state that the step needs.
+    NotReady,
+    /// Another change or operation is in the way.
+    Busy,
+    Throttled,
+    QuotaExceeded,
+    Denied,
+    /// The account contradicts the request.
+    Conflict,
+    /// Somebody else altered what the plan relied on.
+    Drifted,
+    /// The call may or may not have taken effect.
+    OutcomeUnknown,
+    /// The change has passed to another execution, or has ended.
+    Fenced,
+    Failed,
+}
+
+impl Kind {
+    fn usual_hint(self) -> &'static str {
+        match self {
+            Self::NotFound => "Check the id, the account and the region; CloudTrail shows whether it was deleted",
+            Self::NotReady => "Look at the resource in AWS, and try again once it has settled",
+            Self::Busy => "Try again when the other work has ended",
+            Self::Throttled => "Try again when the account is making fewer calls",
+            Self::QuotaExceeded => "Free some of the quota or ask for more, then try again",
+            Self::Denied => {
+                "Allow this call in the caller's IAM policy, its permissions boundary and any SCP, then try again"
+            }
+            Self::Conflict => "Resolve the conflict, then try again",
+            Self::Drifted => "Find out from CloudTrail who altered it before you try again",
+            Self::OutcomeUnknown => "Check the network and AWS's health, then try again",
+            Self::Fenced => "`stepback show` tells how the change went on",
+            Self::Failed => "Correct what the message names, then try again",
+        }
+    }
+}
+
+/// Why an action failed or a request is refused, and what to do next.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Error {
+    pub kind: Kind,
+    /// AWS's own code where AWS gave the error, and otherwise stepback's.
+    pub code: String,
+    pub message: String,
+    pub hint: String,
+}
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+impl Error {
+    pub fn new(kind: Kind, code: impl Into<String>, message: impl AsRef<str>) -> Self {
+        Self { kind, code: code.into(), message: shortened(message.as_ref(), 2000), hint: kind.usual_hint().to_owned() }
+    }
+
+    pub fn not_ready(message: impl AsRef<str>) -> Self {
+        Self::new(Kind::NotReady, "NotReady", message)
+    }
+
+    pub fn conflict(code: &str, message: impl AsRef<str>) -> Self {
+        Self::new(Kind::Conflict, code, message)
+    }
+
+    #[must_use]
+    pub fn hint(mut self, hint: impl Into<String>) -> Self {
+        self.hint = hint.into();
+        self
+    }
+
+    /// The same error under another name, for codes whose meaning depends on the call.
+    #[must_use]
+    pub fn into_kind(self, kind: Kind) -> Self {
+        Self::new(kind, self.code, self.message)
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} ({})", self.message, self.code)
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// An error together with the step that it ended.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Cause {
+    pub step: String,
+    #[serde(flatten)]
+    pub error: Error,
+}

@@ -1,0 +1,21 @@
+//! What stepback reasons about: requests, facts, plans, journals and results.
+//!
+//! Everything here is pure. Functions read AWS into [`facts::Facts`], a [`planner`] turns facts and
+//! a request into a [`plan::Plan`], and the [`journal`] of what was written becomes a
+//! [`report::Report`].
+
+pub mod change;
+pub mod effect;
+pub mod error;
+pub mod facts;
+pub mod ids;
+pub mod journal;
+pub mod op;
+pub mod plan;
+pub mod planner;
+pub mod quota;
+pub mod report;
+pub mod request;
+pub mod tags;
+pub mod text;
+pub mod time;

@@ -1,0 +1,124 @@
+//! Plans `egress-disable`.
+
+use std::collections::BTreeMap;
+
+use serde_json::json;
+
+use super::draft::{ADDRESS_CENTS, Draft, GATEWAY_CENTS};
+use super::routing::{default_route, find_network, reroute};
+use crate::facts::{DEFAULT_ROUTE, Gateway, Holder, Network, Subnet};
+use crate::ids::{NatGatewayId, RouteTableId};
+use crate::op::{DeleteNatGateway, Ref, ReleaseAddress};
+use crate::plan::{State, Step};
+use crate::request::EgressDisable;
+use crate::tags;
+use crate::text::listed;
+
+pub fn plan(draft: &mut Draft<'_>, goal: &EgressDisable) {
+    let Some((network, subnets)) = find_network(draft, &goal.subnet_ids, &[]) else { return };
+    let mut moves = BTreeMap::new();
+    let mut left_gateways = Vec::new();
+    for subnet in &subnets {
+        let Some(route) = default_route(network, &subnet.id) else { continue };
+        match route.target.nat_gateway() {
+            Some(gateway) => {
+                moves.insert(subnet.id.clone(), None);
+                left_gateways.push(gateway);
+            }
+            None => draft.warn(format!(
+                "The default route of `{}` leads to `{}`, which is no NAT gateway, and stays",
+                subnet.id, route.target
+            )),
+        }
+    }
+    let tables = reroute(draft, network, &moves);
+    let edited: Vec<&Ref<RouteTableId>> = tables.values().collect();
+
+    // A gateway in a named zone counts too: an earlier change may have left it without routes.
+    let is_in_named_zone = |gateway: &Gateway| {
+        let home = gateway.subnet.as_ref().and_then(|id| network.subnet(id));
+        home.is_some_and(|home| subnets.iter().any(|subnet| subnet.zone == home.zone))
+    };
+    let mut deleted = Vec::new();
+    for gateway in draft.facts.gateways.iter().filter(|gateway| gateway.is_live()) {
+        let was_used = left_gateways.contains(&gateway.id.as_str());
+        if !was_used && !is_in_named_zone(gateway) {
+            continue;
+        }
+        match reason_to_keep(gateway, network, &edited) {
+            Some(reason) if was_used => draft.warn(format!("NAT gateway `{}` stays, because {reason}", gateway.id)),
+            Some(_) => {}
+            None => deleted.push(delete(draft, network, gateway)),
+        }
+    }
+    let kept = settle_addresses(draft, goal, network, &subnets, &deleted);
+    draft.plan.outputs = json!({ "vpc_id": network.vpc, "kept_ips": kept });
+}
+
+fn reason_to_keep(gateway: &Gateway, network: &Network, edited: &[&Ref<RouteTableId>]) -> Option<String> {
+    let remaining = network.routes_to(gateway.id.as_str());
+    let remaining = remaining.filter(|(table, route)| {
+        route.destination != DEFAULT_ROUTE || !edited.contains(&&Ref::Existing(table.id.clone()))
+    });
+    let mut tables: Vec<_> = remaining.map(|(table, _)| &table.id).collect();
+    tables.dedup();
+    if !gateway.marks.made_by_stepback() {
+        Some("stepback did not create it".to_owned())
+    } else if gateway.marks.protected {
+        Some("it is tagged `stepback:protect`".to_owned())
+    } else {
+        (!tables.is_empty()).then(|| format!("routes in {} still use it", listed(tables)))
+    }
+}
+
+fn delete(draft: &mut Draft<'_>, network: &Network, gateway: &Gateway) -> NatGatewayId {
+    let id = &gateway.id;
+    draft.alters(id, &gateway.marks);
+    let op = DeleteNatGateway { vpc: network.vpc.clone(), gateway: Ref::Existing(id.clone()) };
+    draft.add(
+        Step::new(State::DeleteNatGateway, Some(id.as_str()), format!("Delete NAT gateway `{id}`"), op).irreversible(),
+    );
+    draft.plan.monthly_cost_cents -= GATEWAY_CENTS;
+    id.clone()
+}
+
+/// Releases or keeps each address that is without a gateway afterwards, and returns the IPs kept.
+fn settle_addresses(
+    draft: &mut Draft<'_>,
+    goal: &EgressDisable,
+    network: &Network,
+    subnets: &[&Subnet],
+    deleted: &[NatGatewayId],
+) -> Vec<String> {
+    let marks: Vec<String> = subnets.iter().map(|subnet| tags::egress_value(&network.vpc, &subnet.zone)).collect();
+    let mut kept = Vec::new();
+    for address in &draft.facts.addresses {
+        let is_concerned = match &address.holder {
+            Some(Holder::Gateway(id)) => deleted.contains(id),
+            None => address.marks.egress.as_ref().is_some_and(|mark| marks.contains(mark)),
+            Some(_) => false,
+        };
+        if !is_concerned {
+            continue;
+        }
+        let label = address.label();
+        if goal.release_addresses {
+            if !address.marks.made_by_stepback() || address.marks.egress.is_none() {
+                draft.warn(format!("Address {label} stays, because stepback did not allocate it for egress"));
+            } else if address.marks.protected {
+                draft.warn(format!("Address {label} stays, because it is tagged `stepback:protect`"));
+            } else {
+                draft.alters(&address.id, &address.marks);
+                let op = ReleaseAddress::Address(Ref::Existing(address.id.clone()));
+                draft.add(
+                    Step::new(State::ReleaseAddress, Some(address.id.as_str()), format!("Release {label}"), op)
+                        .irreversible(),
+                );
+                draft.plan.monthly_cost_cents -= ADDRESS_CENTS;
+                continue;
+            }
+        }
+        kept.extend(address.ip.map(|ip| ip.to_string()));
+    }
+    kept
+}

@@ -1,0 +1,128 @@
+//! Plans `eip-release`.
+
+use serde_json::json;
+
+use super::dns::find_record;
+use super::draft::{ADDRESS_CENTS, Draft};
+use crate::facts::{Address, Holder, Record, RecordSlot, Seat};
+use crate::ids::StepKey;
+use crate::op::{AssociateAddress, AwaitCaches, DisassociateAddress, PlannedRecord, Ref, ReleaseAddress, SetRecord};
+use crate::plan::{State, Step};
+use crate::request::{EipRelease, Holders, LONGEST_TTL};
+
+pub fn plan(draft: &mut Draft<'_>, goal: &EipRelease) {
+    let Some(address) = draft.find_address(&goal.address) else { return };
+    let label = address.label();
+    draft.alters(&address.id, &address.marks);
+    if address.marks.protected {
+        draft.refuse(
+            "Protected",
+            format!("Address {label} is tagged `stepback:protect`"),
+            "Take the tag off, if the address really should go",
+        );
+    }
+    if let Some(egress) = address.marks.egress.as_ref().filter(|_| address.holder.is_none()) {
+        draft.warn(format!("Address {label} was kept for the egress of `{egress}`, which will get another IP"));
+    }
+    if let Some(dns) = &goal.dns {
+        find_record(draft, dns);
+    }
+    let removals = leave_records(draft, address);
+    match &address.holder {
+        Some(Holder::Seat(seat)) => disassociate(draft, goal, address, seat, &removals),
+        Some(holder @ Holder::Gateway(_)) => {
+            draft.refuse(
+                "AddressInUse",
+                format!("Address {label} is held by {holder}"),
+                "Remove the gateway first, as `egress-disable` does",
+            );
+        }
+        Some(holder) => draft.refuse(
+            "AddressInUse",
+            format!("Address {label} is held by {holder}"),
+            "Delete the resource that uses it",
+        ),
+        None => {}
+    }
+    let release = ReleaseAddress::Address(Ref::Existing(address.id.clone()));
+    draft.add(Step::new(State::ReleaseAddress, None, format!("Release {label}"), release).irreversible());
+    draft.plan.monthly_cost_cents -= ADDRESS_CENTS;
+    draft.plan.outputs = json!({ "allocation_id": address.id, "public_ip": address.ip });
+}
+
+/// Takes the address out of every record that is known to hold it, and waits for the caches.
+fn leave_records(draft: &mut Draft<'_>, address: &Address) -> Vec<StepKey> {
+    let Some(ip) = address.ip.map(|ip| ip.to_string()) else { return Vec::new() };
+    let (mut writes, mut ttl) = (Vec::new(), 0);
+    for slot in &draft.facts.records {
+        if let Some(obstacle) = slot.obstacle.as_ref().filter(|_| slot.obstacle_values.contains(&ip)) {
+            let message =
+                format!("`{}` is {obstacle} that holds `{ip}`, and stepback does not edit such records", slot.name);
+            draft.refuse("RecordInUse", message, "Take the address out of that record first");
+        }
+        if let Some(record) = slot.record.as_ref().filter(|record| record.values.contains(&ip)) {
+            writes.push(leave_record(draft, slot, record, &ip));
+            ttl = ttl.max(record.ttl);
+        }
+    }
+    let not_before = draft.facts.cached_until;
+    if !writes.is_empty() || not_before.is_some() {
+        let summary = match not_before {
+            Some(time) => format!("Wait until no DNS cache can hold `{ip}`: at least until {time:.0}"),
+            None => format!("Wait until the records are in sync, and {ttl} s more for caches"),
+        };
+        draft.add(Step::new(
+            State::AwaitCaches,
+            None,
+            summary,
+            AwaitCaches { writes: writes.clone(), ttl, not_before },
+        ));
+    }
+    writes
+}
+
+fn leave_record(draft: &mut Draft<'_>, slot: &RecordSlot, record: &Record, ip: &str) -> StepKey {
+    let name = &slot.name;
+    draft.uses(name);
+    if record.ttl > LONGEST_TTL {
+        let message = format!("Record `{name}` has a TTL of {} s, and stepback waits a week at most", record.ttl);
+        draft.refuse("TtlTooLong", message, "Lower the TTL, and wait for the old one to pass");
+    }
+    let mut rest = record.clone();
+    rest.values.remove(ip);
+    let (old, new) = (Some(PlannedRecord::from(record)), (!rest.values.is_empty()).then(|| PlannedRecord::from(&rest)));
+    let summary =
+        if new.is_some() { format!("Take `{ip}` out of record `{name}`") } else { format!("Delete record `{name}`") };
+    let set = |from, to| SetRecord { zone: slot.zone.clone(), name: name.clone(), from, to };
+    let step =
+        Step::new(State::SetRecord, Some(&format!("{name} {}", slot.zone)), summary, set(old.clone(), new.clone()));
+    draft.add(step.undone_by(State::UndoSetRecord, format!("Point `{name}` at {record} again"), set(new, old)))
+}
+
+fn disassociate(draft: &mut Draft<'_>, goal: &EipRelease, address: &Address, seat: &Seat, removals: &[StepKey]) {
+    let label = address.label();
+    let from = goal.from.clone().unwrap_or(if address.marks.made_by_stepback() {
+        Holders::Any
+    } else {
+        Holders::Only(Vec::new())
+    });
+    if !from.allow(seat) {
+        draft.refuse(
+            "AddressInUse",
+            format!("Address {label} is held by `{seat}`"),
+            format!("To take it from there, add `from: {seat}`"),
+        );
+    }
+    let id = Ref::Existing(address.id.clone());
+    let op = DisassociateAddress { address: id.clone(), from };
+    let undo = AssociateAddress {
+        address: id,
+        from: None,
+        to: seat.clone(),
+        taken_by: Some(StepKey::of(State::DisassociateAddress, None)),
+        displaces: Vec::new(),
+    };
+    let step = Step::new(State::DisassociateAddress, None, format!("Disassociate {label} from `{seat}`"), op)
+        .needing(removals);
+    draft.add(step.undone_by(State::UndoDisassociateAddress, format!("Give {label} back to `{seat}`"), undo));
+}

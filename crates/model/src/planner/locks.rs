@@ -1,0 +1,45 @@
+//! Which locks a request needs.
+
+use std::collections::BTreeSet;
+
+use crate::facts::{Address, Facts, Holder};
+use crate::ids::LockKey;
+use crate::request::{AddressSelector, Goal};
+
+/// The same keys for the same resources, however a request names them.
+pub fn lock_keys(goal: &Goal, facts: &Facts) -> BTreeSet<LockKey> {
+    let mut keys = BTreeSet::new();
+    for selector in goal.addresses() {
+        if let AddressSelector::Name(name) = selector {
+            keys.insert(LockKey::of("name", name));
+        }
+        keys.extend(facts.addresses_matching(selector).into_iter().flat_map(|address| address_keys(address, facts)));
+    }
+    for seat in facts.targets.iter().filter_map(|target| target.seat.as_ref()) {
+        keys.insert(LockKey::of("interface", &seat.interface));
+        keys.extend(facts.addresses_on(seat).flat_map(|address| address_keys(address, facts)));
+    }
+    keys.extend(facts.named_subnets.iter().map(|subnet| LockKey::of("vpc", &subnet.vpc)));
+    keys.extend(
+        goal.dns()
+            .map(|dns| &dns.record)
+            .into_iter()
+            .chain(facts.records.iter().map(|slot| &slot.name))
+            .map(|name| LockKey::of("dns", name)),
+    );
+    keys
+}
+
+/// A change that is still running may have made the address, and holds only its name or its VPC.
+fn address_keys(address: &Address, facts: &Facts) -> Vec<LockKey> {
+    let holder = match &address.holder {
+        Some(Holder::Seat(seat)) => Some(LockKey::of("interface", &seat.interface)),
+        Some(Holder::Gateway(id)) => {
+            facts.gateway(id.as_str()).and_then(|gateway| Some(LockKey::of("vpc", gateway.vpc.as_ref()?)))
+        }
+        _ => None,
+    };
+    let name = address.marks.name.as_ref().map(|name| LockKey::of("name", name));
+    let vpc = address.marks.egress_vpc().map(|vpc| LockKey::of("vpc", vpc));
+    [Some(LockKey::of("address", &address.id)), holder, name, vpc].into_iter().flatten().collect()
+}

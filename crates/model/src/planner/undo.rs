@@ -1,0 +1,154 @@
+//! Whether a finished change can still be undone.
+
+use crate::effect::{Attribute, Effect, Resource, Slot};
+use crate::error::Error;
+use crate::facts::{Facts, Gateway, Holder, RouteOrigin};
+use crate::journal::{Journal, Status};
+use crate::op::{Op, Ref};
+use crate::plan::{Plan, PlanView, StepView, Task};
+use crate::tags::Marks;
+
+pub fn undo_view(plan: &Plan, journal: &Journal) -> PlanView {
+    let step = |task: &Task| StepView {
+        step: task.key.clone(),
+        summary: task.summary.clone(),
+        undo: Vec::new(),
+        irreversible: false,
+    };
+    let steps = plan.pending_undos(journal).map(|task| StepView {
+        irreversible: matches!(task.op, Op::ReleaseAddress(_) | Op::DeleteNatGateway(_) | Op::DeleteRouteTable(_)),
+        ..step(task)
+    });
+    PlanView { steps: steps.collect(), quotas: Vec::new(), monthly_cost_usd: (-plan.monthly_cost_cents) as f64 / 100.0 }
+}
+
+/// Everything in the account that now depends on the change's work, or contradicts its undo.
+pub fn undo_blockers(plan: &Plan, journal: &Journal, facts: &Facts) -> Vec<Error> {
+    let written: Vec<&Effect> =
+        journal.0.values().filter(|entry| entry.status != Status::Void).flat_map(|entry| &entry.effects).collect();
+    let wrote = |slot: Slot| written.iter().any(|effect| effect.slot == slot);
+    let mut blockers = Vec::new();
+    for effect in &written {
+        let holds = |value: &Option<String>| effect.slot.holds(value.as_deref(), facts);
+        if effect.creates() {
+            blockers.extend(
+                dependants(&effect.slot, facts, &wrote)
+                    .into_iter()
+                    .map(|why| depends(format!("{} {why}", capitalised(&effect.slot)))),
+            );
+        } else if holds(&effect.after) == Some(false) && holds(&effect.before) == Some(false) {
+            let now = effect.slot.read(facts).flatten().map_or("gone".to_owned(), |value| format!("`{value}`"));
+            let message = format!("The {} is now {now}, which this change did not set", effect.slot);
+            blockers.push(
+                Error::conflict("ChangedSince", message)
+                    .hint("Put it back as the change left it, or write a new request"),
+            );
+        }
+    }
+    blockers.extend(plan.pending_undos(journal).filter_map(|task| missing_ground(task, facts, &wrote)));
+    blockers
+}
+
+fn capitalised(slot: &Slot) -> String {
+    let text = slot.to_string();
+    text[..1].to_uppercase() + &text[1..]
+}
+
+fn depends(message: String) -> Error {
+    Error::conflict("InUse", message).hint("Remove what depends on it first, or leave the change in place")
+}
+
+/// Why something that the change created cannot go.
+fn dependants(created: &Slot, facts: &Facts, wrote: &impl Fn(Slot) -> bool) -> Vec<String> {
+    let id = created.id.as_str();
+    let wrote_route = |table: &str, destination: &str| {
+        wrote(Slot::new(Resource::RouteTable, table, Attribute::Route { destination: destination.to_owned() }))
+    };
+    let mut reasons = Vec::new();
+    let marks: Option<&Marks> =
+        match created.resource {
+            Resource::Address => facts.address(id).map(|address| {
+                let is_ours = |holder: &Holder| match holder {
+                    Holder::Seat(_) => wrote(Slot::new(Resource::Address, id, Attribute::Holder)),
+                    Holder::Gateway(gateway) => wrote(Slot::new(Resource::NatGateway, gateway, Attribute::Existence)),
+                    Holder::Service(_) => false,
+                };
+                reasons.extend(
+                    address
+                        .holder
+                        .iter()
+                        .filter(|holder| !is_ours(holder))
+                        .map(|holder| format!("is now held by {holder}")),
+                );
+                &address.marks
+            }),
+            Resource::NatGateway => facts.gateway(id).filter(|gateway| gateway.is_live()).map(|gateway| {
+                let routes = facts.network.iter().flat_map(|network| network.routes_to(id));
+                let others = routes.filter(|(table, route)| !wrote_route(table.id.as_str(), &route.destination));
+                reasons.extend(others.map(|(table, route)| {
+                    format!("now carries the route to `{}` in `{}`", route.destination, table.id)
+                }));
+                &gateway.marks
+            }),
+            Resource::RouteTable => facts.table(id).map(|table| {
+                let subnets = table
+                    .subnets
+                    .iter()
+                    .filter(|(subnet, _)| !wrote(Slot::new(Resource::Subnet, subnet, Attribute::RouteTable)));
+                reasons.extend(subnets.map(|(subnet, _)| format!("now routes `{subnet}`")));
+                let added = table
+                    .routes
+                    .iter()
+                    .filter(|route| route.origin != RouteOrigin::Table && !wrote_route(id, &route.destination));
+                reasons.extend(added.map(|route| format!("has gained a route to `{}`", route.destination)));
+                reasons.extend(
+                    (table.main || table.serves_gateway).then(|| "now serves the whole VPC or a gateway".to_owned()),
+                );
+                &table.marks
+            }),
+            Resource::Subnet | Resource::Record => None,
+        };
+    reasons.extend(marks.filter(|marks| marks.protected).map(|_| "is tagged `stepback:protect`".to_owned()));
+    reasons.extend(
+        marks.and_then(|marks| marks.managed_by.as_ref()).map(|manager| format!("is now managed by {manager}")),
+    );
+    reasons
+}
+
+/// What an undo would go back to, and cannot.
+fn missing_ground(task: &Task, facts: &Facts, wrote: &impl Fn(Slot) -> bool) -> Option<Error> {
+    let why = match &task.op {
+        Op::AssociateAddress(op) => {
+            let seat = &op.to;
+            let is_ours = |id: &str| wrote(Slot::new(Resource::Address, id, Attribute::Holder));
+            if facts.target(seat.interface.as_str()).is_none() {
+                format!("`{seat}` is gone")
+            } else if let Some(other) = facts.addresses_on(seat).find(|other| !is_ours(other.id.as_str())) {
+                format!("`{seat}` now has {}", other.label())
+            } else if matches!(&op.address, Ref::Existing(id) if facts.address(id.as_str()).is_none()) {
+                "the address is gone".to_owned()
+            } else {
+                return None;
+            }
+        }
+        Op::SetRoute(op) => match &op.to {
+            Some(Ref::Existing(target))
+                if target.nat_gateway().is_some_and(|id| !facts.gateway(id).is_some_and(Gateway::is_live)) =>
+            {
+                format!("`{target}` is gone")
+            }
+            _ => return None,
+        },
+        Op::MoveSubnet(op) => match &op.to {
+            Some(Ref::Existing(table)) if facts.network.is_some() && facts.table(table.as_str()).is_none() => {
+                format!("`{table}` is gone")
+            }
+            _ => return None,
+        },
+        _ => return None,
+    };
+    Some(
+        Error::conflict("NoWayBack", format!("\"{}\" cannot be done: {why}", task.summary))
+            .hint("Write a new request for the state that you want"),
+    )
+}

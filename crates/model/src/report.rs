@@ -1,0 +1,179 @@
+//! The result document: `--json` output, execution output or failure cause, and event detail.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::effect::Effect;
+use crate::error::{Cause, Error};
+use crate::ids::ChangeId;
+use crate::plan::PlanView;
+use crate::request::Workflow;
+use crate::time::Timestamp;
+
+/// Step Functions allows a failure's cause 32,768 characters.
+const LONGEST_BYTES: usize = 30_000;
+
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, strum::EnumString, strum::VariantNames,
+)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Outcome {
+    Done,
+    Unchanged,
+    Planned,
+    Invalid,
+    Refused,
+    RolledBack,
+    Stuck,
+}
+
+impl Outcome {
+    pub const FAILURES: [Self; 4] = [Self::Invalid, Self::Refused, Self::RolledBack, Self::Stuck];
+
+    pub fn exit_status(self) -> u8 {
+        match self {
+            Self::Done | Self::Unchanged | Self::Planned => 0,
+            Self::Invalid => 2,
+            Self::Refused => 3,
+            Self::RolledBack => 4,
+            Self::Stuck => 5,
+        }
+    }
+
+    /// The error with which the execution fails.
+    pub fn execution_error(self) -> Option<&'static str> {
+        match self {
+            Self::Done | Self::Unchanged | Self::Planned => None,
+            Self::Invalid => Some("InvalidRequest"),
+            Self::Refused => Some("Refused"),
+            Self::RolledBack => Some("RolledBack"),
+            Self::Stuck => Some("Stuck"),
+        }
+    }
+}
+
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, strum::EnumString, strum::VariantNames,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Engine {
+    StepFunctions,
+    Direct,
+    Sandbox,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Report {
+    pub schema: u32,
+    pub id: Option<ChangeId>,
+    pub workflow: Option<Workflow>,
+    pub outcome: Outcome,
+    pub engine: Engine,
+    pub account: Option<String>,
+    pub region: Option<String>,
+    pub started_at: Timestamp,
+    pub ended_at: Timestamp,
+    pub plan_digest: Option<String>,
+    pub cause: Option<Cause>,
+    pub reasons: Vec<Error>,
+    pub warnings: Vec<String>,
+    pub undo_errors: Vec<Cause>,
+    pub next_command: Option<String>,
+    pub outputs: Value,
+    pub created: Vec<Effect>,
+    pub changed: Vec<Effect>,
+    pub deleted: Vec<Effect>,
+    pub left: Vec<Effect>,
+    /// The change had ended before; this is its first result.
+    #[serde(default)]
+    pub replayed: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub abandoned: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub undoes: Option<ChangeId>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub plan: Option<PlanView>,
+    /// The full length of each list that was cut short. The ledger has them whole.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub counts: BTreeMap<String, usize>,
+}
+
+impl Report {
+    pub fn new(outcome: Outcome, engine: Engine, at: Timestamp) -> Self {
+        Self {
+            schema: 1,
+            id: None,
+            workflow: None,
+            outcome,
+            engine,
+            account: None,
+            region: None,
+            started_at: at,
+            ended_at: at,
+            plan_digest: None,
+            cause: None,
+            reasons: Vec::new(),
+            warnings: Vec::new(),
+            undo_errors: Vec::new(),
+            next_command: None,
+            outputs: Value::Object(serde_json::Map::new()),
+            created: Vec::new(),
+            changed: Vec::new(),
+            deleted: Vec::new(),
+            left: Vec::new(),
+            replayed: false,
+            abandoned: false,
+            undoes: None,
+            plan: None,
+            counts: BTreeMap::new(),
+        }
+    }
+
+    /// Gives the reasons for a refusal. The first is also the cause.
+    #[must_use]
+    pub fn because(mut self, step: &str, reasons: Vec<Error>) -> Self {
+        self.cause = reasons.first().map(|error| Cause { step: step.to_owned(), error: error.clone() });
+        self.reasons = reasons;
+        self
+    }
+
+    pub fn list_effects(&mut self, effects: Vec<Effect>) {
+        for effect in effects {
+            let list = match &effect {
+                effect if effect.creates() => &mut self.created,
+                effect if effect.deletes() => &mut self.deleted,
+                _ => &mut self.changed,
+            };
+            list.push(effect);
+        }
+    }
+
+    /// The same, with lists cut until it fits a failure's cause. A plan is stored nowhere else and
+    /// travels as an execution's output, which may be longer, so it stays whole.
+    #[must_use]
+    pub fn fitted(mut self) -> Self {
+        fn cut<T>(list: &mut Vec<T>, keep: usize, name: &str, counts: &mut BTreeMap<String, usize>) {
+            if list.len() > keep {
+                counts.entry(name.to_owned()).or_insert(list.len());
+                list.truncate(keep);
+            }
+        }
+        for keep in [64, 32, 16, 8, 4, 1] {
+            if self.plan.is_some() || serde_json::to_vec(&self).is_ok_and(|json| json.len() <= LONGEST_BYTES) {
+                break;
+            }
+            cut(&mut self.created, keep, "created", &mut self.counts);
+            cut(&mut self.changed, keep, "changed", &mut self.counts);
+            cut(&mut self.deleted, keep, "deleted", &mut self.counts);
+            cut(&mut self.left, keep, "left", &mut self.counts);
+            cut(&mut self.reasons, keep, "reasons", &mut self.counts);
+            cut(&mut self.warnings, keep, "warnings", &mut self.counts);
+            cut(&mut self.undo_errors, keep, "undo_errors", &mut self.counts);
+        }
+        self
+    }
+}

@@ -1,0 +1,195 @@
+//! From the bytes of a file to a JSON value, within limits.
+//!
+//! Plain YAML scalars stay text, apart from null. The field that takes a value decides its type,
+//! so an account number keeps its leading zero and a tag keeps its `1.10`.
+
+use std::collections::HashMap;
+
+use saphyr_parser::{Event, Parser, ScalarStyle};
+use serde_json::{Map, Value};
+
+use super::invalid;
+use crate::error::Error;
+use crate::text::shortened;
+
+pub const LONGEST_FILE_BYTES: usize = 128 * 1024;
+const DEEPEST: usize = 16;
+
+pub fn decode(bytes: &[u8]) -> Result<Value, Error> {
+    if bytes.len() > LONGEST_FILE_BYTES {
+        return Err(invalid(
+            "The request is larger than 128 KiB",
+            "Check that this is the right file, or split the request",
+        ));
+    }
+    let text = text_of(bytes)?;
+    Builder::default().build(&join_surrogate_escapes(&text))
+}
+
+fn text_of(bytes: &[u8]) -> Result<String, Error> {
+    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| match bytes.as_chunks() {
+        (pairs, []) => String::from_utf16(&pairs.iter().copied().map(unit).collect::<Vec<_>>()).ok(),
+        _ => None,
+    };
+    let text = match bytes {
+        [0xFF, 0xFE, ..] | [1..=0x7F, 0, ..] => utf16(bytes, u16::from_le_bytes),
+        [0xFE, 0xFF, ..] | [0, 1..=0x7F, ..] => utf16(bytes, u16::from_be_bytes),
+        _ => String::from_utf8(bytes.to_vec()).ok(),
+    };
+    // The parser would take a NUL for the end of the file and drop the rest unseen.
+    let text = text.filter(|text| !text.contains('\0'));
+    let text = text.ok_or_else(|| invalid("The request is not text in UTF-8 or UTF-16", "Save the file as UTF-8"))?;
+    Ok(text.trim_start_matches('\u{feff}').to_owned())
+}
+
+/// JSON writes an emoji as two `\u` escapes, which is the one thing in it that YAML lacks.
+fn join_surrogate_escapes(text: &str) -> String {
+    if serde_json::from_str::<serde::de::IgnoredAny>(text).is_err() {
+        return text.to_owned();
+    }
+    let mut joined = String::new();
+    let mut rest = text;
+    while let Some(start) = rest.find('\\') {
+        joined += &rest[..start];
+        rest = &rest[start..];
+        let pair = rest.get(..12).and_then(|pair| serde_json::from_str::<char>(&format!("\"{pair}\"")).ok());
+        let length = if pair.is_some() { 12 } else { 2 };
+        match pair {
+            Some(character) => joined.push(character),
+            None => joined += rest.get(..length).unwrap_or(rest),
+        }
+        rest = rest.get(length..).unwrap_or("");
+    }
+    joined + rest
+}
+
+enum Items {
+    List(Vec<Value>),
+    Map(Map<String, Value>, Option<String>),
+}
+
+struct Open {
+    items: Items,
+    anchor: usize,
+    size_before: usize,
+}
+
+#[derive(Default)]
+struct Builder {
+    open: Vec<Open>,
+    anchors: HashMap<usize, (Value, usize)>,
+    /// Roughly the bytes that the document would take with every alias written out.
+    size: usize,
+    document: Option<Value>,
+}
+
+impl Builder {
+    fn build(mut self, text: &str) -> Result<Value, Error> {
+        for event in Parser::new_from_str(text) {
+            let (event, span) = event.map_err(|error| {
+                let (line, column) = (error.marker().line(), error.marker().col() + 1);
+                invalid(format!("Line {line}, column {column}: {}", error.info()), "Write the request as JSON or YAML")
+            })?;
+            self.take(event)
+                .map_err(|error| invalid(format!("Line {}: {}", span.start.line(), error.message), error.hint))?;
+        }
+        self.document.ok_or_else(|| invalid("The request is empty", "Begin with a line such as `workflow: eip-attach`"))
+    }
+
+    fn take(&mut self, event: Event<'_>) -> Result<(), Error> {
+        match event {
+            Event::Scalar(_, _, _, Some(tag))
+            | Event::SequenceStart(_, Some(tag))
+            | Event::MappingStart(_, Some(tag))
+                if !tag.is_yaml_core_schema() =>
+            {
+                Err(invalid(
+                    format!("the YAML tag `!{}` has no meaning in a request", shortened(&tag.suffix, 40)),
+                    "Write the value itself",
+                ))
+            }
+            Event::Scalar(text, style, anchor, _) => {
+                let null = style == ScalarStyle::Plain && matches!(&*text, "" | "~" | "null" | "Null" | "NULL");
+                let size_before = self.size;
+                self.size += text.len() + 1;
+                self.add(if null { Value::Null } else { text.into() }, anchor, size_before)
+            }
+            Event::Alias(anchor) => {
+                let known = self.anchors.get(&anchor).cloned();
+                let (value, size) =
+                    known.ok_or_else(|| invalid("an alias refers to itself", "Write the value itself"))?;
+                self.size += size;
+                self.check_depth(depth(&value))?;
+                self.add(value, 0, self.size)
+            }
+            Event::SequenceStart(anchor, _) => self.begin(Items::List(Vec::new()), anchor),
+            Event::MappingStart(anchor, _) => self.begin(Items::Map(Map::new(), None), anchor),
+            Event::SequenceEnd | Event::MappingEnd => match self.open.pop() {
+                Some(Open { items: Items::List(list), anchor, size_before }) => {
+                    self.add(list.into(), anchor, size_before)
+                }
+                Some(Open { items: Items::Map(map, _), anchor, size_before }) => {
+                    self.add(map.into(), anchor, size_before)
+                }
+                None => Ok(()),
+            },
+            _ => Ok(()),
+        }
+    }
+
+    fn check_depth(&self, more: usize) -> Result<(), Error> {
+        if self.open.len() + more > DEEPEST {
+            return Err(invalid(
+                format!("the request is nested more than {DEEPEST} levels deep"),
+                "Check that this is the right file",
+            ));
+        }
+        Ok(())
+    }
+
+    fn begin(&mut self, items: Items, anchor: usize) -> Result<(), Error> {
+        self.check_depth(1)?;
+        self.open.push(Open { items, anchor, size_before: self.size });
+        self.size += 1;
+        Ok(())
+    }
+
+    fn add(&mut self, value: Value, anchor: usize, size_before: usize) -> Result<(), Error> {
+        if self.size > LONGEST_FILE_BYTES {
+            return Err(invalid("aliases expand the request beyond 128 KiB", "Write the values out, without aliases"));
+        }
+        if anchor != 0 {
+            self.anchors.insert(anchor, (value.clone(), self.size - size_before));
+        }
+        match self.open.last_mut().map(|open| &mut open.items) {
+            Some(Items::List(list)) => list.push(value),
+            Some(Items::Map(map, pending)) => match (pending.take(), value) {
+                (Some(key), value) => drop(map.insert(key, value)),
+                (None, Value::String(key)) if map.contains_key(key.trim()) => {
+                    return Err(invalid(format!("duplicate key `{}`", shortened(&key, 60)), "Keep one of the two"));
+                }
+                (None, Value::String(key)) => *pending = Some(key.trim().to_owned()),
+                (None, _) => {
+                    return Err(invalid(
+                        "a key is not a name",
+                        "Check for a template placeholder that was never filled in",
+                    ));
+                }
+            },
+            None if value.is_null() => {}
+            None if self.document.is_some() => {
+                return Err(invalid("the file holds a second document", "Put each request in a file of its own"));
+            }
+            None => self.document = Some(value),
+        }
+        Ok(())
+    }
+}
+
+fn depth(value: &Value) -> usize {
+    match value {
+        Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
+        Value::Object(fields) => 1 + fields.values().map(depth).max().unwrap_or(0),
+        _ => 0,
+    }
+}

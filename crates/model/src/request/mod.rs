@@ -1,0 +1,239 @@
+//! Requests: the one document that the CLI, the console, a schedule and a pipeline all send.
+
+mod address;
+mod common;
+mod decode;
+mod egress;
+mod fields;
+
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::{Map, Value};
+
+pub use address::{AddressSelector, Dns, EipAttach, EipRelease, Holders, LONGEST_TTL, ZoneSelector};
+pub use common::{Common, OnFailure, RunOptions, parse_digest};
+pub use decode::LONGEST_FILE_BYTES;
+pub use egress::{EgressDisable, EgressEnable, Gateways};
+use fields::{Fields, one_of};
+
+use crate::error::{Error, Kind};
+use crate::ids::{ChangeId, SubnetId};
+use crate::text::sha256;
+
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::EnumString,
+    strum::VariantNames,
+    strum::VariantArray,
+)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Workflow {
+    EipAttach,
+    EipRelease,
+    EgressEnable,
+    EgressDisable,
+}
+
+impl Workflow {
+    pub const ALL: &[Self] = <Self as strum::VariantArray>::VARIANTS;
+}
+
+/// What a request asks for.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(tag = "workflow", rename_all = "kebab-case")]
+pub enum Goal {
+    EipAttach(EipAttach),
+    EipRelease(EipRelease),
+    EgressEnable(EgressEnable),
+    EgressDisable(EgressDisable),
+}
+
+impl Goal {
+    pub fn workflow(&self) -> Workflow {
+        match self {
+            Self::EipAttach(_) => Workflow::EipAttach,
+            Self::EipRelease(_) => Workflow::EipRelease,
+            Self::EgressEnable(_) => Workflow::EgressEnable,
+            Self::EgressDisable(_) => Workflow::EgressDisable,
+        }
+    }
+
+    /// The addresses that the request names.
+    pub fn addresses(&self) -> &[AddressSelector] {
+        match self {
+            Self::EipAttach(EipAttach { address, .. }) | Self::EipRelease(EipRelease { address, .. }) => {
+                std::slice::from_ref(address)
+            }
+            Self::EgressEnable(request) => &request.addresses,
+            Self::EgressDisable(_) => &[],
+        }
+    }
+
+    /// The private subnets that the request names.
+    pub fn subnets(&self) -> &[SubnetId] {
+        match self {
+            Self::EgressEnable(EgressEnable { subnet_ids, .. })
+            | Self::EgressDisable(EgressDisable { subnet_ids, .. }) => subnet_ids,
+            _ => &[],
+        }
+    }
+
+    pub fn dns(&self) -> Option<&Dns> {
+        match self {
+            Self::EipAttach(EipAttach { dns, .. }) | Self::EipRelease(EipRelease { dns, .. }) => dns.as_ref(),
+            _ => None,
+        }
+    }
+}
+
+/// A request that has been checked whole. It serialises to a request that reads back the same.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Request {
+    #[serde(flatten)]
+    pub goal: Goal,
+    #[serde(flatten)]
+    pub common: Common,
+}
+
+impl Request {
+    /// Reads a JSON or YAML file.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self, Vec<Error>> {
+        Self::from_value(&decode::decode(bytes).map_err(|error| vec![error])?)
+    }
+
+    pub fn from_value(value: &Value) -> Result<Self, Vec<Error>> {
+        let mut fields = Fields::new(fields_of(value)?);
+        fields.require("workflow", "eip-attach");
+        let Some(workflow) = fields.optional_with("workflow", one_of) else {
+            return Err(with_misspelt_workflow(fields.give_up(), fields_of(value)?));
+        };
+        let goal = match workflow {
+            Workflow::EipAttach => EipAttach::read(&mut fields).map(Goal::EipAttach),
+            Workflow::EipRelease => EipRelease::read(&mut fields).map(Goal::EipRelease),
+            Workflow::EgressEnable => Some(Goal::EgressEnable(EgressEnable::read(&mut fields))),
+            Workflow::EgressDisable => Some(Goal::EgressDisable(EgressDisable::read(&mut fields))),
+        };
+        let common = Common::read(&mut fields);
+        match (goal, fields.finish()) {
+            (Some(goal), problems) if problems.is_empty() => Ok(Self { goal, common }),
+            (_, problems) => Err(problems),
+        }
+    }
+
+    pub fn workflow(&self) -> Workflow {
+        self.goal.workflow()
+    }
+
+    /// Equal for two requests that ask for the same.
+    pub fn fingerprint(&self) -> String {
+        let common = Common { options: RunOptions::default(), ..self.common.clone() };
+        sha256(serde_json::json!([self.goal, common]).to_string())
+    }
+}
+
+impl<'de> Deserialize<'de> for Request {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Self::from_value(&Value::deserialize(deserializer)?).map_err(|problems| {
+            serde::de::Error::custom(
+                problems.iter().map(|problem| problem.message.as_str()).collect::<Vec<_>>().join("; "),
+            )
+        })
+    }
+}
+
+/// Whatever a workflow's state machine may be started with.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(untagged)]
+pub enum Input {
+    Request(Box<Request>),
+    Undo {
+        undo: ChangeId,
+        #[serde(flatten)]
+        options: RunOptions,
+    },
+    Resume {
+        resume: ChangeId,
+    },
+    Abandon {
+        abandon: ChangeId,
+    },
+    /// Takes over a change whose execution has died, provided that it still has this epoch.
+    Recover {
+        recover: ChangeId,
+        epoch: u32,
+    },
+}
+
+impl Input {
+    /// A request may leave out `workflow`, since the state machine implies it.
+    pub fn from_value(value: &Value, workflow: Workflow) -> Result<Self, Vec<Error>> {
+        if value.to_string().len() > LONGEST_FILE_BYTES {
+            return Err(vec![invalid("The request is larger than 128 KiB", "Split the request")]);
+        }
+        let mut fields = Fields::new(fields_of(value)?);
+        let input = if fields.has("undo") {
+            let options = RunOptions::read(&mut fields);
+            fields.optional("undo").map(|undo| Self::Undo { undo, options })
+        } else if fields.has("resume") {
+            fields.optional("resume").map(|resume| Self::Resume { resume })
+        } else if fields.has("abandon") {
+            fields.optional("abandon").map(|abandon| Self::Abandon { abandon })
+        } else if fields.has("recover") {
+            fields.require("epoch", "1");
+            let epoch = fields.optional_with("epoch", |text| text.parse().map_err(|_| "write a whole number".into()));
+            fields.optional("recover").zip(epoch).map(|(recover, epoch)| Self::Recover { recover, epoch })
+        } else {
+            let mut named = fields_of(value)?.clone();
+            named.entry("workflow").or_insert(workflow.to_string().into());
+            let request = Request::from_value(&named.into())?;
+            if request.workflow() != workflow {
+                let message =
+                    format!("`workflow` is `{}`, but this state machine runs `{workflow}`", request.workflow());
+                return Err(vec![invalid(message, "Start the state machine of that workflow")]);
+            }
+            return Ok(Self::Request(Box::new(request)));
+        };
+        match (input, fields.finish()) {
+            (Some(input), problems) if problems.is_empty() => Ok(input),
+            (_, problems) => Err(problems),
+        }
+    }
+}
+
+impl From<Request> for Input {
+    fn from(request: Request) -> Self {
+        Self::Request(Box::new(request))
+    }
+}
+
+fn fields_of(value: &Value) -> Result<&Map<String, Value>, Vec<Error>> {
+    value.as_object().ok_or_else(|| {
+        vec![invalid("The request is not a set of fields", "Begin with a line such as `workflow: eip-attach`")]
+    })
+}
+
+fn with_misspelt_workflow(mut problems: Vec<Error>, fields: &Map<String, Value>) -> Vec<Error> {
+    let misspelt = fields.keys().find(|name| *name != "workflow" && crate::text::nearest(name, ["workflow"]).is_some());
+    if let Some(name) = misspelt {
+        problems.insert(
+            0,
+            invalid(format!("Unknown field `{}`", crate::text::shortened(name, 60)), "Did you mean `workflow`?"),
+        );
+    }
+    problems
+}
+
+/// A fault in a request.
+pub fn invalid(message: impl AsRef<str>, hint: impl Into<String>) -> Error {
+    Error::new(Kind::Failed, "InvalidRequest", message).hint(hint)
+}

@@ -1,0 +1,98 @@
+//! The tags that stepback writes and respects.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::ids::{VpcId, Zone};
+
+pub const CHANGE: &str = "stepback:change";
+pub const STEP: &str = "stepback:step";
+pub const NAME: &str = "stepback:name";
+pub const PROTECT: &str = "stepback:protect";
+/// On an address that serves, or is kept for, the egress of one VPC in one zone.
+pub const EGRESS: &str = "stepback:egress";
+pub const EXPIRES: &str = "ExpiresBy";
+
+const CLOUDFORMATION_STACK: &str = "aws:cloudformation:stack-name";
+
+pub type Tags = BTreeMap<String, String>;
+
+/// The value of the [`EGRESS`] tag.
+pub fn egress_value(vpc: &VpcId, zone: &Zone) -> String {
+    format!("{vpc}/{zone}")
+}
+
+/// The tags by which other tools claim a resource: `Key=value` or a bare `Key`, in any letter case.
+#[derive(Clone, Debug)]
+pub struct ManagedTags(Vec<(String, Option<String>)>);
+
+impl ManagedTags {
+    pub const DEFAULT: &str = "ManagedBy=terraform,ManagedBy=opentofu,ManagedBy=pulumi";
+
+    pub fn parse(list: &str) -> Self {
+        let rule = |text: &str| match text.split_once('=') {
+            Some((key, value)) => (key.trim().to_owned(), Some(value.trim().to_owned())),
+            None => (text.trim().to_owned(), None),
+        };
+        Self(list.split(',').filter(|text| !text.trim().is_empty()).map(rule).collect())
+    }
+
+    fn claims(&self, key: &str, value: &str) -> bool {
+        self.0.iter().any(|(rule_key, rule_value)| {
+            rule_key.eq_ignore_ascii_case(key)
+                && rule_value.as_ref().is_none_or(|rule| rule.eq_ignore_ascii_case(value.trim()))
+        })
+    }
+}
+
+/// What a resource's tags mean to stepback.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Marks {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub change: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub step: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub egress: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub expires: Option<String>,
+    /// Who else manages the resource, in words.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub managed_by: Option<String>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub protected: bool,
+}
+
+impl Marks {
+    pub fn read<'a>(tags: impl IntoIterator<Item = (&'a str, &'a str)>, managed: &ManagedTags) -> Self {
+        let mut marks = Self::default();
+        for (key, value) in tags {
+            let text = (!value.is_empty()).then(|| value.to_owned());
+            match key {
+                CHANGE => marks.change = text,
+                STEP => marks.step = text,
+                NAME => marks.name = text,
+                EGRESS => marks.egress = text,
+                EXPIRES => marks.expires = text,
+                CLOUDFORMATION_STACK => marks.managed_by = Some(format!("CloudFormation stack `{value}`")),
+                _ if key.eq_ignore_ascii_case(PROTECT) => marks.protected = true,
+                _ if managed.claims(key, value) => marks.managed_by = Some(format!("another tool (`{key}: {value}`)")),
+                _ => {}
+            }
+        }
+        marks
+    }
+
+    pub fn made_by_stepback(&self) -> bool {
+        self.change.is_some()
+    }
+
+    /// The VPC whose egress this address belongs to.
+    pub fn egress_vpc(&self) -> Option<VpcId> {
+        Some(self.egress.as_deref()?.split_once('/')?.0.into())
+    }
+}

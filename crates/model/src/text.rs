@@ -1,0 +1,39 @@
+//! Small helpers for messages.
+
+use std::fmt::Display;
+
+use sha2::{Digest, Sha256};
+
+/// A list as a person writes it: `` `a`, `b` and `c` ``.
+pub fn listed<T: Display>(items: impl IntoIterator<Item = T>) -> String {
+    let mut quoted: Vec<String> = items.into_iter().map(|item| format!("`{item}`")).collect();
+    match quoted.pop() {
+        Some(last) if !quoted.is_empty() => format!("{} and {last}", quoted.join(", ")),
+        last => last.unwrap_or_default(),
+    }
+}
+
+/// At most `longest` characters of `text`, with an ellipsis if any were cut.
+pub fn shortened(text: &str, longest: usize) -> String {
+    match text.char_indices().nth(longest) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text.to_owned(),
+    }
+}
+
+/// The known name that `typed` most likely meant.
+pub fn nearest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let bare = |name: &str| shortened(name, 64).to_lowercase().replace(['-', '_', ' '], "");
+    let typed = bare(typed);
+    known
+        .into_iter()
+        .map(|name| (strsim::jaro_winkler(&typed, &bare(name)), name))
+        .filter(|(likeness, _)| *likeness >= 0.78)
+        .max_by(|a, b| a.0.total_cmp(&b.0))
+        .map(|(_, name)| name)
+}
+
+/// The SHA-256 of `bytes` as 64 hexadecimal digits.
+pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
+    hex::encode(Sha256::digest(bytes))
+}

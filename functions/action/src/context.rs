@@ -1,0 +1,70 @@
+//! What a function runs with, on Lambda and on a laptop alike.
+
+use std::any::Any;
+use std::cell::RefCell;
+use std::time::{Duration, SystemTime};
+
+use aws_config::retry::RetryConfig;
+use aws_config::timeout::TimeoutConfig;
+use aws_config::{BehaviorVersion, ConfigLoader, SdkConfig};
+use stepback_ledger::Ledger;
+use stepback_model::report::Engine;
+use stepback_model::tags::ManagedTags;
+use stepback_model::time::Timestamp;
+
+/// Well inside any function's time-out, so that a silent call is reported by the function itself.
+const CALL_TIMEOUT: Duration = Duration::from_secs(10);
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    pub engine: Engine,
+    pub prefix: String,
+    pub managed_tags: ManagedTags,
+}
+
+impl Settings {
+    pub const DEFAULT_PREFIX: &str = "stepback";
+
+    pub fn new(engine: Engine, prefix: &str) -> Self {
+        let managed = std::env::var("STEPBACK_MANAGED_TAGS").unwrap_or_else(|_| ManagedTags::DEFAULT.to_owned());
+        Self { engine, prefix: prefix.to_owned(), managed_tags: ManagedTags::parse(&managed) }
+    }
+}
+
+/// The SDK's usual sources of settings, with its behaviour pinned.
+pub fn sdk_defaults() -> ConfigLoader {
+    aws_config::defaults(BehaviorVersion::v2026_12_14())
+}
+
+pub struct Context {
+    pub settings: Settings,
+    pub ledger: Ledger,
+    config: SdkConfig,
+    clients: RefCell<Vec<Box<dyn Any>>>,
+}
+
+impl Context {
+    pub fn new(config: &SdkConfig, settings: Settings) -> Self {
+        // The SDK would repeat a create whose reply was lost. Retrying is the state machine's job.
+        let timeouts = TimeoutConfig::builder().operation_timeout(CALL_TIMEOUT).build();
+        let config = config.to_builder().retry_config(RetryConfig::disabled()).timeout_config(timeouts).build();
+        let ledger = Ledger::new(stepback_ledger::Client::new(&config), &settings.prefix);
+        Self { settings, ledger, config, clients: RefCell::default() }
+    }
+
+    /// An SDK client, built on first use.
+    pub fn client<T: Any + Clone>(&self, build: fn(&SdkConfig) -> T) -> T {
+        let mut clients = self.clients.borrow_mut();
+        clients.iter().find_map(|client| client.downcast_ref().cloned()).unwrap_or_else(|| {
+            let client = build(&self.config);
+            clients.push(Box::new(client.clone()));
+            client
+        })
+    }
+
+    /// The time by the SDK's clock, which the sandbox replaces.
+    pub fn now(&self) -> Timestamp {
+        let now = Timestamp::try_from(self.config.time_source().map_or_else(SystemTime::now, |source| source.now()));
+        now.and_then(|now| Timestamp::from_millisecond(now.as_millisecond())).unwrap_or(Timestamp::UNIX_EPOCH)
+    }
+}

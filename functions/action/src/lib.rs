@@ -1,0 +1,14 @@
+//! What all functions share: how one is declared, what it runs with, and the steps that make a
+//! write safe to repeat.
+
+mod context;
+mod function;
+mod lambda;
+mod turn;
+mod write;
+
+pub use context::{Context, Settings, sdk_defaults};
+pub use function::{Action, Function, LedgerAccess, Spec, error_payload};
+pub use lambda::serve;
+pub use turn::{JobInput, Progress, Turn};
+pub use write::{Look, Record, Write};

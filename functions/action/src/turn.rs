@@ -1,0 +1,164 @@
+//! One try at one job: whether it may run, and what the journal knows.
+
+use serde::{Deserialize, Serialize};
+use stepback_ledger::{Direction, Head, OpenJournal};
+use stepback_model::change::Change;
+use stepback_model::error::{Error, Kind, Result};
+use stepback_model::journal::{Entry, Receipt, Status};
+use stepback_model::op::{Op, Ref};
+use stepback_model::plan::Job;
+use stepback_model::tags::{self, Marks, Tags};
+use stepback_model::text::sha256;
+use stepback_model::time::Timestamp;
+
+use crate::Context;
+
+#[derive(Debug, Deserialize)]
+pub struct JobInput {
+    pub change: Change,
+    /// Null when the plan has nothing for this state.
+    pub job: Option<Job>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Progress {
+    Done,
+    /// There was nothing to do.
+    Skipped,
+    /// An undo was left out because one that it depends on did not finish.
+    Blocked,
+}
+
+pub struct Turn<'a> {
+    pub cx: &'a Context,
+    pub change: Change,
+    pub job: Job,
+    pub head: Head,
+    pub journal: OpenJournal,
+    /// When the turn began, so before any of its reads.
+    pub began: Timestamp,
+}
+
+impl<'a> Turn<'a> {
+    /// The turn, or why the job is not to run.
+    pub async fn begin(cx: &'a Context, input: JobInput) -> Result<Result<Self, Progress>> {
+        let JobInput { change, job: Some(job) } = input else { return Ok(Err(Progress::Skipped)) };
+        let began = cx.now();
+        let head = cx.ledger.fence(&change).await?.value;
+        if job.undoes.is_some() != (head.direction == Direction::Backward) {
+            return Err(Error::new(
+                Kind::Fenced,
+                "Fenced",
+                format!("Change `{}` is now going the other way", change.id),
+            ));
+        }
+        let journal = cx.ledger.journal(change.subject()).await?;
+        match &job.undoes {
+            Some(step) if journal.touched(step).is_none() => return Ok(Err(Progress::Skipped)),
+            Some(_)
+                if job
+                    .after
+                    .iter()
+                    .any(|first| journal.touched(&first.step).is_some() && journal.done(&first.undo).is_none()) =>
+            {
+                return Ok(Err(Progress::Blocked));
+            }
+            None if journal.point_of_no_return().is_none() => head.check_may_go_on(began)?,
+            _ => {}
+        }
+        Ok(Ok(Self { cx, change, job, head, journal, began }))
+    }
+
+    pub fn op<T: TryFrom<Op>>(&self) -> Result<T> {
+        let wrong = |_| {
+            Error::new(Kind::Failed, "InvalidPayload", format!("Job `{}` is for another function", self.job.task.key))
+        };
+        self.job.task.op.clone().try_into().map_err(wrong)
+    }
+
+    /// This job's own entry.
+    pub fn entry(&self) -> Option<&Entry> {
+        self.journal.get(&self.job.task.key)
+    }
+
+    /// For an undo, the entry of the step that it undoes.
+    pub fn undone_entry(&self) -> Option<&Entry> {
+        self.journal.touched(self.job.undoes.as_ref()?)
+    }
+
+    /// Whether an earlier try may have written without our hearing of it.
+    pub fn is_in_doubt(&self) -> bool {
+        self.entry().is_some_and(|entry| entry.status == Status::Unknown)
+    }
+
+    /// This job's entry as it is, or a blank one.
+    pub fn entry_to_edit(&self) -> Entry {
+        self.entry().cloned().unwrap_or_else(|| Entry {
+            sequence: self.journal.next_sequence(),
+            status: Status::Void,
+            at: self.began,
+            unanswered: 0,
+            generation: 0,
+            undoes: self.job.undoes.clone(),
+            irreversible: self.job.irreversible,
+            effects: Vec::new(),
+            receipt: Receipt::default(),
+        })
+    }
+
+    pub async fn enter(&mut self, entry: Entry) -> Result<()> {
+        self.cx.ledger.enter(&mut self.journal, &self.job.task.key, entry).await
+    }
+
+    /// Whether this turn's reads must show whatever happened until `time`.
+    pub fn is_settled_since(&self, time: Timestamp) -> bool {
+        self.began >= self.change.settle().after(time)
+    }
+
+    pub fn planned_at(&self) -> Timestamp {
+        self.head.planned_at.unwrap_or(self.head.started_at)
+    }
+
+    /// The error for a read that contradicts the plan. It is believed once it cannot be stale.
+    pub fn drift(&self, message: &str) -> Error {
+        let last = self.journal.last_write().map_or(self.planned_at(), |write| write.max(self.planned_at()));
+        if self.is_settled_since(last) {
+            Error::new(Kind::Drifted, "Drifted", message)
+        } else {
+            Error::not_ready(format!("{message}, by a read that may be stale"))
+        }
+    }
+
+    pub fn resolve<T: Clone + for<'s> From<&'s str>>(&self, reference: &Ref<T>) -> Result<T> {
+        let unmade = || {
+            Error::new(
+                Kind::Failed,
+                "StepOutOfOrder",
+                format!("`{}` needs a step that has not finished", self.job.task.key),
+            )
+        };
+        reference.resolve(&self.journal).ok_or_else(unmade)
+    }
+
+    /// The same for every try of one attempt to create something.
+    pub fn client_token(&self) -> String {
+        let generation = self.entry().map_or(0, |entry| entry.generation);
+        sha256(format!("{} {} {} {generation}", self.change.id, self.change.started_at, self.job.task.key))
+    }
+
+    /// The tags for what this job creates.
+    pub fn tags(&self) -> Tags {
+        let common = &self.change.request.common;
+        let mut all = common.tags.clone();
+        all.insert(tags::CHANGE.to_owned(), self.change.id.to_string());
+        all.insert(tags::STEP.to_owned(), self.job.task.key.to_string());
+        all.extend(common.expires.map(|expiry| (tags::EXPIRES.to_owned(), expiry.tag_value(self.change.started_at))));
+        all
+    }
+
+    /// Whether `step` of this change created the resource that has these marks.
+    pub fn made(&self, step: &stepback_model::ids::StepKey, marks: &Marks) -> bool {
+        marks.change.as_deref() == Some(self.change.subject().as_str()) && marks.step.as_deref() == Some(step.as_str())
+    }
+}

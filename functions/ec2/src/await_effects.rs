@@ -1,0 +1,76 @@
+//! Waits, by failing with `NotReady`, until one write reads back.
+
+use stepback_action::{Action, Context, JobInput, LedgerAccess, Progress, Spec, Turn};
+use stepback_model::effect::{Effect, Resource};
+use stepback_model::error::{Error, Kind, Result};
+use stepback_model::facts::{Gateway, GatewayState};
+use stepback_model::journal::{Entry, Status};
+
+use crate::read::slots;
+
+/// How often a gateway that fails for a passing reason is created in all.
+const MOST_GENERATIONS: u32 = 4;
+
+pub struct AwaitEffects;
+
+impl Action for AwaitEffects {
+    const SPEC: Spec = Spec::new("AwaitEffects", "Checks that one write reads back")
+        .needs(&[slots::PERMISSIONS])
+        .ledger(LedgerAccess::Write);
+    type Input = JobInput;
+    type Output = Progress;
+
+    async fn run(cx: &Context, input: JobInput) -> Result<Progress> {
+        let mut turn = match Turn::begin(cx, input).await? {
+            Ok(turn) => turn,
+            Err(progress) => return Ok(progress),
+        };
+        let effects: Vec<Effect> = match turn.entry() {
+            Some(entry) if entry.status == Status::Done => {
+                entry.effects.iter().filter(|effect| !effect.implied).cloned().collect()
+            }
+            // This function ran before and gave the gateway up, but its answer was lost.
+            Some(entry) if entry.generation > 0 => return Err(create_again("The gateway failed")),
+            _ => return Ok(Progress::Skipped),
+        };
+        let facts = slots::observe(cx, &effects.iter().map(|effect| &effect.slot).collect::<Vec<_>>()).await?;
+        let Some(effect) =
+            effects.iter().find(|effect| effect.slot.holds(effect.after.as_deref(), &facts) != Some(true))
+        else {
+            return Ok(Progress::Done);
+        };
+        let gateway =
+            facts.gateway(&effect.slot.id).filter(|_| effect.slot.resource == Resource::NatGateway && effect.creates());
+        Err(match (gateway, effect.slot.read(&facts).flatten()) {
+            (Some(gateway), _) if gateway.state == GatewayState::Failed => give_up(&mut turn, gateway).await?,
+            (Some(gateway), _) if !gateway.is_live() => {
+                turn.drift(&format!("The new NAT gateway `{}` has been deleted", gateway.id))
+            }
+            (_, Some(value)) if value.is_empty() => {
+                Error::not_ready(format!("The {} reads back without its IP", effect.slot))
+            }
+            (_, Some(value)) => Error::not_ready(format!("The {} reads as `{value}`", effect.slot)),
+            (_, None) => Error::not_ready(format!("The {} does not read back yet", effect.slot)),
+        })
+    }
+}
+
+/// The state machine answers `NotFound` from here by going back to the create.
+fn create_again(message: &str) -> Error {
+    Error::new(Kind::NotFound, "GatewayFailed", format!("{message}, and is created again"))
+}
+
+/// A failed gateway is only listed: there is nothing to undo, and another try needs a new token.
+async fn give_up(turn: &mut Turn<'_>, gateway: &Gateway) -> Result<Error> {
+    let (code, message) =
+        gateway.failure.clone().unwrap_or(("GatewayFailed".to_owned(), "AWS gave no reason".to_owned()));
+    let message = format!("NAT gateway `{}` failed: {message}", gateway.id);
+    let entry = turn.entry_to_edit();
+    // These two only mean that EC2 had not yet caught up with the address.
+    let is_passing = matches!(code.as_str(), "InvalidAllocationID.NotFound" | "Resource.AlreadyAssociated");
+    if !is_passing || entry.generation + 1 >= MOST_GENERATIONS {
+        return Ok(Error::new(Kind::Failed, code, message));
+    }
+    turn.enter(Entry { status: Status::Void, generation: entry.generation + 1, ..entry }).await?;
+    Ok(create_again(&message))
+}

@@ -1,0 +1,63 @@
+//! Turns a bare quota error into advice: the limit, the use, and how to get more.
+
+use serde::Deserialize;
+use stepback_action::{Action, Context, Spec};
+use stepback_model::change::{Change, Failure};
+use stepback_model::error::Result;
+use stepback_model::quota::{Need, Quota};
+
+use crate::read::{addresses, quotas, routing};
+
+pub struct ExplainQuota;
+
+#[derive(Deserialize)]
+pub struct Input {
+    change: Change,
+    failures: Vec<Failure>,
+}
+
+impl Action for ExplainQuota {
+    const SPEC: Spec = Spec::new("ExplainQuota", "Says how full the quota is, and how to get more").needs(&[
+        addresses::PERMISSIONS,
+        routing::SUBNET_PERMISSIONS,
+        routing::TABLE_PERMISSIONS,
+        quotas::PERMISSIONS,
+    ]);
+    type Input = Input;
+    type Output = Vec<Failure>;
+
+    async fn run(cx: &Context, Input { change, mut failures }: Input) -> Result<Vec<Failure>> {
+        let plan = cx.ledger.plan(change.subject()).await?;
+        for failure in &mut failures {
+            let (code, item) = (failure.cause().error.code, failure.key.as_ref().and_then(|key| key.item()));
+            let is_meant = |need: &&Need| {
+                need.quota.error_code() == code
+                    && !matches!(&need.quota, Quota::NatGateways(zone) if Some(zone.as_str()) != item)
+            };
+            if let Some(planned) = plan.quotas.iter().find(is_meant) {
+                failure.hint = Some(explain(cx, &change, planned).await?);
+            }
+        }
+        Ok(failures)
+    }
+}
+
+async fn explain(cx: &Context, change: &Change, planned: &Need) -> Result<String> {
+    let (mut addresses, gateways) = addresses::with_gateways(cx).await?;
+    let limit = quotas::limit(cx, &planned.quota).await?;
+    let usage = match &planned.quota {
+        Quota::Addresses => limit.of_addresses(&addresses),
+        Quota::NatGateways(zone) => limit.of_gateways(zone, &gateways, &quotas::gateway_hosts(cx, &gateways).await?),
+        Quota::RouteTables(vpc) => limit.of_tables(vpc, &routing::tables_in(cx, vpc).await?),
+    };
+    // The rollback is about to free this change's own.
+    let own = usage.made_by.iter().filter(|id| *id == change.id.as_str()).count();
+    addresses.retain(|address| address.marks.change.as_deref() != Some(change.id.as_str()));
+    let need = Need {
+        limit: usage.limit,
+        used: usage.used.saturating_sub(u32::try_from(own).unwrap_or(0)),
+        reserved: 0,
+        ..planned.clone()
+    };
+    Ok(format!("{need}. {}", need.remedy(&addresses, &change.region)))
+}

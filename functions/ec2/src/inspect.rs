@@ -1,0 +1,199 @@
+//! Reads everything in EC2 that the planner needs, under the change's locks.
+
+use std::collections::BTreeSet;
+
+use serde::Deserialize;
+use stepback_action::{Action, Context, Spec};
+use stepback_model::change::Change;
+use stepback_model::effect::Witness;
+use stepback_model::error::{Error, Result};
+use stepback_model::facts::{DEFAULT_ROUTE, Facts, GatewayState, Holder};
+use stepback_model::ids::TargetId;
+use stepback_model::op::Op;
+use stepback_model::quota::Quota;
+use stepback_model::request::{AddressSelector, Goal};
+
+use crate::read::{addresses, quotas, routing, targets};
+use crate::resolve::named_resources;
+
+/// How many idle addresses a quota refusal can choose its suggestions from.
+const MOST_IDLE_ADDRESSES: usize = 10;
+
+pub struct Inspect;
+
+#[derive(Deserialize)]
+pub struct Input {
+    change: Change,
+    witnesses: Vec<Witness>,
+}
+
+impl Action for Inspect {
+    const SPEC: Spec = Spec::new("Inspect", "Reads what the plan depends on")
+        .needs(&[
+            addresses::PERMISSIONS,
+            targets::PERMISSIONS,
+            routing::SUBNET_PERMISSIONS,
+            routing::TABLE_PERMISSIONS,
+            quotas::PERMISSIONS,
+        ])
+        .slow();
+    type Input = Input;
+    type Output = Facts;
+
+    async fn run(cx: &Context, Input { change, witnesses }: Input) -> Result<Facts> {
+        let began = cx.now();
+        let goal = &change.request.goal;
+        let mut facts = named_resources(cx, goal).await?;
+        let first = goal.subnets().iter().find_map(|id| facts.named_subnets.iter().find(|subnet| subnet.id == *id));
+        if let Some(subnet) = first {
+            facts.network = Some(routing::network(cx, &subnet.vpc).await?);
+        }
+        if let Some(witness) = witnesses.iter().find(|witness| witness.finds_stale(&facts, began)) {
+            return Err(Error::not_ready(format!("The {} does not yet read as the last change left it", witness.slot)));
+        }
+        let mut relevant = BTreeSet::new();
+        if change.undoes.is_some() {
+            relevant = read_for_undo(cx, &change, &mut facts).await?;
+        } else {
+            check_settled(&change, &facts, began)?;
+            identify_services(cx, goal, &mut facts).await?;
+            read_quotas(cx, goal, &mut facts).await?;
+        }
+        trim(goal, &relevant, &mut facts);
+        Ok(facts)
+    }
+}
+
+fn check_settled(change: &Change, facts: &Facts, now: stepback_model::time::Timestamp) -> Result<()> {
+    let goal = &change.request.goal;
+    if let Some(address) = goal
+        .addresses()
+        .iter()
+        .flat_map(|selector| facts.addresses_matching(selector))
+        .find(|address| address.ip.is_none())
+    {
+        return Err(Error::not_ready(format!("Address `{}` reads back without its IP", address.id)));
+    }
+    if change.plan_only() {
+        return Ok(());
+    }
+    let vpc = facts.network.as_ref().map(|network| &network.vpc);
+    let leaving = facts.gateways.iter().find(|gateway| {
+        gateway.state == GatewayState::Deleting && gateway.marks.made_by_stepback() && gateway.vpc.as_ref() == vpc
+    });
+    if let Some(gateway) = leaving {
+        return Err(Error::not_ready(format!(
+            "NAT gateway `{}` is being deleted, and still holds its address",
+            gateway.id
+        )));
+    }
+    // A pipeline may have created what it names a moment ago.
+    match unseen(goal, facts).filter(|_| now < change.settle().after(change.started_at)) {
+        Some(name) => Err(Error::not_ready(format!("`{name}` is not there, by a read that may be stale"))),
+        None => Ok(()),
+    }
+}
+
+fn unseen(goal: &Goal, facts: &Facts) -> Option<String> {
+    let is_unseen = |selector: &&AddressSelector| {
+        !matches!(selector, AddressSelector::Name(_)) && facts.addresses_matching(selector).is_empty()
+    };
+    let address = goal.addresses().iter().find(is_unseen).map(ToString::to_string);
+    let subnet = |ids: &[_]| {
+        ids.iter()
+            .find(|id| facts.network.as_ref().and_then(|network| network.subnet(id)).is_none())
+            .map(ToString::to_string)
+    };
+    match goal {
+        Goal::EipAttach(attach) => address.or(facts.targets.is_empty().then(|| attach.target.to_string())),
+        Goal::EgressEnable(enable) => address.or(subnet(&enable.subnet_ids)).or(subnet(&enable.public_subnet_ids)),
+        Goal::EipRelease(_) | Goal::EgressDisable(_) => None,
+    }
+}
+
+/// An address on a load balancer looks like any other until its interface is read.
+async fn identify_services(cx: &Context, goal: &Goal, facts: &mut Facts) -> Result<()> {
+    for address in
+        facts.addresses.iter_mut().filter(|address| goal.addresses().iter().any(|selector| address.matches(selector)))
+    {
+        let Some(seat) = address.seat().filter(|seat| seat.instance.is_none()) else { continue };
+        if let Some(service) = targets::interface(cx, &seat.interface).await?.and_then(|interface| interface.service) {
+            address.holder = Some(Holder::Service(service));
+        }
+    }
+    Ok(())
+}
+
+async fn read_quotas(cx: &Context, goal: &Goal, facts: &mut Facts) -> Result<()> {
+    let may_allocate = match goal {
+        Goal::EipAttach(attach) => facts.addresses_matching(&attach.address).is_empty(),
+        Goal::EgressEnable(enable) => enable.addresses.is_empty(),
+        Goal::EipRelease(_) | Goal::EgressDisable(_) => false,
+    };
+    if may_allocate {
+        facts.quotas.push(quotas::limit(cx, &Quota::Addresses).await?.of_addresses(&facts.addresses));
+    }
+    let Some(network) = &facts.network else { return Ok(()) };
+    facts.quotas.push(
+        quotas::limit(cx, &Quota::RouteTables(network.vpc.clone())).await?.of_tables(&network.vpc, &network.tables),
+    );
+    let zones: BTreeSet<_> = network.subnets.iter().map(|subnet| &subnet.zone).collect();
+    if let (Goal::EgressEnable(_), Some(any)) = (goal, zones.first()) {
+        let limit = quotas::limit(cx, &Quota::NatGateways((*any).clone())).await?;
+        let hosts = quotas::gateway_hosts(cx, &facts.gateways).await?;
+        facts.quotas.extend(zones.iter().map(|zone| limit.of_gateways(zone, &facts.gateways, &hosts)));
+    }
+    Ok(())
+}
+
+/// Adds the places that addresses would go back to, and returns the ids that the change touched.
+async fn read_for_undo(cx: &Context, change: &Change, facts: &mut Facts) -> Result<BTreeSet<String>> {
+    let (plan, journal) = futures::try_join!(cx.ledger.plan(change.subject()), cx.ledger.journal(change.subject()))?;
+    for task in plan.pending_undos(&journal) {
+        if let Op::AssociateAddress(op) = &task.op {
+            facts.targets.extend(targets::target(cx, &TargetId::Interface(op.to.interface.clone())).await?);
+        }
+    }
+    Ok(journal
+        .0
+        .values()
+        .flat_map(|entry| &entry.effects)
+        .map(|effect| effect.slot.id.clone())
+        .chain(plan.uses)
+        .collect())
+}
+
+/// Drops what the planner will not look at, since the facts must fit in a 256 KiB payload.
+fn trim(goal: &Goal, relevant: &BTreeSet<String>, facts: &mut Facts) {
+    let vpc = facts.network.as_ref().map(|network| network.vpc.clone());
+    let (gateways, targets) = (&facts.gateways, &facts.targets);
+    let mut idle = 0;
+    facts.addresses.retain(|address| {
+        idle += usize::from(address.could_be_freed());
+        let is_ours = match &address.holder {
+            Some(Holder::Seat(seat)) => {
+                targets.iter().any(|target| target.seat.as_ref().is_some_and(|own| own.interface == seat.interface))
+            }
+            Some(Holder::Gateway(id)) => gateways.iter().any(|gateway| gateway.id == *id && gateway.vpc == vpc),
+            Some(Holder::Service(_)) => false,
+            None => {
+                (address.could_be_freed() && idle <= MOST_IDLE_ADDRESSES)
+                    || (vpc.is_some() && address.marks.egress_vpc() == vpc)
+            }
+        };
+        is_ours
+            || relevant.contains(address.id.as_str())
+            || goal.addresses().iter().any(|selector| address.matches(selector))
+    });
+    let addresses = &facts.addresses;
+    let holds_one =
+        |id| addresses.iter().any(|address| matches!(&address.holder, Some(Holder::Gateway(holder)) if *holder == id));
+    facts.gateways.retain(|gateway| !gateway.is_gone() && (gateway.vpc == vpc || holds_one(gateway.id.clone())));
+    let Some(network) = &mut facts.network else { return };
+    let current: Vec<_> = goal.subnets().iter().filter_map(|id| Some(network.table_of(id)?.id.clone())).collect();
+    for table in
+        network.tables.iter_mut().filter(|table| !current.contains(&table.id) && !relevant.contains(table.id.as_str()))
+    {
+        table.routes.retain(|route| route.destination == DEFAULT_ROUTE || route.target.nat_gateway().is_some());
+    }
+}

@@ -1,0 +1,79 @@
+//! The EC2 functions: addresses, NAT gateways and routes.
+
+mod allocate_address;
+mod associate_address;
+mod await_effects;
+mod create_nat_gateway;
+mod create_route_table;
+mod delete_nat_gateway;
+mod delete_route_table;
+mod disassociate_address;
+mod expiry;
+mod explain_quota;
+mod inspect;
+mod move_subnet;
+mod read;
+mod release_address;
+mod resolve;
+mod route;
+mod tagging;
+mod verify;
+
+pub use allocate_address::AllocateAddress;
+pub use associate_address::AssociateAddress;
+pub use await_effects::AwaitEffects;
+pub use create_nat_gateway::CreateNatGateway;
+pub use create_route_table::CreateRouteTable;
+pub use delete_nat_gateway::DeleteNatGateway;
+pub use delete_route_table::DeleteRouteTable;
+pub use disassociate_address::DisassociateAddress;
+pub use expiry::{RemoveExpiry, SetExpiry};
+pub use explain_quota::ExplainQuota;
+pub use inspect::Inspect;
+pub use move_subnet::{AssociateRouteTable, DisassociateRouteTable, ReplaceRouteTableAssociation};
+pub use release_address::ReleaseAddress;
+pub use resolve::Resolve;
+pub use route::{CreateRoute, DeleteRoute, ReplaceRoute};
+use stepback_action::{Context, Function};
+use stepback_model::error::{Error, Kind};
+pub use verify::Verify;
+
+pub const FUNCTIONS: &[Function] = &[
+    Function::of::<Resolve>(),
+    Function::of::<Inspect>(),
+    Function::of::<AllocateAddress>(),
+    Function::of::<AssociateAddress>(),
+    Function::of::<DisassociateAddress>(),
+    Function::of::<ReleaseAddress>(),
+    Function::of::<CreateNatGateway>(),
+    Function::of::<DeleteNatGateway>(),
+    Function::of::<CreateRouteTable>(),
+    Function::of::<DeleteRouteTable>(),
+    Function::of::<CreateRoute>(),
+    Function::of::<ReplaceRoute>(),
+    Function::of::<DeleteRoute>(),
+    Function::of::<AssociateRouteTable>(),
+    Function::of::<ReplaceRouteTableAssociation>(),
+    Function::of::<DisassociateRouteTable>(),
+    Function::of::<SetExpiry>(),
+    Function::of::<RemoveExpiry>(),
+    Function::of::<AwaitEffects>(),
+    Function::of::<Verify>(),
+    Function::of::<ExplainQuota>(),
+];
+
+fn ec2(cx: &Context) -> aws_sdk_ec2::Client {
+    cx.client(aws_sdk_ec2::Client::new)
+}
+
+/// For codes which, from this call, mean that it should look again later.
+fn not_ready_on(codes: &'static [&'static str]) -> impl Fn(Error) -> Error {
+    move |error| if codes.contains(&error.code.as_str()) { error.into_kind(Kind::NotReady) } else { error }
+}
+
+/// A create whose reply has no id may still have created something.
+fn required_id(id: Option<&str>) -> Result<&str, Error> {
+    stepback_aws::present(id).ok_or_else(|| {
+        Error::new(Kind::OutcomeUnknown, "IncompleteReply", "AWS answered without the new resource's id")
+    })
+}

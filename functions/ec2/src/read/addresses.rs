@@ -1,0 +1,60 @@
+//! Elastic IPs, and who holds each.
+
+use aws_sdk_ec2::types;
+use stepback_action::Context;
+use stepback_aws::{Classify, present};
+use stepback_model::error::Result;
+use stepback_model::facts::{Address, Gateway, Holder, Seat};
+
+use super::gateways;
+use crate::{ec2, tagging};
+
+pub const PERMISSIONS: &[&str] = &["ec2:DescribeAddresses", "ec2:DescribeNatGateways"];
+
+/// Every address in the region. EC2 gives them in one page.
+pub async fn all(cx: &Context) -> Result<Vec<Address>> {
+    let described = describe(cx).await?;
+    let may_be_gateways = |address: &types::Address| {
+        present(address.association_id()).is_some() && present(address.instance_id()).is_none()
+    };
+    let gateways = if described.iter().any(may_be_gateways) { gateways::all(cx).await? } else { Vec::new() };
+    Ok(described.iter().filter_map(|address| convert(cx, address, &gateways)).collect())
+}
+
+pub async fn with_gateways(cx: &Context) -> Result<(Vec<Address>, Vec<Gateway>)> {
+    let (described, gateways) = futures::try_join!(describe(cx), gateways::all(cx))?;
+    Ok((described.iter().filter_map(|address| convert(cx, address, &gateways)).collect(), gateways))
+}
+
+async fn describe(cx: &Context) -> Result<Vec<types::Address>> {
+    Ok(ec2(cx).describe_addresses().send().await.classify()?.addresses.unwrap_or_default())
+}
+
+fn convert(cx: &Context, address: &types::Address, gateways: &[Gateway]) -> Option<Address> {
+    let id = present(address.allocation_id())?.into();
+    let service = present(address.service_managed().map(|service| service.as_str()));
+    let seat = present(address.network_interface_id()).map(|interface| Seat {
+        interface: interface.into(),
+        instance: present(address.instance_id()).map(Into::into),
+        private_ip: present(address.private_ip_address()).map(str::to_owned),
+    });
+    let gateway = gateways.iter().find(|gateway| !gateway.is_gone() && gateway.addresses.contains(&id));
+    let holder = match (service, seat, gateway) {
+        (Some(service), ..) => Some(Holder::Service(service.to_owned())),
+        (_, Some(seat), _) if seat.instance.is_some() => Some(Holder::Seat(seat)),
+        (_, _, Some(gateway)) => Some(Holder::Gateway(gateway.id.clone())),
+        // The association can outlast its gateway for a while.
+        (_, seat, None) => seat
+            .filter(|seat| !gateways.iter().any(|gateway| gateway.interfaces.contains(&seat.interface)))
+            .map(Holder::Seat),
+    };
+    Some(Address {
+        id,
+        ip: address.public_ip().and_then(|ip| ip.parse().ok()),
+        holder,
+        association: present(address.association_id()).map(str::to_owned),
+        counts_against_quota: service.is_none()
+            && present(address.public_ipv4_pool()).is_none_or(|pool| pool == "amazon"),
+        marks: tagging::marks(cx, address.tags()),
+    })
+}

@@ -1,0 +1,48 @@
+//! NAT gateways, including those that are only still listed.
+
+use aws_sdk_ec2::types::{Filter, NatGateway};
+use stepback_action::Context;
+use stepback_aws::{Classify, present};
+use stepback_model::error::Result;
+use stepback_model::facts::{Gateway, GatewayState};
+
+use super::filter;
+use crate::{ec2, tagging};
+
+pub const PERMISSIONS: &[&str] = &["ec2:DescribeNatGateways"];
+
+pub async fn all(cx: &Context) -> Result<Vec<Gateway>> {
+    describe(cx, None).await
+}
+
+pub async fn one(cx: &Context, id: &str) -> Result<Option<Gateway>> {
+    Ok(describe(cx, Some(vec![filter("nat-gateway-id", [id])]))
+        .await?
+        .into_iter()
+        .find(|gateway| gateway.id.as_str() == id))
+}
+
+async fn describe(cx: &Context, filters: Option<Vec<Filter>>) -> Result<Vec<Gateway>> {
+    let pages = ec2(cx).describe_nat_gateways().set_filter(filters).into_paginator().items().send();
+    Ok(pages.try_collect().await.classify()?.iter().filter_map(|gateway| convert(cx, gateway)).collect())
+}
+
+fn convert(cx: &Context, gateway: &NatGateway) -> Option<Gateway> {
+    let addresses = gateway.nat_gateway_addresses();
+    Some(Gateway {
+        id: present(gateway.nat_gateway_id())?.into(),
+        vpc: present(gateway.vpc_id()).map(Into::into),
+        subnet: present(gateway.subnet_id()).map(Into::into),
+        // A state that this version does not know is not ready, and not gone either.
+        state: gateway.state().and_then(|state| state.as_str().parse().ok()).unwrap_or(GatewayState::Pending),
+        addresses: addresses.iter().filter_map(|address| present(address.allocation_id())).map(Into::into).collect(),
+        interfaces: addresses
+            .iter()
+            .filter_map(|address| present(address.network_interface_id()))
+            .map(Into::into)
+            .collect(),
+        failure: present(gateway.failure_code())
+            .map(|code| (code.to_owned(), gateway.failure_message().unwrap_or_default().to_owned())),
+        marks: tagging::marks(cx, gateway.tags()),
+    })
+}

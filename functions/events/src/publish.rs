@@ -1,0 +1,47 @@
+//! Puts a result on the account's default event bus.
+
+use aws_sdk_eventbridge::types::PutEventsRequestEntry;
+use serde::Deserialize;
+use serde_json::Value;
+use stepback_action::{Action, Context, LedgerAccess, Progress, Spec};
+use stepback_aws::{Classify, present};
+use stepback_model::error::{Error, Kind, Result};
+
+pub const SOURCE: &str = "stepback";
+pub const DETAIL_TYPE: &str = "Change Result";
+
+pub struct Publish;
+
+#[derive(Deserialize)]
+pub struct Input {
+    /// Null for a plan or a replay, which are no news.
+    event: Option<Value>,
+}
+
+impl Action for Publish {
+    const SPEC: Spec = Spec::new("Publish", "Puts the result on the default event bus")
+        .needs(&[&["events:PutEvents"]])
+        .ledger(LedgerAccess::None);
+    type Input = Input;
+    type Output = Progress;
+
+    async fn run(cx: &Context, input: Input) -> Result<Progress> {
+        let Some(event) = input.event else { return Ok(Progress::Skipped) };
+        let entry =
+            PutEventsRequestEntry::builder().source(SOURCE).detail_type(DETAIL_TYPE).detail(event.to_string()).build();
+        let reply = cx.client(aws_sdk_eventbridge::Client::new).put_events().entries(entry).send().await.classify()?;
+        // The call succeeds even when its entry fails.
+        match reply
+            .entries()
+            .iter()
+            .find_map(|entry| Some((present(entry.error_code())?, entry.error_message().unwrap_or_default())))
+        {
+            None => Ok(Progress::Done),
+            Some((code @ "ThrottlingException", message)) => Err(Error::new(Kind::Throttled, code, message)),
+            Some((code @ ("InternalFailure" | "InternalException"), message)) => {
+                Err(Error::new(Kind::OutcomeUnknown, code, message))
+            }
+            Some((code, message)) => Err(Error::new(Kind::Failed, code, message)),
+        }
+    }
+}

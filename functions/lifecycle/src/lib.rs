@@ -1,0 +1,25 @@
+//! The functions that every workflow shares: they open, lock, plan and close a change.
+
+mod close;
+mod lock;
+mod next;
+mod open;
+mod plan;
+mod record_failure;
+mod reopen;
+mod reports;
+
+pub use close::Close;
+pub use lock::Lock;
+pub use open::Open;
+pub use plan::Plan;
+pub use record_failure::RecordFailure;
+use stepback_action::Function;
+
+pub const FUNCTIONS: &[Function] = &[
+    Function::of::<Open>(),
+    Function::of::<Lock>(),
+    Function::of::<Plan>(),
+    Function::of::<RecordFailure>(),
+    Function::of::<Close>(),
+];

@@ -1,0 +1,83 @@
+//! Takes all of a change's locks at once, or none.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Deserialize;
+use stepback_action::{Action, Context, LedgerAccess, Spec};
+use stepback_aws::unless_code;
+use stepback_ledger::{MOST_LOCKS, NO_TABLE, Phase};
+use stepback_model::change::Change;
+use stepback_model::effect::Witness;
+use stepback_model::error::{Error, Kind, Result};
+use stepback_model::ids::LockKey;
+use stepback_model::time::Seconds;
+
+use crate::reports::command;
+
+/// How long a request without a `timeout` waits for other changes.
+const LONGEST_WAIT: Seconds = Seconds::minutes(30);
+
+pub struct Lock;
+
+#[derive(Deserialize)]
+pub struct Input {
+    change: Change,
+    keys: BTreeSet<LockKey>,
+}
+
+impl Action for Lock {
+    const SPEC: Spec = Spec::new("Lock", "Takes all of the change's locks, or none").ledger(LedgerAccess::Write);
+    type Input = Input;
+    /// What the last holders wrote, so that Inspect can tell a stale read.
+    type Output = Vec<Witness>;
+
+    async fn run(cx: &Context, Input { change, keys }: Input) -> Result<Vec<Witness>> {
+        let ledger = &cx.ledger;
+        if keys.len() > MOST_LOCKS {
+            return Err(Error::conflict(
+                "PlanTooLarge",
+                format!("The request needs {} locks; the limit is {MOST_LOCKS}", keys.len()),
+            )
+            .hint("Split the request"));
+        }
+        if change.plan_only() {
+            let locks = unless_code(ledger.locks(&keys).await, NO_TABLE)?.unwrap_or_default();
+            return ledger.witnesses(&locks, cx.now()).await;
+        }
+        let head = ledger.fence(&change).await?;
+        let deadline = head.deadline.unwrap_or(LONGEST_WAIT.after(head.started_at));
+        let locks = ledger.locks(&keys).await?;
+        let others: BTreeMap<_, _> = locks
+            .iter()
+            .rev()
+            .filter_map(|(key, lock)| Some((lock.holder.as_ref().filter(|holder| **holder != change.id)?, key)))
+            .collect();
+        let Some((holder, key)) = others.first_key_value() else {
+            head.check_may_go_on(cx.now())?;
+            ledger.hold(head, &locks).await?;
+            return ledger.witnesses(&locks, cx.now()).await;
+        };
+        let may_go_on = head.check_may_go_on(cx.now());
+        // Waiting while holding some would let two changes wait for each other.
+        ledger.hold(head, &BTreeMap::new()).await?;
+        for (holder, key) in &others {
+            if ledger.head(holder).await?.is_some_and(|head| head.phase == Phase::Stuck) {
+                let hint = format!(
+                    "Resume, undo or abandon that change first: `{}`",
+                    command(cx, "show", holder, &change.region)
+                );
+                return Err(Error::conflict(
+                    "LockedByStuckChange",
+                    format!("`{key}` is locked by change `{holder}`, which is stuck"),
+                )
+                .hint(hint));
+            }
+        }
+        let message = format!("`{key}` is locked by change `{holder}`");
+        if cx.now() > deadline {
+            let hint = format!("See how that change stands: `{}`", command(cx, "show", holder, &change.region));
+            return Err(Error::conflict("LockTimeout", message).hint(hint));
+        }
+        may_go_on.and(Err(Error::new(Kind::Busy, "Locked", message)))
+    }
+}

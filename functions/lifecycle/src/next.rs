@@ -1,0 +1,79 @@
+//! How these functions tell the state machine where to go.
+
+use std::collections::BTreeSet;
+
+use serde::Serialize;
+use stepback_action::Context;
+use stepback_ledger::{Direction, Head};
+use stepback_model::error::Result;
+use stepback_model::ids::LockKey;
+use stepback_model::plan::Jobs;
+use stepback_model::report::Report;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Stage {
+    Resolve,
+    Lock,
+    Forward,
+    Undo,
+    /// Wait for a dead execution's last function to end, then decide.
+    Recover,
+    #[default]
+    Close,
+    /// The result is ready.
+    End,
+}
+
+/// Every field is always there, because an expression that finds nothing fails the execution.
+#[derive(Debug, Default, Serialize)]
+pub struct Next {
+    pub next: Stage,
+    pub keys: BTreeSet<LockKey>,
+    pub jobs: Jobs,
+    /// The states that have something to undo.
+    pub touched: BTreeSet<String>,
+    /// The result, for a change that ends with its planning.
+    pub verdict: Option<Report>,
+}
+
+impl Next {
+    pub fn to(next: Stage) -> Self {
+        Self { next, ..Self::default() }
+    }
+
+    pub fn verdict(report: Report) -> Self {
+        Self { verdict: Some(report), ..Self::to(Stage::Close) }
+    }
+
+    /// Carries on with the saved plan, in the direction that the head says.
+    pub async fn proceed(cx: &Context, head: &Head) -> Result<Self> {
+        let jobs = cx.ledger.plan(head.subject()).await?.jobs();
+        Ok(match head.direction {
+            Direction::Forward => Self { jobs, ..Self::to(Stage::Forward) },
+            Direction::Backward => Self {
+                jobs,
+                touched: cx.ledger.journal(head.subject()).await?.touched_states(),
+                ..Self::to(Stage::Undo)
+            },
+        })
+    }
+}
+
+/// A result as the execution gives it, and as it is published.
+#[derive(Debug, Default, Serialize)]
+pub struct Ended {
+    pub report: Option<Report>,
+    pub event: Option<Report>,
+}
+
+impl Ended {
+    pub fn published(report: Report) -> Self {
+        let report = report.fitted();
+        Self { event: Some(report.clone()), report: Some(report) }
+    }
+
+    pub fn quiet(report: Report) -> Self {
+        Self { report: Some(report.fitted()), event: None }
+    }
+}

@@ -1,0 +1,176 @@
+//! Checks an execution's input, and enters its change in the ledger.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use stepback_action::{Action, Context, LedgerAccess, Spec};
+use stepback_ledger::Head;
+use stepback_model::change::Change;
+use stepback_model::error::{Error, Kind, Result};
+use stepback_model::ids::ChangeId;
+use stepback_model::report::{Outcome, Report};
+use stepback_model::request::{self, Request, Workflow, invalid};
+use stepback_model::text::sha256;
+use stepback_model::time::Timestamp;
+
+use crate::next::{Ended, Next, Stage};
+use crate::{reopen, reports};
+
+pub struct Open;
+
+#[derive(Deserialize)]
+pub struct Input {
+    workflow: Workflow,
+    input: Value,
+    execution: String,
+    execution_name: String,
+    started_at: Timestamp,
+}
+
+#[derive(Serialize)]
+pub struct Opened {
+    pub change: Option<Change>,
+    #[serde(flatten)]
+    pub next: Next,
+    #[serde(flatten)]
+    pub ended: Ended,
+}
+
+impl Opened {
+    pub fn going_on(change: Change, next: Next) -> Self {
+        Self { change: Some(change), next, ended: Ended::default() }
+    }
+
+    pub fn ended(ended: Ended) -> Self {
+        Self { change: None, next: Next::to(Stage::End), ended }
+    }
+}
+
+/// The execution that is being opened.
+pub struct Execution<'a> {
+    pub cx: &'a Context,
+    pub arn: String,
+    pub workflow: Workflow,
+    pub account: String,
+    pub region: String,
+    pub started_at: Timestamp,
+    default_id: ChangeId,
+    is_quiet: bool,
+}
+
+impl Action for Open {
+    const SPEC: Spec =
+        Spec::new("Open", "Checks the request, and enters the change in the ledger").ledger(LedgerAccess::Write);
+    type Input = Input;
+    type Output = Opened;
+
+    async fn run(cx: &Context, input: Input) -> Result<Opened> {
+        let arn_part = |index| input.execution.split(':').nth(index).unwrap_or_default().to_owned();
+        let name = &input.execution_name;
+        let execution = Execution {
+            cx,
+            workflow: input.workflow,
+            account: arn_part(4),
+            region: arn_part(3),
+            started_at: input.started_at,
+            // Step Functions allows more in a name than is safe in a command.
+            default_id: name.parse().unwrap_or_else(|_| sha256(name)[..32].into()),
+            is_quiet: input.input["plan_only"] == true,
+            arn: input.execution.clone(),
+        };
+        match request::Input::from_value(&input.input, input.workflow) {
+            Err(problems) => Ok(execution.turn_away(None, Outcome::Invalid, problems)),
+            Ok(request::Input::Request(request)) => execution.start(*request, None).await,
+            Ok(request::Input::Undo { undo, options }) => reopen::undo(&execution, &undo, options).await,
+            Ok(request::Input::Resume { resume }) => reopen::resume(&execution, &resume).await,
+            Ok(request::Input::Abandon { abandon }) => reopen::abandon(&execution, &abandon).await,
+            Ok(request::Input::Recover { recover, epoch }) => reopen::recover(&execution, &recover, epoch).await,
+        }
+    }
+}
+
+impl Execution<'_> {
+    /// A result for an execution that never got a change to work on.
+    pub fn report(&self, id: Option<&ChangeId>, outcome: Outcome) -> Report {
+        Report {
+            id: Some(id.unwrap_or(&self.default_id).clone()),
+            workflow: Some(self.workflow),
+            account: Some(self.account.clone()),
+            region: Some(self.region.clone()),
+            started_at: self.started_at,
+            ..Report::new(outcome, self.cx.settings.engine, self.cx.now())
+        }
+    }
+
+    pub fn turn_away(&self, id: Option<&ChangeId>, outcome: Outcome, reasons: Vec<Error>) -> Opened {
+        let report = self.report(id, outcome).because("Open", reasons);
+        Opened::ended(if self.is_quiet { Ended::quiet(report) } else { Ended::published(report) })
+    }
+
+    pub fn still_running(&self, head: &Head) -> Opened {
+        let hint = format!("Wait for it to end: `{}`", reports::command(self.cx, "show", &head.id, &self.region));
+        let reason =
+            Error::new(Kind::Busy, "StillRunning", format!("Change `{}` is still running", head.id)).hint(hint);
+        // An event with this id would look like the end of the change that is running.
+        Opened::ended(Ended::quiet(self.report(Some(&head.id), Outcome::Refused).because("Open", vec![reason])))
+    }
+
+    /// Opens a new change.
+    pub async fn start(&self, request: Request, undoes: Option<ChangeId>) -> Result<Opened> {
+        let id = request.common.options.id.clone().unwrap_or_else(|| self.default_id.clone());
+        let misplaced = self.misplaced(&request);
+        if !misplaced.is_empty() {
+            return Ok(self.turn_away(Some(&id), Outcome::Refused, misplaced));
+        }
+        let fingerprint = undoes.as_ref().map_or_else(|| request.fingerprint(), |subject| format!("undo {subject}"));
+        let change = Change {
+            id,
+            epoch: 1,
+            undoes,
+            account: self.account.clone(),
+            region: self.region.clone(),
+            started_at: self.started_at,
+            request,
+        };
+        if change.plan_only() {
+            return Ok(Opened::going_on(change, Next::to(Stage::Resolve)));
+        }
+        match self.cx.ledger.head(&change.id).await? {
+            None => {
+                self.cx
+                    .ledger
+                    .open(&Head::new(&change, &self.arn, self.cx.settings.engine, fingerprint), &change.request)
+                    .await?
+            }
+            Some(head) if head.fingerprint != fingerprint => {
+                let problem = invalid(
+                    format!("The id `{}` belongs to a different request", change.id),
+                    "Choose another id, or leave it out",
+                );
+                return Ok(Opened::ended(Ended::quiet(
+                    self.report(Some(&change.id), Outcome::Invalid).because("Open", vec![problem]),
+                )));
+            }
+            Some(head) if !head.is_active() => {
+                return Ok(Opened::ended(Ended::quiet(reports::replay(self.cx, &head).await?)));
+            }
+            Some(head) if head.owner != self.arn => return Ok(self.still_running(&head)),
+            Some(_) => {}
+        }
+        Ok(Opened::going_on(change, Next::to(Stage::Resolve)))
+    }
+
+    fn misplaced(&self, request: &Request) -> Vec<Error> {
+        let guards = [
+            ("account", "WrongAccount", &request.common.account, &self.account),
+            ("region", "WrongRegion", &request.common.region, &self.region),
+        ];
+        let broken = guards.into_iter().filter_map(|(field, code, wanted, actual)| {
+            let wanted = wanted.as_ref().filter(|wanted| *wanted != actual)?;
+            Some(
+                Error::conflict(code, format!("The request is for {field} `{wanted}`, but this is `{actual}`"))
+                    .hint("Check the profile and region that you run it with"),
+            )
+        });
+        broken.collect()
+    }
+}

@@ -1,0 +1,155 @@
+//! Makes the plan, and saves it before anything is written.
+
+use serde::Deserialize;
+use serde_json::json;
+use stepback_action::{Action, Context, LedgerAccess, Spec};
+use stepback_aws::unless_code;
+use stepback_ledger::{Head, NO_TABLE, Phase, Stored};
+use stepback_model::change::Change;
+use stepback_model::error::{Error, Result};
+use stepback_model::facts::Facts;
+use stepback_model::ids::ChangeId;
+use stepback_model::journal::Journal;
+use stepback_model::plan::PlanView;
+use stepback_model::planner;
+use stepback_model::quota::Reservation;
+use stepback_model::report::{Outcome, Report};
+use stepback_model::text::sha256;
+
+use crate::next::{Next, Stage};
+use crate::reports::{command, report};
+
+pub struct Plan;
+
+#[derive(Deserialize)]
+pub struct Input {
+    change: Change,
+    facts: Facts,
+}
+
+impl Action for Plan {
+    const SPEC: Spec = Spec::new("Plan", "Makes the plan, reserves its quota and saves it").ledger(LedgerAccess::Write);
+    type Input = Input;
+    type Output = Next;
+
+    async fn run(cx: &Context, Input { change, facts }: Input) -> Result<Next> {
+        let head = if change.plan_only() { None } else { Some(cx.ledger.fence(&change).await?) };
+        if let Some(head) = &head {
+            if head.phase == Phase::Running {
+                return Next::proceed(cx, head).await;
+            }
+            let keys = planner::lock_keys(&change.request.goal, &facts);
+            if !keys.is_subset(&head.locks) {
+                return Ok(Next { keys: keys.union(&head.locks).cloned().collect(), ..Next::to(Stage::Lock) });
+            }
+        }
+        match &change.undoes {
+            Some(subject) => plan_undo(cx, &change, subject, &facts, head).await,
+            None => plan_request(cx, &change, &facts, head).await,
+        }
+    }
+}
+
+fn refusal(cx: &Context, change: &Change, reasons: Vec<Error>) -> Next {
+    Next::verdict(report(cx, change, Outcome::Refused).because("Plan", reasons))
+}
+
+/// The end of a change that is not to write: it has no steps, is only a plan, or is not the plan expected.
+fn early_end(cx: &Context, change: &Change, view: PlanView, digest: &str, base: Report) -> Option<Next> {
+    let base = Report { plan_digest: Some(digest.to_owned()), ..base };
+    if let Some(expected) = change.request.common.options.expect_plan.as_ref().filter(|expected| *expected != digest) {
+        let reason =
+            Error::conflict("PlanChanged", format!("The plan is now `{digest}`, not the expected `{expected}`"));
+        let reason = reason.hint("The account or the request has changed: plan again, and review the difference");
+        return Some(Next::verdict(Report {
+            plan_digest: base.plan_digest,
+            ..report(cx, change, Outcome::Refused).because("Plan", vec![reason])
+        }));
+    }
+    if change.plan_only() {
+        return Some(Next::verdict(Report { outcome: Outcome::Planned, plan: Some(view), ..base }));
+    }
+    view.steps.is_empty().then(|| Next::verdict(base))
+}
+
+fn start(cx: &Context, head: &mut Head, digest: String) {
+    (head.phase, head.planned_at, head.plan_digest) = (Phase::Running, Some(cx.now()), Some(digest));
+}
+
+async fn plan_request(cx: &Context, change: &Change, facts: &Facts, head: Option<Stored<Head>>) -> Result<Next> {
+    let mut reservations = unless_code(cx.ledger.reservations().await, NO_TABLE)?.unwrap_or_default();
+    let plan = match planner::plan(&change.request, facts, &reservations, &change.region) {
+        Ok(plan) => plan,
+        Err(reasons) => return Ok(refusal(cx, change, reasons)),
+    };
+    let common = &change.request.common;
+    let digest = plan.digest(&json!([change.account, change.region, common.tags, common.expires, common.on_failure]));
+    let base = Report {
+        warnings: plan.warnings.clone(),
+        outputs: plan.outputs(&Journal::default()),
+        ..report(cx, change, Outcome::Unchanged)
+    };
+    let mut head = match (early_end(cx, change, plan.view(), &digest, base), head) {
+        (None, Some(head)) => head,
+        (end, _) => return Ok(end.unwrap_or_default()),
+    };
+    reservations.extend(plan.quotas.iter().map(|need| Reservation {
+        change: change.id.to_string(),
+        quota: need.quota.clone(),
+        count: need.need,
+    }));
+    start(cx, &mut head, digest);
+    cx.ledger.save_plan(&head, &plan, Some(&reservations).filter(|_| !plan.quotas.is_empty())).await?;
+    Ok(Next { jobs: plan.jobs(), ..Next::to(Stage::Forward) })
+}
+
+async fn plan_undo(
+    cx: &Context,
+    change: &Change,
+    subject: &ChangeId,
+    facts: &Facts,
+    head: Option<Stored<Head>>,
+) -> Result<Next> {
+    let (plan, journal) = (cx.ledger.plan(subject).await?, cx.ledger.journal(subject).await?);
+    let view = planner::undo_view(&plan, &journal);
+    let mut reasons = later_dependants(cx, change, subject, &journal).await?;
+    // What a later change has altered would only be listed twice.
+    if reasons.is_empty() {
+        reasons = planner::undo_blockers(&plan, &journal, facts);
+    }
+    if !reasons.is_empty() && !view.steps.is_empty() {
+        return Ok(refusal(cx, change, reasons));
+    }
+    let digest = sha256(json!([subject, view]).to_string())[..16].to_owned();
+    let mut head = match (early_end(cx, change, view, &digest, report(cx, change, Outcome::Unchanged)), head) {
+        (None, Some(head)) => head,
+        (end, _) => return Ok(end.unwrap_or_default()),
+    };
+    start(cx, &mut head, digest);
+    cx.ledger.save_head(&head).await?;
+    Next::proceed(cx, &head).await
+}
+
+/// Later changes that rely on something which the subject created or altered.
+async fn later_dependants(cx: &Context, change: &Change, subject: &ChangeId, journal: &Journal) -> Result<Vec<Error>> {
+    let heads = cx.ledger.heads().await?;
+    let planned_at = heads.iter().find(|head| head.id == *subject).and_then(|head| head.planned_at);
+    let effects = journal.net_effects();
+    let stands = |head: &&Head| {
+        (head.outcome == Some(Outcome::Done) || head.abandoned) && head.undoes.is_none() && head.undone_by.is_none()
+    };
+    let later = heads.iter().filter(stands).filter(|head| head.id != *subject && head.planned_at >= planned_at);
+    let reasons = later.filter_map(|head| {
+        let shared = effects.iter().find(|effect| head.uses.contains(&effect.slot.id))?;
+        let message = format!(
+            "The later change `{}` ({}) depends on {} `{}`",
+            head.id, head.workflow, shared.slot.resource, shared.slot.id
+        );
+        let hint = format!(
+            "Undo that one first, with `{}`, or write a new request",
+            command(cx, "undo", &head.id, &change.region)
+        );
+        Some(Error::conflict("LaterChangeDepends", message).hint(hint))
+    });
+    Ok(reasons.collect())
+}

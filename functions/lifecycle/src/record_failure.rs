@@ -1,0 +1,56 @@
+//! Saves the first error, and decides whether the change goes back, goes on or stays put.
+
+use serde::Deserialize;
+use stepback_action::{Action, Context, LedgerAccess, Spec};
+use stepback_ledger::{Direction, Phase};
+use stepback_model::change::{Change, Failure};
+use stepback_model::error::{Cause, Error, Kind, Result};
+use stepback_model::request::OnFailure;
+
+use crate::next::{Next, Stage};
+
+pub struct RecordFailure;
+
+#[derive(Deserialize)]
+pub struct Input {
+    change: Change,
+    /// Empty in a recovery, where no step has failed: the execution has died.
+    failures: Vec<Failure>,
+}
+
+impl Action for RecordFailure {
+    const SPEC: Spec =
+        Spec::new("RecordFailure", "Saves the cause, and turns the change round").ledger(LedgerAccess::Write);
+    type Input = Input;
+    type Output = Next;
+
+    async fn run(cx: &Context, Input { change, failures }: Input) -> Result<Next> {
+        let mut head = cx.ledger.fence(&change).await?;
+        if head.phase == Phase::Running && head.direction == Direction::Backward {
+            return Next::proceed(cx, &head).await;
+        }
+        let journal = cx.ledger.journal(change.subject()).await?;
+        let cannot_go_back = journal.point_of_no_return().is_some();
+        if cannot_go_back && failures.is_empty() && head.cause.is_none() {
+            return Next::proceed(cx, &head).await;
+        }
+        let cause = Failure::first(&failures).map_or_else(|| interruption(&journal), Failure::cause);
+        head.cause.get_or_insert(cause);
+        // Whoever stops a change on purpose wants it rolled back.
+        let is_held =
+            change.request.common.on_failure == OnFailure::Hold && !head.stop && !journal.touched_states().is_empty();
+        let goes_back = head.phase == Phase::Running && !cannot_go_back && !is_held;
+        if goes_back {
+            head.direction = Direction::Backward;
+        }
+        cx.ledger.save_head(&head).await?;
+        if goes_back { Next::proceed(cx, &head).await } else { Ok(Next::to(Stage::Close)) }
+    }
+}
+
+fn interruption(journal: &stepback_model::journal::Journal) -> Cause {
+    let last = journal.0.iter().max_by_key(|(_, entry)| entry.sequence).map_or("Open", |(key, _)| key.state());
+    let error =
+        Error::new(Kind::Failed, "Interrupted", "The execution was stopped, timed out or died before the change ended");
+    Cause { step: last.to_owned(), error: error.hint("Run the request again when it should go ahead") }
+}

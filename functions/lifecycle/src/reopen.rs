@@ -1,0 +1,176 @@
+//! Executions that go on with an earlier change: undo, resume, abandon and recover.
+
+use stepback_ledger::{Direction, Ending, Head, Phase, Stored};
+use stepback_model::change::Change;
+use stepback_model::error::{Error, Kind, Result};
+use stepback_model::ids::ChangeId;
+use stepback_model::planner::undo_view;
+use stepback_model::report::{Outcome, Report};
+use stepback_model::request::{RunOptions, invalid};
+
+use crate::next::{Ended, Next, Stage};
+use crate::open::{Execution, Opened};
+use crate::reports;
+
+/// The head of the change, or the end of the execution.
+async fn find(execution: &Execution<'_>, id: &ChangeId) -> Result<Result<Stored<Head>, Opened>> {
+    Ok(match execution.cx.ledger.head(id).await? {
+        Some(head) if head.workflow == execution.workflow => Ok(head),
+        Some(head) => {
+            let problem = invalid(
+                format!("Change `{id}` belongs to workflow `{}`", head.workflow),
+                "Start the state machine of that workflow",
+            );
+            Err(execution.turn_away(None, Outcome::Invalid, vec![problem]))
+        }
+        None => Err(refuse(
+            execution,
+            Error::new(Kind::NotFound, "NoSuchChange", format!("There is no change `{id}`"))
+                .hint("`stepback list` shows the changes"),
+        )),
+    })
+}
+
+fn refuse(execution: &Execution<'_>, reason: Error) -> Opened {
+    execution.turn_away(None, Outcome::Refused, vec![reason])
+}
+
+fn unchanged(execution: &Execution<'_>, warning: String) -> Opened {
+    Opened::ended(Ended::quiet(Report { warnings: vec![warning], ..execution.report(None, Outcome::Unchanged) }))
+}
+
+async fn change_of(execution: &Execution<'_>, head: &Head) -> Result<Change> {
+    Ok(Change {
+        id: head.id.clone(),
+        epoch: head.epoch,
+        undoes: head.undoes.clone(),
+        account: execution.account.clone(),
+        region: execution.region.clone(),
+        started_at: head.started_at,
+        request: execution.cx.ledger.request(&head.id).await?,
+    })
+}
+
+/// Raises the epoch, which fences off whoever worked on the change before.
+async fn take_over(execution: &Execution<'_>, head: &mut Stored<Head>) -> Result<()> {
+    head.epoch += 1;
+    head.owner.clone_from(&execution.arn);
+    head.engine = execution.cx.settings.engine;
+    execution.cx.ledger.save_head(head).await
+}
+
+async fn go_on(execution: &Execution<'_>, head: &Head) -> Result<Opened> {
+    Ok(Opened::going_on(change_of(execution, head).await?, Next::proceed(execution.cx, head).await?))
+}
+
+async fn revive(execution: &Execution<'_>, mut head: Stored<Head>) -> Result<Opened> {
+    let timeout = execution.cx.ledger.request(&head.id).await?.common.timeout;
+    head.deadline = timeout.map(|timeout| timeout.after(execution.started_at));
+    head.phase = Phase::Running;
+    head.stop = false;
+    take_over(execution, &mut head).await?;
+    go_on(execution, &head).await
+}
+
+pub async fn undo(execution: &Execution<'_>, id: &ChangeId, options: RunOptions) -> Result<Opened> {
+    let ledger = &execution.cx.ledger;
+    let mut head = match find(execution, id).await? {
+        Ok(head) if head.is_active() && head.owner == execution.arn => return go_on(execution, &head).await,
+        Ok(head) if head.is_active() => return Ok(execution.still_running(&head)),
+        Ok(head) => head,
+        Err(end) => return Ok(end),
+    };
+    let journal = ledger.journal(head.subject()).await?;
+    if let Some(step) = journal.point_of_no_return() {
+        return Ok(refuse(execution, reports::irreversible(step)));
+    }
+    if head.phase == Phase::Stuck {
+        if options.plan_only {
+            let plan = Some(undo_view(&ledger.plan(head.subject()).await?, &journal));
+            return Ok(Opened::ended(Ended::quiet(Report { plan, ..execution.report(Some(id), Outcome::Planned) })));
+        }
+        head.direction = Direction::Backward;
+        head.asked_to_undo = true;
+        return revive(execution, head).await;
+    }
+    if let Some(subject) = &head.undoes {
+        let reason = Error::conflict("UndoOfUndo", format!("Change `{id}` is itself the undo of `{subject}`"));
+        return Ok(refuse(execution, reason.hint(format!("Run the request of `{subject}` again"))));
+    }
+    match &head.undone_by {
+        // An undo that has an id of its own gives its first result again.
+        Some(undo) if options.id.as_ref() != Some(undo) => {
+            Ok(unchanged(execution, format!("Change `{id}` has been undone already, by `{undo}`")))
+        }
+        None if head.outcome != Some(Outcome::Done) && !head.abandoned => {
+            Ok(unchanged(execution, format!("Change `{id}` ended `{}`, and left nothing to undo", head.status())))
+        }
+        _ => {
+            let mut request = ledger.request(id).await?;
+            request.common.options = options;
+            request.common.timeout = None;
+            execution.start(request, Some(id.clone())).await
+        }
+    }
+}
+
+pub async fn resume(execution: &Execution<'_>, id: &ChangeId) -> Result<Opened> {
+    match find(execution, id).await? {
+        Ok(head) if head.is_active() && head.owner == execution.arn => go_on(execution, &head).await,
+        Ok(head) if head.is_active() => Ok(execution.still_running(&head)),
+        Ok(head) if head.phase == Phase::Closed => {
+            Ok(Opened::ended(Ended::quiet(reports::replay(execution.cx, &head).await?)))
+        }
+        Ok(mut head) => {
+            head.asked_to_undo = head.undoes.is_some();
+            if head.direction == Direction::Forward {
+                head.cause = None;
+            }
+            revive(execution, head).await
+        }
+        Err(end) => Ok(end),
+    }
+}
+
+pub async fn abandon(execution: &Execution<'_>, id: &ChangeId) -> Result<Opened> {
+    let (cx, ledger) = (execution.cx, &execution.cx.ledger);
+    let mut head = match find(execution, id).await? {
+        Ok(head) if head.is_active() => return Ok(execution.still_running(&head)),
+        Ok(head) => head,
+        Err(end) => return Ok(end),
+    };
+    if head.phase == Phase::Closed && !head.abandoned {
+        let reason =
+            Error::conflict("NotStuck", format!("Change `{id}` ended `{}`, and holds no locks", head.status()));
+        return Ok(refuse(execution, reason.hint("Only a stuck change can be abandoned")));
+    }
+    let is_news = !head.abandoned || head.owner == execution.arn;
+    if !head.abandoned {
+        let report = Report { abandoned: true, next_command: None, ended_at: cx.now(), ..ledger.result(id).await? };
+        let unsettled_until = Some(ledger.request(id).await?.common.settle().after(report.ended_at));
+        (head.phase, head.abandoned, head.ended_at) = (Phase::Closed, true, Some(report.ended_at));
+        head.owner.clone_from(&execution.arn);
+        ledger.end(Ending { head, report: &report, unsettled_until, undone: None }).await?;
+    }
+    // The change stays `stuck` for good, while abandoning it has succeeded.
+    let stored = ledger.result(id).await?.fitted();
+    Ok(Opened::ended(Ended {
+        report: Some(Report { outcome: Outcome::Done, ..stored.clone() }),
+        event: is_news.then_some(stored),
+    }))
+}
+
+pub async fn recover(execution: &Execution<'_>, id: &ChangeId, epoch: u32) -> Result<Opened> {
+    let mut head = match find(execution, id).await? {
+        Ok(head) => head,
+        Err(end) => return Ok(end),
+    };
+    if !head.is_active() || (head.epoch != epoch && head.owner != execution.arn) {
+        return Ok(unchanged(execution, format!("Change `{id}` has ended, or another execution has taken it over")));
+    }
+    if head.owner != execution.arn {
+        head.asked_to_undo = head.undoes.is_some();
+        take_over(execution, &mut head).await?;
+    }
+    Ok(Opened::going_on(change_of(execution, &head).await?, Next::to(Stage::Recover)))
+}

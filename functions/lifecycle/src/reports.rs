@@ -1,0 +1,46 @@
+//! The parts of a result that several functions fill in.
+
+use stepback_action::{Context, Settings};
+use stepback_ledger::Head;
+use stepback_model::change::Change;
+use stepback_model::error::{Error, Result};
+use stepback_model::ids::ChangeId;
+use stepback_model::report::{Engine, Outcome, Report};
+
+pub fn report(cx: &Context, change: &Change, outcome: Outcome) -> Report {
+    Report {
+        id: Some(change.id.clone()),
+        workflow: Some(change.request.workflow()),
+        account: Some(change.account.clone()),
+        region: Some(change.region.clone()),
+        started_at: change.started_at,
+        undoes: change.undoes.clone(),
+        ..Report::new(outcome, cx.settings.engine, cx.now())
+    }
+}
+
+/// A command for this same engine, region and installation.
+pub fn command(cx: &Context, verb: &str, id: &ChangeId, region: &str) -> String {
+    let Settings { engine, prefix, .. } = &cx.settings;
+    let mut command = format!("stepback {verb} {id}");
+    if *engine != Engine::StepFunctions {
+        command += &format!(" --engine {engine}");
+    }
+    if *engine != Engine::Sandbox {
+        command += &format!(" --region {region}");
+    }
+    if prefix != Settings::DEFAULT_PREFIX {
+        command += &format!(" --prefix {prefix}");
+    }
+    command
+}
+
+/// The first result of a change that has ended.
+pub async fn replay(cx: &Context, head: &Head) -> Result<Report> {
+    Ok(Report { replayed: true, ..cx.ledger.result(&head.id).await? })
+}
+
+pub fn irreversible(step: &stepback_model::ids::StepKey) -> Error {
+    Error::conflict("Irreversible", format!("The change has passed `{step}`, which cannot be undone"))
+        .hint("Write a new request for the state that you want")
+}

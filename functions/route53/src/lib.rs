@@ -1,0 +1,28 @@
+//! The Route 53 functions: plain `A` records, and the waits that go with them.
+
+mod await_caches;
+mod await_sync;
+mod inspect_dns;
+mod read;
+mod set_record;
+
+pub use await_caches::AwaitCaches;
+pub use await_sync::AwaitSync;
+pub use inspect_dns::InspectDns;
+pub use set_record::SetRecord;
+use stepback_action::{Context, Function};
+use stepback_model::time::Seconds;
+
+pub const FUNCTIONS: &[Function] = &[
+    Function::of::<InspectDns>(),
+    Function::of::<SetRecord>(),
+    Function::of::<AwaitSync>(),
+    Function::of::<AwaitCaches>(),
+];
+
+/// Route 53 is usually in sync within a minute. This is assumed where its change id is not known.
+const LONGEST_SYNC: Seconds = Seconds(120);
+
+fn route53(cx: &Context) -> aws_sdk_route53::Client {
+    cx.client(aws_sdk_route53::Client::new)
+}
