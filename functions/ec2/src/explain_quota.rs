@@ -13,7 +13,7 @@ pub struct ExplainQuota;
 #[derive(Deserialize)]
 pub struct Input {
     change: Change,
-    failures: Vec<Failure>,
+    failure: Failure,
 }
 
 impl Action for ExplainQuota {
@@ -24,21 +24,19 @@ impl Action for ExplainQuota {
         quotas::PERMISSIONS,
     ]);
     type Input = Input;
-    type Output = Vec<Failure>;
+    type Output = Failure;
 
-    async fn run(cx: &Context, Input { change, mut failures }: Input) -> Result<Vec<Failure>> {
+    async fn run(cx: &Context, Input { change, failure }: Input) -> Result<Failure> {
         let plan = cx.ledger.plan(change.subject()).await?;
-        for failure in &mut failures {
-            let (code, item) = (failure.cause().error.code, failure.key.as_ref().and_then(|key| key.item()));
-            let is_meant = |need: &&Need| {
-                need.quota.error_code() == code
-                    && !matches!(&need.quota, Quota::NatGateways(zone) if Some(zone.as_str()) != item)
-            };
-            if let Some(planned) = plan.quotas.iter().find(is_meant) {
-                failure.hint = Some(explain(cx, &change, planned).await?);
-            }
+        let (code, item) = (failure.cause().error.code, failure.key.as_ref().and_then(|key| key.item()));
+        let is_meant = |need: &&Need| {
+            need.quota.error_code() == code
+                && !matches!(&need.quota, Quota::NatGateways(zone) if Some(zone.as_str()) != item)
+        };
+        match plan.quotas.iter().find(is_meant) {
+            Some(planned) => Ok(Failure { hint: Some(explain(cx, &change, planned).await?), ..failure }),
+            None => Ok(failure),
         }
-        Ok(failures)
     }
 }
 

@@ -1,0 +1,58 @@
+//! What an execution needs from outside.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde_json::Value;
+
+use crate::Event;
+
+/// An error as Retry and Catch see it.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Thrown {
+    pub error: String,
+    pub cause: String,
+}
+
+impl Thrown {
+    pub fn new(error: impl Into<String>, cause: impl Into<String>) -> Self {
+        Self { error: error.into(), cause: cause.into() }
+    }
+
+    /// How Step Functions reports a function's own error.
+    pub fn from_function(error_type: &str, message: &str) -> Self {
+        Self::new(error_type, serde_json::json!({ "errorType": error_type, "errorMessage": message }).to_string())
+    }
+
+    pub(crate) fn is_matched_by(&self, names: &[String]) -> bool {
+        // AWS's guide and its recordings disagree on whether `States.ALL` catches an oversize
+        // result, so a definition has to name it to be safe.
+        let is_ordinary = !matches!(self.error.as_str(), "States.Runtime" | "States.DataLimitExceeded");
+        names.iter().any(|name| match name.as_str() {
+            "States.ALL" => is_ordinary,
+            "States.TaskFailed" => is_ordinary && self.error != "States.Timeout",
+            name => name == self.error && name != "States.Runtime",
+        })
+    }
+}
+
+pub trait Host {
+    fn now(&self) -> Timestamp;
+
+    /// A number from 0 to 1, for jitter.
+    fn random(&self) -> f64;
+
+    /// The pause of a Wait state or before a retry. A host may cut it short.
+    fn sleep(&self, duration: Duration) -> impl Future<Output = ()>;
+
+    /// Ends when a task has had all its time.
+    fn time_out(&self, duration: Duration) -> impl Future<Output = ()>;
+
+    /// Runs a Lambda function, and gives its payload.
+    fn invoke(&self, function: &str, payload: Value) -> impl Future<Output = Result<Value, Thrown>>;
+
+    /// Starts another execution without waiting for it. `arguments` and the result are the API's.
+    fn start_execution(&self, arguments: Value) -> impl Future<Output = Result<Value, Thrown>>;
+
+    fn record(&self, event: Event);
+}

@@ -1,0 +1,154 @@
+//! The states that every workflow begins and ends with.
+
+use serde_json::{Value, json};
+use stepback_action::{Action, Spec};
+use stepback_ec2::{Inspect, Resolve};
+use stepback_events::Publish;
+use stepback_lifecycle::{Close, Lock, Open, Plan, RecordFailure};
+use stepback_model::report::Outcome;
+use stepback_model::request::Workflow;
+use stepback_route53::InspectDns;
+
+use crate::chain;
+use crate::machine::Machine;
+use crate::retry::{self, Pace};
+use crate::task::{States, assign_from_payload, catcher, choice, expression, failure, task, with};
+
+pub fn definition(workflow: Workflow, machine: &Machine) -> Value {
+    let mut states = States::new();
+    let first = machine.stages[0].entry();
+    add_opening(&mut states, workflow, &first);
+    add_planning(&mut states, machine, &first);
+    chain::forward(&mut states, &machine.stages);
+    add_turning(&mut states, &first);
+    chain::backward(&mut states, &machine.stages);
+    add_closing(&mut states);
+    json!({ "Comment": machine.comment, "QueryLanguage": "JSONata", "StartAt": "Open", "States": states })
+}
+
+/// Goes where the function's `next` says.
+fn switch(ways: &[(&str, &str)], default: &str) -> Value {
+    choice(&ways.iter().map(|(word, state)| (format!("$next = '{word}'"), *state)).collect::<Vec<_>>(), default)
+}
+
+fn with_change(more: Value) -> Value {
+    with(json!({ "change": expression("$change") }), more)
+}
+
+/// A change that cannot be closed is left to recovery.
+fn unclosed() -> Value {
+    json!({ "Catch": [catcher(&["Fenced"], json!({ "Next": "Fenced" })), catcher(&["States.ALL"], json!({ "Next": "Interrupted" }))] })
+}
+
+fn add_opening(states: &mut States, workflow: Workflow, first: &str) {
+    let payload = json!({
+        "workflow": workflow,
+        "input": expression("$states.input"),
+        "execution": expression("$states.context.Execution.Id"),
+        "execution_name": expression("$states.context.Execution.Name"),
+        "started_at": expression("$states.context.Execution.StartTime"),
+    });
+    let assign = with(
+        assign_from_payload(&["next", "change", "jobs", "touched", "verdict", "report", "event"]),
+        json!({ "failures": [], "undoFailures": [] }),
+    );
+    let catch = [
+        catcher(&["States.DataLimitExceeded"], json!({ "Next": "Interrupted" })),
+        catcher(&["States.ALL"], json!({ "Next": "Interrupted" })),
+    ];
+    let open = task(&Open::SPEC, "", payload, vec![retry::crowded(), retry::unanswered()]);
+    states.insert(
+        "Open".into(),
+        with(open, json!({ "Catch": catch, "Assign": assign, "Output": {}, "Next": "AfterOpen" })),
+    );
+    states.insert(
+        "AfterOpen".into(),
+        switch(
+            &[("resolve", "Resolve"), ("forward", first), ("undo", "Undo"), ("recover", "WaitForLastWrite")],
+            "Publish",
+        ),
+    );
+}
+
+fn add_planning(states: &mut States, machine: &Machine, first: &str) {
+    let input = || expression("$states.input");
+    // Nothing has been written yet, so a failure here closes the change as refused.
+    let mut add = |function: &Spec, payload: Value, own_retrier: Value, exit: Value| {
+        let refuse =
+            |error| catcher(&[error], json!({ "Assign": { "failures": [failure(function.name)] }, "Next": "Close" }));
+        let state = task(function, "", with_change(payload), vec![own_retrier, retry::crowded(), retry::unanswered()]);
+        let state = with(state, json!({ "Catch": [refuse("States.DataLimitExceeded"), refuse("States.ALL")] }));
+        states.insert(function.name.into(), with(state, exit));
+    };
+    let on_to = |next: &str| json!({ "Output": expression("$states.result.Payload"), "Next": next });
+    let patient = || retry::not_ready(Pace::Read);
+    add(&Resolve::SPEC, json!({}), patient(), on_to("Lock"));
+    add(&Lock::SPEC, json!({ "keys": input() }), retry::locked(), on_to("Inspect"));
+    add(
+        &Inspect::SPEC,
+        json!({ "witnesses": input() }),
+        patient(),
+        on_to(if machine.reads_dns { "InspectDns" } else { "Plan" }),
+    );
+    if machine.reads_dns {
+        add(&InspectDns::SPEC, json!({ "facts": input() }), patient(), on_to("Plan"));
+    }
+    let assign = assign_from_payload(&["next", "jobs", "touched", "verdict"]);
+    add(
+        &Plan::SPEC,
+        json!({ "facts": input() }),
+        patient(),
+        json!({ "Assign": assign, "Output": expression("$states.result.Payload.keys"), "Next": "AfterPlan" }),
+    );
+    states.insert("AfterPlan".into(), switch(&[("forward", first), ("undo", "Undo"), ("lock", "Lock")], "Close"));
+}
+
+fn add_turning(states: &mut States, first: &str) {
+    let wait = json!({ "Type": "Wait", "Comment": "The dead execution's last function may still be running.", "Seconds": Spec::LONGEST_TIMEOUT.0, "Next": "RecordFailure" });
+    states.insert("WaitForLastWrite".into(), wait);
+    let record = task(
+        &RecordFailure::SPEC,
+        "",
+        with_change(json!({ "failures": expression("$failures") })),
+        retry::persistently(),
+    );
+    let exit = json!({ "Assign": assign_from_payload(&["next", "jobs", "touched"]), "Output": {}, "Next": "AfterRecordFailure" });
+    states.insert("RecordFailure".into(), with(with(record, unclosed()), exit));
+    states.insert("AfterRecordFailure".into(), switch(&[("undo", "Undo"), ("forward", first)], "Close"));
+}
+
+fn add_closing(states: &mut States) {
+    let payload = with_change(
+        json!({ "verdict": expression("$verdict"), "failures": expression("$failures"), "undo_failures": expression("$undoFailures") }),
+    );
+    let exit = json!({ "Assign": assign_from_payload(&["report", "event"]), "Output": {}, "Next": "Publish" });
+    states.insert("Close".into(), with(with(task(&Close::SPEC, "", payload, retry::persistently()), unclosed()), exit));
+
+    let publish = task(
+        &Publish::SPEC,
+        "If that fails, the change stands as it is.",
+        json!({ "event": expression("$event") }),
+        vec![retry::crowded(), retry::briefly()],
+    );
+    let exit = json!({ "Output": expression("$report"), "Next": "Outcome" });
+    states.insert(
+        "Publish".into(),
+        with(with(publish, json!({ "Catch": [catcher(&["States.ALL"], exit.clone())] })), exit),
+    );
+
+    let failures: Vec<(String, &str)> = Outcome::FAILURES
+        .iter()
+        .filter_map(|outcome| Some((format!("$report.outcome = '{outcome}'"), outcome.execution_error()?)))
+        .collect();
+    states.insert("Outcome".into(), choice(&failures, "Succeeded"));
+    states.insert("Succeeded".into(), json!({ "Type": "Succeed" }));
+    for (_, error) in failures {
+        states.insert(error.into(), json!({ "Type": "Fail", "Error": error, "Cause": expression("$string($report)") }));
+    }
+    for (error, comment) in [
+        ("Fenced", "The change has passed to another execution."),
+        ("Interrupted", "The ledger could not be reached. Recovery ends the change."),
+    ] {
+        states.insert(error.into(), json!({ "Type": "Fail", "Comment": comment, "Error": error, "Cause": expression("$string($states.input)") }));
+    }
+}

@@ -1,0 +1,80 @@
+//! The words in which a workflow is described.
+
+use stepback_action::{Action, Spec};
+use stepback_model::plan::State;
+
+use crate::retry::Pace;
+
+pub struct Machine {
+    pub comment: &'static str,
+    pub reads_dns: bool,
+    pub stages: Vec<Stage>,
+}
+
+/// Stages run in order, and are undone in reverse.
+pub enum Stage {
+    /// A step, and its undos in the order in which they run.
+    Undone(Step, Vec<Step>),
+    /// A step that the undo of an earlier state takes back as well.
+    CoveredBy(Step, State),
+    /// From here on the change can only go forward.
+    Irreversible(Step),
+    /// A step that writes nothing to the account.
+    Waiting(Step),
+    Verify,
+}
+
+/// One state that takes its job, or jobs, from the plan. Without one it does nothing.
+pub struct Step {
+    pub state: State,
+    pub function: Spec,
+    /// Whether the plan may have several jobs for it, which then run side by side.
+    pub is_map: bool,
+    pub check: Option<Check>,
+    pub uses_quota: bool,
+    /// Whether the function answers with seconds to wait before it is asked again.
+    pub is_timer: bool,
+}
+
+/// A state that is retried until the step's write has taken effect.
+pub struct Check {
+    pub name: &'static str,
+    pub function: Spec,
+    pub pace: Pace,
+    /// Whether `NotFound` from it means that the step should run again.
+    pub may_repeat_step: bool,
+}
+
+pub fn one<A: Action>(state: State) -> Step {
+    Step { state, function: A::SPEC, is_map: false, check: None, uses_quota: false, is_timer: false }
+}
+
+pub fn each<A: Action>(state: State) -> Step {
+    Step { is_map: true, ..one::<A>(state) }
+}
+
+impl Step {
+    pub fn then<A: Action>(self, name: &'static str, pace: Pace) -> Self {
+        Self { check: Some(Check { name, function: A::SPEC, pace, may_repeat_step: false }), ..self }
+    }
+
+    pub fn again_if_it_fails(self) -> Self {
+        Self { check: self.check.map(|check| Check { may_repeat_step: true, ..check }), ..self }
+    }
+
+    pub fn using_quota(self) -> Self {
+        Self { uses_quota: true, ..self }
+    }
+
+    pub fn timing(self) -> Self {
+        Self { is_timer: true, ..self }
+    }
+
+    pub fn undone_by(self, undos: impl Into<Vec<Step>>) -> Stage {
+        Stage::Undone(self, undos.into())
+    }
+
+    pub fn irreversible(self) -> Stage {
+        Stage::Irreversible(self)
+    }
+}

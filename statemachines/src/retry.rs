@@ -1,0 +1,76 @@
+//! The retriers. Each has a cap and a last attempt, so that every wait ends.
+
+use serde_json::{Value, json};
+
+/// How often something that is `NotReady` is looked at.
+#[derive(Clone, Copy)]
+pub enum Pace {
+    /// For 11 minutes, which covers the longest `settle` twice.
+    Read,
+    /// For 30 minutes. A gateway takes a minute or two to come or go.
+    Gateway,
+    /// For 11 minutes. Route 53 takes up to one to be in sync.
+    Dns,
+}
+
+fn retrier(errors: &[&str], interval: u32, rate: f64, cap: u32, attempts: u32) -> Value {
+    let rate = if rate.fract() == 0.0 { json!(rate as u32) } else { json!(rate) };
+    json!({ "ErrorEquals": errors, "IntervalSeconds": interval, "BackoffRate": rate, "MaxDelaySeconds": cap, "MaxAttempts": attempts })
+}
+
+fn jittered(mut retrier: Value) -> Value {
+    retrier["JitterStrategy"] = json!("FULL");
+    retrier
+}
+
+/// For five minutes, as EC2 may take that long to know a new id.
+pub fn not_found() -> Value {
+    retrier(&["NotFound"], 1, 2.0, 20, 19)
+}
+
+pub fn not_ready(pace: Pace) -> Value {
+    match pace {
+        Pace::Read => retrier(&["NotReady"], 1, 1.5, 8, 88),
+        Pace::Gateway => retrier(&["NotReady"], 6, 1.1, 10, 185),
+        Pace::Dns => retrier(&["NotReady"], 5, 1.5, 15, 46),
+    }
+}
+
+/// Briefly, since freed capacity also lags.
+pub fn quota() -> Value {
+    retrier(&["QuotaExceeded"], 5, 2.0, 10, 2)
+}
+
+/// For hours. The function itself gives up at the change's deadline.
+pub fn locked() -> Value {
+    jittered(retrier(&["Busy"], 2, 1.5, 20, 3000))
+}
+
+pub fn crowded() -> Value {
+    jittered(retrier(&["Throttled", "Busy", "Lambda.TooManyRequestsException"], 1, 2.0, 30, 20))
+}
+
+/// The function may or may not have done its work. Running it again is safe.
+pub fn unanswered() -> Value {
+    let errors = [
+        "OutcomeUnknown",
+        "States.Timeout",
+        "Sandbox.Timedout",
+        "Runtime.ExitError",
+        "Lambda.Unknown",
+        "Lambda.ServiceException",
+        "Lambda.AWSLambdaException",
+        "Lambda.SdkClientException",
+        "Lambda.ClientExecutionTimeoutException",
+    ];
+    retrier(&errors, 1, 2.0, 20, 6)
+}
+
+/// For the states without which a change cannot end: anything but being fenced off.
+pub fn persistently() -> Vec<Value> {
+    vec![json!({ "ErrorEquals": ["Fenced"], "MaxAttempts": 0 }), crowded(), retrier(&["States.ALL"], 1, 2.0, 30, 8)]
+}
+
+pub fn briefly() -> Value {
+    retrier(&["States.ALL"], 1, 2.0, 8, 4)
+}
