@@ -1,0 +1,123 @@
+AWSTemplateFormatVersion: "2010-09-09"
+Description: Starts a change for each `Change Request` event on a bus of its own
+
+# Whoever may put events on this bus is a stepback operator: the sender chooses the source and the
+# whole request. So these rules do not belong on the default bus, which many roles may write to.
+
+Parameters:
+  Prefix:
+    Description: The prefix that stepback was installed with
+    Type: String
+    Default: stepback
+    AllowedPattern: "[a-z0-9-]{1,20}"
+
+Resources:
+  Bus:
+    Type: AWS::Events::EventBus
+    Properties:
+      Name: !Sub ${Prefix}-requests
+
+  SenderPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: Sends requests to stepback
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: events:PutEvents
+            Resource: !GetAtt Bus.Arn
+
+  Role:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Principal: { Service: events.amazonaws.com }
+            Action: sts:AssumeRole
+            Condition:
+              StringEquals:
+                aws:SourceAccount: !Ref AWS::AccountId
+              ArnLike:
+                aws:SourceArn: !Sub arn:${AWS::Partition}:events:${AWS::Region}:${AWS::AccountId}:rule/${Bus}/*
+      Policies:
+        - PolicyName: start
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: states:StartExecution
+                Resource:
+                  - !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:${Prefix}-eip-attach
+                  - !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:${Prefix}-eip-release
+                  - !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:${Prefix}-egress-enable
+                  - !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:${Prefix}-egress-disable
+
+  EipAttach:
+    Type: AWS::Events::Rule
+    Properties:
+      Name: eip-attach
+      EventBusName: !Ref Bus
+      EventPattern:
+        source: [stepback]
+        detail-type: [Change Request]
+        detail: { workflow: [eip-attach] }
+      Targets:
+        - Id: start
+          Arn: !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:${Prefix}-eip-attach
+          RoleArn: !GetAtt Role.Arn
+          InputPath: $.detail
+
+  EipRelease:
+    Type: AWS::Events::Rule
+    Properties:
+      Name: eip-release
+      EventBusName: !Ref Bus
+      EventPattern:
+        source: [stepback]
+        detail-type: [Change Request]
+        detail: { workflow: [eip-release] }
+      Targets:
+        - Id: start
+          Arn: !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:${Prefix}-eip-release
+          RoleArn: !GetAtt Role.Arn
+          InputPath: $.detail
+
+  EgressEnable:
+    Type: AWS::Events::Rule
+    Properties:
+      Name: egress-enable
+      EventBusName: !Ref Bus
+      EventPattern:
+        source: [stepback]
+        detail-type: [Change Request]
+        detail: { workflow: [egress-enable] }
+      Targets:
+        - Id: start
+          Arn: !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:${Prefix}-egress-enable
+          RoleArn: !GetAtt Role.Arn
+          InputPath: $.detail
+
+  EgressDisable:
+    Type: AWS::Events::Rule
+    Properties:
+      Name: egress-disable
+      EventBusName: !Ref Bus
+      EventPattern:
+        source: [stepback]
+        detail-type: [Change Request]
+        detail: { workflow: [egress-disable] }
+      Targets:
+        - Id: start
+          Arn: !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:${Prefix}-egress-disable
+          RoleArn: !GetAtt Role.Arn
+          InputPath: $.detail
+
+Outputs:
+  Bus:
+    Value: !Ref Bus
+  SenderPolicy:
+    Description: Attach this to the roles that may send requests
+    Value: !Ref SenderPolicy

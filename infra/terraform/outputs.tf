@@ -1,0 +1,24 @@
+output "installed_version" {
+  description = "The version of stepback that the stack runs."
+  value       = aws_cloudformation_stack.stepback.outputs["Version"]
+}
+
+output "stuck_topic_arn" {
+  description = "The SNS topic that hears of stuck changes."
+  value       = aws_cloudformation_stack.stepback.outputs["StuckTopic"]
+}
+
+output "viewer_policy_arn" {
+  description = "The managed policy for reading changes."
+  value       = aws_cloudformation_stack.stepback.outputs["ViewerPolicy"]
+}
+
+output "operator_policy_arn" {
+  description = "The managed policy for planning and running changes."
+  value       = aws_cloudformation_stack.stepback.outputs["OperatorPolicy"]
+}
+
+output "approver_policy_arn" {
+  description = "The managed policy for approvers."
+  value       = aws_cloudformation_stack.stepback.outputs["ApproverPolicy"]
+}

@@ -1,0 +1,72 @@
+variable "artifacts" {
+  description = "The artifacts folder of a release archive, or target/artifacts after scripts/build-functions."
+  type        = string
+
+  validation {
+    condition     = length(fileset(var.artifacts, "functions/${var.architecture}/*.zip")) > 0
+    error_message = "The folder has no functions/${var.architecture}/*.zip."
+  }
+}
+
+variable "prefix" {
+  description = "The stack's name, and the start of every name in it."
+  type        = string
+  default     = "stepback"
+
+  validation {
+    condition     = can(regex("^[a-z][a-z0-9-]{0,19}$", var.prefix))
+    error_message = "Use 1 to 20 lower-case letters, digits and hyphens, starting with a letter."
+  }
+}
+
+variable "architecture" {
+  description = "The functions' architecture."
+  type        = string
+  default     = "arm64"
+
+  validation {
+    condition     = contains(["arm64", "x86_64"], var.architecture)
+    error_message = "Use arm64 or x86_64."
+  }
+}
+
+variable "parameters" {
+  description = "The template's other parameters, such as NotificationEmail or EnableEipRelease."
+  type        = map(string)
+  default     = {}
+
+  validation {
+    condition     = length(setintersection(keys(var.parameters), ["Prefix", "ArtifactBucket", "ArtifactPrefix", "Architecture"])) == 0
+    error_message = "The module sets Prefix, ArtifactBucket, ArtifactPrefix and Architecture from its own variables."
+  }
+}
+
+variable "create_ledger" {
+  description = "Whether to create the table <prefix>-ledger. False if it exists."
+  type        = bool
+  default     = true
+}
+
+variable "protect_ledger" {
+  description = "Whether the created table has deletion protection."
+  type        = bool
+  default     = true
+}
+
+variable "bucket" {
+  description = "The artifact bucket, in the stack's region. By default <prefix>-artifacts-<account>-<region>."
+  type        = string
+  default     = null
+}
+
+variable "create_bucket" {
+  description = "Whether to create the bucket. False if it exists."
+  type        = bool
+  default     = true
+}
+
+variable "tags" {
+  description = "Tags for the stack, the ledger and the bucket."
+  type        = map(string)
+  default     = {}
+}
