@@ -221,22 +221,29 @@ impl Graph {
 
 impl State {
     fn parse(value: &Value) -> Result<Self, String> {
-        let mut state = Self::deserialize(value).map_err(|error| error.to_string())?;
-        let (allowed, required) = state.r#type.fields();
+        // Fields are checked before they are read, so that what is unsupported is named as such.
+        let kind = Type::deserialize(&value["Type"]).map_err(|error| format!("`Type`: {error}"))?;
+        let (allowed, required) = kind.fields();
         check_fields(value, &format!("Type {allowed}"))?;
-        if !required.is_empty() && value.get(required).is_none() {
-            return Err(format!("`{required}` is missing"));
-        } else if allowed.starts_with("Next") && state.exit.next.is_some() == (value["End"] == true) {
-            return Err("it needs either `Next` or `End`".to_owned());
-        } else if state.r#type == Type::Wait && state.seconds.is_some() == state.timestamp.is_some() {
-            return Err("it needs either `Seconds` or `Timestamp`".to_owned());
-        }
         let list = |name: &str| value[name].as_array().into_iter().flatten();
         for (name, own) in [("Catch", "ErrorEquals"), ("Choices", "Condition")] {
             list(name).try_for_each(|item| check_fields(item, &format!("{own} Next Output Assign")))?;
             if list(name).any(|item| !item["Next"].is_string()) {
                 return Err(format!("an entry of `{name}` lacks `Next`"));
             }
+        }
+        if value["MaxConcurrency"].is_string() {
+            return Err("an expression as `MaxConcurrency` is not supported".to_owned());
+        }
+        let mut state = Self::deserialize(value).map_err(|error| error.to_string())?;
+        if !required.is_empty() && value.get(required).is_none() {
+            return Err(format!("`{required}` is missing"));
+        } else if allowed.starts_with("Next") && state.exit.next.is_some() == (value["End"] == true) {
+            return Err("it needs either `Next` or `End`".to_owned());
+        } else if state.r#type == Type::Wait && state.seconds.is_some() == state.timestamp.is_some() {
+            return Err("it needs either `Seconds` or `Timestamp`".to_owned());
+        } else if state.exits().flat_map(|exit| &exit.assign).any(|assign| !matches!(assign, Template::Object(_))) {
+            return Err("`Assign` must be an object".to_owned());
         }
         check_catch_all(state.retry.iter().map(|retrier| &retrier.error_equals))?;
         check_catch_all(state.catch.iter().map(|catcher| &catcher.error_equals))?;

@@ -11,6 +11,9 @@ use crate::definition::{Exit, Graph, State, Type};
 use crate::template::{QUERY_ERROR, Scope, Template, Variables};
 use crate::{Definition, Event, Host, LONGEST_PAYLOAD_BYTES, MOST_EVENTS, Thrown};
 
+const LONGEST_ERROR_CHARS: usize = 256;
+const LONGEST_CAUSE_CHARS: usize = 32_768;
+
 #[derive(Clone, Debug)]
 pub struct Start {
     pub state_machine_arn: String,
@@ -34,6 +37,7 @@ pub struct Execution<'a, H> {
     start: Start,
     context: JValue,
     last_event: Cell<u64>,
+    redrives: Cell<u32>,
     checkpoint: RefCell<Option<Checkpoint>>,
 }
 
@@ -41,7 +45,19 @@ pub struct Execution<'a, H> {
 pub(crate) struct Branch {
     pub variables: Variables,
     pub last_event: u64,
-    pub is_top: bool,
+    is_top: bool,
+    /// The type of the state that it has entered and not left.
+    pub inside: Option<Type>,
+}
+
+impl Branch {
+    fn top(last_event: u64) -> Self {
+        Self { variables: Variables::new(), last_event, is_top: true, inside: None }
+    }
+
+    pub fn fork(&self) -> Self {
+        Self { variables: self.variables.clone(), last_event: self.last_event, is_top: false, inside: None }
+    }
 }
 
 /// One stay in one state.
@@ -57,6 +73,7 @@ pub(crate) struct Visit<'s> {
 pub(crate) struct Leaving<'s> {
     pub next: Option<&'s str>,
     pub output: Value,
+    output_text: String,
     assigned: Map<String, Value>,
 }
 
@@ -92,18 +109,21 @@ impl<'a, H: Host> Execution<'a, H> {
             start,
             context: context.into(),
             last_event: Cell::new(0),
+            redrives: Cell::new(0),
             checkpoint: RefCell::default(),
         }
     }
 
-    /// Runs it to its end. After a failure or a stop, a second call redrives it.
+    /// Runs it to its end. After a failure or a stop, a second call redrives it from the top-level
+    /// state that it was in. Unlike AWS, that runs every iteration or branch of the state again.
     pub async fn run(&self) -> Result<Value, Thrown> {
         let graph = &self.definition.graph;
         let checkpoint = self.checkpoint.borrow().clone();
-        let mut branch = Branch { variables: Variables::new(), last_event: self.last_event.get(), is_top: true };
+        let mut branch = Branch::top(self.last_event.get());
         let result = async {
             let (first, input) = if let Some(Checkpoint { state, input, variables }) = checkpoint {
-                self.emit(&mut branch, "ExecutionRedriven", json!({}))?;
+                self.redrives.update(|count| count + 1);
+                self.emit(&mut branch, "ExecutionRedriven", json!({ "redriveCount": self.redrives.get() }))?;
                 branch.variables = variables;
                 (state, input)
             } else {
@@ -125,17 +145,14 @@ impl<'a, H: Host> Execution<'a, H> {
                 "ExecutionSucceeded",
                 json!({ "output": output.to_string(), "outputDetails": { "truncated": false } }),
             ),
-            Err(thrown) => {
-                self.record(&mut branch, "ExecutionFailed", json!({ "error": thrown.error, "cause": thrown.cause }))
-            }
+            Err(thrown) => self.record(&mut branch, "ExecutionFailed", thrown.details()),
         }
         result
     }
 
     /// Ends the history of an execution whose future has been dropped.
     pub fn abort(&self, why: &Thrown) {
-        let mut branch = Branch { variables: Variables::new(), last_event: 0, is_top: true };
-        self.record(&mut branch, "ExecutionAborted", json!({ "error": why.error, "cause": why.cause }));
+        self.record(&mut Branch::top(0), "ExecutionAborted", why.details());
     }
 
     pub(crate) fn region(&self) -> &str {
@@ -182,6 +199,7 @@ impl<'a, H: Host> Execution<'a, H> {
             }
             let details = json!({ "name": name, "input": input.to_string(), "inputDetails": { "truncated": false } });
             self.emit(branch, &format!("{:?}StateEntered", state.r#type), details)?;
+            branch.inside = Some(state.r#type);
             let mut visit = Visit {
                 name,
                 state,
@@ -190,9 +208,9 @@ impl<'a, H: Host> Execution<'a, H> {
                 entered_at: self.host.now(),
                 retries: 0,
             };
-            let Leaving { next, output, assigned } = self.visit(&mut visit, branch).await?;
-            let text = payload_text(&output, &format!("The output of state '{name}'"))?;
-            let mut details = json!({ "name": name, "output": text, "outputDetails": { "truncated": false } });
+            let Leaving { next, output, output_text, assigned } = self.visit(&mut visit, branch).await?;
+            branch.inside = None;
+            let mut details = json!({ "name": name, "output": output_text, "outputDetails": { "truncated": false } });
             if !assigned.is_empty() {
                 details["assignedVariables"] =
                     assigned.iter().map(|(name, value)| (name.clone(), value.to_string())).collect();
@@ -210,31 +228,26 @@ impl<'a, H: Host> Execution<'a, H> {
         if matches!(visit.state.r#type, Type::Task | Type::Map | Type::Parallel) {
             return self.with_retries(visit, branch).await;
         }
+        if visit.state.r#type == Type::Fail {
+            let raised = raised_by(visit.state, &self.scope(visit, branch, None));
+            return Err(raised.unwrap_or_else(|thrown| self.noted(thrown, visit, branch)));
+        }
         let result = self.simple_state(visit, branch).await;
         result.map_err(|thrown| self.noted(thrown, visit, branch))
     }
 
     /// Puts a failed expression in the history.
     pub(crate) fn noted(&self, thrown: Thrown, visit: &Visit<'_>, branch: &mut Branch) -> Thrown {
-        if thrown.error == QUERY_ERROR && visit.state.error.is_none() {
-            self.record(
-                branch,
-                "EvaluationFailed",
-                json!({ "error": thrown.error, "cause": thrown.cause, "state": visit.name }),
-            );
+        if thrown.error != QUERY_ERROR {
+            return thrown;
         }
-        thrown
+        let details = json!({ "error": thrown.error, "cause": thrown.cause, "state": visit.name });
+        self.emit(branch, "EvaluationFailed", details).err().unwrap_or(thrown)
     }
 
     async fn simple_state<'s>(&self, visit: &Visit<'s>, branch: &Branch) -> Result<Leaving<'s>, Thrown> {
         let (state, scope) = (visit.state, self.scope(visit, branch, None));
-        let text = |template: &Option<Template>, field| {
-            template.as_ref().map_or(Ok(String::new()), |template| {
-                template.evaluate_as(&scope, field, "a string", |value| Some(value.as_str()?.to_owned()))
-            })
-        };
         match state.r#type {
-            Type::Fail => return Err(Thrown::new(text(&state.error, "Error")?, text(&state.cause, "Cause")?)),
             Type::Wait => self.host.sleep(wait_of(state, &scope)?).await,
             Type::Choice => {
                 for rule in &state.choices {
@@ -268,6 +281,20 @@ impl<'a, H: Host> Execution<'a, H> {
     }
 }
 
+/// A Fail state's error, cut to what the API can return.
+fn raised_by(state: &State, scope: &Scope<'_>) -> Result<Thrown, Thrown> {
+    let text = |template: &Option<Template>, field, longest| {
+        template.as_ref().map_or(Ok(String::new()), |template| {
+            template
+                .evaluate_as(scope, field, "a string", |value| Some(value.as_str()?.chars().take(longest).collect()))
+        })
+    };
+    Ok(Thrown::new(
+        text(&state.error, "Error", LONGEST_ERROR_CHARS)?,
+        text(&state.cause, "Cause", LONGEST_CAUSE_CHARS)?,
+    ))
+}
+
 fn wait_of(state: &State, scope: &Scope<'_>) -> Result<Duration, Thrown> {
     match (&state.seconds, &state.timestamp) {
         (Some(seconds), _) => seconds
@@ -287,8 +314,9 @@ fn wait_of(state: &State, scope: &Scope<'_>) -> Result<Duration, Thrown> {
 /// `Output` and `Assign` both see the variables as they were when the state was entered.
 pub(crate) fn leave<'s>(exit: &'s Exit, scope: &Scope<'_>, default: &Value) -> Result<Leaving<'s>, Thrown> {
     let output = exit.output.as_ref().map_or_else(|| Ok(default.clone()), |output| output.evaluate(scope))?;
+    let output_text = payload_text(&output, "The state's output")?;
     let assigned = exit.assign.as_ref().map_or(Ok(Value::Null), |assign| assign.evaluate(scope))?;
     payload_text(&assigned, "What is assigned")?;
     let assigned = if let Value::Object(fields) = assigned { fields } else { Map::new() };
-    Ok(Leaving { next: exit.next.as_deref(), output, assigned })
+    Ok(Leaving { next: exit.next.as_deref(), output, output_text, assigned })
 }

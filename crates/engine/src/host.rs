@@ -24,6 +24,15 @@ impl Thrown {
         Self::new(error_type, serde_json::json!({ "errorType": error_type, "errorMessage": message }).to_string())
     }
 
+    /// As an event's details, where AWS leaves out what is empty.
+    pub(crate) fn details(&self) -> Value {
+        [("error", &self.error), ("cause", &self.cause)]
+            .into_iter()
+            .filter(|(_, text)| !text.is_empty())
+            .map(|(name, text)| (name, text.as_str()))
+            .collect()
+    }
+
     pub(crate) fn is_matched_by(&self, names: &[String]) -> bool {
         // AWS's guide and its recordings disagree on whether `States.ALL` catches an oversize
         // result, so a definition has to name it to be safe.

@@ -4,7 +4,7 @@ use futures::{StreamExt, TryStreamExt};
 use serde_json::{Value, json};
 
 use crate::definition::{Graph, Type};
-use crate::execution::{Branch, Visit};
+use crate::execution::{Branch, Visit, payload_text};
 use crate::template::query_error;
 use crate::{Execution, Host, Thrown};
 
@@ -69,27 +69,52 @@ impl<H: Host> Execution<'_, H> {
             &format!("{kind:?}StateStarted"),
             if is_map { json!({ "length": lines.len() }) } else { Value::Null },
         )?;
-        let (variables, last_event) = (&branch.variables, branch.last_event);
-        let runs = lines.into_iter().enumerate().map(|(index, (graph, input))| async move {
-            let mut line = Branch { variables: variables.clone(), last_event, is_top: false };
-            let mark = |line: &mut Branch, what: &str| {
-                if is_map {
-                    self.emit(line, &format!("MapIteration{what}"), json!({ "index": index, "name": visit.name }))
-                } else {
-                    Ok(())
-                }
+        let mark = |line: &mut Branch, what: &str, index: usize| {
+            if !is_map {
+                return Ok(());
+            }
+            self.emit(line, &format!("MapIteration{what}"), json!({ "index": index, "name": visit.name }))
+        };
+        // A line is in here from its start until it has succeeded.
+        let mut running: Vec<Option<Branch>> = lines.iter().map(|_| None).collect();
+        let parent = &*branch;
+        let runs = lines.into_iter().zip(&mut running).enumerate().map(|(index, ((graph, input), slot))| async move {
+            let line = slot.insert(parent.fork());
+            let run = async {
+                mark(line, "Started", index)?;
+                let output = self.walk(graph, &graph.start_at, input, line).await?;
+                mark(line, "Succeeded", index).map(|()| output)
             };
-            mark(&mut line, "Started")?;
-            let result = self.walk(graph, &graph.start_at, input, &mut line).await;
-            mark(&mut line, if result.is_ok() { "Succeeded" } else { "Failed" })?;
-            result.map(|output| (index, output, line.last_event))
+            let (result, last_event) = (run.await, line.last_event);
+            let output = result.map_err(|thrown| (index, thrown, last_event))?;
+            *slot = None;
+            Ok((index, output, last_event))
         });
         let at_once =
             if visit.state.max_concurrency == 0 { MOST_AT_ONCE } else { visit.state.max_concurrency.min(MOST_AT_ONCE) };
         // The first failure drops the others where they stand.
-        let mut ends: Vec<_> = futures::stream::iter(runs).buffer_unordered(at_once).try_collect().await?;
-        branch.last_event = ends.last().map_or(last_event, |(_, _, last_event)| *last_event);
-        ends.sort_by_key(|(index, ..)| *index);
-        Ok(ends.into_iter().map(|(_, output, _)| output).collect())
+        let ends: Result<Vec<_>, _> = futures::stream::iter(runs).buffer_unordered(at_once).try_collect().await;
+        match ends {
+            Ok(mut ends) => {
+                branch.last_event = ends.last().map_or(branch.last_event, |(_, _, last_event)| *last_event);
+                ends.sort_by_key(|(index, ..)| *index);
+                let result = ends.into_iter().map(|(_, output, _)| output).collect();
+                payload_text(&result, &format!("The result of state '{}'", visit.name)).map(|_| result)
+            }
+            Err((failed, thrown, last_event)) => {
+                // Each event from here to the state's own failure follows the one that caused it.
+                branch.last_event = last_event;
+                let mut stopped: Vec<_> =
+                    running.into_iter().enumerate().filter_map(|(index, line)| Some((index, line?.inside))).collect();
+                stopped.sort_by_key(|(index, _)| *index != failed);
+                for (index, inside) in stopped {
+                    mark(&mut branch.fork(), if index == failed { "Failed" } else { "Aborted" }, index)?;
+                    if let Some(kind @ (Type::Task | Type::Wait | Type::Map | Type::Parallel)) = inside {
+                        self.emit(&mut branch.fork(), &format!("{kind:?}StateAborted"), Value::Null)?;
+                    }
+                }
+                Err(thrown)
+            }
+        }
     }
 }

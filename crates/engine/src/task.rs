@@ -75,11 +75,11 @@ impl<H: Host> Execution<'_, H> {
     async fn task(&self, visit: &Visit<'_>, branch: &mut Branch) -> Result<Value, Thrown> {
         let state = visit.state;
         let timeout = state.timeout_seconds.as_ref().map(|seconds| {
-            seconds.evaluate_as(&self.scope(visit, branch, None), "TimeoutSeconds", "a whole number", Value::as_u64)
+            seconds.evaluate_as(&self.scope(visit, branch, None), "TimeoutSeconds", "a whole number above 0", |value| {
+                value.as_u64().filter(|seconds| *seconds > 0)
+            })
         });
-        let prepared = timeout
-            .transpose()
-            .and_then(|timeout| Ok((timeout.unwrap_or(DEFAULT_TIMEOUT_SECONDS), self.arguments(visit, branch)?)));
+        let prepared = timeout.transpose().and_then(|timeout| Ok((timeout, self.arguments(visit, branch)?)));
         let (timeout, arguments) = prepared.map_err(|thrown| self.noted(thrown, visit, branch))?;
         let is_lambda = state.resource == Some(Resource::Invoke);
         let about = |mut details: Value| {
@@ -88,17 +88,20 @@ impl<H: Host> Execution<'_, H> {
             details
         };
         let parameters = payload_text(&arguments, &format!("The input of task '{}'", visit.name))?;
-        self.emit(
-            branch,
-            "TaskScheduled",
-            about(json!({ "region": self.region(), "parameters": parameters, "timeoutInSeconds": timeout })),
-        )?;
+        let mut scheduled = json!({ "region": self.region(), "parameters": parameters });
+        if let Some(seconds) = timeout {
+            scheduled["timeoutInSeconds"] = seconds.into();
+        }
+        self.emit(branch, "TaskScheduled", about(scheduled))?;
         self.emit(branch, "TaskStarted", about(json!({})))?;
-        let call =
-            async { if is_lambda { self.invoke(arguments).await } else { self.host.start_execution(arguments).await } };
-        match select(pin!(call), pin!(self.host.time_out(Duration::from_secs(timeout)))).await {
-            Either::Left((Ok(result), _)) => {
-                let output = payload_text(&result, &format!("The result of task '{}'", visit.name))?;
+        let call = async {
+            let result =
+                if is_lambda { self.invoke(arguments).await } else { self.host.start_execution(arguments).await }?;
+            Ok::<_, Thrown>((payload_text(&result, &format!("The result of task '{}'", visit.name))?, result))
+        };
+        let timeout = Duration::from_secs(timeout.unwrap_or(DEFAULT_TIMEOUT_SECONDS));
+        match select(pin!(call), pin!(self.host.time_out(timeout))).await {
+            Either::Left((Ok((output, result)), _)) => {
                 self.emit(
                     branch,
                     "TaskSucceeded",
@@ -106,9 +109,7 @@ impl<H: Host> Execution<'_, H> {
                 )?;
                 Ok(result)
             }
-            Either::Left((Err(thrown), _)) => self
-                .emit(branch, "TaskFailed", about(json!({ "error": thrown.error, "cause": thrown.cause })))
-                .and(Err(thrown)),
+            Either::Left((Err(thrown), _)) => self.emit(branch, "TaskFailed", about(thrown.details())).and(Err(thrown)),
             Either::Right(_) => self
                 .emit(branch, "TaskTimedOut", about(json!({ "error": "States.Timeout" })))
                 .and(Err(Thrown::new("States.Timeout", ""))),

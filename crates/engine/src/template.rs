@@ -51,11 +51,8 @@ impl Template {
             },
             Value::Array(items) => Self::Array(items.into_iter().map(Self::parse).collect::<Result<_, _>>()?),
             Value::Object(fields) => {
-                Self::Object(fields.into_iter().map(|(name, value)| Ok((name, Self::parse(value)?))).collect::<Result<
-                    _,
-                    String,
-                >>(
-                )?)
+                let fields = fields.into_iter().map(|(name, value)| Ok((name, Self::parse(value)?)));
+                Self::Object(fields.collect::<Result<_, String>>()?)
             }
             other => Self::Literal(other),
         })
