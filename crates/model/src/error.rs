@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::text::shortened;
+use crate::text::{printable, shortened};
 
 /// The names that Retry and Catch match. They are part of the contract with users.
 #[derive(
@@ -65,7 +65,8 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 impl Error {
     pub fn new(kind: Kind, code: impl Into<String>, message: impl AsRef<str>) -> Self {
-        Self { kind, code: code.into(), message: shortened(message.as_ref(), 2000), hint: kind.usual_hint().to_owned() }
+        let message = shortened(&printable(message.as_ref()), 2000);
+        Self { kind, code: code.into(), message, hint: kind.usual_hint().to_owned() }
     }
 
     pub fn not_ready(message: impl AsRef<str>) -> Self {

@@ -21,6 +21,11 @@ pub fn shortened(text: &str, longest: usize) -> String {
     }
 }
 
+/// `text` with its control characters written as escapes, so that a terminal shows them.
+pub(crate) fn printable(text: &str) -> String {
+    text.chars().map(|c| if c.is_control() { c.escape_default().to_string() } else { c.to_string() }).collect()
+}
+
 /// The known name that `typed` most likely meant.
 pub fn nearest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let bare = |name: &str| shortened(name, 64).to_lowercase().replace(['-', '_', ' '], "");

@@ -114,8 +114,9 @@ impl FromStr for Expiry {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let in_utc = |time: DateTime| TimeZone::UTC.to_timestamp(time).ok();
-        let instant = if text.contains(':') {
-            text.parse().ok().or_else(|| in_utc(text.parse().ok()?))
+        let instant = if text.len() > "2031-01-31".len() {
+            // There is no time zone database here, and `[Asia/Tokyo]` must not pass for UTC.
+            text.parse().ok().or_else(|| in_utc(text.parse().ok().filter(|_| !text.contains('['))?))
         } else {
             // A date alone keeps the resource through the end of that day.
             text.parse::<Date>().ok().and_then(|date| in_utc(date.at(23, 59, 59, 0)))

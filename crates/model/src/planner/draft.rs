@@ -22,6 +22,13 @@ pub const GATEWAY_CENTS: i64 = 3285;
 /// The jobs travel in one Step Functions variable, which holds 256 KiB.
 const LONGEST_JOBS_BYTES: usize = 200_000;
 
+/// For whatever becomes steps: AWS promises no order, and a plan's digest must not depend on it.
+pub fn in_order<'a, T, K: Ord>(items: &'a [T], key: impl Fn(&'a T) -> K) -> std::vec::IntoIter<&'a T> {
+    let mut items: Vec<&T> = items.iter().collect();
+    items.sort_by_key(|item| key(*item));
+    items.into_iter()
+}
+
 pub struct Draft<'a> {
     pub common: &'a Common,
     pub facts: &'a Facts,

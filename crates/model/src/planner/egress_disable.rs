@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::json;
 
-use super::draft::{ADDRESS_CENTS, Draft, GATEWAY_CENTS};
+use super::draft::{ADDRESS_CENTS, Draft, GATEWAY_CENTS, in_order};
 use super::routing::{default_route, find_network, reroute};
 use crate::facts::{DEFAULT_ROUTE, Gateway, Holder, Network, Subnet};
 use crate::ids::{NatGatewayId, RouteTableId};
@@ -40,7 +40,7 @@ pub fn plan(draft: &mut Draft<'_>, goal: &EgressDisable) {
         home.is_some_and(|home| subnets.iter().any(|subnet| subnet.zone == home.zone))
     };
     let mut deleted = Vec::new();
-    for gateway in draft.facts.gateways.iter().filter(|gateway| gateway.is_live()) {
+    for gateway in in_order(&draft.facts.gateways, |gateway| &gateway.id).filter(|gateway| gateway.is_live()) {
         let was_used = left_gateways.contains(&gateway.id.as_str());
         if !was_used && !is_in_named_zone(gateway) {
             continue;
@@ -92,7 +92,7 @@ fn settle_addresses(
 ) -> Vec<String> {
     let marks: Vec<String> = subnets.iter().map(|subnet| tags::egress_value(&network.vpc, &subnet.zone)).collect();
     let mut kept = Vec::new();
-    for address in &draft.facts.addresses {
+    for address in in_order(&draft.facts.addresses, |address| &address.id) {
         let is_concerned = match &address.holder {
             Some(Holder::Gateway(id)) => deleted.contains(id),
             None => address.marks.egress.as_ref().is_some_and(|mark| marks.contains(mark)),

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::dns::find_record;
-use super::draft::{ADDRESS_CENTS, Draft};
+use super::draft::{ADDRESS_CENTS, Draft, in_order};
 use crate::facts::{Address, Holder, Record, RecordSlot, Seat};
 use crate::ids::StepKey;
 use crate::op::{AssociateAddress, AwaitCaches, DisassociateAddress, PlannedRecord, Ref, ReleaseAddress, SetRecord};
@@ -54,7 +54,7 @@ pub fn plan(draft: &mut Draft<'_>, goal: &EipRelease) {
 fn leave_records(draft: &mut Draft<'_>, address: &Address) -> Vec<StepKey> {
     let Some(ip) = address.ip.map(|ip| ip.to_string()) else { return Vec::new() };
     let (mut writes, mut ttl) = (Vec::new(), 0);
-    for slot in &draft.facts.records {
+    for slot in in_order(&draft.facts.records, |slot| (&slot.name, &slot.zone)) {
         if let Some(obstacle) = slot.obstacle.as_ref().filter(|_| slot.obstacle_values.contains(&ip)) {
             let message =
                 format!("`{}` is {obstacle} that holds `{ip}`, and stepback does not edit such records", slot.name);

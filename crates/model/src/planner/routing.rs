@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::draft::Draft;
+use super::draft::{Draft, in_order};
 use crate::facts::{DEFAULT_ROUTE, Network, Route, RouteOrigin, RouteTable, RouteTarget, Subnet, TargetKind};
 use crate::ids::{RouteTableId, StepKey, SubnetId};
 use crate::op::{CreateRouteTable, DeleteRouteTable, MoveSubnet, Ref, SetRoute};
@@ -187,7 +187,8 @@ fn own_table(
 }
 
 fn routes_to_copy(table: &RouteTable) -> impl Iterator<Item = &Route> {
-    table.routes.iter().filter(|route| route.origin == RouteOrigin::Created && route.destination != DEFAULT_ROUTE)
+    let is_copied = |route: &&Route| route.origin == RouteOrigin::Created && route.destination != DEFAULT_ROUTE;
+    in_order(&table.routes, |route| &route.destination).filter(is_copied)
 }
 
 fn check_copyable(draft: &mut Draft<'_>, subnet: &SubnetId, table: &RouteTable) {

@@ -176,8 +176,7 @@ impl Dns {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-#[serde(untagged)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum ZoneSelector {
     Id(HostedZoneId),
     Name(DnsName),
@@ -199,6 +198,18 @@ impl FromStr for ZoneSelector {
             return Ok(Self::Id(id.to_ascii_uppercase().as_str().into()));
         }
         text.parse().map(Self::Name).map_err(|_| "write a hosted zone's name, such as `example.com`, or its id".into())
+    }
+}
+
+impl Serialize for ZoneSelector {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self {
+            // Only its final dot tells a name such as `internal1.` from an id.
+            Self::Name(name) if matches!(name.as_str().parse(), Ok(Self::Id(_))) => {
+                serializer.collect_str(&format_args!("{name}."))
+            }
+            _ => serializer.collect_str(self),
+        }
     }
 }
 

@@ -88,10 +88,13 @@ impl Builder {
         for event in Parser::new_from_str(text) {
             let (event, span) = event.map_err(|error| {
                 let (line, column) = (error.marker().line(), error.marker().col() + 1);
+                // The parser reads ahead through brackets, and so can meet its own limit before ours.
+                if error.info() == "recursion limit exceeded" {
+                    return at_line(line, too_deep());
+                }
                 invalid(format!("Line {line}, column {column}: {}", error.info()), "Write the request as JSON or YAML")
             })?;
-            self.take(event)
-                .map_err(|error| invalid(format!("Line {}: {}", span.start.line(), error.message), error.hint))?;
+            self.take(event).map_err(|error| at_line(span.start.line(), error))?;
         }
         self.document.ok_or_else(|| invalid("The request is empty", "Begin with a line such as `workflow: eip-attach`"))
     }
@@ -138,13 +141,7 @@ impl Builder {
     }
 
     fn check_depth(&self, more: usize) -> Result<(), Error> {
-        if self.open.len() + more > DEEPEST {
-            return Err(invalid(
-                format!("the request is nested more than {DEEPEST} levels deep"),
-                "Check that this is the right file",
-            ));
-        }
-        Ok(())
+        if self.open.len() + more > DEEPEST { Err(too_deep()) } else { Ok(()) }
     }
 
     fn begin(&mut self, items: Items, anchor: usize) -> Result<(), Error> {
@@ -184,6 +181,14 @@ impl Builder {
         }
         Ok(())
     }
+}
+
+fn at_line(line: usize, error: Error) -> Error {
+    invalid(format!("Line {line}: {}", error.message), error.hint)
+}
+
+fn too_deep() -> Error {
+    invalid(format!("the request is nested more than {DEEPEST} levels deep"), "Check that this is the right file")
 }
 
 fn depth(value: &Value) -> usize {

@@ -1,0 +1,11 @@
+//! Requests, journals, results and planners, from hand-built input.
+
+mod account;
+mod addresses;
+mod bad_input;
+mod egress;
+mod journal;
+mod report;
+mod round_trip;
+mod time;
+mod undo;
