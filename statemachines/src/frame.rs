@@ -56,7 +56,7 @@ fn add_opening(states: &mut States, workflow: Workflow, first: &str) {
         catcher(&["States.DataLimitExceeded"], json!({ "Next": "Interrupted" })),
         catcher(&["States.ALL"], json!({ "Next": "Interrupted" })),
     ];
-    let open = task(&Open::SPEC, "", payload, vec![retry::crowded(), retry::unanswered()]);
+    let open = task(&Open::SPEC, "", payload, vec![retry::first_result(), retry::crowded(), retry::unanswered()]);
     states.insert(
         "Open".into(),
         with(open, json!({ "Catch": catch, "Assign": assign, "Output": {}, "Next": "AfterOpen" })),
@@ -127,7 +127,7 @@ fn add_closing(states: &mut States) {
     let publish = task(
         &Publish::SPEC,
         "If that fails, the change stands as it is.",
-        json!({ "event": expression("$event") }),
+        json!({ "event": expression("$event"), "state_machine": expression("$states.context.StateMachine.Id") }),
         vec![retry::crowded(), retry::briefly()],
     );
     let exit = json!({ "Output": expression("$report"), "Next": "Outcome" });

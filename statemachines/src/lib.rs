@@ -9,8 +9,11 @@ mod eip_release;
 mod frame;
 mod layout;
 mod machine;
+mod recover;
 mod retry;
 mod task;
+
+use std::fmt;
 
 pub use layout::readable_json;
 use stepback_action::Function;
@@ -25,29 +28,65 @@ pub const BINARIES: &[(&str, &[Function])] = &[
     ("stepback-ec2", stepback_ec2::FUNCTIONS),
     ("stepback-route53", stepback_route53::FUNCTIONS),
     ("stepback-events", stepback_events::FUNCTIONS),
+    ("stepback-sfn", stepback_sfn::FUNCTIONS),
 ];
 
-pub fn function(name: &str) -> Option<&'static Function> {
-    BINARIES.iter().flat_map(|(_, functions)| *functions).find(|function| function.spec.name == name)
+pub fn functions() -> impl Iterator<Item = &'static Function> {
+    BINARIES.iter().flat_map(|(_, functions)| *functions)
 }
 
-/// The committed definition.
-pub fn definition(workflow: Workflow) -> &'static str {
-    match workflow {
-        Workflow::EipAttach => include_str!("../eip-attach.asl.json"),
-        Workflow::EipRelease => include_str!("../eip-release.asl.json"),
-        Workflow::EgressEnable => include_str!("../egress-enable.asl.json"),
-        Workflow::EgressDisable => include_str!("../egress-disable.asl.json"),
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum StateMachine {
+    Workflow(Workflow),
+    Recover,
+}
+
+impl StateMachine {
+    pub fn all() -> impl Iterator<Item = Self> {
+        Workflow::ALL.iter().copied().map(Self::Workflow).chain([Self::Recover])
+    }
+
+    pub fn file_name(self) -> String {
+        format!("{self}.asl.json")
+    }
+
+    /// The committed definition.
+    pub fn definition(self) -> &'static str {
+        match self {
+            Self::Workflow(Workflow::EipAttach) => include_str!("../eip-attach.asl.json"),
+            Self::Workflow(Workflow::EipRelease) => include_str!("../eip-release.asl.json"),
+            Self::Workflow(Workflow::EgressEnable) => include_str!("../egress-enable.asl.json"),
+            Self::Workflow(Workflow::EgressDisable) => include_str!("../egress-disable.asl.json"),
+            Self::Recover => include_str!("../recover.asl.json"),
+        }
+    }
+
+    /// The definition as the description gives it now.
+    pub fn generate(self) -> String {
+        let Self::Workflow(workflow) = self else { return readable_json(&recover::definition()) };
+        let machine = match workflow {
+            Workflow::EipAttach => eip_attach::machine(),
+            Workflow::EipRelease => eip_release::machine(),
+            Workflow::EgressEnable => egress_enable::machine(),
+            Workflow::EgressDisable => egress_disable::machine(),
+        };
+        readable_json(&frame::definition(workflow, &machine))
+    }
+
+    /// The functions that it calls.
+    pub fn functions(self) -> Vec<&'static Function> {
+        let definition = self.generate();
+        functions()
+            .filter(|function| definition.contains(&format!("\"{PREFIX_PLACEHOLDER}-{}\"", function.spec.name)))
+            .collect()
     }
 }
 
-/// The definition as the description gives it now.
-pub fn generate(workflow: Workflow) -> String {
-    let machine = match workflow {
-        Workflow::EipAttach => eip_attach::machine(),
-        Workflow::EipRelease => eip_release::machine(),
-        Workflow::EgressEnable => egress_enable::machine(),
-        Workflow::EgressDisable => egress_disable::machine(),
-    };
-    readable_json(&frame::definition(workflow, &machine))
+impl fmt::Display for StateMachine {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Workflow(workflow) => workflow.fmt(f),
+            Self::Recover => f.pad("recover"),
+        }
+    }
 }

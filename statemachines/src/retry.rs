@@ -46,6 +46,11 @@ pub fn locked() -> Value {
     jittered(retrier(&["Busy"], 2, 1.5, 20, 3000))
 }
 
+/// For over half an hour, after which the function itself gives up.
+pub fn first_result() -> Value {
+    retrier(&["NotReady"], 2, 1.5, 20, 100)
+}
+
 pub fn crowded() -> Value {
     jittered(retrier(&["Throttled", "Busy", "Lambda.TooManyRequestsException"], 1, 2.0, 30, 20))
 }

@@ -1,6 +1,5 @@
 //! Changes: their heads, and the request, plan and result that go with each.
 
-use serde::{Deserialize, Serialize};
 use stepback_model::change::Change;
 use stepback_model::error::{Error, Kind, Result};
 use stepback_model::ids::ChangeId;
@@ -16,7 +15,6 @@ use crate::{Head, Ledger, Phase};
 const HEADS: &str = "changes";
 /// One item for each change that is not closed, so that recovery need not read the whole history.
 const OPEN: &str = "open";
-const HEARTBEATS: &str = "heartbeats";
 
 pub(crate) fn head_key(id: &ChangeId) -> Key {
     Key::new(HEADS, id)
@@ -29,12 +27,6 @@ fn document_key(id: &ChangeId, name: &str) -> Key {
 fn missing(id: &ChangeId, what: &str) -> Error {
     Error::new(Kind::Failed, "DamagedLedger", format!("The ledger lacks the {what} of change `{id}`"))
         .hint("Restore the item by point-in-time recovery")
-}
-
-/// The last sign of life of a change that runs in somebody's process.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Heartbeat {
-    pub at: Timestamp,
 }
 
 /// What goes into the ledger, all at once, when an execution is through with a change.
@@ -111,7 +103,7 @@ impl Ledger {
         let Ending { head, report, unsettled_until, undone } = ending;
         let mut writes =
             vec![Write::replace(head_key(&head.id), &head), Write::overwrite(document_key(&head.id, "result"), report)];
-        writes.push(Write::Delete(Key::new(HEARTBEATS, &head.id)));
+        writes.push(Write::Delete(crate::heartbeats::key(&head.owner)));
         if head.phase == Phase::Closed {
             self.drop_reservations(&head.id).await?;
             writes.push(Write::Delete(Key::new(OPEN, &head.id)));
@@ -131,20 +123,5 @@ impl Ledger {
 
     pub async fn result(&self, id: &ChangeId) -> Result<Report> {
         self.get(document_key(id, "result")).await?.map(|stored| stored.value).ok_or_else(|| missing(id, "result"))
-    }
-
-    /// Asks a running change to roll back. False if it is not running.
-    pub async fn ask_to_stop(&self, id: &ChangeId) -> Result<bool> {
-        let Some(mut head) = self.head(id).await?.filter(|head| head.is_active()) else { return Ok(false) };
-        head.stop = true;
-        self.save_head(&head).await.map(|()| true)
-    }
-
-    pub async fn beat(&self, id: &ChangeId, at: Timestamp) -> Result<()> {
-        self.put(Key::new(HEARTBEATS, id), &Heartbeat { at }, None).await
-    }
-
-    pub async fn heartbeat(&self, id: &ChangeId) -> Result<Option<Heartbeat>> {
-        Ok(self.get(Key::new(HEARTBEATS, id)).await?.map(|stored| stored.value))
     }
 }

@@ -37,6 +37,7 @@ pub struct Head {
     pub epoch: u32,
     /// The ARN of the execution that holds this epoch.
     pub owner: String,
+    pub owned_at: Timestamp,
     pub engine: Engine,
     /// Tells a repeated request from another one with the same id.
     pub fingerprint: String,
@@ -69,6 +70,7 @@ impl Head {
             direction: if is_undo { Direction::Backward } else { Direction::Forward },
             epoch: change.epoch,
             owner: owner.to_owned(),
+            owned_at: change.started_at,
             engine,
             fingerprint,
             started_at: change.started_at,

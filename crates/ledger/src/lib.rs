@@ -5,6 +5,7 @@
 
 mod changes;
 mod head;
+mod heartbeats;
 mod item;
 mod journal;
 mod locks;
@@ -12,8 +13,9 @@ mod records;
 mod reservations;
 mod table;
 
-pub use changes::{Ending, Heartbeat};
+pub use changes::Ending;
 pub use head::{Direction, Head, Phase};
+pub use heartbeats::LONGEST_SILENCE;
 pub use item::Stored;
 pub use journal::OpenJournal;
 pub use locks::{Lock, MOST_LOCKS};

@@ -1,1 +1,19 @@
+//! Runs the committed state machines on the embedded engine, and their functions in this process:
+//! against AWS, or against the sandbox on a simulated clock.
+//!
+//! Everything here must run inside [`block_on`].
 
+// The SDK's futures nest deeply.
+#![recursion_limit = "256"]
+
+mod api;
+mod clock;
+mod host;
+mod run;
+mod runner;
+mod simulation;
+
+pub use clock::{Pace, block_on};
+pub use run::{Ending, Run};
+pub use runner::{Runner, StartError};
+pub use simulation::Simulation;

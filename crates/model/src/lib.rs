@@ -11,6 +11,7 @@ pub mod facts;
 pub mod ids;
 pub mod journal;
 pub mod op;
+pub mod place;
 pub mod plan;
 pub mod planner;
 pub mod quota;

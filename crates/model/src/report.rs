@@ -66,6 +66,23 @@ pub enum Engine {
     Sandbox,
 }
 
+impl Engine {
+    /// A command line that reaches this engine, in this region and installation.
+    pub fn command(self, words: &str, region: &str, prefix: &str) -> String {
+        let mut command = format!("stepback {words}");
+        if self != Self::StepFunctions {
+            command += &format!(" --engine {self}");
+        }
+        if self != Self::Sandbox {
+            command += &format!(" --region {region}");
+        }
+        if prefix != crate::place::DEFAULT_PREFIX {
+            command += &format!(" --prefix {prefix}");
+        }
+        command
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Report {
     pub schema: u32,

@@ -23,17 +23,20 @@ pub struct Settings {
 }
 
 impl Settings {
-    pub const DEFAULT_PREFIX: &str = "stepback";
-
     pub fn new(engine: Engine, prefix: &str) -> Self {
         let managed = std::env::var("STEPBACK_MANAGED_TAGS").unwrap_or_else(|_| ManagedTags::DEFAULT.to_owned());
         Self { engine, prefix: prefix.to_owned(), managed_tags: ManagedTags::parse(&managed) }
     }
 }
 
-/// The SDK's usual sources of settings, with its behaviour pinned.
+/// Pinned, since a later one may alter time-outs and retries.
+pub fn behavior_version() -> BehaviorVersion {
+    BehaviorVersion::v2026_12_14()
+}
+
+/// The SDK's usual sources of settings.
 pub fn sdk_defaults() -> ConfigLoader {
-    aws_config::defaults(BehaviorVersion::v2026_12_14())
+    aws_config::defaults(behavior_version())
 }
 
 pub struct Context {

@@ -32,7 +32,7 @@ pub fn serve(functions: &[Function]) -> ExitCode {
 }
 
 async fn answer(function: &Function) -> Result<(), lambda_runtime::Error> {
-    let prefix = std::env::var("STEPBACK_PREFIX").unwrap_or_else(|_| Settings::DEFAULT_PREFIX.to_owned());
+    let prefix = std::env::var("STEPBACK_PREFIX").unwrap_or_else(|_| stepback_model::place::DEFAULT_PREFIX.to_owned());
     let cx = &Context::new(&sdk_defaults().load().await, Settings::new(Engine::StepFunctions, &prefix));
     lambda_runtime::run(service_fn(|event: LambdaEvent<Value>| async move {
         function.call(cx, event.payload).await.map_err(|error| {

@@ -7,7 +7,7 @@ mod lambda;
 mod turn;
 mod write;
 
-pub use context::{Context, Settings, sdk_defaults};
+pub use context::{Context, Settings, behavior_version, sdk_defaults};
 pub use function::{Action, Function, LedgerAccess, Spec, error_payload};
 pub use lambda::serve;
 pub use turn::{JobInput, Progress, Turn};

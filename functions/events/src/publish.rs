@@ -16,6 +16,8 @@ pub struct Publish;
 pub struct Input {
     /// Null for a plan or a replay, which are no news.
     event: Option<Value>,
+    /// Tells the events of several installations apart.
+    state_machine: String,
 }
 
 impl Action for Publish {
@@ -27,8 +29,12 @@ impl Action for Publish {
 
     async fn run(cx: &Context, input: Input) -> Result<Progress> {
         let Some(event) = input.event else { return Ok(Progress::Skipped) };
-        let entry =
-            PutEventsRequestEntry::builder().source(SOURCE).detail_type(DETAIL_TYPE).detail(event.to_string()).build();
+        let entry = PutEventsRequestEntry::builder()
+            .source(SOURCE)
+            .detail_type(DETAIL_TYPE)
+            .resources(input.state_machine)
+            .detail(event.to_string())
+            .build();
         let reply = cx.client(aws_sdk_eventbridge::Client::new).put_events().entries(entry).send().await.classify()?;
         // The call succeeds even when its entry fails.
         match reply

@@ -7,13 +7,17 @@ use stepback_ledger::Head;
 use stepback_model::change::Change;
 use stepback_model::error::{Error, Kind, Result};
 use stepback_model::ids::ChangeId;
+use stepback_model::place::Place;
 use stepback_model::report::{Outcome, Report};
 use stepback_model::request::{self, Request, Workflow, invalid};
 use stepback_model::text::sha256;
-use stepback_model::time::Timestamp;
+use stepback_model::time::{Seconds, Timestamp};
 
 use crate::next::{Ended, Next, Stage};
 use crate::{reopen, reports};
+
+/// How long a request waits for the result of an earlier one with its id.
+const LONGEST_WAIT: Seconds = Seconds::minutes(30);
 
 pub struct Open;
 
@@ -64,13 +68,13 @@ impl Action for Open {
     type Output = Opened;
 
     async fn run(cx: &Context, input: Input) -> Result<Opened> {
-        let arn_part = |index| input.execution.split(':').nth(index).unwrap_or_default().to_owned();
+        let Place { account, region, .. } = Place::of_arn(&input.execution, &cx.settings.prefix);
         let name = &input.execution_name;
         let execution = Execution {
             cx,
             workflow: input.workflow,
-            account: arn_part(4),
-            region: arn_part(3),
+            account,
+            region,
             started_at: input.started_at,
             // Step Functions allows more in a name than is safe in a command.
             default_id: name.parse().unwrap_or_else(|_| sha256(name)[..32].into()),
@@ -83,6 +87,7 @@ impl Action for Open {
             Ok(request::Input::Undo { undo, options }) => reopen::undo(&execution, &undo, options).await,
             Ok(request::Input::Resume { resume }) => reopen::resume(&execution, &resume).await,
             Ok(request::Input::Abandon { abandon }) => reopen::abandon(&execution, &abandon).await,
+            Ok(request::Input::Stop { stop }) => reopen::stop(&execution, &stop).await,
             Ok(request::Input::Recover { recover, epoch }) => reopen::recover(&execution, &recover, epoch).await,
         }
     }
@@ -152,6 +157,13 @@ impl Execution<'_> {
             }
             Some(head) if !head.is_active() => {
                 return Ok(Opened::ended(Ended::quiet(reports::replay(self.cx, &head).await?)));
+            }
+            Some(head) if head.owner != self.arn && self.cx.now() < LONGEST_WAIT.after(self.started_at) => {
+                return Err(Error::new(
+                    Kind::NotReady,
+                    "StillRunning",
+                    format!("Change `{}` is running already", head.id),
+                ));
             }
             Some(head) if head.owner != self.arn => return Ok(self.still_running(&head)),
             Some(_) => {}

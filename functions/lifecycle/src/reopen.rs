@@ -1,4 +1,4 @@
-//! Executions that go on with an earlier change: undo, resume, abandon and recover.
+//! Executions that go on with an earlier change: undo, resume, abandon, stop and recover.
 
 use stepback_ledger::{Direction, Ending, Head, Phase, Stored};
 use stepback_model::change::Change;
@@ -54,6 +54,7 @@ async fn change_of(execution: &Execution<'_>, head: &Head) -> Result<Change> {
 /// Raises the epoch, which fences off whoever worked on the change before.
 async fn take_over(execution: &Execution<'_>, head: &mut Stored<Head>) -> Result<()> {
     head.epoch += 1;
+    head.owned_at = execution.cx.now();
     head.owner.clone_from(&execution.arn);
     head.engine = execution.cx.settings.engine;
     execution.cx.ledger.save_head(head).await
@@ -158,6 +159,28 @@ pub async fn abandon(execution: &Execution<'_>, id: &ChangeId) -> Result<Opened>
         report: Some(Report { outcome: Outcome::Done, ..stored.clone() }),
         event: is_news.then_some(stored),
     }))
+}
+
+/// The change notices at its next step. If its execution is dead, recovery does.
+pub async fn stop(execution: &Execution<'_>, id: &ChangeId) -> Result<Opened> {
+    let ledger = &execution.cx.ledger;
+    let mut head = match find(execution, id).await? {
+        Ok(head) if head.is_active() => head,
+        Ok(head) => {
+            return Ok(unchanged(execution, format!("Change `{id}` has ended already, as `{}`", head.status())));
+        }
+        Err(end) => return Ok(end),
+    };
+    if head.phase == Phase::Running && head.undoes.is_some() {
+        let reason = Error::conflict("UndoUnderWay", format!("Change `{id}` is an undo, and an undo runs to its end"));
+        return Ok(refuse(execution, reason.hint("Run the request again afterwards")));
+    }
+    if let Some(step) = ledger.journal(head.subject()).await?.point_of_no_return() {
+        return Ok(refuse(execution, reports::irreversible(step)));
+    }
+    head.stop = true;
+    ledger.save_head(&head).await?;
+    Ok(Opened::ended(Ended::quiet(execution.report(Some(id), Outcome::Done))))
 }
 
 pub async fn recover(execution: &Execution<'_>, id: &ChangeId, epoch: u32) -> Result<Opened> {

@@ -1,11 +1,11 @@
 //! The parts of a result that several functions fill in.
 
-use stepback_action::{Context, Settings};
+use stepback_action::Context;
 use stepback_ledger::Head;
 use stepback_model::change::Change;
 use stepback_model::error::{Error, Result};
 use stepback_model::ids::ChangeId;
-use stepback_model::report::{Engine, Outcome, Report};
+use stepback_model::report::{Outcome, Report};
 
 pub fn report(cx: &Context, change: &Change, outcome: Outcome) -> Report {
     Report {
@@ -21,18 +21,7 @@ pub fn report(cx: &Context, change: &Change, outcome: Outcome) -> Report {
 
 /// A command for this same engine, region and installation.
 pub fn command(cx: &Context, verb: &str, id: &ChangeId, region: &str) -> String {
-    let Settings { engine, prefix, .. } = &cx.settings;
-    let mut command = format!("stepback {verb} {id}");
-    if *engine != Engine::StepFunctions {
-        command += &format!(" --engine {engine}");
-    }
-    if *engine != Engine::Sandbox {
-        command += &format!(" --region {region}");
-    }
-    if prefix != Settings::DEFAULT_PREFIX {
-        command += &format!(" --prefix {prefix}");
-    }
-    command
+    cx.settings.engine.command(&format!("{verb} {id}"), region, &cx.settings.prefix)
 }
 
 /// The first result of a change that has ended.

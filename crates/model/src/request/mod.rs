@@ -167,6 +167,10 @@ pub enum Input {
     Abandon {
         abandon: ChangeId,
     },
+    /// Asks a running change to roll back.
+    Stop {
+        stop: ChangeId,
+    },
     /// Takes over a change whose execution has died, provided that it still has this epoch.
     Recover {
         recover: ChangeId,
@@ -188,6 +192,8 @@ impl Input {
             fields.optional("resume").map(|resume| Self::Resume { resume })
         } else if fields.has("abandon") {
             fields.optional("abandon").map(|abandon| Self::Abandon { abandon })
+        } else if fields.has("stop") {
+            fields.optional("stop").map(|stop| Self::Stop { stop })
         } else if fields.has("recover") {
             fields.require("epoch", "1");
             let epoch = fields.optional_with("epoch", |text| text.parse().map_err(|_| "write a whole number".into()));

@@ -1,0 +1,200 @@
+//! The command line.
+
+use std::path::PathBuf;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Args, Parser, Subcommand};
+use stepback_model::ids::ChangeId;
+use stepback_model::place::DEFAULT_PREFIX;
+use stepback_model::report::Engine;
+use stepback_model::request::{Workflow, parse_digest};
+use stepback_model::time::Seconds;
+use stepback_sandbox::Fault;
+use strum::VariantNames;
+
+const STATUSES: [&str; 9] =
+    ["done", "unchanged", "refused", "rolled-back", "stuck", "abandoned", "planning", "running", "undoing"];
+
+/// Makes a risky AWS change finish, or puts the account back as it was.
+#[derive(Parser)]
+#[command(
+    name = "stepback",
+    version,
+    after_help = "\
+Exit status: 0 done, unchanged or planned; 1 no result, as when AWS cannot be reached;
+2 invalid request or usage; 3 refused; 4 rolled back; 5 stuck.
+
+`stepback demo` shows what it does, without an account."
+)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten)]
+    pub global: Global,
+}
+
+fn one_of<T: std::str::FromStr<Err = strum::ParseError> + VariantNames + Clone + Send + Sync + 'static>()
+-> impl TypedValueParser<Value = T> {
+    PossibleValuesParser::new(T::VARIANTS).try_map(|name| name.to_lowercase().parse::<T>())
+}
+
+#[derive(Args, Clone)]
+#[command(next_help_heading = "Options for every command")]
+pub struct Global {
+    /// Where changes run: on Step Functions, in this process, or on a simulated account
+    #[arg(long, global = true, env = "STEPBACK_ENGINE", default_value = "stepfunctions", ignore_case = true, value_parser = one_of::<Engine>())]
+    pub engine: Engine,
+    /// Print the result as JSON
+    #[arg(long, global = true)]
+    pub json: bool,
+    /// Do not ask before writing
+    #[arg(long, short, global = true)]
+    pub yes: bool,
+    /// The AWS profile
+    #[arg(long, global = true)]
+    pub profile: Option<String>,
+    /// The AWS region
+    #[arg(long, global = true)]
+    pub region: Option<String>,
+    /// The installation's name prefix
+    #[arg(long, global = true, env = "STEPBACK_PREFIX", default_value = DEFAULT_PREFIX, value_parser = stepback_infra::parse_prefix)]
+    pub prefix: String,
+    #[command(flatten)]
+    pub weather: Weather,
+}
+
+/// What goes wrong in the sandbox.
+#[derive(Args, Clone, Default, PartialEq)]
+#[command(next_help_heading = "Options for the sandbox")]
+pub struct Weather {
+    /// Make a call go wrong, as in `ec2:AssociateAddress:deny` or `ec2:AllocateAddress:lose-reply@1`
+    #[arg(long = "fault", global = true, value_name = "FAULT")]
+    pub faults: Vec<Fault>,
+    /// How far EC2's reads may lag behind its writes [default: 3s]
+    #[arg(long, global = true, value_name = "DURATION")]
+    pub lag: Option<Seconds>,
+    /// Decides the simulated delays and stale reads [default: 0]
+    #[arg(long, global = true)]
+    pub seed: Option<u64>,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Show what a request would do, and write nothing
+    Plan {
+        /// A request in JSON or YAML, or `-` for standard input
+        file: PathBuf,
+    },
+    /// Make a change, or put the account back as it was
+    Run {
+        /// A request in JSON or YAML, or `-` for standard input
+        file: PathBuf,
+        #[command(flatten)]
+        naming: Naming,
+        /// Start it on Step Functions, and do not wait for it
+        #[arg(long)]
+        detach: bool,
+    },
+    /// List changes, oldest first
+    List {
+        /// Only changes that stand like this
+        #[arg(long, value_parser = STATUSES)]
+        outcome: Option<String>,
+    },
+    /// Show a change's result, or where it stands
+    Show(Subject),
+    /// Follow a change until it ends
+    Watch(Subject),
+    /// Roll a running change back
+    Stop(Subject),
+    /// Take back a change that is done or stuck
+    Undo {
+        #[command(flatten)]
+        subject: Subject,
+        #[command(flatten)]
+        naming: Naming,
+    },
+    /// Carry a stuck change on, in the direction that it was going
+    Resume(Subject),
+    /// Close a stuck change and free its locks, leaving the account as it is
+    Abandon(Subject),
+    /// End the changes whose execution was stopped or died
+    Recover,
+    /// Play short stories on a simulated account
+    Demo {
+        /// One story, instead of all
+        #[arg(value_parser = PossibleValuesParser::new(crate::commands::demo::names()))]
+        name: Option<String>,
+    },
+    /// Look at, reset or serve the simulated account
+    #[command(subcommand)]
+    Sandbox(SandboxCommand),
+    /// Install or upgrade the state machines and functions in this account and region
+    Install(Install),
+    /// Check credentials, the installation, open changes and quota headroom
+    Doctor,
+    /// Remove the state machines and functions. The ledger and the artifact bucket stay
+    Uninstall,
+    /// Print a shell's completions
+    Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Args)]
+pub struct Subject {
+    /// A change's id, as `stepback list` shows it
+    #[arg(value_name = "ID")]
+    pub change: ChangeId,
+}
+
+#[derive(Args, Default)]
+pub struct Naming {
+    /// Name the new change. Sent again, the same id gives the first result
+    #[arg(long)]
+    pub id: Option<ChangeId>,
+    /// Refuse unless the plan has this digest
+    #[arg(long, value_name = "DIGEST", value_parser = parse_digest)]
+    pub expect_plan: Option<String>,
+}
+
+#[derive(Subcommand)]
+pub enum SandboxCommand {
+    /// Show the simulated account
+    Show,
+    /// Go back to the sample account, with an empty ledger
+    Reset,
+    /// Answer the Step Functions API and the simulated services on 127.0.0.1
+    Serve {
+        /// With 0, any free one
+        #[arg(long, default_value_t = 4599)]
+        port: u16,
+        /// How much faster than real time executions run
+        #[arg(long, default_value_t = 30, value_parser = clap::value_parser!(u32).range(1..=10_000))]
+        speed: u32,
+    },
+}
+
+/// On an upgrade, whatever is left out stays as it is.
+#[derive(Args)]
+pub struct Install {
+    /// What `scripts/build-functions` made [default: `artifacts` beside this program, or `target/artifacts`]
+    #[arg(long, value_name = "FOLDER")]
+    pub artifacts: Option<PathBuf>,
+    /// The functions' processor [default: arm64, if the artifacts have it]
+    #[arg(long, value_parser = ["arm64", "x86_64"])]
+    pub architecture: Option<String>,
+    /// An existing bucket for the artifacts [default: creates PREFIX-artifacts-ACCOUNT-REGION]
+    #[arg(long)]
+    pub bucket: Option<String>,
+    /// Only these workflows, and only the roles that they need [default: all]
+    #[arg(long, value_delimiter = ',', value_parser = one_of::<Workflow>())]
+    pub workflows: Vec<Workflow>,
+    /// Any other parameter of the template, as in `NotificationEmail=ops@example.com`
+    #[arg(long = "parameter", value_name = "NAME=VALUE", value_parser = name_and_value)]
+    pub parameters: Vec<(String, String)>,
+}
+
+fn name_and_value(text: &str) -> Result<(String, String), &'static str> {
+    text.split_once('=')
+        .map(|(name, value)| (name.trim().to_owned(), value.trim().to_owned()))
+        .ok_or("write `Name=value`")
+}

@@ -1,0 +1,105 @@
+//! `undo`, `resume`, `abandon` and `stop`: the commands that act on an earlier change.
+
+use stepback_ledger::{Head, Phase};
+use stepback_model::error::{Error, Kind};
+use stepback_model::ids::ChangeId;
+use stepback_model::report::{Outcome, Report};
+use stepback_model::request::{Input, RunOptions};
+
+use super::{conclude, execute};
+use crate::args::Naming;
+use crate::failure::{Result, Status};
+use crate::session::Session;
+use crate::{follow, render, terminal};
+
+/// Gives the change's head to `work`, or refuses if there is none.
+async fn on_change(session: &Session, id: &ChangeId, work: impl AsyncFnOnce(Head) -> Result<Report>) -> Result<Status> {
+    let report = match session.find(id).await? {
+        Some(head) => work(head).await?,
+        None => {
+            let hint = format!("`{}` shows the changes", session.command("list"));
+            let reason = Error::new(Kind::NotFound, "NoSuchChange", format!("There is no change `{id}`")).hint(hint);
+            let (account, region) = (Some(session.place.account.clone()), Some(session.place.region.clone()));
+            Report {
+                id: Some(id.clone()),
+                account,
+                region,
+                ..Report::new(Outcome::Refused, session.engine(), session.now()).because("Open", vec![reason])
+            }
+        }
+    };
+    Ok(conclude(&session.options, &report))
+}
+
+/// Shows how a stuck change stands before it asks.
+async fn confirm_on_stuck(session: &Session, head: &Head, question: &str) -> Result<()> {
+    if head.phase != Phase::Stuck || !session.options.asks() {
+        return Ok(());
+    }
+    terminal::note(render::report::lines(&session.ledger.result(&head.id).await?).into_iter().chain([String::new()]));
+    session.confirm(question)
+}
+
+pub async fn undo(session: &Session, id: ChangeId, naming: Naming) -> Result<Status> {
+    on_change(session, &id, async |head| {
+        let name = session.new_name(format!("undo-{}", head.workflow));
+        let undo_id = naming.id.unwrap_or_else(|| name.as_str().into());
+        let mut options = RunOptions { id: Some(undo_id.clone()), plan_only: false, expect_plan: naming.expect_plan };
+        if session.options.asks() {
+            let planning = Input::Undo { undo: id.clone(), options: RunOptions { plan_only: true, ..options.clone() } };
+            match execute::agree_on_plan(session, head.workflow, &planning).await? {
+                Ok(digest) => options.expect_plan = digest,
+                Err(refusal) => return Ok(refusal),
+            }
+        }
+        // A stuck change is turned round, while a finished one is undone by a new change.
+        let change = if head.phase == Phase::Stuck { &id } else { &undo_id };
+        let arn =
+            execute::start(session, head.workflow, &name, change, &Input::Undo { undo: id.clone(), options }).await?;
+        execute::await_result(session, head.workflow, &arn, change).await
+    })
+    .await
+}
+
+pub async fn resume(session: &Session, id: ChangeId) -> Result<Status> {
+    on_change(session, &id, async |head| {
+        confirm_on_stuck(session, &head, "Carry this change on").await?;
+        let name = session.new_name(format!("resume-{id}"));
+        let arn = execute::start(session, head.workflow, &name, &id, &Input::Resume { resume: id.clone() }).await?;
+        execute::await_result(session, head.workflow, &arn, &id).await
+    })
+    .await
+}
+
+pub async fn abandon(session: &Session, id: ChangeId) -> Result<Status> {
+    on_change(session, &id, async |head| {
+        confirm_on_stuck(session, &head, "Leave all this as it is, and free the locks").await?;
+        follow::ask(session, head.workflow, &format!("abandon-{id}"), &Input::Abandon { abandon: id.clone() }).await
+    })
+    .await
+}
+
+pub async fn stop(session: &Session, id: ChangeId) -> Result<Status> {
+    on_change(session, &id, async |head| {
+        if head.is_active() {
+            session.confirm(&format!("Stop change `{id}` ({}) and roll it back", head.workflow))?;
+        }
+        let asked =
+            follow::ask(session, head.workflow, &format!("stop-{id}"), &Input::Stop { stop: id.clone() }).await?;
+        if asked.outcome != Outcome::Done {
+            return Ok(Report { id: Some(id.clone()), ..asked });
+        }
+        let ended = follow::change(session, &id, None).await?;
+        Ok(match ended.outcome {
+            // That is what was asked for.
+            Outcome::RolledBack | Outcome::Refused => Report { outcome: Outcome::Done, reasons: Vec::new(), ..ended },
+            Outcome::Done | Outcome::Unchanged => {
+                let reason = Error::conflict("TooLate", format!("Change `{id}` finished before it could be stopped"));
+                let reason = reason.hint(format!("`{}` takes it back", session.command(&format!("undo {id}"))));
+                Report { outcome: Outcome::Refused, ..asked }.because("Open", vec![reason])
+            }
+            _ => ended,
+        })
+    })
+    .await
+}

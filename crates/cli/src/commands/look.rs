@@ -1,0 +1,137 @@
+//! `list`, `show` and `watch`.
+
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use stepback_ledger::{Head, Phase};
+use stepback_model::ids::ChangeId;
+use stepback_model::report::{Engine, Outcome, Report};
+
+use super::conclude;
+use crate::failure::{Result, Status};
+use crate::session::Session;
+use crate::{follow, render, terminal};
+
+/// After `run --detach`, the change is in the ledger only once its first function has run.
+const OPENING_TRIES: u32 = 10;
+
+fn summary(session: &Session, head: &Head) -> Value {
+    json!({
+        "schema": 1,
+        "id": head.id,
+        "workflow": head.workflow,
+        "outcome": head.outcome.filter(|_| !head.is_active()),
+        "status": head.status(),
+        "engine": head.engine,
+        "account": session.place.account,
+        "region": session.place.region,
+        "started_at": head.started_at,
+        "ended_at": head.ended_at.filter(|_| !head.is_active()),
+        "cause": head.cause,
+        "undoes": head.undoes,
+        "undone_by": head.undone_by,
+        "execution_arn": (head.engine == Engine::StepFunctions).then_some(&head.owner),
+    })
+}
+
+fn remark(head: &Head) -> String {
+    let undone = head.undone_by.as_ref().map(|undo| format!("undone by {undo}"));
+    let undoes = head.undoes.as_ref().map(|subject| format!("undoes {subject}"));
+    undone
+        .or(undoes)
+        .or(head.cause.as_ref().map(|cause| format!("{}: {}", cause.step, cause.error.code)))
+        .unwrap_or_default()
+}
+
+pub async fn list(session: &Session, status: Option<&str>) -> Result<Status> {
+    let mut heads = session.or_empty(session.ledger.heads().await)?;
+    heads.retain(|head| status.is_none_or(|status| head.status() == status));
+    if session.options.json {
+        terminal::print_json(&heads.iter().map(|head| summary(session, head)).collect::<Value>());
+    } else if heads.is_empty() {
+        terminal::print([format!(
+            "No {}changes: {}",
+            status.map_or(String::new(), |status| format!("{status} ")),
+            session.whereabouts()
+        )]);
+    } else {
+        let row = |head: &Head| {
+            vec![
+                head.id.to_string(),
+                head.workflow.to_string(),
+                head.status(),
+                format!("{:.0}", head.started_at),
+                remark(head),
+            ]
+        };
+        let rows: Vec<_> = [["ID", "WORKFLOW", "OUTCOME", "STARTED"].map(str::to_owned).into()]
+            .into_iter()
+            .chain(heads.iter().map(row))
+            .collect();
+        terminal::print(
+            [format!("Changes: {}", session.whereabouts()), String::new()]
+                .into_iter()
+                .chain(terminal::table("", &rows)),
+        );
+    }
+    Ok(0)
+}
+
+pub async fn show(session: &Session, id: &ChangeId) -> Result<Status> {
+    let head = session.find(id).await?.ok_or_else(|| follow::no_such_change(session, id))?;
+    if head.is_active() {
+        return show_open(session, &head).await;
+    }
+    let report = session.ledger.result(id).await?;
+    conclude(&session.options, &report);
+    if let Some(undo) = head.undone_by.filter(|_| !session.options.json) {
+        terminal::print([String::new(), format!("It has since been undone, by `{undo}`.")]);
+    }
+    Ok(0)
+}
+
+async fn show_open(session: &Session, head: &Head) -> Result<Status> {
+    let written = match head.phase {
+        Phase::Planning => Vec::new(),
+        _ => session.ledger.journal(head.subject()).await?.net_effects(),
+    };
+    let next = session.command(&if follow::is_dead(session, head).await? {
+        "recover".to_owned()
+    } else {
+        format!("watch {}", head.id)
+    });
+    if session.options.json {
+        let mut document = summary(session, head);
+        (document["left"], document["next_command"]) = (json!(written), json!(next));
+        terminal::print_json(&document);
+        return Ok(0);
+    }
+    let so_far = Report {
+        left: written,
+        cause: head.cause.clone(),
+        next_command: Some(next),
+        ..Report::new(Outcome::Stuck, head.engine, head.started_at)
+    };
+    let heading = [
+        format!("{}: {} has not ended", head.status(), head.workflow),
+        format!(
+            "  change `{}`, {}, started at {:.0} on {}",
+            head.id,
+            session.whereabouts(),
+            head.started_at,
+            head.engine
+        ),
+    ];
+    terminal::print(heading.into_iter().chain(render::report::body(&so_far)));
+    Ok(0)
+}
+
+pub async fn watch(session: &Session, id: &ChangeId) -> Result<Status> {
+    for _ in 0..OPENING_TRIES {
+        if session.engine() != Engine::StepFunctions || session.find(id).await?.is_some() {
+            break;
+        }
+        tokio::time::sleep(Duration::from_secs(1)).await;
+    }
+    Ok(conclude(&session.options, &follow::change(session, id, None).await?))
+}

@@ -1,0 +1,124 @@
+//! `sandbox serve`.
+
+use std::io;
+use std::net::Ipv4Addr;
+use std::rc::Rc;
+use std::time::Duration;
+
+use http_body_util::{BodyExt, Full, Limited};
+use hyper::body::{Bytes, Incoming};
+use hyper::service::service_fn;
+use hyper_util::rt::TokioIo;
+use serde_json::json;
+use stepback_local::{Runner, Simulation};
+use stepback_sandbox::{Reply, Request};
+use tokio::net::TcpListener;
+
+use crate::args::Global;
+use crate::failure::{Failure, Result, Status};
+use crate::session::Executions;
+use crate::store::Store;
+use crate::terminal;
+
+const TICK: Duration = Duration::from_millis(20);
+const TICKS_BETWEEN_SAVES: u32 = 25;
+
+/// Twice the longest definition, which a request carries as escaped text.
+const LONGEST_BODY_BYTES: usize = 2 * 1024 * 1024;
+
+pub async fn serve(options: &Global, port: u16, speed: u32) -> Result<Status> {
+    let store = Store::lock()?;
+    let (simulation, session) = super::sandbox::open(options, Some(&store)).await?;
+    let Executions::Local(runner) = &session.executions else { return Ok(0) };
+    runner.sends_status_events.set(true);
+
+    let unusable = |error: io::Error| {
+        Failure::new(
+            format!("Port {port} cannot be used: {error}"),
+            "Choose another with `--port`, or any free one with `--port 0`",
+        )
+    };
+    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await.map_err(unusable)?;
+    let url = format!("http://{}", listener.local_addr().map_err(unusable)?);
+    store.announce_server(&url)?;
+    if options.json {
+        terminal::print([json!({ "endpoint_url": url, "engine": "sandbox", "account": session.place.account, "region": session.place.region }).to_string()]);
+    } else {
+        let settings = format!("AWS_ENDPOINT_URL={url} AWS_DEFAULT_REGION={0} AWS_REGION={0}", session.place.region);
+        terminal::print([
+            format!("Serving {} at {url}", session.whereabouts()),
+            format!("  export {settings} AWS_ACCESS_KEY_ID=sandbox AWS_SECRET_ACCESS_KEY=sandbox"),
+        ]);
+    }
+    // In place of the schedule, for what an earlier server left open.
+    if session.ledger.open_heads().await.is_ok_and(|heads| heads.iter().any(|head| head.is_active())) {
+        drop(runner.start_recovery(json!({})));
+    }
+
+    tokio::select! {
+        failure = keep_time(runner, &simulation, &store, speed) => return Err(failure),
+        () = accept(&listener, runner) => {}
+        _ = tokio::signal::ctrl_c() => {}
+    }
+    simulation.with_account(|account| store.save(account)).map(|()| 0)
+}
+
+/// Lets the simulated clock advance only as real time does, and saves what has been written.
+async fn keep_time(runner: &Runner, simulation: &Simulation, store: &Store, speed: u32) -> Failure {
+    let (mut unsaved_ticks, mut was_busy) = (0, false);
+    loop {
+        // The clock stands still while a blocking task runs.
+        drop(tokio::task::spawn_blocking(|| std::thread::sleep(TICK)).await);
+        let is_busy = runner.runs().iter().any(|run| run.ending().is_none());
+        tokio::time::sleep(if is_busy { TICK * speed } else { TICK }).await;
+        let has_written = simulation.sandbox().take_log().iter().any(|call| call.is_write);
+        unsaved_ticks += u32::from(has_written || was_busy || unsaved_ticks > 0);
+        was_busy = is_busy && !runner.runs().iter().all(|run| run.ending().is_some());
+        if unsaved_ticks >= if was_busy { TICKS_BETWEEN_SAVES } else { 1 } {
+            unsaved_ticks = 0;
+            if let Err(failure) = simulation.with_account(|account| store.save(account)) {
+                return failure;
+            }
+        }
+    }
+}
+
+async fn accept(listener: &TcpListener, runner: &Rc<Runner>) {
+    loop {
+        let Ok((stream, _)) = listener.accept().await else {
+            tokio::time::sleep(TICK).await;
+            continue;
+        };
+        let runner = runner.clone();
+        let service = service_fn(move |request| respond(runner.clone(), request));
+        tokio::task::spawn_local(
+            hyper::server::conn::http1::Builder::new().serve_connection(TokioIo::new(stream), service),
+        );
+    }
+}
+
+/// An error drops the connection, which is how a reply is lost.
+async fn respond(runner: Rc<Runner>, request: hyper::Request<Incoming>) -> io::Result<hyper::Response<Full<Bytes>>> {
+    let (head, body) = request.into_parts();
+    let reply = match Limited::new(body, LONGEST_BODY_BYTES).collect().await {
+        // Any web page can post to a local port, and says so by this header.
+        _ if head.headers.contains_key("origin") => {
+            Reply::json_error(403, "AccessDeniedException", "The sandbox does not answer web pages.")
+        }
+        Err(_) => Reply::json_error(413, "RequestEntityTooLarge", "The request is larger than 2 MiB, or was cut off."),
+        Ok(body) => {
+            let request = Request {
+                path: head.uri.path().to_owned(),
+                query: head.uri.query().unwrap_or_default().to_owned(),
+                target: head.headers.get("x-amz-target").and_then(|target| target.to_str().ok()).map(str::to_owned),
+                body: body.to_bytes().into(),
+            };
+            runner.answer(&request).await.ok_or(io::ErrorKind::ConnectionReset)?
+        }
+    };
+    hyper::Response::builder()
+        .status(reply.status)
+        .header("content-type", reply.content_type)
+        .body(reply.body.into())
+        .map_err(io::Error::other)
+}

@@ -1,0 +1,252 @@
+//! The CloudFormation stack, which is named after the prefix.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use aws_sdk_cloudformation::Client;
+use aws_sdk_cloudformation::types::{Capability, Parameter, StackEvent};
+use stepback_aws::Classify;
+
+use crate::failure::{Failure, Result};
+use crate::session::Session;
+use crate::terminal;
+
+const PAUSE: Duration = Duration::from_secs(2);
+
+/// An hour's worth.
+const MOST_POLLS: u32 = 1800;
+
+pub type Parameters = BTreeMap<String, String>;
+
+#[derive(Clone, Debug, Default)]
+pub struct Stack {
+    pub id: String,
+    pub status: String,
+    pub description: String,
+    pub parameters: Parameters,
+    pub outputs: BTreeMap<String, String>,
+}
+
+impl Stack {
+    /// Whether stepback's template made it. Another stack may have the same name.
+    pub fn is_ours(&self) -> bool {
+        self.description.starts_with("stepback ") && self.parameters.contains_key("ArtifactPrefix")
+    }
+
+    pub fn version(&self) -> Option<semver::Version> {
+        self.outputs.get("Version")?.parse().ok()
+    }
+
+    pub fn is_busy(&self) -> bool {
+        self.status.ends_with("_IN_PROGRESS")
+    }
+
+    /// What a failed first try leaves: it cannot be updated, only deleted.
+    pub fn is_wreck(&self) -> bool {
+        matches!(self.status.as_str(), "CREATE_FAILED" | "ROLLBACK_COMPLETE" | "ROLLBACK_FAILED" | "DELETE_FAILED")
+    }
+
+    pub fn works(&self) -> bool {
+        matches!(self.status.as_str(), "CREATE_COMPLETE" | "UPDATE_COMPLETE" | "UPDATE_ROLLBACK_COMPLETE")
+    }
+}
+
+pub struct Stacks<'a> {
+    client: Client,
+    name: &'a str,
+    /// Makes the SDK's retries of one operation the same operation.
+    token: String,
+}
+
+impl<'a> Stacks<'a> {
+    pub fn of(session: &'a Session) -> Self {
+        Self { client: Client::new(&session.config), name: &session.place.prefix, token: session.new_name("stepback") }
+    }
+
+    pub async fn current(&self) -> Result<Option<Stack>> {
+        self.describe(self.name).await
+    }
+
+    async fn describe(&self, name_or_id: &str) -> Result<Option<Stack>> {
+        let reply = match self.client.describe_stacks().stack_name(name_or_id).send().await.classify() {
+            Err(error) if error.code == "ValidationError" && error.message.contains("does not exist") => {
+                return Ok(None);
+            }
+            reply => reply?,
+        };
+        let pair =
+            |key: Option<&str>, value: Option<&str>| Some((key?.to_owned(), value.unwrap_or_default().to_owned()));
+        let stack = reply.stacks().first().map(|stack| Stack {
+            id: stack.stack_id().unwrap_or(name_or_id).to_owned(),
+            status: stack.stack_status().map(ToString::to_string).unwrap_or_default(),
+            description: stack.description().unwrap_or_default().to_owned(),
+            parameters: stack
+                .parameters()
+                .iter()
+                .filter_map(|one| pair(one.parameter_key(), one.parameter_value()))
+                .collect(),
+            outputs: stack.outputs().iter().filter_map(|one| pair(one.output_key(), one.output_value())).collect(),
+        });
+        Ok(stack.filter(|stack| stack.status != "DELETE_COMPLETE"))
+    }
+
+    pub async fn create(&self, template_url: &str, parameters: &Parameters) -> Result<Stack> {
+        let call = self
+            .client
+            .create_stack()
+            .stack_name(self.name)
+            .template_url(template_url)
+            .set_parameters(Some(listed(parameters)));
+        let reply = call
+            .capabilities(Capability::CapabilityNamedIam)
+            .client_request_token(format!("{}-create", self.token))
+            .send()
+            .await
+            .classify()?;
+        self.follow(reply.stack_id().unwrap_or(self.name), None, "CREATE_COMPLETE").await
+    }
+
+    /// Absent if there was nothing to update.
+    pub async fn update(&self, stack: &Stack, template_url: &str, parameters: &Parameters) -> Result<Option<Stack>> {
+        let mark = self.latest_event(&stack.id).await?;
+        let call = self
+            .client
+            .update_stack()
+            .stack_name(&stack.id)
+            .template_url(template_url)
+            .set_parameters(Some(listed(parameters)));
+        match call
+            .capabilities(Capability::CapabilityNamedIam)
+            .client_request_token(format!("{}-update", self.token))
+            .send()
+            .await
+            .classify()
+        {
+            Err(error) if error.message.contains("No updates are to be performed") => Ok(None),
+            Err(error) => Err(error.into()),
+            Ok(_) => self.follow(&stack.id, mark, "UPDATE_COMPLETE").await.map(Some),
+        }
+    }
+
+    pub async fn delete(&self, stack: &Stack) -> Result<()> {
+        let mark = self.latest_event(&stack.id).await?;
+        self.client
+            .delete_stack()
+            .stack_name(&stack.id)
+            .client_request_token(format!("{}-delete", self.token))
+            .send()
+            .await
+            .classify()?;
+        self.follow(&stack.id, mark, "DELETE_COMPLETE").await.map(drop)
+    }
+
+    async fn latest_event(&self, id: &str) -> Result<Option<String>> {
+        let page = self.client.describe_stack_events().stack_name(id).send().await.classify()?;
+        Ok(page.stack_events().first().and_then(|event| event.event_id.clone()))
+    }
+
+    /// Oldest first.
+    async fn events_after(&self, id: &str, mark: Option<&str>) -> Result<Vec<StackEvent>> {
+        let (mut all, mut events) =
+            (self.client.describe_stack_events().stack_name(id).into_paginator().items().send(), Vec::new());
+        while let Some(event) =
+            all.try_next().await.classify()?.filter(|event| mark.is_none() || event.event_id() != mark)
+        {
+            events.push(event);
+        }
+        events.reverse();
+        Ok(events)
+    }
+
+    /// Prints progress until the operation that began after `mark` has ended.
+    async fn follow(&self, id: &str, mut mark: Option<String>, wanted: &str) -> Result<Stack> {
+        let mut events: Vec<StackEvent> = Vec::new();
+        for _ in 0..MOST_POLLS {
+            tokio::time::sleep(PAUSE).await;
+            let stack =
+                self.describe(id).await?.unwrap_or(Stack { status: "DELETE_COMPLETE".into(), ..Stack::default() });
+            let news = self.events_after(id, mark.as_deref()).await?;
+            terminal::note(
+                news.iter()
+                    .filter(|event| !status(event).ends_with("_IN_PROGRESS"))
+                    .map(|event| format!("  {:24}  {}", status(event), resource(event))),
+            );
+            mark = news.last().and_then(|event| event.event_id.clone()).or(mark);
+            events.extend(news);
+            // Without any event, the status is still that of the operation before.
+            match stack {
+                _ if stack.is_busy() || events.is_empty() => {}
+                _ if stack.status == wanted => return Ok(stack),
+                _ => {
+                    let failure = Failure::new(
+                        format!("Stack `{}` ended `{}`", self.name, stack.status),
+                        "Put that right, and run the command again",
+                    );
+                    return Err(first_cause(&events).into_iter().fold(failure, Failure::detail));
+                }
+            }
+        }
+        Err(Failure::new(format!("Stack `{}` is still busy after an hour", self.name), "Follow it in CloudFormation"))
+    }
+}
+
+fn listed(parameters: &Parameters) -> Vec<Parameter> {
+    parameters
+        .iter()
+        .map(|(name, value)| Parameter::builder().parameter_key(name).parameter_value(value).build())
+        .collect()
+}
+
+fn status(event: &StackEvent) -> &str {
+    event.resource_status().map_or("", |status| status.as_str())
+}
+
+fn resource(event: &StackEvent) -> &str {
+    event.logical_resource_id().unwrap_or_default()
+}
+
+/// The oldest failure that is not merely the echo of another.
+fn first_cause(events: &[StackEvent]) -> Option<String> {
+    let reasons = || events.iter().filter_map(|event| Some((event, event.resource_status_reason()?)));
+    let is_echo = |reason: &str| {
+        ["Resource creation cancelled", "Resource update cancelled"].iter().any(|echo| reason.starts_with(echo))
+    };
+    let failed = reasons().find(|(event, reason)| status(event).ends_with("_FAILED") && !is_echo(reason));
+    let (event, reason) =
+        failed.or_else(|| reasons().find(|(event, _)| status(event).ends_with("ROLLBACK_IN_PROGRESS")))?;
+    Some(format!("`{}` ({}): {reason}", resource(event), event.resource_type().unwrap_or_default()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn event(id: &str, status: &str, reason: &str) -> StackEvent {
+        StackEvent::builder()
+            .logical_resource_id(id)
+            .resource_type("T")
+            .resource_status(status.into())
+            .resource_status_reason(reason)
+            .build()
+    }
+
+    #[test]
+    fn the_cause_is_the_oldest_failure_that_is_no_cancellation() {
+        let events = [
+            event("stepback", "CREATE_IN_PROGRESS", "User Initiated"),
+            event("A", "CREATE_FAILED", "Resource creation cancelled"),
+            event("B", "CREATE_FAILED", "not authorized"),
+            event("stepback", "ROLLBACK_IN_PROGRESS", "The following resource(s) failed to create: [A, B]"),
+            event("C", "DELETE_FAILED", "in use"),
+        ];
+        assert_eq!(first_cause(&events).unwrap(), "`B` (T): not authorized");
+    }
+
+    #[test]
+    fn a_rollback_without_a_failed_resource_gives_the_stack_s_own_reason() {
+        assert_eq!(
+            first_cause(&[event("stepback", "UPDATE_ROLLBACK_IN_PROGRESS", "bad output")]).unwrap(),
+            "`stepback` (T): bad output"
+        );
+    }
+}

@@ -1,0 +1,28 @@
+//! The `stepback` command.
+
+// The SDK's futures nest deeply.
+#![recursion_limit = "256"]
+
+mod args;
+mod cloud;
+mod commands;
+mod failure;
+mod follow;
+mod installation;
+mod progress;
+mod render;
+mod session;
+mod store;
+mod terminal;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+fn main() -> ExitCode {
+    let status = commands::dispatch(args::Cli::parse()).unwrap_or_else(|failure| {
+        terminal::note(failure.lines());
+        failure.status
+    });
+    ExitCode::from(status)
+}

@@ -1,0 +1,99 @@
+//! The simulated account.
+
+use stepback_model::facts::DEFAULT_ROUTE;
+use stepback_model::tags;
+use stepback_sandbox::resources::Resources;
+use stepback_sandbox::{Account, sample};
+
+use super::section;
+use crate::terminal::table;
+
+#[derive(Clone, Copy)]
+pub enum Part {
+    Instances,
+    Addresses,
+    Records,
+    Gateways,
+    Subnets,
+}
+
+impl Part {
+    pub const ALL: [Self; 5] = [Self::Instances, Self::Addresses, Self::Records, Self::Gateways, Self::Subnets];
+}
+
+pub fn lines(account: &Account, parts: &[Part]) -> Vec<String> {
+    let all = &*account.resources;
+    let limit = account
+        .quotas
+        .get(sample::ADDRESS_QUOTA)
+        .map_or(String::new(), |limit| format!(" ({} of {limit})", all.addresses.len()));
+    let lines_of = |part: &Part| {
+        let (heading, rows) = match part {
+            Part::Instances => ("Instances".to_owned(), instances(all)),
+            Part::Addresses => (format!("Elastic IPs{limit}"), addresses(all)),
+            Part::Records => ("DNS records".to_owned(), records(all)),
+            Part::Gateways => ("NAT gateways".to_owned(), gateways(all)),
+            Part::Subnets => ("Subnets".to_owned(), subnets(all)),
+        };
+        section(&heading, if rows.is_empty() { vec!["none".to_owned()] } else { table("", &rows) })
+    };
+    parts.iter().flat_map(lines_of).collect()
+}
+
+fn name(all: &Resources, id: &str) -> String {
+    let tag = |key: &str| all.tags(id)?.get(key).cloned();
+    tag(tags::NAME).or(tag("Name")).or(tag(tags::EGRESS).map(|_| "egress".to_owned())).unwrap_or("-".to_owned())
+}
+
+fn instances(all: &Resources) -> Vec<Vec<String>> {
+    let row = |id: &String| {
+        let ip = all.interfaces_of(id).find_map(|(id, interface)| {
+            all.address_on(id)
+                .map(|(_, address)| address.ip.clone())
+                .or(interface.auto_public_ip.as_ref().map(|ip| format!("{ip} (auto-assigned)")))
+        });
+        vec![id.clone(), name(all, id), ip.unwrap_or("no public IP".to_owned())]
+    };
+    all.instances.keys().map(row).collect()
+}
+
+fn addresses(all: &Resources) -> Vec<Vec<String>> {
+    let rows = all.addresses.iter().map(|(id, address)| {
+        vec![
+            id.clone(),
+            name(all, id),
+            address.ip.clone(),
+            all.holder(address).map_or("idle".to_owned(), |holder| format!("on {holder}")),
+        ]
+    });
+    rows.collect()
+}
+
+fn records(all: &Resources) -> Vec<Vec<String>> {
+    let sets = all.hosted_zones.values().flat_map(|zone| &zone.records);
+    sets.map(|set| {
+        vec![
+            set.name.clone(),
+            set.r#type.clone(),
+            format!("TTL {}", set.ttl),
+            Vec::from_iter(set.values.clone()).join(", "),
+        ]
+    })
+    .collect()
+}
+
+fn gateways(all: &Resources) -> Vec<Vec<String>> {
+    let standing = all.nat_gateways.iter().filter(|(_, gateway)| !gateway.is_gone());
+    standing
+        .map(|(id, gateway)| vec![id.clone(), gateway.state.to_string(), format!("in {}", name(all, &gateway.subnet))])
+        .collect()
+}
+
+fn subnets(all: &Resources) -> Vec<Vec<String>> {
+    let rows = all.subnets.iter().filter_map(|(id, subnet)| {
+        let (table_id, table) = all.table_of(id)?;
+        let exit = table.routes.get(DEFAULT_ROUTE).map_or("no way out".to_owned(), |target| format!("out by {target}"));
+        Some(vec![id.clone(), name(all, id), subnet.zone.clone(), table_id.clone(), exit])
+    });
+    rows.collect()
+}

@@ -1,0 +1,10 @@
+//! Results and accounts, as lines for a person.
+
+pub mod account;
+pub mod report;
+
+/// A heading with its items, or nothing if there are none.
+fn section(heading: &str, items: impl IntoIterator<Item = impl std::fmt::Display>) -> Vec<String> {
+    let items: Vec<String> = items.into_iter().map(|item| format!("  {item}")).collect();
+    if items.is_empty() { items } else { [vec![String::new(), format!("{heading}:")], items].concat() }
+}

@@ -1,0 +1,132 @@
+//! A result: what happened, what remains, and what to do.
+
+use serde_json::Value;
+use stepback_model::error::Cause;
+use stepback_model::plan::PlanView;
+use stepback_model::report::{Outcome, Report};
+use stepback_model::time::Seconds;
+
+use super::section;
+
+pub fn lines(report: &Report) -> Vec<String> {
+    if report.outcome == Outcome::Invalid {
+        return invalid(report);
+    }
+    [vec![headline(report), format!("  {}", whereabouts(report))], body(report)].concat()
+}
+
+pub fn body(report: &Report) -> Vec<String> {
+    let mut lines = Vec::new();
+    lines.extend(report.plan.iter().flat_map(|plan| self::plan(plan, report.plan_digest.as_deref())));
+    if report.reasons.is_empty() {
+        lines.extend(section("Cause", report.cause.iter().map(cause)));
+    }
+    lines.extend(section(
+        "Reasons",
+        report.reasons.iter().flat_map(|reason| [reason.to_string(), format!("  hint: {}", reason.hint)]),
+    ));
+    lines.extend(section("Undos that failed", report.undo_errors.iter().map(cause)));
+    let changed = if report.outcome == Outcome::RolledBack { "Not put back, as the plan warned" } else { "Changed" };
+    for (heading, effects) in [("Created", &report.created), (changed, &report.changed), ("Deleted", &report.deleted)] {
+        lines.extend(section(heading, effects));
+    }
+    let left = report.left.iter().map(|effect| match effect {
+        _ if effect.creates() => format!("created {effect}"),
+        _ if effect.deletes() => format!("deleted {effect}"),
+        _ => effect.to_string(),
+    });
+    lines.extend(section("Left in the account", left));
+    lines.extend(section("Outputs", outputs("", &report.outputs)));
+    lines.extend(section(
+        "Cut short here, and whole in `stepback show`",
+        report.counts.iter().map(|(list, count)| format!("{list}: {count}")),
+    ));
+    if report.outcome != Outcome::RolledBack {
+        lines.extend(section("Warnings", &report.warnings));
+    }
+
+    let latest = report
+        .undo_errors
+        .first()
+        .or(report.cause.as_ref())
+        .filter(|_| report.reasons.is_empty() && report.outcome != Outcome::Done);
+    let hints: Vec<String> = (latest.map(|cause| format!("hint: {}", cause.error.hint)).into_iter())
+        .chain(report.next_command.iter().map(|command| format!("next: `{command}`")))
+        .collect();
+    lines.extend((!hints.is_empty()).then(String::new).into_iter().chain(hints));
+    lines
+}
+
+fn invalid(report: &Report) -> Vec<String> {
+    let blocks: Vec<[String; 2]> = report
+        .reasons
+        .iter()
+        .map(|reason| [format!("error: {}", reason.message), format!("hint: {}", reason.hint)])
+        .collect();
+    blocks.join(&String::new())
+}
+
+fn headline(report: &Report) -> String {
+    let workflow = report.workflow.map_or(String::new(), |workflow| workflow.to_string());
+    let what = report.undoes.as_ref().map_or(workflow, |subject| format!("the undo of `{subject}`"));
+    let has_plan = report.plan.as_ref().is_some_and(|plan| !plan.steps.is_empty());
+    let verdict = match report.outcome {
+        _ if report.abandoned => "was abandoned, and holds no locks",
+        Outcome::Done if report.cause.is_some() => "has been taken back",
+        Outcome::Done => "has finished",
+        Outcome::Planned if has_plan => "would do this",
+        Outcome::Planned | Outcome::Unchanged => "has nothing to do",
+        Outcome::Invalid | Outcome::Refused => "has written nothing",
+        Outcome::RolledBack => "did not finish, and has been taken back",
+        Outcome::Stuck => "stopped halfway, and keeps its locks",
+    };
+    format!("{}: {what} {verdict}", report.outcome)
+}
+
+fn whereabouts(report: &Report) -> String {
+    let change = report.id.iter().filter(|_| report.outcome != Outcome::Planned).map(|id| format!("change `{id}`"));
+    let place =
+        report.account.iter().zip(&report.region).map(|(account, region)| format!("account {account} in {region}"));
+    let took = format!("took {}", Seconds::between(report.started_at, report.ended_at));
+    let replayed = report.replayed.then(|| format!("replayed from {:.0}", report.ended_at));
+    change
+        .chain(place)
+        .chain([format!("engine {}", report.engine), took])
+        .chain(replayed)
+        .collect::<Vec<_>>()
+        .join(", ")
+}
+
+fn cause(cause: &Cause) -> String {
+    format!("{}: {}", cause.step, cause.error)
+}
+
+fn plan(plan: &PlanView, digest: Option<&str>) -> Vec<String> {
+    let steps = plan.steps.iter().enumerate().flat_map(|(index, step)| {
+        let notes = step.undo.iter().map(|undo| format!("      undo: {undo}"));
+        let mark = step.irreversible.then(|| "      IRREVERSIBLE: from here the change can only go forward".to_owned());
+        [format!("{:2}. {}", index + 1, step.summary)].into_iter().chain(notes).chain(mark)
+    });
+    let mut lines = [section("Steps", steps), section("Quotas", &plan.quotas), vec![String::new()]].concat();
+    let sign = if plan.monthly_cost_usd < 0.0 { '-' } else { '+' };
+    lines.push(format!(
+        "Monthly cost: {sign}${:.2}, at US East prices and without traffic",
+        plan.monthly_cost_usd.abs()
+    ));
+    lines.extend(digest.map(|digest| format!("Plan digest: {digest}")));
+    lines
+}
+
+/// What is not known yet is left out.
+fn outputs(path: &str, value: &Value) -> Vec<String> {
+    match value {
+        Value::Null => Vec::new(),
+        Value::Object(fields) => fields
+            .iter()
+            .flat_map(|(name, value)| outputs(format!("{path}.{name}").trim_start_matches('.'), value))
+            .collect(),
+        Value::Array(items) => items.iter().flat_map(|item| outputs(path, item)).collect(),
+        Value::String(text) => vec![format!("{path}: {text}")],
+        other => vec![format!("{path}: {other}")],
+    }
+}

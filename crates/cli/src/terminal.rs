@@ -1,0 +1,89 @@
+//! All output and all questions. Names and messages come from accounts and files, so each line is
+//! made harmless here.
+
+use std::io::{self, IsTerminal, Write};
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use serde::Serialize;
+
+use crate::failure::{Failure, Result};
+
+static NOTES_GO_TO_OUTPUT: AtomicBool = AtomicBool::new(false);
+
+/// Whether a terminal would obey it, or let it reorder or break the line.
+fn is_active(character: char) -> bool {
+    character.is_control()
+        || matches!(character, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+fn harmless(line: &str) -> String {
+    line.chars().map(|c| if is_active(c) { c.escape_default().to_string() } else { c.to_string() }).collect()
+}
+
+/// A closed pipe is no reason to leave a change halfway, so errors are dropped.
+fn write(mut stream: impl Write, lines: impl IntoIterator<Item = impl AsRef<str>>) {
+    let text: String = lines.into_iter().map(|line| harmless(line.as_ref().trim_end_matches(' ')) + "\n").collect();
+    drop(stream.write_all(text.as_bytes()).and_then(|()| stream.flush()));
+}
+
+/// To standard output.
+pub fn print(lines: impl IntoIterator<Item = impl AsRef<str>>) {
+    write(io::stdout(), lines);
+}
+
+pub fn send_notes_to_output(wanted: bool) {
+    NOTES_GO_TO_OUTPUT.store(wanted, Ordering::Relaxed);
+}
+
+/// To standard error, as a rule.
+pub fn note(lines: impl IntoIterator<Item = impl AsRef<str>>) {
+    if NOTES_GO_TO_OUTPUT.load(Ordering::Relaxed) { print(lines) } else { write(io::stderr(), lines) }
+}
+
+pub fn print_json(value: &impl Serialize) {
+    // JSON's own escapes, so that a program reads back the very text.
+    let escape = |c: char| if c != '\n' && is_active(c) { format!("\\u{:04x}", u32::from(c)) } else { c.to_string() };
+    print(format!("{:#}", serde_json::json!(value)).chars().map(escape).collect::<String>().lines());
+}
+
+pub fn check_can_ask() -> Result<()> {
+    if io::stdin().is_terminal() && io::stderr().is_terminal() {
+        return Ok(());
+    }
+    Err(Failure::usage(
+        "This command writes to AWS, and there is no terminal to ask on",
+        "Add `--yes` to go ahead without being asked",
+    ))
+}
+
+/// Fails unless the person says yes.
+pub fn confirm(question: &str) -> Result<()> {
+    check_can_ask()?;
+    drop(write!(io::stderr(), "{} [y/N] ", harmless(question)));
+    let mut answer = String::new();
+    match io::stdin().read_line(&mut answer) {
+        Ok(_) if matches!(answer.trim().to_lowercase().as_str(), "y" | "yes") => Ok(()),
+        _ => Err(Failure::refused("The answer was not yes, so nothing was written", "Answer `y` to go ahead")),
+    }
+}
+
+/// Rows with their columns lined up.
+pub fn table(indent: &str, rows: &[Vec<String>]) -> Vec<String> {
+    let width = |column: usize| {
+        rows.iter().filter_map(|row| row.get(column)).map(|cell| cell.chars().count()).max().unwrap_or(0)
+    };
+    let widths: Vec<usize> = (0..rows.iter().map(Vec::len).max().unwrap_or(0)).map(width).collect();
+    let line =
+        |row: &Vec<String>| row.iter().zip(&widths).map(|(cell, width)| format!("{cell:width$}  ")).collect::<String>();
+    rows.iter().map(|row| format!("{indent}{}", line(row))).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn text_cannot_colour_reorder_or_break_a_line() {
+        assert_eq!(harmless("a\x1b[31m\r\nb\u{202e}\u{9b}é"), r"a\u{1b}[31m\r\nb\u{202e}\u{9b}é");
+    }
+}

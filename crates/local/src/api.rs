@@ -1,0 +1,183 @@
+//! Answers the Step Functions API from a runner, and every other service from its sandbox.
+
+use std::rc::Rc;
+
+use serde_json::{Value, json};
+use stepback_engine::{Event, LONGEST_PAYLOAD_BYTES, Thrown};
+use stepback_sandbox::{Reply, Request};
+
+use crate::{Run, Runner, StartError};
+
+/// An error's code and message.
+type Refusal = (&'static str, String);
+
+impl StartError {
+    pub(crate) fn code(&self) -> &'static str {
+        match self {
+            Self::NoSuchMachine(_) => "StateMachineDoesNotExist",
+            Self::NameTaken(_) => "ExecutionAlreadyExists",
+            Self::Invalid(_) => "InvalidDefinition",
+        }
+    }
+}
+
+fn refusal(error: impl Into<StartError>) -> Refusal {
+    let error = error.into();
+    (error.code(), error.to_string())
+}
+
+fn required<'a>(body: &'a Value, field: &str) -> Result<&'a str, Refusal> {
+    body[field].as_str().ok_or_else(|| ("ValidationException", format!("'{field}' must be given, as text")))
+}
+
+fn checked_name(name: &str) -> Result<&str, Refusal> {
+    let is_bad = |c: char| c.is_whitespace() || c.is_control() || "<>{}[]?*\"#%\\^|~`$&,;:/".contains(c);
+    if (1..=80).contains(&name.chars().count()) && !name.contains(is_bad) {
+        Ok(name)
+    } else {
+        Err(("InvalidName", format!("Invalid Name: '{name}'")))
+    }
+}
+
+fn seconds(time: jiff::Timestamp) -> f64 {
+    time.as_millisecond() as f64 / 1000.0
+}
+
+/// One page of `items`, under `field`.
+fn page(body: &Value, field: &str, items: impl Iterator<Item = Value>) -> Result<Value, Refusal> {
+    let first = body["nextToken"]
+        .as_str()
+        .map_or(Ok(0), str::parse::<usize>)
+        .map_err(|_| ("InvalidToken", "Invalid Token".to_owned()))?;
+    let size = body["maxResults"].as_u64().filter(|size| *size > 0).map_or(100, |size| size.min(1000) as usize);
+    let mut items = items.skip(first);
+    let mut page = json!({ field: items.by_ref().take(size).collect::<Value>() });
+    if items.next().is_some() {
+        page["nextToken"] = json!((first + size).to_string());
+    }
+    Ok(page)
+}
+
+impl Runner {
+    /// Absent when the reply is lost.
+    pub async fn answer(self: &Rc<Self>, request: &Request) -> Option<Reply> {
+        let Some(call) = request.target.as_ref().and_then(|target| target.strip_prefix("AWSStepFunctions.")) else {
+            return self.simulation.as_ref()?.answer(request);
+        };
+        let answer = match serde_json::from_slice(&request.body) {
+            Ok(body) => self.perform(call, &body).await,
+            Err(error) => Err(("SerializationException", error.to_string())),
+        };
+        Some(
+            answer
+                .map_or_else(|(code, message)| Reply::json_error(400, code, &message), |body| Reply::json(200, &body)),
+        )
+    }
+
+    async fn perform(self: &Rc<Self>, call: &str, body: &Value) -> Result<Value, Refusal> {
+        let now = seconds(self.cx.now());
+        match call {
+            "CreateStateMachine" => self.create(body).map(|arn| json!({ "stateMachineArn": arn, "creationDate": now })),
+            "ListStateMachines" => {
+                page(body, "stateMachines", self.machines.borrow().keys().map(|arn| machine_summary(arn)))
+            }
+            "DescribeStateMachine" => {
+                let (arn, definition) = self.machine(body)?;
+                let mut described = machine_summary(arn);
+                (described["definition"], described["status"]) = (json!(definition), json!("ACTIVE"));
+                described["roleArn"] = json!(format!("arn:aws:iam::{}:role/sandbox", self.place.account));
+                Ok(described)
+            }
+            "StartExecution" => {
+                self.start_from(body).map(|run| json!({ "executionArn": run.start.execution_arn, "startDate": now }))
+            }
+            "ListExecutions" => {
+                let (arn, _) = self.machine(body)?;
+                let is_wanted = |run: &Rc<Run>| {
+                    run.start.state_machine_arn == arn
+                        && body["statusFilter"].as_str().is_none_or(|status| status == run.status())
+                };
+                page(body, "executions", self.runs().into_iter().rev().filter(is_wanted).map(|run| describe(&run, now)))
+            }
+            "DescribeExecution" => Ok(describe(&*self.execution(body)?, now)),
+            "GetExecutionHistory" => {
+                let run = self.execution(body)?;
+                let events = run.history();
+                if body["reverseOrder"] == true {
+                    page(body, "events", events.iter().rev().map(Event::to_json))
+                } else {
+                    page(body, "events", events.iter().map(Event::to_json))
+                }
+            }
+            "StopExecution" => {
+                let text = |field: &str| body[field].as_str().unwrap_or_default();
+                self.execution(body)?.stop(Thrown::new(text("error"), text("cause"))).await;
+                Ok(json!({ "stopDate": now }))
+            }
+            "RedriveExecution" if self.execution(body)?.redrive().await => Ok(json!({ "redriveDate": now })),
+            "RedriveExecution" => Err(("ExecutionNotRedrivable", "The execution is running, or has succeeded".into())),
+            _ => Err(("UnknownOperationException", format!("The sandbox does not simulate states:{call}."))),
+        }
+    }
+
+    fn create(&self, body: &Value) -> Result<String, Refusal> {
+        let arn = self.place.arn("states", format!("stateMachine:{}", checked_name(required(body, "name")?)?));
+        let definition = required(body, "definition")?;
+        let is_same = self.machines.borrow().get(&arn).map(|machine| machine.text == definition);
+        match is_same {
+            _ if body["type"] == "EXPRESS" => {
+                Err(("StateMachineTypeNotSupported", "The sandbox runs Standard workflows only".into()))
+            }
+            Some(true) => Ok(arn),
+            Some(false) => Err(("StateMachineAlreadyExists", format!("State Machine Already Exists: '{arn}'"))),
+            None => self.add_machine(arn.clone(), definition).map(|()| arn).map_err(refusal),
+        }
+    }
+
+    fn start_from(self: &Rc<Self>, body: &Value) -> Result<Rc<Run>, Refusal> {
+        let name = body["name"].as_str().map_or_else(|| self.new_name(), str::to_owned);
+        let input = body["input"].as_str().unwrap_or("{}");
+        if input.len() > LONGEST_PAYLOAD_BYTES {
+            return Err(("ValidationException", "The input is larger than 256 KiB".into()));
+        }
+        let input = serde_json::from_str(input)
+            .map_err(|error| ("InvalidExecutionInput", format!("Invalid State Machine Execution Input: {error}")))?;
+        self.start(required(body, "stateMachineArn")?, checked_name(&name)?, input).map_err(refusal)
+    }
+
+    /// The ARN that the call names, and its definition.
+    fn machine<'a>(&self, body: &'a Value) -> Result<(&'a str, String), Refusal> {
+        let arn = required(body, "stateMachineArn")?;
+        self.machines
+            .borrow()
+            .get(arn)
+            .map(|machine| (arn, machine.text.clone()))
+            .ok_or_else(|| refusal(StartError::NoSuchMachine(arn.to_owned())))
+    }
+
+    fn execution(&self, body: &Value) -> Result<Rc<Run>, Refusal> {
+        let arn = required(body, "executionArn")?;
+        self.run(arn).ok_or_else(|| ("ExecutionDoesNotExist", format!("Execution Does Not Exist: '{arn}'")))
+    }
+}
+
+fn machine_summary(arn: &str) -> Value {
+    json!({ "stateMachineArn": arn, "name": arn.rsplit(':').next(), "type": "STANDARD", "creationDate": 0 })
+}
+
+fn describe(run: &Run, now: f64) -> Value {
+    let (start, history) = (&run.start, run.history());
+    let mut described = json!({
+        "executionArn": start.execution_arn,
+        "stateMachineArn": start.state_machine_arn,
+        "name": start.name,
+        "status": run.status(),
+        "startDate": history.first().map_or(now, |event| seconds(event.at)),
+        "input": start.input.to_string(),
+    });
+    if let Some(last) = history.last().filter(|_| run.ending().is_some()) {
+        described["stopDate"] = json!(seconds(last.at));
+        last.details.as_object().into_iter().flatten().for_each(|(field, value)| described[field] = value.clone());
+    }
+    described
+}

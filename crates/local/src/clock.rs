@@ -1,0 +1,43 @@
+//! The runtime, and the simulated clock that follows it.
+
+use std::time::{Duration, SystemTime};
+
+use aws_smithy_async::time::TimeSource;
+use jiff::Timestamp;
+use tokio::time::Instant;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pace {
+    Real,
+    /// Whenever everything waits, time jumps to the end of the shortest wait.
+    Simulated,
+}
+
+pub fn block_on<T>(pace: Pace, work: impl Future<Output = T>) -> std::io::Result<T> {
+    let runtime =
+        tokio::runtime::Builder::new_current_thread().enable_all().start_paused(pace == Pace::Simulated).build()?;
+    Ok(tokio::task::LocalSet::new().block_on(&runtime, work))
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Clock {
+    origin: Timestamp,
+    started: Instant,
+}
+
+impl Clock {
+    pub fn starting_at(origin: Timestamp) -> Self {
+        Self { origin, started: Instant::now() }
+    }
+
+    pub fn time(&self) -> Timestamp {
+        let elapsed = Duration::from_millis(u64::try_from(self.started.elapsed().as_millis()).unwrap_or(u64::MAX));
+        self.origin.checked_add(elapsed).unwrap_or(Timestamp::MAX)
+    }
+}
+
+impl TimeSource for Clock {
+    fn now(&self) -> SystemTime {
+        self.time().try_into().unwrap_or(SystemTime::UNIX_EPOCH)
+    }
+}

@@ -1,0 +1,154 @@
+//! Drives one execution, and gives the engine its time, its functions and its history.
+
+use std::convert::Infallible;
+use std::rc::Rc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde_json::{Value, json};
+use stepback_action::{Function, error_payload};
+use stepback_engine::{Definition, Event, Execution, Host, Thrown};
+use stepback_sandbox::Caller;
+use tokio::sync::mpsc::UnboundedReceiver;
+use tokio::time::{sleep, timeout};
+
+use crate::run::Order;
+use crate::simulation::CALLER;
+use crate::{Run, Runner};
+
+/// What a state transition and an invocation take together, on the simulated clock.
+const INVOCATION: Duration = Duration::from_millis(50);
+
+/// Several may fail before the ledger's limit on silence is reached.
+const HEARTBEAT: Duration = Duration::from_secs(5);
+
+struct Local {
+    runner: Rc<Runner>,
+    run: Rc<Run>,
+}
+
+pub async fn drive(runner: Rc<Runner>, run: Rc<Run>, definition: Rc<Definition>, mut orders: UnboundedReceiver<Order>) {
+    let host = Local { runner, run };
+    let execution = Execution::new(&definition, &host, host.run.start.clone());
+    loop {
+        let order = tokio::select! {
+            biased;
+            order = orders.recv() => order,
+            _ = execution.run() => None,
+            never = host.keep_beating() => match never {},
+        };
+        match order {
+            Some(Order::Stop(why)) => execution.abort(&why),
+            Some(Order::Redrive) => continue,
+            None => {}
+        }
+        while !matches!(orders.recv().await, Some(Order::Redrive) | None) {}
+    }
+}
+
+impl Local {
+    /// AWS cannot see an execution in this process, so one that may own a change shows that it lives.
+    fn needs_heartbeat(&self) -> bool {
+        let input = &self.run.start.input;
+        let cannot_own = input["plan_only"] == true || input.get("stop").is_some();
+        self.runner.simulation.is_none() && self.runner.is_workflow(&self.run) && !cannot_own
+    }
+
+    async fn beat(&self) -> stepback_model::error::Result<()> {
+        self.runner.cx.ledger.beat(&self.run.start.execution_arn, self.now()).await
+    }
+
+    async fn keep_beating(&self) -> Infallible {
+        while self.needs_heartbeat() {
+            sleep(HEARTBEAT).await;
+            // If enough fail, recovery takes the change over and fences this execution off.
+            drop(self.beat().await);
+        }
+        std::future::pending().await
+    }
+
+    async fn call(&self, function: &'static Function, payload: Value) -> Result<Value, Thrown> {
+        let runner = self.runner.clone();
+        let policy =
+            runner.simulation.as_ref().map(|_| stepback_infra::function_policy(&function.spec, &runner.place).into());
+        let caller = Caller {
+            role: runner.place.name(function.spec.name),
+            session: self.run.start.execution_arn.clone(),
+            policy,
+        };
+        // A task of its own, since a function outlives an execution that is stopped.
+        let work = async move { timeout(function.spec.timeout.duration(), function.call(&runner.cx, payload)).await };
+        match tokio::task::spawn_local(CALLER.scope(caller, work)).await {
+            Ok(Ok(result)) => result.map_err(|error| thrown(&error)),
+            Ok(Err(_)) => Err(Thrown::from_function("Sandbox.Timedout", "The function timed out")),
+            Err(error) => Err(Thrown::from_function("Runtime.ExitError", &error.to_string())),
+        }
+    }
+}
+
+fn thrown(error: &stepback_model::error::Error) -> Thrown {
+    let (kind, message) = error_payload(error);
+    Thrown::from_function(&kind, &message)
+}
+
+impl Host for Local {
+    fn now(&self) -> Timestamp {
+        self.runner.cx.now()
+    }
+
+    fn random(&self) -> f64 {
+        self.runner.random.borrow_mut().f64()
+    }
+
+    async fn sleep(&self, duration: Duration) {
+        // Recovery's wait for a dead execution's last write is a safeguard, and is never cut.
+        if self.run.start.input.get("recover").is_some() {
+            return sleep(duration).await;
+        }
+        drop(timeout(duration, self.run.hurry.notified()).await);
+    }
+
+    async fn time_out(&self, duration: Duration) {
+        sleep(duration).await;
+    }
+
+    async fn invoke(&self, name: &str, payload: Value) -> Result<Value, Thrown> {
+        let is_meant =
+            |function: &&Function| name.rsplit(':').next() == Some(&self.runner.place.name(function.spec.name));
+        let unknown = || Thrown::new("Lambda.ResourceNotFoundException", format!("Function not found: {name}"));
+        let function = stepback_statemachines::functions().find(is_meant).ok_or_else(unknown)?;
+        if self.runner.simulation.is_some() {
+            sleep(INVOCATION).await;
+        }
+        // The first beat must be there before the change is, or the change would look dead.
+        if function.spec.name == "Open" && self.needs_heartbeat() {
+            self.beat().await.map_err(|error| thrown(&error))?;
+        }
+        if self.runner.repeats_functions.get() {
+            drop(self.call(function, payload.clone()).await);
+        }
+        self.call(function, payload).await
+    }
+
+    async fn start_execution(&self, arguments: Value) -> Result<Value, Thrown> {
+        let name = arguments["Name"].as_str().map_or_else(|| self.runner.new_name(), str::to_owned);
+        let input = match &arguments["Input"] {
+            Value::String(text) => serde_json::from_str(text)
+                .map_err(|error| Thrown::new("StepFunctions.InvalidExecutionInputException", error.to_string()))?,
+            Value::Null => json!({}),
+            other => other.clone(),
+        };
+        match self.runner.start(arguments["StateMachineArn"].as_str().unwrap_or_default(), &name, input) {
+            Ok(run) => Ok(json!({ "ExecutionArn": run.start.execution_arn, "StartDate": self.now().as_millisecond() })),
+            Err(error) => Err(Thrown::new(format!("StepFunctions.{}Exception", error.code()), error.to_string())),
+        }
+    }
+
+    fn record(&self, event: Event) {
+        let changes_status = event.kind.starts_with("Execution");
+        self.run.record(event);
+        if changes_status {
+            self.runner.announce_status(&self.run);
+        }
+    }
+}

@@ -1,0 +1,103 @@
+//! One execution, as seen and steered from outside.
+
+use std::cell::{Ref, RefCell};
+
+use serde_json::Value;
+use stepback_engine::{Event, Start, Thrown};
+use tokio::sync::Notify;
+use tokio::sync::mpsc::UnboundedSender;
+
+/// An execution's output, or its error.
+pub type Ending = Result<Value, Thrown>;
+
+pub(crate) enum Order {
+    Stop(Thrown),
+    Redrive,
+}
+
+pub struct Run {
+    pub start: Start,
+    history: RefCell<Vec<Event>>,
+    news: Notify,
+    pub(crate) hurry: Notify,
+    orders: UnboundedSender<Order>,
+}
+
+impl Run {
+    pub(crate) fn new(start: Start, orders: UnboundedSender<Order>) -> Self {
+        Self { start, history: RefCell::default(), news: Notify::new(), hurry: Notify::new(), orders }
+    }
+
+    pub(crate) fn record(&self, event: Event) {
+        self.history.borrow_mut().push(event);
+        self.news.notify_waiters();
+    }
+
+    pub fn history(&self) -> Ref<'_, Vec<Event>> {
+        self.history.borrow()
+    }
+
+    /// Waits until there are more than `seen` events, and gives the new ones.
+    pub async fn events_after(&self, seen: usize) -> Vec<Event> {
+        while self.history().len() <= seen {
+            self.news.notified().await;
+        }
+        self.history()[seen..].to_vec()
+    }
+
+    /// As `DescribeExecution` writes it.
+    pub fn status(&self) -> &'static str {
+        match self.history().last().map(|event| event.kind.as_str()) {
+            Some("ExecutionSucceeded") => "SUCCEEDED",
+            Some("ExecutionFailed") => "FAILED",
+            Some("ExecutionAborted") => "ABORTED",
+            _ => "RUNNING",
+        }
+    }
+
+    pub fn ending(&self) -> Option<Ending> {
+        Self::ending_in(self.history().last()?)
+    }
+
+    /// The ending that an event of any execution tells of.
+    pub fn ending_in(event: &Event) -> Option<Ending> {
+        let text = |field: &str| event.details[field].as_str().unwrap_or_default();
+        match event.kind.as_str() {
+            "ExecutionSucceeded" => Some(Ok(serde_json::from_str(text("output")).unwrap_or_default())),
+            "ExecutionFailed" => Some(Err(Thrown::new(text("error"), text("cause")))),
+            kind @ ("ExecutionAborted" | "ExecutionTimedOut") => Some(Err(Thrown::new(kind, text("cause")))),
+            _ => None,
+        }
+    }
+
+    pub async fn ended(&self) -> Ending {
+        loop {
+            match self.ending() {
+                Some(ending) => return ending,
+                None => self.news.notified().await,
+            }
+        }
+    }
+
+    /// Like `StopExecution`: no Catch runs, and a function that has begun goes on.
+    pub async fn stop(&self, why: Thrown) {
+        if self.ending().is_none() && self.orders.send(Order::Stop(why)).is_ok() {
+            drop(self.ended().await);
+        }
+    }
+
+    /// Like `RedriveExecution`. False unless it had failed or been stopped.
+    pub async fn redrive(&self) -> bool {
+        let seen = self.history().len();
+        let is_redriven = matches!(self.ending(), Some(Err(_))) && self.orders.send(Order::Redrive).is_ok();
+        if is_redriven {
+            self.events_after(seen).await;
+        }
+        is_redriven
+    }
+
+    /// Ends the waits that it is in now, so that it soon notices what has changed.
+    pub fn hurry(&self) {
+        self.hurry.notify_waiters();
+    }
+}

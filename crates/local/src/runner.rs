@@ -1,0 +1,150 @@
+//! Stands in for Step Functions and Lambda: it knows state machines, and runs executions of them.
+
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use aws_config::SdkConfig;
+use serde_json::{Value, json};
+use stepback_action::{Context, Settings};
+use stepback_engine::{Definition, InvalidDefinition, Start};
+use stepback_model::place::Place;
+use stepback_model::report::Engine;
+use stepback_statemachines::{PREFIX_PLACEHOLDER, StateMachine};
+
+use crate::{Run, Simulation, host};
+
+#[derive(Debug, thiserror::Error)]
+pub enum StartError {
+    #[error("State Machine Does Not Exist: '{0}'")]
+    NoSuchMachine(String),
+    #[error("Execution Already Exists: '{0}'")]
+    NameTaken(String),
+    #[error(transparent)]
+    Invalid(#[from] InvalidDefinition),
+}
+
+pub(crate) struct Machine {
+    pub text: String,
+    parsed: Option<Rc<Definition>>,
+}
+
+pub struct Runner {
+    pub place: Place,
+    pub(crate) cx: Context,
+    pub(crate) simulation: Option<Simulation>,
+    pub(crate) random: RefCell<fastrand::Rng>,
+    /// By ARN.
+    pub(crate) machines: RefCell<BTreeMap<String, Machine>>,
+    runs: RefCell<Vec<Rc<Run>>>,
+    /// Runs every function a second time, as a retry after a lost answer would.
+    pub repeats_functions: Cell<bool>,
+    /// Starts `recover` when a workflow's execution fails or is stopped, as the installed rule does.
+    pub sends_status_events: Cell<bool>,
+}
+
+impl Runner {
+    /// Its functions call the real account that `config` leads to.
+    pub fn direct(config: &SdkConfig, place: Place) -> Rc<Self> {
+        Self::new(config, place, None)
+    }
+
+    /// Its functions call the sandbox, each within the IAM policy that it would have on Lambda.
+    pub fn simulated(simulation: &Simulation, prefix: &str) -> Rc<Self> {
+        simulation.with_account(|account| account.ensure_table(&stepback_ledger::table_name(prefix), "pk", "sk"));
+        Self::new(&simulation.sdk_config(), simulation.place(prefix), Some(simulation.clone()))
+    }
+
+    fn new(config: &SdkConfig, place: Place, simulation: Option<Simulation>) -> Rc<Self> {
+        let engine = if simulation.is_some() { Engine::Sandbox } else { Engine::Direct };
+        let machines = StateMachine::all().map(|machine| {
+            let text = machine.definition().replace(PREFIX_PLACEHOLDER, &place.prefix);
+            (place.state_machine_arn(machine), Machine { text, parsed: None })
+        });
+        let random =
+            simulation.as_ref().map_or_else(fastrand::Rng::new, |simulation| fastrand::Rng::with_seed(simulation.seed));
+        Rc::new(Self {
+            cx: Context::new(config, Settings::new(engine, &place.prefix)),
+            machines: RefCell::new(machines.collect()),
+            place,
+            simulation,
+            random: random.into(),
+            runs: RefCell::default(),
+            repeats_functions: Cell::new(false),
+            sends_status_events: Cell::new(false),
+        })
+    }
+
+    pub(crate) fn add_machine(&self, arn: String, text: &str) -> Result<(), InvalidDefinition> {
+        let machine = Machine { text: text.to_owned(), parsed: Some(Definition::parse(text)?.into()) };
+        self.machines.borrow_mut().insert(arn, machine);
+        Ok(())
+    }
+
+    fn definition(&self, arn: &str) -> Result<Rc<Definition>, StartError> {
+        let mut machines = self.machines.borrow_mut();
+        let machine = machines.get_mut(arn).ok_or_else(|| StartError::NoSuchMachine(arn.to_owned()))?;
+        let parsed = machine.parsed.take().map_or_else(|| Definition::parse(&machine.text).map(Rc::new), Ok)?;
+        Ok(machine.parsed.insert(parsed).clone())
+    }
+
+    /// Like `StartExecution`: the same name and input give the same execution, but only while it runs.
+    pub fn start(self: &Rc<Self>, machine_arn: &str, name: &str, input: Value) -> Result<Rc<Run>, StartError> {
+        let definition = self.definition(machine_arn)?;
+        let arn = format!("{}:{name}", machine_arn.replacen(":stateMachine:", ":execution:", 1));
+        if let Some(run) = self.run(&arn) {
+            return if run.ending().is_none() && run.start.input == input {
+                Ok(run)
+            } else {
+                Err(StartError::NameTaken(arn))
+            };
+        }
+        let start =
+            Start { state_machine_arn: machine_arn.to_owned(), execution_arn: arn, name: name.to_owned(), input };
+        let (orders, inbox) = tokio::sync::mpsc::unbounded_channel();
+        let run = Rc::new(Run::new(start, orders));
+        self.runs.borrow_mut().push(run.clone());
+        tokio::task::spawn_local(host::drive(self.clone(), run.clone(), definition, inbox));
+        Ok(run)
+    }
+
+    /// Starts `recover`, as its rule or its schedule does.
+    pub fn start_recovery(self: &Rc<Self>, trigger: Value) -> Result<Rc<Run>, StartError> {
+        self.start(&self.place.state_machine_arn(StateMachine::Recover), &self.new_name(), trigger)
+    }
+
+    pub(crate) fn new_name(&self) -> String {
+        format!("{:032x}", self.random.borrow_mut().u128(..) ^ self.cx.now().as_nanosecond().cast_unsigned())
+    }
+
+    pub fn run(&self, arn: &str) -> Option<Rc<Run>> {
+        self.runs.borrow().iter().find(|run| run.start.execution_arn == arn).cloned()
+    }
+
+    /// Every execution, oldest first.
+    pub fn runs(&self) -> Vec<Rc<Run>> {
+        self.runs.borrow().clone()
+    }
+
+    /// Waits until no execution is running.
+    pub async fn idle(&self) {
+        while let Some(run) = self.runs().into_iter().find(|run| run.ending().is_none()) {
+            drop(run.ended().await);
+        }
+    }
+
+    pub(crate) fn is_workflow(&self, run: &Run) -> bool {
+        StateMachine::all().any(|machine| {
+            machine != StateMachine::Recover && self.place.state_machine_arn(machine) == run.start.state_machine_arn
+        })
+    }
+
+    pub(crate) fn announce_status(self: &Rc<Self>, run: &Run) {
+        let (arn, status) = (&run.start.execution_arn, run.status());
+        self.simulation.iter().for_each(|simulation| simulation.sandbox().note_execution(arn, status));
+        if self.sends_status_events.get() && matches!(status, "FAILED" | "ABORTED") && self.is_workflow(run) {
+            // The event is best effort on AWS too.
+            drop(self.start_recovery(json!({ "detail": { "executionArn": arn, "status": status } })));
+        }
+    }
+}

@@ -1,0 +1,124 @@
+//! Puts the sandbox where the SDK's HTTP client would be.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use aws_config::{Region, SdkConfig};
+use aws_credential_types::Credentials;
+use aws_credential_types::provider::SharedCredentialsProvider;
+use aws_smithy_async::rt::sleep::TokioSleep;
+use aws_smithy_runtime_api::client::http::{HttpConnector, HttpConnectorFuture, SharedHttpConnector, http_client_fn};
+use aws_smithy_runtime_api::client::orchestrator::{HttpRequest, HttpResponse};
+use aws_smithy_runtime_api::client::result::ConnectorError;
+use aws_smithy_runtime_api::http::StatusCode;
+use jiff::Timestamp;
+use stepback_model::place::Place;
+use stepback_sandbox::resources::Resources;
+use stepback_sandbox::{Account, Caller, Conditions, Reply, Request, Sandbox};
+
+use crate::clock::Clock;
+
+/// Each way of a call to AWS.
+const ONE_WAY: Duration = Duration::from_millis(20);
+
+tokio::task_local! {
+    /// The function that is running. Calls from anywhere else are an administrator's.
+    pub static CALLER: Caller;
+}
+
+/// A sandbox with a clock.
+#[derive(Clone)]
+pub struct Simulation {
+    sandbox: Arc<Mutex<Sandbox>>,
+    clock: Clock,
+    pub(crate) seed: u64,
+}
+
+impl Simulation {
+    /// Its clock goes on from the account's.
+    pub fn new(account: Account, conditions: Conditions) -> Self {
+        let (clock, seed) = (Clock::starting_at(account.clock), conditions.seed);
+        Self { sandbox: Arc::new(Mutex::new(Sandbox::new(account, conditions))), clock, seed }
+    }
+
+    pub fn now(&self) -> Timestamp {
+        self.clock.time()
+    }
+
+    pub fn sandbox(&self) -> MutexGuard<'_, Sandbox> {
+        self.sandbox.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn with_account<T>(&self, work: impl FnOnce(&mut Account) -> T) -> T {
+        work(self.sandbox().account(self.now()))
+    }
+
+    pub fn resources(&self) -> Arc<Resources> {
+        self.with_account(|account| account.resources.clone())
+    }
+
+    /// Alters resources as somebody else would.
+    pub fn edit(&self, edit: impl FnOnce(&mut Resources)) {
+        self.sandbox().edit(self.now(), edit);
+    }
+
+    pub(crate) fn place(&self, prefix: &str) -> Place {
+        let (account, region) = self.with_account(|account| (account.id.clone(), account.region.clone()));
+        Place { partition: "aws".into(), account, region, prefix: prefix.to_owned() }
+    }
+
+    /// Absent when the reply is lost.
+    pub(crate) fn answer(&self, request: &Request) -> Option<Reply> {
+        let caller = CALLER
+            .try_with(Caller::clone)
+            .unwrap_or_else(|_| Caller { role: "administrator".into(), ..Caller::default() });
+        self.sandbox().answer(self.now(), &caller, request)
+    }
+
+    /// Nothing in it comes from the environment, and no call leaves the process.
+    pub fn sdk_config(&self) -> SdkConfig {
+        let connector = SharedHttpConnector::new(self.clone());
+        SdkConfig::builder()
+            .behavior_version(stepback_action::behavior_version())
+            .region(Region::new(self.place("").region))
+            .endpoint_url("http://127.0.0.1")
+            .credentials_provider(SharedCredentialsProvider::new(Credentials::new(
+                "sandbox", "sandbox", None, None, "sandbox",
+            )))
+            .http_client(http_client_fn(move |_, _| connector.clone()))
+            .time_source(self.clock)
+            .sleep_impl(TokioSleep::new())
+            .build()
+    }
+}
+
+impl std::fmt::Debug for Simulation {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Simulation").field("seed", &self.seed).finish_non_exhaustive()
+    }
+}
+
+impl HttpConnector for Simulation {
+    fn call(&self, request: HttpRequest) -> HttpConnectorFuture {
+        let location = request.uri().trim_start_matches("http://127.0.0.1");
+        let (path, query) = location.split_once('?').unwrap_or((location, ""));
+        let request = Request {
+            path: path.to_owned(),
+            query: query.to_owned(),
+            target: request.headers().get("x-amz-target").map(str::to_owned),
+            body: request.body().bytes().unwrap_or_default().to_vec(),
+        };
+        let simulation = self.clone();
+        HttpConnectorFuture::new(async move {
+            tokio::time::sleep(ONE_WAY).await;
+            let reply = simulation.answer(&request);
+            tokio::time::sleep(ONE_WAY).await;
+            let reply = reply.ok_or_else(|| ConnectorError::io("connection reset by peer".into()))?;
+            let status =
+                StatusCode::try_from(reply.status).map_err(|error| ConnectorError::other(error.into(), None))?;
+            let mut response = HttpResponse::new(status, reply.body.into());
+            response.headers_mut().insert("content-type", reply.content_type);
+            Ok(response)
+        })
+    }
+}

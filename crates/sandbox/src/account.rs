@@ -1,0 +1,83 @@
+//! Everything that outlasts a command, and the file that it is kept in.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::dynamodb::Table;
+use crate::resources::Resources;
+
+/// The format of the state that this version writes, and the newest that it reads.
+pub const FORMAT: u64 = 1;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Account {
+    pub id: String,
+    pub region: String,
+    /// The simulated time up to which it has run.
+    pub clock: Timestamp,
+    pub resources: Arc<Resources>,
+    /// Limits by their code in Service Quotas.
+    pub quotas: BTreeMap<String, u32>,
+    /// When each of Route 53's changes is in sync.
+    pub dns_changes: BTreeMap<String, Timestamp>,
+    /// The latest events on the default bus, oldest first.
+    pub events: Vec<Value>,
+    pub(crate) tables: BTreeMap<String, Table>,
+    /// For each client token, the call's arguments and its answer.
+    pub(crate) tokens: BTreeMap<String, (String, Value)>,
+    /// Counts the ids and IPs given out.
+    pub(crate) serial: u64,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum UnreadableState {
+    #[error("it has format {0}, and this version reads up to {FORMAT}")]
+    Newer(u64),
+    #[error("it is damaged ({0})")]
+    Damaged(serde_json::Error),
+}
+
+#[derive(Deserialize)]
+struct Versioned {
+    format: u64,
+}
+
+#[derive(Deserialize)]
+struct Saved {
+    account: Account,
+}
+
+impl Account {
+    pub fn resources_mut(&mut self) -> &mut Resources {
+        Arc::make_mut(&mut self.resources)
+    }
+
+    /// Adds an empty DynamoDB table with these keys, unless it is there.
+    pub fn ensure_table(&mut self, name: &str, partition_key: &str, sort_key: &str) {
+        self.tables.entry(name.to_owned()).or_insert_with(|| Table::new(partition_key, sort_key));
+    }
+
+    /// Every item of a DynamoDB table, in DynamoDB's JSON.
+    pub fn items(&self, table: &str) -> Vec<&Value> {
+        self.tables.get(table).into_iter().flat_map(Table::items).collect()
+    }
+
+    pub fn to_json(&self) -> String {
+        format!("{:#}\n", json!({ "format": FORMAT, "account": self }))
+    }
+
+    pub fn from_json(bytes: &[u8]) -> Result<Self, UnreadableState> {
+        match serde_json::from_slice(bytes).map_err(UnreadableState::Damaged)? {
+            Versioned { format } if format > FORMAT => Err(UnreadableState::Newer(format)),
+            _ => Ok(serde_json::from_slice::<Saved>(bytes).map_err(UnreadableState::Damaged)?.account),
+        }
+    }
+
+    pub(crate) fn arn(&self, service: &str, resource: &str) -> String {
+        format!("arn:aws:{service}:{}:{}:{resource}", self.region, self.id)
+    }
+}

@@ -1,0 +1,33 @@
+//! How slow and how stale the simulated AWS is.
+
+use std::ops::RangeInclusive;
+use std::time::Duration;
+
+#[derive(Clone, Debug)]
+pub struct Conditions {
+    pub seed: u64,
+    /// EC2 may see each resource as it was up to this long ago, anew on every call.
+    pub lag: Duration,
+    /// The most items in one of EC2's pages.
+    pub page_size: usize,
+}
+
+impl Default for Conditions {
+    fn default() -> Self {
+        Self { seed: 0, lag: Duration::ZERO, page_size: 5 }
+    }
+}
+
+/// AWS's own delays, in seconds.
+pub mod delay {
+    use super::RangeInclusive;
+
+    pub const GATEWAY_CREATION: RangeInclusive<u64> = 80..=120;
+    pub const GATEWAY_FAILURE: RangeInclusive<u64> = 20..=60;
+    pub const GATEWAY_DELETION: RangeInclusive<u64> = 50..=70;
+    /// For which a deleted gateway's address still cannot be released.
+    pub const ADDRESS_HOLD: RangeInclusive<u64> = 5..=15;
+    /// For which a failed or deleted gateway stays listed.
+    pub const GATEWAY_LISTING: RangeInclusive<u64> = 3000..=4000;
+    pub const DNS_SYNC: RangeInclusive<u64> = 20..=55;
+}

@@ -1,0 +1,181 @@
+//! Requests and replies, and each service's way of writing them.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+
+use crate::iam::Access;
+use crate::world::World;
+use crate::{Account, Caller, Trouble, dynamodb, ec2, json_services, route53, xml};
+
+#[derive(Clone, Debug, Default)]
+pub struct Request {
+    pub path: String,
+    pub query: String,
+    /// The header `X-Amz-Target`.
+    pub target: Option<String>,
+    pub body: Vec<u8>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Reply {
+    pub status: u16,
+    pub content_type: &'static str,
+    pub body: String,
+}
+
+impl Reply {
+    pub fn json(status: u16, body: &Value) -> Self {
+        Self { status, content_type: "application/x-amz-json-1.0", body: body.to_string() }
+    }
+
+    pub fn json_error(status: u16, code: &str, message: &str) -> Self {
+        Self::json(status, &json!({ "__type": code, "message": message }))
+    }
+
+    fn xml(status: u16, root: &str, body: &Value) -> Self {
+        Self { status, content_type: "text/xml", body: xml::element(root, body) }
+    }
+}
+
+#[derive(Debug)]
+pub struct Rejection {
+    status: u16,
+    pub code: String,
+    message: String,
+}
+
+pub type Answer<T = Value> = Result<T, Rejection>;
+
+impl Rejection {
+    pub fn new(code: &str, message: impl Into<String>) -> Self {
+        Self::with_status(400, code, message)
+    }
+
+    pub fn with_status(status: u16, code: &str, message: impl Into<String>) -> Self {
+        Self { status, code: code.to_owned(), message: message.into() }
+    }
+
+    pub fn unsupported(what: impl std::fmt::Display) -> Self {
+        Self::new("UnsupportedOperation", format!("The sandbox does not simulate {what}."))
+    }
+}
+
+pub fn form(encoded: &[u8]) -> BTreeMap<String, String> {
+    form_urlencoded::parse(encoded).into_owned().collect()
+}
+
+enum Input {
+    Ec2(ec2::Params),
+    Sts,
+    Route53(route53::Input),
+    Json(Value),
+}
+
+/// A request, once its service and call are known.
+pub struct Operation {
+    pub service: &'static str,
+    pub name: String,
+    input: Input,
+}
+
+impl Operation {
+    pub fn read(request: &Request) -> Result<Self, Reply> {
+        let unknown =
+            || Reply::json_error(400, "UnknownOperationException", "The sandbox does not simulate this service.");
+        if let Some((api, name)) = request.target.as_ref().and_then(|target| target.split_once('.')) {
+            let service = match api {
+                "DynamoDB_20120810" => "dynamodb",
+                "ServiceQuotasV20190624" => "servicequotas",
+                "AWSEvents" => "events",
+                "AWSStepFunctions" => "states",
+                _ => return Err(unknown()),
+            };
+            let body = serde_json::from_slice(&request.body)
+                .map_err(|error| Reply::json_error(400, "SerializationException", &error.to_string()))?;
+            return Ok(Self { service, name: name.to_owned(), input: Input::Json(body) });
+        }
+        if let Some((name, input)) = route53::read(request) {
+            return Ok(Self { service: "route53", name: name.to_owned(), input: Input::Route53(input) });
+        }
+        let params = form(&request.body);
+        let name = params.get("Action").cloned().ok_or_else(unknown)?;
+        Ok(match params.get("Version").map(String::as_str) {
+            Some("2011-06-15") => Self { service: "sts", name, input: Input::Sts },
+            Some("2016-11-15") => Self { service: "ec2", name, input: Input::Ec2(ec2::Params(params)) },
+            _ => {
+                let error =
+                    json!({ "Code": "UnsupportedOperation", "Message": "The sandbox does not simulate this service." });
+                return Err(Reply::xml(400, "ErrorResponse", &json!({ "Error": error })));
+            }
+        })
+    }
+
+    pub fn action(&self) -> String {
+        format!("{}:{}", self.service, self.name)
+    }
+
+    pub fn is_write(&self) -> bool {
+        !["Describe", "Get", "List", "Query"].iter().any(|verb| self.name.starts_with(verb))
+    }
+
+    /// What IAM has to allow.
+    pub fn accesses(&self, account: &Account) -> Vec<Access> {
+        match &self.input {
+            Input::Ec2(params) if self.is_write() => ec2::accesses(account, &self.name, params),
+            Input::Route53(input) => vec![route53::access(&self.name, input)],
+            Input::Json(body) if self.service == "dynamodb" => dynamodb::accesses(account, &self.name, body),
+            Input::Json(body) => json_services::accesses(account, &self.action(), body),
+            Input::Ec2(_) => vec![Access::new(self.action(), "*")],
+            Input::Sts => Vec::new(),
+        }
+    }
+
+    pub fn perform(&self, world: &mut World, trouble: Option<Trouble>) -> Answer {
+        match &self.input {
+            Input::Ec2(params) => ec2::perform(world, &self.name, params, trouble),
+            Input::Route53(input) => route53::perform(world, &self.name, input),
+            Input::Json(body) if self.service == "dynamodb" => dynamodb::perform(&mut world.account, &self.name, body),
+            Input::Json(body) => json_services::perform(world, &self.action(), body),
+            Input::Sts if self.name == "GetCallerIdentity" => {
+                let id = &world.account.id;
+                Ok(
+                    json!({ "GetCallerIdentityResult": { "Account": id, "UserId": id, "Arn": format!("arn:aws:iam::{id}:root") } }),
+                )
+            }
+            Input::Sts => Err(Rejection::unsupported(self.action())),
+        }
+    }
+
+    pub fn throttled(&self) -> Rejection {
+        match self.service {
+            "ec2" => Rejection::with_status(503, "RequestLimitExceeded", "Request limit exceeded."),
+            "route53" | "sts" => Rejection::new("Throttling", "Rate exceeded"),
+            "servicequotas" => Rejection::new("TooManyRequestsException", "Rate exceeded"),
+            _ => Rejection::new("ThrottlingException", "Rate exceeded"),
+        }
+    }
+
+    pub fn denied(&self, caller: &Caller, what: &str) -> Rejection {
+        let message = format!("User: {} is not authorized to perform: {what}", caller.role);
+        match self.service {
+            "ec2" => Rejection::with_status(403, "UnauthorizedOperation", message),
+            "route53" | "sts" => Rejection::with_status(403, "AccessDenied", message),
+            _ => Rejection::new("AccessDeniedException", message),
+        }
+    }
+
+    pub fn reply(&self, answer: Answer) -> Reply {
+        let Rejection { status, code, message } = match answer {
+            Ok(body) if matches!(self.input, Input::Json(_)) => return Reply::json(200, &body),
+            Ok(body) => return Reply::xml(200, &format!("{}Response", self.name), &body),
+            Err(rejection) => rejection,
+        };
+        let error = json!({ "Error": { "Code": code, "Message": message } });
+        match self.input {
+            Input::Json(_) => Reply::json_error(status, &code, &message),
+            Input::Ec2(_) => Reply::xml(status, "Response", &json!({ "Errors": error, "RequestID": "sandbox" })),
+            Input::Route53(_) | Input::Sts => Reply::xml(status, "ErrorResponse", &error),
+        }
+    }
+}

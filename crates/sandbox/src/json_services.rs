@@ -1,0 +1,82 @@
+//! The few calls of Service Quotas, EventBridge and Step Functions.
+
+use serde_json::{Value, json};
+
+use crate::http::{Answer, Rejection};
+use crate::iam::Access;
+use crate::world::World;
+use crate::{Account, sample};
+
+pub const ACTIONS: &[&str] = &[
+    "servicequotas:GetServiceQuota",
+    "servicequotas:GetAWSDefaultServiceQuota",
+    "events:PutEvents",
+    "states:DescribeExecution",
+];
+
+const MOST_EVENTS_KEPT: usize = 100;
+
+fn text<'a>(body: &'a Value, field: &str) -> &'a str {
+    body[field].as_str().unwrap_or_default()
+}
+
+fn entries(body: &Value) -> &[Value] {
+    body["Entries"].as_array().map_or(&[], Vec::as_slice)
+}
+
+pub fn accesses(account: &Account, action: &str, body: &Value) -> Vec<Access> {
+    let on_bus = |entry: &Value| {
+        let bus = account.arn("events", &format!("event-bus/{}", entry["EventBusName"].as_str().unwrap_or("default")));
+        Access::new(action, bus).with("events:source", text(entry, "Source"))
+    };
+    match action {
+        "events:PutEvents" => entries(body).iter().map(on_bus).collect(),
+        "states:DescribeExecution" => vec![Access::new(action, text(body, "executionArn"))],
+        _ => vec![Access::new(action, "*")],
+    }
+}
+
+pub fn perform(world: &mut World, action: &str, body: &Value) -> Answer {
+    let code = text(body, "QuotaCode");
+    match action {
+        "servicequotas:GetServiceQuota" => quota(body, world.account.quotas.get(code).copied()),
+        "servicequotas:GetAWSDefaultServiceQuota" => quota(body, default_quota(code)),
+        "events:PutEvents" => put_events(world, entries(body)),
+        "states:DescribeExecution" => {
+            let arn = text(body, "executionArn");
+            let unknown = || Rejection::new("ExecutionDoesNotExist", format!("Execution Does Not Exist: '{arn}'"));
+            Ok(json!({ "executionArn": arn, "status": world.executions.get(arn).ok_or_else(unknown)? }))
+        }
+        _ => Err(Rejection::unsupported(action)),
+    }
+}
+
+pub fn default_quota(code: &str) -> Option<u32> {
+    sample::DEFAULT_QUOTAS.iter().find(|(known, _)| *known == code).map(|(_, limit)| *limit)
+}
+
+fn quota(body: &Value, limit: Option<u32>) -> Answer {
+    let service = if body["QuotaCode"] == sample::ADDRESS_QUOTA { "ec2" } else { "vpc" };
+    let limit = limit.filter(|_| body["ServiceCode"] == service);
+    let limit = limit.ok_or_else(|| Rejection::new("NoSuchResourceException", "The quota does not exist."))?;
+    Ok(json!({ "Quota": { "ServiceCode": service, "QuotaCode": body["QuotaCode"], "Value": f64::from(limit) } }))
+}
+
+fn put_events(world: &mut World, entries: &[Value]) -> Answer {
+    if !(1..=10).contains(&entries.len()) {
+        return Err(Rejection::new("ValidationException", "There must be 1 to 10 entries."));
+    }
+    let mut put = |entry: &Value| {
+        let Ok(detail @ Value::Object(_)) = serde_json::from_str(text(entry, "Detail")) else {
+            return json!({ "ErrorCode": "MalformedDetail", "ErrorMessage": "Detail is malformed." });
+        };
+        let event = json!({ "source": entry["Source"], "detail-type": entry["DetailType"], "resources": entry["Resources"], "detail": detail });
+        let events = &mut world.account.events;
+        events.push(event);
+        events.drain(..events.len().saturating_sub(MOST_EVENTS_KEPT));
+        json!({ "EventId": world.new_id("") })
+    };
+    let results: Vec<Value> = entries.iter().map(&mut put).collect();
+    let failed = results.iter().filter(|result| result["EventId"].is_null()).count();
+    Ok(json!({ "FailedEntryCount": failed, "Entries": results }))
+}

@@ -1,0 +1,114 @@
+//! The account together with its recent past, from which stale reads are drawn.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use crate::resources::Resources;
+use crate::{Account, Conditions, ec2};
+
+/// The blocks that are set aside for documentation.
+const IP_BLOCKS: [&str; 3] = ["203.0.113", "198.51.100", "192.0.2"];
+const IPS_PER_BLOCK: u64 = 230;
+
+pub struct World {
+    pub account: Account,
+    pub conditions: Conditions,
+    pub random: fastrand::Rng,
+    /// The status of each execution, by its ARN.
+    pub executions: BTreeMap<String, String>,
+    /// Each version with the time from which it held. The first is at least as old as the lag.
+    past: VecDeque<(Timestamp, Arc<Resources>)>,
+}
+
+impl World {
+    pub fn new(account: Account, conditions: Conditions) -> Self {
+        let past = [(Timestamp::MIN, account.resources.clone())].into();
+        let random = fastrand::Rng::with_seed(conditions.seed);
+        Self { account, conditions, random, executions: BTreeMap::new(), past }
+    }
+
+    pub fn now(&self) -> Timestamp {
+        self.account.clock
+    }
+
+    pub fn resources(&self) -> &Resources {
+        &self.account.resources
+    }
+
+    pub fn resources_mut(&mut self) -> &mut Resources {
+        self.account.resources_mut()
+    }
+
+    /// Lets happen, in order, whatever AWS does by itself until `now`.
+    pub fn advance(&mut self, now: Timestamp) {
+        self.remember();
+        while let Some(due) = ec2::next_due(self.resources()).filter(|due| *due <= now) {
+            self.account.clock = self.now().max(due);
+            ec2::mature(self);
+            self.remember();
+        }
+        self.account.clock = self.now().max(now);
+        let oldest = self.ago(self.conditions.lag);
+        while self.past.get(1).is_some_and(|(since, _)| *since <= oldest) {
+            self.past.pop_front();
+        }
+    }
+
+    pub fn remember(&mut self) {
+        if self.past.back().is_none_or(|(_, latest)| !Arc::ptr_eq(latest, &self.account.resources)) {
+            self.past.push_back((self.now(), self.account.resources.clone()));
+        }
+    }
+
+    fn ago(&self, age: Duration) -> Timestamp {
+        self.now().checked_sub(age).unwrap_or(Timestamp::MIN)
+    }
+
+    /// The resources as one of EC2's servers has them: half the time as stale as can be.
+    pub fn stale_view(&mut self) -> Arc<Resources> {
+        let share = if self.random.bool() { 1.0 } else { self.random.f64() };
+        let then = self.ago(self.conditions.lag.mul_f64(share));
+        let version = self.past.iter().rev().find(|(since, _)| *since <= then).or(self.past.front());
+        version.map_or_else(|| self.account.resources.clone(), |(_, version)| version.clone())
+    }
+
+    /// The ids of one kind that any read could still show.
+    pub fn recent_ids<T>(&self, kind: fn(&Resources) -> &BTreeMap<String, T>) -> BTreeSet<String> {
+        self.past.iter().flat_map(|(_, version)| kind(version).keys().cloned()).collect()
+    }
+
+    /// Whether some reads do not show it yet.
+    pub fn is_fresh(&self, id: &str) -> bool {
+        self.past.front().is_some_and(|(_, oldest)| !oldest.contains(id))
+    }
+
+    /// Whether a write that names this id finds it. A fresh one may draw NotFound from any call.
+    pub fn knows(&mut self, id: &str) -> bool {
+        self.resources().contains(id) && self.stale_view().contains(id)
+    }
+
+    pub fn later(&mut self, seconds: RangeInclusive<u64>) -> Timestamp {
+        self.now().checked_add(Duration::from_secs(self.random.u64(seconds))).unwrap_or(Timestamp::MAX)
+    }
+
+    pub fn new_id(&mut self, prefix: &str) -> String {
+        self.account.serial = self.account.serial.wrapping_add(1);
+        format!("{prefix}0{:016x}", fastrand::Rng::with_seed(self.account.serial).u64(..))
+    }
+
+    /// An IP that nothing has, and that nothing has had for as long as possible.
+    pub fn new_ip(&mut self) -> Option<String> {
+        (0..IPS_PER_BLOCK * 3).find_map(|_| {
+            self.account.serial = self.account.serial.wrapping_add(1);
+            let (serial, resources) = (self.account.serial, self.resources());
+            let ip = format!("{}.{}", IP_BLOCKS[(serial / IPS_PER_BLOCK % 3) as usize], 20 + serial % IPS_PER_BLOCK);
+            let is_taken = resources.addresses.values().any(|address| address.ip == ip)
+                || resources.interfaces.values().any(|interface| interface.auto_public_ip.as_ref() == Some(&ip));
+            (!is_taken).then_some(ip)
+        })
+    }
+}

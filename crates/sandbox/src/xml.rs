@@ -1,0 +1,17 @@
+//! Writes JSON values as XML: an object's fields are elements, an array repeats its element, and
+//! null leaves it out.
+
+use serde_json::Value;
+
+pub fn element(name: &str, value: &Value) -> String {
+    let content = match value {
+        Value::Null => return String::new(),
+        Value::Array(items) => return items.iter().map(|item| element(name, item)).collect(),
+        Value::Object(fields) => fields.iter().map(|(name, value)| element(name, value)).collect(),
+        Value::String(text) => {
+            text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('\r', "&#13;")
+        }
+        other => other.to_string(),
+    };
+    format!("<{name}>{content}</{name}>")
+}

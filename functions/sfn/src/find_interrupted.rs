@@ -1,0 +1,92 @@
+//! Finds the changes that are open although nothing works on them any more.
+
+use aws_sdk_sfn::types::ExecutionStatus;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use stepback_action::{Action, Context, Spec};
+use stepback_aws::{Classify, unless_code};
+use stepback_ledger::Head;
+use stepback_model::error::{Error, Result};
+use stepback_model::ids::ChangeId;
+use stepback_model::place::Place;
+use stepback_model::report::Engine;
+use stepback_model::request::{self, Workflow};
+use stepback_model::text::sha256;
+use stepback_model::time::Seconds;
+
+/// `DescribeExecution` is eventually consistent, so it may not know an execution that is younger.
+const LONGEST_UNLISTED: Seconds = Seconds::minutes(5);
+
+/// Keeps the output far below a payload's limit. The next run takes the rest.
+const MOST_AT_ONCE: usize = 100;
+
+pub struct FindInterrupted;
+
+#[derive(Deserialize)]
+pub struct Input {
+    execution: String,
+    /// A status event, or `{"only": [ids]}`, or anything else.
+    trigger: Value,
+}
+
+/// An execution that would take one change over.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Recovery {
+    pub change: ChangeId,
+    pub workflow: Workflow,
+    pub state_machine: String,
+    pub name: String,
+    /// JSON text.
+    pub input: String,
+}
+
+impl Action for FindInterrupted {
+    const SPEC: Spec = Spec::new("FindInterrupted", "Finds open changes whose execution has ended or died")
+        .needs(&[&["states:DescribeExecution"]])
+        .slow();
+    type Input = Input;
+    type Output = Vec<Recovery>;
+
+    async fn run(cx: &Context, input: Input) -> Result<Vec<Recovery>> {
+        let only = input.trigger["only"].as_array();
+        let is_wanted = |head: &&Head| head.is_active() && only.is_none_or(|ids| ids.contains(&json!(head.id)));
+        let (mut found, mut unknown): (_, Option<Error>) = (Vec::new(), None);
+        for head in cx.ledger.open_heads().await?.iter().filter(is_wanted) {
+            match has_ended(cx, head, &input.trigger["detail"]).await {
+                Ok(true) => found.push(recovery(cx, head, &input.execution)),
+                Ok(false) => {}
+                Err(error) => unknown = Some(error),
+            }
+        }
+        found.truncate(MOST_AT_ONCE);
+        // One execution that cannot be read must not hold up the recovery of the others.
+        unknown.filter(|_| found.is_empty()).map_or(Ok(found), Err)
+    }
+}
+
+async fn has_ended(cx: &Context, head: &Head, event: &Value) -> Result<bool> {
+    if head.engine == Engine::Direct {
+        return cx.ledger.has_fallen_silent(&head.owner, cx.now()).await;
+    }
+    // The event may be newer than what `DescribeExecution` says.
+    if event["executionArn"] == head.owner.as_str() && event["status"] != "RUNNING" {
+        return Ok(true);
+    }
+    let reply = cx.client(aws_sdk_sfn::Client::new).describe_execution().execution_arn(&head.owner).send().await;
+    Ok(match unless_code(reply.classify(), "ExecutionDoesNotExist")? {
+        Some(execution) => execution.status != ExecutionStatus::Running,
+        None => cx.now() > LONGEST_UNLISTED.after(head.owned_at),
+    })
+}
+
+fn recovery(cx: &Context, head: &Head, execution: &str) -> Recovery {
+    // A name of its own for each try: one that failed before it took over must not block the next.
+    let unique = &sha256(format!("{execution} {} {}", head.id, head.epoch))[..8];
+    Recovery {
+        change: head.id.clone(),
+        workflow: head.workflow,
+        state_machine: Place::of_arn(execution, &cx.settings.prefix).state_machine_arn(head.workflow),
+        name: format!("recover-{:.60}-{unique}", head.id),
+        input: json!(request::Input::Recover { recover: head.id.clone(), epoch: head.epoch }).to_string(),
+    }
+}

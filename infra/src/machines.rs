@@ -1,0 +1,45 @@
+//! The state machines, each with a role that can call its own functions and nothing else.
+
+use serde_json::{Value, json};
+use stepback_model::request::Workflow;
+use stepback_statemachines::StateMachine;
+
+use crate::cfn::{Template, allow, arn_of, document, here, pascal, reference};
+use crate::parameters::condition_of;
+use crate::{definition_key, functions};
+
+pub fn id_of(machine: StateMachine) -> String {
+    format!("{}StateMachine", pascal(machine))
+}
+
+pub fn workflow_arns() -> Value {
+    Workflow::ALL.iter().map(|workflow| here().state_machine_arn(workflow)).collect()
+}
+
+pub fn add(template: &mut Template) {
+    for machine in StateMachine::all() {
+        let (id, called) = (id_of(machine), machine.functions());
+        let arns =
+            called.iter().map(|function| here().arn("lambda", format!("function:{}", here().name(function.spec.name))));
+        let mut statements = vec![allow(json!("lambda:InvokeFunction"), arns.collect())];
+        let condition = match machine {
+            StateMachine::Workflow(workflow) => Some(condition_of(workflow)),
+            StateMachine::Recover => {
+                statements.push(allow(json!("states:StartExecution"), workflow_arns()));
+                None
+            }
+        };
+        let role = format!("{id}Role");
+        template.role(&role, condition.as_deref(), "states", document(statements));
+        let properties = json!({
+            "StateMachineName": here().name(machine),
+            "StateMachineType": "STANDARD",
+            "RoleArn": arn_of(&role),
+            "DefinitionS3Location": { "Bucket": reference("ArtifactBucket"), "Key": format!("${{ArtifactPrefix}}/{}", definition_key(machine)) },
+            "DefinitionSubstitutions": { "Prefix": reference("Prefix") },
+        });
+        // Nobody can start it before its functions exist.
+        template.resource(&id, "AWS::StepFunctions::StateMachine", condition.as_deref(), properties)["DependsOn"] =
+            called.iter().map(|function| functions::id_of(&function.spec)).collect();
+    }
+}

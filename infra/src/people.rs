@@ -1,0 +1,73 @@
+//! Managed policies for people and pipelines. None can write to the ledger or call a function: a
+//! forged plan would run with the functions' rights.
+
+use serde_json::{Value, json};
+use stepback_model::place::Place;
+use stepback_statemachines::StateMachine;
+
+use crate::cfn::{Template, allow, document, here, reference};
+use crate::policy::ledger_arn;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Audience {
+    Viewer,
+    Operator,
+    Approver,
+}
+
+impl Audience {
+    pub const ALL: [Self; 3] = [Self::Viewer, Self::Operator, Self::Approver];
+
+    fn description(self) -> &'static str {
+        match self {
+            Self::Viewer => "Lists, shows and watches stepback's changes",
+            Self::Operator => "Plans, runs, stops, undoes and recovers stepback's changes",
+            Self::Approver => "Watches stepback's changes, and answers those that wait for a person",
+        }
+    }
+
+    pub fn policy(self, place: &Place) -> Value {
+        let machines: Value = StateMachine::all().map(|machine| place.state_machine_arn(machine)).collect();
+        let executions: Value = StateMachine::all().map(|machine| place.execution_arn(machine, "*")).collect();
+        let (mut on_machines, mut on_executions) = (
+            vec!["states:DescribeStateMachine", "states:ListExecutions"],
+            vec!["states:DescribeExecution", "states:GetExecutionHistory", "states:DescribeStateMachineForExecution"],
+        );
+        match self {
+            Self::Viewer => {}
+            Self::Operator => {
+                on_machines.push("states:StartExecution");
+                on_executions.push("states:StopExecution");
+            }
+            Self::Approver => on_machines.extend(["states:SendTaskSuccess", "states:SendTaskFailure"]),
+        }
+        let for_doctor = [
+            "ec2:DescribeAccountAttributes",
+            "ec2:DescribeAddresses",
+            "ec2:DescribeNatGateways",
+            "ec2:DescribeSubnets",
+            "servicequotas:GetAWSDefaultServiceQuota",
+            "servicequotas:GetServiceQuota",
+            "states:ListStateMachines",
+        ];
+        let stack = place.arn("cloudformation", format!("stack/{}/*", place.prefix));
+        document(vec![
+            allow(json!(on_machines), machines),
+            allow(json!(on_executions), executions),
+            allow(json!(["dynamodb:DescribeTable", "dynamodb:GetItem", "dynamodb:Query"]), json!(ledger_arn(place))),
+            allow(json!("cloudformation:DescribeStacks"), json!(stack)),
+            allow(json!(for_doctor), json!("*")),
+        ])
+    }
+}
+
+pub fn add(template: &mut Template) {
+    for audience in Audience::ALL {
+        let id = format!("{audience:?}Policy");
+        // IAM is global, and each region has an installation of its own.
+        let name = here().name(format!("{}-{}", format!("{audience:?}").to_lowercase(), here().region));
+        let policy = json!({ "ManagedPolicyName": name, "Description": audience.description(), "PolicyDocument": audience.policy(&here()) });
+        template.resource(&id, "AWS::IAM::ManagedPolicy", None, policy);
+        template.output(&id, audience.description(), reference(&id));
+    }
+}

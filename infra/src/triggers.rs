@@ -1,0 +1,107 @@
+//! What starts recovery, and what calls a person.
+
+use serde_json::{Value, json};
+use stepback_events::{DETAIL_TYPE, SOURCE};
+use stepback_model::report::Outcome;
+use stepback_statemachines::StateMachine;
+
+use crate::cfn::{Template, allow, arn_of, document, here, reference};
+use crate::machines::{id_of, workflow_arns};
+
+/// The schedule only backs up the status event, and each run is billed.
+const RECOVERY_RATE: &str = "rate(15 minutes)";
+
+pub fn add(template: &mut Template) {
+    add_recovery(template);
+    add_alerts(template);
+}
+
+fn add_recovery(template: &mut Template) {
+    let recover = reference(&id_of(StateMachine::Recover));
+    let may_start = document(vec![allow(json!("states:StartExecution"), recover.clone())]);
+
+    template.role("RecoveryRuleRole", None, "events", may_start.clone());
+    let rule = json!({
+        "Name": here().name("recover"),
+        "Description": "Starts recovery when an execution ends without succeeding",
+        "EventPattern": {
+            "source": ["aws.states"],
+            "detail-type": ["Step Functions Execution Status Change"],
+            "detail": { "stateMachineArn": workflow_arns(), "status": ["ABORTED", "TIMED_OUT", "FAILED"] },
+        },
+        "Targets": [{ "Id": "recover", "Arn": recover, "RoleArn": arn_of("RecoveryRuleRole") }],
+    });
+    template.resource("RecoveryRule", "AWS::Events::Rule", None, rule);
+
+    template.role("RecoveryScheduleRole", None, "scheduler", may_start);
+    let schedule = json!({
+        "Name": here().name("recover"),
+        "Description": "Starts recovery in case a status event was lost, or a direct run died",
+        "ScheduleExpression": RECOVERY_RATE,
+        "FlexibleTimeWindow": { "Mode": "OFF" },
+        "Target": { "Arn": recover, "RoleArn": arn_of("RecoveryScheduleRole"), "Input": "{}" },
+    });
+    template.resource("RecoverySchedule", "AWS::Scheduler::Schedule", None, schedule);
+}
+
+fn add_alerts(template: &mut Template) {
+    let topic = reference("StuckTopic");
+    template.resource("StuckTopic", "AWS::SNS::Topic", None, json!({ "TopicName": here().name("stuck") }));
+    let email = json!({ "TopicArn": topic, "Protocol": "email", "Endpoint": reference("NotificationEmail") });
+    template.resource("StuckSubscription", "AWS::SNS::Subscription", Some("HasNotificationEmail"), email);
+    let from_alarms = json!({
+        "Effect": "Allow",
+        "Principal": { "Service": "cloudwatch.amazonaws.com" },
+        "Action": "sns:Publish",
+        "Resource": topic,
+        "Condition": { "ArnLike": { "aws:SourceArn": here().arn("cloudwatch", format!("alarm:{}", here().name("*"))) } },
+    });
+    let policy = json!({ "Topics": [topic], "PolicyDocument": document(vec![from_alarms]) });
+    template.resource("StuckTopicPolicy", "AWS::SNS::TopicPolicy", None, policy);
+
+    template.role("StuckRuleRole", None, "events", document(vec![allow(json!("sns:Publish"), topic.clone())]));
+    let rule = json!({
+        "Name": here().name("stuck"),
+        "Description": "Sends the result of each stuck change to the topic",
+        "EventPattern": {
+            "source": [SOURCE],
+            "detail-type": [DETAIL_TYPE],
+            "resources": workflow_arns(),
+            "detail": { "outcome": [Outcome::Stuck], "abandoned": [{ "exists": false }] },
+        },
+        "Targets": [{ "Id": "topic", "Arn": topic, "RoleArn": arn_of("StuckRuleRole") }],
+    });
+    template.resource("StuckRule", "AWS::Events::Rule", None, rule);
+
+    let stuck = "A change has ended stuck and holds its locks. `stepback list --outcome stuck` names it.";
+    let rule = ("RuleName", reference("StuckRule"));
+    add_alarm(template, "StuckAlarm", "stuck", stuck, ("AWS/Events", "TriggeredRules"), rule);
+    let failed = "Recovery has failed, so an interrupted change may stay half made. Run `stepback doctor`.";
+    let machine = ("StateMachineArn", reference(&id_of(StateMachine::Recover)));
+    add_alarm(template, "RecoveryAlarm", "recovery-failed", failed, ("AWS/States", "ExecutionsFailed"), machine);
+}
+
+fn add_alarm(
+    template: &mut Template,
+    id: &str,
+    name: &str,
+    description: &str,
+    metric: (&str, &str),
+    dimension: (&str, Value),
+) {
+    let alarm = json!({
+        "AlarmName": here().name(name),
+        "AlarmDescription": description,
+        "Namespace": metric.0,
+        "MetricName": metric.1,
+        "Dimensions": [{ "Name": dimension.0, "Value": dimension.1 }],
+        "Statistic": "Sum",
+        "Period": 300,
+        "EvaluationPeriods": 1,
+        "Threshold": 1,
+        "ComparisonOperator": "GreaterThanOrEqualToThreshold",
+        "TreatMissingData": "notBreaching",
+        "AlarmActions": [reference("StuckTopic")],
+    });
+    template.resource(id, "AWS::CloudWatch::Alarm", None, alarm);
+}
