@@ -80,8 +80,12 @@ fn finished(position: &Position, answer: &Value) -> Option<(&'static str, String
 
 fn setback(state: &str, error: &Error) -> (&'static str, String) {
     match error.kind {
-        Kind::NotReady | Kind::Busy => ("waiting", error.message.clone()),
-        Kind::NotFound | Kind::Throttled | Kind::OutcomeUnknown => ("retrying", format!("{state}: {error}")),
+        Kind::NotReady | Kind::Busy if matches!(error.code.as_str(), "NotReady" | "Locked" | "StillRunning") => {
+            ("waiting", error.message.clone())
+        }
+        Kind::NotReady | Kind::Busy | Kind::NotFound | Kind::Throttled | Kind::OutcomeUnknown => {
+            ("retrying", format!("{state}: {error}"))
+        }
         _ => ("failed", format!("{state}: {error}")),
     }
 }

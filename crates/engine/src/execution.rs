@@ -200,6 +200,7 @@ impl<'a, H: Host> Execution<'a, H> {
             let details = json!({ "name": name, "input": input.to_string(), "inputDetails": { "truncated": false } });
             self.emit(branch, &format!("{:?}StateEntered", state.r#type), details)?;
             branch.inside = Some(state.r#type);
+            self.host.transition().await;
             let mut visit = Visit {
                 name,
                 state,

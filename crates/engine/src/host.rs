@@ -51,6 +51,11 @@ pub trait Host {
     /// A number from 0 to 1, for jitter.
     fn random(&self) -> f64;
 
+    /// The time that it takes to enter a state. An execution can be stopped there.
+    fn transition(&self) -> impl Future<Output = ()> {
+        async {}
+    }
+
     /// The pause of a Wait state or before a retry. A host may cut it short.
     fn sleep(&self, duration: Duration) -> impl Future<Output = ()>;
 

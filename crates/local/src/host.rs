@@ -16,8 +16,9 @@ use crate::run::Order;
 use crate::simulation::CALLER;
 use crate::{Run, Runner};
 
-/// What a state transition and an invocation take together, on the simulated clock.
-const INVOCATION: Duration = Duration::from_millis(50);
+/// What these take on the simulated clock.
+const TRANSITION: Duration = Duration::from_millis(20);
+const INVOCATION: Duration = Duration::from_millis(30);
 
 /// Several may fail before the ledger's limit on silence is reached.
 const HEARTBEAT: Duration = Duration::from_secs(5);
@@ -98,6 +99,12 @@ impl Host for Local {
 
     fn random(&self) -> f64 {
         self.runner.random.borrow_mut().f64()
+    }
+
+    async fn transition(&self) {
+        if self.runner.simulation.is_some() {
+            sleep(TRANSITION).await;
+        }
     }
 
     async fn sleep(&self, duration: Duration) {

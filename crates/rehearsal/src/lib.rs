@@ -1,1 +1,17 @@
+//! Runs a request on the sandbox under faults, and checks stepback's promises from the account and
+//! its call log. The product's own report is only ever the claim that is checked.
 
+// The SDK's futures nest deeply.
+#![recursion_limit = "256"]
+
+mod goal;
+mod inventory;
+mod promises;
+mod service;
+pub mod sweep;
+mod trial;
+
+pub use inventory::{Difference, differences};
+pub use promises::{Promise, Violation, check, check_one_writer};
+pub use service::check_service;
+pub use trial::{Aftermath, Meddling, Observation, Stop, Subject, Trial, ledger_of, report_of};

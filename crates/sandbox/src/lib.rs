@@ -53,6 +53,8 @@ pub struct Call {
     pub error: Option<String>,
     /// What a [`Fault`] did to it.
     pub trouble: Option<Trouble>,
+    /// For a change of DNS records, when all name servers have it.
+    pub in_sync_at: Option<Timestamp>,
     pub before: Arc<Resources>,
     pub after: Arc<Resources>,
 }
@@ -130,6 +132,7 @@ impl Sandbox {
             is_write: operation.is_write(),
             error: result.as_ref().err().map(|rejection| rejection.code.clone()),
             trouble,
+            in_sync_at: self.world.in_sync_at.take(),
             before,
             after: self.world.account.resources.clone(),
         });

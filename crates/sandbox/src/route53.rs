@@ -96,6 +96,7 @@ pub fn perform(world: &mut World, name: &str, input: &Input) -> Answer {
             world.resources_mut().hosted_zones.insert(input.id.clone(), changed);
             let (id, in_sync_at) = (world.new_id("C").to_uppercase(), world.later(delay::DNS_SYNC));
             world.account.dns_changes.insert(id.clone(), in_sync_at);
+            world.in_sync_at = Some(in_sync_at);
             describe_change(world, &id)
         }
         "GetChange" => describe_change(world, &input.id),

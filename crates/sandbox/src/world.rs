@@ -20,6 +20,8 @@ pub struct World {
     pub random: fastrand::Rng,
     /// The status of each execution, by its ARN.
     pub executions: BTreeMap<String, String>,
+    /// When the DNS change that has just been made will be in sync.
+    pub in_sync_at: Option<Timestamp>,
     /// Each version with the time from which it held. The first is at least as old as the lag.
     past: VecDeque<(Timestamp, Arc<Resources>)>,
 }
@@ -28,7 +30,7 @@ impl World {
     pub fn new(account: Account, conditions: Conditions) -> Self {
         let past = [(Timestamp::MIN, account.resources.clone())].into();
         let random = fastrand::Rng::with_seed(conditions.seed);
-        Self { account, conditions, random, executions: BTreeMap::new(), past }
+        Self { account, conditions, random, executions: BTreeMap::new(), in_sync_at: None, past }
     }
 
     pub fn now(&self) -> Timestamp {

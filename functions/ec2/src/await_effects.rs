@@ -46,6 +46,7 @@ impl Action for AwaitEffects {
             (Some(gateway), _) if !gateway.is_live() => {
                 turn.drift(&format!("The new NAT gateway `{}` has been deleted", gateway.id))
             }
+            (_, Some(_)) if effect.deletes() => Error::not_ready(format!("The {} is not gone yet", effect.slot)),
             (_, Some(value)) if value.is_empty() => {
                 Error::not_ready(format!("The {} reads back without its IP", effect.slot))
             }

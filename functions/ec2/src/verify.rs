@@ -38,7 +38,7 @@ impl Action for Verify {
         });
         let facts = slots::observe(cx, &witnesses.iter().map(|witness| &witness.slot).collect::<Vec<_>>()).await?;
         if let Some(witness) = witnesses.iter().find(|witness| witness.finds_stale(&facts, began)) {
-            return Err(Error::not_ready(format!("The {} does not read back yet", witness.slot)));
+            return Err(Error::not_ready(format!("The {} does not yet read as it was left", witness.slot)));
         }
         // After an undo, somebody else's later value is their business.
         match witnesses

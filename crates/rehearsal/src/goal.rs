@@ -1,0 +1,98 @@
+//! Whether an account is as a request wants it. None of the planners' code is used here.
+
+use std::collections::BTreeMap;
+
+use stepback_model::facts::DEFAULT_ROUTE;
+use stepback_model::request::{AddressSelector, EgressDisable, EgressEnable, EipAttach, Gateways, Goal};
+use stepback_model::tags;
+use stepback_sandbox::resources::{Address, GatewayState, Resources};
+
+/// Each way in which `after` falls short.
+pub fn shortfalls(goal: &Goal, before: &Resources, after: &Resources) -> Vec<String> {
+    let mut found = match goal {
+        Goal::EipAttach(goal) => attach(goal, after).into_iter().collect(),
+        Goal::EipRelease(goal) => {
+            named(after, &goal.address).iter().map(|address| format!("{} is still allocated", address.ip)).collect()
+        }
+        Goal::EgressEnable(goal) => {
+            goal.subnet_ids.iter().filter_map(|subnet| egress(goal, subnet.as_str(), after)).collect()
+        }
+        Goal::EgressDisable(goal) => no_egress(goal, before, after),
+    };
+    for subnet in before.subnets.keys() {
+        let is_named = goal.subnets().iter().any(|named| named.as_str() == subnet);
+        let others = |all| {
+            routes_of(all, subnet).into_iter().filter(|(to, _)| !is_named || to != DEFAULT_ROUTE).collect::<Vec<_>>()
+        };
+        if others(before) != others(after) {
+            found.push(format!("routes of {subnet} have changed that the request does not mention"));
+        }
+    }
+    found
+}
+
+pub fn routes_of(all: &Resources, subnet: &str) -> BTreeMap<String, String> {
+    all.table_of(subnet).map(|(_, table)| table.routes.clone()).unwrap_or_default()
+}
+
+fn named<'a>(all: &'a Resources, selector: &AddressSelector) -> Vec<&'a Address> {
+    let is_named = |(id, address): &(&String, &Address)| match selector {
+        AddressSelector::Name(name) => address.tags.get(tags::NAME) == Some(name),
+        AddressSelector::Id(wanted) => wanted.as_str() == *id,
+        AddressSelector::Ip(ip) => ip.to_string() == address.ip,
+    };
+    all.addresses.iter().filter(is_named).map(|(_, address)| address).collect()
+}
+
+fn attach(goal: &EipAttach, all: &Resources) -> Option<String> {
+    let [address] = named(all, &goal.address)[..] else {
+        return Some(format!("not exactly one address is {}", goal.address));
+    };
+    if ![all.holder(address), address.interface()].contains(&Some(goal.target.as_str())) {
+        return Some(format!("{} is not on {}", address.ip, goal.target));
+    }
+    let dns = goal.dns.as_ref()?;
+    let name = format!("{}.", dns.record).replace('*', "\\052");
+    let mut sets =
+        all.hosted_zones.values().flat_map(|zone| &zone.records).filter(|set| set.name == name && set.r#type == "A");
+    let is_set = sets.any(|set| set.values.iter().eq([&address.ip]) && dns.ttl.is_none_or(|ttl| ttl == set.ttl));
+    (!is_set).then(|| format!("{name} does not point at {}", address.ip))
+}
+
+fn egress(goal: &EgressEnable, subnet: &str, all: &Resources) -> Option<String> {
+    let gateway = routes_of(all, subnet).get(DEFAULT_ROUTE).and_then(|target| all.nat_gateways.get(target));
+    let Some(gateway) = gateway.filter(|gateway| gateway.state == GatewayState::Available) else {
+        return Some(format!("{subnet} has no default route to an available gateway"));
+    };
+    let zone = |subnet: &str| all.subnets.get(subnet).map(|subnet| &subnet.zone);
+    if !routes_of(all, &gateway.subnet).get(DEFAULT_ROUTE).is_some_and(|target| target.starts_with("igw-")) {
+        return Some(format!("the gateway of {subnet} has no way out itself"));
+    }
+    (goal.gateways == Gateways::PerZone && zone(subnet) != zone(&gateway.subnet))
+        .then(|| format!("the gateway of {subnet} is in another zone"))
+}
+
+fn no_egress(goal: &EgressDisable, before: &Resources, after: &Resources) -> Vec<String> {
+    let gateway_of =
+        |all, subnet: &str| routes_of(all, subnet).remove(DEFAULT_ROUTE).filter(|target| target.starts_with("nat-"));
+    let mut found = Vec::new();
+    for subnet in &goal.subnet_ids {
+        found.extend(gateway_of(after, subnet.as_str()).map(|gateway| format!("{subnet} still routes to {gateway}")));
+        let Some((id, gateway)) =
+            gateway_of(before, subnet.as_str()).and_then(|id| before.nat_gateways.get_key_value(&id))
+        else {
+            continue;
+        };
+        let is_used = after.route_tables.values().any(|table| table.routes.values().any(|target| target == id));
+        let should_go =
+            !is_used && gateway.tags.contains_key(tags::CHANGE) && !gateway.tags.contains_key(tags::PROTECT);
+        if should_go != after.is_blackhole(id) {
+            found.push(format!("{id} should {}", if should_go { "be gone" } else { "have stayed" }));
+        }
+        let is_ours = before.tags(&gateway.address).is_some_and(|tags| tags.contains_key(tags::EGRESS));
+        if (should_go && is_ours && goal.release_addresses) == after.addresses.contains_key(&gateway.address) {
+            found.push(format!("{} was not kept or released as asked", gateway.address));
+        }
+    }
+    found
+}

@@ -1,0 +1,249 @@
+//! One run of a request, and all that can be seen of it.
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde_json::{Value, json};
+use stepback_engine::{Event, Thrown};
+use stepback_ledger::{Ledger, Phase};
+use stepback_local::{Ending, Pace, Run, Runner, Simulation, block_on};
+use stepback_model::error::Result;
+use stepback_model::ids::ChangeId;
+use stepback_model::place::DEFAULT_PREFIX;
+use stepback_model::report::{Outcome, Report};
+use stepback_model::request::Request;
+use stepback_sandbox::resources::Resources;
+use stepback_sandbox::{Account, Call, Conditions, Fault};
+use tokio::time::sleep;
+
+use crate::inventory::{Difference, differences};
+
+const ID: &str = "rehearsal";
+
+/// Longer than anything that AWS does by itself, and as long as the schedule of recovery.
+const A_WHILE: Duration = Duration::from_secs(15 * 60);
+
+/// A request, and the account to try it on.
+#[derive(Clone)]
+pub struct Subject {
+    pub account: Account,
+    pub request: Request,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Aftermath {
+    /// The status event starts recovery.
+    Event,
+    /// The event is lost, and the schedule starts recovery twice at once.
+    EventLost,
+    RedriveAfterRecovery,
+    RedriveDuringRecovery,
+    /// The event is lost, and the execution goes on as its change's rightful owner.
+    RedriveBeforeRecovery,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Stop {
+    pub after: Duration,
+    pub aftermath: Aftermath,
+}
+
+/// Somebody else's write, while the change runs.
+#[derive(Clone, Copy, Debug)]
+pub struct Meddling {
+    pub after: Duration,
+    pub edit: fn(&mut Resources),
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Trial {
+    pub conditions: Conditions,
+    pub faults: Vec<Fault>,
+    pub repeats_functions: bool,
+    pub stop: Option<Stop>,
+    pub meddling: Option<Meddling>,
+}
+
+#[derive(Clone)]
+pub struct Observation {
+    pub started_at: Timestamp,
+    pub before: Arc<Resources>,
+    /// When the last execution ended.
+    pub at_end: Arc<Resources>,
+    /// When AWS had finished what it was doing then.
+    pub settled: Arc<Resources>,
+    pub calls: Vec<Call>,
+    /// Of the first execution.
+    pub history: Vec<Event>,
+    /// Absent if the change was never opened.
+    pub report: Option<Report>,
+    pub was_stopped: bool,
+    pub meddled_at: Option<Timestamp>,
+    pub outside: Vec<Difference>,
+    /// What the ledger still holds that it should not.
+    pub loose_ends: Vec<String>,
+    pub idle_faults: Vec<Fault>,
+    /// If it ended stuck: the whole story once it was resumed without faults.
+    pub resumed: Option<Box<Observation>>,
+}
+
+/// The result that an execution ended with.
+pub fn report_of(ending: Ending) -> Option<Report> {
+    serde_json::from_value(ending.unwrap_or_else(|thrown| serde_json::from_str(&thrown.cause).unwrap_or_default())).ok()
+}
+
+pub fn ledger_of(simulation: &Simulation) -> Ledger {
+    Ledger::new(stepback_ledger::Client::new(&simulation.sdk_config()), DEFAULT_PREFIX)
+}
+
+impl Trial {
+    pub fn run(&self, subject: &Subject) -> std::io::Result<Observation> {
+        block_on(Pace::Simulated, Box::pin(self.observe(subject)))?.map_err(std::io::Error::other)
+    }
+
+    async fn observe(&self, subject: &Subject) -> Result<Observation, Box<dyn std::error::Error + Send + Sync>> {
+        let simulation = Simulation::new(subject.account.clone(), self.conditions.clone());
+        simulation.sandbox().set_faults(self.faults.clone());
+        let runner = Runner::simulated(&simulation, DEFAULT_PREFIX);
+        runner.repeats_functions.set(self.repeats_functions);
+        let is_event_lost = self
+            .stop
+            .is_some_and(|stop| matches!(stop.aftermath, Aftermath::EventLost | Aftermath::RedriveBeforeRecovery));
+        runner.sends_status_events.set(!is_event_lost);
+
+        let (started_at, before) = (simulation.now(), simulation.resources());
+        let machine = runner.place.state_machine_arn(subject.request.workflow());
+        let run = runner.start(&machine, ID, json!(subject.request))?;
+        let (was_stopped, meddled) = tokio::join!(biased; self.interrupt(&runner, &run), self.meddle(&simulation));
+        runner.idle().await;
+
+        let (meddled_at, outside) = meddled.unzip();
+        let mut seen = Observation {
+            started_at,
+            at_end: before.clone(),
+            settled: before.clone(),
+            before,
+            calls: Vec::new(),
+            history: run.history().clone(),
+            report: run.ending().and_then(report_of),
+            was_stopped,
+            meddled_at,
+            outside: outside.unwrap_or_default(),
+            loose_ends: Vec::new(),
+            idle_faults: simulation.sandbox().idle_faults(),
+            resumed: None,
+        };
+        seen.complete(&simulation).await?;
+        if seen.report.as_ref().is_some_and(|report| report.outcome == Outcome::Stuck) && self.meddling.is_none() {
+            drop(runner.start(&machine, "resume", json!({ "resume": ID }))?.ended().await);
+            let mut resumed = seen.clone();
+            resumed.complete(&simulation).await?;
+            seen.resumed = Some(resumed.into());
+        }
+        Ok(seen)
+    }
+
+    async fn meddle(&self, simulation: &Simulation) -> Option<(Timestamp, Vec<Difference>)> {
+        let meddling = self.meddling?;
+        sleep(meddling.after).await;
+        let before = simulation.resources();
+        simulation.edit(meddling.edit);
+        Some((simulation.now(), differences(&before, &simulation.resources())))
+    }
+
+    /// Whether the execution was still there to be stopped.
+    async fn interrupt(&self, runner: &Rc<Runner>, run: &Run) -> bool {
+        let Some(stop) = self.stop else { return false };
+        sleep(stop.after).await;
+        run.stop(Thrown::default()).await;
+        let was_stopped = run.status() == "ABORTED";
+        match stop.aftermath {
+            Aftermath::Event => {}
+            Aftermath::EventLost => {
+                sleep(A_WHILE).await;
+                (0..2).for_each(|_| drop(runner.start_recovery(Value::Null)));
+            }
+            Aftermath::RedriveAfterRecovery => runner.idle().await,
+            Aftermath::RedriveDuringRecovery | Aftermath::RedriveBeforeRecovery => sleep(Duration::from_secs(20)).await,
+        }
+        if !matches!(stop.aftermath, Aftermath::Event | Aftermath::EventLost) {
+            run.redrive().await;
+        }
+        runner.idle().await;
+        // A change whose Open outlived the stop is not there yet when the event comes. The schedule finds it.
+        sleep(A_WHILE).await;
+        drop(runner.start_recovery(Value::Null));
+        was_stopped
+    }
+}
+
+impl Observation {
+    /// Adds what has happened since it was last completed.
+    async fn complete(&mut self, simulation: &Simulation) -> Result<()> {
+        self.at_end = simulation.resources();
+        sleep(A_WHILE).await;
+        self.settled = simulation.resources();
+        self.calls.extend(simulation.sandbox().take_log());
+        simulation.sandbox().set_faults([]);
+
+        let (ledger, id) = (ledger_of(simulation), ChangeId::from(ID));
+        self.loose_ends.clear();
+        match ledger.head(&id).await? {
+            Some(head) if head.is_active() => self.loose_ends.push(format!("the change is still {}", head.status())),
+            Some(head) => {
+                self.report = Some(ledger.result(&id).await?);
+                let held: BTreeSet<_> = ledger
+                    .locks(&head.locks)
+                    .await?
+                    .into_iter()
+                    .filter(|(_, lock)| lock.holder.is_some())
+                    .map(|(key, _)| key)
+                    .collect();
+                if held != if head.phase == Phase::Stuck { head.locks.clone() } else { BTreeSet::new() } {
+                    self.loose_ends.push(format!("it is {}, and holds {held:?}", head.status()));
+                }
+                if head.phase == Phase::Closed
+                    && ledger.reservations().await?.iter().any(|reservation| reservation.change == ID)
+                {
+                    self.loose_ends.push("it is closed, and still has quota reserved".to_owned());
+                }
+            }
+            None => {}
+        }
+        simulation.sandbox().take_log();
+        Ok(())
+    }
+
+    pub fn outcome(&self) -> Option<Outcome> {
+        self.report.as_ref().map(|report| report.outcome)
+    }
+
+    pub fn offset(&self, time: Timestamp) -> Duration {
+        time.duration_since(self.started_at).unsigned_abs()
+    }
+
+    /// What Step Functions bills: each state entered and each retry, and the start and the end.
+    pub fn transitions(&self) -> usize {
+        let count = |is_wanted: fn(&str) -> bool| self.history.iter().filter(|event| is_wanted(&event.kind)).count();
+        2 + count(|kind| kind == "TaskScheduled" || (kind.ends_with("StateEntered") && kind != "TaskStateEntered"))
+    }
+}
+
+/// As the flags of `stepback run --engine sandbox`, as far as they reach.
+impl fmt::Display for Trial {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "--lag {}s --seed {}", self.conditions.lag.as_secs(), self.conditions.seed)?;
+        self.faults.iter().try_for_each(|fault| write!(f, " --fault {fault}"))?;
+        self.stop
+            .iter()
+            .try_for_each(|stop| write!(f, ", stopped after {:?}, then {:?}", stop.after, stop.aftermath))?;
+        self.meddling
+            .iter()
+            .try_for_each(|meddling| write!(f, ", with an outside write after {:?}", meddling.after))?;
+        f.write_str(if self.repeats_functions { ", with every function run twice" } else { "" })
+    }
+}

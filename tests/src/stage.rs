@@ -1,0 +1,106 @@
+//! A sample account on which a test runs one change after another.
+
+use std::rc::Rc;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use stepback_local::{Pace, Run, Runner, Simulation, block_on};
+use stepback_model::report::{Outcome, Report};
+use stepback_rehearsal::{check_service, report_of};
+use stepback_sandbox::{Account, Call, Conditions, sample};
+
+pub struct Stage {
+    pub simulation: Simulation,
+    pub runner: Rc<Runner>,
+}
+
+pub fn sample_account() -> Account {
+    sample::account("2030-01-01T00:00:00Z".parse().unwrap())
+}
+
+pub fn lagging(seconds: u64) -> Conditions {
+    Conditions { lag: Duration::from_secs(seconds), seed: seconds, ..Conditions::default() }
+}
+
+/// Reads lag by five seconds, and whatever the test does must keep service up.
+pub fn on_stage<T>(play: impl AsyncFnOnce(&Stage) -> T) -> T {
+    on_stage_with(sample_account(), lagging(5), play)
+}
+
+pub fn on_stage_with<T>(account: Account, conditions: Conditions, play: impl AsyncFnOnce(&Stage) -> T) -> T {
+    let work = async {
+        let simulation = Simulation::new(account, conditions);
+        let stage = Stage { runner: Runner::simulated(&simulation, "stepback"), simulation };
+        let result = play(&stage).await;
+        stage.take_calls();
+        result
+    };
+    block_on(Pace::Simulated, Box::pin(work)).unwrap()
+}
+
+pub async fn pause(seconds: u64) {
+    tokio::time::sleep(Duration::from_secs(seconds)).await;
+}
+
+/// `base` with the fields of `more`.
+pub fn with(mut base: Value, more: Value) -> Value {
+    base.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+    base
+}
+
+pub fn attach_web() -> Value {
+    json!({ "workflow": "eip-attach", "name": "web", "target": sample::WEB, "dns": { "hosted_zone": "example.com", "record": "www.example.com" } })
+}
+
+pub fn enable(subnets: &[&str]) -> Value {
+    json!({ "workflow": "egress-enable", "subnet_ids": subnets })
+}
+
+pub fn disable(subnets: &[&str]) -> Value {
+    json!({ "workflow": "egress-disable", "subnet_ids": subnets })
+}
+
+impl Stage {
+    pub fn start_on(&self, workflow: &str, input: Value) -> Rc<Run> {
+        let name = format!("run-{}-{}", self.simulation.now().as_second(), self.runner.runs().len());
+        self.runner.start(&self.runner.place.state_machine_arn(workflow), &name, input).unwrap()
+    }
+
+    pub fn start(&self, request: Value) -> Rc<Run> {
+        self.start_on(request["workflow"].clone().as_str().unwrap(), request)
+    }
+
+    pub async fn run(&self, request: Value) -> Report {
+        result(&self.start(request)).await
+    }
+
+    pub async fn done(&self, request: Value) -> Report {
+        ending(self.run(request).await, Outcome::Done)
+    }
+
+    /// Sends `undo`, `resume`, `abandon` or `stop` for a change.
+    pub async fn amend(&self, verb: &str, change: &Report) -> Report {
+        result(&self.start_on(&change.workflow.unwrap().to_string(), json!({ verb: change.id }))).await
+    }
+
+    pub fn set_faults(&self, faults: &[&str]) {
+        self.simulation.sandbox().set_faults(faults.iter().map(|fault| fault.parse().unwrap()));
+    }
+
+    pub fn take_calls(&self) -> Vec<Call> {
+        let calls = self.simulation.sandbox().take_log();
+        assert_eq!(check_service(&calls), []);
+        calls
+    }
+}
+
+pub async fn result(run: &Run) -> Report {
+    let ending = run.ended().await;
+    report_of(ending.clone()).unwrap_or_else(|| panic!("no result: {ending:?}"))
+}
+
+#[track_caller]
+pub fn ending(report: Report, outcome: Outcome) -> Report {
+    assert_eq!(report.outcome, outcome, "{report:#?}");
+    report
+}
