@@ -2,6 +2,16 @@
 #![cfg(test)]
 #![recursion_limit = "256"]
 
+mod addresses;
+mod checker;
+mod contention;
+mod definitions;
+mod drift;
+mod egress;
+mod lifecycle;
+mod recovery;
 mod stage;
+mod stored;
 mod subjects;
 mod sweeps;
+mod template;

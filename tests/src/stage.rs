@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use stepback_local::{Pace, Run, Runner, Simulation, block_on};
 use stepback_model::report::{Outcome, Report};
+use stepback_rehearsal::sweep::is_resource_write;
 use stepback_rehearsal::{check_service, report_of};
 use stepback_sandbox::{Account, Call, Conditions, sample};
 
@@ -76,6 +77,19 @@ impl Stage {
 
     pub async fn done(&self, request: Value) -> Report {
         ending(self.run(request).await, Outcome::Done)
+    }
+
+    /// The codes of the reasons, for a request that must be refused without a write.
+    pub async fn refusal(&self, request: Value) -> Vec<String> {
+        self.take_calls();
+        let report = ending(self.run(request).await, Outcome::Refused);
+        assert!(!self.take_calls().iter().any(is_resource_write));
+        report.reasons.into_iter().map(|reason| reason.code).collect()
+    }
+
+    pub fn holder(&self, address: &str) -> Option<String> {
+        let all = self.simulation.resources();
+        all.holder(&all.addresses[address]).map(str::to_owned)
     }
 
     /// Sends `undo`, `resume`, `abandon` or `stop` for a change.

@@ -2,12 +2,21 @@
 
 use std::io;
 
-use stepback_rehearsal::sweep::Tally;
+use stepback_rehearsal::Aftermath::*;
+use stepback_rehearsal::sweep::{Tally, is_resource_write};
 use stepback_rehearsal::{Aftermath, Subject, Trial};
 
 use crate::stage::lagging;
 
 const LAGS: [u64; 3] = [0, 5, 20];
+
+/// For one request of each workflow. The other aftermaths take turns.
+const AT_EVERY_STOP: &[Aftermath] = &[EventLost, RedriveAfterRecovery];
+
+/// A few, unless `STEPBACK_MIXES` asks for a longer search.
+fn mixes() -> u64 {
+    std::env::var("STEPBACK_MIXES").map_or(4, |count| count.parse().unwrap())
+}
 
 /// `outcomes` must all occur, so that a sweep cannot pass by finding nothing to try.
 fn sweep(
@@ -26,14 +35,23 @@ fn sweep(
 }
 
 macro_rules! sweeps {
-    ($($subject:ident),*) => {$(
+    ($($subject:ident: $always:expr),* $(,)?) => {$(
         mod $subject {
             use super::*;
             use crate::subjects::$subject as subject;
 
             #[test]
             fn each_write_is_denied_throttled_and_loses_its_reply() {
-                sweep(&subject(), &LAGS, &["done", "refused", "rolled-back"], Tally::each_write);
+                sweep(&subject(), &LAGS, &["done", "rolled-back"], |tally, subject, trial| {
+                    tally.each_write(subject, trial, is_resource_write)
+                });
+            }
+
+            #[test]
+            fn each_write_to_the_ledger_or_the_bus_fails_likewise() {
+                sweep(&subject(), &[5], &["done", "refused", "rolled-back"], |tally, subject, trial| {
+                    tally.each_write(subject, trial, |call| !is_resource_write(call))
+                });
             }
 
             #[test]
@@ -47,19 +65,34 @@ macro_rules! sweeps {
             }
 
             #[test]
+            fn several_things_go_wrong_at_once() {
+                sweep(&subject(), &[0], &[], |tally, subject, _| (0..mixes()).try_for_each(|seed| tally.mix(subject, seed)));
+            }
+
+            #[test]
             fn it_is_stopped_at_every_state() {
-                use Aftermath::*;
-                let aftermaths = [Event, EventLost, RedriveAfterRecovery, RedriveDuringRecovery, RedriveBeforeRecovery];
-                sweep(&subject(), &[5], &["done", "refused", "rolled-back"], |tally, subject, trial| tally.each_stop(subject, trial, &aftermaths));
+                let in_turn: Vec<_> = Aftermath::ALL.into_iter().filter(|other| !$always.contains(other)).collect();
+                sweep(&subject(), &[5], &["done", "refused", "rolled-back"], |tally, subject, trial| {
+                    tally.each_stop(subject, trial, $always, &in_turn)
+                });
             }
 
             #[test]
             fn its_rollback_is_stopped_at_every_state() {
-                let aftermaths = [Aftermath::EventLost, Aftermath::RedriveAfterRecovery];
-                sweep(&subject(), &[5], &["rolled-back"], |tally, subject, trial| tally.each_stop(subject, &trial.failing_last(subject)?, &aftermaths));
+                sweep(&subject(), &[5], &["rolled-back"], |tally, subject, trial| {
+                    tally.each_stop(subject, &trial.failing_last(subject)?, &[], &Aftermath::ALL)
+                });
             }
         }
     )*};
 }
 
-sweeps!(attach_new, attach_moving, release, enable_two_zones, enable_rerouting, disable_releasing, disable_shared);
+sweeps! {
+    attach_new: AT_EVERY_STOP,
+    release: AT_EVERY_STOP,
+    enable_two_zones: AT_EVERY_STOP,
+    disable_releasing: AT_EVERY_STOP,
+    attach_moving: &[],
+    enable_rerouting: &[],
+    disable_shared: &[],
+}

@@ -70,7 +70,7 @@ impl Progress {
 fn finished(position: &Position, answer: &Value) -> Option<(&'static str, String)> {
     let job = position.job.as_ref().filter(|job| job.task.key.state() == position.state)?;
     let word = match answer.as_str()? {
-        "done" if job.undoes.is_some() => "undid",
+        "done" if job.undoes.is_some() => "undo",
         "done" => "did",
         "blocked" => "held back",
         _ => return None,

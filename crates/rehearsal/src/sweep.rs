@@ -6,7 +6,7 @@ use std::io;
 use std::time::Duration;
 
 use stepback_model::report::Outcome;
-use stepback_sandbox::{Call, Fault, Trouble};
+use stepback_sandbox::{Call, Conditions, Fault, Trouble};
 
 use crate::{Aftermath, Observation, Stop, Subject, Trial, check};
 
@@ -56,10 +56,10 @@ impl Tally {
         Ok(seen)
     }
 
-    /// Each write in turn, the ledger's too, is denied, is throttled, and loses its reply.
-    pub fn each_write(&mut self, subject: &Subject, base: &Trial) -> io::Result<()> {
+    /// Each write in turn that `is_swept` is denied, is throttled, and loses its reply.
+    pub fn each_write(&mut self, subject: &Subject, base: &Trial, is_swept: fn(&Call) -> bool) -> io::Result<()> {
         let healthy = self.run(subject, base, ends(Outcome::Done))?;
-        for (call, nth) in numbered(&healthy).filter(|(call, _)| call.is_write) {
+        for (call, nth) in numbered(&healthy).filter(|(call, _)| call.is_write && is_swept(call)) {
             for trouble in [Trouble::Throttle, Trouble::LoseReply] {
                 self.run(subject, &base.with(Fault::once(&call.action, trouble, nth)), ends(Outcome::Done))?;
             }
@@ -100,8 +100,15 @@ impl Tally {
         Ok(())
     }
 
-    /// The execution is stopped on entering each state, and while each write is on its way.
-    pub fn each_stop(&mut self, subject: &Subject, base: &Trial, aftermaths: &[Aftermath]) -> io::Result<()> {
+    /// The execution is stopped on entering each state, and while each write is on its way. Every
+    /// stop is tried with each of `always`, and with the next of `in_turn`.
+    pub fn each_stop(
+        &mut self,
+        subject: &Subject,
+        base: &Trial,
+        always: &[Aftermath],
+        in_turn: &[Aftermath],
+    ) -> io::Result<()> {
         let whole = base.run(subject)?;
         // What comes before a fault is the healthy run's to cover.
         let from = whole.calls.iter().find(|call| call.trouble.is_some()).map_or(whole.started_at, |call| call.at);
@@ -112,15 +119,49 @@ impl Tally {
             .map(|event| whole.offset(event.at) + A_MOMENT);
         let is_worth_a_stop =
             |call: &&Call| (is_resource_write(call) || call.action == "dynamodb:TransactWriteItems") && call.at >= from;
-        let by_own_execution = whole.calls.iter().filter(is_worth_a_stop).map(|call| whole.offset(call.at) - A_MOMENT);
-        for after in entries.chain(by_own_execution).collect::<BTreeSet<_>>() {
-            for aftermath in aftermaths.iter().copied() {
+        let in_flight = whole.calls.iter().filter(is_worth_a_stop).map(|call| whole.offset(call.at) - A_MOMENT);
+        let mut in_turn = in_turn.iter().cycle();
+        for after in entries.chain(in_flight).collect::<BTreeSet<_>>() {
+            for aftermath in always.iter().chain(in_turn.next()).copied() {
                 self.run(subject, &Trial { stop: Some(Stop { after, aftermath }), ..base.clone() }, |seen| {
                     seen.outcome() != Some(Outcome::Stuck)
                 })?;
             }
         }
         Ok(())
+    }
+
+    /// Several things go wrong in one run, each chosen by the seed from what the run would do otherwise.
+    pub fn mix(&mut self, subject: &Subject, seed: u64) -> io::Result<()> {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let lag = subject.request.common.settle().duration().mul_f64(random.f64() * 0.95);
+        let conditions = Conditions { seed, lag: Duration::from_secs(lag.as_secs()), ..Conditions::default() };
+        let mut trial = Trial { conditions, ..Trial::default() };
+        // Each comes later than the one before, and so leaves the way to that one as it was.
+        let mut passed = 0;
+        let mut troubles = [Trouble::LoseReply, Trouble::Error, Trouble::Throttle, Trouble::LoseReply, Trouble::Deny];
+        random.shuffle(&mut troubles);
+        for trouble in troubles.into_iter().take(3) {
+            let seen = trial.run(subject)?;
+            let may_strike = |call: &Call| is_resource_write(call) || (trouble != Trouble::Deny && call.is_write);
+            let places: Vec<_> =
+                numbered(&seen).enumerate().skip(passed).filter(|(_, (call, _))| may_strike(call)).collect();
+            if let Some((index, (call, nth))) = random.choice(&places[..places.len().div_ceil(2)]) {
+                (passed, trial) = (index + 1, trial.with(Fault::once(&call.action, trouble, *nth)));
+            }
+        }
+        let seen = trial.run(subject)?;
+        let later_calls = seen.calls.iter().skip(passed).map(|call| seen.offset(call.at) - A_MOMENT);
+        if let Some(after) = random
+            .choice(later_calls)
+            .filter(|after| random.bool() && seen.history.last().is_some_and(|end| *after < seen.offset(end.at)))
+        {
+            trial.stop = random.choice(Aftermath::ALL).map(|aftermath| Stop { after, aftermath });
+        }
+        self.run(subject, &trial, |seen| {
+            seen.outcome() != Some(Outcome::Stuck) || seen.calls.iter().any(|call| is_irreversible(call, seen))
+        })
+        .map(drop)
     }
 }
 
@@ -153,7 +194,8 @@ fn numbered(seen: &Observation) -> impl Iterator<Item = (&Call, u32)> {
     seen.calls.iter().map(move |call| (call, *counts.entry(&call.action).and_modify(|count| *count += 1).or_insert(1)))
 }
 
-fn is_resource_write(call: &Call) -> bool {
+/// A write to the account, rather than to the ledger or the event bus.
+pub fn is_resource_write(call: &Call) -> bool {
     call.is_write && (call.action.starts_with("ec2:") || call.action.starts_with("route53:"))
 }
 

@@ -46,6 +46,16 @@ pub enum Aftermath {
     RedriveBeforeRecovery,
 }
 
+impl Aftermath {
+    pub const ALL: [Self; 5] = [
+        Self::Event,
+        Self::EventLost,
+        Self::RedriveAfterRecovery,
+        Self::RedriveDuringRecovery,
+        Self::RedriveBeforeRecovery,
+    ];
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct Stop {
     pub after: Duration,

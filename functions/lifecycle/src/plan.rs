@@ -78,12 +78,15 @@ fn start(cx: &Context, head: &mut Head, digest: String) {
 
 async fn plan_request(cx: &Context, change: &Change, facts: &Facts, head: Option<Stored<Head>>) -> Result<Next> {
     let mut reservations = unless_code(cx.ledger.reservations().await, NO_TABLE)?.unwrap_or_default();
-    let plan = match planner::plan(&change.request, facts, &reservations, &change.region) {
+    let mut plan = match planner::plan(&change.request, facts, &reservations, &change.region) {
         Ok(plan) => plan,
         Err(reasons) => return Ok(refusal(cx, change, reasons)),
     };
     let common = &change.request.common;
-    let digest = plan.digest(&json!([change.account, change.region, common.tags, common.expires, common.on_failure]));
+    if let Some(expiry) = common.expires.filter(|expiry| expiry.instant(change.started_at) < change.started_at) {
+ plan.warnings.push(format!("`expires` is {expiry}, which has passed"));
+ }
+ let digest = plan.digest(&json!([change.account, change.region, common.tags, common.expires, common.on_failure]));
     let base = Report {
         warnings: plan.warnings.clone(),
         outputs: plan.outputs(&Journal::default()),

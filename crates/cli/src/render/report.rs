@@ -67,7 +67,7 @@ fn invalid(report: &Report) -> Vec<String> {
 }
 
 fn headline(report: &Report) -> String {
-    let workflow = report.workflow.map_or(String::new(), |workflow| workflow.to_string());
+    let workflow = report.workflow.map_or("the command".to_owned(), |workflow| workflow.to_string());
     let what = report.undoes.as_ref().map_or(workflow, |subject| format!("the undo of `{subject}`"));
     let has_plan = report.plan.as_ref().is_some_and(|plan| !plan.steps.is_empty());
     let verdict = match report.outcome {

@@ -120,5 +120,6 @@ fn settle_addresses(
         }
         kept.extend(address.ip.map(|ip| ip.to_string()));
     }
+    kept.sort();
     kept
 }

@@ -1,0 +1,202 @@
+//! Whole commands on the sandbox: exit status and both streams.
+
+use std::io::Write;
+use std::path::Path;
+use std::process::{Child, Command, Stdio};
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+const ATTACH: &str = "workflow: eip-attach\nname: web\ntarget: i-0123456789abcdef0\ndns: { hosted_zone: example.com, record: www.example.com }\n";
+const EGRESS: &str = "workflow: egress-enable\nsubnet_ids: [subnet-0a000000000000002, subnet-0b000000000000002]\n";
+
+struct Laptop(TempDir);
+
+struct Ran {
+    status: i32,
+    stdout: String,
+    stderr: String,
+}
+
+impl Laptop {
+    fn new() -> Self {
+        Self(TempDir::new().expect("a temporary folder"))
+    }
+
+    /// Nothing listens on the endpoint.
+    fn spawn(&self, line: &str, input: &str) -> Child {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_stepback"));
+        command.args(line.split(' ')).current_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")).env_clear();
+        command.env("HOME", self.0.path()).env("STEPBACK_SANDBOX", self.0.path()).envs([
+            ("STEPBACK_ENGINE", "sandbox"),
+            ("AWS_EC2_METADATA_DISABLED", "true"),
+            ("AWS_ACCESS_KEY_ID", "dummy"),
+            ("AWS_SECRET_ACCESS_KEY", "dummy"),
+            ("AWS_ENDPOINT_URL", "http://127.0.0.1:0"),
+        ]);
+        let mut child = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .expect("stepback starts");
+        // It stops reading at its limit.
+        drop(child.stdin.take().expect("a pipe").write_all(input.as_bytes()));
+        child
+    }
+
+    fn run(&self, line: &str, input: &str) -> Ran {
+        let output = self.spawn(line, input).wait_with_output().expect("stepback ends");
+        let text = |bytes| String::from_utf8(bytes).expect("UTF-8");
+        Ran {
+            status: output.status.code().expect("an exit status"),
+            stdout: text(output.stdout),
+            stderr: text(output.stderr),
+        }
+    }
+
+    fn json(&self, line: &str, input: &str) -> Value {
+        serde_json::from_str(&self.run(&format!("{line} --json"), input).stdout).expect("JSON on standard output")
+    }
+
+    /// Each command with its standard input, one after another.
+    fn snapshot(&self, name: &str, commands: &[(&str, &str)]) {
+        let transcript = commands.iter().map(|(line, input)| {
+            let Ran { status, stdout, stderr } = self.run(line, input);
+            format!("$ stepback {line}\n--- stderr\n{stderr}--- stdout\n{stdout}--- exit status {status}\n\n")
+        });
+        let filters = vec![(r"\d{4}-\d\d-\d\dT[\d:.]+Z", "[TIME]"), (r"\d{8}-\d{6}-[0-9a-f]{6}", "[UNIQUE]")];
+        insta::with_settings!({ filters => filters, omit_expression => true }, { insta::assert_snapshot!(name, transcript.collect::<String>()) });
+    }
+}
+
+#[test]
+fn a_change_is_planned_run_repeated_listed_and_undone() {
+    let commands = [
+        ("plan -", ATTACH),
+        ("run - --id web", ATTACH),
+        ("run - --id again", ATTACH),
+        ("sandbox show", ""),
+        ("undo web --id back", ""),
+        ("list", ""),
+        ("show web --json", ""),
+    ];
+    Laptop::new().snapshot("attach", &commands);
+}
+
+#[test]
+fn a_plan_shows_what_is_irreversible_and_a_refusal_what_to_do() {
+    let laptop = Laptop::new();
+    laptop.run("run -", EGRESS);
+    laptop.run("run -", ATTACH);
+    let one_too_many = "{workflow: eip-attach, name: standby, target: i-0b000000000000001}";
+    laptop.snapshot(
+        "refusal",
+        &[
+            ("plan examples/egress-disable.json", ""),
+            ("run - --id full", one_too_many),
+            ("undo nothing", ""),
+            ("show nothing", ""),
+        ],
+    );
+}
+
+#[test]
+fn a_rollback_that_is_stuck_says_what_is_left_and_resumes() {
+    let commands = [
+        (
+            "run - --id web --lag 0s --fault route53:ChangeResourceRecordSets:deny --fault ec2:ReleaseAddress:deny",
+            ATTACH,
+        ),
+        ("list --outcome stuck", ""),
+        ("run - --id blocked", ATTACH),
+        ("resume web --fault ec2:CreateRoute:deny", ""),
+        ("abandon web", ""),
+    ];
+    Laptop::new().snapshot("stuck", &commands);
+}
+
+#[test]
+fn bad_input_and_bad_usage_end_before_any_call() {
+    let commands = [
+        ("run - --engine direct --yes", "workflow: eip-attach\nname: web\ntraget: i-0123\ndns: {record: 'a b'}"),
+        ("run no-such-file.yaml", ""),
+        ("run -", &"#".repeat(200_000)),
+        ("run - --engine direct", ATTACH),
+        ("run - --engine direct --yes --lag 5s", ATTACH),
+        ("run - --detach", ATTACH),
+        ("run - --fault ec2:AllocateAddress:explode", ATTACH),
+        ("install --engine stepfunctions --parameter NotificationMail=a", ""),
+        ("list --engine stepfunctions", ""),
+    ];
+    Laptop::new().snapshot("usage", &commands);
+}
+
+#[test]
+fn every_example_ends_done_on_the_sample_account() {
+    let order =
+        ["egress-enable.yaml", "eip-attach.yaml", "eip-failover.yaml", "eip-release.yaml", "egress-disable.json"];
+    assert_eq!(std::fs::read_dir("../../examples").expect("the examples").count(), order.len());
+    let laptop = Laptop::new();
+    for example in order {
+        assert_eq!(laptop.json(&format!("run examples/{example}"), "")["outcome"], "done", "{example}");
+    }
+}
+
+#[test]
+fn the_demo_and_a_plan_leave_no_file() {
+    let laptop = Laptop::new();
+    let outcomes: Value = laptop
+        .json("demo", "")
+        .as_array()
+        .expect("stories")
+        .iter()
+        .map(|story| story["result"]["outcome"].clone())
+        .collect();
+    assert_eq!(outcomes, serde_json::json!(["done", "refused", "rolled-back", "rolled-back"]));
+    assert_eq!(laptop.json("plan -", EGRESS)["outcome"], "planned");
+    assert_eq!(laptop.0.path().read_dir().expect("a folder").count(), 0);
+}
+
+#[test]
+fn commands_side_by_side_lose_no_change() {
+    let laptop = Laptop::new();
+    let children: Vec<Child> = (0..4).map(|_| laptop.spawn("run -", ATTACH)).collect();
+    assert!(children.into_iter().all(|child| child.wait_with_output().expect("stepback ends").status.success()));
+    let outcomes: Value =
+        laptop.json("list", "").as_array().expect("changes").iter().map(|change| change["outcome"].clone()).collect();
+    assert_eq!(outcomes, serde_json::json!(["done", "unchanged", "unchanged", "unchanged"]));
+}
+
+#[test]
+fn a_change_that_is_left_open_is_recovered_by_a_later_command() {
+    let laptop = Laptop::new();
+    assert_eq!(laptop.run("run - --id cut --fault dynamodb:PutItem:deny@3-", EGRESS).status, 1);
+    assert_eq!(laptop.json("show cut", "")["next_command"], "stepback recover --engine sandbox");
+    assert_eq!(laptop.run("watch cut", "").status, 1);
+    assert_eq!(laptop.json("recover", "")[0]["outcome"], "rolled-back");
+    assert_eq!(laptop.json("sandbox show", "")["resources"], laptop.json("sandbox reset", "")["resources"]);
+}
+
+#[test]
+fn a_damaged_state_is_named_and_left_alone() {
+    let laptop = Laptop::new();
+    let path = laptop.0.path().join("sandbox.json");
+    std::fs::write(&path, "{\"format\": 1, \"acc").expect("a file");
+    let ran = laptop.run("run -", ATTACH);
+    assert!(ran.status == 1 && ran.stderr.contains("it is damaged"), "{}", ran.stderr);
+    assert_eq!(std::fs::read_to_string(&path).expect("the file"), "{\"format\": 1, \"acc");
+    assert_eq!((laptop.run("sandbox reset", "").status, laptop.run("run -", ATTACH).status), (0, 0));
+}
+
+#[test]
+fn a_name_cannot_steer_the_terminal() {
+    let (laptop, name) = (Laptop::new(), "a\u{202e}b");
+    let request = ATTACH.replace("name: web", &format!("name: {name}"));
+    for line in ["run -", "sandbox show", "sandbox show --json"] {
+        let Ran { stdout, stderr, .. } = laptop.run(line, &request);
+        let both = stdout + &stderr;
+        assert!(both.contains("202e") && !both.contains('\u{202e}'), "{both}");
+    }
+    assert!(laptop.json("sandbox show", "").to_string().contains(name));
+}

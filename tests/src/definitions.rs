@@ -1,0 +1,87 @@
+//! Conventions of the committed state machines.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+use stepback_action::Spec;
+use stepback_statemachines::{StateMachine, functions};
+
+/// Every state, those inside a Map too.
+fn states(graph: &Value) -> BTreeMap<&str, &Value> {
+    let own = graph["States"].as_object().into_iter().flatten();
+    own.flat_map(|(name, state)| states(&state["ItemProcessor"]).into_iter().chain([(name.as_str(), state)])).collect()
+}
+
+fn function_of(state: &Value) -> Option<Spec> {
+    let name = state["Arguments"]["FunctionName"].as_str()?.strip_prefix("${Prefix}-").unwrap();
+    Some(functions().find(|function| function.spec.name == name).unwrap().spec)
+}
+
+fn names(state: &Value, list: &str, error: &str) -> bool {
+    state[list]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .any(|entry| entry["ErrorEquals"].as_array().unwrap().contains(&json!(error)))
+}
+
+fn faults(definition: &Value) -> Vec<String> {
+    let all = states(definition);
+    let mark = |state: &Value| state["Comment"].as_str().unwrap_or_default().rsplit(". ").next().unwrap().to_owned();
+    let mut faults = Vec::new();
+    for (name, state, spec) in all.iter().filter_map(|(name, state)| Some((name, state, function_of(state)?))) {
+        let mut require = |is_met: bool, what: &str| faults.extend((!is_met).then(|| format!("{name} lacks {what}")));
+        require(state["TimeoutSeconds"].as_u64() > Some(spec.timeout.0.into()), "a time-out beyond its function's");
+        require(spec.timeout <= Spec::LONGEST_TIMEOUT, "a function that ends before recovery writes");
+        require(names(state, "Retry", "Throttled"), "a Retry");
+        let Some(write) = spec.writes else { continue };
+        require(names(state, "Catch", "States.ALL"), "a Catch");
+        require(names(state, "Retry", "NotFound") && names(state, "Retry", "OutcomeUnknown"), "a Retry on NotFound");
+        let uses_quota = ["ec2:AllocateAddress", "ec2:CreateNatGateway", "ec2:CreateRouteTable"].contains(&write);
+        require(
+            !uses_quota || (names(state, "Retry", "QuotaExceeded") && names(state, "Catch", "QuotaExceeded")),
+            "a quota's Retry and Catch",
+        );
+        let is_undo = |undo: &str| all.get(undo).is_some_and(|undo| mark(undo).starts_with("Undoes "));
+        let has_undo = mark(state).strip_prefix("Undo: ").is_some_and(|undos| undos.split(", ").all(is_undo));
+        require(has_undo || is_undo(name) || mark(state) == "Irreversible", "an undo, or the mark Irreversible");
+    }
+    faults
+}
+
+fn committed(machine: StateMachine) -> Value {
+    serde_json::from_str(machine.definition()).unwrap()
+}
+
+#[test]
+fn the_generated_files_are_fresh() {
+    for file in stepback_infra::generated_files() {
+        assert!(file.committed == file.fresh, "`{}` is stale: run `scripts/regenerate`", file.path);
+    }
+}
+
+#[test]
+fn every_write_is_retried_caught_and_undone_or_marked_irreversible() {
+    for machine in StateMachine::all() {
+        assert_eq!(faults(&committed(machine)), [""; 0], "{machine}");
+    }
+}
+
+#[test]
+fn a_write_without_its_catch_or_its_undo_is_noticed() {
+    let mut definition = committed(StateMachine::all().next().unwrap());
+    definition["States"]["SetRecord"]["Catch"] = json!([]);
+    definition["States"].as_object_mut().unwrap().remove("UndoAllocateAddress");
+    let undo = "lacks an undo, or the mark Irreversible";
+    assert_eq!(
+        faults(&definition),
+        [format!("AllocateAddress {undo}"), format!("ReleaseTwins {undo}"), "SetRecord lacks a Catch".to_owned()]
+    );
+}
+
+#[test]
+fn every_function_is_called_by_some_state_machine() {
+    let called: Vec<&str> =
+        StateMachine::all().flat_map(StateMachine::functions).map(|function| function.spec.name).collect();
+    assert_eq!(functions().map(|function| function.spec.name).find(|name| !called.contains(name)), None);
+}

@@ -1,0 +1,83 @@
+//! Somebody else writes while a change runs. Their work must survive it.
+
+use std::time::Duration;
+
+use stepback_model::report::Outcome::*;
+use stepback_model::report::Report;
+use stepback_rehearsal::{Meddling, Subject, Trial, check};
+use stepback_sandbox::resources::{Association, RecordSet, Resources};
+use stepback_sandbox::sample::*;
+
+use crate::stage::ending;
+use crate::subjects;
+
+/// The outside write comes just after the first call of `action`.
+fn meddled(subject: &Subject, trial: Trial, action: &str, edit: fn(&mut Resources)) -> Report {
+    let undisturbed = trial.run(subject).unwrap();
+    let call = undisturbed.calls.iter().find(|call| call.action == action).unwrap();
+    let after = undisturbed.offset(call.at) + Duration::from_millis(1);
+    let seen = Trial { meddling: Some(Meddling { after, edit }), ..trial }.run(subject).unwrap();
+    assert_ne!(seen.outside, []);
+    assert_eq!(check(&subject.request.goal, &seen), []);
+    seen.report.unwrap()
+}
+
+fn point_www_elsewhere(all: &mut Resources) {
+    let records = &mut all.hosted_zones.get_mut(HOSTED_ZONE).unwrap().records;
+    records.retain(|set| set.name != "www.example.com.");
+    records.insert(RecordSet {
+        name: "www.example.com.".into(),
+        r#type: "A".into(),
+        ttl: 5,
+        values: ["192.0.2.1".into()].into(),
+    });
+}
+
+fn route_app_a_elsewhere(all: &mut Resources) {
+    all.route_tables.get_mut(APP_A_TABLE).unwrap().routes.insert("0.0.0.0/0".into(), "tgw-0c000000000000001".into());
+}
+
+#[test]
+fn a_route_that_appears_after_the_plan_is_not_overwritten() {
+    let report =
+        meddled(&subjects::enable_two_zones(), Trial::default(), "ec2:CreateNatGateway", route_app_a_elsewhere);
+    assert_eq!(ending(report, RolledBack).cause.unwrap().error.code, "Drifted");
+}
+
+#[test]
+fn a_record_that_appears_after_the_plan_is_not_overwritten() {
+    let report = meddled(&subjects::attach_new(), Trial::default(), "ec2:AllocateAddress", point_www_elsewhere);
+    assert_eq!(ending(report, RolledBack).cause.unwrap().step, "SetRecord");
+}
+
+#[test]
+fn an_undo_does_not_restore_a_value_that_is_no_longer_its_own() {
+    let report = meddled(&subjects::enable_two_zones(), Trial::default(), "ec2:CreateRoute", route_app_a_elsewhere);
+    assert_eq!(ending(report, Stuck).undo_errors[0].error.code, "Drifted");
+    let report =
+        meddled(&subjects::attach_new(), Trial::default(), "route53:ChangeResourceRecordSets", point_www_elsewhere);
+    assert_eq!(ending(report, Stuck).undo_errors[0].step, "UndoSetRecord");
+}
+
+#[test]
+fn an_undo_does_not_release_an_address_that_somebody_has_taken() {
+    let take = |all: &mut Resources| {
+        let new = all.addresses.values_mut().find(|address| address.tags.contains_key("stepback:name")).unwrap();
+        new.association =
+            Some(Association { id: "eipassoc-0f000000000000001".into(), interface: interface_of(STANDBY) });
+    };
+    let report = meddled(&subjects::attach_new(), Trial::default(), "ec2:AllocateAddress", take);
+    assert!(ending(report, Stuck).left[0].creates());
+}
+
+#[test]
+fn an_undo_that_cannot_finish_does_the_undos_that_do_not_depend_on_it() {
+    let share = |all: &mut Resources| {
+        let (id, _) = all.nat_gateways.iter().find(|(_, gateway)| gateway.subnet == PUBLIC_A).unwrap();
+        all.route_tables.get_mut(MAIN_TABLE).unwrap().routes.insert("10.7.0.0/16".into(), id.clone());
+    };
+    let subject = subjects::enable_two_zones();
+    let report = meddled(&subject, Trial::default().failing_last(&subject).unwrap(), "ec2:CreateRoute", share);
+    let left: Vec<String> = ending(report, Stuck).left.iter().map(|effect| effect.slot.resource.to_string()).collect();
+    assert_eq!(left, ["address", "nat-gateway"]);
+}

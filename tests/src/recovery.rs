@@ -1,0 +1,98 @@
+//! What `recover` takes over, and what it leaves alone. The sweeps stop every state.
+
+use serde_json::json;
+use stepback_engine::Thrown;
+use stepback_model::report::Outcome::*;
+use stepback_rehearsal::{differences, ledger_of};
+use stepback_sandbox::sample::*;
+
+use crate::stage::*;
+
+async fn recovered(stage: &Stage, trigger: serde_json::Value) -> Vec<String> {
+    let output = stage.runner.start_recovery(trigger).unwrap().ended().await.unwrap();
+    output["interrupted"].as_array().unwrap().iter().map(|found| found["change"].as_str().unwrap().to_owned()).collect()
+}
+
+#[test]
+fn it_takes_only_changes_whose_execution_has_ended() {
+    on_stage(async |stage| {
+        let live = stage.start(with(enable(&[APP_A]), json!({ "id": "live" })));
+        let dead = stage.start(with(attach_web(), json!({ "id": "dead" })));
+        pause(15).await;
+        dead.stop(Thrown::default()).await;
+        assert_eq!(recovered(stage, json!({ "plan_only": true })).await, ["dead"]);
+        assert_eq!(recovered(stage, json!({ "only": ["live"] })).await, [""; 0]);
+        assert_eq!(recovered(stage, json!({})).await, ["dead"]);
+        assert_eq!(recovered(stage, json!({})).await, [""; 0]);
+        ending(result(&live).await, Done);
+        stage.runner.idle().await;
+        let report = ledger_of(&stage.simulation).result(&"dead".into()).await.unwrap();
+        assert_eq!(ending(report, RolledBack).cause.unwrap().error.code, "Interrupted");
+    });
+}
+
+#[test]
+fn a_live_execution_that_is_taken_for_dead_is_fenced_off() {
+    on_stage(async |stage| {
+        let before = stage.simulation.resources();
+        let run = stage.start(enable(&[APP_A, APP_B]));
+        pause(60).await;
+        recovered(stage, json!({ "detail": { "executionArn": run.start.execution_arn, "status": "ABORTED" } })).await;
+        assert_eq!(run.ended().await.unwrap_err().error, "Fenced");
+        stage.runner.idle().await;
+        assert_eq!(differences(&before, &stage.simulation.resources()), []);
+    });
+}
+
+#[test]
+fn a_recovery_or_an_undo_that_is_stopped_is_recovered_in_turn() {
+    for stops_undo in [false, true] {
+        on_stage(async |stage| {
+            stage.runner.sends_status_events.set(true);
+            let before = stage.simulation.resources();
+            let run = stage.start(with(enable(&[APP_A]), json!({ "id": "first" })));
+            if stops_undo {
+                ending(result(&run).await, Done);
+                stage.start_on("egress-enable", json!({ "undo": "first" }));
+                pause(30).await;
+            } else {
+                pause(30).await;
+                run.stop(Thrown::default()).await;
+                pause(80).await;
+            }
+            let last = stage.runner.runs().pop().unwrap();
+            last.stop(Thrown::default()).await;
+            assert_eq!(last.status(), "ABORTED");
+            stage.runner.idle().await;
+            assert_eq!(differences(&before, &stage.simulation.resources()), []);
+            assert!(ledger_of(&stage.simulation).open_heads().await.unwrap().is_empty());
+        });
+    }
+}
+
+#[test]
+fn a_change_that_cannot_reach_the_ledger_is_recovered_when_it_can() {
+    on_stage(async |stage| {
+        let before = stage.simulation.resources();
+        let run = stage.start(enable(&[APP_A]));
+        pause(30).await;
+        stage.set_faults(&["dynamodb:*:error"]);
+        assert_eq!(run.ended().await.unwrap_err().error, "Interrupted");
+        assert!(stage.runner.start_recovery(json!({})).unwrap().ended().await.is_err());
+        stage.set_faults(&[]);
+        assert_eq!(recovered(stage, json!({})).await.len(), 1);
+        stage.runner.idle().await;
+        assert_eq!(differences(&before, &stage.simulation.resources()), []);
+    });
+}
+
+#[test]
+fn an_execution_counts_as_dead_after_thirty_silent_seconds() {
+    on_stage(async |stage| {
+        let (ledger, now) = (ledger_of(&stage.simulation), stage.simulation.now());
+        let after = |seconds| stepback_model::time::Seconds(seconds).after(now);
+        ledger.beat("arn", now).await.unwrap();
+        assert!(!ledger.has_fallen_silent("arn", after(29)).await.unwrap());
+        assert!(ledger.has_fallen_silent("arn", after(30)).await.unwrap());
+    });
+}
