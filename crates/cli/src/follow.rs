@@ -25,12 +25,13 @@ pub async fn execution(session: &Session, arn: &str) -> Result<Ending> {
     loop {
         let events = session.events_after(arn, seen).await?;
         terminal::note(events.iter().filter_map(|event| progress.line(event)));
-        // A redriven execution has an ending in its middle, so only the last event counts.
-        let Some(last) = events.last() else { continue };
-        match Run::ending_in(last) {
-            Some(ending) => return Ok(ending),
-            None => seen = last.id,
+        // Only the latest status counts: a redriven execution has an ending in its middle, and an
+        // emulator may record a task that outlived a stop.
+        let status = events.iter().rfind(|event| event.kind.starts_with("Execution"));
+        if let Some(ending) = status.and_then(Run::ending_in) {
+            return Ok(ending);
         }
+        seen = events.last().map_or(seen, |last| last.id);
     }
 }
 
