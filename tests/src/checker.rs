@@ -7,6 +7,7 @@ use stepback_rehearsal::Promise::{self, *};
 use stepback_rehearsal::{Observation, Subject, Trial, check};
 use stepback_sandbox::resources::{Address, GatewayState};
 use stepback_sandbox::sample::*;
+use stepback_sandbox::{Fault, Trouble};
 
 use crate::subjects;
 
@@ -34,6 +35,23 @@ impl Forgery {
 
 fn call<'a>(seen: &'a mut Observation, action: &str) -> &'a mut stepback_sandbox::Call {
     seen.calls.iter_mut().find(|call| call.action == action).unwrap()
+}
+
+#[test]
+fn a_trial_depends_only_on_its_seed_since_no_sdk_client_retries_by_itself() {
+    let faults = [
+        "dynamodb:PutItem",
+        "dynamodb:TransactWriteItems",
+        "ec2:AllocateAddress",
+        "route53:ChangeResourceRecordSets",
+        "events:PutEvents",
+    ];
+    let trial =
+        Trial { faults: faults.map(|action| Fault::once(action, Trouble::LoseReply, 1)).into(), ..Trial::default() };
+    let subject = subjects::attach_new();
+    let (first, second) = (trial.run(&subject).unwrap(), trial.run(&subject).unwrap());
+    assert!(first.history == second.history);
+    assert_eq!(first.history.iter().filter(|event| event.details["error"] == "OutcomeUnknown").count(), faults.len());
 }
 
 #[test]

@@ -107,7 +107,7 @@ impl Session {
         simulation: Option<Simulation>,
     ) -> Self {
         let config = patient(config);
-        let ledger = Ledger::new(stepback_ledger::Client::new(&config), &place.prefix);
+        let ledger = Ledger::new(&config, &place.prefix);
         Self { options, place, config, ledger, executions, simulation }
     }
 

@@ -31,16 +31,17 @@ pub struct Ledger {
 }
 
 impl Ledger {
-    pub fn new(client: aws_sdk_dynamodb::Client, prefix: &str) -> Self {
-        Self { client, table: table_name(prefix) }
+    pub fn new(config: &aws_config::SdkConfig, prefix: &str) -> Self {
+        // Left to itself, this client makes four attempts even where `config` has turned retries off.
+        let mut settings = aws_sdk_dynamodb::config::Builder::from(config);
+        settings.set_retry_config(config.retry_config().cloned());
+        Self { client: aws_sdk_dynamodb::Client::from_conf(settings.build()), table: table_name(prefix) }
     }
 
     pub fn table(&self) -> &str {
         &self.table
     }
 }
-
-pub use aws_sdk_dynamodb::Client;
 
 pub fn table_name(prefix: &str) -> String {
     format!("{prefix}-ledger")

@@ -107,7 +107,7 @@ pub fn report_of(ending: Ending) -> Option<Report> {
 }
 
 pub fn ledger_of(simulation: &Simulation) -> Ledger {
-    Ledger::new(stepback_ledger::Client::new(&simulation.sdk_config()), DEFAULT_PREFIX)
+    Ledger::new(&simulation.sdk_config(), DEFAULT_PREFIX)
 }
 
 impl Trial {

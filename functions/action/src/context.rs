@@ -51,7 +51,7 @@ impl Context {
         // The SDK would repeat a create whose reply was lost. Retrying is the state machine's job.
         let timeouts = TimeoutConfig::builder().operation_timeout(CALL_TIMEOUT).build();
         let config = config.to_builder().retry_config(RetryConfig::disabled()).timeout_config(timeouts).build();
-        let ledger = Ledger::new(stepback_ledger::Client::new(&config), &settings.prefix);
+        let ledger = Ledger::new(&config, &settings.prefix);
         Self { settings, ledger, config, clients: RefCell::default() }
     }
 

@@ -6,6 +6,7 @@ use std::str::FromStr;
 
 use serde::ser::SerializeMap;
 use serde::{Deserialize, Serialize, Serializer};
+use unicode_normalization::UnicodeNormalization;
 
 use super::fields::Fields;
 use crate::facts::Seat;
@@ -72,7 +73,8 @@ impl AddressSelector {
         }
         let name = fields.optional_with("name", |text| {
             if (1..=128).contains(&text.chars().count()) && !text.contains(char::is_control) {
-                Ok(Self::Name(text.to_owned()))
+                // An accent typed on a Mac must not name a second address.
+                Ok(Self::Name(text.nfc().collect()))
             } else {
                 Err("use 1 to 128 printable characters".into())
             }

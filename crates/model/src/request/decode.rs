@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use saphyr_parser::{Event, Parser, ScalarStyle};
 use serde_json::{Map, Value};
 
-use super::invalid;
+use super::{invalid, source};
 use crate::error::Error;
 use crate::text::shortened;
 
@@ -22,45 +22,7 @@ pub fn decode(bytes: &[u8]) -> Result<Value, Error> {
             "Check that this is the right file, or split the request",
         ));
     }
-    let text = text_of(bytes)?;
-    Builder::default().build(&join_surrogate_escapes(&text))
-}
-
-fn text_of(bytes: &[u8]) -> Result<String, Error> {
-    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| match bytes.as_chunks() {
-        (pairs, []) => String::from_utf16(&pairs.iter().copied().map(unit).collect::<Vec<_>>()).ok(),
-        _ => None,
-    };
-    let text = match bytes {
-        [0xFF, 0xFE, ..] | [1..=0x7F, 0, ..] => utf16(bytes, u16::from_le_bytes),
-        [0xFE, 0xFF, ..] | [0, 1..=0x7F, ..] => utf16(bytes, u16::from_be_bytes),
-        _ => String::from_utf8(bytes.to_vec()).ok(),
-    };
-    // The parser would take a NUL for the end of the file and drop the rest unseen.
-    let text = text.filter(|text| !text.contains('\0'));
-    let text = text.ok_or_else(|| invalid("The request is not text in UTF-8 or UTF-16", "Save the file as UTF-8"))?;
-    Ok(text.trim_start_matches('\u{feff}').to_owned())
-}
-
-/// JSON writes an emoji as two `\u` escapes, which is the one thing in it that YAML lacks.
-fn join_surrogate_escapes(text: &str) -> String {
-    if serde_json::from_str::<serde::de::IgnoredAny>(text).is_err() {
-        return text.to_owned();
-    }
-    let mut joined = String::new();
-    let mut rest = text;
-    while let Some(start) = rest.find('\\') {
-        joined += &rest[..start];
-        rest = &rest[start..];
-        let pair = rest.get(..12).and_then(|pair| serde_json::from_str::<char>(&format!("\"{pair}\"")).ok());
-        let length = if pair.is_some() { 12 } else { 2 };
-        match pair {
-            Some(character) => joined.push(character),
-            None => joined += rest.get(..length).unwrap_or(rest),
-        }
-        rest = rest.get(length..).unwrap_or("");
-    }
-    joined + rest
+    Builder::default().build(&source::yaml_of(bytes)?)
 }
 
 enum Items {

@@ -5,6 +5,7 @@ mod common;
 mod decode;
 mod egress;
 mod fields;
+mod source;
 
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value};

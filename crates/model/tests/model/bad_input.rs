@@ -224,3 +224,21 @@ fn a_state_machine_implies_its_workflow_and_refuses_another() {
     );
     assert_eq!(read(json!({ "undo": "a", "name": "web" })), Err("Unknown field `name`".into()));
 }
+
+#[test]
+fn a_request_pasted_from_a_page_or_saved_on_a_mac_reads_the_same() {
+    let plain = attach("dns:\n  hosted_zone: example.com\n  record: www.example.com\n").replace("web", "caf\u{e9}");
+    let json = json!(Request::from_bytes(plain.as_bytes()).expect("a request"));
+    let variants = [
+        format!("```yaml\n{plain}```\n"),
+        format!("```json\n// exported\n{json:#}\n```"),
+        plain.replace(": ", ":\u{a0}"),
+        plain.replace("  ", "\u{a0}\u{a0}"),
+        plain.replace("  ", "\t"),
+        plain.replace('\u{e9}', "e\u{301}"),
+    ];
+    for variant in variants {
+        assert_eq!(Request::from_bytes(variant.as_bytes()), Request::from_bytes(plain.as_bytes()), "{variant}");
+    }
+    assert_one_problem(plain.replacen("  ", "\t", 1), "Line 5");
+}
