@@ -1,0 +1,177 @@
+"""An account in moto, read with boto3: the tests believe this, and not stepback's report."""
+
+import itertools
+from dataclasses import dataclass
+from typing import Any
+
+from .proxy import Proxy
+from .settings import REGION, Json, client
+
+_account_ids = itertools.count(100_000_000_001)
+_zone_numbers = itertools.count(1)
+
+
+class Account:
+    def __init__(self, moto_url: str, account_id: str | None = None) -> None:
+        self.id = account_id or str(next(_account_ids))
+        # stepback's calls go through this one, and the test's own through the other.
+        self.proxy = Proxy(moto_url, self.id)
+        self._side_door = Proxy(moto_url, self.id)
+        self.ec2 = self.client("ec2")
+        self.route53 = self.client("route53")
+
+    def close(self) -> None:
+        self.proxy.close()
+        self._side_door.close()
+
+    def client(self, service: str) -> Any:
+        return client(service, self._side_door.url)
+
+    def addresses(self) -> dict[str, Json]:
+        """By IP."""
+        return {address["PublicIp"]: address for address in self.ec2.describe_addresses()["Addresses"]}
+
+    def gateways(self) -> dict[str, Json]:
+        """By id, without the deleted ones."""
+        found = self.ec2.describe_nat_gateways()["NatGateways"]
+        return {gateway["NatGatewayId"]: gateway for gateway in found if gateway["State"] != "deleted"}
+
+    def records(self, zone_id: str) -> dict[str, list[str]]:
+        found = self.route53.list_resource_record_sets(HostedZoneId=zone_id)["ResourceRecordSets"]
+        return {
+            one["Name"]: [value["Value"] for value in one["ResourceRecords"]] for one in found if one["Type"] == "A"
+        }
+
+    def inventory(self) -> Json:
+        """All that a workflow can alter, without association ids."""
+        return {
+            "addresses": {
+                ip: (one["AllocationId"], one.get("NetworkInterfaceId") or None, one.get("Tags", []))
+                for ip, one in self.addresses().items()
+            },
+            "gateways": sorted(self.gateways()),
+            "tables": {
+                table["RouteTableId"]: (
+                    table["Routes"],
+                    sorted(one.get("SubnetId", "") for one in table["Associations"]),
+                )
+                for table in self.ec2.describe_route_tables()["RouteTables"]
+            },
+            "records": {
+                zone["Id"]: self.records(zone["Id"]) for zone in self.route53.list_hosted_zones()["HostedZones"]
+            },
+        }
+
+    def _add_vpc(self) -> str:
+        return str(self.ec2.create_vpc(CidrBlock="10.0.0.0/16")["Vpc"]["VpcId"])
+
+    def _add_subnet(self, vpc: str, number: int, zone: str) -> str:
+        made = self.ec2.create_subnet(VpcId=vpc, CidrBlock=f"10.0.{number}.0/24", AvailabilityZone=REGION + zone)
+        return str(made["Subnet"]["SubnetId"])
+
+    def _add_table(self, vpc: str, subnets: list[str]) -> str:
+        table = str(self.ec2.create_route_table(VpcId=vpc)["RouteTable"]["RouteTableId"])
+        for subnet in subnets:
+            self.ec2.associate_route_table(RouteTableId=table, SubnetId=subnet)
+        return table
+
+    def _make_public(self, vpc: str, subnets: list[str]) -> None:
+        gateway = self.ec2.create_internet_gateway()["InternetGateway"]["InternetGatewayId"]
+        self.ec2.attach_internet_gateway(InternetGatewayId=gateway, VpcId=vpc)
+        table = self._add_table(vpc, subnets)
+        self.ec2.create_route(RouteTableId=table, DestinationCidrBlock="0.0.0.0/0", GatewayId=gateway)
+
+    def add_site(self) -> "Site":
+        vpc = self._add_vpc()
+        subnet = self._add_subnet(vpc, 0, "a")
+        self._make_public(vpc, [subnet])
+        launched = self.ec2.run_instances(ImageId="ami-12345678", MinCount=1, MaxCount=1, SubnetId=subnet)
+        domain = f"site-{next(_zone_numbers)}.example.com"
+        zone = self.route53.create_hosted_zone(Name=domain, CallerReference=domain)["HostedZone"]["Id"]
+        return Site(self, launched["Instances"][0]["InstanceId"], domain, zone)
+
+    def add_network(self) -> "Network":
+        vpc = self._add_vpc()
+        public = [self._add_subnet(vpc, number, zone) for number, zone in enumerate("ab")]
+        private = [self._add_subnet(vpc, number, zone) for number, zone in enumerate("ab", start=2)]
+        self._make_public(vpc, public)
+        self._add_table(vpc, private[:1])
+        return Network(self, vpc, public, private)
+
+
+@dataclass(frozen=True)
+class Site:
+    """An instance in a public subnet, and a hosted zone."""
+
+    account: Account
+    instance: str
+    domain: str
+    zone_id: str
+
+    def _request(self, workflow: str) -> Json:
+        dns = {"hosted_zone": self.domain, "record": f"www.{self.domain}"}
+        return {"workflow": workflow, "name": self.domain.partition(".")[0], "dns": dns, "settle": "1s"}
+
+    def attach(self) -> Json:
+        request = self._request("eip-attach")
+        return {**request, "target": self.instance, "dns": {**request["dns"], "ttl": 1}}
+
+    def release(self) -> Json:
+        return {**self._request("eip-release"), "from": self.instance}
+
+    def assert_attached(self) -> str:
+        """Gives the IP."""
+        held = [ip for ip, address in self.account.addresses().items() if address.get("InstanceId") == self.instance]
+        assert len(held) == 1, held
+        assert self.account.records(self.zone_id) == {f"www.{self.domain}.": held}
+        return held[0]
+
+
+@dataclass(frozen=True)
+class Network:
+    """Two zones. The first private subnet has a route table of its own, and the second uses the main one."""
+
+    account: Account
+    vpc: str
+    public: list[str]
+    private: list[str]
+
+    def enable(self) -> Json:
+        return {"workflow": "egress-enable", "subnet_ids": self.private, "settle": "1s"}
+
+    def disable(self) -> Json:
+        return {**self.enable(), "workflow": "egress-disable"}
+
+    def gateways(self) -> dict[str, Json]:
+        return {name: gateway for name, gateway in self.account.gateways().items() if gateway["VpcId"] == self.vpc}
+
+    def exits(self) -> dict[str, str]:
+        """The NAT gateway of each subnet that has one, and under `main` that of the main table."""
+        tables = self.account.ec2.describe_route_tables(Filters=[{"Name": "vpc-id", "Values": [self.vpc]}])
+        return {
+            association.get("SubnetId") or "main": route["NatGatewayId"]
+            for table in tables["RouteTables"]
+            for association in table["Associations"]
+            for route in table["Routes"]
+            if route.get("NatGatewayId") and route["DestinationCidrBlock"] == "0.0.0.0/0"
+        }
+
+    def assert_egress(self) -> list[str]:
+        """Each private subnet leaves through a gateway in its own zone. Gives their IPs."""
+        exits, gateways = self.exits(), self.gateways()
+        assert sorted(exits) == sorted(self.private)
+        assert sorted(exits.values()) == sorted(gateways)
+        used = [gateways[exits[subnet]] for subnet in self.private]
+        assert [(gateway["SubnetId"], gateway["State"]) for gateway in used] == [(s, "available") for s in self.public]
+        return [gateway["NatGatewayAddresses"][0]["PublicIp"] for gateway in used]
+
+    def free_addresses_of_deleted_gateways(self) -> None:
+        """AWS does this by itself, while moto leaves them on the gateways' dead interfaces."""
+        ec2, addresses = self.account.ec2, self.account.addresses()
+        filters = [{"Name": "vpc-id", "Values": [self.vpc]}, {"Name": "state", "Values": ["deleted"]}]
+        for gateway in ec2.describe_nat_gateways(Filters=filters)["NatGateways"]:
+            address = addresses[gateway["NatGatewayAddresses"][0]["PublicIp"]]
+            ec2.disassociate_address(AssociationId=address["AssociationId"])
+
+    def assert_no_egress(self) -> None:
+        assert (self.exits(), self.gateways()) == ({}, {})

@@ -1,0 +1,32 @@
+"""ministack and moto together, as one account."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from .account import Account
+from .cli import Cli
+from .emulators import MINISTACK_ACCOUNT, ministack, split_endpoints
+from .settings import REGION, Json, client
+
+
+@dataclass(frozen=True)
+class Cloud:
+    url: str
+    account: Account
+    cli: Cli
+
+    def client(self, service: str) -> Any:
+        return client(service, self.url)
+
+    def executions(self, machine: str) -> list[Json]:
+        arn = f"arn:aws:states:{REGION}:{MINISTACK_ACCOUNT}:stateMachine:stepback-{machine}"
+        return list(self.client("stepfunctions").list_executions(stateMachineArn=arn)["executions"])
+
+
+@contextmanager
+def started(folder: Path, moto_url: str) -> Iterator[Cloud]:
+    with closing(Account(moto_url, MINISTACK_ACCOUNT)) as account, ministack(folder, account.proxy.url) as url:
+        yield Cloud(url, account, Cli(folder, split_endpoints(url, account.proxy.url)))

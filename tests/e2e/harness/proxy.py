@@ -1,0 +1,152 @@
+"""A loopback door to one of moto's accounts, at which a test can watch, hold up or deny calls."""
+
+import json
+import re
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass
+from http.client import HTTPConnection
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qs
+
+from .waiting import PATIENCE_SECONDS
+
+# moto is not thread-safe: a transaction that fails would take other calls' writes back with it.
+_one_at_a_time = threading.Lock()
+
+_DENIAL = (
+    b"<Response><Errors><Error><Code>UnauthorizedOperation</Code>"
+    b"<Message>You are not authorized to perform this operation.</Message></Error></Errors></Response>"
+)
+
+
+@dataclass(frozen=True)
+class Call:
+    service: str
+    action: str
+    is_write: bool
+
+    @property
+    def is_on_resources(self) -> bool:
+        return self.service in ("ec2", "route53")
+
+
+@dataclass(frozen=True)
+class Reply:
+    status: int
+    content_type: str
+    body: bytes
+
+
+class Pause:
+    """Keeps a change halfway: from one write on, it holds up the calls to EC2 and Route 53."""
+
+    def __init__(self, action: str) -> None:
+        self._action = action
+        self._begun, self._ended = threading.Event(), threading.Event()
+
+    def notice(self, write: Call) -> None:
+        if write.action == self._action:
+            self._begun.set()
+
+    def hold(self) -> None:
+        if self._begun.is_set():
+            self._ended.wait()
+
+    def await_beginning(self) -> None:
+        assert self._begun.wait(PATIENCE_SECONDS), f"{self._action} was never called"
+
+    def end(self) -> None:
+        self._ended.set()
+
+
+def _identify(method: str, headers: dict[str, str], body: bytes) -> Call:
+    scope = re.search(r"/([\w-]+)/aws4_request", headers["authorization"])
+    assert scope
+    service = scope[1]
+    if service == "route53":
+        return Call(service, "Get" if method == "GET" else "ChangeResourceRecordSets", method != "GET")
+    action = headers.get("x-amz-target", "").rpartition(".")[2] or parse_qs(body.decode())["Action"][0]
+    if action == "PutItem" and json.loads(body)["Item"]["pk"]["S"] == "heartbeats":
+        return Call(service, "Heartbeat", is_write=False)
+    return Call(service, action, not action.startswith(("Describe", "Get", "List", "Query", "Scan")))
+
+
+class Proxy(ThreadingHTTPServer):
+    request_queue_size = 128
+
+    def __init__(self, moto_url: str, account_id: str) -> None:
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.writes: list[Call] = []
+        # Runs when moto has taken a write, before the caller hears of it.
+        self.after_write: Callable[[Call], None] = lambda _: None
+        self._moto = moto_url.removeprefix("http://")
+        self._account_id = account_id
+        self._denied: set[str] = set()
+        self._pause: Pause | None = None
+        threading.Thread(target=self.serve_forever, daemon=True).start()
+
+    def close(self) -> None:
+        self.shutdown()
+        self.server_close()
+
+    @contextmanager
+    def denying(self, ec2_action: str) -> Iterator[None]:
+        self._denied.add(ec2_action)
+        try:
+            yield
+        finally:
+            self._denied.remove(ec2_action)
+
+    @contextmanager
+    def pausing_after(self, action: str) -> Iterator[Pause]:
+        self._pause = Pause(action)
+        try:
+            yield self._pause
+        finally:
+            self._pause.end()
+
+    def answer(self, method: str, path: str, headers: dict[str, str], body: bytes) -> Reply:
+        call = _identify(method, headers, body)
+        if call.action in self._denied:
+            return Reply(403, "text/xml", _DENIAL)
+        if self._pause and call.is_on_resources:
+            self._pause.hold()
+        with _one_at_a_time, closing(HTTPConnection(self._moto, timeout=PATIENCE_SECONDS)) as connection:
+            connection.request(method, path, body, {**headers, "x-moto-account-id": self._account_id})
+            response = connection.getresponse()
+            reply = Reply(response.status, response.getheader("content-type", "text/xml"), response.read())
+            if call.is_write:
+                self.writes.append(call)
+                self.after_write(call)
+                if self._pause:
+                    self._pause.notice(call)
+        return reply
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+    server: Proxy
+
+    def handle(self) -> None:
+        # Callers are killed on purpose.
+        with suppress(ConnectionError):
+            super().handle()
+
+    def do_POST(self) -> None:
+        headers = {name.lower(): value for name, value in self.headers.items()}
+        length = int(headers.get("content-length", 0))
+        body = self.rfile.read(length)
+        if len(body) < length:
+            raise ConnectionResetError
+        reply = self.server.answer(self.command, self.path, headers, body)
+        self.send_response_only(reply.status)
+        self.send_header("content-type", reply.content_type)
+        self.send_header("content-length", str(len(reply.body)))
+        self.end_headers()
+        self.wfile.write(reply.body)
+
+    do_GET = do_POST

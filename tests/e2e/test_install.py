@@ -1,0 +1,116 @@
+"""`install` and `uninstall` on ministack. Each test has a prefix of its own."""
+
+import json
+
+from harness.cloud import Cloud
+from harness.settings import ROOT, Json
+
+ONE_WORKFLOW = ("--workflows", "eip-attach")
+
+
+def stack(cloud: Cloud, prefix: str) -> Json:
+    return cloud.client("cloudformation").describe_stacks(StackName=prefix)["Stacks"][0]
+
+
+def parameters(cloud: Cloud, prefix: str) -> dict[str, str]:
+    return {one["ParameterKey"]: one["ParameterValue"] for one in stack(cloud, prefix)["Parameters"]}
+
+
+def machines(cloud: Cloud, prefix: str) -> set[str]:
+    names = [one["name"] for one in cloud.client("stepfunctions").list_state_machines()["stateMachines"]]
+    return {name.removeprefix(f"{prefix}-") for name in names if name.startswith(f"{prefix}-")}
+
+
+def roles(cloud: Cloud, prefix: str) -> set[str]:
+    pages = cloud.client("cloudformation").get_paginator("list_stack_resources").paginate(StackName=prefix)
+    return set(pages.search("StackResourceSummaries[?ResourceType == 'AWS::IAM::Role'].LogicalResourceId"))
+
+
+def test_with_nothing_installed_it_names_the_ways_on(cloud: Cloud) -> None:
+    cli = cloud.cli.using("--prefix", "absent")
+    for result in (cli.run(cloud.account.add_site().attach()), cli("list")):
+        message = result.expect(1).stderr
+        assert all(way in message for way in ("stepback install", "--engine direct", "--engine sandbox")), message
+    assert not cli("doctor").expect(1).json["healthy"]
+    cli("uninstall", "--yes").report("unchanged")
+
+
+def test_the_ledger_of_direct_outlives_installing_and_uninstalling(cloud: Cloud) -> None:
+    cli, site = cloud.cli.using("--prefix", "again"), cloud.account.add_site()
+    before = cloud.account.inventory()
+    change = cli.run(site.attach(), "--engine", "direct").report("done")["id"]
+
+    cli("install", "--yes", *ONE_WORKFLOW).report("done")
+    cli("install", "--yes").report("unchanged")
+    backups = cloud.client("dynamodb").describe_continuous_backups(TableName="again-ledger")
+    recovery = backups["ContinuousBackupsDescription"]["PointInTimeRecoveryDescription"]
+    assert recovery["PointInTimeRecoveryStatus"] == "ENABLED"
+
+    cli("uninstall", "--yes").report("done")
+    assert machines(cloud, "again") == set()
+
+    cli("install", "--yes", *ONE_WORKFLOW).report("done")
+    cli("undo", change, "--yes").report("done")
+    assert cloud.account.inventory() == before
+
+
+def test_a_failed_first_try_gives_its_cause_and_is_no_obstacle(cloud: Cloud) -> None:
+    cli = cloud.cli.using("--prefix", "failed")
+    # CloudFormation resolves this only when it comes to the first function.
+    broken = ("--parameter", "ManagedTags={{resolve:ssm:/absent}}")
+
+    _, _, error = cli("install", "--yes", *broken, *ONE_WORKFLOW).expect(1).stderr.partition("error: ")
+    assert all(text in error for text in ("ROLLBACK_COMPLETE", "(AWS::Lambda::Function)", "/absent")), error
+    assert stack(cloud, "failed")["StackStatus"] == "ROLLBACK_COMPLETE"
+
+    cli("install", "--yes", *ONE_WORKFLOW).report("done")
+    assert machines(cloud, "failed") == {"eip-attach", "recover"}
+
+
+def test_a_workflow_that_is_left_out_has_no_roles_until_it_is_added(cloud: Cloud) -> None:
+    cli, network = cloud.cli.using("--prefix", "some"), cloud.account.add_network()
+    of_egress = {"EgressEnableStateMachineRole", "CreateNatGatewayRole", "CreateRouteRole"}
+
+    cli("install", "--yes", *ONE_WORKFLOW).report("done")
+    assert machines(cloud, "some") == {"eip-attach", "recover"}
+    assert roles(cloud, "some") & {*of_egress, "AssociateAddressRole"} == {"AssociateAddressRole"}
+    assert "`some-egress-enable` is not installed" in cli.run(network.enable()).expect(1).stderr
+    assert cli("doctor").expect(0).json["healthy"]
+
+    cli("install", "--yes", "--workflows", "eip-attach,egress-enable").report("done")
+    assert of_egress <= roles(cloud, "some")
+    cli.run(network.enable()).report("done")
+    network.assert_egress()
+
+
+def test_an_open_change_holds_off_an_upgrade_and_an_uninstall(cloud: Cloud) -> None:
+    cli, site = cloud.cli.using("--prefix", "busy"), cloud.account.add_site()
+    upgrade = ("install", "--yes", "--parameter", "LogRetentionDays=7")
+    cli("install", "--yes", *ONE_WORKFLOW).report("done")
+
+    with cloud.account.proxy.pausing_after("AssociateAddress") as pause:
+        change = cli.run(site.attach(), "--detach").expect(0).json["id"]
+        pause.await_beginning()
+        assert change in cli(*upgrade).expect(3).stderr
+        assert change in cli("uninstall", "--yes").expect(3).stderr
+    assert stack(cloud, "busy")["StackStatus"] == "CREATE_COMPLETE"
+    cli("watch", change).report("done")
+    site.assert_attached()
+
+    cli(*upgrade).report("done")
+    assert parameters(cloud, "busy")["LogRetentionDays"] == "7"
+
+
+def test_an_older_version_is_not_put_over_a_newer_one(cloud: Cloud) -> None:
+    cloudformation = cloud.client("cloudformation")
+    newer = {
+        "Description": json.loads((ROOT / "infra/stepback.template.json").read_text())["Description"],
+        "Parameters": {"ArtifactPrefix": {"Type": "String", "Default": "999.0.0-0"}},
+        "Resources": {"StuckTopic": {"Type": "AWS::SNS::Topic"}},
+        "Outputs": {"Version": {"Value": "999.0.0"}},
+    }
+    cloudformation.create_stack(StackName="newer", TemplateBody=json.dumps(newer))
+    cloudformation.get_waiter("stack_create_complete").wait(StackName="newer", WaiterConfig={"Delay": 1})
+
+    assert "999.0.0 is installed" in cloud.cli("install", "--yes", "--prefix", "newer").expect(3).stderr
+    assert parameters(cloud, "newer") == {"ArtifactPrefix": "999.0.0-0"}

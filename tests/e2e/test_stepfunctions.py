@@ -1,0 +1,166 @@
+"""Changes through ministack's Step Functions and Lambda, with the real function binaries."""
+
+import json
+from collections.abc import Iterator
+from datetime import UTC, datetime
+
+import pytest
+
+from harness.account import Account
+from harness.cli import Cli, finish
+from harness.cloud import Cloud
+from harness.settings import ROOT, Json
+from harness.waiting import await_stop_request, ended, eventually
+
+
+@pytest.fixture(scope="module")
+def cli(cloud: Cloud) -> Cli:
+    cloud.cli("install", "--yes").report("done")
+    return cloud.cli
+
+
+@pytest.fixture
+def account(cloud: Cloud) -> Iterator[Account]:
+    yield cloud.account
+    # The tests share the installation's account, and with it the quota of five addresses.
+    for gateway in cloud.account.gateways():
+        cloud.account.ec2.delete_nat_gateway(NatGatewayId=gateway)
+    for address in cloud.account.addresses().values():
+        cloud.account.ec2.release_address(AllocationId=address["AllocationId"])
+
+
+def test_a_change_succeeds_is_listed_and_is_undone(cloud: Cloud, account: Account, cli: Cli) -> None:
+    site = account.add_site()
+    before = account.inventory()
+
+    report = cli.run(site.attach()).report("done")
+    assert (report["engine"], report["outputs"]["public_ip"]) == ("stepfunctions", site.assert_attached())
+    cli.run(site.attach()).report("unchanged")
+
+    assert cli("show", report["id"]).report("done") == report
+    [listed] = [change for change in cli("list").expect(0).json if change["id"] == report["id"]]
+    execution = ended(cloud.client("stepfunctions"), listed["execution_arn"])
+    assert (execution["status"], json.loads(execution["output"])) == ("SUCCEEDED", report)
+
+    cli("undo", report["id"], "--yes").report("done")
+    assert account.inventory() == before
+
+
+def test_a_denied_write_rolls_back_and_the_result_is_published(cloud: Cloud, account: Account, cli: Cli) -> None:
+    sqs, events = cloud.client("sqs"), cloud.client("events")
+    queue = sqs.create_queue(QueueName="results")["QueueUrl"]
+    queue_arn = sqs.get_queue_attributes(QueueUrl=queue, AttributeNames=["QueueArn"])["Attributes"]["QueueArn"]
+    events.put_rule(Name="results", EventPattern=json.dumps({"source": ["stepback"]}))
+    events.put_targets(Rule="results", Targets=[{"Id": "queue", "Arn": queue_arn}])
+    network = account.add_network()
+    before, earlier_writes = account.inventory(), len(account.proxy.writes)
+
+    with account.proxy.denying("AssociateRouteTable"):
+        report = cli.run(network.enable()).report("rolled-back")
+
+    assert (report["cause"]["step"], report["cause"]["code"]) == ("AssociateRouteTable", "UnauthorizedOperation")
+    assert [call.action for call in account.proxy.writes[earlier_writes:]].count("CreateNatGateway") == 2
+    assert account.inventory() == before
+    [message] = eventually("the result's event", lambda: sqs.receive_message(QueueUrl=queue).get("Messages"))
+    assert json.loads(message["Body"])["detail"] == report
+
+
+def test_a_stopped_execution_is_recovered_by_the_installed_rule(cloud: Cloud, account: Account, cli: Cli) -> None:
+    sfn, site = cloud.client("stepfunctions"), account.add_site()
+    before = account.inventory()
+
+    with account.proxy.pausing_after("ChangeResourceRecordSets") as pause:
+        started = cli.run(site.attach(), "--detach").expect(0).json
+        pause.await_beginning()
+        site.assert_attached()
+        sfn.stop_execution(executionArn=started["execution_arn"])
+
+    cli("watch", started["id"]).report("rolled-back")
+    assert account.inventory() == before
+    assert ended(sfn, started["execution_arn"])["status"] == "ABORTED"
+    triggers = [json.loads(ended(sfn, one["executionArn"])["input"]) for one in cloud.executions("recover")]
+    assert started["execution_arn"] in [trigger.get("detail", {}).get("executionArn") for trigger in triggers]
+
+
+def test_stop_rolls_a_running_change_back(cloud: Cloud, account: Account, cli: Cli) -> None:
+    site = account.add_site()
+    before = account.inventory()
+
+    with account.proxy.pausing_after("AssociateAddress") as pause:
+        change = cli.run(site.attach(), "--detach").expect(0).json["id"]
+        pause.await_beginning()
+        with cli.started("stop", change, "--yes") as stop:
+            await_stop_request(cloud.client("dynamodb"))
+            pause.end()
+            finish(stop).report("done")
+
+    assert change in [one["id"] for one in cli("list", "--outcome", "rolled-back").expect(0).json]
+    assert account.inventory() == before
+
+
+def test_a_detached_change_is_watched_and_its_address_released(account: Account, cli: Cli) -> None:
+    site = account.add_site()
+    before = account.inventory()
+
+    started = cli.run(site.attach(), "--detach").expect(0).json
+    assert started["outcome"] is None
+    assert cli("watch", started["id"]).report("done")["outputs"]["public_ip"] == site.assert_attached()
+
+    cli.run(site.release()).report("done")
+    assert account.inventory() == before
+
+
+def test_an_id_gives_its_first_result_and_serves_no_other_request(account: Account, cli: Cli) -> None:
+    site = account.add_site()
+    first = cli.run(site.attach(), "--id", "once").report("done")
+    writes = list(account.proxy.writes)
+
+    assert cli.run(site.attach(), "--id", "once").report("done") == {**first, "replayed": True}
+    cli.run({**site.attach(), "name": "other"}, "--id", "once").report("invalid")
+    cli.run(site.release(), "--id", "once").report("invalid")
+    assert account.proxy.writes == writes
+    site.assert_attached()
+
+
+def test_the_nightly_schedules_turn_egress_off_and_on_with_the_same_ips(
+    cloud: Cloud, account: Account, cli: Cli
+) -> None:
+    cloudformation, sfn, network = cloud.client("cloudformation"), cloud.client("stepfunctions"), account.add_network()
+    cli.run(network.enable()).report("done")
+    ips = network.assert_egress()
+
+    def fire(schedule: str, workflow: str) -> Json:
+        """Deploys the example with one schedule due now, and gives the result of what that starts."""
+        earlier = {one["executionArn"] for one in cloud.executions(workflow)}
+        parameters = {
+            "SubnetIds": ",".join(network.private),
+            **dict.fromkeys(("OffAt", "OnAt"), "at(2999-01-01T00:00:00)"),
+            schedule: f"at({datetime.now(UTC):%Y-%m-%dT%H:%M:%S})",
+        }
+        stack = cloudformation.create_stack(
+            StackName="nightly",
+            TemplateBody=(ROOT / "infra/examples/nightly-egress.yaml").read_text(),
+            Parameters=[{"ParameterKey": name, "ParameterValue": value} for name, value in parameters.items()],
+            Capabilities=["CAPABILITY_IAM"],
+        )["StackId"]
+        [arn] = eventually(schedule, lambda: {one["executionArn"] for one in cloud.executions(workflow)} - earlier)
+        cloudformation.delete_stack(StackName=stack)
+        cloudformation.get_waiter("stack_delete_complete").wait(StackName=stack, WaiterConfig={"Delay": 1})
+        execution = ended(sfn, arn)
+        assert execution["status"] == "SUCCEEDED", execution
+        return json.loads(execution["output"])
+
+    assert fire("OffAt", "egress-disable")["outcome"] == "done"
+    network.assert_no_egress()
+    network.free_addresses_of_deleted_gateways()
+    assert fire("OnAt", "egress-enable")["outcome"] == "done"
+    assert network.assert_egress() == ips
+
+
+def test_doctor_finds_the_installation_healthy(account: Account, cli: Cli) -> None:
+    account.ec2.allocate_address(Domain="vpc")
+    examined = cli("doctor").expect(0).json
+    assert examined["healthy"]
+    passed = {check["check"] for check in examined["checks"] if check["status"] == "ok"}
+    assert passed == {"credentials", "stack", "version", "state machines", "ledger", "quota"}
+    assert any("1 of 5 in use" in check["message"] for check in examined["checks"])
