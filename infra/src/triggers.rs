@@ -16,6 +16,10 @@ pub fn add(template: &mut Template) {
     add_alerts(template);
 }
 
+fn status_events(detail: Value) -> Value {
+    json!({ "source": ["aws.states"], "detail-type": ["Step Functions Execution Status Change"], "detail": detail })
+}
+
 fn add_recovery(template: &mut Template) {
     let recover = reference(&id_of(StateMachine::Recover));
     let may_start = document(vec![allow(json!("states:StartExecution"), recover.clone())]);
@@ -24,11 +28,7 @@ fn add_recovery(template: &mut Template) {
     let rule = json!({
         "Name": here().name("recover"),
         "Description": "Starts recovery when an execution ends without succeeding",
-        "EventPattern": {
-            "source": ["aws.states"],
-            "detail-type": ["Step Functions Execution Status Change"],
-            "detail": { "stateMachineArn": workflow_arns(), "status": ["ABORTED", "TIMED_OUT", "FAILED"] },
-        },
+        "EventPattern": status_events(json!({ "stateMachineArn": workflow_arns(), "status": ["ABORTED", "TIMED_OUT", "FAILED"] })),
         "Targets": [{ "Id": "recover", "Arn": recover, "RoleArn": arn_of("RecoveryRuleRole") }],
     });
     template.resource("RecoveryRule", "AWS::Events::Rule", None, rule);
@@ -72,6 +72,15 @@ fn add_alerts(template: &mut Template) {
         "Targets": [{ "Id": "topic", "Arn": topic, "RoleArn": arn_of("StuckRuleRole") }],
     });
     template.resource("StuckRule", "AWS::Events::Rule", None, rule);
+
+    // Such an execution has no result to publish. A recovery that cannot finish ends like this too.
+    let rule = json!({
+        "Name": here().name("interrupted"),
+        "Description": "Tells the topic of each execution that could not reach the ledger",
+        "EventPattern": status_events(json!({ "stateMachineArn": workflow_arns(), "status": ["FAILED"], "error": ["Interrupted"] })),
+        "Targets": [{ "Id": "topic", "Arn": topic, "RoleArn": arn_of("StuckRuleRole") }],
+    });
+    template.resource("InterruptedRule", "AWS::Events::Rule", None, rule);
 
     let stuck = "A change has ended stuck and holds its locks. `stepback list --outcome stuck` names it.";
     let rule = ("RuleName", reference("StuckRule"));

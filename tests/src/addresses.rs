@@ -218,3 +218,39 @@ fn a_twin_that_shows_only_after_settle_is_released_before_the_end() {
     };
     assert_eq!((0..4).map(allocations).max(), Some(2));
 }
+
+#[test]
+fn an_undo_does_not_release_an_address_that_another_change_left_in_caches() {
+    for (ttl, outcome) in [(200, Done), (86_400, Refused)] {
+        on_stage(async |stage| {
+            let plain = stage.done(with(attach_web(), json!({ "dns": null }))).await;
+            let dns = json!({ "hosted_zone": "example.com", "record": "www.example.com", "ttl": ttl });
+            let named = stage.done(with(attach_web(), json!({ "dns": dns }))).await;
+            ending(stage.amend("undo", &named).await, Done);
+            ending(stage.amend("undo", &plain).await, outcome);
+        });
+    }
+}
+
+#[test]
+fn a_release_refuses_a_timeout_within_the_ttl_and_warns_of_a_record_without_its_address() {
+    on_stage(async |stage| {
+        let dns = json!({ "hosted_zone": "example.com", "record": "api.example.com" });
+        let release = json!({ "workflow": "eip-release", "address": API_IP, "from": API, "dns": dns });
+        assert_eq!(stage.refusal(with(release.clone(), json!({ "timeout": "1m" }))).await, ["TimeoutTooShort"]);
+        stage.simulation.edit(|all| all.addresses.clear());
+        pause(60).await;
+        assert!(ending(stage.run(release).await, Unchanged).warnings[0].contains("still points at"));
+    });
+}
+
+#[test]
+fn an_address_in_a_local_zone_is_released_by_its_border_group() {
+    on_stage(async |stage| {
+        stage
+            .simulation
+            .edit(|all| all.addresses.get_mut(IDLE_ADDRESS).unwrap().border_group = Some("us-east-1-bos-1".into()));
+        stage.done(json!({ "workflow": "eip-release", "address": IDLE_IP })).await;
+        assert!(!stage.simulation.resources().addresses.contains_key(IDLE_ADDRESS));
+    });
+}

@@ -113,7 +113,7 @@ fn a_quota_that_cannot_be_read_is_a_warning_and_its_error_is_undone() {
             (&*cause.step, cause.error.kind, &*cause.error.code),
             ("AllocateAddress", Kind::QuotaExceeded, "AddressLimitExceeded")
         );
-        assert!(cause.error.hint.contains("request-service-quota-increase"), "{}", cause.error.hint);
+        assert!(cause.error.hint.contains("limit unknown, in use 2, needed 2"), "{}", cause.error.hint);
         assert_eq!(differences(&before, &stage.simulation.resources()), []);
     });
 }
@@ -129,7 +129,10 @@ fn every_quota_error_rolls_back_with_its_own_code() {
     for (subject, action, code) in cases {
         let seen = Trial::default().with(Fault::always(action, Trouble::Quota)).run(&subject).unwrap();
         assert_eq!(check(&subject.request.goal, &seen), []);
-        assert_eq!(ending(seen.report.unwrap(), RolledBack).cause.unwrap().error.code, code);
+        let error = ending(seen.report.unwrap(), RolledBack).cause.unwrap().error;
+        assert_eq!(error.code, code);
+        // More than the limit of five, although the plan's own need would fit.
+        assert!(code != "AddressLimitExceeded" || error.hint.contains("--desired-value 6"), "{}", error.hint);
     }
 }
 
@@ -191,4 +194,14 @@ fn the_usual_changes_stay_within_their_budget_of_transitions() {
         println!("{}: {transitions} transitions", subject.request.workflow());
         assert!(transitions <= budget, "{transitions}");
     }
+}
+
+#[test]
+fn a_kept_address_that_a_release_does_not_reach_is_pointed_out() {
+    on_stage(async |stage| {
+        stage.done(enable(&[APP_A])).await;
+        stage.done(disable(&[APP_A])).await;
+        let report = stage.run(with(disable(&[APP_B]), json!({ "release_addresses": true }))).await;
+        assert!(ending(report, Unchanged).warnings[0].contains("us-east-1a"));
+    });
 }

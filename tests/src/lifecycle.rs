@@ -195,3 +195,38 @@ fn a_publish_that_never_succeeds_leaves_a_good_change_standing() {
         assert_eq!(stage.holder(report.outputs["allocation_id"].as_str().unwrap()).unwrap(), WEB);
     });
 }
+
+#[test]
+fn a_held_change_is_stuck_even_if_its_first_write_fails_and_resumes_after_a_failed_gateway() {
+    let failover = json!({ "workflow": "eip-attach", "address": API_IP, "from": API, "target": STANDBY });
+    for (request, fault) in
+        [(failover, "ec2:AssociateAddress:deny@1"), (enable(&[APP_A]), "ec2:CreateNatGateway:fail-later@1")]
+    {
+        on_stage(async |stage| {
+            stage.set_faults(&[fault]);
+            let stuck = ending(stage.run(with(request, json!({ "on_failure": "hold" }))).await, Stuck);
+            ending(stage.amend("resume", &stuck).await, Done);
+        });
+    }
+}
+
+#[test]
+fn undoing_a_stuck_change_runs_only_the_plan_that_was_expected() {
+    on_stage(async |stage| {
+        held(stage).await;
+        let undo = async |more| result(&stage.start_on("eip-attach", with(json!({ "undo": "held" }), more))).await;
+        let digest = ending(undo(json!({ "plan_only": true })).await, Planned).plan_digest.unwrap();
+        ending(undo(json!({ "expect_plan": "0000" })).await, Refused);
+        ending(undo(json!({ "expect_plan": digest })).await, Done);
+    });
+}
+
+#[test]
+fn a_stuck_undo_says_what_it_has_taken_down() {
+    on_stage(async |stage| {
+        let change = stage.done(attach_web()).await;
+        stage.set_faults(&["ec2:ReleaseAddress:deny"]);
+        let stuck = ending(stage.amend("undo", &change).await, Stuck);
+        assert_eq!((stuck.changed.len(), stuck.left.len()), (2, 1));
+    });
+}

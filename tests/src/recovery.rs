@@ -96,3 +96,20 @@ fn an_execution_counts_as_dead_after_thirty_silent_seconds() {
         assert!(ledger.has_fallen_silent("arn", after(30)).await.unwrap());
     });
 }
+
+#[test]
+fn recoveries_that_fail_do_not_start_more() {
+    on_stage(async |stage| {
+        let runs = [stage.start(enable(&[APP_A])), stage.start(attach_web())];
+        pause(15).await;
+        for run in runs {
+            run.stop(Thrown::default()).await;
+        }
+        stage.runner.sends_status_events.set(true);
+        stage.set_faults(&["dynamodb:PutItem:deny"]);
+        recovered(stage, json!({})).await;
+        pause(5).await;
+        let statuses: Vec<&str> = stage.runner.runs()[2..].iter().map(|run| run.status()).collect();
+        assert_eq!(statuses, ["SUCCEEDED", "FAILED", "FAILED", "SUCCEEDED", "SUCCEEDED"]);
+    });
+}

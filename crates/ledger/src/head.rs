@@ -58,6 +58,8 @@ pub struct Head {
     pub uses: BTreeSet<String>,
     pub undoes: Option<ChangeId>,
     pub undone_by: Option<ChangeId>,
+    /// For an undo: until when DNS caches may hold an address that it releases, from other changes' records.
+    pub cached_until: Option<Timestamp>,
 }
 
 impl Head {
@@ -87,6 +89,7 @@ impl Head {
             uses: BTreeSet::new(),
             undoes: change.undoes.clone(),
             undone_by: None,
+            cached_until: None,
         }
     }
 

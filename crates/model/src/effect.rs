@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::facts::Facts;
+use crate::facts::{Facts, RouteOrigin};
 use crate::time::Timestamp;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
@@ -79,9 +79,11 @@ impl Slot {
                 facts.network.as_ref().map(|_| facts.table(id).map(|_| AVAILABLE.to_owned()))?
             }
             (Resource::RouteTable, Attribute::Expiry) => facts.table(id)?.marks.expires.clone(),
-            (Resource::RouteTable, Attribute::Route { destination }) => {
-                facts.table(id)?.route(destination).map(|route| route.target.to_string())
-            }
+            (Resource::RouteTable, Attribute::Route { destination }) => facts
+                .table(id)?
+                .route(destination)
+                .filter(|route| route.origin != RouteOrigin::Learned)
+                .map(|route| route.target.to_string()),
             (Resource::Subnet, Attribute::RouteTable) => {
                 facts.network.as_ref()?.explicit_table(&id.into()).map(|table| table.id.to_string())
             }

@@ -115,6 +115,8 @@ pub struct Address {
     pub ip: Option<Ipv4Addr>,
     pub holder: Option<Holder>,
     pub association: Option<String>,
+    /// An address in a Local Zone can be released only by naming this.
+    pub border_group: Option<String>,
     /// False for addresses from the account's own pools, and for those of AWS services.
     pub counts_against_quota: bool,
     pub marks: Marks,
@@ -286,8 +288,12 @@ pub struct RouteTable {
 }
 
 impl RouteTable {
+    /// A static route wins over a learned one.
     pub fn route(&self, destination: &str) -> Option<&Route> {
-        self.routes.iter().find(|route| route.destination == destination)
+        self.routes
+            .iter()
+            .filter(|route| route.destination == destination)
+            .min_by_key(|route| route.origin == RouteOrigin::Learned)
     }
 
     pub fn association(&self, subnet: &SubnetId) -> Option<&str> {

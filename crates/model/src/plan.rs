@@ -231,3 +231,10 @@ pub struct StepView {
     pub undo: Vec<String>,
     pub irreversible: bool,
 }
+
+impl PlanView {
+    /// Identifies what undoing `subject` would do.
+    pub fn digest(&self, subject: &crate::ids::ChangeId) -> String {
+        sha256(serde_json::json!([subject, self]).to_string())[..16].to_owned()
+    }
+}

@@ -108,7 +108,7 @@ impl Need {
         let (service, code) = self.quota.codes();
         let command = format!(
             "`aws service-quotas request-service-quota-increase --service-code {service} --quota-code {code} --desired-value {} --region {region}`",
-            self.wanted()
+            self.wanted().max(self.limit.unwrap_or(0).saturating_add(1))
         );
         let idle: Vec<String> =
             addresses.iter().filter(|address| address.could_be_freed()).take(10).map(Address::label).collect();

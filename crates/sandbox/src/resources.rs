@@ -146,6 +146,9 @@ pub struct Address {
     pub association: Option<Association>,
     /// The AWS service that owns it, such as `alb`.
     pub service: Option<String>,
+    /// Set for an address in a Local Zone.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub border_group: Option<String>,
     /// Until when a deleted gateway keeps it from being released or used again.
     pub held_until: Option<Timestamp>,
     pub tags: Tags,

@@ -30,6 +30,9 @@ impl Action for AwaitEffects {
                 entry.effects.iter().filter(|effect| !effect.implied).cloned().collect()
             }
             // This function ran before and gave the gateway up, but its answer was lost.
+            Some(entry) if entry.generation >= MOST_GENERATIONS => {
+                return Err(Error::new(Kind::Failed, "GatewayFailed", "The NAT gateway has failed again"));
+            }
             Some(entry) if entry.generation > 0 => return Err(create_again("The gateway failed")),
             _ => return Ok(Progress::Skipped),
         };
@@ -69,9 +72,12 @@ async fn give_up(turn: &mut Turn<'_>, gateway: &Gateway) -> Result<Error> {
     let entry = turn.entry_to_edit();
     // These two only mean that EC2 had not yet caught up with the address.
     let is_passing = matches!(code.as_str(), "InvalidAllocationID.NotFound" | "Resource.AlreadyAssociated");
-    if !is_passing || entry.generation + 1 >= MOST_GENERATIONS {
-        return Ok(Error::new(Kind::Failed, code, message));
-    }
-    turn.enter(Entry { status: Status::Void, generation: entry.generation + 1, ..entry }).await?;
-    Ok(create_again(&message))
+    let generation = entry.generation + 1;
+    // Even after a failure for good, so that `resume` creates another.
+    turn.enter(Entry { status: Status::Void, generation, ..entry }).await?;
+    Ok(if is_passing && generation < MOST_GENERATIONS {
+        create_again(&message)
+    } else {
+        Error::new(Kind::Failed, code, message)
+    })
 }

@@ -18,12 +18,15 @@ impl Write for ReleaseAddress {
         .writes("ec2:ReleaseAddress")
         .needs(&[addresses::PERMISSIONS]);
     type Op = op::ReleaseAddress;
-    type Call = Vec<AllocationId>;
+    type Call = Vec<Address>;
 
     async fn look(turn: &Turn<'_>, op: &Self::Op) -> Result<Look<Self::Call>> {
         let was_repeated = |step: &StepKey| turn.journal.get(step).is_some_and(|entry| entry.unanswered > 0);
         if matches!(op, op::ReleaseAddress::TwinsOf(steps) if !steps.iter().any(was_repeated)) {
             return Ok(Look::Needless);
+        }
+        if turn.head.cached_until.is_some_and(|until| turn.began < until) {
+            return Err(Error::not_ready("DNS caches may still give the address out"));
         }
         let all = addresses::all(turn.cx).await?;
         let kept = |step: &StepKey| Ref::<AllocationId>::made_by(step).resolve(&turn.journal);
@@ -50,10 +53,10 @@ impl Write for ReleaseAddress {
             }
             return Ok(Look::Drifted(format!("Address {} is held by {holder}", address.label())));
         }
-        let ids = meant.iter().map(|address| address.id.clone()).collect();
+        let doomed = meant.iter().copied().cloned().collect();
         // Twins were never among the change's effects.
         if matches!(op, op::ReleaseAddress::TwinsOf(_)) {
-            return Ok(if meant.is_empty() { Look::Needless } else { Look::Due(ids, Record::default()) });
+            return Ok(if meant.is_empty() { Look::Needless } else { Look::Due(doomed, Record::default()) });
         }
         let created = turn
             .undone_entry()
@@ -81,13 +84,19 @@ impl Write for ReleaseAddress {
                 address.ip.map(|ip| ip.to_string()).unwrap_or_default(),
             ));
         }
-        Ok(Look::Due(ids, Record::of(effects)))
+        Ok(Look::Due(doomed, Record::of(effects)))
     }
 
-    async fn send(turn: &Turn<'_>, _: &Self::Op, ids: Self::Call, _: &mut Record) -> Result<()> {
-        for (index, id) in ids.iter().enumerate() {
+    async fn send(turn: &Turn<'_>, _: &Self::Op, doomed: Self::Call, _: &mut Record) -> Result<()> {
+        for (index, address) in doomed.into_iter().enumerate() {
             // `AuthFailure` is how EC2 says that a gateway, even a deleted one, still holds it.
-            let reply = ec2(turn.cx).release_address().allocation_id(id).send().await.classify();
+            let reply = ec2(turn.cx)
+                .release_address()
+                .allocation_id(&address.id)
+                .set_network_border_group(address.border_group)
+                .send()
+                .await
+                .classify();
             // After the first release, the call as a whole has had an effect.
             reply
                 .map_err(not_ready_on(&["AuthFailure", "InvalidIPAddress.InUse"]))

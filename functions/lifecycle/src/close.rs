@@ -102,7 +102,7 @@ fn after_writes(cx: &Context, input: &Input, head: &Head, plan: &Plan, journal: 
             report.list_effects(journal.net_effects());
         }
         // Only saving the plan failed, or its reply was lost.
-        Direction::Forward if journal.touched_states().is_empty() => {
+        Direction::Forward if journal.touched_states().is_empty() && head.cause.is_none() => {
             report.outcome = Outcome::Refused;
             report.reasons.extend(report.cause.iter().map(|cause| cause.error.clone()));
         }
@@ -118,6 +118,9 @@ fn after_writes(cx: &Context, input: &Input, head: &Head, plan: &Plan, journal: 
         _ => {
             report.cause = report.cause.take().or(report.undo_errors.first().cloned());
             report.left = journal.net_effects();
+            if change.undoes.is_some() {
+                report.list_effects(journal.undo_effects());
+            }
             report.next_command = Some(command(cx, "resume", &change.id, &change.region));
         }
     }

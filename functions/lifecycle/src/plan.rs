@@ -14,10 +14,13 @@ use stepback_model::plan::PlanView;
 use stepback_model::planner;
 use stepback_model::quota::Reservation;
 use stepback_model::report::{Outcome, Report};
-use stepback_model::text::sha256;
+use stepback_model::time::{Seconds, Timestamp};
 
 use crate::next::{Next, Stage};
-use crate::reports::{command, report};
+use crate::reports::{self, command, report};
+
+/// The release is retried for a little longer than this.
+const LONGEST_WAIT_FOR_CACHES: Seconds = Seconds::minutes(8);
 
 pub struct Plan;
 
@@ -57,10 +60,7 @@ fn refusal(cx: &Context, change: &Change, reasons: Vec<Error>) -> Next {
 /// The end of a change that is not to write: it has no steps, is only a plan, or is not the plan expected.
 fn early_end(cx: &Context, change: &Change, view: PlanView, digest: &str, base: Report) -> Option<Next> {
     let base = Report { plan_digest: Some(digest.to_owned()), ..base };
-    if let Some(expected) = change.request.common.options.expect_plan.as_ref().filter(|expected| *expected != digest) {
-        let reason =
-            Error::conflict("PlanChanged", format!("The plan is now `{digest}`, not the expected `{expected}`"));
-        let reason = reason.hint("The account or the request has changed: plan again, and review the difference");
+    if let Some(reason) = reports::unexpected_plan(&change.request.common.options, digest) {
         return Some(Next::verdict(Report {
             plan_digest: base.plan_digest,
             ..report(cx, change, Outcome::Refused).because("Plan", vec![reason])
@@ -84,9 +84,9 @@ async fn plan_request(cx: &Context, change: &Change, facts: &Facts, head: Option
     };
     let common = &change.request.common;
     if let Some(expiry) = common.expires.filter(|expiry| expiry.instant(change.started_at) < change.started_at) {
- plan.warnings.push(format!("`expires` is {expiry}, which has passed"));
- }
- let digest = plan.digest(&json!([change.account, change.region, common.tags, common.expires, common.on_failure]));
+        plan.warnings.push(format!("`expires` is {expiry}, which has passed"));
+    }
+    let digest = plan.digest(&json!([change.account, change.region, common.tags, common.expires, common.on_failure]));
     let base = Report {
         warnings: plan.warnings.clone(),
         outputs: plan.outputs(&Journal::default()),
@@ -120,17 +120,33 @@ async fn plan_undo(
     if reasons.is_empty() {
         reasons = planner::undo_blockers(&plan, &journal, facts);
     }
+    let cached_until = cached_until(cx, &journal).await?;
+    if let Some(until) = cached_until.filter(|until| *until > LONGEST_WAIT_FOR_CACHES.after(cx.now())) {
+        let message = format!("DNS caches may give out an address that this undo releases until {until:.0}");
+        reasons.push(
+            Error::conflict("StillCached", message).hint("Undo it after that time, or use `eip-release`, which waits"),
+        );
+    }
     if !reasons.is_empty() && !view.steps.is_empty() {
         return Ok(refusal(cx, change, reasons));
     }
-    let digest = sha256(json!([subject, view]).to_string())[..16].to_owned();
+    let digest = view.digest(subject);
     let mut head = match (early_end(cx, change, view, &digest, report(cx, change, Outcome::Unchanged)), head) {
         (None, Some(head)) => head,
         (end, _) => return Ok(end.unwrap_or_default()),
     };
     start(cx, &mut head, digest);
+    head.cached_until = cached_until;
     cx.ledger.save_head(&head).await?;
     Next::proceed(cx, &head).await
+}
+
+async fn cached_until(cx: &Context, journal: &Journal) -> Result<Option<Timestamp>> {
+    let mut latest = None;
+    for ip in journal.0.values().filter_map(|entry| entry.receipt.ip.as_ref()) {
+        latest = latest.max(cx.ledger.address_records(ip).await?.cached_until);
+    }
+    Ok(latest)
 }
 
 /// Later changes that rely on something which the subject created or altered.
@@ -142,17 +158,19 @@ async fn later_dependants(cx: &Context, change: &Change, subject: &ChangeId, jou
         (head.outcome == Some(Outcome::Done) || head.abandoned) && head.undoes.is_none() && head.undone_by.is_none()
     };
     let later = heads.iter().filter(stands).filter(|head| head.id != *subject && head.planned_at >= planned_at);
-    let reasons = later.filter_map(|head| {
-        let shared = effects.iter().find(|effect| head.uses.contains(&effect.slot.id))?;
-        let message = format!(
-            "The later change `{}` ({}) depends on {} `{}`",
-            head.id, head.workflow, shared.slot.resource, shared.slot.id
-        );
-        let hint = format!(
-            "Undo that one first, with `{}`, or write a new request",
-            command(cx, "undo", &head.id, &change.region)
-        );
-        Some(Error::conflict("LaterChangeDepends", message).hint(hint))
-    });
-    Ok(reasons.collect())
+    let mut reasons = Vec::new();
+    for head in later {
+        let Some(shared) = effects.iter().find(|effect| head.uses.contains(&effect.slot.id)) else { continue };
+        let (id, slot) = (&head.id, &shared.slot);
+        let message = format!("The later change `{id}` ({}) depends on {} `{}`", head.workflow, slot.resource, slot.id);
+        let hint = match cx.ledger.journal(id).await?.point_of_no_return() {
+            Some(_) => "That one cannot be undone: write a new request for the state that you want".to_owned(),
+            None => format!(
+                "Undo that one first, with `{}`, or write a new request",
+                command(cx, "undo", id, &change.region)
+            ),
+        };
+        reasons.push(Error::conflict("LaterChangeDepends", message).hint(hint));
+    }
+    Ok(reasons)
 }

@@ -37,8 +37,7 @@ impl Action for RecordFailure {
         let cause = Failure::first(&failures).map_or_else(|| interruption(&journal), Failure::cause);
         head.cause.get_or_insert(cause);
         // Whoever stops a change on purpose wants it rolled back.
-        let is_held =
-            change.request.common.on_failure == OnFailure::Hold && !head.stop && !journal.touched_states().is_empty();
+        let is_held = change.request.common.on_failure == OnFailure::Hold && !head.stop;
         let goes_back = head.phase == Phase::Running && !cannot_go_back && !is_held;
         if goes_back {
             head.direction = Direction::Backward;

@@ -86,9 +86,14 @@ pub async fn undo(execution: &Execution<'_>, id: &ChangeId, options: RunOptions)
         return Ok(refuse(execution, reports::irreversible(step)));
     }
     if head.phase == Phase::Stuck {
-        if options.plan_only {
-            let plan = Some(undo_view(&ledger.plan(head.subject()).await?, &journal));
-            return Ok(Opened::ended(Ended::quiet(Report { plan, ..execution.report(Some(id), Outcome::Planned) })));
+        let plan = undo_view(&ledger.plan(head.subject()).await?, &journal);
+        let digest = plan.digest(id);
+        if let Some(reason) = reports::unexpected_plan(&options, &digest) {
+            return Ok(refuse(execution, reason));
+        } else if options.plan_only {
+            let planned =
+                Report { plan: Some(plan), plan_digest: Some(digest), ..execution.report(Some(id), Outcome::Planned) };
+            return Ok(Opened::ended(Ended::quiet(planned)));
         }
         head.direction = Direction::Backward;
         head.asked_to_undo = true;

@@ -6,6 +6,7 @@ use stepback_model::change::Change;
 use stepback_model::error::{Error, Result};
 use stepback_model::ids::ChangeId;
 use stepback_model::report::{Outcome, Report};
+use stepback_model::request::RunOptions;
 
 pub fn report(cx: &Context, change: &Change, outcome: Outcome) -> Report {
     Report {
@@ -32,4 +33,10 @@ pub async fn replay(cx: &Context, head: &Head) -> Result<Report> {
 pub fn irreversible(step: &stepback_model::ids::StepKey) -> Error {
     Error::conflict("Irreversible", format!("The change has passed `{step}`, which cannot be undone"))
         .hint("Write a new request for the state that you want")
+}
+
+pub fn unexpected_plan(options: &RunOptions, digest: &str) -> Option<Error> {
+    let expected = options.expect_plan.as_ref().filter(|expected| *expected != digest)?;
+    let reason = Error::conflict("PlanChanged", format!("The plan is now `{digest}`, not the expected `{expected}`"));
+    Some(reason.hint("The account or the request has changed: plan again, and review the difference"))
 }

@@ -49,7 +49,13 @@ impl Action for FindInterrupted {
 
     async fn run(cx: &Context, input: Input) -> Result<Vec<Recovery>> {
         let only = input.trigger["only"].as_array();
-        let is_wanted = |head: &&Head| head.is_active() && only.is_none_or(|ids| ids.contains(&json!(head.id)));
+        // An event concerns its own execution only. Otherwise each failed recovery would start more.
+        let ended = input.trigger["detail"]["executionArn"].as_str();
+        let is_wanted = |head: &&Head| {
+            head.is_active()
+                && only.is_none_or(|ids| ids.contains(&json!(head.id)))
+                && ended.is_none_or(|arn| arn == head.owner)
+        };
         let (mut found, mut unknown): (_, Option<Error>) = (Vec::new(), None);
         for head in cx.ledger.open_heads().await?.iter().filter(is_wanted) {
             match has_ended(cx, head, &input.trigger["detail"]).await {

@@ -65,11 +65,13 @@ fn read(path: &Path) -> Result<Request, Vec<Error>> {
 
 async fn run(session: &Session, mut request: Request, mode: Mode) -> Result<Status> {
     let (workflow, given_id) = (request.workflow(), request.common.options.id.clone());
-    let is_repeat = match &given_id {
-        Some(id) => session.find(id).await?.is_some(),
-        None => false,
+    let earlier = match &given_id {
+        Some(id) => session.find(id).await?,
+        None => None,
     };
-    if session.options.asks() && !is_repeat {
+    // The state machine turns that away at once, which is worth waiting for.
+    let is_misnamed = earlier.as_ref().is_some_and(|head| head.fingerprint != request.fingerprint());
+    if session.options.asks() && earlier.is_none() {
         let mut planning = request.clone();
         planning.common.options.plan_only = true;
         match execute::agree_on_plan(session, workflow, &planning.into()).await? {
@@ -85,7 +87,7 @@ async fn run(session: &Session, mut request: Request, mode: Mode) -> Result<Stat
     let name = given_id.as_ref().map_or_else(|| session.new_name(workflow), |id| session.new_name(id));
     let id = request.common.options.id.get_or_insert_with(|| name.as_str().into()).clone();
     let arn = execute::start(session, workflow, &name, &id, &Input::from(request)).await?;
-    if mode == Mode::Detach {
+    if mode == Mode::Detach && !is_misnamed {
         return Ok(announce(session, workflow, &id, &arn));
     }
     Ok(conclude(&session.options, &execute::await_result(session, workflow, &arn, &id).await?))

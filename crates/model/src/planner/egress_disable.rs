@@ -99,6 +99,14 @@ fn settle_addresses(
             Some(_) => false,
         };
         if !is_concerned {
+            if let Some(mark) =
+                address.marks.egress.as_ref().filter(|_| goal.release_addresses && address.holder.is_none())
+            {
+                draft.warn(format!(
+                    "Address {} stays, because it is kept for `{mark}`, and no subnet there is named",
+                    address.label()
+                ));
+            }
             continue;
         }
         let label = address.label();

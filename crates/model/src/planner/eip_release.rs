@@ -11,7 +11,7 @@ use crate::plan::{State, Step};
 use crate::request::{EipRelease, Holders, LONGEST_TTL};
 
 pub fn plan(draft: &mut Draft<'_>, goal: &EipRelease) {
-    let Some(address) = draft.find_address(&goal.address) else { return };
+    let Some(address) = draft.find_address(&goal.address) else { return warn_of_dangling_record(draft, goal) };
     let label = address.label();
     draft.alters(&address.id, &address.marks);
     if address.marks.protected {
@@ -50,6 +50,16 @@ pub fn plan(draft: &mut Draft<'_>, goal: &EipRelease) {
     draft.plan.outputs = json!({ "allocation_id": address.id, "public_ip": address.ip });
 }
 
+/// The address may live in another region or account, so its record is not ours to edit.
+fn warn_of_dangling_record(draft: &mut Draft<'_>, goal: &EipRelease) {
+    let ip = goal.address.to_string();
+    for slot in
+        draft.facts.records.iter().filter(|slot| slot.record.as_ref().is_some_and(|record| record.values.contains(&ip)))
+    {
+        draft.warn(format!("Record `{}` still points at `{ip}`, which is not allocated here. If it was released, remove it from the record", slot.name));
+    }
+}
+
 /// Takes the address out of every record that is known to hold it, and waits for the caches.
 fn leave_records(draft: &mut Draft<'_>, address: &Address) -> Vec<StepKey> {
     let Some(ip) = address.ip.map(|ip| ip.to_string()) else { return Vec::new() };
@@ -64,6 +74,10 @@ fn leave_records(draft: &mut Draft<'_>, address: &Address) -> Vec<StepKey> {
             writes.push(leave_record(draft, slot, record, &ip));
             ttl = ttl.max(record.ttl);
         }
+    }
+    if let Some(timeout) = draft.common.timeout.filter(|timeout| timeout.0 <= ttl) {
+        let message = format!("`timeout` is {timeout}, and the wait for DNS caches alone takes {ttl} s");
+        draft.refuse("TimeoutTooShort", message, "Allow a longer `timeout`, or leave it out");
     }
     let not_before = draft.facts.cached_until;
     if !writes.is_empty() || not_before.is_some() {

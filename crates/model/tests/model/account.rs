@@ -84,6 +84,7 @@ pub fn address(n: u8) -> Address {
         ip: Some(Ipv4Addr::new(203, 0, 113, n)),
         holder: None,
         association: None,
+        border_group: None,
         counts_against_quota: true,
         marks: Marks::default(),
     }

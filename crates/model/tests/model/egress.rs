@@ -244,3 +244,12 @@ fn the_digest_of_a_teardown_does_not_follow_the_order_of_reads_either() {
     facts.addresses.reverse();
     assert_eq!(digest(&facts), first);
 }
+
+#[test]
+fn a_static_route_wins_over_a_learned_one_whichever_is_listed_first() {
+    let route = |target: &str, origin: &str| serde_json::json!({ "destination": "0.0.0.0/0", "target": target, "origin": origin, "blackhole": false });
+    let routes = [route("vgw-1", "learned"), route("nat-1", "created")];
+    let table = serde_json::json!({ "id": "rtb-1", "main": false, "subnets": [], "serves_gateway": false, "propagates": true, "routes": routes, "marks": {} });
+    let table: stepback_model::facts::RouteTable = serde_json::from_value(table).expect("a table");
+    assert_eq!(table.route("0.0.0.0/0").expect("a route").target.as_str(), "nat-1");
+}

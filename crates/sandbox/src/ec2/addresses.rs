@@ -123,6 +123,12 @@ pub fn release(call: &mut Ec2<'_>) -> Answer {
     let vpc = address.interface().and_then(|interface| call.world.resources().vpc_of_interface(interface));
     if is_managed(call.world, &address) {
         return Err(forbidden());
+    } else if address.border_group.as_deref().is_some_and(|group| call.params.get("NetworkBorderGroup") != Some(group))
+    {
+        return Err(Rejection::new(
+            "InvalidAddress.NotFound",
+            format!("Address '{id}' not found in this border group."),
+        ));
     } else if vpc.is_some_and(|(_, vpc)| !vpc.is_default) {
         return Err(Rejection::new("InvalidIPAddress.InUse", format!("Address {} is in use.", address.ip)));
     }

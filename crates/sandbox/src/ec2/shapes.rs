@@ -25,6 +25,7 @@ pub fn address(all: &Resources, id: &str, address: &Address) -> Value {
         "networkInterfaceId": address.interface(),
         "privateIpAddress": interface.map(|interface| &interface.private_ip),
         "instanceId": interface.map(|interface| &interface.instance),
+        "networkBorderGroup": address.border_group,
         "serviceManaged": address.service,
         "tagSet": tag_set(&address.tags),
     })

@@ -53,6 +53,7 @@ fn convert(cx: &Context, address: &types::Address, gateways: &[Gateway]) -> Opti
         ip: address.public_ip().and_then(|ip| ip.parse().ok()),
         holder,
         association: present(address.association_id()).map(str::to_owned),
+        border_group: present(address.network_border_group()).map(str::to_owned),
         counts_against_quota: service.is_none()
             && present(address.public_ipv4_pool()).is_none_or(|pool| pool == "amazon"),
         marks: tagging::marks(cx, address.tags()),
