@@ -11,7 +11,7 @@ mod triggers;
 
 pub use parameters::{PREFIX_PATTERN, parse_prefix, switch_of};
 pub use people::Audience;
-pub use policy::function_policy;
+pub use policy::{deployed_policy, function_policy};
 use serde_json::json;
 use stepback_statemachines::{StateMachine, readable_json};
 

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 use stepback_action::Spec;
+use stepback_model::batch::CANARY_PREFIX;
 use stepback_model::place::Place;
 use stepback_model::tags;
 use stepback_statemachines::StateMachine;
@@ -61,6 +62,17 @@ pub fn function_policy(spec: &Spec, place: &Place) -> Value {
     document(statements.chain(listed).collect())
 }
 
+/// The policy as CloudFormation deploys it when each of the installer's lists holds `arns`.
+pub fn deployed_policy(spec: &Spec, place: &Place, arns: &[String]) -> Value {
+    let mut policy = function_policy(spec, place);
+    for statement in policy["Statement"].as_array_mut().into_iter().flatten() {
+        if let Some(action) = statement.pointer("/Fn::If/1/Action") {
+            *statement = allow(action.clone(), json!(arns));
+        }
+    }
+    policy
+}
+
 pub fn log_group(spec: &Spec, place: &Place) -> String {
     format!("/aws/lambda/{}", place.name(spec.name))
 }
@@ -76,7 +88,10 @@ fn scopes_of(action: &str, spec: &Spec, place: &Place) -> Vec<Scope> {
     let route53 = |kind: &str| on(vec![format!("arn:{}:route53:::{kind}/*", place.partition)]);
     let when = |scope: Scope, condition: Value| Scope { condition, ..scope };
     let (ours, protected) = (format!("aws:ResourceTag/{}", tags::CHANGE), format!("aws:ResourceTag/{}", tags::PROTECT));
-    let created = |kind| when(ec2(&[kind]), json!({ "Null": { format!("aws:RequestTag/{}", tags::CHANGE): "false" } }));
+    let tagged = json!({ "Null": { format!("aws:RequestTag/{}", tags::CHANGE): "false" } });
+    let unprotected = json!({ "Null": { &protected: "true" } });
+    let created = |kind| when(ec2(&[kind]), tagged.clone());
+    let (batch, canaries) = (|resource: &str| on(vec![place.arn("batch", resource)]), format!("job-queue/{CANARY_PREFIX}*"));
     let deleted = |kind| when(ec2(&[kind]), json!({ "Null": { &ours: "false", &protected: "true" } }));
     let taggable = ec2(&["elastic-ip", "natgateway", "route-table"]);
 
@@ -87,7 +102,7 @@ fn scopes_of(action: &str, spec: &Spec, place: &Place) -> Vec<Scope> {
         ("ec2", "CreateRouteTable") => vec![created("route-table"), ec2(&["vpc"])],
         ("ec2", "DeleteNatGateway") => vec![deleted("natgateway")],
         ("ec2", "DeleteRouteTable") => vec![deleted("route-table")],
-        ("ec2", "ReleaseAddress") => vec![when(ec2(&["elastic-ip"]), json!({ "Null": { &protected: "true" } }))],
+        ("ec2", "ReleaseAddress") => vec![when(ec2(&["elastic-ip"]), unprotected)],
         ("ec2", "AssociateAddress") => vec![ec2(&["elastic-ip", "instance", "network-interface"])],
         ("ec2", "CreateRoute" | "ReplaceRoute" | "DeleteRoute") => vec![ec2(&["route-table"])],
         ("ec2", "AssociateRouteTable") => vec![ec2(&["route-table", "subnet"])],
@@ -110,6 +125,16 @@ fn scopes_of(action: &str, spec: &Spec, place: &Place) -> Vec<Scope> {
         }
         ("route53", "GetHostedZone" | "ListResourceRecordSets") => vec![route53("hostedzone")],
         ("route53", "GetChange") => vec![route53("change")],
+        ("batch", "CreateComputeEnvironment") => vec![when(batch("compute-environment/*"), tagged)],
+        ("batch", "CreateJobQueue") => vec![when(batch(&canaries), tagged), batch("compute-environment/*")],
+        ("batch", "TagResource") if spec.writes == Some("batch:CreateJobQueue") => vec![when(batch(&canaries), tagged)],
+        ("batch", "TagResource") => vec![when(batch("compute-environment/*"), tagged)],
+        ("batch", "UpdateComputeEnvironment") => vec![batch("compute-environment/*")],
+        ("batch", "UpdateJobQueue") => vec![batch("job-queue/*"), batch("compute-environment/*")],
+        ("batch", "DeleteComputeEnvironment") => vec![when(batch("compute-environment/*"), unprotected)],
+        ("batch", "DeleteJobQueue") => vec![when(batch("job-queue/*"), unprotected)],
+        // It also needs a job definition, which only the installer's list gives.
+        ("batch", "SubmitJob") => vec![batch(&canaries), batch("job/*")],
         ("dynamodb", _) => vec![on(vec![ledger_arn(place)])],
         ("logs", _) => vec![on(vec![place.arn("logs", format!("log-group:{}:*", log_group(spec, place)))])],
         ("events", "PutEvents") => {

@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 use stepback_action::{Action, Spec};
-use stepback_ec2::{ExplainQuota, Verify};
+use stepback_ec2::ExplainQuota;
 
-use crate::machine::{Stage, Step};
+use crate::machine::{Machine, Stage, Step};
 use crate::retry::{self, Pace};
 use crate::task::{States, catcher, choice, expression, failure, task, with};
 
@@ -55,12 +55,13 @@ impl Stage {
     }
 }
 
-pub fn forward(states: &mut States, stages: &[Stage]) {
+pub fn forward(states: &mut States, machine: &Machine) {
+ let (stages, [.., verify]) = (&machine.stages, machine.reads.functions());
     for (index, stage) in stages.iter().enumerate() {
         let next = stages.get(index + 1).map_or("Close".to_owned(), Stage::entry);
         match stage.step() {
             Some(step) => add_step(states, step, &stage.mark(), Place::Forward, &next),
-            None => add_verify(states, "Verify", Place::Forward, &next),
+            None => add_verify(states, &verify, "Verify", Place::Forward, &next),
         }
     }
     if stages.iter().filter_map(Stage::step).any(|step| step.uses_quota && !step.is_map) {
@@ -69,7 +70,8 @@ pub fn forward(states: &mut States, stages: &[Stage]) {
     }
 }
 
-pub fn backward(states: &mut States, stages: &[Stage]) {
+pub fn backward(states: &mut States, machine: &Machine) {
+ let (stages, [.., verify]) = (&machine.stages, machine.reads.functions());
     let undone = stages
         .iter()
         .rev()
@@ -86,7 +88,7 @@ pub fn backward(states: &mut States, stages: &[Stage]) {
         let next = chain.get(index + 1).map_or("VerifyUndo".to_owned(), |(_, undo)| undo.entry());
         add_step(states, undo, &format!("Undoes {}", step.state), Place::Undo(&next), &next);
     }
-    add_verify(states, "VerifyUndo", Place::Undo("Close"), "Close");
+    add_verify(states, &verify, "VerifyUndo", Place::Undo("Close"), "Close");
 }
 
 fn retriers(first: impl IntoIterator<Item = Value>, pace: Pace) -> Vec<Value> {
@@ -108,8 +110,8 @@ fn on_error(name: &str, place: Place<'_>, next_instead: Option<&str>) -> Value {
     }
 }
 
-fn add_verify(states: &mut States, name: &str, place: Place<'_>, next: &str) {
-    let verify = task(&Verify::SPEC, "", json!({ "change": expression("$change") }), retriers([], Pace::Read));
+fn add_verify(states: &mut States, function: &Spec, name: &str, place: Place<'_>, next: &str) {
+    let verify = task(function, "", json!({ "change": expression("$change") }), retriers([], Pace::Read));
     states.insert(
         name.into(),
         with(verify, json!({ "Catch": [catcher(&["States.ALL"], on_error(name, place, None))], "Next": next })),

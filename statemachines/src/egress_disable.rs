@@ -4,7 +4,7 @@ use stepback_ec2::{AwaitEffects, CreateRoute, DeleteNatGateway, DeleteRoute, Rel
 use stepback_model::plan::State;
 
 use crate::egress_enable::routing;
-use crate::machine::{Machine, Stage, each};
+use crate::machine::{Machine, Reads, Stage, each};
 use crate::retry::Pace;
 
 pub fn machine() -> Machine {
@@ -20,7 +20,7 @@ pub fn machine() -> Machine {
     ]);
     Machine {
         comment: "Takes NAT egress away from private subnets: routes first, then the gateways that nothing uses any more.",
-        reads_dns: false,
+        reads: Reads::Ec2,
         stages,
     }
 }

@@ -7,7 +7,7 @@ use stepback_ec2::{
 };
 use stepback_model::plan::State;
 
-use crate::machine::{Machine, Stage, each, one};
+use crate::machine::{Machine, Reads, Stage, each, one};
 use crate::retry::Pace;
 
 pub fn machine() -> Machine {
@@ -35,7 +35,7 @@ pub fn machine() -> Machine {
     ]);
     Machine {
         comment: "Gives private subnets a way out through NAT gateways. Routes switch only when every gateway is available.",
-        reads_dns: false,
+        reads: Reads::Ec2,
         stages,
     }
 }

@@ -6,7 +6,7 @@ use stepback_ec2::{
 use stepback_model::plan::State;
 use stepback_route53::{AwaitCaches, AwaitSync, SetRecord};
 
-use crate::machine::{Machine, Stage, one};
+use crate::machine::{Machine, Reads, Stage, one};
 use crate::retry::Pace;
 
 pub fn machine() -> Machine {
@@ -33,7 +33,7 @@ pub fn machine() -> Machine {
     ];
     Machine {
         comment: "Puts an Elastic IP on an instance or interface, and points a DNS record at it.",
-        reads_dns: true,
+        reads: Reads::Ec2AndDns,
         stages,
     }
 }

@@ -4,7 +4,7 @@ use stepback_ec2::{AssociateAddress, AwaitEffects, DisassociateAddress, ReleaseA
 use stepback_model::plan::State;
 use stepback_route53::{AwaitCaches, AwaitSync, SetRecord};
 
-use crate::machine::{Machine, Stage, each, one};
+use crate::machine::{Machine, Reads, Stage, each, one};
 use crate::retry::Pace;
 
 pub fn machine() -> Machine {
@@ -20,7 +20,7 @@ pub fn machine() -> Machine {
     ];
     Machine {
         comment: "Takes an Elastic IP out of DNS and off its holder, and releases it last.",
-        reads_dns: true,
+        reads: Reads::Ec2AndDns,
         stages,
     }
 }

@@ -2,7 +2,6 @@
 
 use serde_json::{Value, json};
 use stepback_action::{Action, Spec};
-use stepback_ec2::{Inspect, Resolve};
 use stepback_events::Publish;
 use stepback_lifecycle::{Close, Lock, Open, Plan, RecordFailure};
 use stepback_model::report::Outcome;
@@ -10,7 +9,7 @@ use stepback_model::request::Workflow;
 use stepback_route53::InspectDns;
 
 use crate::chain;
-use crate::machine::Machine;
+use crate::machine::{Machine, Reads};
 use crate::retry::{self, Pace};
 use crate::task::{States, assign_from_payload, catcher, choice, expression, failure, task, with};
 
@@ -19,9 +18,9 @@ pub fn definition(workflow: Workflow, machine: &Machine) -> Value {
     let first = machine.stages[0].entry();
     add_opening(&mut states, workflow, &first);
     add_planning(&mut states, machine, &first);
-    chain::forward(&mut states, &machine.stages);
+    chain::forward(&mut states, machine);
     add_turning(&mut states, &first);
-    chain::backward(&mut states, &machine.stages);
+    chain::backward(&mut states, machine);
     add_closing(&mut states);
     json!({ "Comment": machine.comment, "QueryLanguage": "JSONata", "StartAt": "Open", "States": states })
 }
@@ -73,29 +72,28 @@ fn add_opening(states: &mut States, workflow: Workflow, first: &str) {
 fn add_planning(states: &mut States, machine: &Machine, first: &str) {
     let input = || expression("$states.input");
     // Nothing has been written yet, so a failure here closes the change as refused.
-    let mut add = |function: &Spec, payload: Value, own_retrier: Value, exit: Value| {
+    let mut add = |name: &str, function: &Spec, payload: Value, own_retrier: Value, exit: Value| {
         let refuse =
-            |error| catcher(&[error], json!({ "Assign": { "failures": [failure(function.name)] }, "Next": "Close" }));
+            |error| catcher(&[error], json!({ "Assign": { "failures": [failure(name)] }, "Next": "Close" }));
         let state = task(function, "", with_change(payload), vec![own_retrier, retry::crowded(), retry::unanswered()]);
         let state = with(state, json!({ "Catch": [refuse("States.DataLimitExceeded"), refuse("States.ALL")] }));
-        states.insert(function.name.into(), with(state, exit));
+        states.insert(name.into(), with(state, exit));
     };
     let on_to = |next: &str| json!({ "Output": expression("$states.result.Payload"), "Next": next });
     let patient = || retry::not_ready(Pace::Read);
-    add(&Resolve::SPEC, json!({}), patient(), on_to("Lock"));
-    add(&Lock::SPEC, json!({ "keys": input() }), retry::locked(), on_to("Inspect"));
-    add(
-        &Inspect::SPEC,
+    let ([resolve, inspect, _], reads_dns) = (machine.reads.functions(), machine.reads == Reads::Ec2AndDns);
+ add("Resolve", &resolve, json!({}), patient(), on_to("Lock"));
+    add("Lock", &Lock::SPEC, json!({ "keys": input() }), retry::locked(), on_to("Inspect"));
+    add("Inspect", &inspect,
         json!({ "witnesses": input() }),
         patient(),
-        on_to(if machine.reads_dns { "InspectDns" } else { "Plan" }),
+        on_to(if reads_dns { "InspectDns" } else { "Plan" }),
     );
-    if machine.reads_dns {
-        add(&InspectDns::SPEC, json!({ "facts": input() }), patient(), on_to("Plan"));
+    if reads_dns {
+        add("InspectDns", &InspectDns::SPEC, json!({ "facts": input() }), patient(), on_to("Plan"));
     }
     let assign = assign_from_payload(&["next", "jobs", "touched", "verdict"]);
-    add(
-        &Plan::SPEC,
+    add("Plan", &Plan::SPEC,
         json!({ "facts": input() }),
         patient(),
         json!({ "Assign": assign, "Output": expression("$states.result.Payload.keys"), "Next": "AfterPlan" }),

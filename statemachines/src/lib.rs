@@ -1,6 +1,8 @@
 //! The state machines. Each workflow is described in one file, every step beside its undo, and
 //! `scripts/regenerate` writes the `.asl.json` files that are committed, deployed and run.
 
+mod batch_delete;
+mod batch_replace;
 mod chain;
 mod egress_disable;
 mod egress_enable;
@@ -27,6 +29,7 @@ pub const BINARIES: &[(&str, &[Function])] = &[
     ("stepback-lifecycle", stepback_lifecycle::FUNCTIONS),
     ("stepback-ec2", stepback_ec2::FUNCTIONS),
     ("stepback-route53", stepback_route53::FUNCTIONS),
+    ("stepback-batch", stepback_batch::FUNCTIONS),
     ("stepback-events", stepback_events::FUNCTIONS),
     ("stepback-sfn", stepback_sfn::FUNCTIONS),
 ];
@@ -57,6 +60,8 @@ impl StateMachine {
             Self::Workflow(Workflow::EipRelease) => include_str!("../eip-release.asl.json"),
             Self::Workflow(Workflow::EgressEnable) => include_str!("../egress-enable.asl.json"),
             Self::Workflow(Workflow::EgressDisable) => include_str!("../egress-disable.asl.json"),
+            Self::Workflow(Workflow::BatchReplace) => include_str!("../batch-replace.asl.json"),
+            Self::Workflow(Workflow::BatchDelete) => include_str!("../batch-delete.asl.json"),
             Self::Recover => include_str!("../recover.asl.json"),
         }
     }
@@ -68,6 +73,8 @@ impl StateMachine {
             Workflow::EipAttach => eip_attach::machine(),
             Workflow::EipRelease => eip_release::machine(),
             Workflow::EgressEnable => egress_enable::machine(),
+            Workflow::BatchReplace => batch_replace::machine(),
+            Workflow::BatchDelete => batch_delete::machine(),
             Workflow::EgressDisable => egress_disable::machine(),
         };
         readable_json(&frame::definition(workflow, &machine))

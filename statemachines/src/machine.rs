@@ -7,8 +7,26 @@ use crate::retry::Pace;
 
 pub struct Machine {
     pub comment: &'static str,
-    pub reads_dns: bool,
+    pub reads: Reads,
     pub stages: Vec<Stage>,
+}
+
+/// Which services a workflow inspects.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Reads {
+    Ec2,
+    Ec2AndDns,
+    Batch,
+}
+
+impl Reads {
+    /// The functions of the states Resolve, Inspect and Verify.
+    pub fn functions(self) -> [Spec; 3] {
+        match self {
+            Self::Ec2 | Self::Ec2AndDns => [stepback_ec2::Resolve::SPEC, stepback_ec2::Inspect::SPEC, stepback_ec2::Verify::SPEC],
+            Self::Batch => [stepback_batch::ResolveBatch::SPEC, stepback_batch::InspectBatch::SPEC, stepback_batch::VerifyBatch::SPEC],
+        }
+    }
 }
 
 /// Stages run in order, and are undone in reverse.

@@ -11,6 +11,8 @@ pub enum Pace {
     Gateway,
     /// For 11 minutes. Route 53 takes up to one to be in sync.
     Dns,
+    /// For an hour. Batch mostly takes under a minute, but up to 30 to replace instances.
+    Batch,
 }
 
 fn retrier(errors: &[&str], interval: u32, rate: f64, cap: u32, attempts: u32) -> Value {
@@ -32,6 +34,7 @@ pub fn not_ready(pace: Pace) -> Value {
     match pace {
         Pace::Read => retrier(&["NotReady"], 1, 1.5, 8, 88),
         Pace::Gateway => retrier(&["NotReady"], 6, 1.1, 10, 185),
+        Pace::Batch => retrier(&["NotReady"], 4, 1.1, 60, 80),
         Pace::Dns => retrier(&["NotReady"], 5, 1.5, 15, 46),
     }
 }

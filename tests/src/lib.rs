@@ -3,6 +3,9 @@
 #![recursion_limit = "256"]
 
 mod addresses;
+mod batch;
+mod batch_subjects;
+mod batch_sweeps;
 mod checker;
 mod contention;
 mod definitions;

@@ -15,8 +15,15 @@ pub struct Stage {
     pub runner: Rc<Runner>,
 }
 
-pub fn sample_account() -> Account {
+pub fn batch_account() -> Account {
     sample::account("2030-01-01T00:00:00Z".parse().unwrap())
+}
+
+/// Without Batch, whose jobs would only slow the other tests down.
+pub fn sample_account() -> Account {
+    let mut account = batch_account();
+    account.resources_mut().batch = Default::default();
+    account
 }
 
 pub fn lagging(seconds: u64) -> Conditions {

@@ -14,12 +14,12 @@ const LAGS: [u64; 3] = [0, 5, 20];
 const AT_EVERY_STOP: &[Aftermath] = &[EventLost, RedriveAfterRecovery];
 
 /// A few, unless `STEPBACK_MIXES` asks for a longer search.
-fn mixes() -> u64 {
+pub fn mixes() -> u64 {
     std::env::var("STEPBACK_MIXES").map_or(4, |count| count.parse().unwrap())
 }
 
 /// `outcomes` must all occur, so that a sweep cannot pass by finding nothing to try.
-fn sweep(
+pub fn sweep(
     subject: &Subject,
     lags: &[u64],
     outcomes: &[&str],

@@ -59,7 +59,7 @@ impl Progress {
             ("WaitStateEntered", "WaitForLastWrite") => {
                 ("waiting", "A write of the interrupted execution may still be on its way".to_owned())
             }
-            ("WaitStateEntered", _) => ("waiting", "DNS caches may still hold the old value".to_owned()),
+            ("WaitStateEntered", _) => ("waiting", parsed("input")["note"].as_str()?.to_owned()),
             _ => return None,
         };
         let elapsed = Seconds(u32::try_from(elapsed).unwrap_or(0));

@@ -37,6 +37,8 @@ pub struct Runner {
     /// By ARN.
     pub(crate) machines: RefCell<BTreeMap<String, Machine>>,
     runs: RefCell<Vec<Rc<Run>>>,
+    /// Stands for the installation's `PassableRoles` and its other lists. At first it allows everything.
+    pub listed_arns: RefCell<Vec<String>>,
     /// Runs every function a second time, as a retry after a lost answer would.
     pub repeats_functions: Cell<bool>,
     /// Starts `recover` when a workflow's execution fails or is stopped, as the installed rule does.
@@ -70,6 +72,7 @@ impl Runner {
             simulation,
             random: random.into(),
             runs: RefCell::default(),
+            listed_arns: vec!["*".to_owned()].into(),
             repeats_functions: Cell::new(false),
             sends_status_events: Cell::new(false),
         })

@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::batch::{BatchFacts, Switch, setting_text};
 use crate::facts::{Facts, RouteOrigin};
 use crate::time::Timestamp;
 
@@ -16,6 +17,8 @@ pub enum Resource {
     RouteTable,
     Subnet,
     Record,
+    ComputeEnvironment,
+    JobQueue,
 }
 
 /// Which part of a resource a write sets.
@@ -31,9 +34,9 @@ pub enum Attribute {
     },
     RouteTable,
     Value {
-        hosted_zone: String,
-    },
-}
+        hosted_zone: String, },
+ /// `ENABLED` or `DISABLED`.
+ State, Environments, Setting { field: String }, }
 
 /// The [`Attribute::Existence`] of a gateway or table that is ready for use.
 pub const AVAILABLE: &str = "available";
@@ -92,6 +95,19 @@ impl Slot {
                     facts.records.iter().find(|slot| slot.name.as_str() == id && slot.zone.as_str() == hosted_zone)?;
                 slot.record.as_ref().map(ToString::to_string)
             }
+            _ => return self.read_batch(facts.batch.as_ref()?),
+        })
+    }
+
+    fn read_batch(&self, batch: &BatchFacts) -> Option<Option<String>> {
+        let environment = batch.environment(&self.id).filter(|_| self.resource == Resource::ComputeEnvironment);
+        let queue = batch.queue(&self.id).filter(|_| self.resource == Resource::JobQueue);
+        let standing = environment.map(|environment| &environment.standing).or(queue.map(|queue| &queue.standing));
+        Some(match &self.attribute {
+            Attribute::Existence => standing.map(|_| AVAILABLE.to_owned()),
+            Attribute::State => Some(standing?.state.to_string()),
+            Attribute::Environments => Some(queue?.order.to_string()),
+            Attribute::Setting { field } => setting_text(field, environment?.setting(field)),
             _ => return None,
         })
     }
@@ -115,6 +131,9 @@ impl fmt::Display for Slot {
             Attribute::Holder => write!(f, "holder of {resource} `{id}`"),
             Attribute::Expiry => write!(f, "expiry of {resource} `{id}`"),
             Attribute::Route { destination } => write!(f, "route to `{destination}` in `{id}`"),
+            Attribute::State => write!(f, "state of {resource} `{id}`"),
+            Attribute::Environments => write!(f, "order of {resource} `{id}`"),
+            Attribute::Setting { field } => write!(f, "`{}` of {resource} `{id}`", crate::request::written_name(field)),
             Attribute::RouteTable => write!(f, "route table of `{id}`"),
         }
     }
@@ -141,6 +160,11 @@ impl Effect {
 
     pub fn deleted(resource: Resource, id: impl fmt::Display, value: impl fmt::Display) -> Self {
         Slot::new(resource, id, Attribute::Existence).set(Some(value.to_string()), None)
+    }
+
+    pub fn switched(resource: Resource, id: impl fmt::Display, to: Switch) -> Self {
+        let from = if to == Switch::Enabled { Switch::Disabled } else { Switch::Enabled };
+        Slot::new(resource, id, Attribute::State).set(Some(from.to_string()), Some(to.to_string()))
     }
 
     pub fn creates(&self) -> bool {

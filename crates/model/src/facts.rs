@@ -31,6 +31,8 @@ pub struct Facts {
     pub records: Vec<RecordSlot>,
     /// Until when resolvers may give out the named address for a record that no longer holds it.
     pub cached_until: Option<Timestamp>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub batch: Option<crate::batch::BatchFacts>,
 }
 
 impl Facts {

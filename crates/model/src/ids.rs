@@ -62,7 +62,7 @@ macro_rules! ec2_id {
     };
 }
 
-fn is_id_digits(digits: &str) -> bool {
+pub(crate) fn is_id_digits(digits: &str) -> bool {
     matches!(digits.len(), 8 | 17) && digits.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
@@ -98,6 +98,24 @@ text_id!(
     /// A DNS name in lower case, without its final dot.
     DnsName
 );
+
+text_id!(
+    /// The name of a Batch compute environment.
+    EnvironmentName
+);
+text_id!(
+    /// The name of a Batch job queue.
+    QueueName
+);
+
+impl FromStr for EnvironmentName {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let name = text.split_once(":compute-environment/").map_or(text, |(_, name)| name);
+        if is_word(name, 128) && !name.contains('.') { Ok(name.into()) } else { Err("write a compute environment's name or ARN".into()) }
+    }
+}
 
 impl FromStr for ChangeId {
     type Err = String;

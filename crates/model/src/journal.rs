@@ -32,6 +32,9 @@ pub struct Receipt {
     /// Where an address was when it was taken.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub taken_from: Option<Seat>,
+    /// Since when a drain has found no job.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub quiet_since: Option<Timestamp>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -148,7 +151,7 @@ fn fold(effects: impl Iterator<Item = Effect>) -> Vec<Effect> {
     let (created, deleted) = (ids(Effect::creates), ids(Effect::deletes));
     net.retain(|effect| {
         let obvious = match effect.slot.attribute {
-            Attribute::Route { .. } => created.contains(&effect.slot.id) || deleted.contains(&effect.slot.id),
+            Attribute::Route { .. } | Attribute::State | Attribute::Setting { .. } => created.contains(&effect.slot.id) || deleted.contains(&effect.slot.id),
             Attribute::Holder => created.contains(&effect.slot.id) && deleted.contains(&effect.slot.id),
             _ => false,
         };

@@ -4,6 +4,8 @@
 //! a request into a [`plan::Plan`], and the [`journal`] of what was written becomes a
 //! [`report::Report`].
 
+pub mod batch;
+pub mod batch_op;
 pub mod change;
 pub mod effect;
 pub mod error;

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
+use crate::batch_op::{AdmitEnvironment, AwaitJobs, CreateEnvironment, CreateQueue, DeleteEnvironment, DeleteQueue, SetOrder, SubmitCanary, SwitchEnvironment, SwitchQueue, UpdateEnvironment};
 use crate::effect::Resource;
 use crate::facts::{Record, RouteTarget, Seat};
 use crate::ids::{AllocationId, DnsName, HostedZoneId, NatGatewayId, RouteTableId, StepKey, SubnetId, VpcId, Zone};
@@ -213,5 +214,16 @@ ops!(
     MoveSubnet,
     SetExpiry,
     SetRecord,
-    AwaitCaches
+    AwaitCaches,
+    CreateEnvironment,
+    UpdateEnvironment,
+    SwitchEnvironment,
+    DeleteEnvironment,
+    AdmitEnvironment,
+    SetOrder,
+    CreateQueue,
+    SwitchQueue,
+    DeleteQueue,
+    SubmitCanary,
+    AwaitJobs
 );

@@ -51,6 +51,41 @@ pub enum State {
     UndoDisassociateAddress,
     UndoSetExpiry,
     RemoveExpiry,
+
+    UpdateEnvironment,
+    CreateEnvironment,
+    CopyUpdatePolicy,
+    EnableTarget,
+    CreateCanaryQueue,
+    SubmitCanary,
+    AwaitCanary,
+    DisableCanaryQueue,
+    DeleteCanaryQueue,
+    AdmitEnvironment,
+    AttachEnvironment,
+    DisableQueue,
+    AwaitQueues,
+    DisableEnvironment,
+    AwaitDrain,
+    DetachEnvironment,
+    DeleteQueue,
+    DeleteEnvironment,
+
+    Reattach,
+    UndoDisableEnvironment,
+    UndoDisableQueue,
+    DisableNew,
+    AwaitDrainOfNew,
+    /// For a queue that had no room for both environments.
+    SwapBack,
+    UndoAttachEnvironment,
+    ReenableTarget,
+    DisableCanaryQueueAfterFailure,
+    UndoCreateCanaryQueue,
+    UndoEnableTarget,
+    DisableCreated,
+    UndoCreateEnvironment,
+    UndoUpdateEnvironment,
 }
 
 /// One thing for one action to do.
@@ -134,6 +169,21 @@ pub struct Plan {
     pub monthly_cost_cents: i64,
     /// The resources that the result relies on, altered or not.
     pub uses: BTreeSet<String>,
+    /// Groups of undo states. Besides what `needs` says, an undo waits for those of all earlier groups.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub undo_order: Vec<Vec<String>>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub differences: Vec<Difference>,
+}
+
+/// One setting that a change alters.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Difference {
+    pub field: String,
+    pub before: Option<String>,
+    pub after: Option<String>,
+    /// Whether AWS can apply it in place, and why.
+    pub note: String,
 }
 
 impl Plan {
@@ -162,7 +212,7 @@ impl Plan {
                 add(Job {
                     task: undo.clone(),
                     undoes: Some(step.key().clone()),
-                    after: after.clone(),
+                    after: after.iter().cloned().chain(self.ordered_before(undo).filter(|first| !after.contains(first))).collect(),
                     irreversible: false,
                 });
                 after.push(prerequisite(step, undo));
@@ -171,10 +221,23 @@ impl Plan {
         jobs
     }
 
+    fn undo_group(&self, undo: &Task) -> Option<usize> {
+        self.undo_order.iter().position(|group| group.iter().any(|state| state == undo.key.state()))
+    }
+
+    fn ordered_before(&self, undo: &Task) -> impl Iterator<Item = Prerequisite> {
+        let group = self.undo_group(undo);
+        let all = self.steps.iter().flat_map(|step| step.undo.iter().map(move |other| (step, other)));
+        all.filter(move |(_, other)| self.undo_group(other).is_some_and(|other| Some(other) < group))
+            .map(|(step, other)| Prerequisite { step: step.key().clone(), undo: other.key.clone() })
+    }
+
     /// The undos that are still to run, roughly in their order.
     pub fn pending_undos<'a>(&'a self, journal: &'a Journal) -> impl Iterator<Item = &'a Task> {
         let touched = self.steps.iter().rev().filter(|step| journal.touched(step.key()).is_some());
-        touched.flat_map(|step| &step.undo).filter(|undo| journal.done(&undo.key).is_none())
+        let mut pending: Vec<_> = touched.flat_map(|step| &step.undo).filter(|undo| journal.done(&undo.key).is_none()).collect();
+ pending.sort_by_key(|undo| self.undo_group(undo));
+ pending.into_iter()
     }
 
     /// The outputs, with what the journal knows filled in.
@@ -196,6 +259,7 @@ impl Plan {
                 .filter(|step| step.key().state() != <&str>::from(State::ReleaseTwins))
                 .map(step)
                 .collect(),
+            differences: self.differences.clone(),
             quotas: self.quotas.clone(),
             monthly_cost_usd: self.monthly_cost_cents as f64 / 100.0,
         }
@@ -219,6 +283,8 @@ fn fill_in(value: &Value, journal: &Journal) -> Value {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct PlanView {
     pub steps: Vec<StepView>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub differences: Vec<Difference>,
     pub quotas: Vec<Need>,
     /// The difference in fixed charges, at US East prices.
     pub monthly_cost_usd: f64,

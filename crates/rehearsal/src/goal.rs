@@ -17,6 +17,8 @@ pub fn shortfalls(goal: &Goal, before: &Resources, after: &Resources) -> Vec<Str
         Goal::EgressEnable(goal) => {
             goal.subnet_ids.iter().filter_map(|subnet| egress(goal, subnet.as_str(), after)).collect()
         }
+        Goal::BatchReplace(goal) => crate::batch::replace_shortfalls(goal, &before.batch, &after.batch),
+        Goal::BatchDelete(goal) => crate::batch::delete_shortfalls(goal, &before.batch, &after.batch),
         Goal::EgressDisable(goal) => no_egress(goal, before, after),
     };
     for subnet in before.subnets.keys() {

@@ -4,6 +4,7 @@
 // The SDK's futures nest deeply.
 #![recursion_limit = "256"]
 
+mod batch;
 mod goal;
 mod inventory;
 mod promises;

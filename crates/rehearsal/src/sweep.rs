@@ -178,7 +178,7 @@ impl Trial {
 }
 
 fn denial_of_verify(healthy: &Observation) -> io::Result<Fault> {
-    let first = numbered(healthy).find(|(call, _)| call.caller.role.ends_with("-Verify"));
+    let first = numbered(healthy).find(|(call, _)| call.caller.role.contains("-Verify"));
     first
         .map(|(call, nth)| Fault::once(&call.action, Trouble::Deny, nth))
         .ok_or_else(|| io::Error::other("the change never came to Verify"))
@@ -196,7 +196,7 @@ fn numbered(seen: &Observation) -> impl Iterator<Item = (&Call, u32)> {
 
 /// A write to the account, rather than to the ledger or the event bus.
 pub fn is_resource_write(call: &Call) -> bool {
-    call.is_write && (call.action.starts_with("ec2:") || call.action.starts_with("route53:"))
+    call.is_write && ["ec2:", "route53:", "batch:"].iter().any(|service| call.action.starts_with(service))
 }
 
 fn is_irreversible(call: &Call, seen: &Observation) -> bool {

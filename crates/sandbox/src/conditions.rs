@@ -29,5 +29,11 @@ pub mod delay {
     pub const ADDRESS_HOLD: RangeInclusive<u64> = 5..=15;
     /// For which a failed or deleted gateway stays listed.
     pub const GATEWAY_LISTING: RangeInclusive<u64> = 3000..=4000;
+    pub const ENVIRONMENT_CHANGE: RangeInclusive<u64> = 10..=55;
+    pub const INSTANCE_REPLACEMENT: RangeInclusive<u64> = 600..=1800;
+    pub const QUEUE_CHANGE: RangeInclusive<u64> = 3..=15;
+    /// For which an environment that has left a queue still cannot be deleted.
+    pub const QUEUE_RELATIONSHIP: RangeInclusive<u64> = 20..=60;
+    pub const BATCH_DELETION: RangeInclusive<u64> = 30..=90;
     pub const DNS_SYNC: RangeInclusive<u64> = 20..=55;
 }

@@ -6,7 +6,7 @@ use std::str::FromStr;
 
 use strum::VariantNames;
 
-use crate::{dynamodb, ec2, iam, json_services, route53};
+use crate::{batch, dynamodb, ec2, iam, json_services, route53};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString, strum::VariantNames)]
 #[strum(serialize_all = "kebab-case")]
@@ -19,7 +19,7 @@ pub enum Trouble {
     Error,
     /// A create finds its quota full.
     Quota,
-    /// `CreateNatGateway` succeeds, and the gateway then ends `failed`.
+    /// The call succeeds, and then its gateway or job fails, or its environment ends `INVALID` or stays `DELETING`.
     FailLater,
 }
 
@@ -47,9 +47,10 @@ fn actions_open_to(trouble: Trouble) -> Vec<String> {
         |service: &str, calls: &[&str]| calls.iter().map(|call| format!("{service}:{call}")).collect::<Vec<_>>();
     match trouble {
         Trouble::Quota => named("ec2", &["AllocateAddress", "CreateNatGateway", "CreateRouteTable", "CreateRoute"]),
-        Trouble::FailLater => named("ec2", &["CreateNatGateway"]),
+        Trouble::FailLater => [named("ec2", &["CreateNatGateway"]), named("batch", &["CreateComputeEnvironment", "UpdateComputeEnvironment", "DeleteComputeEnvironment", "SubmitJob"])].concat(),
         _ => [
             named("ec2", &ec2::CALLS.iter().map(|(name, _)| *name).collect::<Vec<_>>()),
+            named("batch", &batch::CALLS.iter().map(|(name, _)| *name).collect::<Vec<_>>()),
             named("route53", route53::CALLS),
             named("dynamodb", dynamodb::CALLS),
             json_services::ACTIONS.iter().map(ToString::to_string).collect(),

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::iam::Access;
 use crate::world::World;
-use crate::{Account, Caller, Trouble, dynamodb, ec2, json_services, route53, xml};
+use crate::{Account, Caller, Trouble, batch, dynamodb, ec2, json_services, route53, xml};
 
 #[derive(Clone, Debug, Default)]
 pub struct Request {
@@ -89,12 +89,13 @@ impl Operation {
                 "ServiceQuotasV20190624" => "servicequotas",
                 "AWSEvents" => "events",
                 "AWSStepFunctions" => "states",
+                "AmazonEC2ContainerServiceV20141113" => "ecs",
                 _ => return Err(unknown()),
             };
-            let body = serde_json::from_slice(&request.body)
-                .map_err(|error| Reply::json_error(400, "SerializationException", &error.to_string()))?;
-            return Ok(Self { service, name: name.to_owned(), input: Input::Json(body) });
-        }
+            return Self::with_json(service, name, request);
+ } else if let Some(name) = batch::call_at(&request.path) {
+ return Self::with_json("batch", name, request);
+ }
         if let Some((name, input)) = route53::read(request) {
             return Ok(Self { service: "route53", name: name.to_owned(), input: Input::Route53(input) });
         }
@@ -111,6 +112,12 @@ impl Operation {
         })
     }
 
+    fn with_json(service: &'static str, name: &str, request: &Request) -> Result<Self, Reply> {
+        let body = if request.body.is_empty() { b"{}" } else { request.body.as_slice() };
+        let body = serde_json::from_slice(body).map_err(|error| Reply::json_error(400, "SerializationException", &error.to_string()))?;
+        Ok(Self { service, name: name.to_owned(), input: Input::Json(body) })
+    }
+
     pub fn action(&self) -> String {
         format!("{}:{}", self.service, self.name)
     }
@@ -125,6 +132,7 @@ impl Operation {
             Input::Ec2(params) if self.is_write() => ec2::accesses(account, &self.name, params),
             Input::Route53(input) => vec![route53::access(&self.name, input)],
             Input::Json(body) if self.service == "dynamodb" => dynamodb::accesses(account, &self.name, body),
+            Input::Json(body) if self.service == "batch" => batch::accesses(account, &self.name, body),
             Input::Json(body) => json_services::accesses(account, &self.action(), body),
             Input::Ec2(_) => vec![Access::new(self.action(), "*")],
             Input::Sts => Vec::new(),
@@ -136,6 +144,7 @@ impl Operation {
             Input::Ec2(params) => ec2::perform(world, &self.name, params, trouble),
             Input::Route53(input) => route53::perform(world, &self.name, input),
             Input::Json(body) if self.service == "dynamodb" => dynamodb::perform(&mut world.account, &self.name, body),
+            Input::Json(body) if self.service == "batch" => batch::perform(world, &self.name, body, trouble),
             Input::Json(body) => json_services::perform(world, &self.action(), body),
             Input::Sts if self.name == "GetCallerIdentity" => {
                 let id = &world.account.id;
@@ -151,6 +160,7 @@ impl Operation {
         match self.service {
             "ec2" => Rejection::with_status(503, "RequestLimitExceeded", "Request limit exceeded."),
             "route53" | "sts" => Rejection::new("Throttling", "Rate exceeded"),
+            "batch" => Rejection::with_status(429, "TooManyRequestsException", "Too Many Requests"),
             "servicequotas" => Rejection::new("TooManyRequestsException", "Rate exceeded"),
             _ => Rejection::new("ThrottlingException", "Rate exceeded"),
         }

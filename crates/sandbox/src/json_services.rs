@@ -1,4 +1,4 @@
-//! The few calls of Service Quotas, EventBridge and Step Functions.
+//! The few calls of Service Quotas, EventBridge, ECS and Step Functions.
 
 use serde_json::{Value, json};
 
@@ -12,6 +12,7 @@ pub const ACTIONS: &[&str] = &[
     "servicequotas:GetAWSDefaultServiceQuota",
     "events:PutEvents",
     "states:DescribeExecution",
+    "ecs:DescribeClusters",
 ];
 
 const MOST_EVENTS_KEPT: usize = 100;
@@ -41,6 +42,7 @@ pub fn perform(world: &mut World, action: &str, body: &Value) -> Answer {
     match action {
         "servicequotas:GetServiceQuota" => quota(body, world.account.quotas.get(code).copied()),
         "servicequotas:GetAWSDefaultServiceQuota" => quota(body, default_quota(code)),
+        "ecs:DescribeClusters" => crate::batch::clusters(world, body),
         "events:PutEvents" => put_events(world, entries(body)),
         "states:DescribeExecution" => {
             let arn = text(body, "executionArn");

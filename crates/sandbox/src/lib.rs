@@ -4,6 +4,7 @@
 //! It has no clock of its own, and all its randomness comes from a seed.
 
 mod account;
+mod batch;
 mod conditions;
 mod dynamodb;
 mod ec2;

@@ -5,6 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+pub use crate::batch::resources as batch;
+
 pub type Tags = BTreeMap<String, String>;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -18,6 +20,8 @@ pub struct Resources {
     pub instances: BTreeMap<String, Instance>,
     pub interfaces: BTreeMap<String, Interface>,
     pub hosted_zones: BTreeMap<String, HostedZone>,
+    #[serde(skip_serializing_if = "batch::Batch::is_empty")]
+    pub batch: batch::Batch,
 }
 
 impl Resources {
@@ -40,7 +44,7 @@ impl Resources {
     }
 
     pub fn contains(&self, id: &str) -> bool {
-        self.tags(id).is_some() || self.interfaces.contains_key(id)
+        self.tags(id).is_some() || self.interfaces.contains_key(id) || self.batch.environments.contains_key(id) || self.batch.queues.contains_key(id)
     }
 
     /// The table that routes a subnet: its own, or else its VPC's main one.

@@ -1,11 +1,15 @@
 //! The account that a new sandbox starts with: one VPC over two zones, three instances, two
-//! addresses and a hosted zone.
+//! addresses, a hosted zone, and a Batch queue with jobs.
 
 use std::collections::BTreeMap;
 
+use std::time::Duration;
+
 use jiff::Timestamp;
+use serde_json::json;
 
 use crate::Account;
+use crate::resources::batch::{Batch, Environment, Job, Queue};
 use crate::resources::{
     Address, Association, HostedZone, Instance, Interface, RecordSet, Resources, RouteTable, Subnet, Tags, Vpc,
 };
@@ -47,6 +51,11 @@ pub const IDLE_IP: &str = "203.0.113.11";
 /// `example.com`, in which `api` points at [`API_IP`].
 pub const HOSTED_ZONE: &str = "Z0EXAMPLE000000000001";
 
+pub const ENVIRONMENT: &str = "etl";
+pub const QUEUE: &str = "etl-jobs";
+pub const SECURITY_GROUP: &str = "sg-0c000000000000001";
+pub const JOB_DEFINITION: &str = "smoke-test";
+
 pub const ADDRESS_QUOTA: &str = "L-0263D0A3";
 pub const GATEWAY_QUOTA: &str = "L-FE5A380F";
 pub const TABLE_QUOTA: &str = "L-589F43AA";
@@ -58,6 +67,7 @@ pub fn account(now: Timestamp) -> Account {
     let mut resources = Resources::default();
     add_network(&mut resources);
     add_servers(&mut resources);
+    resources.batch = batch(now);
     Account {
         id: ACCOUNT.into(),
         region: REGION.into(),
@@ -158,4 +168,28 @@ fn add_servers(resources: &mut Resources) {
         HOSTED_ZONE.into(),
         HostedZone { name: "example.com.".into(), private: false, records: records.into() },
     );
+}
+
+/// Two long jobs start at `now`, and a short one is submitted every minute for a quarter of an hour.
+pub fn batch(now: Timestamp) -> Batch {
+    let resources = json!({
+        "type": "EC2",
+        "minvCpus": 0,
+        "maxvCpus": 64,
+        "instanceTypes": ["m6i"],
+        "subnets": [APP_A, APP_B],
+        "securityGroupIds": [SECURITY_GROUP],
+        "instanceRole": format!("arn:aws:iam::{ACCOUNT}:instance-profile/ecsInstanceRole"),
+    });
+    let role = format!("arn:aws:iam::{ACCOUNT}:role/aws-service-role/batch.amazonaws.com/AWSServiceRoleForBatch");
+    let mut environment = Environment { definition: json!({ "type": "MANAGED", "computeResources": resources, "serviceRole": role }), ..Environment::default() };
+    environment.life.tags.insert("team".into(), "data".into());
+    let long = [("nightly-orders", 420), ("nightly-stock", 540)].map(|(name, seconds)| Job::expected(name, QUEUE, now, seconds));
+    let short = (1..=15).filter_map(|minute| Some(Job::expected(&format!("feed-{minute:02}"), QUEUE, now.checked_add(Duration::from_secs(60 * minute)).ok()?, 90)));
+    Batch {
+        environments: [(ENVIRONMENT.to_owned(), environment)].into(),
+        queues: [(QUEUE.to_owned(), Queue { priority: 10, order: [(1, ENVIRONMENT.to_owned())].into(), ..Queue::default() })].into(),
+        jobs: long.into_iter().chain(short).map(|job| (job.name.clone(), job)).collect(),
+        job_definitions: [(JOB_DEFINITION.to_owned(), 45)].into(),
+    }
 }

@@ -8,7 +8,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use crate::resources::Resources;
-use crate::{Account, Conditions, ec2};
+use crate::{Account, Conditions, batch, ec2};
 
 /// The blocks that are set aside for documentation.
 const IP_BLOCKS: [&str; 3] = ["203.0.113", "198.51.100", "192.0.2"];
@@ -48,9 +48,10 @@ impl World {
     /// Lets happen, in order, whatever AWS does by itself until `now`.
     pub fn advance(&mut self, now: Timestamp) {
         self.remember();
-        while let Some(due) = ec2::next_due(self.resources()).filter(|due| *due <= now) {
+        while let Some(due) = ec2::next_due(self.resources()).into_iter().chain(batch::next_due(&self.resources().batch)).min().filter(|due| *due <= now) {
             self.account.clock = self.now().max(due);
             ec2::mature(self);
+ batch::mature(self);
             self.remember();
         }
         self.account.clock = self.now().max(now);

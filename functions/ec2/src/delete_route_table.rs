@@ -1,6 +1,6 @@
 //! Deletes a route table that this change created.
 
-use stepback_action::{Look, Record, Spec, Turn, Write};
+use stepback_action::{Look, Record, Spec, Turn, Write, check_unprotected};
 use stepback_aws::Classify;
 use stepback_model::effect::{AVAILABLE, Effect, Resource};
 use stepback_model::error::Result;
@@ -9,7 +9,7 @@ use stepback_model::ids::RouteTableId;
 use stepback_model::op::{self, Ref};
 
 use crate::read::routing;
-use crate::{ec2, not_ready_on, tagging};
+use crate::{ec2, not_ready_on};
 
 pub struct DeleteRouteTable;
 
@@ -32,7 +32,7 @@ impl Write for DeleteRouteTable {
         else {
             return Ok(Look::Holds(known.iter().map(deleted).collect()));
         };
-        tagging::check_unprotected(&table.id, &table.marks)?;
+        check_unprotected(&table.id, &table.marks)?;
         if table.main || table.serves_gateway || !table.subnets.is_empty() {
             return Ok(Look::Drifted(format!("Route table `{}` is in use", table.id)));
         }

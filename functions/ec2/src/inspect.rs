@@ -107,7 +107,7 @@ fn unseen(goal: &Goal, facts: &Facts) -> Option<String> {
     match goal {
         Goal::EipAttach(attach) => address.or(facts.targets.is_empty().then(|| attach.target.to_string())),
         Goal::EgressEnable(enable) => address.or(subnet(&enable.subnet_ids)).or(subnet(&enable.public_subnet_ids)),
-        Goal::EipRelease(_) | Goal::EgressDisable(_) => None,
+        _ => None,
     }
 }
 
@@ -128,7 +128,7 @@ async fn read_quotas(cx: &Context, goal: &Goal, facts: &mut Facts) -> Result<()>
     let may_allocate = match goal {
         Goal::EipAttach(attach) => facts.addresses_matching(&attach.address).is_empty(),
         Goal::EgressEnable(enable) => enable.addresses.is_empty(),
-        Goal::EipRelease(_) | Goal::EgressDisable(_) => false,
+        _ => false,
     };
     if may_allocate {
         facts.quotas.push(quotas::limit(cx, &Quota::Addresses).await?.of_addresses(&facts.addresses));

@@ -1,6 +1,6 @@
 //! Releases an address, or all that a step has allocated.
 
-use stepback_action::{Look, Record, Spec, Turn, Write};
+use stepback_action::{Look, Record, Spec, Turn, Write, check_unprotected};
 use stepback_aws::Classify;
 use stepback_model::effect::{Effect, Resource, UNKNOWN_ID};
 use stepback_model::error::{Error, Kind, Result};
@@ -9,7 +9,7 @@ use stepback_model::ids::{AllocationId, StepKey};
 use stepback_model::op::{self, Ref};
 
 use crate::read::{addresses, gateways};
-use crate::{ec2, not_ready_on, tagging};
+use crate::{ec2, not_ready_on};
 
 pub struct ReleaseAddress;
 
@@ -41,7 +41,7 @@ impl Write for ReleaseAddress {
         };
         let meant: Vec<&Address> = all.iter().filter(is_meant).collect();
         for address in &meant {
-            tagging::check_unprotected(&address.id, &address.marks)?;
+            check_unprotected(&address.id, &address.marks)?;
             // In a default VPC, EC2 would disassociate it without a word.
             let Some(holder) = &address.holder else { continue };
             if let Holder::Gateway(id) = holder

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use serde::Deserialize;
-use stepback_action::{Action, Context, LedgerAccess, Spec};
-use stepback_model::change::Change;
+
+use stepback_action::{Action, ChangeInput, Context, LedgerAccess, Spec};
+
 use stepback_model::error::Result;
 use stepback_model::facts::Facts;
 use stepback_model::ids::{LockKey, SubnetId};
@@ -15,19 +15,14 @@ use crate::read::{addresses, routing, targets};
 
 pub struct Resolve;
 
-#[derive(Deserialize)]
-pub struct Input {
-    change: Change,
-}
-
 impl Action for Resolve {
     const SPEC: Spec = Spec::new("Resolve", "Finds the locks that the request needs")
         .needs(&[addresses::PERMISSIONS, targets::PERMISSIONS, routing::SUBNET_PERMISSIONS])
         .ledger(LedgerAccess::None);
-    type Input = Input;
+    type Input = ChangeInput;
     type Output = BTreeSet<LockKey>;
 
-    async fn run(cx: &Context, input: Input) -> Result<Self::Output> {
+    async fn run(cx: &Context, input: ChangeInput) -> Result<Self::Output> {
         let goal = &input.change.request.goal;
         Ok(lock_keys(goal, &named_resources(cx, goal).await?))
     }

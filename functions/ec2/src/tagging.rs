@@ -2,7 +2,6 @@
 
 use aws_sdk_ec2::types::{ResourceType, Tag, TagSpecification};
 use stepback_action::{Context, Turn};
-use stepback_model::error::{Error, Result};
 use stepback_model::tags::{Marks, Tags};
 
 /// Tagging at creation needs this besides the create itself.
@@ -24,10 +23,3 @@ pub fn marks(cx: &Context, tags: &[Tag]) -> Marks {
     )
 }
 
-pub fn check_unprotected(id: impl std::fmt::Display, marks: &Marks) -> Result<()> {
-    if marks.protected {
-        return Err(Error::conflict("Protected", format!("`{id}` is tagged `stepback:protect`"))
-            .hint("Take the tag off, if it really should go"));
-    }
-    Ok(())
-}

@@ -1,7 +1,7 @@
 //! Tells the state machine how long resolvers may still give out an old value.
 
-use serde::Serialize;
-use stepback_action::{Action, Context, JobInput, LedgerAccess, Spec, Turn};
+
+use stepback_action::{Action, Context, JobInput, LedgerAccess, Pause, Spec, Turn};
 use stepback_model::error::{Error, Result};
 use stepback_model::journal::{Entry, Status};
 use stepback_model::op;
@@ -15,21 +15,15 @@ const SHORTEST_PIECE: u32 = 300;
 
 pub struct AwaitCaches;
 
-#[derive(Serialize)]
-pub struct Output {
-    /// Seconds until it should be asked again. Zero when the wait is over.
-    wait: u32,
-}
-
 impl Action for AwaitCaches {
     const SPEC: Spec = Spec::new("AwaitCaches", "Says how long DNS caches may still hold an old value")
         .needs(&[read::SYNC_PERMISSIONS])
         .ledger(LedgerAccess::Write);
     type Input = JobInput;
-    type Output = Output;
+    type Output = Pause;
 
-    async fn run(cx: &Context, input: JobInput) -> Result<Output> {
-        let Ok(mut turn) = Turn::begin(cx, input).await? else { return Ok(Output { wait: 0 }) };
+    async fn run(cx: &Context, input: JobInput) -> Result<Pause> {
+        let Ok(mut turn) = Turn::begin(cx, input).await? else { return Ok(Pause::default()) };
         let op: op::AwaitCaches = turn.op()?;
         if turn.entry().is_none() {
             for entry in op.writes.iter().filter_map(|key| turn.journal.done(key)) {
@@ -46,6 +40,6 @@ impl Action for AwaitCaches {
         if rest == 0 && entry.status != Status::Done {
             turn.enter(Entry { status: Status::Done, ..entry.clone() }).await?;
         }
-        Ok(Output { wait: rest.min(SHORTEST_PIECE.max(Seconds::between(entry.at, end).0 / MOST_PIECES)) })
+        Ok(Pause { note: "DNS caches may still hold the old value".to_owned(), wait: rest.min(SHORTEST_PIECE.max(Seconds::between(entry.at, end).0 / MOST_PIECES)) })
     }
 }

@@ -28,10 +28,12 @@ struct Story {
     ends: Outcome,
 }
 
-fn stories() -> [Story; 4] {
+fn stories() -> [Story; 5] {
     let dns = json!({ "hosted_zone": "example.com", "record": "www.example.com" });
     let attach = json!({ "workflow": "eip-attach", "name": "web", "target": sample::WEB, "dns": dns });
     let egress = json!({ "workflow": "egress-enable", "subnet_ids": [sample::APP_A, sample::APP_B] });
+    let groups = [sample::SECURITY_GROUP, "sg-0c000000000000002"];
+    let batch = json!({ "workflow": "batch-replace", "compute_environment": sample::ENVIRONMENT, "set": { "security_group_ids": groups } });
     let usual = |name, premise, request: &Value, ends| Story {
         name,
         premise,
@@ -86,10 +88,14 @@ fn stories() -> [Story; 4] {
                 Outcome::RolledBack,
             )
         },
+        Story {
+            shows: &[Part::Environments, Part::Queues],
+            ..usual("batch", "A compute environment needs one more security group, while jobs run and more keep coming.", &batch, Outcome::Done)
+        },
     ]
 }
 
-pub fn names() -> [&'static str; 4] {
+pub fn names() -> [&'static str; 5] {
     stories().map(|story| story.name)
 }
 

@@ -3,6 +3,7 @@
 use stepback_model::facts::DEFAULT_ROUTE;
 use stepback_model::tags;
 use stepback_sandbox::resources::Resources;
+use stepback_sandbox::resources::batch::{Batch, JobState};
 use stepback_sandbox::{Account, sample};
 
 use super::section;
@@ -15,10 +16,12 @@ pub enum Part {
     Records,
     Gateways,
     Subnets,
+    Environments,
+    Queues,
 }
 
 impl Part {
-    pub const ALL: [Self; 5] = [Self::Instances, Self::Addresses, Self::Records, Self::Gateways, Self::Subnets];
+    pub const ALL: [Self; 7] = [Self::Instances, Self::Addresses, Self::Records, Self::Gateways, Self::Subnets, Self::Environments, Self::Queues];
 }
 
 pub fn lines(account: &Account, parts: &[Part]) -> Vec<String> {
@@ -33,6 +36,8 @@ pub fn lines(account: &Account, parts: &[Part]) -> Vec<String> {
             Part::Addresses => (format!("Elastic IPs{limit}"), addresses(all)),
             Part::Records => ("DNS records".to_owned(), records(all)),
             Part::Gateways => ("NAT gateways".to_owned(), gateways(all)),
+            Part::Environments => ("Compute environments".to_owned(), environments(&all.batch)),
+            Part::Queues => ("Job queues".to_owned(), queues(&all.batch)),
             Part::Subnets => ("Subnets".to_owned(), subnets(all)),
         };
         section(&heading, if rows.is_empty() { vec!["none".to_owned()] } else { table("", &rows) })
@@ -94,6 +99,27 @@ fn subnets(all: &Resources) -> Vec<Vec<String>> {
         let (table_id, table) = all.table_of(id)?;
         let exit = table.routes.get(DEFAULT_ROUTE).map_or("no way out".to_owned(), |target| format!("out by {target}"));
         Some(vec![id.clone(), name(all, id), subnet.zone.clone(), table_id.clone(), exit])
+    });
+    rows.collect()
+}
+
+fn environments(batch: &Batch) -> Vec<Vec<String>> {
+    let rows = batch.environments.iter().filter(|(_, environment)| environment.life.is_there()).map(|(name, environment)| {
+        let (life, resources) = (&environment.life, &environment.definition["computeResources"]);
+        let groups: Vec<&str> = resources["securityGroupIds"].as_array().into_iter().flatten().filter_map(|id| id.as_str()).collect();
+        vec![name.clone(), life.state().to_owned(), life.status.to_string(), format!("up to {} vCPUs", resources["maxvCpus"]), groups.join(", ")]
+    });
+    rows.collect()
+}
+
+fn queues(batch: &Batch) -> Vec<Vec<String>> {
+    use JobState::*;
+    let rows = batch.queues.iter().filter(|(_, queue)| queue.life.is_there()).map(|(name, queue)| {
+        let count = |state| batch.jobs.values().filter(|job| job.queue == *name && job.state == state).count();
+        let jobs = [Runnable, Running, Succeeded, Failed, Killed, Rejected].map(|state| (count(state), state));
+        let jobs: Vec<String> = jobs.iter().filter(|(count, state)| *count > 0 || matches!(state, Killed | Rejected)).map(|(count, state)| format!("{count} {state}")).collect();
+        let order: Vec<String> = queue.order.iter().map(|(number, environment)| format!("{number}:{environment}")).collect();
+        vec![name.clone(), queue.life.state().to_owned(), order.join(", "), format!("jobs: {}", jobs.join(", "))]
     });
     rows.collect()
 }

@@ -107,7 +107,9 @@ fn plan(plan: &PlanView, digest: Option<&str>) -> Vec<String> {
         let mark = step.irreversible.then(|| "      IRREVERSIBLE: from here the change can only go forward".to_owned());
         [format!("{:2}. {}", index + 1, step.summary)].into_iter().chain(notes).chain(mark)
     });
-    let mut lines = [section("Steps", steps), section("Quotas", &plan.quotas), vec![String::new()]].concat();
+    let shown = |value: &Option<String>| value.clone().unwrap_or("none".to_owned());
+ let differences = plan.differences.iter().flat_map(|one| [format!("{}: {} -> {}", one.field, shown(&one.before), shown(&one.after)), format!("  {}", one.note)]);
+ let mut lines = [section("Differences", differences), section("Steps", steps), section("Quotas", &plan.quotas), vec![String::new()]].concat();
     let sign = if plan.monthly_cost_usd < 0.0 { '-' } else { '+' };
     lines.push(format!(
         "Monthly cost: {sign}${:.2}, at US East prices and without traffic",

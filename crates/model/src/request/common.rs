@@ -124,7 +124,7 @@ fn parse_region(text: &str) -> Result<String, String> {
     }
 }
 
-fn read_tags(fields: &mut Fields<'_>) -> Tags {
+pub(super) fn read_tags(fields: &mut Fields<'_>) -> Tags {
     let mut tags = Tags::new();
     let Some(value) = fields.raw("tags") else { return tags };
     let Some(entries) = value.as_object().filter(|entries| entries.len() <= MOST_TAGS) else {

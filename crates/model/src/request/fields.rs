@@ -33,6 +33,15 @@ impl<'a> Fields<'a> {
         self.values.get(name).is_some_and(|value| !value.is_null())
     }
 
+    /// Whether the field is there, and says null.
+    pub fn is_null(&self, name: &str) -> bool {
+        self.values.get(name).is_some_and(Value::is_null)
+    }
+
+    pub fn is_blank(&self) -> bool {
+        self.values.is_empty()
+    }
+
     pub fn is_empty_list(&self, name: &str) -> bool {
         self.values.get(name).and_then(Value::as_array).is_some_and(Vec::is_empty)
     }
@@ -118,6 +127,16 @@ impl<'a> Fields<'a> {
         read: impl FnOnce(&mut Fields<'a>) -> Option<T>,
     ) -> Option<T> {
         let value = self.raw(name)?;
+        self.within(name, value, example, read)
+    }
+
+    /// A list of objects. One object counts as a list.
+    pub fn objects<T>(&mut self, name: &'static str, read: impl Fn(&mut Fields<'a>) -> Option<T>) -> Vec<T> {
+        let items = self.raw(name).map_or(&[][..], |value| value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice));
+        items.iter().enumerate().filter_map(|(index, item)| self.within(&format!("{name}[{index}]"), item, "{ … }", &read)).collect()
+    }
+
+    fn within<T>(&mut self, name: &str, value: &'a Value, example: &str, read: impl FnOnce(&mut Fields<'a>) -> Option<T>) -> Option<T> {
         let Some(values) = value.as_object() else {
             self.bad_value(name, value, &format!("write fields, as in `{name}: {example}`"));
             return None;

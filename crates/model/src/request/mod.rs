@@ -1,16 +1,20 @@
 //! Requests: the one document that the CLI, the console, a schedule and a pipeline all send.
 
 mod address;
+mod batch;
 mod common;
 mod decode;
 mod egress;
 mod fields;
+mod settings;
 mod source;
 
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value};
 
 pub use address::{AddressSelector, Dns, EipAttach, EipRelease, Holders, LONGEST_TTL, ZoneSelector};
+pub use batch::{BatchDelete, BatchReplace, LONGEST_DRAIN, Replacement, Strategy};
+pub use settings::written_name;
 pub use common::{Common, OnFailure, RunOptions, parse_digest};
 pub use decode::LONGEST_FILE_BYTES;
 pub use egress::{EgressDisable, EgressEnable, Gateways};
@@ -43,6 +47,8 @@ pub enum Workflow {
     EipRelease,
     EgressEnable,
     EgressDisable,
+    BatchReplace,
+    BatchDelete,
 }
 
 impl Workflow {
@@ -57,6 +63,8 @@ pub enum Goal {
     EipRelease(EipRelease),
     EgressEnable(EgressEnable),
     EgressDisable(EgressDisable),
+    BatchReplace(BatchReplace),
+    BatchDelete(BatchDelete),
 }
 
 impl Goal {
@@ -66,6 +74,8 @@ impl Goal {
             Self::EipRelease(_) => Workflow::EipRelease,
             Self::EgressEnable(_) => Workflow::EgressEnable,
             Self::EgressDisable(_) => Workflow::EgressDisable,
+ Self::BatchReplace(_) => Workflow::BatchReplace,
+ Self::BatchDelete(_) => Workflow::BatchDelete,
         }
     }
 
@@ -76,7 +86,7 @@ impl Goal {
                 std::slice::from_ref(address)
             }
             Self::EgressEnable(request) => &request.addresses,
-            Self::EgressDisable(_) => &[],
+            _ => &[],
         }
     }
 
@@ -86,6 +96,15 @@ impl Goal {
             Self::EgressEnable(EgressEnable { subnet_ids, .. })
             | Self::EgressDisable(EgressDisable { subnet_ids, .. }) => subnet_ids,
             _ => &[],
+        }
+    }
+
+    /// The compute environments that the request names.
+    pub fn environments(&self) -> Vec<&crate::ids::EnvironmentName> {
+        match self {
+            Self::BatchReplace(BatchReplace { compute_environment, replacement: Replacement::To(other), .. }) => vec![compute_environment, other],
+            Self::BatchReplace(BatchReplace { compute_environment, .. }) | Self::BatchDelete(BatchDelete { compute_environment, .. }) => vec![compute_environment],
+            _ => Vec::new(),
         }
     }
 
@@ -122,6 +141,8 @@ impl Request {
             Workflow::EipAttach => EipAttach::read(&mut fields).map(Goal::EipAttach),
             Workflow::EipRelease => EipRelease::read(&mut fields).map(Goal::EipRelease),
             Workflow::EgressEnable => Some(Goal::EgressEnable(EgressEnable::read(&mut fields))),
+            Workflow::BatchReplace => BatchReplace::read(&mut fields).map(Goal::BatchReplace),
+            Workflow::BatchDelete => BatchDelete::read(&mut fields).map(Goal::BatchDelete),
             Workflow::EgressDisable => Some(Goal::EgressDisable(EgressDisable::read(&mut fields))),
         };
         let common = Common::read(&mut fields);

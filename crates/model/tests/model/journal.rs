@@ -22,7 +22,7 @@ pub fn journal<const N: usize>(writes: [(&str, Status, Effect); N]) -> Journal {
             generation: 0,
             undoes: key.strip_prefix("Undo").map(Into::into),
             irreversible: key == "ReleaseAddress",
-            receipt: Receipt { id: Some(effect.slot.id.clone()), ip: effect.after.clone(), taken_from: None },
+            receipt: Receipt { id: Some(effect.slot.id.clone()), ip: effect.after.clone(), ..Receipt::default() },
             effects: vec![effect],
         };
         journal.0.insert(key.into(), entry);

@@ -1,0 +1,220 @@
+//! Compute environments and job queues, as a change sees them.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::ids::{EnvironmentName, QueueName};
+use crate::tags::Marks;
+
+/// Fields by the names that Batch's API gives them.
+pub type Settings = Map<String, Value>;
+
+/// The one setting that stands beside the compute resources, rather than among them.
+pub const UPDATE_POLICY: &str = "updatePolicy";
+
+pub const MOST_IN_QUEUE: usize = 3;
+
+/// Begins the name of a canary's queue. IAM narrows on it.
+pub const CANARY_PREFIX: &str = "stepback-canary-";
+
+/// The `state`, which its owner sets.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "UPPERCASE")]
+#[strum(serialize_all = "UPPERCASE")]
+pub enum Switch {
+    Enabled,
+    Disabled,
+}
+
+/// The `status`, which AWS sets. What is `DELETED` counts as absent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, strum::EnumString)]
+#[serde(rename_all = "UPPERCASE")]
+#[strum(serialize_all = "UPPERCASE")]
+pub enum Status {
+    Creating,
+    Updating,
+    Valid,
+    Invalid,
+    Deleting,
+}
+
+impl Status {
+    pub fn is_settled(self) -> bool {
+        matches!(self, Self::Valid | Self::Invalid)
+    }
+}
+
+/// What environments and queues have in common.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Standing {
+    pub state: Switch,
+    pub status: Status,
+    pub reason: String,
+    pub marks: Marks,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Environment {
+    pub name: EnvironmentName,
+    pub arn: String,
+    pub standing: Standing,
+    /// The ECS cluster that runs its jobs. One on EKS has none.
+    pub cluster: Option<String>,
+    /// What `CreateComputeEnvironment` would take for a copy, apart from the name and the state.
+    pub definition: Settings,
+    pub update_policy: Option<Value>,
+    /// Its running and starting tasks, where they were counted.
+    pub tasks: u32,
+}
+
+impl Environment {
+    pub fn serves(&self) -> bool {
+        self.standing.state == Switch::Enabled && self.standing.status == Status::Valid
+    }
+
+    pub fn goes_by(&self, name: &EnvironmentName) -> bool {
+        self.name == *name || self.standing.marks.name.as_deref() == Some(name.as_str())
+    }
+
+    /// Absent for one whose instances Batch does not manage.
+    pub fn resources(&self) -> Option<&Settings> {
+        self.definition.get("computeResources")?.as_object()
+    }
+
+    pub fn setting(&self, name: &str) -> Option<&Value> {
+        if name == UPDATE_POLICY { self.update_policy.as_ref() } else { self.resources()?.get(name) }
+    }
+}
+
+/// A setting as text that is equal for equal values. An empty one is absent.
+pub fn setting_text(name: &str, value: Option<&Value>) -> Option<String> {
+    let mut value = value.map(without_empties).filter(|value| !value.is_null())?;
+    value.sort_all_objects();
+    // The order of instance types may be a preference; that of these means nothing.
+    if let (Some(ids), "subnets" | "securityGroupIds") = (value.as_array_mut(), name) {
+        ids.sort_by_key(ToString::to_string);
+    }
+    Some(value.as_str().map_or_else(|| value.to_string(), str::to_owned))
+}
+
+/// Null if nothing is left.
+pub fn without_empties(value: &Value) -> Value {
+    let kept: Value = match value {
+        Value::Object(fields) => fields.iter().map(|(name, value)| (name.clone(), without_empties(value))).filter(|(_, value)| !value.is_null()).collect(),
+        Value::Array(items) => items.iter().map(without_empties).filter(|item| !item.is_null()).collect(),
+        other => other.clone(),
+    };
+    let is_empty = kept == "" || kept.as_array().is_some_and(Vec::is_empty) || kept.as_object().is_some_and(Map::is_empty);
+    if is_empty { Value::Null } else { kept }
+}
+
+/// A queue's environments with their order numbers, lowest first.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Order(Vec<(i32, EnvironmentName)>);
+
+impl Order {
+    pub fn places(&self) -> &[(i32, EnvironmentName)] {
+        &self.0
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &EnvironmentName> {
+        self.0.iter().map(|(_, name)| name)
+    }
+
+    pub fn number_of(&self, name: &EnvironmentName) -> Option<i32> {
+        self.0.iter().find(|(_, other)| other == name).map(|(number, _)| *number)
+    }
+
+    pub fn has(&self, name: &EnvironmentName) -> bool {
+        self.number_of(name).is_some()
+    }
+
+    #[must_use]
+    pub fn without(&self, name: &EnvironmentName) -> Self {
+        self.0.iter().filter(|(_, other)| other != name).cloned().collect()
+    }
+
+    #[must_use]
+    pub fn with(&self, number: i32, name: &EnvironmentName) -> Self {
+        self.without(name).0.into_iter().chain([(number, name.clone())]).collect()
+    }
+}
+
+impl FromIterator<(i32, EnvironmentName)> for Order {
+    fn from_iter<I: IntoIterator<Item = (i32, EnvironmentName)>>(places: I) -> Self {
+        let mut places = Vec::from_iter(places);
+        places.sort();
+        Self(places)
+    }
+}
+
+impl fmt::Display for Order {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0.iter().map(|(number, name)| format!("{number}:{name}")).collect::<Vec<_>>().join(", "))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Queue {
+    pub name: QueueName,
+    pub standing: Standing,
+    pub order: Order,
+    /// Where they were counted.
+    pub jobs: Jobs,
+}
+
+/// The jobs of a queue that have not ended.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Jobs {
+    pub running: u32,
+    pub waiting: u32,
+    /// The names of a few.
+    pub examples: Vec<String>,
+}
+
+impl fmt::Display for Jobs {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (self.running, self.waiting) {
+            (0, 0) => f.write_str("no jobs"),
+            (running, waiting) => write!(f, "{running} running and {waiting} waiting jobs, such as {}", crate::text::listed(&self.examples)),
+        }
+    }
+}
+
+/// All of a region's environments and queues. There are at most 50 of each.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct BatchFacts {
+    pub environments: Vec<Environment>,
+    pub queues: Vec<Queue>,
+    /// Whether the canary's job definition has an active revision.
+    pub has_canary: bool,
+}
+
+impl BatchFacts {
+    pub fn environment(&self, name: &str) -> Option<&Environment> {
+        self.environments.iter().find(|environment| environment.name.as_str() == name)
+    }
+
+    pub fn queue(&self, name: &str) -> Option<&Queue> {
+        self.queues.iter().find(|queue| queue.name.as_str() == name)
+    }
+
+    pub fn queues_of<'a>(&'a self, environment: &'a EnvironmentName) -> impl Iterator<Item = &'a Queue> {
+        self.queues.iter().filter(move |queue| queue.order.has(environment))
+    }
+
+    /// Whether an environment in `order` other than `apart` takes jobs.
+    pub fn is_served_without(&self, order: &Order, apart: &EnvironmentName) -> bool {
+        order.names().filter(|name| *name != apart).any(|name| self.environment(name.as_str()).is_some_and(Environment::serves))
+    }
+
+    /// The environments that go by `name` and are most in use. A replaced one that was kept is not.
+    pub fn meant_by(&self, name: &EnvironmentName) -> Vec<&Environment> {
+        let rank = |environment: &Environment| (self.queues_of(&environment.name).next().is_some(), environment.standing.state == Switch::Enabled);
+        let named = || self.environments.iter().filter(|environment| environment.goes_by(name));
+        let best = named().map(rank).max();
+        named().filter(|environment| Some(rank(environment)) == best).collect()
+    }
+}

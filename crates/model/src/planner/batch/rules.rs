@@ -1,0 +1,105 @@
+//! What Batch can update in place, and what it does not allow side by side.
+
+use serde_json::Value;
+
+use crate::batch::{Environment, Settings};
+
+const ONLY_FOR_INSTANCES: [&str; 12] = [
+    "allocationStrategy",
+    "bidPercentage",
+    "ec2Configuration",
+    "ec2KeyPair",
+    "imageId",
+    "instanceRole",
+    "instanceTypes",
+    "launchTemplate",
+    "minvCpus",
+    "placementGroup",
+    "spotIamFleetRole",
+    "tags",
+];
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum InPlace {
+    /// No instance is replaced.
+    Scaling,
+    ReplacingInstances,
+    Impossible(&'static str),
+}
+
+impl InPlace {
+    pub fn explanation(&self) -> String {
+        match self {
+            Self::Scaling => "AWS can apply it in place, and replaces no instance".to_owned(),
+            Self::ReplacingInstances => "AWS can apply it in place, but replaces the instances and ends their jobs".to_owned(),
+            Self::Impossible(why) => format!("AWS cannot apply it in place, since {why}"),
+        }
+    }
+}
+
+fn text<'a>(settings: &'a Settings, name: &str) -> &'a str {
+    settings.get(name).and_then(Value::as_str).unwrap_or_default()
+}
+
+pub fn is_fargate(settings: &Settings) -> bool {
+    text(settings, "type").starts_with("FARGATE")
+}
+
+pub fn in_place(environment: &Environment, (old, new): (&Settings, &Settings), field: &str) -> InPlace {
+    let role = text(&environment.definition, "serviceRole");
+    let is_best_fit = |settings| matches!(text(settings, "allocationStrategy"), "" | "BEST_FIT");
+    match field {
+        "minvCpus" | "maxvCpus" | "scalingPolicy" => InPlace::Scaling,
+        "subnets" | "securityGroupIds" if is_fargate(old) => InPlace::Scaling,
+        _ if is_fargate(old) || is_fargate(new) => InPlace::Impossible("Fargate allows only vCPUs, subnets and security groups to change"),
+        "spotIamFleetRole" => InPlace::Impossible("that field cannot be updated"),
+        _ if is_best_fit(old) || is_best_fit(new) => InPlace::Impossible("the allocation strategy is BEST_FIT"),
+        _ if !role.is_empty() && !role.contains("AWSServiceRoleForBatch") => InPlace::Impossible("the environment does not use Batch's service-linked role"),
+        _ => InPlace::ReplacingInstances,
+    }
+}
+
+/// The processors of its instance types, each once.
+fn architectures(settings: &Settings) -> Vec<&'static str> {
+    // Graviton families have a `g` after their generation: `m7g`, `c6gn`, `g5g`.
+    let is_arm = |name: &str| {
+        let family = name.split('.').next().unwrap_or_default();
+        family == "a1" || family.ends_with("arm64") || family.trim_start_matches(char::is_alphabetic).trim_start_matches(char::is_numeric).starts_with('g')
+    };
+    let types = settings.get("instanceTypes").and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_str);
+    let mut found: Vec<_> = types.map(|name| if is_arm(name) { "arm64" } else { "x86_64" }).collect();
+    found.sort_unstable();
+    found.dedup();
+    found
+}
+
+/// Why Batch would not put these two in one queue.
+pub fn forbidden_mix(one: &Settings, other: &Settings) -> Option<&'static str> {
+    let (ours, theirs) = (architectures(one), architectures(other));
+    if is_fargate(one) != is_fargate(other) {
+        Some("Fargate and EC2 cannot serve one queue")
+    } else {
+        (!ours.is_empty() && !theirs.is_empty() && ours != theirs).then_some("arm64 and x86_64 cannot serve one queue")
+    }
+}
+
+/// What Batch would reject in these compute resources, with the field at fault.
+pub fn faults(settings: &Settings) -> Vec<(&str, &'static str)> {
+    let count = |name: &str| settings.get(name).and_then(Value::as_u64);
+    let required: &[&str] = match text(settings, "type") {
+        "EC2" | "SPOT" => &["maxvCpus", "subnets", "instanceTypes", "instanceRole"],
+        "FARGATE" | "FARGATE_SPOT" => &["maxvCpus", "subnets", "securityGroupIds"],
+        _ => &["type"],
+    };
+    let mut faults: Vec<_> = required.iter().filter(|name| !settings.contains_key(**name)).map(|name| (*name, "is required")).collect();
+    let misplaced = ONLY_FOR_INSTANCES.into_iter().filter(|name| is_fargate(settings) && settings.contains_key(*name));
+    faults.extend(misplaced.map(|name| (name, "does not apply to Fargate")));
+    faults.extend((count("minvCpus") > count("maxvCpus")).then_some(("minvCpus", "is above `max_vcpus`")));
+    faults.extend((count("bidPercentage") > Some(100)).then_some(("bidPercentage", "is above 100")));
+    faults.extend((architectures(settings).len() > 1).then_some(("instanceTypes", "mixes arm64 and x86_64")));
+    let strategy = text(settings, "allocationStrategy");
+    faults.extend((text(settings, "type") == "EC2" && strategy.starts_with("SPOT_")).then_some(("allocationStrategy", "is for Spot only")));
+    let needs_fleet = text(settings, "type") == "SPOT" && matches!(strategy, "" | "BEST_FIT") && !settings.contains_key("spotIamFleetRole");
+    faults.extend(needs_fleet.then_some(("spotIamFleetRole", "is required for Spot with BEST_FIT")));
+    faults
+}

@@ -1,0 +1,104 @@
+//! The requests `batch-replace` and `batch-delete`.
+
+use serde::{Serialize, Serializer};
+
+use super::fields::{Fields, one_of};
+use super::settings;
+use crate::batch::Settings;
+use crate::ids::{EnvironmentName, is_word};
+use crate::time::Seconds;
+
+const DEFAULT_DRAIN: Seconds = Seconds(86_400);
+pub const LONGEST_DRAIN: Seconds = Seconds(30 * 86_400);
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, strum::EnumString, strum::VariantNames)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Strategy {
+    #[default]
+    Auto,
+    BlueGreen,
+    InPlace,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Replacement {
+    /// A copy with these settings. Null takes one away.
+    Set(#[serde(serialize_with = "as_written")] Settings),
+    To(EnvironmentName),
+}
+
+fn as_written<S: Serializer>(set: &Settings, serializer: S) -> Result<S::Ok, S::Error> {
+    settings::written(set).serialize(serializer)
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct BatchReplace {
+    pub compute_environment: EnvironmentName,
+    #[serde(flatten)]
+    pub replacement: Replacement,
+    pub strategy: Strategy,
+    pub keep_old: bool,
+    pub drain_timeout: Seconds,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub canary: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct BatchDelete {
+    pub compute_environment: EnvironmentName,
+    pub delete_queues: bool,
+    pub drain_timeout: Seconds,
+}
+
+impl BatchReplace {
+    /// Whether the request cannot hold without an environment of this name.
+    pub fn needs(&self, name: &EnvironmentName) -> bool {
+        !matches!(&self.replacement, Replacement::To(other) if other != name)
+    }
+
+    pub(super) fn read(fields: &mut Fields<'_>) -> Option<Self> {
+        let compute_environment: Option<EnvironmentName> = fields.required("compute_environment", "my-environment");
+        match (fields.has("set"), fields.has("to")) {
+            (true, true) => fields.problem("Both `set` and `to` are given", "Keep one of the two"),
+            (false, false) => fields.problem("`set` or `to` is missing", "Add `set: { max_vcpus: 64 }`, or `to:` with an existing environment"),
+            _ => {}
+        }
+        let (set, to) = (fields.object("set", "{ max_vcpus: 64 }", settings::read), fields.optional("to"));
+        if to.is_some() && to == compute_environment {
+            fields.problem("`to` names the environment that is to be replaced", "Name another");
+        }
+        let strategy = fields.optional_with("strategy", one_of).unwrap_or_default();
+        if let Some(name) = ["to", "canary"].into_iter().find(|name| strategy == Strategy::InPlace && fields.has(name)) {
+            fields.problem(format!("`{name}` needs a second environment, and `strategy` is `in-place`"), "Leave one of the two out");
+        }
+        let keep_old = fields.flag("keep_old") || (fields.has("to") && !fields.has("keep_old"));
+        let (drain_timeout, canary) = (read_drain_timeout(fields), fields.optional_with("canary", parse_job_definition));
+        let replacement = set.map(Replacement::Set).or(to.map(Replacement::To))?;
+        Some(Self { compute_environment: compute_environment?, replacement, strategy, keep_old, drain_timeout, canary })
+    }
+}
+
+impl BatchDelete {
+    pub(super) fn read(fields: &mut Fields<'_>) -> Option<Self> {
+        let compute_environment = fields.required("compute_environment", "my-environment");
+        let (delete_queues, drain_timeout) = (fields.flag("delete_queues"), read_drain_timeout(fields));
+        Some(Self { compute_environment: compute_environment?, delete_queues, drain_timeout })
+    }
+}
+
+fn read_drain_timeout(fields: &mut Fields<'_>) -> Seconds {
+    let parse = |text: &str| match text.parse()? {
+        timeout if timeout == Seconds(0) || timeout > LONGEST_DRAIN => Err(format!("use `1s` to `{LONGEST_DRAIN}`")),
+        timeout => Ok(timeout),
+    };
+    fields.optional_with("drain_timeout", parse).unwrap_or(DEFAULT_DRAIN)
+}
+
+/// Gives `name` or `name:revision`.
+fn parse_job_definition(text: &str) -> Result<String, String> {
+    let short = text.split_once(":job-definition/").map_or(text, |(_, short)| short);
+    let (name, revision) = short.split_once(':').unwrap_or((short, "1"));
+    if is_word(name, 128) && revision.parse::<u32>().is_ok() { Ok(short.to_owned()) } else { Err("write a job definition's name, `name:revision` or ARN".into()) }
+}

@@ -1,0 +1,103 @@
+//! Reads. Environments and queues come in pages, each as stale as chance has it.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+
+use super::environments::is_fargate;
+use super::resources::{Job, JobState, Life, Status};
+use super::{Call, arn, refuse, short};
+use crate::Account;
+use crate::http::Answer;
+use crate::resources::Resources;
+use crate::world::World;
+
+fn names(list: &Value) -> Vec<&str> {
+    list.as_array().into_iter().flatten().map(short).collect()
+}
+
+fn page<T>(call: &mut Call<'_>, field: &str, kind: fn(&Resources) -> &BTreeMap<String, T>, shape: fn(&Account, &str, &T) -> Value) -> Answer {
+    let (wanted, after) = (names(&call.body[field]), call.body["nextToken"].as_str().unwrap_or_default());
+    let mut items = Vec::new();
+    for name in call.world.recent_ids(kind).iter().filter(|name| name.as_str() > after && (wanted.is_empty() || wanted.contains(&name.as_str()))) {
+        let view = call.world.stale_view();
+        items.extend(kind(&view).get(name).map(|item| (name.clone(), shape(&call.world.account, name, item))));
+    }
+    let size = call.world.conditions.page_size.max(1);
+    let token = (items.len() > size).then(|| items[size - 1].0.clone());
+    Ok(json!({ field: items.into_iter().take(size).map(|(_, item)| item).collect::<Value>(), "nextToken": token }))
+}
+
+fn with_life(mut described: Value, life: &Life) -> Value {
+    let reason = life.defect.as_deref().filter(|_| life.status == Status::Invalid).unwrap_or("Healthy");
+    (described["state"], described["status"]) = (json!(life.state()), json!(life.status));
+    (described["statusReason"], described["tags"]) = (json!(reason), json!(life.tags));
+    described
+}
+
+pub fn environments(call: &mut Call<'_>) -> Answer {
+    page(call, "computeEnvironments", |all| &all.batch.environments, |account, name, environment| {
+        let mut described = Value::from(environment.definition.as_object().cloned().unwrap_or_default());
+        (described["computeEnvironmentName"], described["computeEnvironmentArn"]) = (json!(name), json!(arn(account, "compute-environment", name)));
+        described["ecsClusterArn"] = json!(account.arn("ecs", &format!("cluster/{name}")));
+        if described["computeResources"].is_object() && !is_fargate(&described) {
+            described["computeResources"]["desiredvCpus"] = json!(account.resources.batch.running_on(name).count() * 2);
+        }
+        with_life(described, &environment.life)
+    })
+}
+
+pub fn queues(call: &mut Call<'_>) -> Answer {
+    page(call, "jobQueues", |all| &all.batch.queues, |account, name, queue| {
+        let place = |(number, environment): (&i64, &String)| json!({ "order": number, "computeEnvironment": arn(account, "compute-environment", environment) });
+        let order: Value = queue.order.iter().map(place).collect();
+        with_life(json!({ "jobQueueName": name, "jobQueueArn": arn(account, "job-queue", name), "priority": queue.priority, "computeEnvironmentOrder": order }), &queue.life)
+    })
+}
+
+pub fn job_definitions(call: &mut Call<'_>) -> Answer {
+    let known = call.batch().job_definitions.keys().filter(|name| call.body["jobDefinitionName"].as_str().is_none_or(|wanted| wanted == *name));
+    let describe = |name: &String| {
+        let arn = arn(&call.world.account, "job-definition", &format!("{name}:1"));
+        json!({ "jobDefinitionName": name, "jobDefinitionArn": arn, "revision": 1, "status": "ACTIVE", "type": "container" })
+    };
+    Ok(json!({ "jobDefinitions": known.map(describe).collect::<Value>() }))
+}
+
+/// Absent for one that has not been submitted.
+fn job((id, job): (&String, &Job)) -> Option<Value> {
+    let (status, reason) = match job.state {
+        JobState::Expected | JobState::Rejected => return None,
+        JobState::Runnable => ("RUNNABLE", None),
+        JobState::Running => ("RUNNING", None),
+        JobState::Succeeded => ("SUCCEEDED", None),
+        JobState::Failed => ("FAILED", Some("Essential container in task exited")),
+        JobState::Killed => ("FAILED", Some("Host EC2 instance terminated")),
+    };
+    Some(json!({ "jobId": id, "jobName": job.name, "jobQueue": job.queue, "status": status, "statusReason": reason }))
+}
+
+pub fn jobs(call: &mut Call<'_>) -> Answer {
+    let all = &call.batch().jobs;
+    Ok(json!({ "jobs": names(&call.body["jobs"]).into_iter().filter_map(|id| job(all.get_key_value(id)?)).collect::<Value>() }))
+}
+
+pub fn list_jobs(call: &mut Call<'_>) -> Answer {
+    let (queue, status) = (short(&call.body["jobQueue"]), call.body["jobStatus"].as_str().unwrap_or("RUNNING"));
+    if !call.batch().queues.contains_key(queue) {
+        return refuse(format!("{} does not exist", arn(&call.world.account, "job-queue", queue)));
+    }
+    let view = call.world.stale_view();
+    let listed = view.batch.jobs.iter().filter(|(_, job)| job.queue == queue).filter_map(job).filter(|job| job["status"] == status);
+    Ok(json!({ "jobSummaryList": listed.collect::<Value>() }))
+}
+
+pub fn clusters(world: &mut World, body: &Value) -> Answer {
+    let view = world.stale_view();
+    let (known, missing): (Vec<&str>, Vec<&str>) = names(&body["clusters"]).into_iter().partition(|name| view.batch.environments.contains_key(*name));
+    let cluster = |name: &str| json!({ "clusterName": name, "status": "ACTIVE", "runningTasksCount": view.batch.running_on(name).count(), "pendingTasksCount": 0 });
+    Ok(json!({
+        "clusters": known.into_iter().map(cluster).collect::<Value>(),
+        "failures": missing.into_iter().map(|name| json!({ "arn": name, "reason": "MISSING" })).collect::<Value>(),
+    }))
+}

@@ -1,0 +1,114 @@
+//! Compute environments, which take their time and may end `INVALID`.
+
+use serde_json::{Value, json};
+
+use super::resources::{Environment, Status};
+use super::{Call, arn, refuse, short};
+use crate::conditions::delay;
+use crate::http::Answer;
+
+const KIND: &str = "compute-environment";
+pub const SERVICE_LINKED_ROLE: &str = "role/aws-service-role/batch.amazonaws.com/AWSServiceRoleForBatch";
+
+/// An infrastructure update leaves running jobs this long.
+const GRACE_SECONDS: i64 = 1800;
+
+pub fn is_fargate(definition: &Value) -> bool {
+    definition["computeResources"]["type"].as_str().is_some_and(|kind| kind.starts_with("FARGATE"))
+}
+
+fn check(definition: &Value) -> Answer<()> {
+    let resources = &definition["computeResources"];
+    let required: &[&str] = match definition["type"].as_str() {
+        Some("UNMANAGED") => &[],
+        _ if is_fargate(definition) => &["maxvCpus", "subnets", "securityGroupIds"],
+        _ => &["type", "maxvCpus", "subnets", "instanceTypes", "instanceRole"],
+    };
+    let misplaced = ["minvCpus", "desiredvCpus", "instanceTypes", "instanceRole", "allocationStrategy", "ec2Configuration"];
+    if let Some(field) = required.iter().find(|field| resources[**field].is_null()) {
+        refuse(format!("Error executing request, Exception : {field} is required."))
+    } else if let Some(field) = misplaced.iter().find(|field| is_fargate(definition) && !resources[**field].is_null()) {
+        refuse(format!("Error executing request, Exception : {field} is not applicable for Fargate."))
+    } else if resources["minvCpus"].as_u64() > resources["maxvCpus"].as_u64() {
+        refuse("Error executing request, Exception : maxvCpus should be greater than or equal to minvCpus")
+    } else {
+        Ok(())
+    }
+}
+
+/// What Batch accepts, and finds out only later.
+fn defect(call: &Call<'_>, definition: &Value) -> Option<String> {
+    let mut subnets = definition["computeResources"]["subnets"].as_array().into_iter().flatten().map(short);
+    let missing = subnets.find(|id| !call.world.resources().subnets.contains_key(*id)).map(|id| format!("CLIENT_ERROR - The subnet ID '{id}' does not exist"));
+    missing.or(call.fails_later.then(|| "CLIENT_ERROR - Not authorized to perform sts:AssumeRole".to_owned()))
+}
+
+fn save(call: &mut Call<'_>, name: &str, environment: Environment) -> Answer {
+    call.batch_mut().environments.insert(name.to_owned(), environment);
+    Ok(json!({ "computeEnvironmentName": name, "computeEnvironmentArn": arn(&call.world.account, KIND, name) }))
+}
+
+pub fn create(call: &mut Call<'_>) -> Answer {
+    let name = call.body["computeEnvironmentName"].as_str().unwrap_or_default();
+    let mut life = call.new_life(name, &call.batch().environments.iter().map(|(name, other)| (name, &other.life)).collect::<Vec<_>>())?;
+    let known = ["type", "unmanagedvCpus", "computeResources", "serviceRole", "eksConfiguration", "context", "ecsSettings"];
+    let mut definition: Value = known.iter().filter_map(|field| Some((*field, call.body.get(field)?.clone()))).collect();
+    check(&definition)?;
+    if definition["serviceRole"].is_null() {
+        definition["serviceRole"] = json!(format!("arn:aws:iam::{}:{SERVICE_LINKED_ROLE}", call.world.account.id));
+    }
+    (life.defect, life.until) = (defect(call, &definition), Some(call.world.later(delay::ENVIRONMENT_CHANGE)));
+    save(call, name, Environment { life, definition, attached_until: None })
+}
+
+/// Applies an update of the compute resources, and says whether it replaces the instances.
+fn apply(definition: &mut Value, changes: &serde_json::Map<String, Value>) -> Answer<bool> {
+    let is_scaling = |field: &String| {
+        ["minvCpus", "maxvCpus", "desiredvCpus", "scalingPolicy"].contains(&field.as_str()) || (is_fargate(definition) && ["subnets", "securityGroupIds"].contains(&field.as_str()))
+    };
+    let replaces = !changes.keys().all(is_scaling);
+    let strategy = definition["computeResources"]["allocationStrategy"].as_str().unwrap_or("BEST_FIT");
+    let has_linked_role = definition["serviceRole"].as_str().is_some_and(|role| role.ends_with(SERVICE_LINKED_ROLE));
+    if replaces && (strategy == "BEST_FIT" || !has_linked_role) {
+        return refuse("Error executing request, Exception : These fields can be updated only with the Batch service-linked role and an allocation strategy other than BEST_FIT");
+    }
+    let Some(resources) = definition["computeResources"].as_object_mut() else { return refuse("The compute environment is not managed") };
+    resources.extend(changes.clone());
+    resources.retain(|_, value| ![json!(""), json!([]), json!({}), json!({ "launchTemplateId": "" })].contains(value));
+    check(definition).map(|()| replaces)
+}
+
+pub fn update(call: &mut Call<'_>) -> Answer {
+    let name = short(&call.body["computeEnvironment"]);
+    call.check_updatable(KIND, name, call.batch().environments.get(name).map(|environment| &environment.life))?;
+    let mut environment = call.batch().environments.get(name).cloned().unwrap_or_default();
+    let mut duration = delay::ENVIRONMENT_CHANGE;
+    if let Some(changes) = call.body["computeResources"].as_object() {
+        if apply(&mut environment.definition, changes)? {
+            let last_moment = call.world.now().as_second() + GRACE_SECONDS;
+            call.batch_mut().kill(|job| job.environment.as_deref() == Some(name) && job.until.is_some_and(|end| end.as_second() > last_moment));
+            duration = delay::INSTANCE_REPLACEMENT;
+        }
+        environment.life.defect = defect(call, &environment.definition);
+    }
+    if let Some(policy) = call.body.get("updatePolicy") {
+        environment.definition["updatePolicy"] = policy.clone();
+    }
+    call.switch(&mut environment.life);
+    environment.life.until = Some(call.world.later(duration));
+    save(call, name, environment)
+}
+
+pub fn delete(call: &mut Call<'_>) -> Answer {
+    let name = short(&call.body["computeEnvironment"]);
+    call.check_deletable(KIND, name, call.batch().environments.get(name).map(|environment| &environment.life))?;
+    let mut environment = call.batch().environments.get(name).cloned().unwrap_or_default();
+    if call.batch().queues.values().any(|queue| queue.uses(name)) || environment.attached_until > Some(call.world.now()) {
+        return refuse("Cannot delete, found existing JobQueue relationship");
+    }
+    call.batch_mut().kill(|job| job.environment.as_deref() == Some(name));
+    // Without its service role's policy, it stays DELETING.
+    environment.life.until = (!call.fails_later).then(|| call.world.later(delay::BATCH_DELETION));
+    environment.life.status = Status::Deleting;
+    save(call, name, environment).map(|_| json!({}))
+}

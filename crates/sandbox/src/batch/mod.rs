@@ -1,0 +1,120 @@
+//! AWS Batch, and the one call of ECS that counts an environment's tasks.
+
+mod access;
+mod describe;
+mod environments;
+mod progress;
+mod queues;
+pub mod resources;
+
+pub use access::accesses;
+pub use describe::clusters;
+pub use progress::{mature, next_due};
+use resources::{Batch, Life, Status};
+use serde_json::Value;
+
+use crate::http::{Answer, Rejection};
+use crate::resources::Tags;
+use crate::world::World;
+use crate::{Account, Trouble};
+
+/// Batch's fixed quota of environments, and of queues.
+const MOST_OF_EACH: usize = 50;
+
+/// One call in progress.
+pub struct Call<'a> {
+    world: &'a mut World,
+    body: &'a Value,
+    fails_later: bool,
+}
+
+type Handler = fn(&mut Call<'_>) -> Answer;
+
+pub const CALLS: &[(&str, Handler)] = &[
+    ("CreateComputeEnvironment", environments::create),
+    ("UpdateComputeEnvironment", environments::update),
+    ("DeleteComputeEnvironment", environments::delete),
+    ("CreateJobQueue", queues::create),
+    ("UpdateJobQueue", queues::update),
+    ("DeleteJobQueue", queues::delete),
+    ("SubmitJob", queues::submit),
+    ("DescribeComputeEnvironments", describe::environments),
+    ("DescribeJobQueues", describe::queues),
+    ("DescribeJobDefinitions", describe::job_definitions),
+    ("DescribeJobs", describe::jobs),
+    ("ListJobs", describe::list_jobs),
+];
+
+/// The call that a path names.
+pub fn call_at(path: &str) -> Option<&str> {
+    let word = path.strip_prefix("/v1/")?;
+    Some(CALLS.iter().map(|(name, _)| *name).find(|name| name.eq_ignore_ascii_case(word)).unwrap_or(word))
+}
+
+pub fn perform(world: &mut World, name: &str, body: &Value, trouble: Option<Trouble>) -> Answer {
+    let (_, handler) = CALLS.iter().find(|(known, _)| *known == name).ok_or_else(|| Rejection::unsupported(format!("batch:{name}")))?;
+    let answer = handler(&mut Call { world, body, fails_later: trouble == Some(Trouble::FailLater) });
+    progress::place_jobs(world);
+    answer
+}
+
+fn refuse<T>(message: impl Into<String>) -> Answer<T> {
+    Err(Rejection::new("ClientException", message))
+}
+
+/// A name, from a name or an ARN.
+fn short(value: &Value) -> &str {
+    value.as_str().and_then(|text| text.rsplit('/').next()).unwrap_or_default()
+}
+
+fn arn(account: &Account, kind: &str, name: &str) -> String {
+    account.arn("batch", &format!("{kind}/{name}"))
+}
+
+impl Call<'_> {
+    fn batch(&self) -> &Batch {
+        &self.world.resources().batch
+    }
+
+    fn batch_mut(&mut self) -> &mut Batch {
+        &mut self.world.resources_mut().batch
+    }
+
+    /// The life of something new, provided that its name is good and free. `others` are those of its kind.
+    fn new_life(&self, name: &str, others: &[(&String, &Life)]) -> Answer<Life> {
+        let tags: Tags = serde_json::from_value(self.body["tags"].clone()).unwrap_or_default();
+        if !(1..=128).contains(&name.len()) || !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte)) {
+            refuse("The name must have 1 to 128 letters, numbers, hyphens and underscores")
+        } else if others.iter().any(|(other, life)| *other == name && life.is_there()) {
+            Err(Rejection::with_status(409, "ConflictException", "Object already exists"))
+        } else if others.iter().filter(|(_, life)| life.is_there()).count() >= MOST_OF_EACH {
+            refuse("The maximum number has been reached")
+        } else if tags.len() > 50 || tags.keys().any(|key| key.starts_with("aws:")) {
+            refuse("There are too many tags, or a key is reserved")
+        } else {
+            Ok(Life { disabled: self.body["state"] == "DISABLED", status: Status::Creating, until: None, defect: None, tags })
+        }
+    }
+
+    fn check_updatable(&self, kind: &str, name: &str, life: Option<&Life>) -> Answer<()> {
+        let arn = arn(&self.world.account, kind, name);
+        match life.map(|life| life.status) {
+            None | Some(Status::Deleted) => refuse(format!("{arn} does not exist")),
+            Some(Status::Valid | Status::Invalid) => Ok(()),
+            Some(_) => refuse(format!("Cannot update, {} {arn} is being modified.", kind.replace('-', " "))),
+        }
+    }
+
+    fn check_deletable(&self, kind: &str, name: &str, life: Option<&Life>) -> Answer<()> {
+        match life {
+            Some(life) if matches!(life.status, Status::Creating | Status::Updating | Status::Deleting) => refuse("Cannot delete, resource is being modified"),
+            Some(life) if !life.disabled => refuse(format!("Cannot delete an enabled {}, set the state to DISABLED first.", kind.replace('-', " "))),
+            _ => self.check_updatable(kind, name, life),
+        }
+    }
+
+    fn switch(&self, life: &mut Life) {
+        life.disabled = self.body["state"].as_str().map_or(life.disabled, |state| state == "DISABLED");
+        life.status = Status::Updating;
+    }
+}

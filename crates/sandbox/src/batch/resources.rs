@@ -1,0 +1,136 @@
+//! Compute environments, queues and jobs. They are stored, so a field may be added but never changed.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::resources::Tags;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Batch {
+    pub environments: BTreeMap<String, Environment>,
+    pub queues: BTreeMap<String, Queue>,
+    pub jobs: BTreeMap<String, Job>,
+    /// How many seconds a job of each definition runs.
+    pub job_definitions: BTreeMap<String, u32>,
+}
+
+impl Batch {
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+
+    /// The environment on which a queue's next job would be placed.
+    pub fn serving<'a>(&self, queue: &'a Queue) -> Option<&'a String> {
+        queue.order.values().find(|name| self.environments.get(*name).is_some_and(|environment| environment.life.is_usable()))
+    }
+
+    pub fn running_on<'a>(&'a self, environment: &'a str) -> impl Iterator<Item = &'a Job> {
+        self.jobs.values().filter(move |job| job.state == JobState::Running && job.environment.as_deref() == Some(environment))
+    }
+
+    /// Ends the unfinished jobs that are `doomed`.
+    pub(super) fn kill(&mut self, doomed: impl Fn(&Job) -> bool) {
+        for job in self.jobs.values_mut().filter(|job| matches!(job.state, JobState::Runnable | JobState::Running) && doomed(job)) {
+            (job.state, job.until) = (JobState::Killed, None);
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "UPPERCASE")]
+#[strum(serialize_all = "UPPERCASE")]
+pub enum Status {
+    Creating,
+    Updating,
+    #[default]
+    Valid,
+    Invalid,
+    Deleting,
+    Deleted,
+}
+
+/// What environments and queues have in common.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Life {
+    pub disabled: bool,
+    pub status: Status,
+    /// When it leaves this status by itself.
+    pub until: Option<Timestamp>,
+    /// Why it is `INVALID`, or is going to be.
+    pub defect: Option<String>,
+    pub tags: Tags,
+}
+
+impl Life {
+    pub fn is_usable(&self) -> bool {
+        !self.disabled && self.defect.is_none() && matches!(self.status, Status::Valid | Status::Updating)
+    }
+
+    pub fn is_there(&self) -> bool {
+        self.status != Status::Deleted
+    }
+
+    pub fn state(&self) -> &'static str {
+        if self.disabled { "DISABLED" } else { "ENABLED" }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Environment {
+    pub life: Life,
+    /// The API's other fields: `type`, `computeResources`, `serviceRole` and so on.
+    pub definition: Value,
+    /// Until when Batch still takes it for part of a queue that it has left.
+    pub attached_until: Option<Timestamp>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Queue {
+    pub life: Life,
+    pub priority: i64,
+    /// Environments by their order number.
+    pub order: BTreeMap<i64, String>,
+}
+
+impl Queue {
+    pub fn uses(&self, environment: &str) -> bool {
+        self.life.is_there() && self.order.values().any(|name| name == environment)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum JobState {
+    /// Somebody is going to submit it.
+    Expected,
+    /// Its queue did not take it.
+    Rejected,
+    Runnable,
+    Running,
+    Succeeded,
+    Failed,
+    /// A write to its queue or its environment ended it.
+    Killed,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Job {
+    pub name: String,
+    pub queue: String,
+    pub seconds: u32,
+    pub fails: bool,
+    pub state: JobState,
+    pub environment: Option<String>,
+    /// When it is submitted, or when it ends.
+    pub until: Option<Timestamp>,
+}
+
+impl Job {
+    pub fn expected(name: &str, queue: &str, at: Timestamp, seconds: u32) -> Self {
+        Self { name: name.into(), queue: queue.into(), seconds, fails: false, state: JobState::Expected, environment: None, until: Some(at) }
+    }
+}

@@ -1,0 +1,11 @@
+//! The answer of a function that the state machine asks again after a Wait.
+
+use serde::Serialize;
+
+#[derive(Default, Serialize)]
+pub struct Pause {
+    /// Seconds until it should be asked again. Zero when the wait is over.
+    pub wait: u32,
+    /// What is waited for, for a person.
+    pub note: String,
+}

@@ -1,0 +1,80 @@
+//! Batch's client, its errors, and its documents as they travel.
+
+use std::sync::{Arc, OnceLock};
+
+use aws_sdk_batch::config::interceptors::{AfterDeserializationInterceptorContextRef, BeforeTransmitInterceptorContextMut};
+use aws_sdk_batch::config::{ConfigBag, Intercept, RuntimeComponents};
+use aws_sdk_batch::error::BoxError;
+use serde_json::Value;
+use stepback_action::Context;
+use stepback_model::error::{Error, Kind};
+
+/// Batch checks the caller's right to read what an environment names, and to pass its roles.
+pub const DEFINING_PERMISSIONS: &[&str] = &[
+    "ec2:DescribeImages",
+    "ec2:DescribeKeyPairs",
+    "ec2:DescribeLaunchTemplateVersions",
+    "ec2:DescribeLaunchTemplates",
+    "ec2:DescribeSecurityGroups",
+    "ec2:DescribeSubnets",
+    "ec2:DescribeVpcs",
+    "iam:PassRole",
+];
+
+pub fn batch(cx: &Context) -> aws_sdk_batch::Client {
+    cx.client(aws_sdk_batch::Client::new)
+}
+
+/// Batch has one code for all that a client can get wrong, so only the message tells them apart.
+pub fn by_message(error: Error) -> Error {
+    const PASSING: [&str; 6] =
+        ["is being modified", "existing JobQueue relationship", "state to DISABLED", "must be valid", "created and valid", "already exists"];
+    match error.kind {
+        Kind::Failed if PASSING.iter().any(|phrase| error.message.contains(phrase)) => error.into_kind(Kind::NotReady),
+        Kind::Failed if error.message.ends_with("does not exist") && error.message.contains(":batch:") => error.into_kind(Kind::NotFound),
+        Kind::Denied if error.message.contains("iam:PassRole") => error.hint("List that role in the installation's `PassableRoles`, then try again"),
+        Kind::Denied if error.message.contains("batch:SubmitJob") => error.hint("List the job definition in the installation's `RunnableJobDefinitions`, then try again"),
+        _ => error,
+    }
+}
+
+/// Keeps a reply's JSON. A copy made from that has every field, also those that this SDK does not know.
+#[derive(Clone, Debug, Default)]
+pub struct RawReply(Arc<OnceLock<Value>>);
+
+impl RawReply {
+    pub fn json(&self) -> &Value {
+        self.0.get().unwrap_or(&Value::Null)
+    }
+}
+
+impl Intercept for RawReply {
+    fn name(&self) -> &'static str {
+        "RawReply"
+    }
+
+    fn read_after_deserialization(&self, context: &AfterDeserializationInterceptorContextRef<'_>, _: &RuntimeComponents, _: &mut ConfigBag) -> Result<(), BoxError> {
+        if context.response().status().is_success() {
+            let json = serde_json::from_slice(context.response().body().bytes().unwrap_or_default())?;
+            self.0.get_or_init(|| json);
+        }
+        Ok(())
+    }
+}
+
+/// Sends this JSON as the call's body.
+#[derive(Debug)]
+pub struct RawBody(pub Value);
+
+impl Intercept for RawBody {
+    fn name(&self) -> &'static str {
+        "RawBody"
+    }
+
+    fn modify_before_retry_loop(&self, context: &mut BeforeTransmitInterceptorContextMut<'_>, _: &RuntimeComponents, _: &mut ConfigBag) -> Result<(), BoxError> {
+        let (body, request) = (self.0.to_string(), context.request_mut());
+        request.headers_mut().insert("content-length", body.len().to_string());
+        *request.body_mut() = body.into();
+        Ok(())
+    }
+}
