@@ -10,7 +10,7 @@ Parameters:
   Workflow:
     Description: The workflow that the pipeline may run
     Type: String
-    AllowedValues: [eip-attach, eip-release, egress-enable, egress-disable]
+    AllowedValues: [eip-attach, eip-release, egress-enable, egress-disable, batch-replace, batch-delete]
 
 Resources:
   # Holds request.zip and the pipeline's artifacts. Whoever may write to it chooses the request.

@@ -54,6 +54,8 @@ Resources:
                   - !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:${Prefix}-eip-release
                   - !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:${Prefix}-egress-enable
                   - !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:${Prefix}-egress-disable
+                  - !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:${Prefix}-batch-replace
+                  - !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:${Prefix}-batch-delete
 
   EipAttach:
     Type: AWS::Events::Rule
@@ -112,6 +114,36 @@ Resources:
       Targets:
         - Id: start
           Arn: !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:${Prefix}-egress-disable
+          RoleArn: !GetAtt Role.Arn
+          InputPath: $.detail
+
+  BatchReplace:
+    Type: AWS::Events::Rule
+    Properties:
+      Name: batch-replace
+      EventBusName: !Ref Bus
+      EventPattern:
+        source: [stepback]
+        detail-type: [Change Request]
+        detail: { workflow: [batch-replace] }
+      Targets:
+        - Id: start
+          Arn: !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:${Prefix}-batch-replace
+          RoleArn: !GetAtt Role.Arn
+          InputPath: $.detail
+
+  BatchDelete:
+    Type: AWS::Events::Rule
+    Properties:
+      Name: batch-delete
+      EventBusName: !Ref Bus
+      EventPattern:
+        source: [stepback]
+        detail-type: [Change Request]
+        detail: { workflow: [batch-delete] }
+      Targets:
+        - Id: start
+          Arn: !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:${Prefix}-batch-delete
           RoleArn: !GetAtt Role.Arn
           InputPath: $.detail
 
