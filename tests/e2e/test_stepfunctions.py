@@ -157,6 +157,24 @@ def test_the_nightly_schedules_turn_egress_off_and_on_with_the_same_ips(
     assert network.assert_egress() == ips
 
 
+def test_a_batch_environment_is_replaced_under_its_queue(account: Account, cli: Cli) -> None:
+    farm = account.add_farm()
+    before = farm.inventory()
+
+    report = cli.run(farm.replace(security_group_ids=farm.groups[:2])).report("done")
+    name = farm.assert_replaced(before, farm.groups[:2])
+    assert (report["engine"], report["outputs"]["compute_environment"]) == ("stepfunctions", name)
+    assert list(farm.environments()) == [name]
+
+
+def test_a_batch_environment_is_deleted_with_its_queue(account: Account, cli: Cli) -> None:
+    farm = account.add_farm()
+
+    report = cli.run({**farm.delete(), "delete_queues": True}).report("done")
+    assert (report["engine"], report["outputs"]["deleted_queues"]) == ("stepfunctions", [farm.name])
+    assert farm.inventory() == {"environments": {}, "queues": []}
+
+
 def test_doctor_finds_the_installation_healthy(account: Account, cli: Cli) -> None:
     account.ec2.allocate_address(Domain="vpc")
     examined = cli("doctor").expect(0).json

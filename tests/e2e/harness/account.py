@@ -9,6 +9,7 @@ from .settings import REGION, Json, client
 
 _account_ids = itertools.count(100_000_000_001)
 _zone_numbers = itertools.count(1)
+_farm_numbers = itertools.count(1)
 
 
 class Account:
@@ -98,6 +99,34 @@ class Account:
         self._add_table(vpc, private[:1])
         return Network(self, vpc, public, private)
 
+    def add_farm(self) -> "Farm":
+        name, vpc, iam, batch = f"etl{next(_farm_numbers)}", self._add_vpc(), self.client("iam"), self.client("batch")
+        groups = [
+            self.ec2.create_security_group(GroupName=group, Description=group, VpcId=vpc)["GroupId"] for group in "abcd"
+        ]
+        profile = iam.create_instance_profile(InstanceProfileName=name)["InstanceProfile"]
+        environment = batch.create_compute_environment(
+            computeEnvironmentName=name,
+            type="MANAGED",
+            state="ENABLED",
+            # moto has no service-linked role to fall back on.
+            serviceRole=iam.create_role(RoleName=name, AssumeRolePolicyDocument="{}")["Role"]["Arn"],
+            computeResources={
+                "type": "EC2",
+                "minvCpus": 0,
+                "maxvCpus": 16,
+                "instanceTypes": ["m5.large"],
+                "instanceRole": profile["Arn"],
+                "subnets": [self._add_subnet(vpc, 0, "a")],
+                "securityGroupIds": groups[:1],
+                "tags": {"Name": "worker"},
+            },
+            tags={"team": "data"},
+        )
+        order = [{"order": 5, "computeEnvironment": environment["computeEnvironmentArn"]}]
+        batch.create_job_queue(jobQueueName=name, state="ENABLED", priority=7, computeEnvironmentOrder=order)
+        return Farm(batch, name, groups)
+
 
 @dataclass(frozen=True)
 class Site:
@@ -175,3 +204,45 @@ class Network:
 
     def assert_no_egress(self) -> None:
         assert (self.exits(), self.gateways()) == ({}, {})
+
+
+@dataclass(frozen=True)
+class Farm:
+    """A Batch queue on a managed environment of the same name, which has the first of four security groups."""
+
+    batch: Any
+    name: str
+    groups: list[str]
+
+    def _request(self, workflow: str) -> Json:
+        return {"workflow": workflow, "compute_environment": self.name, "settle": "1s"}
+
+    def replace(self, **settings: Any) -> Json:
+        return {**self._request("batch-replace"), "set": settings}
+
+    def delete(self) -> Json:
+        return self._request("batch-delete")
+
+    def environments(self) -> dict[str, Json]:
+        """The first one and its successors, by name."""
+        found = self.batch.describe_compute_environments()["computeEnvironments"]
+        by_name = {one["computeEnvironmentName"]: one for one in found}
+        return {name: one for name, one in by_name.items() if name.partition("-")[0] == self.name}
+
+    def queues(self) -> list[Json]:
+        return list(self.batch.describe_job_queues(jobQueues=[self.name])["jobQueues"])
+
+    def inventory(self) -> Json:
+        return {"environments": self.environments(), "queues": self.queues()}
+
+    def assert_replaced(self, before: Json, groups: list[str]) -> str:
+        """A copy with these groups has the first one's place, in a queue that is otherwise the same. Gives its name."""
+        old, [queue] = before["environments"][self.name], before["queues"]
+        [(name, new)] = [(name, one) for name, one in self.environments().items() if one["state"] == "ENABLED"]
+        assert name != self.name
+        assert new["computeResources"] == {**old["computeResources"], "securityGroupIds": groups}
+        assert (new["type"], new["serviceRole"]) == (old["type"], old["serviceRole"])
+        assert new["tags"].items() >= {**old["tags"], "stepback:name": self.name}.items()
+        order = [{**queue["computeEnvironmentOrder"][0], "computeEnvironment": new["computeEnvironmentArn"]}]
+        assert self.queues() == [{**queue, "computeEnvironmentOrder": order}]
+        return name

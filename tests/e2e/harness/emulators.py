@@ -59,7 +59,8 @@ def moto(folder: Path) -> Iterator[str]:
 
 def split_endpoints(ministack_url: str, moto_url: str) -> dict[str, str]:
     """What changes work on is in moto, and the installation is in ministack."""
-    on_moto = {f"AWS_ENDPOINT_URL_{service}": moto_url for service in ("EC2", "ROUTE_53", "SERVICE_QUOTAS")}
+    services = ("BATCH", "EC2", "ECS", "ROUTE_53", "SERVICE_QUOTAS")
+    on_moto = {f"AWS_ENDPOINT_URL_{service}": moto_url for service in services}
     return {"AWS_ENDPOINT_URL": ministack_url, **on_moto}
 
 

@@ -29,7 +29,7 @@ class Call:
 
     @property
     def is_on_resources(self) -> bool:
-        return self.service in ("ec2", "route53")
+        return self.service in ("ec2", "route53", "batch", "ecs")
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Reply:
 
 
 class Pause:
-    """Keeps a change halfway: from one write on, it holds up the calls to EC2 and Route 53."""
+    """Keeps a change halfway: from one write on, it holds up the calls on resources."""
 
     def __init__(self, action: str) -> None:
         self._action = action
@@ -61,12 +61,16 @@ class Pause:
         self._ended.set()
 
 
-def _identify(method: str, headers: dict[str, str], body: bytes) -> Call:
+def _identify(method: str, path: str, headers: dict[str, str], body: bytes) -> Call:
     scope = re.search(r"/([\w-]+)/aws4_request", headers["authorization"])
     assert scope
     service = scope[1]
     if service == "route53":
         return Call(service, "Get" if method == "GET" else "ChangeResourceRecordSets", method != "GET")
+    if service == "batch":
+        # The path has it in lower case.
+        action = path.split("/")[2]
+        return Call(service, action, not action.startswith(("describe", "list")))
     action = headers.get("x-amz-target", "").rpartition(".")[2] or parse_qs(body.decode())["Action"][0]
     if action == "PutItem" and json.loads(body)["Item"]["pk"]["S"] == "heartbeats":
         return Call(service, "Heartbeat", is_write=False)
@@ -109,7 +113,7 @@ class Proxy(ThreadingHTTPServer):
             self._pause.end()
 
     def answer(self, method: str, path: str, headers: dict[str, str], body: bytes) -> Reply:
-        call = _identify(method, headers, body)
+        call = _identify(method, path, headers, body)
         if call.action in self._denied:
             return Reply(403, "text/xml", _DENIAL)
         if self._pause and call.is_on_resources:
