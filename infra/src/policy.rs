@@ -91,7 +91,8 @@ fn scopes_of(action: &str, spec: &Spec, place: &Place) -> Vec<Scope> {
     let tagged = json!({ "Null": { format!("aws:RequestTag/{}", tags::CHANGE): "false" } });
     let unprotected = json!({ "Null": { &protected: "true" } });
     let created = |kind| when(ec2(&[kind]), tagged.clone());
-    let (batch, canaries) = (|resource: &str| on(vec![place.arn("batch", resource)]), format!("job-queue/{CANARY_PREFIX}*"));
+    let (batch, canaries) =
+        (|resource: &str| on(vec![place.arn("batch", resource)]), format!("job-queue/{CANARY_PREFIX}*"));
     let deleted = |kind| when(ec2(&[kind]), json!({ "Null": { &ours: "false", &protected: "true" } }));
     let taggable = ec2(&["elastic-ip", "natgateway", "route-table"]);
 

@@ -15,5 +15,9 @@ pub fn machine() -> Machine {
     ];
     stages.extend(retirement());
     stages.extend([each::<DeleteQueue>(State::DeleteQueue).awaited("AwaitQueueGone").irreversible(), deletion()]);
-    Machine { comment: "Deletes a compute environment once its jobs have ended, and on request the queues that have no other.", reads: Reads::Batch, stages }
+    Machine {
+        comment: "Deletes a compute environment once its jobs have ended, and on request the queues that have no other.",
+        reads: Reads::Batch,
+        stages,
+    }
 }

@@ -1,8 +1,8 @@
 //! `batch-replace`.
 
 use stepback_batch::{
-    AdmitEnvironment, AwaitBatch, AwaitJobs, CreateCanaryQueue, CreateEnvironment, DeleteEnvironment, DeleteQueue, SetQueueOrder, SubmitCanary,
-    SwitchEnvironment, SwitchQueue, UpdateEnvironment,
+    AdmitEnvironment, AwaitBatch, AwaitJobs, CreateCanaryQueue, CreateEnvironment, DeleteEnvironment, DeleteQueue,
+    SetQueueOrder, SubmitCanary, SwitchEnvironment, SwitchQueue, UpdateEnvironment,
 };
 use stepback_model::plan::State;
 
@@ -26,7 +26,10 @@ pub fn machine() -> Machine {
             one::<SwitchEnvironment>(State::DisableCreated).awaited("AwaitCreatedDisabled"),
             one::<DeleteEnvironment>(State::UndoCreateEnvironment).awaited("AwaitCreatedGone"),
         ]),
-        Stage::CoveredBy(one::<UpdateEnvironment>(State::CopyUpdatePolicy).awaited("AwaitUpdatePolicy"), State::UndoCreateEnvironment),
+        Stage::CoveredBy(
+            one::<UpdateEnvironment>(State::CopyUpdatePolicy).awaited("AwaitUpdatePolicy"),
+            State::UndoCreateEnvironment,
+        ),
         one::<SwitchEnvironment>(State::EnableTarget)
             .awaited("AwaitTargetEnabled")
             .undone_by([one::<SwitchEnvironment>(State::UndoEnableTarget).awaited("AwaitTargetDisabled")]),
@@ -46,19 +49,29 @@ pub fn machine() -> Machine {
             each::<SetQueueOrder>(State::UndoAttachEnvironment).awaited("AwaitNewDetached"),
             one::<SwitchEnvironment>(State::ReenableTarget).awaited("AwaitTargetReenabled"),
         ]),
-        Stage::CoveredBy(each::<SetQueueOrder>(State::AttachEnvironment).awaited("AwaitAttached"), State::UndoAttachEnvironment),
+        Stage::CoveredBy(
+            each::<SetQueueOrder>(State::AttachEnvironment).awaited("AwaitAttached"),
+            State::UndoAttachEnvironment,
+        ),
     ];
     stages.extend(retirement());
     stages.push(deletion());
-    Machine { comment: "Gives a compute environment new settings, in place or by moving its queues to a second one. No job is ended.", reads: Reads::Batch, stages }
+    Machine {
+        comment: "Gives a compute environment new settings, in place or by moving its queues to a second one. No job is ended.",
+        reads: Reads::Batch,
+        stages,
+    }
 }
 
 /// The stages that take the old environment out of service.
 pub fn retirement() -> [Stage; 4] {
     [
-        one::<SwitchEnvironment>(State::DisableEnvironment)
-            .awaited("AwaitDisabled")
-            .undone_by([one::<SwitchEnvironment>(State::UndoDisableEnvironment).awaited("AwaitEnabled")]),
+        one::<SwitchEnvironment>(State::DisableEnvironment).awaited("AwaitDisabled").undone_by([one::<
+            SwitchEnvironment,
+        >(
+            State::UndoDisableEnvironment,
+        )
+        .awaited("AwaitEnabled")]),
         Stage::Waiting(one::<AwaitJobs>(State::AwaitDrain).timing()),
         each::<SetQueueOrder>(State::DetachEnvironment)
             .awaited("AwaitDetached")

@@ -56,7 +56,7 @@ impl Stage {
 }
 
 pub fn forward(states: &mut States, machine: &Machine) {
- let (stages, [.., verify]) = (&machine.stages, machine.reads.functions());
+    let (stages, [.., verify]) = (&machine.stages, machine.reads.functions());
     for (index, stage) in stages.iter().enumerate() {
         let next = stages.get(index + 1).map_or("Close".to_owned(), Stage::entry);
         match stage.step() {
@@ -71,7 +71,7 @@ pub fn forward(states: &mut States, machine: &Machine) {
 }
 
 pub fn backward(states: &mut States, machine: &Machine) {
- let (stages, [.., verify]) = (&machine.stages, machine.reads.functions());
+    let (stages, [.., verify]) = (&machine.stages, machine.reads.functions());
     let undone = stages
         .iter()
         .rev()

@@ -73,8 +73,7 @@ fn add_planning(states: &mut States, machine: &Machine, first: &str) {
     let input = || expression("$states.input");
     // Nothing has been written yet, so a failure here closes the change as refused.
     let mut add = |name: &str, function: &Spec, payload: Value, own_retrier: Value, exit: Value| {
-        let refuse =
-            |error| catcher(&[error], json!({ "Assign": { "failures": [failure(name)] }, "Next": "Close" }));
+        let refuse = |error| catcher(&[error], json!({ "Assign": { "failures": [failure(name)] }, "Next": "Close" }));
         let state = task(function, "", with_change(payload), vec![own_retrier, retry::crowded(), retry::unanswered()]);
         let state = with(state, json!({ "Catch": [refuse("States.DataLimitExceeded"), refuse("States.ALL")] }));
         states.insert(name.into(), with(state, exit));
@@ -82,9 +81,11 @@ fn add_planning(states: &mut States, machine: &Machine, first: &str) {
     let on_to = |next: &str| json!({ "Output": expression("$states.result.Payload"), "Next": next });
     let patient = || retry::not_ready(Pace::Read);
     let ([resolve, inspect, _], reads_dns) = (machine.reads.functions(), machine.reads == Reads::Ec2AndDns);
- add("Resolve", &resolve, json!({}), patient(), on_to("Lock"));
+    add("Resolve", &resolve, json!({}), patient(), on_to("Lock"));
     add("Lock", &Lock::SPEC, json!({ "keys": input() }), retry::locked(), on_to("Inspect"));
-    add("Inspect", &inspect,
+    add(
+        "Inspect",
+        &inspect,
         json!({ "witnesses": input() }),
         patient(),
         on_to(if reads_dns { "InspectDns" } else { "Plan" }),
@@ -93,7 +94,9 @@ fn add_planning(states: &mut States, machine: &Machine, first: &str) {
         add("InspectDns", &InspectDns::SPEC, json!({ "facts": input() }), patient(), on_to("Plan"));
     }
     let assign = assign_from_payload(&["next", "jobs", "touched", "verdict"]);
-    add("Plan", &Plan::SPEC,
+    add(
+        "Plan",
+        &Plan::SPEC,
         json!({ "facts": input() }),
         patient(),
         json!({ "Assign": assign, "Output": expression("$states.result.Payload.keys"), "Next": "AfterPlan" }),

@@ -23,8 +23,14 @@ impl Reads {
     /// The functions of the states Resolve, Inspect and Verify.
     pub fn functions(self) -> [Spec; 3] {
         match self {
-            Self::Ec2 | Self::Ec2AndDns => [stepback_ec2::Resolve::SPEC, stepback_ec2::Inspect::SPEC, stepback_ec2::Verify::SPEC],
-            Self::Batch => [stepback_batch::ResolveBatch::SPEC, stepback_batch::InspectBatch::SPEC, stepback_batch::VerifyBatch::SPEC],
+            Self::Ec2 | Self::Ec2AndDns => {
+                [stepback_ec2::Resolve::SPEC, stepback_ec2::Inspect::SPEC, stepback_ec2::Verify::SPEC]
+            }
+            Self::Batch => [
+                stepback_batch::ResolveBatch::SPEC,
+                stepback_batch::InspectBatch::SPEC,
+                stepback_batch::VerifyBatch::SPEC,
+            ],
         }
     }
 }

@@ -66,7 +66,8 @@ fn full_queue(batch: &mut Batch) {
 }
 
 pub fn fargate(batch: &mut Batch) {
-    environment(batch).definition["computeResources"] = json!({ "type": "FARGATE", "maxvCpus": 16, "subnets": [APP_A], "securityGroupIds": [SECURITY_GROUP] });
+    environment(batch).definition["computeResources"] =
+        json!({ "type": "FARGATE", "maxvCpus": 16, "subnets": [APP_A], "securityGroupIds": [SECURITY_GROUP] });
 }
 
 pub fn spot(batch: &mut Batch) {

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use stepback_action::Spec;
-use stepback_infra::{Audience, TEMPLATE, function_policy, parse_prefix};
+use stepback_infra::{Audience, TEMPLATE, deployed_policy, function_policy, parse_prefix};
 use stepback_model::place::Place;
 use stepback_sandbox::sample::*;
 use stepback_sandbox::{Caller, Conditions, Request, Sandbox};
@@ -101,8 +101,13 @@ fn a_disabled_workflow_leaves_no_role_that_only_it_needs() {
 #[test]
 fn no_function_may_write_to_every_resource_or_use_a_wildcard_action() {
     for function in functions() {
-        for statement in function_policy(&function.spec, &place())["Statement"].as_array().unwrap() {
-            for action in statement["Action"].as_array().unwrap().iter().map(|action| action.as_str().unwrap()) {
+        for statement in deployed_policy(&function.spec, &place(), &[])["Statement"].as_array().unwrap() {
+            for action in statement["Action"]
+                .as_array()
+                .map_or(std::slice::from_ref(&statement["Action"]), Vec::as_slice)
+                .iter()
+                .map(|action| action.as_str().unwrap())
+            {
                 let is_read = [":Describe", ":Get", ":List"].iter().any(|verb| action.contains(verb));
                 assert!(
                     !action.contains('*') && (is_read || statement["Resource"] != json!(["*"])),

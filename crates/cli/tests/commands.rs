@@ -103,7 +103,11 @@ fn a_plan_shows_what_is_irreversible_and_a_refusal_what_to_do() {
 
 #[test]
 fn a_batch_plan_shows_each_field_and_a_refusal_names_the_queue() {
-    let commands = [("plan examples/batch-replace.yaml", ""), ("plan -", "{workflow: batch-delete, compute_environment: etl}"), ("demo batch", "")];
+    let commands = [
+        ("plan examples/batch-replace.yaml", ""),
+        ("plan -", "{workflow: batch-delete, compute_environment: etl}"),
+        ("demo batch", ""),
+    ];
     Laptop::new().snapshot("batch", &commands);
 }
 
@@ -140,8 +144,15 @@ fn bad_input_and_bad_usage_end_before_any_call() {
 
 #[test]
 fn every_example_ends_done_on_the_sample_account() {
-    let order =
-        ["egress-enable.yaml", "eip-attach.yaml", "eip-failover.yaml", "eip-release.yaml", "egress-disable.json", "batch-replace.yaml", "batch-delete.yaml"];
+    let order = [
+        "egress-enable.yaml",
+        "eip-attach.yaml",
+        "eip-failover.yaml",
+        "eip-release.yaml",
+        "egress-disable.json",
+        "batch-replace.yaml",
+        "batch-delete.yaml",
+    ];
     assert_eq!(std::fs::read_dir("../../examples").expect("the examples").count(), order.len());
     let laptop = Laptop::new();
     for example in order {
@@ -182,7 +193,7 @@ fn a_change_that_is_left_open_is_recovered_by_a_later_command() {
     assert_eq!(laptop.run("watch cut", "").status, 1);
     assert_eq!(laptop.json("recover", "")[0]["outcome"], "rolled-back");
     let (recovered, sample) = (laptop.json("sandbox show", ""), laptop.json("sandbox reset", ""));
- assert_eq!(recovered["resources"]["addresses"], sample["resources"]["addresses"]);
+    assert_eq!(recovered["resources"]["addresses"], sample["resources"]["addresses"]);
 }
 
 #[test]

@@ -70,8 +70,9 @@ impl Local {
 
     async fn call(&self, function: &'static Function, payload: Value) -> Result<Value, Thrown> {
         let runner = self.runner.clone();
-        let policy =
-            runner.simulation.as_ref().map(|_| stepback_infra::deployed_policy(&function.spec, &runner.place, &runner.listed_arns.borrow()).into());
+        let policy = runner.simulation.as_ref().map(|_| {
+            stepback_infra::deployed_policy(&function.spec, &runner.place, &runner.listed_arns.borrow()).into()
+        });
         let caller = Caller {
             role: runner.place.name(function.spec.name),
             session: self.run.start.execution_arn.clone(),

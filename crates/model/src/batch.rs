@@ -102,11 +102,16 @@ pub fn setting_text(name: &str, value: Option<&Value>) -> Option<String> {
 /// Null if nothing is left.
 pub fn without_empties(value: &Value) -> Value {
     let kept: Value = match value {
-        Value::Object(fields) => fields.iter().map(|(name, value)| (name.clone(), without_empties(value))).filter(|(_, value)| !value.is_null()).collect(),
+        Value::Object(fields) => fields
+            .iter()
+            .map(|(name, value)| (name.clone(), without_empties(value)))
+            .filter(|(_, value)| !value.is_null())
+            .collect(),
         Value::Array(items) => items.iter().map(without_empties).filter(|item| !item.is_null()).collect(),
         other => other.clone(),
     };
-    let is_empty = kept == "" || kept.as_array().is_some_and(Vec::is_empty) || kept.as_object().is_some_and(Map::is_empty);
+    let is_empty =
+        kept == "" || kept.as_array().is_some_and(Vec::is_empty) || kept.as_object().is_some_and(Map::is_empty);
     if is_empty { Value::Null } else { kept }
 }
 
@@ -178,7 +183,11 @@ impl fmt::Display for Jobs {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match (self.running, self.waiting) {
             (0, 0) => f.write_str("no jobs"),
-            (running, waiting) => write!(f, "{running} running and {waiting} waiting jobs, such as {}", crate::text::listed(&self.examples)),
+            (running, waiting) => write!(
+                f,
+                "{running} running and {waiting} waiting jobs, such as {}",
+                crate::text::listed(&self.examples)
+            ),
         }
     }
 }
@@ -207,12 +216,17 @@ impl BatchFacts {
 
     /// Whether an environment in `order` other than `apart` takes jobs.
     pub fn is_served_without(&self, order: &Order, apart: &EnvironmentName) -> bool {
-        order.names().filter(|name| *name != apart).any(|name| self.environment(name.as_str()).is_some_and(Environment::serves))
+        order
+            .names()
+            .filter(|name| *name != apart)
+            .any(|name| self.environment(name.as_str()).is_some_and(Environment::serves))
     }
 
     /// The environments that go by `name` and are most in use. A replaced one that was kept is not.
     pub fn meant_by(&self, name: &EnvironmentName) -> Vec<&Environment> {
-        let rank = |environment: &Environment| (self.queues_of(&environment.name).next().is_some(), environment.standing.state == Switch::Enabled);
+        let rank = |environment: &Environment| {
+            (self.queues_of(&environment.name).next().is_some(), environment.standing.state == Switch::Enabled)
+        };
         let named = || self.environments.iter().filter(|environment| environment.goes_by(name));
         let best = named().map(rank).max();
         named().filter(|environment| Some(rank(environment)) == best).collect()

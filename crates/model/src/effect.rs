@@ -34,9 +34,15 @@ pub enum Attribute {
     },
     RouteTable,
     Value {
-        hosted_zone: String, },
- /// `ENABLED` or `DISABLED`.
- State, Environments, Setting { field: String }, }
+        hosted_zone: String,
+    },
+    /// `ENABLED` or `DISABLED`.
+    State,
+    Environments,
+    Setting {
+        field: String,
+    },
+}
 
 /// The [`Attribute::Existence`] of a gateway or table that is ready for use.
 pub const AVAILABLE: &str = "available";

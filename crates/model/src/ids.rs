@@ -113,7 +113,11 @@ impl FromStr for EnvironmentName {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let name = text.split_once(":compute-environment/").map_or(text, |(_, name)| name);
-        if is_word(name, 128) && !name.contains('.') { Ok(name.into()) } else { Err("write a compute environment's name or ARN".into()) }
+        if is_word(name, 128) && !name.contains('.') {
+            Ok(name.into())
+        } else {
+            Err("write a compute environment's name or ARN".into())
+        }
     }
 }
 

@@ -151,7 +151,9 @@ fn fold(effects: impl Iterator<Item = Effect>) -> Vec<Effect> {
     let (created, deleted) = (ids(Effect::creates), ids(Effect::deletes));
     net.retain(|effect| {
         let obvious = match effect.slot.attribute {
-            Attribute::Route { .. } | Attribute::State | Attribute::Setting { .. } => created.contains(&effect.slot.id) || deleted.contains(&effect.slot.id),
+            Attribute::Route { .. } | Attribute::State | Attribute::Setting { .. } => {
+                created.contains(&effect.slot.id) || deleted.contains(&effect.slot.id)
+            }
             Attribute::Holder => created.contains(&effect.slot.id) && deleted.contains(&effect.slot.id),
             _ => false,
         };

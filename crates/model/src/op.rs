@@ -5,7 +5,10 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use crate::batch_op::{AdmitEnvironment, AwaitJobs, CreateEnvironment, CreateQueue, DeleteEnvironment, DeleteQueue, SetOrder, SubmitCanary, SwitchEnvironment, SwitchQueue, UpdateEnvironment};
+use crate::batch_op::{
+    AdmitEnvironment, AwaitJobs, CreateEnvironment, CreateQueue, DeleteEnvironment, DeleteQueue, SetOrder,
+    SubmitCanary, SwitchEnvironment, SwitchQueue, UpdateEnvironment,
+};
 use crate::effect::Resource;
 use crate::facts::{Record, RouteTarget, Seat};
 use crate::ids::{AllocationId, DnsName, HostedZoneId, NatGatewayId, RouteTableId, StepKey, SubnetId, VpcId, Zone};

@@ -212,7 +212,11 @@ impl Plan {
                 add(Job {
                     task: undo.clone(),
                     undoes: Some(step.key().clone()),
-                    after: after.iter().cloned().chain(self.ordered_before(undo).filter(|first| !after.contains(first))).collect(),
+                    after: after
+                        .iter()
+                        .cloned()
+                        .chain(self.ordered_before(undo).filter(|first| !after.contains(first)))
+                        .collect(),
                     irreversible: false,
                 });
                 after.push(prerequisite(step, undo));
@@ -235,9 +239,10 @@ impl Plan {
     /// The undos that are still to run, roughly in their order.
     pub fn pending_undos<'a>(&'a self, journal: &'a Journal) -> impl Iterator<Item = &'a Task> {
         let touched = self.steps.iter().rev().filter(|step| journal.touched(step.key()).is_some());
-        let mut pending: Vec<_> = touched.flat_map(|step| &step.undo).filter(|undo| journal.done(&undo.key).is_none()).collect();
- pending.sort_by_key(|undo| self.undo_group(undo));
- pending.into_iter()
+        let mut pending: Vec<_> =
+            touched.flat_map(|step| &step.undo).filter(|undo| journal.done(&undo.key).is_none()).collect();
+        pending.sort_by_key(|undo| self.undo_group(undo));
+        pending.into_iter()
     }
 
     /// The outputs, with what the journal knows filled in.

@@ -59,7 +59,9 @@ fn inventory(all: &Resources) -> BTreeMap<(String, String), String> {
             &format!("{:?} TTL {}", set.values, set.ttl),
         );
     }
-    values.extend(crate::batch::inventory(&all.batch).into_iter().map(|(id, aspect, value)| ((id.to_owned(), aspect), value)));
+    values.extend(
+        crate::batch::inventory(&all.batch).into_iter().map(|(id, aspect, value)| ((id.to_owned(), aspect), value)),
+    );
     values
 }
 

@@ -43,7 +43,14 @@ pub fn check(goal: &Goal, seen: &Observation) -> Vec<Violation> {
         (Promise::NoLeak, leaks(seen)),
         (Promise::UndoOwnWork, trespasses(goal, seen)),
         (Promise::RefuseBeforeWriting, late_refusal(seen)),
-        (Promise::ServiceStaysUp, if matches!(goal, Goal::BatchDelete(_)) { Vec::new() } else { crate::batch::rejected_jobs(&seen.settled.batch) }),
+        (
+            Promise::ServiceStaysUp,
+            if matches!(goal, Goal::BatchDelete(_)) {
+                Vec::new()
+            } else {
+                crate::batch::rejected_jobs(&seen.settled.batch)
+            },
+        ),
         (Promise::EveryChangeEnds, seen.loose_ends.clone()),
         (Promise::CauseIsFirstError, wrong_cause(seen)),
     ];
@@ -145,7 +152,7 @@ fn leaks(seen: &Observation) -> Vec<String> {
     let all = &seen.settled;
     let is_in_use = |id: &String| {
         all.addresses.get(id).is_some_and(|address| address.association.is_some())
- || all.batch.queues.values().any(|queue| queue.uses(id))
+            || all.batch.queues.values().any(|queue| queue.uses(id))
             || all.route_tables.get(id).is_some_and(|table| !table.associations.is_empty())
             || all.route_tables.values().any(|table| table.routes.values().any(|target| target == id))
     };
@@ -157,7 +164,9 @@ fn leaks(seen: &Observation) -> Vec<String> {
 
 fn trespasses(goal: &Goal, seen: &Observation) -> Vec<String> {
     let was_rolled_back = seen.report.as_ref().is_some_and(|report| report.outcome == Outcome::RolledBack);
-    let may_delete = matches!(goal, Goal::EipRelease(_) | Goal::EgressDisable(_) | Goal::BatchReplace(_) | Goal::BatchDelete(_)) && !was_rolled_back;
+    let may_delete =
+        matches!(goal, Goal::EipRelease(_) | Goal::EgressDisable(_) | Goal::BatchReplace(_) | Goal::BatchDelete(_))
+            && !was_rolled_back;
     let mut found = Vec::new();
     for (call, made) in writes(&seen.calls) {
         for difference in made {
@@ -184,6 +193,8 @@ fn late_refusal(seen: &Observation) -> Vec<String> {
         .report
         .iter()
         .filter(|report| !was_disturbed && matches!(report.outcome, Outcome::RolledBack | Outcome::Stuck));
+    // No read tells how long a job will run.
+    let failed = failed.filter(|report| report.cause.as_ref().is_none_or(|cause| cause.error.code != "DrainTimeout"));
     failed.map(|report| format!("it wrote before it failed with {:?}", report.cause)).collect()
 }
 

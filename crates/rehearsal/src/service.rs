@@ -31,7 +31,11 @@ pub fn check_service(calls: &[Call]) -> Vec<Violation> {
     let mut cached_until: BTreeMap<&String, Timestamp> = BTreeMap::new();
     for call in calls.iter().filter(|call| call.is_write && call.before != call.after) {
         let (before, after) = (&*call.before, &*call.after);
-        broken.extend(crate::batch::outages(&before.batch, &after.batch).into_iter().map(|outage| format!("{} {outage}", call.action)));
+        broken.extend(
+            crate::batch::outages(&before.batch, &after.batch)
+                .into_iter()
+                .map(|outage| format!("{} {outage}", call.action)),
+        );
         let dead = dead_routes(after).into_iter().filter(|route| !dead_routes(before).contains(route));
         broken.extend(
             dead.map(|(table, gateway)| format!("{} left {table} routing to the unready {gateway}", call.action)),

@@ -112,10 +112,16 @@ impl Tally {
         let whole = base.run(subject)?;
         // What comes before a fault is the healthy run's to cover.
         let from = whole.calls.iter().find(|call| call.trouble.is_some()).map_or(whole.started_at, |call| call.at);
+        // A poll enters the same states again and again, and once is enough.
+        let mut entered = BTreeSet::new();
         let entries = whole
             .history
             .iter()
-            .filter(|event| event.kind.ends_with("StateEntered") && event.at >= from)
+            .filter(|event| {
+                event.kind.ends_with("StateEntered")
+                    && event.at >= from
+                    && entered.insert(event.details["name"].as_str())
+            })
             .map(|event| whole.offset(event.at) + A_MOMENT);
         let is_worth_a_stop =
             |call: &&Call| (is_resource_write(call) || call.action == "dynamodb:TransactWriteItems") && call.at >= from;

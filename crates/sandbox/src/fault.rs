@@ -47,7 +47,14 @@ fn actions_open_to(trouble: Trouble) -> Vec<String> {
         |service: &str, calls: &[&str]| calls.iter().map(|call| format!("{service}:{call}")).collect::<Vec<_>>();
     match trouble {
         Trouble::Quota => named("ec2", &["AllocateAddress", "CreateNatGateway", "CreateRouteTable", "CreateRoute"]),
-        Trouble::FailLater => [named("ec2", &["CreateNatGateway"]), named("batch", &["CreateComputeEnvironment", "UpdateComputeEnvironment", "DeleteComputeEnvironment", "SubmitJob"])].concat(),
+        Trouble::FailLater => [
+            named("ec2", &["CreateNatGateway"]),
+            named(
+                "batch",
+                &["CreateComputeEnvironment", "UpdateComputeEnvironment", "DeleteComputeEnvironment", "SubmitJob"],
+            ),
+        ]
+        .concat(),
         _ => [
             named("ec2", &ec2::CALLS.iter().map(|(name, _)| *name).collect::<Vec<_>>()),
             named("batch", &batch::CALLS.iter().map(|(name, _)| *name).collect::<Vec<_>>()),

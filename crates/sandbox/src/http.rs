@@ -93,9 +93,9 @@ impl Operation {
                 _ => return Err(unknown()),
             };
             return Self::with_json(service, name, request);
- } else if let Some(name) = batch::call_at(&request.path) {
- return Self::with_json("batch", name, request);
- }
+        } else if let Some(name) = batch::call_at(&request.path) {
+            return Self::with_json("batch", name, request);
+        }
         if let Some((name, input)) = route53::read(request) {
             return Ok(Self { service: "route53", name: name.to_owned(), input: Input::Route53(input) });
         }
@@ -114,7 +114,8 @@ impl Operation {
 
     fn with_json(service: &'static str, name: &str, request: &Request) -> Result<Self, Reply> {
         let body = if request.body.is_empty() { b"{}" } else { request.body.as_slice() };
-        let body = serde_json::from_slice(body).map_err(|error| Reply::json_error(400, "SerializationException", &error.to_string()))?;
+        let body = serde_json::from_slice(body)
+            .map_err(|error| Reply::json_error(400, "SerializationException", &error.to_string()))?;
         Ok(Self { service, name: name.to_owned(), input: Input::Json(body) })
     }
 

@@ -44,7 +44,10 @@ impl Resources {
     }
 
     pub fn contains(&self, id: &str) -> bool {
-        self.tags(id).is_some() || self.interfaces.contains_key(id) || self.batch.environments.contains_key(id) || self.batch.queues.contains_key(id)
+        self.tags(id).is_some()
+            || self.interfaces.contains_key(id)
+            || self.batch.environments.contains_key(id)
+            || self.batch.queues.contains_key(id)
     }
 
     /// The table that routes a subnet: its own, or else its VPC's main one.

@@ -182,13 +182,28 @@ pub fn batch(now: Timestamp) -> Batch {
         "instanceRole": format!("arn:aws:iam::{ACCOUNT}:instance-profile/ecsInstanceRole"),
     });
     let role = format!("arn:aws:iam::{ACCOUNT}:role/aws-service-role/batch.amazonaws.com/AWSServiceRoleForBatch");
-    let mut environment = Environment { definition: json!({ "type": "MANAGED", "computeResources": resources, "serviceRole": role }), ..Environment::default() };
+    let mut environment = Environment {
+        definition: json!({ "type": "MANAGED", "computeResources": resources, "serviceRole": role }),
+        ..Environment::default()
+    };
     environment.life.tags.insert("team".into(), "data".into());
-    let long = [("nightly-orders", 420), ("nightly-stock", 540)].map(|(name, seconds)| Job::expected(name, QUEUE, now, seconds));
-    let short = (1..=15).filter_map(|minute| Some(Job::expected(&format!("feed-{minute:02}"), QUEUE, now.checked_add(Duration::from_secs(60 * minute)).ok()?, 90)));
+    let long = [("nightly-orders", 420), ("nightly-stock", 540)]
+        .map(|(name, seconds)| Job::expected(name, QUEUE, now, seconds));
+    let short = (1..=15).filter_map(|minute| {
+        Some(Job::expected(
+            &format!("feed-{minute:02}"),
+            QUEUE,
+            now.checked_add(Duration::from_secs(60 * minute)).ok()?,
+            90,
+        ))
+    });
     Batch {
         environments: [(ENVIRONMENT.to_owned(), environment)].into(),
-        queues: [(QUEUE.to_owned(), Queue { priority: 10, order: [(1, ENVIRONMENT.to_owned())].into(), ..Queue::default() })].into(),
+        queues: [(
+            QUEUE.to_owned(),
+            Queue { priority: 10, order: [(1, ENVIRONMENT.to_owned())].into(), ..Queue::default() },
+        )]
+        .into(),
         jobs: long.into_iter().chain(short).map(|job| (job.name.clone(), job)).collect(),
         job_definitions: [(JOB_DEFINITION.to_owned(), 45)].into(),
     }

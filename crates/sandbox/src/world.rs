@@ -48,10 +48,15 @@ impl World {
     /// Lets happen, in order, whatever AWS does by itself until `now`.
     pub fn advance(&mut self, now: Timestamp) {
         self.remember();
-        while let Some(due) = ec2::next_due(self.resources()).into_iter().chain(batch::next_due(&self.resources().batch)).min().filter(|due| *due <= now) {
+        while let Some(due) = ec2::next_due(self.resources())
+            .into_iter()
+            .chain(batch::next_due(&self.resources().batch))
+            .min()
+            .filter(|due| *due <= now)
+        {
             self.account.clock = self.now().max(due);
             ec2::mature(self);
- batch::mature(self);
+            batch::mature(self);
             self.remember();
         }
         self.account.clock = self.now().max(now);

@@ -13,6 +13,6 @@ pub use context::{Context, Settings, behavior_version, sdk_defaults};
 pub use function::{Action, Function, LedgerAccess, Spec, error_payload};
 pub use lambda::serve;
 pub use timer::Pause;
-pub use verify::{ChangeInput, verify};
 pub use turn::{JobInput, Progress, Turn};
+pub use verify::{ChangeInput, verify};
 pub use write::{Look, Record, Write, check_unprotected};

@@ -16,7 +16,11 @@ pub struct ChangeInput {
 }
 
 /// `observe` reads what the slots hold.
-pub async fn verify(cx: &Context, change: &Change, observe: impl AsyncFnOnce(&[&Slot]) -> Result<Facts>) -> Result<Progress> {
+pub async fn verify(
+    cx: &Context,
+    change: &Change,
+    observe: impl AsyncFnOnce(&[&Slot]) -> Result<Facts>,
+) -> Result<Progress> {
     let began = cx.now();
     let head = cx.ledger.fence(change).await?;
     let journal = cx.ledger.journal(change.subject()).await?;
@@ -26,13 +30,19 @@ pub async fn verify(cx: &Context, change: &Change, observe: impl AsyncFnOnce(&[&
     }
     let undone = journal.undo_effects();
     let mut witnesses = journal.witnesses(Timestamp::MAX);
-    witnesses.retain(|witness| witness.slot.resource != Resource::Record && (is_forward || undone.iter().any(|effect| effect.slot == witness.slot)));
+    witnesses.retain(|witness| {
+        witness.slot.resource != Resource::Record
+            && (is_forward || undone.iter().any(|effect| effect.slot == witness.slot))
+    });
     let facts = observe(&witnesses.iter().map(|witness| &witness.slot).collect::<Vec<_>>()).await?;
     if let Some(witness) = witnesses.iter().find(|witness| witness.finds_stale(&facts, began)) {
         return Err(Error::not_ready(format!("The {} does not yet read as it was left", witness.slot)));
     }
     // After an undo, somebody else's later value is their business.
-    match witnesses.iter().find(|witness| is_forward && witness.slot.holds(witness.value.as_deref(), &facts) == Some(false)) {
+    match witnesses
+        .iter()
+        .find(|witness| is_forward && witness.slot.holds(witness.value.as_deref(), &facts) == Some(false))
+    {
         Some(witness) => {
             let is_settled = journal.last_write().is_none_or(|write| began >= change.settle().after(write));
             let kind = if is_settled { Kind::Drifted } else { Kind::NotReady };

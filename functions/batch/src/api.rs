@@ -2,7 +2,9 @@
 
 use std::sync::{Arc, OnceLock};
 
-use aws_sdk_batch::config::interceptors::{AfterDeserializationInterceptorContextRef, BeforeTransmitInterceptorContextMut};
+use aws_sdk_batch::config::interceptors::{
+    AfterDeserializationInterceptorContextRef, BeforeTransmitInterceptorContextMut,
+};
 use aws_sdk_batch::config::{ConfigBag, Intercept, RuntimeComponents};
 use aws_sdk_batch::error::BoxError;
 use serde_json::Value;
@@ -27,13 +29,25 @@ pub fn batch(cx: &Context) -> aws_sdk_batch::Client {
 
 /// Batch has one code for all that a client can get wrong, so only the message tells them apart.
 pub fn by_message(error: Error) -> Error {
-    const PASSING: [&str; 6] =
-        ["is being modified", "existing JobQueue relationship", "state to DISABLED", "must be valid", "created and valid", "already exists"];
+    const PASSING: [&str; 6] = [
+        "is being modified",
+        "existing JobQueue relationship",
+        "state to DISABLED",
+        "must be valid",
+        "created and valid",
+        "already exists",
+    ];
     match error.kind {
         Kind::Failed if PASSING.iter().any(|phrase| error.message.contains(phrase)) => error.into_kind(Kind::NotReady),
-        Kind::Failed if error.message.ends_with("does not exist") && error.message.contains(":batch:") => error.into_kind(Kind::NotFound),
-        Kind::Denied if error.message.contains("iam:PassRole") => error.hint("List that role in the installation's `PassableRoles`, then try again"),
-        Kind::Denied if error.message.contains("batch:SubmitJob") => error.hint("List the job definition in the installation's `RunnableJobDefinitions`, then try again"),
+        Kind::Failed if error.message.ends_with("does not exist") && error.message.contains(":batch:") => {
+            error.into_kind(Kind::NotFound)
+        }
+        Kind::Denied if error.message.contains("iam:PassRole") => {
+            error.hint("List that role in the installation's `PassableRoles`, then try again")
+        }
+        Kind::Denied if error.message.contains("batch:SubmitJob") => {
+            error.hint("List the job definition in the installation's `RunnableJobDefinitions`, then try again")
+        }
         _ => error,
     }
 }
@@ -53,7 +67,12 @@ impl Intercept for RawReply {
         "RawReply"
     }
 
-    fn read_after_deserialization(&self, context: &AfterDeserializationInterceptorContextRef<'_>, _: &RuntimeComponents, _: &mut ConfigBag) -> Result<(), BoxError> {
+    fn read_after_deserialization(
+        &self,
+        context: &AfterDeserializationInterceptorContextRef<'_>,
+        _: &RuntimeComponents,
+        _: &mut ConfigBag,
+    ) -> Result<(), BoxError> {
         if context.response().status().is_success() {
             let json = serde_json::from_slice(context.response().body().bytes().unwrap_or_default())?;
             self.0.get_or_init(|| json);
@@ -71,7 +90,12 @@ impl Intercept for RawBody {
         "RawBody"
     }
 
-    fn modify_before_retry_loop(&self, context: &mut BeforeTransmitInterceptorContextMut<'_>, _: &RuntimeComponents, _: &mut ConfigBag) -> Result<(), BoxError> {
+    fn modify_before_retry_loop(
+        &self,
+        context: &mut BeforeTransmitInterceptorContextMut<'_>,
+        _: &RuntimeComponents,
+        _: &mut ConfigBag,
+    ) -> Result<(), BoxError> {
         let (body, request) = (self.0.to_string(), context.request_mut());
         request.headers_mut().insert("content-length", body.len().to_string());
         *request.body_mut() = body.into();

@@ -16,7 +16,8 @@ pub struct AwaitBatch;
 pub struct AdmitEnvironment;
 
 impl Action for AwaitBatch {
-    const SPEC: Spec = Spec::new("AwaitBatch", "Checks that one write reads back, and that Batch has finished with it").needs(&[read::PERMISSIONS]);
+    const SPEC: Spec = Spec::new("AwaitBatch", "Checks that one write reads back, and that Batch has finished with it")
+        .needs(&[read::PERMISSIONS]);
     type Input = JobInput;
     type Output = Progress;
 
@@ -27,32 +28,65 @@ impl Action for AwaitBatch {
         };
         let Some(entry) = turn.journal.done(&turn.job.task.key) else { return Ok(Progress::Skipped) };
         let facts = read::facts(cx).await?;
-        entry.effects.iter().try_for_each(|effect| check(&turn, entry, effect, &facts)).map(|()| Progress::Done)
+        // A resumed change passes its earlier steps again, and what they set may have been set anew since.
+        let later = || {
+            turn.journal
+                .0
+                .values()
+                .filter(|other| other.sequence > entry.sequence && other.status != journal::Status::Void)
+        };
+        let is_latest = |effect: &&Effect| {
+            !later()
+                .flat_map(|other| &other.effects)
+                .any(|other| (other.slot.resource, &other.slot.id) == (effect.slot.resource, &effect.slot.id))
+        };
+        entry
+            .effects
+            .iter()
+            .filter(is_latest)
+            .try_for_each(|effect| check(&turn, entry, effect, &facts))
+            .map(|()| Progress::Done)
     }
 }
 
 fn invalid(name: impl std::fmt::Display, standing: &Standing) -> Error {
     let code = standing.reason.split_once(" - ").map_or("INVALID", |(code, _)| code);
-    let message = if standing.reason.is_empty() { format!("`{name}` is INVALID, and AWS gave no reason") } else { standing.reason.clone() };
-    Error::new(Kind::Failed, code, message).hint(format!("Batch found `{name}` INVALID. Correct what the message names, then try again"))
+    let message = if standing.reason.is_empty() {
+        format!("`{name}` is INVALID, and AWS gave no reason")
+    } else {
+        standing.reason.clone()
+    };
+    Error::new(Kind::Failed, code, message)
+        .hint(format!("Batch found `{name}` INVALID. Correct what the message names, then try again"))
 }
 
 fn check(turn: &Turn<'_>, entry: &Entry, effect: &Effect, facts: &Facts) -> Result<()> {
     let (slot, all) = (&effect.slot, facts.batch.as_ref());
-    let environment = all.and_then(|all| all.environment(&slot.id)).filter(|_| slot.resource == Resource::ComputeEnvironment);
+    let environment =
+        all.and_then(|all| all.environment(&slot.id)).filter(|_| slot.resource == Resource::ComputeEnvironment);
     let queue = all.and_then(|all| all.queue(&slot.id)).filter(|_| slot.resource == Resource::JobQueue);
-    let Some(standing) = environment.map(|environment| &environment.standing).or(queue.map(|queue| &queue.standing)) else {
+    let Some(standing) = environment.map(|environment| &environment.standing).or(queue.map(|queue| &queue.standing))
+    else {
         // An undo that disables something has no more to do once it is gone.
         let may_be_gone = effect.deletes() || (turn.job.undoes.is_some() && turn.is_settled_since(entry.at));
-        return if may_be_gone { Ok(()) } else { Err(turn.drift(&format!("The {} `{}` is not there", slot.resource, slot.id))) };
+        return if may_be_gone {
+            Ok(())
+        } else {
+            Err(turn.drift(&format!("The {} `{}` is not there", slot.resource, slot.id)))
+        };
     };
     if effect.deletes() {
         let has_failed = standing.status == Status::Invalid && turn.is_settled_since(entry.at);
-        let error = if has_failed { invalid(&slot.id, standing) } else { Error::not_ready(format!("`{}` is still {}", slot.id, standing.status)) };
+        let error = if has_failed {
+            invalid(&slot.id, standing)
+        } else {
+            Error::not_ready(format!("`{}` is still {}", slot.id, standing.status))
+        };
         return Err(environment.map_or(error.clone(), |environment| with_repair(environment)(error)));
     }
     read::check_settled(&slot.id, standing)?;
-    let may_be_invalid = matches!(&turn.job.task.op, Op::SwitchEnvironment(op) if op.may_be_invalid) || matches!(turn.job.task.op, Op::SwitchQueue(_));
+    let may_be_invalid = matches!(&turn.job.task.op, Op::SwitchEnvironment(op) if op.may_be_invalid)
+        || matches!(turn.job.task.op, Op::SwitchQueue(_));
     if slot.holds(effect.after.as_deref(), facts) != Some(true) {
         Err(turn.drift(&format!("The {slot} is not as it was set")))
     } else if standing.status == Status::Invalid && !may_be_invalid {
@@ -63,9 +97,10 @@ fn check(turn: &Turn<'_>, entry: &Entry, effect: &Effect, facts: &Facts) -> Resu
 }
 
 impl Action for AdmitEnvironment {
-    const SPEC: Spec = Spec::new("AdmitEnvironment", "Checks the new environment, and notes that it may get jobs from now on")
-        .needs(&[read::PERMISSIONS])
-        .ledger(LedgerAccess::Write);
+    const SPEC: Spec =
+        Spec::new("AdmitEnvironment", "Checks the new environment, and notes that it may get jobs from now on")
+            .needs(&[read::PERMISSIONS])
+            .ledger(LedgerAccess::Write);
     type Input = JobInput;
     type Output = Progress;
 
@@ -76,7 +111,8 @@ impl Action for AdmitEnvironment {
             Err(progress) => return Ok(progress),
         };
         let batch_op::AdmitEnvironment { environment: name } = turn.op()?;
-        let environment = read::environment(cx, &name).await?.ok_or_else(|| turn.drift(&format!("`{name}` is gone")))?;
+        let environment =
+            read::environment(cx, &name).await?.ok_or_else(|| turn.drift(&format!("`{name}` is gone")))?;
         read::check_settled(&name, &environment.standing)?;
         if environment.standing.status == Status::Invalid {
             return Err(invalid(&name, &environment.standing));

@@ -37,7 +37,10 @@ impl Action for AwaitJobs {
         let mut entry = turn.entry_to_edit();
         entry.receipt.quiet_since = remaining.is_none().then(|| entry.receipt.quiet_since.unwrap_or(turn.began));
         // A job may have been on its way to an instance, so one empty read proves nothing.
-        let quiet_until = entry.receipt.quiet_since.map(|since| if matches!(op.of, Awaited::Canary(_)) { since } else { turn.change.settle().after(since) });
+        let quiet_until = entry
+            .receipt
+            .quiet_since
+            .map(|since| if matches!(op.of, Awaited::Canary(_)) { since } else { turn.change.settle().after(since) });
         let is_over = quiet_until.is_some_and(|until| turn.began >= until);
         let entry = Entry { status: if is_over { Status::Done } else { Status::Void }, ..entry };
         // Whoever resumes a change gives it its time again.
@@ -48,19 +51,29 @@ impl Action for AwaitJobs {
 
         let Some(note) = remaining else {
             let wait = quiet_until.filter(|_| !is_over).map_or(0, |until| Seconds::between(cx.now(), until).0.max(1));
-            return Ok(Pause { wait, note: "No job is left. Looking again, in case one was about to start".to_owned() });
+            return Ok(Pause {
+                wait,
+                note: "No job is left. Looking again, in case one was about to start".to_owned(),
+            });
         };
         match Seconds::between(turn.began, op.timeout.after(since)) {
             Seconds(0) => Err(timed_out(&op, &note)),
-            Seconds(left) => Ok(Pause { wait: (Seconds::between(since, turn.began).0 / SHARE).max(SHORTEST_PAUSE).min(left), note }),
+            Seconds(left) => {
+                Ok(Pause { wait: (Seconds::between(since, turn.began).0 / SHARE).max(SHORTEST_PAUSE).min(left), note })
+            }
         }
     }
 }
 
 fn timed_out(op: &batch_op::AwaitJobs, note: &str) -> Error {
     let (code, hint) = match op.of {
-        Awaited::Canary(_) => ("CanaryTimeout", "A job that stays RUNNABLE has found no instance that fits it, or none that can reach ECS"),
-        _ => ("DrainTimeout", "No job was ended. Allow a longer `drain_timeout`, or try again when the jobs are shorter"),
+        Awaited::Canary(_) => (
+            "CanaryTimeout",
+            "A job that stays RUNNABLE has found no instance that fits it, or none that can reach ECS",
+        ),
+        _ => {
+            ("DrainTimeout", "No job was ended. Allow a longer `drain_timeout`, or try again when the jobs are shorter")
+        }
     };
     Error::new(Kind::Failed, code, format!("After {}: {note}", op.timeout)).hint(hint)
 }
@@ -69,8 +82,12 @@ fn timed_out(op: &batch_op::AwaitJobs, note: &str) -> Error {
 async fn remaining(turn: &Turn<'_>, awaited: &Awaited) -> Result<Option<String>> {
     match awaited {
         Awaited::Environment(name) => match read::environment(turn.cx, name).await? {
-            Some(environment) if environment.standing.state == Switch::Enabled => Err(turn.drift(&format!("`{name}` is enabled, and takes new jobs"))),
-            Some(environment) => Ok(Some(read::tasks(turn.cx, &environment).await?).filter(|tasks| *tasks > 0).map(|tasks| format!("Jobs running on `{name}`: {tasks}"))),
+            Some(environment) if environment.standing.state == Switch::Enabled => {
+                Err(turn.drift(&format!("`{name}` is enabled, and takes new jobs")))
+            }
+            Some(environment) => Ok(Some(read::tasks(turn.cx, &environment).await?)
+                .filter(|tasks| *tasks > 0)
+                .map(|tasks| format!("Jobs running on `{name}`: {tasks}"))),
             None => Ok(None),
         },
         Awaited::Queues(names) => {
@@ -89,12 +106,17 @@ async fn remaining(turn: &Turn<'_>, awaited: &Awaited) -> Result<Option<String>>
 async fn canary(turn: &Turn<'_>, step: &StepKey) -> Result<Option<String>> {
     let id = turn.journal.done(step).and_then(|entry| entry.receipt.id.clone()).unwrap_or_default();
     let reply = batch(turn.cx).describe_jobs().jobs(&id).send().await.classify()?;
-    let job = reply.jobs().first().ok_or_else(|| Error::new(Kind::NotFound, "NoSuchJob", format!("The canary job `{id}` cannot be read")))?;
+    let job = reply
+        .jobs()
+        .first()
+        .ok_or_else(|| Error::new(Kind::NotFound, "NoSuchJob", format!("The canary job `{id}` cannot be read")))?;
     match job.status() {
         Some(JobStatus::Succeeded) => Ok(None),
         Some(JobStatus::Failed) => {
-            let message = format!("The canary job `{id}` failed: {}", job.status_reason().unwrap_or("AWS gave no reason"));
-            Err(Error::new(Kind::Failed, "CanaryFailed", message).hint("Its log says why. The queues have not been touched"))
+            let message =
+                format!("The canary job `{id}` failed: {}", job.status_reason().unwrap_or("AWS gave no reason"));
+            Err(Error::new(Kind::Failed, "CanaryFailed", message)
+                .hint("Its log says why. The queues have not been touched"))
         }
         status => Ok(Some(format!("The canary job is {}", status.map_or("SUBMITTED", JobStatus::as_str)))),
     }

@@ -22,18 +22,29 @@ impl Write for CreateCanaryQueue {
     type Call = String;
 
     async fn look(turn: &Turn<'_>, op: &Self::Op) -> Result<Look<String>> {
-        let (all, record) = (read::everything(turn.cx).await?, Record::made(Effect::created(Resource::JobQueue, &op.queue, AVAILABLE)));
+        let (all, record) =
+            (read::everything(turn.cx).await?, Record::made(Effect::created(Resource::JobQueue, &op.queue, AVAILABLE)));
         Ok(match (all.queue(op.queue.as_str()), all.environment(op.environment.as_str())) {
             (Some(queue), _) if turn.made(&turn.job.task.key, &queue.standing.marks) => Look::Made(record),
             (Some(_), _) => Look::Drifted(format!("Somebody else has created queue `{}`", op.queue)),
             (None, Some(environment)) if environment.serves() => Look::Due(environment.arn.clone(), record),
-            (None, _) => Look::Drifted(format!("`{}` is not VALID and ENABLED", op.environment)),
+            (None, environment) => {
+                environment
+                    .into_iter()
+                    .try_for_each(|environment| read::check_settled(&environment.name, &environment.standing))?;
+                Look::Drifted(format!("`{}` is not VALID and ENABLED", op.environment))
+            }
         })
     }
 
     async fn send(turn: &Turn<'_>, op: &Self::Op, environment: String, _: &mut Record) -> Result<()> {
         let place = ComputeEnvironmentOrder::builder().order(1).compute_environment(environment).build();
-        let call = batch(turn.cx).create_job_queue().job_queue_name(&op.queue).state(JqState::Enabled).priority(1).compute_environment_order(place);
+        let call = batch(turn.cx)
+            .create_job_queue()
+            .job_queue_name(&op.queue)
+            .state(JqState::Enabled)
+            .priority(1)
+            .compute_environment_order(place);
         // It has to go again, whatever the request's tags say.
         let tags = turn.tags().into_iter().filter(|(key, _)| key != tags::PROTECT).collect();
         call.set_tags(Some(tags)).send().await.classify().map(drop).map_err(by_message)
@@ -47,14 +58,20 @@ fn submitted(id: Option<&str>) -> Option<Record> {
 }
 
 impl Write for SubmitCanary {
-    const SPEC: Spec = Spec::new("SubmitCanary", "Submits the canary job, or adopts the one whose reply was lost").writes("batch:SubmitJob").needs(&[read::JOB_PERMISSIONS]);
+    const SPEC: Spec = Spec::new("SubmitCanary", "Submits the canary job, or adopts the one whose reply was lost")
+        .writes("batch:SubmitJob")
+        .needs(&[read::JOB_PERMISSIONS]);
     const LACKS_TOKEN: bool = true;
     type Op = batch_op::SubmitCanary;
     type Call = ();
 
     async fn look(turn: &Turn<'_>, op: &Self::Op) -> Result<Look<()>> {
-        for status in read::UNFINISHED.into_iter().chain([JobStatus::Succeeded, JobStatus::Failed]).filter(|_| turn.is_in_doubt()) {
-            if let Some(record) = read::jobs_in(turn.cx, &op.queue, status).await?.first().and_then(|job| submitted(job.job_id())) {
+        for status in
+            read::UNFINISHED.into_iter().chain([JobStatus::Succeeded, JobStatus::Failed]).filter(|_| turn.is_in_doubt())
+        {
+            if let Some(record) =
+                read::jobs_in(turn.cx, &op.queue, status).await?.first().and_then(|job| submitted(job.job_id()))
+            {
                 return Ok(Look::Made(record));
             }
         }
@@ -62,9 +79,11 @@ impl Write for SubmitCanary {
     }
 
     async fn send(turn: &Turn<'_>, op: &Self::Op, (): (), record: &mut Record) -> Result<()> {
-        let call = batch(turn.cx).submit_job().job_name(&op.queue).job_queue(&op.queue).job_definition(&op.job_definition);
+        let call =
+            batch(turn.cx).submit_job().job_name(&op.queue).job_queue(&op.queue).job_definition(&op.job_definition);
         let reply = call.send().await.classify().map_err(by_message)?;
-        *record = submitted(reply.job_id()).ok_or_else(|| Error::new(Kind::OutcomeUnknown, "IncompleteReply", "AWS answered without the job's id"))?;
+        *record = submitted(reply.job_id())
+            .ok_or_else(|| Error::new(Kind::OutcomeUnknown, "IncompleteReply", "AWS answered without the job's id"))?;
         Ok(())
     }
 }

@@ -13,9 +13,10 @@ use crate::read;
 pub struct CreateEnvironment;
 
 impl Write for CreateEnvironment {
-    const SPEC: Spec = Spec::new("CreateEnvironment", "Creates a compute environment from a copy of another's definition")
-        .writes("batch:CreateComputeEnvironment")
-        .needs(&[read::PERMISSIONS, api::DEFINING_PERMISSIONS, &["batch:TagResource"]]);
+    const SPEC: Spec =
+        Spec::new("CreateEnvironment", "Creates a compute environment from a copy of another's definition")
+            .writes("batch:CreateComputeEnvironment")
+            .needs(&[read::PERMISSIONS, api::DEFINING_PERMISSIONS, &["batch:TagResource"]]);
     type Op = batch_op::CreateEnvironment;
     type Call = ();
 
@@ -32,6 +33,14 @@ impl Write for CreateEnvironment {
         let mut body = Value::from(op.definition.clone());
         (body["computeEnvironmentName"], body["state"]) = (json!(op.name), json!("ENABLED"));
         turn.tags().into_iter().for_each(|(key, value)| body["tags"][key] = json!(value));
-        batch(turn.cx).create_compute_environment().customize().interceptor(RawBody(body)).send().await.classify().map(drop).map_err(by_message)
+        batch(turn.cx)
+            .create_compute_environment()
+            .customize()
+            .interceptor(RawBody(body))
+            .send()
+            .await
+            .classify()
+            .map(drop)
+            .map_err(by_message)
     }
 }

@@ -13,20 +13,25 @@ use crate::read;
 pub struct DeleteEnvironment;
 
 impl Write for DeleteEnvironment {
-    const SPEC: Spec = Spec::new("DeleteEnvironment", "Deletes a compute environment that no queue uses and no job runs on")
-        .writes("batch:DeleteComputeEnvironment")
-        .needs(&[read::PERMISSIONS, read::TASK_PERMISSIONS]);
+    const SPEC: Spec =
+        Spec::new("DeleteEnvironment", "Deletes a compute environment that no queue uses and no job runs on")
+            .writes("batch:DeleteComputeEnvironment")
+            .needs(&[read::PERMISSIONS, read::TASK_PERMISSIONS]);
     type Op = batch_op::DeleteEnvironment;
     type Call = ();
 
     async fn look(turn: &Turn<'_>, op: &Self::Op) -> Result<Look<()>> {
         let (name, all) = (&op.environment, read::everything(turn.cx).await?);
         let effect = Effect::deleted(Resource::ComputeEnvironment, name, AVAILABLE);
-        let found = all.environment(name.as_str()).filter(|found| read::is_meant(turn, op.made_by.as_ref(), &found.standing));
-        let Some(environment) = found.filter(|found| found.standing.status != Status::Deleting) else { return Ok(Look::Holds(vec![effect])) };
+        let found =
+            all.environment(name.as_str()).filter(|found| read::is_meant(turn, op.made_by.as_ref(), &found.standing));
+        let Some(environment) = found.filter(|found| found.standing.status != Status::Deleting) else {
+            return Ok(Look::Holds(vec![effect]));
+        };
         check_unprotected(name, &environment.standing.marks)?;
         read::check_settled(name, &environment.standing)?;
         Ok(if let Some(queue) = all.queues_of(name).next() {
+            read::check_settled(&queue.name, &queue.standing)?;
             Look::Drifted(format!("Queue `{}` uses `{name}`", queue.name))
         } else if environment.standing.state == Switch::Enabled {
             Look::Drifted(format!("`{name}` is enabled"))
@@ -38,15 +43,25 @@ impl Write for DeleteEnvironment {
     }
 
     async fn send(turn: &Turn<'_>, op: &Self::Op, (): (), _: &mut Record) -> Result<()> {
-        batch(turn.cx).delete_compute_environment().compute_environment(&op.environment).send().await.classify().map(drop).map_err(by_message)
+        batch(turn.cx)
+            .delete_compute_environment()
+            .compute_environment(&op.environment)
+            .send()
+            .await
+            .classify()
+            .map(drop)
+            .map_err(by_message)
     }
 }
 
 /// Adds the likely repair to an error about an environment that does not go.
 pub fn with_repair(environment: &Environment) -> impl Fn(Error) -> Error {
-    let role = environment.definition.get("serviceRole").and_then(|role| role.as_str()).unwrap_or("AWSServiceRoleForBatch");
+    let role =
+        environment.definition.get("serviceRole").and_then(|role| role.as_str()).unwrap_or("AWSServiceRoleForBatch");
     let command = format!("aws batch delete-compute-environment --compute-environment {}", environment.name);
-    let repair = format!("Batch deletes it with the service role `{role}`. See that the role exists with its policy, run `{command}`, then go on");
+    let repair = format!(
+        "Batch deletes it with the service role `{role}`. See that the role exists with its policy, run `{command}`, then go on"
+    );
     let is_leaving = matches!(environment.standing.status, Status::Deleting | Status::Invalid);
     move |error| if is_leaving { error.hint(&repair) } else { error }
 }

@@ -22,7 +22,9 @@ pub struct InspectBatch;
 pub struct VerifyBatch;
 
 impl Action for ResolveBatch {
-    const SPEC: Spec = Spec::new("ResolveBatch", "Finds the locks that the request needs").needs(&[read::PERMISSIONS]).ledger(LedgerAccess::None);
+    const SPEC: Spec = Spec::new("ResolveBatch", "Finds the locks that the request needs")
+        .needs(&[read::PERMISSIONS])
+        .ledger(LedgerAccess::None);
     type Input = ChangeInput;
     type Output = BTreeSet<LockKey>;
 
@@ -32,7 +34,8 @@ impl Action for ResolveBatch {
 }
 
 impl Action for VerifyBatch {
-    const SPEC: Spec = Spec::new("VerifyBatch", "Checks that everything written reads back").needs(&[read::PERMISSIONS]);
+    const SPEC: Spec =
+        Spec::new("VerifyBatch", "Checks that everything written reads back").needs(&[read::PERMISSIONS]);
     type Input = ChangeInput;
     type Output = Progress;
 
@@ -72,10 +75,15 @@ impl Action for InspectBatch {
             }
         }
         match goal {
-            Goal::BatchReplace(replace) if change.undoes.is_none() => all.has_canary = is_active(cx, replace.canary.as_deref()).await?,
+            Goal::BatchReplace(replace) if change.undoes.is_none() => {
+                all.has_canary = is_active(cx, replace.canary.as_deref()).await?
+            }
             Goal::BatchDelete(delete) => {
-                let meant = all.meant_by(&delete.compute_environment).first().map(|environment| environment.name.clone());
-                for queue in all.queues.iter_mut().filter(|queue| meant.as_ref().is_some_and(|name| queue.order.has(name))) {
+                let meant =
+                    all.meant_by(&delete.compute_environment).first().map(|environment| environment.name.clone());
+                for queue in
+                    all.queues.iter_mut().filter(|queue| meant.as_ref().is_some_and(|name| queue.order.has(name)))
+                {
                     queue.jobs = read::jobs(cx, &queue.name).await?;
                 }
             }
@@ -90,12 +98,14 @@ fn check_settled(change: &Change, all: &BatchFacts, now: stepback_model::time::T
     for name in change.request.goal.environments() {
         let meant = all.meant_by(name);
         // A pipeline may have created it a moment ago.
-        let is_needed = matches!(&change.request.goal, Goal::BatchReplace(replace) if replace.needs(name)) && !change.plan_only();
+        let is_needed =
+            matches!(&change.request.goal, Goal::BatchReplace(replace) if replace.needs(name)) && !change.plan_only();
         if meant.is_empty() && is_needed && now < change.settle().after(change.started_at) {
             return Err(Error::not_ready(format!("`{name}` is not there, by a read that may be stale")));
         }
         for environment in meant {
-            read::check_settled(&environment.name, &environment.standing).map_err(crate::delete_environment::with_repair(environment))?;
+            read::check_settled(&environment.name, &environment.standing)
+                .map_err(crate::delete_environment::with_repair(environment))?;
             for queue in all.queues_of(&environment.name) {
                 read::check_settled(&queue.name, &queue.standing)?;
                 let mut neighbours = queue.order.names().filter_map(|name| all.environment(name.as_str()));
@@ -115,8 +125,10 @@ fn trim(environment: &mut Environment) {
 
 async fn is_active(cx: &Context, job_definition: Option<&str>) -> Result<bool> {
     let Some(wanted) = job_definition else { return Ok(false) };
-    let (name, revision) = wanted.split_once(':').map_or((wanted, None), |(name, revision)| (name, revision.parse().ok()));
-    let mut found = batch(cx).describe_job_definitions().job_definition_name(name).status("ACTIVE").into_paginator().items().send();
+    let (name, revision) =
+        wanted.split_once(':').map_or((wanted, None), |(name, revision)| (name, revision.parse().ok()));
+    let mut found =
+        batch(cx).describe_job_definitions().job_definition_name(name).status("ACTIVE").into_paginator().items().send();
     while let Some(definition) = found.try_next().await.classify()? {
         if definition.job_definition_name() == Some(name) && (revision.is_none() || definition.revision() == revision) {
             return Ok(true);

@@ -14,39 +14,57 @@ use crate::read;
 pub struct SetQueueOrder;
 
 impl Write for SetQueueOrder {
-    const SPEC: Spec = Spec::new("SetQueueOrder", "Sets the environments of a queue that is still as the plan found it")
-        .writes("batch:UpdateJobQueue")
-        .needs(&[read::PERMISSIONS]);
+    const SPEC: Spec =
+        Spec::new("SetQueueOrder", "Sets the environments of a queue that is still as the plan found it")
+            .writes("batch:UpdateJobQueue")
+            .needs(&[read::PERMISSIONS]);
     type Op = SetOrder;
     type Call = Vec<ComputeEnvironmentOrder>;
 
     async fn look(turn: &Turn<'_>, op: &SetOrder) -> Result<Look<Self::Call>> {
         let (name, all) = (&op.queue, read::everything(turn.cx).await?);
-        let effect = Slot::new(Resource::JobQueue, name, Attribute::Environments).set(Some(op.from.to_string()), Some(op.to.to_string()));
+        let effect = Slot::new(Resource::JobQueue, name, Attribute::Environments)
+            .set(Some(op.from.to_string()), Some(op.to.to_string()));
         let queue = match all.queue(name.as_str()) {
             None => return Ok(Look::Drifted(format!("Queue `{name}` is gone"))),
             Some(queue) if queue.order == op.to => return Ok(Look::Holds(vec![effect])),
-            Some(queue) if queue.order != op.from => return Ok(Look::Drifted(format!("Queue `{name}` now has {}", queue.order))),
+            Some(queue) if queue.order != op.from => {
+                return Ok(Look::Drifted(format!("Queue `{name}` now has {}", queue.order)));
+            }
             Some(queue) => queue,
         };
         read::check_settled(name, &queue.standing)?;
         // One that has been enabled since its drain may have jobs again, which leaving could kill.
-        let mut leaving = op.from.names().filter(|name| !op.to.has(name)).filter_map(|name| all.environment(name.as_str()));
-        if let Some(Environment { name, .. }) = leaving.find(|environment| environment.standing.state == Switch::Enabled) {
+        let mut leaving =
+            op.from.names().filter(|name| !op.to.has(name)).filter_map(|name| all.environment(name.as_str()));
+        if let Some(Environment { name, .. }) =
+            leaving.find(|environment| environment.standing.state == Switch::Enabled)
+        {
             return Ok(Look::Drifted(format!("`{name}` is enabled, and may have jobs")));
         }
         let mut places = Vec::new();
         for (number, name) in op.to.places() {
-            let Some(environment) = all.environment(name.as_str()).filter(|found| found.standing.status != Status::Invalid) else {
+            let Some(environment) =
+                all.environment(name.as_str()).filter(|found| found.standing.status != Status::Invalid)
+            else {
                 return Ok(Look::Drifted(format!("`{name}` is INVALID or gone")));
             };
             read::check_settled(name, &environment.standing)?;
-            places.push(ComputeEnvironmentOrder::builder().order(*number).compute_environment(&environment.arn).build());
+            places
+                .push(ComputeEnvironmentOrder::builder().order(*number).compute_environment(&environment.arn).build());
         }
         Ok(Look::Due(places, Record::of([effect])))
     }
 
     async fn send(turn: &Turn<'_>, op: &SetOrder, places: Self::Call, _: &mut Record) -> Result<()> {
-        batch(turn.cx).update_job_queue().job_queue(&op.queue).set_compute_environment_order(Some(places)).send().await.classify().map(drop).map_err(by_message)
+        batch(turn.cx)
+            .update_job_queue()
+            .job_queue(&op.queue)
+            .set_compute_environment_order(Some(places))
+            .send()
+            .await
+            .classify()
+            .map(drop)
+            .map_err(by_message)
     }
 }

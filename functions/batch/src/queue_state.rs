@@ -17,11 +17,15 @@ pub struct DeleteQueue;
 
 /// Absent if it is gone, or going.
 async fn standing_queue(turn: &Turn<'_>, name: &QueueName, made_by: Option<&StepKey>) -> Result<Option<Queue>> {
-    Ok(read::queue(turn.cx, name).await?.filter(|queue| queue.standing.status != Status::Deleting && read::is_meant(turn, made_by, &queue.standing)))
+    Ok(read::queue(turn.cx, name)
+        .await?
+        .filter(|queue| queue.standing.status != Status::Deleting && read::is_meant(turn, made_by, &queue.standing)))
 }
 
 impl Write for SwitchQueue {
-    const SPEC: Spec = Spec::new("SwitchQueue", "Enables or disables a job queue").writes("batch:UpdateJobQueue").needs(&[read::PERMISSIONS]);
+    const SPEC: Spec = Spec::new("SwitchQueue", "Enables or disables a job queue")
+        .writes("batch:UpdateJobQueue")
+        .needs(&[read::PERMISSIONS]);
     type Op = batch_op::SwitchQueue;
     type Call = ();
 
@@ -31,26 +35,32 @@ impl Write for SwitchQueue {
             None if op.to == Switch::Disabled && turn.job.undoes.is_some() => Look::Holds(Vec::new()),
             None => Look::Drifted(format!("Queue `{}` is gone", op.queue)),
             Some(queue) if queue.standing.state == op.to => Look::Holds(vec![effect]),
-            Some(queue) => read::check_settled(&op.queue, &queue.standing).map(|()| Look::Due((), Record::of([effect])))?,
+            Some(queue) => {
+                read::check_settled(&op.queue, &queue.standing).map(|()| Look::Due((), Record::of([effect])))?
+            }
         })
     }
 
     async fn send(turn: &Turn<'_>, op: &Self::Op, (): (), _: &mut Record) -> Result<()> {
-        let call = batch(turn.cx).update_job_queue().job_queue(&op.queue).state(JqState::from(op.to.to_string().as_str()));
+        let call =
+            batch(turn.cx).update_job_queue().job_queue(&op.queue).state(JqState::from(op.to.to_string().as_str()));
         call.send().await.classify().map(drop).map_err(by_message)
     }
 }
 
 impl Write for DeleteQueue {
-    const SPEC: Spec = Spec::new("DeleteQueue", "Deletes a disabled job queue that has no jobs, or only this change's canary")
-        .writes("batch:DeleteJobQueue")
-        .needs(&[read::PERMISSIONS, read::JOB_PERMISSIONS]);
+    const SPEC: Spec =
+        Spec::new("DeleteQueue", "Deletes a disabled job queue that has no jobs, or only this change's canary")
+            .writes("batch:DeleteJobQueue")
+            .needs(&[read::PERMISSIONS, read::JOB_PERMISSIONS]);
     type Op = batch_op::DeleteQueue;
     type Call = ();
 
     async fn look(turn: &Turn<'_>, op: &Self::Op) -> Result<Look<()>> {
         let (name, effect) = (&op.queue, Effect::deleted(Resource::JobQueue, &op.queue, AVAILABLE));
-        let Some(queue) = standing_queue(turn, name, op.made_by.as_ref()).await? else { return Ok(Look::Holds(vec![effect])) };
+        let Some(queue) = standing_queue(turn, name, op.made_by.as_ref()).await? else {
+            return Ok(Look::Holds(vec![effect]));
+        };
         read::check_settled(name, &queue.standing)?;
         if queue.standing.state == Switch::Enabled {
             return Ok(Look::Drifted(format!("Queue `{name}` is enabled")));

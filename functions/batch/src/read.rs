@@ -17,10 +17,12 @@ pub const JOB_PERMISSIONS: &[&str] = &["batch:ListJobs"];
 pub const TASK_PERMISSIONS: &[&str] = &["ecs:DescribeClusters"];
 
 /// What `CreateComputeEnvironment` takes besides a name and a state.
-const DEFINING_FIELDS: [&str; 8] = ["type", "unmanagedvCpus", "computeResources", "serviceRole", "tags", "eksConfiguration", "context", "ecsSettings"];
+const DEFINING_FIELDS: [&str; 8] =
+    ["type", "unmanagedvCpus", "computeResources", "serviceRole", "tags", "eksConfiguration", "context", "ecsSettings"];
 
 /// In the order in which a job passes through them, so that one that moves on between two reads is seen.
-pub const UNFINISHED: [JobStatus; 5] = [JobStatus::Submitted, JobStatus::Pending, JobStatus::Runnable, JobStatus::Starting, JobStatus::Running];
+pub const UNFINISHED: [JobStatus; 5] =
+    [JobStatus::Submitted, JobStatus::Pending, JobStatus::Runnable, JobStatus::Starting, JobStatus::Running];
 
 pub async fn everything(cx: &Context) -> Result<BatchFacts> {
     let (environments, queues) = futures::try_join!(environments(cx, None), queues(cx, None))?;
@@ -43,9 +45,23 @@ async fn environments(cx: &Context, names: Option<Vec<String>>) -> Result<Vec<En
     let (mut all, mut token) = (Vec::new(), None);
     loop {
         let raw = RawReply::default();
-        let call = batch(cx).describe_compute_environments().set_compute_environments(names.clone()).set_next_token(token);
-        token = call.customize().interceptor(raw.clone()).send().await.classify()?.next_token.filter(|token| !token.is_empty());
-        all.extend(raw.json()["computeEnvironments"].as_array().into_iter().flatten().filter_map(|described| convert_environment(cx, described)));
+        let call =
+            batch(cx).describe_compute_environments().set_compute_environments(names.clone()).set_next_token(token);
+        token = call
+            .customize()
+            .interceptor(raw.clone())
+            .send()
+            .await
+            .classify()?
+            .next_token
+            .filter(|token| !token.is_empty());
+        all.extend(
+            raw.json()["computeEnvironments"]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .filter_map(|described| convert_environment(cx, described)),
+        );
         if token.is_none() {
             all.sort_by(|a, b| a.name.cmp(&b.name));
             return Ok(all);
@@ -60,9 +76,17 @@ fn status(text: Option<&str>) -> Option<Status> {
 
 fn convert_environment(cx: &Context, described: &Value) -> Option<Environment> {
     let text = |field: &str| present(described[field].as_str());
-    let tags = described["tags"].as_object().into_iter().flatten().map(|(key, value)| (key.as_str(), value.as_str().unwrap_or_default()));
-    let mut definition: stepback_model::batch::Settings =
-        DEFINING_FIELDS.iter().filter_map(|field| Some(((*field).to_owned(), described.get(field).filter(|value| !without_empties(value).is_null())?.clone()))).collect();
+    let tags = described["tags"]
+        .as_object()
+        .into_iter()
+        .flatten()
+        .map(|(key, value)| (key.as_str(), value.as_str().unwrap_or_default()));
+    let mut definition: stepback_model::batch::Settings = DEFINING_FIELDS
+        .iter()
+        .filter_map(|field| {
+            Some(((*field).to_owned(), described.get(field).filter(|value| !without_empties(value).is_null())?.clone()))
+        })
+        .collect();
     if let Some(resources) = definition.get_mut("computeResources").and_then(Value::as_object_mut) {
         // Batch sets these itself.
         resources.retain(|name, value| name != "desiredvCpus" && !without_empties(value).is_null());
@@ -86,7 +110,15 @@ fn convert_environment(cx: &Context, described: &Value) -> Option<Environment> {
 }
 
 async fn queues(cx: &Context, names: Option<Vec<String>>) -> Result<Vec<Queue>> {
-    let described = batch(cx).describe_job_queues().set_job_queues(names).into_paginator().items().send().try_collect().await.classify()?;
+    let described = batch(cx)
+        .describe_job_queues()
+        .set_job_queues(names)
+        .into_paginator()
+        .items()
+        .send()
+        .try_collect()
+        .await
+        .classify()?;
     let mut all: Vec<Queue> = described.iter().filter_map(|queue| convert_queue(cx, queue)).collect();
     all.sort_by(|a, b| a.name.cmp(&b.name));
     Ok(all)
@@ -103,7 +135,9 @@ fn convert_queue(cx: &Context, queue: &JobQueueDetail) -> Option<Queue> {
             reason: queue.status_reason().unwrap_or_default().to_owned(),
             marks: Marks::read(tags, &cx.settings.managed_tags),
         },
-        order: places.filter_map(|place| Some((place.order()?, place.compute_environment()?.rsplit('/').next()?.into()))).collect(),
+        order: places
+            .filter_map(|place| Some((place.order()?, place.compute_environment()?.rsplit('/').next()?.into())))
+            .collect(),
         jobs: Jobs::default(),
     })
 }
@@ -123,7 +157,11 @@ pub async fn jobs_in(cx: &Context, queue: &QueueName, status: JobStatus) -> Resu
 pub async fn jobs(cx: &Context, queue: &QueueName) -> Result<Jobs> {
     let mut jobs = Jobs::default();
     for status in UNFINISHED {
-        let count = if matches!(status, JobStatus::Starting | JobStatus::Running) { &mut jobs.running } else { &mut jobs.waiting };
+        let count = if matches!(status, JobStatus::Starting | JobStatus::Running) {
+            &mut jobs.running
+        } else {
+            &mut jobs.waiting
+        };
         let found = jobs_in(cx, queue, status).await?;
         *count += u32::try_from(found.len()).unwrap_or(0);
         jobs.examples.extend(found.into_iter().filter_map(|job| job.job_name));
@@ -137,18 +175,30 @@ pub async fn tasks(cx: &Context, environment: &Environment) -> Result<u32> {
     let Some(cluster) = &environment.cluster else { return Ok(0) };
     let reply = cx.client(aws_sdk_ecs::Client::new).describe_clusters().clusters(cluster).send().await.classify()?;
     match (reply.clusters().first(), reply.failures().first().and_then(|failure| failure.reason())) {
-        (Some(cluster), _) => Ok(cluster.running_tasks_count().unsigned_abs() + cluster.pending_tasks_count().unsigned_abs()),
+        (Some(cluster), _) => {
+            Ok(cluster.running_tasks_count().unsigned_abs() + cluster.pending_tasks_count().unsigned_abs())
+        }
         (None, Some("MISSING")) => Ok(0),
-        (None, reason) => Err(Error::not_ready(format!("The cluster of `{}` cannot be read: {}", environment.name, reason.unwrap_or("no reason")))),
+        (None, reason) => Err(Error::not_ready(format!(
+            "The cluster of `{}` cannot be read: {}",
+            environment.name,
+            reason.unwrap_or("no reason")
+        ))),
     }
 }
 
 /// Whether a job may touch it: anything that the plan names, but as the change's own only what it really made.
 pub fn is_meant(turn: &Turn<'_>, made_by: Option<&StepKey>, standing: &Standing) -> bool {
-    made_by.is_none_or(|step| turn.made(step, &standing.marks) || (turn.journal.done(step).is_some() && !standing.marks.made_by_stepback()))
+    made_by.is_none_or(|step| {
+        turn.made(step, &standing.marks) || (turn.journal.done(step).is_some() && !standing.marks.made_by_stepback())
+    })
 }
 
 /// Batch rejects a write to something that is in the middle of another.
 pub fn check_settled(name: impl std::fmt::Display, standing: &Standing) -> Result<()> {
-    if standing.status.is_settled() { Ok(()) } else { Err(Error::not_ready(format!("`{name}` is {}", standing.status))) }
+    if standing.status.is_settled() {
+        Ok(())
+    } else {
+        Err(Error::not_ready(format!("`{name}` is {}", standing.status)))
+    }
 }

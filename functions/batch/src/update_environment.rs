@@ -14,21 +14,30 @@ use crate::read;
 pub struct UpdateEnvironment;
 
 impl Write for UpdateEnvironment {
-    const SPEC: Spec = Spec::new("UpdateEnvironment", "Updates settings of a compute environment that are still as the plan found them")
-        .writes("batch:UpdateComputeEnvironment")
-        .needs(&[read::PERMISSIONS, read::TASK_PERMISSIONS, api::DEFINING_PERMISSIONS]);
+    const SPEC: Spec = Spec::new(
+        "UpdateEnvironment",
+        "Updates settings of a compute environment that are still as the plan found them",
+    )
+    .writes("batch:UpdateComputeEnvironment")
+    .needs(&[read::PERMISSIONS, read::TASK_PERMISSIONS, api::DEFINING_PERMISSIONS]);
     type Op = batch_op::UpdateEnvironment;
     type Call = ();
 
     async fn look(turn: &Turn<'_>, op: &Self::Op) -> Result<Look<()>> {
         let name = &op.environment;
-        let Some(environment) = read::environment(turn.cx, name).await? else { return Ok(Look::Drifted(format!("`{name}` is gone"))) };
+        let Some(environment) = read::environment(turn.cx, name).await? else {
+            return Ok(Look::Drifted(format!("`{name}` is gone")));
+        };
         let effect = |field: &String| {
             let slot = Slot::new(Resource::ComputeEnvironment, name, Attribute::Setting { field: field.clone() });
             slot.set(setting_text(field, op.from.get(field)), setting_text(field, op.to.get(field)))
         };
         let effects: Vec<Effect> = op.to.keys().map(effect).collect();
-        let holds = |values: &Settings| values.iter().all(|(field, value)| setting_text(field, environment.setting(field)) == setting_text(field, Some(value)));
+        let holds = |values: &Settings| {
+            values.iter().all(|(field, value)| {
+                setting_text(field, environment.setting(field)) == setting_text(field, Some(value))
+            })
+        };
         if holds(&op.to) {
             return Ok(Look::Holds(effects));
         }
@@ -37,7 +46,9 @@ impl Write for UpdateEnvironment {
         if !holds(&op.from) && !op.to.contains_key(UPDATE_POLICY) {
             return Ok(Look::Drifted(format!("The settings of `{name}` have been changed")));
         } else if op.replaces_instances && read::tasks(turn.cx, &environment).await? > 0 {
-            return Ok(Look::Drifted(format!("Jobs are running on the instances of `{name}`, which this update would replace")));
+            return Ok(Look::Drifted(format!(
+                "Jobs are running on the instances of `{name}`, which this update would replace"
+            )));
         }
         Ok(Look::Due((), Record::of(effects)))
     }
@@ -48,7 +59,15 @@ impl Write for UpdateEnvironment {
             let holder = if field == UPDATE_POLICY { &mut body } else { &mut body["computeResources"] };
             holder[field] = if value.is_null() { eraser(field, op.from.get(field)) } else { value.clone() };
         }
-        batch(turn.cx).update_compute_environment().customize().interceptor(RawBody(body)).send().await.classify().map(drop).map_err(by_message)
+        batch(turn.cx)
+            .update_compute_environment()
+            .customize()
+            .interceptor(RawBody(body))
+            .send()
+            .await
+            .classify()
+            .map(drop)
+            .map_err(by_message)
     }
 }
 

@@ -8,8 +8,8 @@ use stepback_model::facts::Gateway;
 use stepback_model::ids::NatGatewayId;
 use stepback_model::op;
 
-use crate::read::{gateways, routing};
 use crate::ec2;
+use crate::read::{gateways, routing};
 
 pub struct DeleteNatGateway;
 

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 
-
 use stepback_action::{Action, ChangeInput, Context, LedgerAccess, Spec};
 
 use stepback_model::error::Result;

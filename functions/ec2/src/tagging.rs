@@ -22,4 +22,3 @@ pub fn marks(cx: &Context, tags: &[Tag]) -> Marks {
         &cx.settings.managed_tags,
     )
 }
-

@@ -1,6 +1,5 @@
 //! Tells the state machine how long resolvers may still give out an old value.
 
-
 use stepback_action::{Action, Context, JobInput, LedgerAccess, Pause, Spec, Turn};
 use stepback_model::error::{Error, Result};
 use stepback_model::journal::{Entry, Status};
@@ -40,6 +39,9 @@ impl Action for AwaitCaches {
         if rest == 0 && entry.status != Status::Done {
             turn.enter(Entry { status: Status::Done, ..entry.clone() }).await?;
         }
-        Ok(Pause { note: "DNS caches may still hold the old value".to_owned(), wait: rest.min(SHORTEST_PIECE.max(Seconds::between(entry.at, end).0 / MOST_PIECES)) })
+        Ok(Pause {
+            note: "DNS caches may still hold the old value".to_owned(),
+            wait: rest.min(SHORTEST_PIECE.max(Seconds::between(entry.at, end).0 / MOST_PIECES)),
+        })
     }
 }

@@ -90,7 +90,12 @@ fn stories() -> [Story; 5] {
         },
         Story {
             shows: &[Part::Environments, Part::Queues],
-            ..usual("batch", "A compute environment needs one more security group, while jobs run and more keep coming.", &batch, Outcome::Done)
+            ..usual(
+                "batch",
+                "A compute environment needs one more security group, while jobs run and more keep coming.",
+                &batch,
+                Outcome::Done,
+            )
         },
     ]
 }

@@ -21,7 +21,15 @@ pub enum Part {
 }
 
 impl Part {
-    pub const ALL: [Self; 7] = [Self::Instances, Self::Addresses, Self::Records, Self::Gateways, Self::Subnets, Self::Environments, Self::Queues];
+    pub const ALL: [Self; 7] = [
+        Self::Instances,
+        Self::Addresses,
+        Self::Records,
+        Self::Gateways,
+        Self::Subnets,
+        Self::Environments,
+        Self::Queues,
+    ];
 }
 
 pub fn lines(account: &Account, parts: &[Part]) -> Vec<String> {
@@ -104,11 +112,19 @@ fn subnets(all: &Resources) -> Vec<Vec<String>> {
 }
 
 fn environments(batch: &Batch) -> Vec<Vec<String>> {
-    let rows = batch.environments.iter().filter(|(_, environment)| environment.life.is_there()).map(|(name, environment)| {
-        let (life, resources) = (&environment.life, &environment.definition["computeResources"]);
-        let groups: Vec<&str> = resources["securityGroupIds"].as_array().into_iter().flatten().filter_map(|id| id.as_str()).collect();
-        vec![name.clone(), life.state().to_owned(), life.status.to_string(), format!("up to {} vCPUs", resources["maxvCpus"]), groups.join(", ")]
-    });
+    let rows =
+        batch.environments.iter().filter(|(_, environment)| environment.life.is_there()).map(|(name, environment)| {
+            let (life, resources) = (&environment.life, &environment.definition["computeResources"]);
+            let groups: Vec<&str> =
+                resources["securityGroupIds"].as_array().into_iter().flatten().filter_map(|id| id.as_str()).collect();
+            vec![
+                name.clone(),
+                life.state().to_owned(),
+                life.status.to_string(),
+                format!("up to {} vCPUs", resources["maxvCpus"]),
+                groups.join(", "),
+            ]
+        });
     rows.collect()
 }
 
@@ -117,8 +133,13 @@ fn queues(batch: &Batch) -> Vec<Vec<String>> {
     let rows = batch.queues.iter().filter(|(_, queue)| queue.life.is_there()).map(|(name, queue)| {
         let count = |state| batch.jobs.values().filter(|job| job.queue == *name && job.state == state).count();
         let jobs = [Runnable, Running, Succeeded, Failed, Killed, Rejected].map(|state| (count(state), state));
-        let jobs: Vec<String> = jobs.iter().filter(|(count, state)| *count > 0 || matches!(state, Killed | Rejected)).map(|(count, state)| format!("{count} {state}")).collect();
-        let order: Vec<String> = queue.order.iter().map(|(number, environment)| format!("{number}:{environment}")).collect();
+        let jobs: Vec<String> = jobs
+            .iter()
+            .filter(|(count, state)| *count > 0 || matches!(state, Killed | Rejected))
+            .map(|(count, state)| format!("{count} {state}"))
+            .collect();
+        let order: Vec<String> =
+            queue.order.iter().map(|(number, environment)| format!("{number}:{environment}")).collect();
         vec![name.clone(), queue.life.state().to_owned(), order.join(", "), format!("jobs: {}", jobs.join(", "))]
     });
     rows.collect()

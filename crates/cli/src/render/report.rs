@@ -108,8 +108,16 @@ fn plan(plan: &PlanView, digest: Option<&str>) -> Vec<String> {
         [format!("{:2}. {}", index + 1, step.summary)].into_iter().chain(notes).chain(mark)
     });
     let shown = |value: &Option<String>| value.clone().unwrap_or("none".to_owned());
- let differences = plan.differences.iter().flat_map(|one| [format!("{}: {} -> {}", one.field, shown(&one.before), shown(&one.after)), format!("  {}", one.note)]);
- let mut lines = [section("Differences", differences), section("Steps", steps), section("Quotas", &plan.quotas), vec![String::new()]].concat();
+    let differences = plan.differences.iter().flat_map(|one| {
+        [format!("{}: {} -> {}", one.field, shown(&one.before), shown(&one.after)), format!("  {}", one.note)]
+    });
+    let mut lines = [
+        section("Differences", differences),
+        section("Steps", steps),
+        section("Quotas", &plan.quotas),
+        vec![String::new()],
+    ]
+    .concat();
     let sign = if plan.monthly_cost_usd < 0.0 { '-' } else { '+' };
     lines.push(format!(
         "Monthly cost: {sign}${:.2}, at US East prices and without traffic",

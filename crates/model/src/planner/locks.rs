@@ -8,7 +8,8 @@ use crate::request::{AddressSelector, Goal};
 
 /// The same keys for the same resources, however a request names them.
 pub fn lock_keys(goal: &Goal, facts: &Facts) -> BTreeSet<LockKey> {
-    let mut keys = facts.batch.as_ref().map(|batch| super::batch::lock_keys(&goal.environments(), batch)).unwrap_or_default();
+    let mut keys =
+        facts.batch.as_ref().map(|batch| super::batch::lock_keys(&goal.environments(), batch)).unwrap_or_default();
     for selector in goal.addresses() {
         if let AddressSelector::Name(name) = selector {
             keys.insert(LockKey::of("name", name));

@@ -16,10 +16,17 @@ pub fn undo_view(plan: &Plan, journal: &Journal) -> PlanView {
         irreversible: false,
     };
     let steps = plan.pending_undos(journal).map(|task| StepView {
-        irreversible: matches!(task.op, Op::ReleaseAddress(_) | Op::DeleteNatGateway(_) | Op::DeleteRouteTable(_) | Op::DeleteEnvironment(_)),
+        irreversible: matches!(
+            task.op,
+            Op::ReleaseAddress(_) | Op::DeleteNatGateway(_) | Op::DeleteRouteTable(_) | Op::DeleteEnvironment(_)
+        ),
         ..step(task)
     });
-    PlanView { steps: steps.collect(), monthly_cost_usd: (-plan.monthly_cost_cents) as f64 / 100.0, ..PlanView::default() }
+    PlanView {
+        steps: steps.collect(),
+        monthly_cost_usd: (-plan.monthly_cost_cents) as f64 / 100.0,
+        ..PlanView::default()
+    }
 }
 
 /// Everything in the account that now depends on the change's work, or contradicts its undo.
@@ -28,19 +35,21 @@ pub fn undo_blockers(plan: &Plan, journal: &Journal, facts: &Facts) -> Vec<Error
         journal.0.values().filter(|entry| entry.status != Status::Void).flat_map(|entry| &entry.effects).collect();
     let wrote = |slot: Slot| written.iter().any(|effect| effect.slot == slot);
     let is_foreign = |slot: &Slot| {
-        let mut own_values = written.iter().filter(|effect| effect.slot == *slot).flat_map(|effect| [&effect.before, &effect.after]);
+        let mut own_values =
+            written.iter().filter(|effect| effect.slot == *slot).flat_map(|effect| [&effect.before, &effect.after]);
         own_values.all(|value| slot.holds(value.as_deref(), facts) == Some(false))
     };
     let mut blockers = Vec::new();
     for effect in &written {
-        
         if effect.creates() {
             blockers.extend(
                 dependants(&effect.slot, facts, &wrote)
                     .into_iter()
                     .map(|why| depends(format!("{} {why}", capitalised(&effect.slot)))),
             );
-        } else if is_foreign(&effect.slot) && !blockers.iter().any(|known: &Error| known.message.contains(&effect.slot.to_string())) {
+        } else if is_foreign(&effect.slot)
+            && !blockers.iter().any(|known: &Error| known.message.contains(&effect.slot.to_string()))
+        {
             let now = effect.slot.read(facts).flatten().map_or("gone".to_owned(), |value| format!("`{value}`"));
             let message = format!("The {} is now {now}, which this change did not set", effect.slot);
             blockers.push(
@@ -111,10 +120,10 @@ fn dependants(created: &Slot, facts: &Facts, wrote: &impl Fn(Slot) -> bool) -> V
                 &table.marks
             }),
             Resource::ComputeEnvironment => facts.batch.as_ref().and_then(|batch| {
- reasons.extend(super::batch::undo::dependants(id, batch, wrote));
- Some(&batch.environment(id)?.standing.marks)
- }),
- Resource::Subnet | Resource::Record | Resource::JobQueue => None,
+                reasons.extend(super::batch::undo::dependants(id, batch, wrote));
+                Some(&batch.environment(id)?.standing.marks)
+            }),
+            Resource::Subnet | Resource::Record | Resource::JobQueue => None,
         };
     reasons.extend(marks.filter(|marks| marks.protected).map(|_| "is tagged `stepback:protect`".to_owned()));
     reasons.extend(

@@ -62,7 +62,10 @@ impl BatchReplace {
         let compute_environment: Option<EnvironmentName> = fields.required("compute_environment", "my-environment");
         match (fields.has("set"), fields.has("to")) {
             (true, true) => fields.problem("Both `set` and `to` are given", "Keep one of the two"),
-            (false, false) => fields.problem("`set` or `to` is missing", "Add `set: { max_vcpus: 64 }`, or `to:` with an existing environment"),
+            (false, false) => fields.problem(
+                "`set` or `to` is missing",
+                "Add `set: { max_vcpus: 64 }`, or `to:` with an existing environment",
+            ),
             _ => {}
         }
         let (set, to) = (fields.object("set", "{ max_vcpus: 64 }", settings::read), fields.optional("to"));
@@ -70,11 +73,16 @@ impl BatchReplace {
             fields.problem("`to` names the environment that is to be replaced", "Name another");
         }
         let strategy = fields.optional_with("strategy", one_of).unwrap_or_default();
-        if let Some(name) = ["to", "canary"].into_iter().find(|name| strategy == Strategy::InPlace && fields.has(name)) {
-            fields.problem(format!("`{name}` needs a second environment, and `strategy` is `in-place`"), "Leave one of the two out");
+        if let Some(name) = ["to", "canary"].into_iter().find(|name| strategy == Strategy::InPlace && fields.has(name))
+        {
+            fields.problem(
+                format!("`{name}` needs a second environment, and `strategy` is `in-place`"),
+                "Leave one of the two out",
+            );
         }
         let keep_old = fields.flag("keep_old") || (fields.has("to") && !fields.has("keep_old"));
-        let (drain_timeout, canary) = (read_drain_timeout(fields), fields.optional_with("canary", parse_job_definition));
+        let (drain_timeout, canary) =
+            (read_drain_timeout(fields), fields.optional_with("canary", parse_job_definition));
         let replacement = set.map(Replacement::Set).or(to.map(Replacement::To))?;
         Some(Self { compute_environment: compute_environment?, replacement, strategy, keep_old, drain_timeout, canary })
     }
@@ -100,5 +108,9 @@ fn read_drain_timeout(fields: &mut Fields<'_>) -> Seconds {
 fn parse_job_definition(text: &str) -> Result<String, String> {
     let short = text.split_once(":job-definition/").map_or(text, |(_, short)| short);
     let (name, revision) = short.split_once(':').unwrap_or((short, "1"));
-    if is_word(name, 128) && revision.parse::<u32>().is_ok() { Ok(short.to_owned()) } else { Err("write a job definition's name, `name:revision` or ARN".into()) }
+    if is_word(name, 128) && revision.parse::<u32>().is_ok() {
+        Ok(short.to_owned())
+    } else {
+        Err("write a job definition's name, `name:revision` or ARN".into())
+    }
 }

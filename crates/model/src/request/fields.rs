@@ -132,11 +132,22 @@ impl<'a> Fields<'a> {
 
     /// A list of objects. One object counts as a list.
     pub fn objects<T>(&mut self, name: &'static str, read: impl Fn(&mut Fields<'a>) -> Option<T>) -> Vec<T> {
-        let items = self.raw(name).map_or(&[][..], |value| value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice));
-        items.iter().enumerate().filter_map(|(index, item)| self.within(&format!("{name}[{index}]"), item, "{ … }", &read)).collect()
+        let items =
+            self.raw(name).map_or(&[][..], |value| value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice));
+        items
+            .iter()
+            .enumerate()
+            .filter_map(|(index, item)| self.within(&format!("{name}[{index}]"), item, "{ … }", &read))
+            .collect()
     }
 
-    fn within<T>(&mut self, name: &str, value: &'a Value, example: &str, read: impl FnOnce(&mut Fields<'a>) -> Option<T>) -> Option<T> {
+    fn within<T>(
+        &mut self,
+        name: &str,
+        value: &'a Value,
+        example: &str,
+        read: impl FnOnce(&mut Fields<'a>) -> Option<T>,
+    ) -> Option<T> {
         let Some(values) = value.as_object() else {
             self.bad_value(name, value, &format!("write fields, as in `{name}: {example}`"));
             return None;

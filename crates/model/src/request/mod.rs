@@ -14,11 +14,11 @@ use serde_json::{Map, Value};
 
 pub use address::{AddressSelector, Dns, EipAttach, EipRelease, Holders, LONGEST_TTL, ZoneSelector};
 pub use batch::{BatchDelete, BatchReplace, LONGEST_DRAIN, Replacement, Strategy};
-pub use settings::written_name;
 pub use common::{Common, OnFailure, RunOptions, parse_digest};
 pub use decode::LONGEST_FILE_BYTES;
 pub use egress::{EgressDisable, EgressEnable, Gateways};
 use fields::{Fields, one_of};
+pub use settings::written_name;
 
 use crate::error::{Error, Kind};
 use crate::ids::{ChangeId, SubnetId};
@@ -74,8 +74,8 @@ impl Goal {
             Self::EipRelease(_) => Workflow::EipRelease,
             Self::EgressEnable(_) => Workflow::EgressEnable,
             Self::EgressDisable(_) => Workflow::EgressDisable,
- Self::BatchReplace(_) => Workflow::BatchReplace,
- Self::BatchDelete(_) => Workflow::BatchDelete,
+            Self::BatchReplace(_) => Workflow::BatchReplace,
+            Self::BatchDelete(_) => Workflow::BatchDelete,
         }
     }
 
@@ -102,8 +102,11 @@ impl Goal {
     /// The compute environments that the request names.
     pub fn environments(&self) -> Vec<&crate::ids::EnvironmentName> {
         match self {
-            Self::BatchReplace(BatchReplace { compute_environment, replacement: Replacement::To(other), .. }) => vec![compute_environment, other],
-            Self::BatchReplace(BatchReplace { compute_environment, .. }) | Self::BatchDelete(BatchDelete { compute_environment, .. }) => vec![compute_environment],
+            Self::BatchReplace(BatchReplace { compute_environment, replacement: Replacement::To(other), .. }) => {
+                vec![compute_environment, other]
+            }
+            Self::BatchReplace(BatchReplace { compute_environment, .. })
+            | Self::BatchDelete(BatchDelete { compute_environment, .. }) => vec![compute_environment],
             _ => Vec::new(),
         }
     }

@@ -36,9 +36,12 @@ const TEMPLATE_ID: Field = ("launch_template_id", "launchTemplateId", Shape::Tex
 const TEMPLATE_NAME: Field = ("launch_template_name", "launchTemplateName", Shape::Text);
 const VERSION: Field = ("version", "version", Shape::Text);
 const USER_DATA: Field = ("userdata_type", "userdataType", Shape::Text);
-const OVERRIDE: &[Field] = &[TEMPLATE_ID, TEMPLATE_NAME, VERSION, ("target_instance_types", "targetInstanceTypes", Shape::Texts), USER_DATA];
-const TEMPLATE: &[Field] = &[TEMPLATE_ID, TEMPLATE_NAME, VERSION, ("overrides", "overrides", Shape::Objects(OVERRIDE)), USER_DATA];
-const IMAGE: &[Field] = &[("image_type", "imageType", Shape::Text), ("image_id_override", "imageIdOverride", Shape::Text)];
+const OVERRIDE: &[Field] =
+    &[TEMPLATE_ID, TEMPLATE_NAME, VERSION, ("target_instance_types", "targetInstanceTypes", Shape::Texts), USER_DATA];
+const TEMPLATE: &[Field] =
+    &[TEMPLATE_ID, TEMPLATE_NAME, VERSION, ("overrides", "overrides", Shape::Objects(OVERRIDE)), USER_DATA];
+const IMAGE: &[Field] =
+    &[("image_type", "imageType", Shape::Text), ("image_id_override", "imageIdOverride", Shape::Text)];
 const SCALING: &[Field] = &[("min_scale_down_delay_minutes", "minScaleDownDelayMinutes", Shape::Count)];
 
 const FIELDS: &[Field] = &[
@@ -68,7 +71,12 @@ pub fn written_name(api_name: &str) -> &str {
 
 pub(super) fn read(fields: &mut Fields<'_>) -> Option<Settings> {
     let mut set = read_all(fields, FIELDS);
-    set.extend(FIELDS.iter().filter(|(name, ..)| fields.is_null(name)).map(|(_, api_name, _)| ((*api_name).to_owned(), Value::Null)));
+    set.extend(
+        FIELDS
+            .iter()
+            .filter(|(name, ..)| fields.is_null(name))
+            .map(|(_, api_name, _)| ((*api_name).to_owned(), Value::Null)),
+    );
     if fields.is_blank() {
         fields.problem("`set` is empty", "Name a field, as in `set: { max_vcpus: 64 }`");
     }
@@ -77,16 +85,29 @@ pub(super) fn read(fields: &mut Fields<'_>) -> Option<Settings> {
 }
 
 fn read_all(fields: &mut Fields<'_>, known: &'static [Field]) -> Settings {
-    known.iter().filter_map(|(name, api_name, shape)| Some(((*api_name).to_owned(), read_one(fields, name, *shape)?))).collect()
+    known
+        .iter()
+        .filter_map(|(name, api_name, shape)| Some(((*api_name).to_owned(), read_one(fields, name, *shape)?)))
+        .collect()
 }
 
 fn parse_text(text: &str) -> Result<String, String> {
-    if text.len() <= 2048 && !text.contains(char::is_control) { Ok(text.to_owned()) } else { Err("write one line of text".into()) }
+    if text.len() <= 2048 && !text.contains(char::is_control) {
+        Ok(text.to_owned())
+    } else {
+        Err("write one line of text".into())
+    }
 }
 
 fn parse_group(text: &str) -> Result<String, String> {
-    let digits = text.to_ascii_lowercase().strip_prefix("sg-").filter(|digits| crate::ids::is_id_digits(digits)).map(str::to_owned);
-    digits.map(|digits| format!("sg-{digits}")).ok_or_else(|| "write the id of a security group: `sg-` and 8 or 17 hexadecimal digits".into())
+    let digits = text
+        .to_ascii_lowercase()
+        .strip_prefix("sg-")
+        .filter(|digits| crate::ids::is_id_digits(digits))
+        .map(str::to_owned);
+    digits
+        .map(|digits| format!("sg-{digits}"))
+        .ok_or_else(|| "write the id of a security group: `sg-` and 8 or 17 hexadecimal digits".into())
 }
 
 fn read_one(fields: &mut Fields<'_>, name: &'static str, shape: Shape) -> Option<Value> {
@@ -94,12 +115,17 @@ fn read_one(fields: &mut Fields<'_>, name: &'static str, shape: Shape) -> Option
     Some(match shape {
         Shape::Text => json!(fields.optional_with(name, parse_text)?),
         Shape::Count => json!(fields.optional_with(name, |text| {
-            text.trim_end_matches(".0").parse::<u32>().ok().filter(|count| *count <= 10_000_000).ok_or_else(|| "write a whole number".into())
+            text.trim_end_matches(".0")
+                .parse::<u32>()
+                .ok()
+                .filter(|count| *count <= 10_000_000)
+                .ok_or_else(|| "write a whole number".into())
         })?),
         Shape::Word(words) => {
             let word = fields.optional_with(name, parse_text)?.to_ascii_uppercase().replace('-', "_");
             if !words.contains(&word.as_str()) {
-                let fix = nearest(&word, words.iter().copied()).map_or(format!("write one of {}", listed(words)), |meant| format!("did you mean `{meant}`?"));
+                let fix = nearest(&word, words.iter().copied())
+                    .map_or(format!("write one of {}", listed(words)), |meant| format!("did you mean `{meant}`?"));
                 fields.bad_value(name, raw, &fix);
             }
             json!(word)
@@ -121,7 +147,14 @@ pub(super) fn written(set: &Settings) -> Value {
 fn renamed(value: &Value, known: &[Field]) -> Value {
     let rename = |(name, api_name, shape): &Field| {
         let inner = value.get(api_name)?;
-        Some((*name, if let Shape::Object(known) | Shape::Objects(known) = shape { renamed(inner, known) } else { inner.clone() }))
+        Some((
+            *name,
+            if let Shape::Object(known) | Shape::Objects(known) = shape {
+                renamed(inner, known)
+            } else {
+                inner.clone()
+            },
+        ))
     };
     match value {
         Value::Array(items) => items.iter().map(|item| renamed(item, known)).collect(),

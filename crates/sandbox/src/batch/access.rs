@@ -22,20 +22,40 @@ pub fn accesses(account: &Account, name: &str, body: &Value) -> Vec<Access> {
     }
     let on = |action: &str, kind: &str, name: &str| {
         let batch = &account.resources.batch;
-        let life = if kind == "job-queue" { batch.queues.get(name).map(|queue| &queue.life) } else { batch.environments.get(name).map(|environment| &environment.life) };
-        let own = life.into_iter().flat_map(|life| &life.tags).map(|(key, value)| (format!("aws:ResourceTag/{key}"), value.as_str()));
-        let asked = body["tags"].as_object().into_iter().flatten().map(|(key, value)| (format!("aws:RequestTag/{key}"), value.as_str().unwrap_or_default()));
-        own.chain(asked).fold(Access::new(action, arn(account, kind, name)), |access, (key, value)| access.with(&key, value))
+        let life = if kind == "job-queue" {
+            batch.queues.get(name).map(|queue| &queue.life)
+        } else {
+            batch.environments.get(name).map(|environment| &environment.life)
+        };
+        let own = life
+            .into_iter()
+            .flat_map(|life| &life.tags)
+            .map(|(key, value)| (format!("aws:ResourceTag/{key}"), value.as_str()));
+        let asked = body["tags"]
+            .as_object()
+            .into_iter()
+            .flatten()
+            .map(|(key, value)| (format!("aws:RequestTag/{key}"), value.as_str().unwrap_or_default()));
+        own.chain(asked)
+            .fold(Access::new(action, arn(account, kind, name)), |access, (key, value)| access.with(&key, value))
     };
     let named = || NAMING_FIELDS.iter().filter_map(|(field, kind)| Some((*kind, short(body.get(field)?))));
-    let in_order = body["computeEnvironmentOrder"].as_array().into_iter().flatten().map(|place| ("compute-environment", short(&place["computeEnvironment"])));
+    let in_order = body["computeEnvironmentOrder"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .map(|place| ("compute-environment", short(&place["computeEnvironment"])));
     let mut accesses: Vec<Access> = named().chain(in_order).map(|(kind, name)| on(&action, kind, name)).collect();
-    accesses.extend(named().filter(|_| body["tags"].is_object()).map(|(kind, name)| on("batch:TagResource", kind, name)));
+    accesses
+        .extend(named().filter(|_| body["tags"].is_object()).map(|(kind, name)| on("batch:TagResource", kind, name)));
 
     // An instance profile stands for the role of the same name.
     let resources = &body["computeResources"];
     let roles = [&body["serviceRole"], &resources["instanceRole"], &resources["spotIamFleetRole"]];
-    let passed = roles.into_iter().filter(|role| role.as_str().is_some_and(|role| !role.ends_with(SERVICE_LINKED_ROLE)));
-    accesses.extend(passed.map(|role| Access::new("iam:PassRole", format!("arn:aws:iam::{}:role/{}", account.id, short(role)))));
+    let passed =
+        roles.into_iter().filter(|role| role.as_str().is_some_and(|role| !role.ends_with(SERVICE_LINKED_ROLE)));
+    accesses.extend(
+        passed.map(|role| Access::new("iam:PassRole", format!("arn:aws:iam::{}:role/{}", account.id, short(role)))),
+    );
     accesses
 }

@@ -16,10 +16,20 @@ fn names(list: &Value) -> Vec<&str> {
     list.as_array().into_iter().flatten().map(short).collect()
 }
 
-fn page<T>(call: &mut Call<'_>, field: &str, kind: fn(&Resources) -> &BTreeMap<String, T>, shape: fn(&Account, &str, &T) -> Value) -> Answer {
+fn page<T>(
+    call: &mut Call<'_>,
+    field: &str,
+    kind: fn(&Resources) -> &BTreeMap<String, T>,
+    shape: fn(&Account, &str, &T) -> Value,
+) -> Answer {
     let (wanted, after) = (names(&call.body[field]), call.body["nextToken"].as_str().unwrap_or_default());
     let mut items = Vec::new();
-    for name in call.world.recent_ids(kind).iter().filter(|name| name.as_str() > after && (wanted.is_empty() || wanted.contains(&name.as_str()))) {
+    for name in call
+        .world
+        .recent_ids(kind)
+        .iter()
+        .filter(|name| name.as_str() > after && (wanted.is_empty() || wanted.contains(&name.as_str())))
+    {
         let view = call.world.stale_view();
         items.extend(kind(&view).get(name).map(|item| (name.clone(), shape(&call.world.account, name, item))));
     }
@@ -36,27 +46,46 @@ fn with_life(mut described: Value, life: &Life) -> Value {
 }
 
 pub fn environments(call: &mut Call<'_>) -> Answer {
-    page(call, "computeEnvironments", |all| &all.batch.environments, |account, name, environment| {
-        let mut described = Value::from(environment.definition.as_object().cloned().unwrap_or_default());
-        (described["computeEnvironmentName"], described["computeEnvironmentArn"]) = (json!(name), json!(arn(account, "compute-environment", name)));
-        described["ecsClusterArn"] = json!(account.arn("ecs", &format!("cluster/{name}")));
-        if described["computeResources"].is_object() && !is_fargate(&described) {
-            described["computeResources"]["desiredvCpus"] = json!(account.resources.batch.running_on(name).count() * 2);
-        }
-        with_life(described, &environment.life)
-    })
+    page(
+        call,
+        "computeEnvironments",
+        |all| &all.batch.environments,
+        |account, name, environment| {
+            let mut described = Value::from(environment.definition.as_object().cloned().unwrap_or_default());
+            (described["computeEnvironmentName"], described["computeEnvironmentArn"]) =
+                (json!(name), json!(arn(account, "compute-environment", name)));
+            described["ecsClusterArn"] = json!(account.arn("ecs", &format!("cluster/{name}")));
+            if described["computeResources"].is_object() && !is_fargate(&described) {
+                described["computeResources"]["desiredvCpus"] =
+                    json!(account.resources.batch.running_on(name).count() * 2);
+            }
+            with_life(described, &environment.life)
+        },
+    )
 }
 
 pub fn queues(call: &mut Call<'_>) -> Answer {
-    page(call, "jobQueues", |all| &all.batch.queues, |account, name, queue| {
-        let place = |(number, environment): (&i64, &String)| json!({ "order": number, "computeEnvironment": arn(account, "compute-environment", environment) });
-        let order: Value = queue.order.iter().map(place).collect();
-        with_life(json!({ "jobQueueName": name, "jobQueueArn": arn(account, "job-queue", name), "priority": queue.priority, "computeEnvironmentOrder": order }), &queue.life)
-    })
+    page(
+        call,
+        "jobQueues",
+        |all| &all.batch.queues,
+        |account, name, queue| {
+            let place = |(number, environment): (&i64, &String)| json!({ "order": number, "computeEnvironment": arn(account, "compute-environment", environment) });
+            let order: Value = queue.order.iter().map(place).collect();
+            with_life(
+                json!({ "jobQueueName": name, "jobQueueArn": arn(account, "job-queue", name), "priority": queue.priority, "computeEnvironmentOrder": order }),
+                &queue.life,
+            )
+        },
+    )
 }
 
 pub fn job_definitions(call: &mut Call<'_>) -> Answer {
-    let known = call.batch().job_definitions.keys().filter(|name| call.body["jobDefinitionName"].as_str().is_none_or(|wanted| wanted == *name));
+    let known = call
+        .batch()
+        .job_definitions
+        .keys()
+        .filter(|name| call.body["jobDefinitionName"].as_str().is_none_or(|wanted| wanted == *name));
     let describe = |name: &String| {
         let arn = arn(&call.world.account, "job-definition", &format!("{name}:1"));
         json!({ "jobDefinitionName": name, "jobDefinitionArn": arn, "revision": 1, "status": "ACTIVE", "type": "container" })
@@ -79,7 +108,9 @@ fn job((id, job): (&String, &Job)) -> Option<Value> {
 
 pub fn jobs(call: &mut Call<'_>) -> Answer {
     let all = &call.batch().jobs;
-    Ok(json!({ "jobs": names(&call.body["jobs"]).into_iter().filter_map(|id| job(all.get_key_value(id)?)).collect::<Value>() }))
+    Ok(
+        json!({ "jobs": names(&call.body["jobs"]).into_iter().filter_map(|id| job(all.get_key_value(id)?)).collect::<Value>() }),
+    )
 }
 
 pub fn list_jobs(call: &mut Call<'_>) -> Answer {
@@ -88,13 +119,20 @@ pub fn list_jobs(call: &mut Call<'_>) -> Answer {
         return refuse(format!("{} does not exist", arn(&call.world.account, "job-queue", queue)));
     }
     let view = call.world.stale_view();
-    let listed = view.batch.jobs.iter().filter(|(_, job)| job.queue == queue).filter_map(job).filter(|job| job["status"] == status);
+    let listed = view
+        .batch
+        .jobs
+        .iter()
+        .filter(|(_, job)| job.queue == queue)
+        .filter_map(job)
+        .filter(|job| job["status"] == status);
     Ok(json!({ "jobSummaryList": listed.collect::<Value>() }))
 }
 
 pub fn clusters(world: &mut World, body: &Value) -> Answer {
     let view = world.stale_view();
-    let (known, missing): (Vec<&str>, Vec<&str>) = names(&body["clusters"]).into_iter().partition(|name| view.batch.environments.contains_key(*name));
+    let (known, missing): (Vec<&str>, Vec<&str>) =
+        names(&body["clusters"]).into_iter().partition(|name| view.batch.environments.contains_key(*name));
     let cluster = |name: &str| json!({ "clusterName": name, "status": "ACTIVE", "runningTasksCount": view.batch.running_on(name).count(), "pendingTasksCount": 0 });
     Ok(json!({
         "clusters": known.into_iter().map(cluster).collect::<Value>(),

@@ -24,7 +24,8 @@ fn check(definition: &Value) -> Answer<()> {
         _ if is_fargate(definition) => &["maxvCpus", "subnets", "securityGroupIds"],
         _ => &["type", "maxvCpus", "subnets", "instanceTypes", "instanceRole"],
     };
-    let misplaced = ["minvCpus", "desiredvCpus", "instanceTypes", "instanceRole", "allocationStrategy", "ec2Configuration"];
+    let misplaced =
+        ["minvCpus", "desiredvCpus", "instanceTypes", "instanceRole", "allocationStrategy", "ec2Configuration"];
     if let Some(field) = required.iter().find(|field| resources[**field].is_null()) {
         refuse(format!("Error executing request, Exception : {field} is required."))
     } else if let Some(field) = misplaced.iter().find(|field| is_fargate(definition) && !resources[**field].is_null()) {
@@ -39,7 +40,9 @@ fn check(definition: &Value) -> Answer<()> {
 /// What Batch accepts, and finds out only later.
 fn defect(call: &Call<'_>, definition: &Value) -> Option<String> {
     let mut subnets = definition["computeResources"]["subnets"].as_array().into_iter().flatten().map(short);
-    let missing = subnets.find(|id| !call.world.resources().subnets.contains_key(*id)).map(|id| format!("CLIENT_ERROR - The subnet ID '{id}' does not exist"));
+    let missing = subnets
+        .find(|id| !call.world.resources().subnets.contains_key(*id))
+        .map(|id| format!("CLIENT_ERROR - The subnet ID '{id}' does not exist"));
     missing.or(call.fails_later.then(|| "CLIENT_ERROR - Not authorized to perform sts:AssumeRole".to_owned()))
 }
 
@@ -50,9 +53,14 @@ fn save(call: &mut Call<'_>, name: &str, environment: Environment) -> Answer {
 
 pub fn create(call: &mut Call<'_>) -> Answer {
     let name = call.body["computeEnvironmentName"].as_str().unwrap_or_default();
-    let mut life = call.new_life(name, &call.batch().environments.iter().map(|(name, other)| (name, &other.life)).collect::<Vec<_>>())?;
-    let known = ["type", "unmanagedvCpus", "computeResources", "serviceRole", "eksConfiguration", "context", "ecsSettings"];
-    let mut definition: Value = known.iter().filter_map(|field| Some((*field, call.body.get(field)?.clone()))).collect();
+    let mut life = call.new_life(
+        name,
+        &call.batch().environments.iter().map(|(name, other)| (name, &other.life)).collect::<Vec<_>>(),
+    )?;
+    let known =
+        ["type", "unmanagedvCpus", "computeResources", "serviceRole", "eksConfiguration", "context", "ecsSettings"];
+    let mut definition: Value =
+        known.iter().filter_map(|field| Some((*field, call.body.get(field)?.clone()))).collect();
     check(&definition)?;
     if definition["serviceRole"].is_null() {
         definition["serviceRole"] = json!(format!("arn:aws:iam::{}:{SERVICE_LINKED_ROLE}", call.world.account.id));
@@ -64,15 +72,20 @@ pub fn create(call: &mut Call<'_>) -> Answer {
 /// Applies an update of the compute resources, and says whether it replaces the instances.
 fn apply(definition: &mut Value, changes: &serde_json::Map<String, Value>) -> Answer<bool> {
     let is_scaling = |field: &String| {
-        ["minvCpus", "maxvCpus", "desiredvCpus", "scalingPolicy"].contains(&field.as_str()) || (is_fargate(definition) && ["subnets", "securityGroupIds"].contains(&field.as_str()))
+        ["minvCpus", "maxvCpus", "desiredvCpus", "scalingPolicy"].contains(&field.as_str())
+            || (is_fargate(definition) && ["subnets", "securityGroupIds"].contains(&field.as_str()))
     };
     let replaces = !changes.keys().all(is_scaling);
     let strategy = definition["computeResources"]["allocationStrategy"].as_str().unwrap_or("BEST_FIT");
     let has_linked_role = definition["serviceRole"].as_str().is_some_and(|role| role.ends_with(SERVICE_LINKED_ROLE));
     if replaces && (strategy == "BEST_FIT" || !has_linked_role) {
-        return refuse("Error executing request, Exception : These fields can be updated only with the Batch service-linked role and an allocation strategy other than BEST_FIT");
+        return refuse(
+            "Error executing request, Exception : These fields can be updated only with the Batch service-linked role and an allocation strategy other than BEST_FIT",
+        );
     }
-    let Some(resources) = definition["computeResources"].as_object_mut() else { return refuse("The compute environment is not managed") };
+    let Some(resources) = definition["computeResources"].as_object_mut() else {
+        return refuse("The compute environment is not managed");
+    };
     resources.extend(changes.clone());
     resources.retain(|_, value| ![json!(""), json!([]), json!({}), json!({ "launchTemplateId": "" })].contains(value));
     check(definition).map(|()| replaces)
@@ -86,7 +99,9 @@ pub fn update(call: &mut Call<'_>) -> Answer {
     if let Some(changes) = call.body["computeResources"].as_object() {
         if apply(&mut environment.definition, changes)? {
             let last_moment = call.world.now().as_second() + GRACE_SECONDS;
-            call.batch_mut().kill(|job| job.environment.as_deref() == Some(name) && job.until.is_some_and(|end| end.as_second() > last_moment));
+            call.batch_mut().kill(|job| {
+                job.environment.as_deref() == Some(name) && job.until.is_some_and(|end| end.as_second() > last_moment)
+            });
             duration = delay::INSTANCE_REPLACEMENT;
         }
         environment.life.defect = defect(call, &environment.definition);
@@ -103,7 +118,8 @@ pub fn delete(call: &mut Call<'_>) -> Answer {
     let name = short(&call.body["computeEnvironment"]);
     call.check_deletable(KIND, name, call.batch().environments.get(name).map(|environment| &environment.life))?;
     let mut environment = call.batch().environments.get(name).cloned().unwrap_or_default();
-    if call.batch().queues.values().any(|queue| queue.uses(name)) || environment.attached_until > Some(call.world.now()) {
+    if call.batch().queues.values().any(|queue| queue.uses(name)) || environment.attached_until > Some(call.world.now())
+    {
         return refuse("Cannot delete, found existing JobQueue relationship");
     }
     call.batch_mut().kill(|job| job.environment.as_deref() == Some(name));

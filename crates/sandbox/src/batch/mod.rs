@@ -52,7 +52,10 @@ pub fn call_at(path: &str) -> Option<&str> {
 }
 
 pub fn perform(world: &mut World, name: &str, body: &Value, trouble: Option<Trouble>) -> Answer {
-    let (_, handler) = CALLS.iter().find(|(known, _)| *known == name).ok_or_else(|| Rejection::unsupported(format!("batch:{name}")))?;
+    let (_, handler) = CALLS
+        .iter()
+        .find(|(known, _)| *known == name)
+        .ok_or_else(|| Rejection::unsupported(format!("batch:{name}")))?;
     let answer = handler(&mut Call { world, body, fails_later: trouble == Some(Trouble::FailLater) });
     progress::place_jobs(world);
     answer
@@ -83,7 +86,9 @@ impl Call<'_> {
     /// The life of something new, provided that its name is good and free. `others` are those of its kind.
     fn new_life(&self, name: &str, others: &[(&String, &Life)]) -> Answer<Life> {
         let tags: Tags = serde_json::from_value(self.body["tags"].clone()).unwrap_or_default();
-        if !(1..=128).contains(&name.len()) || !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte)) {
+        if !(1..=128).contains(&name.len())
+            || !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
+        {
             refuse("The name must have 1 to 128 letters, numbers, hyphens and underscores")
         } else if others.iter().any(|(other, life)| *other == name && life.is_there()) {
             Err(Rejection::with_status(409, "ConflictException", "Object already exists"))
@@ -92,7 +97,13 @@ impl Call<'_> {
         } else if tags.len() > 50 || tags.keys().any(|key| key.starts_with("aws:")) {
             refuse("There are too many tags, or a key is reserved")
         } else {
-            Ok(Life { disabled: self.body["state"] == "DISABLED", status: Status::Creating, until: None, defect: None, tags })
+            Ok(Life {
+                disabled: self.body["state"] == "DISABLED",
+                status: Status::Creating,
+                until: None,
+                defect: None,
+                tags,
+            })
         }
     }
 
@@ -107,8 +118,12 @@ impl Call<'_> {
 
     fn check_deletable(&self, kind: &str, name: &str, life: Option<&Life>) -> Answer<()> {
         match life {
-            Some(life) if matches!(life.status, Status::Creating | Status::Updating | Status::Deleting) => refuse("Cannot delete, resource is being modified"),
-            Some(life) if !life.disabled => refuse(format!("Cannot delete an enabled {}, set the state to DISABLED first.", kind.replace('-', " "))),
+            Some(life) if matches!(life.status, Status::Creating | Status::Updating | Status::Deleting) => {
+                refuse("Cannot delete, resource is being modified")
+            }
+            Some(life) if !life.disabled => {
+                refuse(format!("Cannot delete an enabled {}, set the state to DISABLED first.", kind.replace('-', " ")))
+            }
             _ => self.check_updatable(kind, name, life),
         }
     }

@@ -9,7 +9,11 @@ use crate::conditions::delay;
 use crate::world::World;
 
 pub fn next_due(batch: &Batch) -> Option<Timestamp> {
-    let lives = batch.environments.values().map(|environment| &environment.life).chain(batch.queues.values().map(|queue| &queue.life));
+    let lives = batch
+        .environments
+        .values()
+        .map(|environment| &environment.life)
+        .chain(batch.queues.values().map(|queue| &queue.life));
     lives.filter_map(|life| life.until).chain(batch.jobs.values().filter_map(|job| job.until)).min()
 }
 
@@ -38,7 +42,9 @@ pub fn mature(world: &mut World) {
     for job in batch.jobs.values_mut().filter(|job| job.until.is_some_and(|until| until <= now)) {
         job.until = None;
         job.state = match job.state {
-            JobState::Expected if batch.queues.get(&job.queue).is_some_and(|queue| queue.life.is_usable()) => JobState::Runnable,
+            JobState::Expected if batch.queues.get(&job.queue).is_some_and(|queue| queue.life.is_usable()) => {
+                JobState::Runnable
+            }
             JobState::Expected => JobState::Rejected,
             _ if job.fails => JobState::Failed,
             _ => JobState::Succeeded,
@@ -51,7 +57,9 @@ pub fn mature(world: &mut World) {
 pub fn place_jobs(world: &mut World) {
     let (all, now) = (world.account.resources.clone(), world.now());
     for (id, job) in all.batch.jobs.iter().filter(|(_, job)| job.state == JobState::Runnable) {
-        let Some(environment) = all.batch.queues.get(&job.queue).and_then(|queue| all.batch.serving(queue)) else { continue };
+        let Some(environment) = all.batch.queues.get(&job.queue).and_then(|queue| all.batch.serving(queue)) else {
+            continue;
+        };
         world.resources_mut().batch.jobs.entry(id.clone()).and_modify(|job| {
             (job.state, job.environment) = (JobState::Running, Some(environment.clone()));
             job.until = now.checked_add(Duration::from_secs(job.seconds.into())).ok();

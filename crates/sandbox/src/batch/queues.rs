@@ -14,7 +14,10 @@ const KIND: &str = "job-queue";
 
 fn read_order(call: &Call<'_>) -> Answer<BTreeMap<i64, String>> {
     let places = call.body["computeEnvironmentOrder"].as_array().map_or(&[][..], Vec::as_slice);
-    let order: BTreeMap<i64, String> = places.iter().filter_map(|place| Some((place["order"].as_i64()?, short(&place["computeEnvironment"]).to_owned()))).collect();
+    let order: BTreeMap<i64, String> = places
+        .iter()
+        .filter_map(|place| Some((place["order"].as_i64()?, short(&place["computeEnvironment"]).to_owned())))
+        .collect();
     if order.len() != places.len() || !(1..=3).contains(&order.len()) {
         return refuse("A job queue needs one to three compute environments, each with an order number of its own");
     }
@@ -22,10 +25,18 @@ fn read_order(call: &Call<'_>) -> Answer<BTreeMap<i64, String>> {
     for name in order.values() {
         match call.batch().environments.get(name).filter(|environment| environment.life.status == Status::Valid) {
             Some(environment) => kinds.push(is_fargate(&environment.definition)),
-            None => return refuse(format!("Compute Environment {name} is not valid. It must be valid before attaching it to the job queue")),
+            None => {
+                return refuse(format!(
+                    "Compute Environment {name} is not valid. It must be valid before attaching it to the job queue"
+                ));
+            }
         }
     }
-    if kinds.contains(&true) && kinds.contains(&false) { refuse("EC2 and Fargate compute environments cannot be mixed") } else { Ok(order) }
+    if kinds.contains(&true) && kinds.contains(&false) {
+        refuse("EC2 and Fargate compute environments cannot be mixed")
+    } else {
+        Ok(order)
+    }
 }
 
 fn save(call: &mut Call<'_>, name: &str, queue: Queue) -> Answer {
@@ -35,8 +46,11 @@ fn save(call: &mut Call<'_>, name: &str, queue: Queue) -> Answer {
 
 pub fn create(call: &mut Call<'_>) -> Answer {
     let name = call.body["jobQueueName"].as_str().unwrap_or_default();
-    let mut life = call.new_life(name, &call.batch().queues.iter().map(|(name, other)| (name, &other.life)).collect::<Vec<_>>())?;
-    let (order, Some(priority)) = (read_order(call)?, call.body["priority"].as_i64()) else { return refuse("priority is required") };
+    let mut life =
+        call.new_life(name, &call.batch().queues.iter().map(|(name, other)| (name, &other.life)).collect::<Vec<_>>())?;
+    let (order, Some(priority)) = (read_order(call)?, call.body["priority"].as_i64()) else {
+        return refuse("priority is required");
+    };
     life.until = Some(call.world.later(delay::QUEUE_CHANGE));
     save(call, name, Queue { life, priority, order })
 }
@@ -51,7 +65,10 @@ pub fn update(call: &mut Call<'_>) -> Answer {
             // AWS's guides disagree on whether its jobs survive this, so here they do not.
             call.batch_mut().kill(|job| job.queue == name && job.environment.as_ref() == Some(left));
             let attached_until = Some(call.world.later(delay::QUEUE_RELATIONSHIP));
-            call.batch_mut().environments.entry(left.clone()).and_modify(|environment| environment.attached_until = attached_until);
+            call.batch_mut()
+                .environments
+                .entry(left.clone())
+                .and_modify(|environment| environment.attached_until = attached_until);
         }
     }
     queue.priority = call.body["priority"].as_i64().unwrap_or(queue.priority);
@@ -72,11 +89,18 @@ pub fn delete(call: &mut Call<'_>) -> Answer {
 pub fn submit(call: &mut Call<'_>) -> Answer {
     let (name, queue) = (call.body["jobName"].as_str().unwrap_or_default(), short(&call.body["jobQueue"]));
     let definition = short(&call.body["jobDefinition"]).trim_end_matches(":1");
-    let Some(seconds) = call.batch().job_definitions.get(definition).copied() else { return refuse(format!("JobDefinition {definition} does not exist")) };
+    let Some(seconds) = call.batch().job_definitions.get(definition).copied() else {
+        return refuse(format!("JobDefinition {definition} does not exist"));
+    };
     if !call.batch().queues.get(queue).is_some_and(|queue| queue.life.is_usable()) {
         return refuse(format!("JobQueue {queue} not found or not enabled"));
     }
-    let job = Job { fails: call.fails_later, state: JobState::Runnable, until: None, ..Job::expected(name, queue, call.world.now(), seconds) };
+    let job = Job {
+        fails: call.fails_later,
+        state: JobState::Runnable,
+        until: None,
+        ..Job::expected(name, queue, call.world.now(), seconds)
+    };
     let id = call.world.new_id("");
     call.batch_mut().jobs.insert(id.clone(), job);
     Ok(json!({ "jobId": id, "jobName": name, "jobArn": arn(&call.world.account, "job", &id) }))

@@ -24,16 +24,25 @@ impl Batch {
 
     /// The environment on which a queue's next job would be placed.
     pub fn serving<'a>(&self, queue: &'a Queue) -> Option<&'a String> {
-        queue.order.values().find(|name| self.environments.get(*name).is_some_and(|environment| environment.life.is_usable()))
+        queue
+            .order
+            .values()
+            .find(|name| self.environments.get(*name).is_some_and(|environment| environment.life.is_usable()))
     }
 
     pub fn running_on<'a>(&'a self, environment: &'a str) -> impl Iterator<Item = &'a Job> {
-        self.jobs.values().filter(move |job| job.state == JobState::Running && job.environment.as_deref() == Some(environment))
+        self.jobs
+            .values()
+            .filter(move |job| job.state == JobState::Running && job.environment.as_deref() == Some(environment))
     }
 
     /// Ends the unfinished jobs that are `doomed`.
     pub(super) fn kill(&mut self, doomed: impl Fn(&Job) -> bool) {
-        for job in self.jobs.values_mut().filter(|job| matches!(job.state, JobState::Runnable | JobState::Running) && doomed(job)) {
+        for job in self
+            .jobs
+            .values_mut()
+            .filter(|job| matches!(job.state, JobState::Runnable | JobState::Running) && doomed(job))
+        {
             (job.state, job.until) = (JobState::Killed, None);
         }
     }
@@ -131,6 +140,14 @@ pub struct Job {
 
 impl Job {
     pub fn expected(name: &str, queue: &str, at: Timestamp, seconds: u32) -> Self {
-        Self { name: name.into(), queue: queue.into(), seconds, fails: false, state: JobState::Expected, environment: None, until: Some(at) }
+        Self {
+            name: name.into(),
+            queue: queue.into(),
+            seconds,
+            fails: false,
+            state: JobState::Expected,
+            environment: None,
+            until: Some(at),
+        }
     }
 }

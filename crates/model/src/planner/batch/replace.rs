@@ -16,7 +16,9 @@ use crate::text::sha256;
 
 pub fn plan<'a>(draft: &mut Draft<'a>, batch: &'a BatchFacts, goal: &BatchReplace) {
     let old = find(draft, batch, &goal.compute_environment);
-    let missing = |draft: &mut Draft<'_>, name| draft.missing("NoSuchComputeEnvironment", format!("Compute environment `{name}`"));
+    let missing = |draft: &mut Draft<'_>, name| {
+        draft.missing("NoSuchComputeEnvironment", format!("Compute environment `{name}`"))
+    };
     let serving = match (&goal.replacement, old) {
         (Replacement::Set(set), Some(old)) => with_settings(draft, batch, goal, old, set),
         (Replacement::Set(_), None) => return missing(draft, &goal.compute_environment),
@@ -30,19 +32,32 @@ pub fn plan<'a>(draft: &mut Draft<'a>, batch: &'a BatchFacts, goal: &BatchReplac
         }
     };
     draft.uses(&serving);
-    let queues = batch.queues.iter().filter(|queue| queue.order.has(&serving) || old.is_some_and(|old| queue.order.has(&old.name)));
-    draft.plan.outputs = json!({ "compute_environment": serving, "queues": queues.map(|queue| &queue.name).collect::<Vec<_>>() });
+    let queues = batch
+        .queues
+        .iter()
+        .filter(|queue| queue.order.has(&serving) || old.is_some_and(|old| queue.order.has(&old.name)));
+    draft.plan.outputs =
+        json!({ "compute_environment": serving, "queues": queues.map(|queue| &queue.name).collect::<Vec<_>>() });
 }
 
 /// Enters each field that differs in the plan, and gives the fields with what AWS could do about each.
-fn compare(draft: &mut Draft<'_>, old: &Environment, (before, after): (&Settings, &Settings)) -> Vec<(String, InPlace)> {
+fn compare(
+    draft: &mut Draft<'_>,
+    old: &Environment,
+    (before, after): (&Settings, &Settings),
+) -> Vec<(String, InPlace)> {
     let names: std::collections::BTreeSet<&String> = before.keys().chain(after.keys()).collect();
     let mut verdicts = Vec::new();
     for name in names {
         let [from, to] = [before, after].map(|settings| setting_text(name, settings.get(name)));
         if from != to {
             let verdict = rules::in_place(old, (before, after), name);
-            draft.plan.differences.push(Difference { field: written_name(name).to_owned(), before: from, after: to, note: verdict.explanation() });
+            draft.plan.differences.push(Difference {
+                field: written_name(name).to_owned(),
+                before: from,
+                after: to,
+                note: verdict.explanation(),
+            });
             verdicts.push((name.clone(), verdict));
         }
     }
@@ -50,9 +65,19 @@ fn compare(draft: &mut Draft<'_>, old: &Environment, (before, after): (&Settings
 }
 
 /// Returns the environment that serves afterwards.
-fn with_settings(draft: &mut Draft<'_>, batch: &BatchFacts, goal: &BatchReplace, old: &Environment, set: &Settings) -> EnvironmentName {
+fn with_settings(
+    draft: &mut Draft<'_>,
+    batch: &BatchFacts,
+    goal: &BatchReplace,
+    old: &Environment,
+    set: &Settings,
+) -> EnvironmentName {
     let Some(before) = old.resources() else {
-        draft.refuse("Unmanaged", format!("Batch does not manage the instances of `{}`, so `set` has nothing to set", old.name), "Use `to`");
+        draft.refuse(
+            "Unmanaged",
+            format!("Batch does not manage the instances of `{}`, so `set` has nothing to set", old.name),
+            "Use `to`",
+        );
         return old.name.clone();
     };
     let mut after = before.clone();
@@ -61,12 +86,19 @@ fn with_settings(draft: &mut Draft<'_>, batch: &BatchFacts, goal: &BatchReplace,
     let verdicts = compare(draft, old, (before, &after));
     let Some(hardest) = verdicts.iter().map(|(_, verdict)| verdict).max() else {
         if !old.serves() {
-            draft.warn(format!("`{}` has these settings already, and stays {} and {}", old.name, old.standing.state, old.standing.status));
+            draft.warn(format!(
+                "`{}` has these settings already, and stays {} and {}",
+                old.name, old.standing.state, old.standing.status
+            ));
         }
         return old.name.clone();
     };
     for (field, fault) in rules::faults(&after) {
-        draft.refuse("InvalidSettings", format!("In the new settings, `{}` {fault}", written_name(field)), "Correct `set`. There, `null` takes a field away");
+        draft.refuse(
+            "InvalidSettings",
+            format!("In the new settings, `{}` {fault}", written_name(field)),
+            "Correct `set`. There, `null` takes a field away",
+        );
     }
     check_mix(draft, batch, old, &after);
     draft.alters(&old.name, &old.standing.marks);
@@ -84,12 +116,21 @@ fn check_mix(draft: &mut Draft<'_>, batch: &BatchFacts, old: &Environment, new: 
     for queue in batch.queues_of(&old.name) {
         let neighbours = queue.order.names().filter_map(|name| batch.environment(name.as_str())?.resources());
         if let Some(why) = neighbours.filter_map(|other| rules::forbidden_mix(new, other)).next() {
-            draft.refuse("ForbiddenMix", format!("The new environment cannot join queue `{}`: {why}", queue.name), "Give such jobs a queue of their own");
+            draft.refuse(
+                "ForbiddenMix",
+                format!("The new environment cannot join queue `{}`: {why}", queue.name),
+                "Give such jobs a queue of their own",
+            );
         }
     }
 }
 
-fn update(draft: &mut Draft<'_>, old: &Environment, (before, after): (&Settings, &Settings), verdicts: &[(String, InPlace)]) {
+fn update(
+    draft: &mut Draft<'_>,
+    old: &Environment,
+    (before, after): (&Settings, &Settings),
+    verdicts: &[(String, InPlace)],
+) {
     let name = &old.name;
     let hint = "Use `strategy: blue-green`, which needs no update and ends no job";
     for (field, verdict) in verdicts.iter().filter(|(_, verdict)| matches!(verdict, InPlace::Impossible(_))) {
@@ -97,19 +138,38 @@ fn update(draft: &mut Draft<'_>, old: &Environment, (before, after): (&Settings,
     }
     let replaces_instances = verdicts.iter().any(|(_, verdict)| *verdict == InPlace::ReplacingInstances);
     if replaces_instances && old.tasks > 0 {
-        draft.refuse("JobsWouldBeKilled", format!("Updating `{name}` in place replaces its instances, on which {} jobs are running", old.tasks), hint);
+        draft.refuse(
+            "JobsWouldBeKilled",
+            format!("Updating `{name}` in place replaces its instances, on which {} jobs are running", old.tasks),
+            hint,
+        );
     } else if replaces_instances {
         draft.warn(format!("A job that starts on an old instance of `{name}` during the update gets only as long as its update policy allows"));
     }
-    let changed = |settings: &Settings| verdicts.iter().map(|(field, _)| (field.clone(), settings.get(field).cloned().unwrap_or_default())).collect();
-    let op = |from, to| UpdateEnvironment { environment: name.clone(), from: changed(from), to: changed(to), replaces_instances };
+    let changed = |settings: &Settings| {
+        verdicts.iter().map(|(field, _)| (field.clone(), settings.get(field).cloned().unwrap_or_default())).collect()
+    };
+    let op = |from, to| UpdateEnvironment {
+        environment: name.clone(),
+        from: changed(from),
+        to: changed(to),
+        replaces_instances,
+    };
     let step = Step::new(State::UpdateEnvironment, None, format!("Update `{name}` in place"), op(before, after));
-    draft.add(step.undone_by(State::UndoUpdateEnvironment, format!("Give `{name}` its old settings back"), op(after, before)));
+    draft.add(step.undone_by(
+        State::UndoUpdateEnvironment,
+        format!("Give `{name}` its old settings back"),
+        op(after, before),
+    ));
 }
 
 fn create(draft: &mut Draft<'_>, batch: &BatchFacts, old: &Environment, resources: Settings) -> EnvironmentName {
     if batch.environments.len() >= MOST_OF_EACH {
-        draft.refuse("TooManyEnvironments", format!("The region has {MOST_OF_EACH} compute environments, which is Batch's fixed limit"), "Delete one first");
+        draft.refuse(
+            "TooManyEnvironments",
+            format!("The region has {MOST_OF_EACH} compute environments, which is Batch's fixed limit"),
+            "Delete one first",
+        );
     }
     let known_as = old.standing.marks.name.clone().unwrap_or(old.name.to_string());
     let mut definition = old.definition.clone();
@@ -122,19 +182,34 @@ fn create(draft: &mut Draft<'_>, batch: &BatchFacts, old: &Environment, resource
     definition.values_mut().for_each(Value::sort_all_objects);
 
     // The name follows from the request, so that planning twice gives one digest.
-    let candidate = |salt: usize| format!("{known_as:.119}-{}", &sha256(json!([old.arn, definition, salt]).to_string())[..8]);
+    let candidate =
+        |salt: usize| format!("{known_as:.119}-{}", &sha256(json!([old.arn, definition, salt]).to_string())[..8]);
     let name = (0..).map(candidate).find(|name| batch.environment(name).is_none()).unwrap_or_default();
     let name = EnvironmentName::from(name.as_str());
 
-    let step = Step::new(State::CreateEnvironment, None, format!("Create `{name}`, a copy of `{}` with the new settings", old.name), CreateEnvironment { name: name.clone(), definition });
+    let step = Step::new(
+        State::CreateEnvironment,
+        None,
+        format!("Create `{name}`, a copy of `{}` with the new settings", old.name),
+        CreateEnvironment { name: name.clone(), definition },
+    );
     let made_by = Some(step.key().clone());
-    let disable = SwitchEnvironment { made_by: made_by.clone(), may_be_invalid: true, ..super::steps::switch(&name, Switch::Disabled, Vec::new()) };
+    let disable = SwitchEnvironment {
+        made_by: made_by.clone(),
+        may_be_invalid: true,
+        ..super::steps::switch(&name, Switch::Disabled, Vec::new())
+    };
     let step = step.undone_by(State::DisableCreated, format!("See that `{name}` is disabled"), disable);
-    draft.add(step.undone_by(State::UndoCreateEnvironment, format!("Delete `{name}`"), DeleteEnvironment { environment: name.clone(), made_by }));
+    draft.add(step.undone_by(
+        State::UndoCreateEnvironment,
+        format!("Delete `{name}`"),
+        DeleteEnvironment { environment: name.clone(), made_by },
+    ));
 
     // Only an update can set this.
     if let Some(policy) = &old.update_policy {
-        let [from, to] = [Value::Null, policy.clone()].map(|value| [(UPDATE_POLICY.to_owned(), value)].into_iter().collect());
+        let [from, to] =
+            [Value::Null, policy.clone()].map(|value| [(UPDATE_POLICY.to_owned(), value)].into_iter().collect());
         let op = UpdateEnvironment { environment: name.clone(), from, to, replaces_instances: false };
         draft.add(Step::new(State::CopyUpdatePolicy, None, format!("Give `{name}` the old update policy"), op));
     }
@@ -147,7 +222,11 @@ fn with_existing(draft: &mut Draft<'_>, batch: &BatchFacts, goal: &BatchReplace,
         return;
     }
     if new.standing.status == Status::Invalid {
-        draft.refuse("InvalidEnvironment", format!("`{}` is INVALID: {}", new.name, new.standing.reason), "Repair it first");
+        draft.refuse(
+            "InvalidEnvironment",
+            format!("`{}` is INVALID: {}", new.name, new.standing.reason),
+            "Repair it first",
+        );
     }
     if let (Some(before), Some(after)) = (old.resources(), new.resources()) {
         compare(draft, old, (before, after));

@@ -31,7 +31,9 @@ impl InPlace {
     pub fn explanation(&self) -> String {
         match self {
             Self::Scaling => "AWS can apply it in place, and replaces no instance".to_owned(),
-            Self::ReplacingInstances => "AWS can apply it in place, but replaces the instances and ends their jobs".to_owned(),
+            Self::ReplacingInstances => {
+                "AWS can apply it in place, but replaces the instances and ends their jobs".to_owned()
+            }
             Self::Impossible(why) => format!("AWS cannot apply it in place, since {why}"),
         }
     }
@@ -51,10 +53,14 @@ pub fn in_place(environment: &Environment, (old, new): (&Settings, &Settings), f
     match field {
         "minvCpus" | "maxvCpus" | "scalingPolicy" => InPlace::Scaling,
         "subnets" | "securityGroupIds" if is_fargate(old) => InPlace::Scaling,
-        _ if is_fargate(old) || is_fargate(new) => InPlace::Impossible("Fargate allows only vCPUs, subnets and security groups to change"),
+        _ if is_fargate(old) || is_fargate(new) => {
+            InPlace::Impossible("Fargate allows only vCPUs, subnets and security groups to change")
+        }
         "spotIamFleetRole" => InPlace::Impossible("that field cannot be updated"),
         _ if is_best_fit(old) || is_best_fit(new) => InPlace::Impossible("the allocation strategy is BEST_FIT"),
-        _ if !role.is_empty() && !role.contains("AWSServiceRoleForBatch") => InPlace::Impossible("the environment does not use Batch's service-linked role"),
+        _ if !role.is_empty() && !role.contains("AWSServiceRoleForBatch") => {
+            InPlace::Impossible("the environment does not use Batch's service-linked role")
+        }
         _ => InPlace::ReplacingInstances,
     }
 }
@@ -64,7 +70,9 @@ fn architectures(settings: &Settings) -> Vec<&'static str> {
     // Graviton families have a `g` after their generation: `m7g`, `c6gn`, `g5g`.
     let is_arm = |name: &str| {
         let family = name.split('.').next().unwrap_or_default();
-        family == "a1" || family.ends_with("arm64") || family.trim_start_matches(char::is_alphabetic).trim_start_matches(char::is_numeric).starts_with('g')
+        family == "a1"
+            || family.ends_with("arm64")
+            || family.trim_start_matches(char::is_alphabetic).trim_start_matches(char::is_numeric).starts_with('g')
     };
     let types = settings.get("instanceTypes").and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_str);
     let mut found: Vec<_> = types.map(|name| if is_arm(name) { "arm64" } else { "x86_64" }).collect();
@@ -91,15 +99,21 @@ pub fn faults(settings: &Settings) -> Vec<(&str, &'static str)> {
         "FARGATE" | "FARGATE_SPOT" => &["maxvCpus", "subnets", "securityGroupIds"],
         _ => &["type"],
     };
-    let mut faults: Vec<_> = required.iter().filter(|name| !settings.contains_key(**name)).map(|name| (*name, "is required")).collect();
+    let mut faults: Vec<_> =
+        required.iter().filter(|name| !settings.contains_key(**name)).map(|name| (*name, "is required")).collect();
     let misplaced = ONLY_FOR_INSTANCES.into_iter().filter(|name| is_fargate(settings) && settings.contains_key(*name));
     faults.extend(misplaced.map(|name| (name, "does not apply to Fargate")));
     faults.extend((count("minvCpus") > count("maxvCpus")).then_some(("minvCpus", "is above `max_vcpus`")));
     faults.extend((count("bidPercentage") > Some(100)).then_some(("bidPercentage", "is above 100")));
     faults.extend((architectures(settings).len() > 1).then_some(("instanceTypes", "mixes arm64 and x86_64")));
     let strategy = text(settings, "allocationStrategy");
-    faults.extend((text(settings, "type") == "EC2" && strategy.starts_with("SPOT_")).then_some(("allocationStrategy", "is for Spot only")));
-    let needs_fleet = text(settings, "type") == "SPOT" && matches!(strategy, "" | "BEST_FIT") && !settings.contains_key("spotIamFleetRole");
+    faults.extend(
+        (text(settings, "type") == "EC2" && strategy.starts_with("SPOT_"))
+            .then_some(("allocationStrategy", "is for Spot only")),
+    );
+    let needs_fleet = text(settings, "type") == "SPOT"
+        && matches!(strategy, "" | "BEST_FIT")
+        && !settings.contains_key("spotIamFleetRole");
     faults.extend(needs_fleet.then_some(("spotIamFleetRole", "is required for Spot with BEST_FIT")));
     faults
 }

@@ -8,7 +8,11 @@ use crate::op::Op;
 pub fn dependants(name: &str, batch: &BatchFacts, wrote: &impl Fn(Slot) -> bool) -> Vec<String> {
     let is_ours = |queue: &str| wrote(Slot::new(Resource::JobQueue, queue, Attribute::Environments));
     let name = name.into();
-    batch.queues_of(&name).filter(|queue| !is_ours(queue.name.as_str())).map(|queue| format!("now serves queue `{}`", queue.name)).collect()
+    batch
+        .queues_of(&name)
+        .filter(|queue| !is_ours(queue.name.as_str()))
+        .map(|queue| format!("now serves queue `{}`", queue.name))
+        .collect()
 }
 
 /// What an undo would go back to, and cannot.
@@ -22,7 +26,8 @@ pub fn missing_ground(op: &Op, batch: &BatchFacts) -> Option<String> {
         Op::SetOrder(op) => op.to.names().find_map(|name| unfit(name.as_str())),
         Op::SwitchEnvironment(op) if op.to == Switch::Enabled && !op.may_be_invalid => unfit(op.environment.as_str()),
         Op::UpdateEnvironment(op) => match batch.environment(op.environment.as_str()) {
-            Some(environment) => (op.replaces_instances && environment.tasks > 0).then(|| "it would replace instances on which jobs are running".to_owned()),
+            Some(environment) => (op.replaces_instances && environment.tasks > 0)
+                .then(|| "it would replace instances on which jobs are running".to_owned()),
             None => unfit(op.environment.as_str()),
         },
         _ => None,
