@@ -42,6 +42,7 @@ impl Write for SwitchEnvironment {
         Ok(match stalls.filter(|_| op.to == Switch::Disabled && environment.serves()) {
             Some(queue) => {
                 // A stale read may show an update that ended a moment ago, however long ago it began.
+                read::check_settled(&queue.name, &queue.standing)?;
                 let mut others = queue.order.names().filter_map(|other| all.environment(other.as_str()));
                 others.try_for_each(|other| read::check_settled(&other.name, &other.standing))?;
                 Look::Drifted(format!("Disabling `{name}` would leave queue `{}` without compute", queue.name))
