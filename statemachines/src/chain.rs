@@ -179,11 +179,14 @@ fn add_tasks(states: &mut States, step: &Step, mark: &str, job: &str, place: Pla
         let explain = if step.is_map { format!("Explain{name}Quota") } else { "ExplainQuota".to_owned() };
         catch.insert(0, catcher(&["QuotaExceeded"], on_error(&name, place, Some(&explain))));
     }
+    let pace = match step.check.as_ref().map(|check| check.pace) {
+        // A write to Batch waits for the one before it to be carried out.
+        Some(Pace::Batch) => Pace::Batch,
+        _ if step.is_timer => Pace::Dns,
+        _ => Pace::Read,
+    };
     let first = [retry::not_found()].into_iter().chain(step.uses_quota.then(retry::quota));
-    let main = with(
-        with_job(&step.function, mark, retriers(first, if step.is_timer { Pace::Dns } else { Pace::Read })),
-        json!({ "Catch": catch }),
-    );
+    let main = with(with_job(&step.function, mark, retriers(first, pace)), json!({ "Catch": catch }));
     if step.is_timer {
         let (after, wait) = (format!("After{name}"), name.replacen("Await", "WaitFor", 1));
         states

@@ -12,7 +12,7 @@ use stepback_sandbox::sample::*;
 use crate::batch_subjects::*;
 use crate::stage::*;
 
-fn in_batch<T>(edit: impl FnOnce(&mut Batch), play: impl AsyncFnOnce(&Stage) -> T) -> T {
+pub fn in_batch<T>(edit: impl FnOnce(&mut Batch), play: impl AsyncFnOnce(&Stage) -> T) -> T {
     on_stage_with(account_with(edit), Conditions { page_size: 2, ..lagging(5) }, play)
 }
 
@@ -86,6 +86,24 @@ fn the_plan_says_of_each_field_whether_it_can_go_in_place_and_is_the_plan_that_r
             stage.done(with(request, json!({ "expect_plan": planned.plan_digest }))).await;
         },
     );
+}
+
+#[test]
+fn the_digest_stays_while_jobs_come_and_go() {
+    for request in [add_group(2), delete()] {
+        in_batch(
+            |_| {},
+            async |stage| {
+                let mut plans = Vec::new();
+                for seconds in [10, 3600] {
+                    pause(seconds).await;
+                    plans.push(ending(stage.run(with(request.clone(), json!({ "plan_only": true }))).await, Planned));
+                }
+                assert_ne!(plans[0].warnings, plans[1].warnings);
+                assert_eq!(plans[0].plan_digest, plans[1].plan_digest);
+            },
+        );
+    }
 }
 
 #[test]
@@ -287,6 +305,7 @@ fn what_batch_forbids_or_a_queue_could_not_bear_is_refused() {
         ["ForbiddenMix"]
     );
     assert_eq!(refusal(|_| {}, replace(json!({ "min_vcpus": 100, "type": "SPOT" }))), ["InvalidSettings"; 2]);
+    assert_eq!(refusal(|_| {}, replace(json!({ "ec2_configuration": { "image_type": "ECS_AL2" } }))), ["RetiredImage"]);
     assert_eq!(refusal(|_| {}, to("nothing")), ["NoSuchComputeEnvironment"]);
     assert_eq!(refusal(|batch| set_queue(batch, "other", &["green"]), to("green")), ["SharedTarget"]);
     assert_eq!(

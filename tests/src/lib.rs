@@ -6,6 +6,7 @@ mod addresses;
 mod batch;
 mod batch_subjects;
 mod batch_sweeps;
+mod batch_undo;
 mod checker;
 mod contention;
 mod definitions;

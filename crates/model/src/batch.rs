@@ -75,7 +75,7 @@ impl Environment {
     }
 
     pub fn goes_by(&self, name: &EnvironmentName) -> bool {
-        self.name == *name || self.standing.marks.name.as_deref() == Some(name.as_str())
+        self.name == *name || self.arn == name.as_str() || self.standing.marks.name.as_deref() == Some(name.as_str())
     }
 
     /// Absent for one whose instances Batch does not manage.

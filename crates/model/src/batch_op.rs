@@ -52,6 +52,8 @@ pub struct SetOrder {
     pub queue: QueueName,
     pub from: Order,
     pub to: Order,
+    /// Instead of `to`, if an environment that only `to` has is `INVALID`: Batch would reject that list.
+    pub fallback: Option<Order>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -100,7 +100,7 @@ text_id!(
 );
 
 text_id!(
-    /// The name of a Batch compute environment.
+    /// The name of a Batch compute environment. In a request it may be an ARN, which means exactly that one.
     EnvironmentName
 );
 text_id!(
@@ -112,9 +112,12 @@ impl FromStr for EnvironmentName {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let name = text.split_once(":compute-environment/").map_or(text, |(_, name)| name);
+        let name = text
+            .split_once(":compute-environment/")
+            .filter(|(start, _)| start.starts_with("arn:") && start.len() < 100)
+            .map_or(text, |(_, name)| name);
         if is_word(name, 128) && !name.contains('.') {
-            Ok(name.into())
+            Ok(text.into())
         } else {
             Err("write a compute environment's name or ARN".into())
         }

@@ -49,7 +49,7 @@ impl Action for AwaitBatch {
     }
 }
 
-fn invalid(name: impl std::fmt::Display, standing: &Standing) -> Error {
+pub fn invalid(name: impl std::fmt::Display, standing: &Standing) -> Error {
     let code = standing.reason.split_once(" - ").map_or("INVALID", |(code, _)| code);
     let message = if standing.reason.is_empty() {
         format!("`{name}` is INVALID, and AWS gave no reason")

@@ -3,10 +3,10 @@
 use aws_sdk_batch::types::JobStatus;
 use stepback_action::{Action, Context, JobInput, LedgerAccess, Pause, Spec, Turn};
 use stepback_aws::Classify;
-use stepback_model::batch::Switch;
+use stepback_model::batch::{self as batch_model, Environment, Queue, Switch};
 use stepback_model::batch_op::{self, Awaited};
 use stepback_model::error::{Error, Kind, Result};
-use stepback_model::ids::StepKey;
+use stepback_model::ids::{EnvironmentName, StepKey};
 use stepback_model::journal::{Entry, Status};
 use stepback_model::time::Seconds;
 
@@ -81,7 +81,7 @@ fn timed_out(op: &batch_op::AwaitJobs, note: &str) -> Error {
 /// What there is still to wait for.
 async fn remaining(turn: &Turn<'_>, awaited: &Awaited) -> Result<Option<String>> {
     match awaited {
-        Awaited::Environment(name) => match read::environment(turn.cx, name).await? {
+        Awaited::Environment(name) => match check_relief(turn, name).await? {
             Some(environment) if environment.standing.state == Switch::Enabled => {
                 Err(turn.drift(&format!("`{name}` is enabled, and takes new jobs")))
             }
@@ -100,6 +100,23 @@ async fn remaining(turn: &Turn<'_>, awaited: &Awaited) -> Result<Option<String>>
             Ok(None)
         }
         Awaited::Canary(step) => canary(turn, step).await,
+    }
+}
+
+/// Reads the draining environment. Batch may find its successor INVALID only once jobs arrive, and
+/// then a queue would stall for as long as the drain lasts.
+async fn check_relief(turn: &Turn<'_>, name: &EnvironmentName) -> Result<Option<Environment>> {
+    let all = read::everything(turn.cx).await?;
+    let is_stalled =
+        |queue: &&Queue| queue.standing.state == Switch::Enabled && !all.is_served_without(&queue.order, name);
+    let others =
+        all.queues_of(name).filter(is_stalled).flat_map(|queue| queue.order.names()).filter(|other| *other != name);
+    let broken = others
+        .filter_map(|other| all.environment(other.as_str()))
+        .find(|other| other.standing.status == batch_model::Status::Invalid);
+    match broken.filter(|_| turn.job.undoes.is_none()) {
+        Some(other) => Err(crate::await_batch::invalid(&other.name, &other.standing)),
+        None => Ok(all.environment(name.as_str()).cloned()),
     }
 }
 

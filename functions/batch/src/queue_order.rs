@@ -3,10 +3,11 @@
 use aws_sdk_batch::types::ComputeEnvironmentOrder;
 use stepback_action::{Look, Record, Spec, Turn, Write};
 use stepback_aws::Classify;
-use stepback_model::batch::{Environment, Status, Switch};
+use stepback_model::batch::{Status, Switch};
 use stepback_model::batch_op::SetOrder;
 use stepback_model::effect::{Attribute, Resource, Slot};
-use stepback_model::error::Result;
+use stepback_model::error::{Error, Result};
+use stepback_model::ids::EnvironmentName;
 
 use crate::api::{batch, by_message};
 use crate::read;
@@ -17,33 +18,43 @@ impl Write for SetQueueOrder {
     const SPEC: Spec =
         Spec::new("SetQueueOrder", "Sets the environments of a queue that is still as the plan found it")
             .writes("batch:UpdateJobQueue")
-            .needs(&[read::PERMISSIONS]);
+            .needs(&[read::PERMISSIONS, read::TASK_PERMISSIONS]);
     type Op = SetOrder;
     type Call = Vec<ComputeEnvironmentOrder>;
 
     async fn look(turn: &Turn<'_>, op: &SetOrder) -> Result<Look<Self::Call>> {
         let (name, all) = (&op.queue, read::everything(turn.cx).await?);
+        let is_invalid = |name: &EnvironmentName| {
+            all.environment(name.as_str()).is_some_and(|found| found.standing.status == Status::Invalid)
+        };
+        let to = op
+            .fallback
+            .as_ref()
+            .filter(|fallback| op.to.names().any(|name| !fallback.has(name) && is_invalid(name)))
+            .unwrap_or(&op.to);
         let effect = Slot::new(Resource::JobQueue, name, Attribute::Environments)
-            .set(Some(op.from.to_string()), Some(op.to.to_string()));
+            .set(Some(op.from.to_string()), Some(to.to_string()));
         let queue = match all.queue(name.as_str()) {
             None => return Ok(Look::Drifted(format!("Queue `{name}` is gone"))),
-            Some(queue) if queue.order == op.to => return Ok(Look::Holds(vec![effect])),
+            Some(queue) if queue.order == *to => return Ok(Look::Holds(vec![effect])),
             Some(queue) if queue.order != op.from => {
                 return Ok(Look::Drifted(format!("Queue `{name}` now has {}", queue.order)));
             }
             Some(queue) => queue,
         };
         read::check_settled(name, &queue.standing)?;
-        // One that has been enabled since its drain may have jobs again, which leaving could kill.
-        let mut leaving =
-            op.from.names().filter(|name| !op.to.has(name)).filter_map(|name| all.environment(name.as_str()));
-        if let Some(Environment { name, .. }) =
-            leaving.find(|environment| environment.standing.state == Switch::Enabled)
-        {
-            return Ok(Look::Drifted(format!("`{name}` is enabled, and may have jobs")));
+        // Leaving a queue may kill an environment's jobs, and it may have got some since its drain.
+        for leaving in op.from.names().filter(|name| !to.has(name)).filter_map(|name| all.environment(name.as_str())) {
+            if is_invalid(&leaving.name) {
+                if read::tasks(turn.cx, leaving).await? > 0 {
+                    return Err(Error::not_ready(format!("Jobs are still running on `{}`", leaving.name)));
+                }
+            } else if leaving.standing.state == Switch::Enabled {
+                return Ok(Look::Drifted(format!("`{}` is enabled, and may have jobs", leaving.name)));
+            }
         }
         let mut places = Vec::new();
-        for (number, name) in op.to.places() {
+        for (number, name) in to.places() {
             let Some(environment) =
                 all.environment(name.as_str()).filter(|found| found.standing.status != Status::Invalid)
             else {

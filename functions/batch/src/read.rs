@@ -93,6 +93,12 @@ fn convert_environment(cx: &Context, described: &Value) -> Option<Environment> {
         let images = resources.get_mut("ec2Configuration").and_then(Value::as_array_mut).into_iter().flatten();
         images.filter_map(Value::as_object_mut).for_each(|image| drop(image.shift_remove("batchImageStatus")));
     }
+    // No other tool will manage the copy.
+    let copied_tags = definition.get_mut("tags").and_then(Value::as_object_mut).into_iter();
+    let claims = |key: &str, value: &Value| {
+        Marks::read([(key, value.as_str().unwrap_or_default())], &cx.settings.managed_tags).managed_by.is_some()
+    };
+    copied_tags.for_each(|tags| tags.retain(|key, value| !claims(key, value)));
     Some(Environment {
         name: text("computeEnvironmentName")?.into(),
         arn: text("computeEnvironmentArn")?.to_owned(),

@@ -2,7 +2,6 @@
 
 use serde_json::Value;
 
-use super::environments::SERVICE_LINKED_ROLE;
 use super::{arn, short};
 use crate::Account;
 use crate::iam::Access;
@@ -52,8 +51,7 @@ pub fn accesses(account: &Account, name: &str, body: &Value) -> Vec<Access> {
     // An instance profile stands for the role of the same name.
     let resources = &body["computeResources"];
     let roles = [&body["serviceRole"], &resources["instanceRole"], &resources["spotIamFleetRole"]];
-    let passed =
-        roles.into_iter().filter(|role| role.as_str().is_some_and(|role| !role.ends_with(SERVICE_LINKED_ROLE)));
+    let passed = roles.into_iter().filter(|role| role.is_string());
     accesses.extend(
         passed.map(|role| Access::new("iam:PassRole", format!("arn:aws:iam::{}:role/{}", account.id, short(role)))),
     );

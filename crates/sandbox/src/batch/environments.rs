@@ -8,7 +8,7 @@ use crate::conditions::delay;
 use crate::http::Answer;
 
 const KIND: &str = "compute-environment";
-pub const SERVICE_LINKED_ROLE: &str = "role/aws-service-role/batch.amazonaws.com/AWSServiceRoleForBatch";
+const SERVICE_LINKED_ROLE: &str = "role/aws-service-role/batch.amazonaws.com/AWSServiceRoleForBatch";
 
 /// An infrastructure update leaves running jobs this long.
 const GRACE_SECONDS: i64 = 1800;

@@ -12,6 +12,13 @@ use crate::text::listed;
 
 pub fn plan<'a>(draft: &mut Draft<'a>, batch: &'a BatchFacts, goal: &BatchDelete) {
     let Some(environment) = find(draft, batch, &goal.compute_environment) else { return };
+    let namesakes: Vec<_> =
+        batch.environments.iter().filter(|other| other.goes_by(&goal.compute_environment)).collect();
+    if namesakes.len() > 1 {
+        let message =
+            format!("`{}` may mean {}", goal.compute_environment, listed(namesakes.iter().map(|other| &other.arn)));
+        return draft.refuse("AmbiguousName", message, "Give the ARN of the one that should go");
+    }
     let name = &environment.name;
     draft.alters(name, &environment.standing.marks);
     check_drainable(draft, environment);
@@ -60,6 +67,7 @@ fn close(draft: &mut Draft<'_>, goal: &BatchDelete, environment: &Environment, q
         );
     }
     check_deletable(draft, name, &queue.standing.marks);
+    draft.warn(format!("When this was planned, queue `{name}` had {jobs}"));
     if jobs.waiting > 0 && !environment.serves() {
         let message = format!(
             "Queue `{name}` has {jobs}, and `{}` is not taking jobs, so it would never be empty",
@@ -72,7 +80,7 @@ fn close(draft: &mut Draft<'_>, goal: &BatchDelete, environment: &Environment, q
         let step = Step::new(
             State::DisableQueue,
             Some(name.as_str()),
-            format!("Stop submissions to queue `{name}`, which has {jobs}"),
+            format!("Stop submissions to queue `{name}`"),
             op(Switch::Disabled),
         );
         draft.add(step.undone_by(State::UndoDisableQueue, format!("Enable queue `{name}` again"), op(Switch::Enabled)));

@@ -23,7 +23,10 @@ pub fn plan<'a>(draft: &mut Draft<'a>, batch: &'a BatchFacts, goal: &BatchReplac
         (Replacement::Set(set), Some(old)) => with_settings(draft, batch, goal, old, set),
         (Replacement::Set(_), None) => return missing(draft, &goal.compute_environment),
         (Replacement::To(name), old) => {
-            let Some(new) = find(draft, batch, name) else { return missing(draft, name) };
+            // A replaced environment that was kept still has the name that its successor goes by.
+            let Some(new) = batch.environment(name.as_str()).or_else(|| find(draft, batch, name)) else {
+                return missing(draft, name);
+            };
             match old.filter(|old| old.name != new.name) {
                 Some(old) => with_existing(draft, batch, goal, old, new),
                 None => draft.warn(format!("There is no `{}` to replace", goal.compute_environment)),
@@ -173,7 +176,13 @@ fn create(draft: &mut Draft<'_>, batch: &BatchFacts, old: &Environment, resource
     }
     let known_as = old.standing.marks.name.clone().unwrap_or(old.name.to_string());
     let mut definition = old.definition.clone();
+    check_image(draft, &resources);
     definition.insert("computeResources".into(), resources.into());
+    // It is the default, and naming it would need the right to pass it.
+    definition.retain(|field, role| field != "serviceRole" || !role.as_str().is_some_and(rules::is_service_linked));
+    if draft.common.tags.contains_key(tags::PROTECT) {
+        draft.warn("The copy is tagged `stepback:protect`, so a rollback would leave it and end `stuck`".into());
+    }
     let is_copied = |key: &String| !["aws:", "stepback:"].iter().any(|prefix| key.to_lowercase().starts_with(prefix));
     let mut all_tags: Settings = definition.get("tags").and_then(Value::as_object).cloned().unwrap_or_default();
     all_tags.retain(|key, _| is_copied(key));
@@ -214,6 +223,22 @@ fn create(draft: &mut Draft<'_>, batch: &BatchFacts, old: &Environment, resource
         draft.add(Step::new(State::CopyUpdatePolicy, None, format!("Give `{name}` the old update policy"), op));
     }
     name
+}
+
+fn check_image(draft: &mut Draft<'_>, resources: &Settings) {
+    let is_retired = |image: &Value| {
+        matches!(image["imageType"].as_str(), Some("ECS_AL2" | "ECS_AL2_NVIDIA")) && image["imageIdOverride"].is_null()
+    };
+    let images = resources.get("ec2Configuration").and_then(Value::as_array);
+    if resources.contains_key("imageId") || !images.into_iter().flatten().any(is_retired) {
+        return;
+    }
+    let message = "Batch no longer creates environments on its Amazon Linux 2 images";
+    if resources.contains_key("launchTemplate") {
+        draft.warn(format!("{message}, so the copy fails unless its launch template names an image"));
+    } else {
+        draft.refuse("RetiredImage", message, "Add `ec2_configuration: [{ image_type: ECS_AL2023 }]` to `set`");
+    }
 }
 
 fn with_existing(draft: &mut Draft<'_>, batch: &BatchFacts, goal: &BatchReplace, old: &Environment, new: &Environment) {

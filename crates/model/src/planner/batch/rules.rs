@@ -43,6 +43,10 @@ fn text<'a>(settings: &'a Settings, name: &str) -> &'a str {
     settings.get(name).and_then(Value::as_str).unwrap_or_default()
 }
 
+pub fn is_service_linked(role: &str) -> bool {
+    role.ends_with("/AWSServiceRoleForBatch")
+}
+
 pub fn is_fargate(settings: &Settings) -> bool {
     text(settings, "type").starts_with("FARGATE")
 }
@@ -58,7 +62,7 @@ pub fn in_place(environment: &Environment, (old, new): (&Settings, &Settings), f
         }
         "spotIamFleetRole" => InPlace::Impossible("that field cannot be updated"),
         _ if is_best_fit(old) || is_best_fit(new) => InPlace::Impossible("the allocation strategy is BEST_FIT"),
-        _ if !role.is_empty() && !role.contains("AWSServiceRoleForBatch") => {
+        _ if !role.is_empty() && !is_service_linked(role) => {
             InPlace::Impossible("the environment does not use Batch's service-linked role")
         }
         _ => InPlace::ReplacingInstances,

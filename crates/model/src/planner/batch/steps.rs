@@ -12,7 +12,7 @@ pub fn switch(environment: &EnvironmentName, to: Switch, may_stall: Vec<QueueNam
 }
 
 pub fn set_order(queue: &Queue, from: &Order, to: &Order) -> SetOrder {
-    SetOrder { queue: queue.name.clone(), from: from.clone(), to: to.clone() }
+    SetOrder { queue: queue.name.clone(), from: from.clone(), to: to.clone(), fallback: None }
 }
 
 /// The queues that use `environment`, and that nothing serves now.
@@ -40,7 +40,11 @@ pub fn disable_and_drain(
             op(Switch::Enabled, Vec::new()),
         ));
     }
-    let summary = format!("Wait up to {timeout} for the jobs on `{name}` to end ({} now)", environment.tasks);
+    // Counts of jobs stay out of the steps, since the digest must not change as jobs come and go.
+    if environment.tasks > 0 {
+        draft.warn(format!("Jobs running on `{name}` when this was planned: {}", environment.tasks));
+    }
+    let summary = format!("Wait up to {timeout} for the jobs on `{name}` to end");
     draft.add(Step::new(
         State::AwaitDrain,
         None,
@@ -65,7 +69,10 @@ pub fn detach(draft: &mut Draft<'_>, queue: &Queue, old: &Environment, (from, to
         draft.add(step.undone_by(
             undo,
             format!("Put `{name}` back into queue `{}`", queue.name),
-            set_order(queue, to, from),
+            SetOrder {
+                fallback: Some(queue.order.clone()).filter(|first| first != from),
+                ..set_order(queue, to, from)
+            },
         ));
     }
 }

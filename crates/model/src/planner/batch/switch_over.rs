@@ -3,7 +3,7 @@
 use super::steps::{self, set_order, switch};
 use super::{canary, check_drainable, check_editable};
 use crate::batch::{BatchFacts, Environment, MOST_IN_QUEUE, Queue, Status, Switch};
-use crate::batch_op::{AdmitEnvironment, AwaitJobs, Awaited};
+use crate::batch_op::{AdmitEnvironment, AwaitJobs, Awaited, SwitchEnvironment};
 use crate::ids::{EnvironmentName, QueueName};
 use crate::plan::{State, Step};
 use crate::planner::draft::Draft;
@@ -38,7 +38,7 @@ pub fn plan(draft: &mut Draft<'_>, batch: &BatchFacts, goal: &BatchReplace, old:
         draft.add(step.undone_by(
             State::UndoEnableTarget,
             format!("Disable `{name}` again"),
-            switch(name, Switch::Disabled, users),
+            undo_switch(name, Switch::Disabled, users),
         ));
     } else if new.existing.is_none() && old.standing.state == Switch::Disabled {
         draft.warn(format!("`{}` is DISABLED, and its successor will be ENABLED", old.name));
@@ -66,6 +66,11 @@ pub fn plan(draft: &mut Draft<'_>, batch: &BatchFacts, goal: &BatchReplace, old:
         steps::delete(draft, old);
     }
     draft.plan.undo_order = UNDO_ORDER.iter().map(|states| states.iter().map(State::to_string).collect()).collect();
+}
+
+/// The successor may have turned `INVALID`, and that must not hold up its undo.
+fn undo_switch(name: &EnvironmentName, to: Switch, may_stall: Vec<QueueName>) -> SwitchEnvironment {
+    SwitchEnvironment { may_be_invalid: true, ..switch(name, to, may_stall) }
 }
 
 /// From this step on the successor may get jobs, so its undos drain it.
@@ -96,7 +101,7 @@ fn admit(draft: &mut Draft<'_>, batch: &BatchFacts, old: &Environment, new: &Suc
     .undone_by(
         State::DisableNew,
         format!("Disable `{name}`, once `{}` serves again", old.name),
-        switch(name, Switch::Disabled, may_stall),
+        undo_switch(name, Switch::Disabled, may_stall),
     )
     .undone_by(State::AwaitDrainOfNew, format!("Wait for the jobs on `{name}` to end"), drain);
     if let Some(existing) = new.existing {
@@ -105,7 +110,7 @@ fn admit(draft: &mut Draft<'_>, batch: &BatchFacts, old: &Environment, new: &Suc
             step = step.undone_by(
                 State::ReenableTarget,
                 format!("Enable `{name}` again"),
-                switch(name, Switch::Enabled, Vec::new()),
+                undo_switch(name, Switch::Enabled, Vec::new()),
             );
         }
     }

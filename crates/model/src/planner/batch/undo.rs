@@ -23,7 +23,7 @@ pub fn missing_ground(op: &Op, batch: &BatchFacts) -> Option<String> {
     };
     match op {
         Op::SetOrder(op) if batch.queue(op.queue.as_str()).is_none() => Some(format!("queue `{}` is gone", op.queue)),
-        Op::SetOrder(op) => op.to.names().find_map(|name| unfit(name.as_str())),
+        Op::SetOrder(op) => op.fallback.as_ref().unwrap_or(&op.to).names().find_map(|name| unfit(name.as_str())),
         Op::SwitchEnvironment(op) if op.to == Switch::Enabled && !op.may_be_invalid => unfit(op.environment.as_str()),
         Op::UpdateEnvironment(op) => match batch.environment(op.environment.as_str()) {
             Some(environment) => (op.replaces_instances && environment.tasks > 0)
