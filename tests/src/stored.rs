@@ -9,12 +9,24 @@ use stepback_sandbox::{Account, UnreadableState};
 use crate::stage::*;
 
 const FORMAT_1: &str = include_str!("../stored/format-1.json");
+const FORMAT_1_WITH_BATCH: &str = include_str!("../stored/format-1-batch.json");
 
 #[test]
 fn format_1_opens_whole() {
-    let account = Account::from_json(FORMAT_1.as_bytes()).unwrap();
     let as_value = |text: &str| serde_json::from_str::<serde_json::Value>(text).unwrap();
-    assert_eq!(as_value(&account.to_json()), as_value(FORMAT_1));
+    for stored in [FORMAT_1, FORMAT_1_WITH_BATCH] {
+        assert_eq!(as_value(&Account::from_json(stored.as_bytes()).unwrap().to_json()), as_value(stored));
+    }
+}
+
+#[test]
+fn the_batch_changes_in_format_1_can_be_undone() {
+    on_stage_with(Account::from_json(FORMAT_1_WITH_BATCH.as_bytes()).unwrap(), lagging(5), async |stage| {
+        for id in ["held", "scaled", "swapped"] {
+            ending(stage.amend("undo", &ledger_of(&stage.simulation).result(&id.into()).await.unwrap()).await, Done);
+        }
+        assert_eq!(differences(&batch_account().resources, &stage.simulation.resources()), []);
+    });
 }
 
 #[test]

@@ -38,6 +38,10 @@ impl Write for CreateNatGateway {
             }
             // The token makes EC2 answer with the gateway that the lost call created, if it did.
             _ if turn.is_in_doubt() => Ok(due),
+            (Some(gateway), _) if !is_first_generation && turn.entry().is_some() => Err(Error::not_ready(format!(
+                "The failed NAT gateway `{}` still reads as {}",
+                gateway.id, gateway.state
+            ))),
             (_, Some(address)) => Ok(address
                 .holder
                 .as_ref()
