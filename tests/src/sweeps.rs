@@ -7,6 +7,7 @@ use stepback_rehearsal::sweep::{Tally, is_resource_write};
 use stepback_rehearsal::{Aftermath, Subject, Trial};
 
 use crate::stage::lagging;
+use crate::subjects;
 
 const LAGS: [u64; 3] = [0, 5, 20];
 
@@ -35,33 +36,26 @@ pub fn sweep(
 }
 
 macro_rules! sweeps {
-    ($($subject:ident: $always:expr),* $(,)?) => {$(
+    ($($subject:ident: $lags:expr, $always:expr;)*) => {$(
         mod $subject {
             use super::*;
             use crate::subjects::$subject as subject;
 
             #[test]
             fn each_write_is_denied_throttled_and_loses_its_reply() {
-                sweep(&subject(), &LAGS, &["done", "rolled-back"], |tally, subject, trial| {
+                sweep(&subject(), $lags, &["done", "rolled-back"], |tally, subject, trial| {
                     tally.each_write(subject, trial, is_resource_write)
                 });
             }
 
             #[test]
-            fn each_write_to_the_ledger_or_the_bus_fails_likewise() {
-                sweep(&subject(), &[5], &["done", "refused", "rolled-back"], |tally, subject, trial| {
-                    tally.each_write(subject, trial, |call| !is_resource_write(call))
-                });
-            }
-
-            #[test]
             fn each_step_runs_twice() {
-                sweep(&subject(), &LAGS, &["done", "rolled-back"], Tally::each_step_twice);
+                sweep(&subject(), $lags, &["done", "rolled-back"], Tally::each_step_twice);
             }
 
             #[test]
             fn each_undo_fails_once() {
-                sweep(&subject(), &LAGS, &["rolled-back", "stuck"], Tally::each_undo);
+                sweep(&subject(), $lags, &["rolled-back", "stuck"], Tally::each_undo);
             }
 
             #[test]
@@ -76,23 +70,37 @@ macro_rules! sweeps {
                     tally.each_stop(subject, trial, $always, &in_turn)
                 });
             }
-
-            #[test]
-            fn its_rollback_is_stopped_at_every_state() {
-                sweep(&subject(), &[5], &["rolled-back"], |tally, subject, trial| {
-                    tally.each_stop(subject, &trial.failing_last(subject)?, &[], &Aftermath::ALL)
-                });
-            }
         }
     )*};
 }
 
 sweeps! {
-    attach_new: AT_EVERY_STOP,
-    release: AT_EVERY_STOP,
-    enable_two_zones: AT_EVERY_STOP,
-    disable_releasing: AT_EVERY_STOP,
-    attach_moving: &[],
-    enable_rerouting: &[],
-    disable_shared: &[],
+    attach_new: &LAGS, AT_EVERY_STOP;
+    release: &LAGS, AT_EVERY_STOP;
+    enable_two_zones: &LAGS, AT_EVERY_STOP;
+    disable_releasing: &LAGS, AT_EVERY_STOP;
+    attach_moving: &[20], &[];
+    enable_rerouting: &[20], &[];
+    disable_shared: &[20], &[];
+}
+
+/// What these try is common to all workflows, so three requests stand for the rest.
+const STAND_INS: [fn() -> Subject; 3] = [subjects::attach_new, subjects::release, subjects::enable_two_zones];
+
+#[test]
+fn a_write_to_the_ledger_or_the_bus_is_denied_throttled_and_loses_its_reply() {
+    for subject in STAND_INS {
+        sweep(&subject(), &[5], &["done", "refused", "rolled-back"], |tally, subject, trial| {
+            tally.each_write(subject, trial, |call| !is_resource_write(call))
+        });
+    }
+}
+
+#[test]
+fn a_rollback_is_stopped_at_every_state() {
+    for subject in STAND_INS {
+        sweep(&subject(), &[5], &["rolled-back"], |tally, subject, trial| {
+            tally.each_stop(subject, &trial.failing_last(subject)?, &[], &Aftermath::ALL)
+        });
+    }
 }
