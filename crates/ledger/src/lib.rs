@@ -9,6 +9,7 @@ mod heartbeats;
 mod item;
 mod journal;
 mod locks;
+mod pages;
 mod records;
 mod reservations;
 mod table;
