@@ -7,13 +7,15 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use crate::cloudtrail::Trail;
 use crate::dynamodb::Table;
-use crate::resources::Resources;
+use crate::resources::{Resources, is_default};
+use crate::sample;
 
 /// The format of the state that this version writes, and the newest that it reads.
 pub const FORMAT: u64 = 1;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Account {
     pub id: String,
     pub region: String,
@@ -31,6 +33,8 @@ pub struct Account {
     pub(crate) tokens: BTreeMap<String, (String, Value)>,
     /// Counts the ids and IPs given out.
     pub(crate) serial: u64,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) trail: Trail,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -75,6 +79,10 @@ impl Account {
             Versioned { format } if format > FORMAT => Err(UnreadableState::Newer(format)),
             _ => Ok(serde_json::from_slice::<Saved>(bytes).map_err(UnreadableState::Damaged)?.account),
         }
+    }
+
+    pub(crate) fn quota(&self, code: &str) -> u32 {
+        self.quotas.get(code).copied().or(sample::default_quota(code)).unwrap_or(u32::MAX)
     }
 
     pub(crate) fn arn(&self, service: &str, resource: &str) -> String {

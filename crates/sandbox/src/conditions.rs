@@ -8,7 +8,7 @@ pub struct Conditions {
     pub seed: u64,
     /// EC2 may see each resource as it was up to this long ago, anew on every call.
     pub lag: Duration,
-    /// The most items in one of EC2's pages.
+    /// The most items in one of EC2's pages, unless that would make more than twenty of them.
     pub page_size: usize,
 }
 
@@ -35,5 +35,8 @@ pub mod delay {
     /// For which an environment that has left a queue still cannot be deleted.
     pub const QUEUE_RELATIONSHIP: RangeInclusive<u64> = 20..=60;
     pub const BATCH_DELETION: RangeInclusive<u64> = 30..=90;
+    /// For which a new VPC or subnet is `pending`.
+    pub const NETWORK_CREATION: RangeInclusive<u64> = 1..=2;
+    pub const TRAIL_DELIVERY: RangeInclusive<u64> = 270..=330;
     pub const DNS_SYNC: RangeInclusive<u64> = 20..=55;
 }

@@ -1,12 +1,13 @@
 //! DynamoDB: tables with two text keys, consistent reads, and simple conditions.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Bound;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::Account;
-use crate::http::{Answer, Rejection};
+use crate::http::{Answer, Rejection, only_fields};
 use crate::iam::Access;
 
 pub const CALLS: &[&str] =
@@ -14,9 +15,7 @@ pub const CALLS: &[&str] =
 
 const LONGEST_ITEM_BYTES: usize = 400 * 1024;
 const MOST_IN_TRANSACTION: usize = 100;
-
-/// DynamoDB ends a page after a megabyte. Ending it sooner shows who does not follow pages.
-const PAGE_SIZE: usize = 20;
+const PAGE_BYTES: usize = 1024 * 1024;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Table {
@@ -128,20 +127,40 @@ fn equality<'a>(call: &'a Value, expression: &'a str) -> Answer<(&'a str, &'a Va
     sides.ok_or_else(|| Rejection::unsupported(format!("the expression '{expression}'")))
 }
 
+/// What an item counts for: the names of its attributes, and their values.
+fn size(item: &Value) -> usize {
+    let typed = |value: &Value| value["S"].as_str().map_or_else(|| value.to_string().len(), str::len);
+    item.as_object().into_iter().flatten().map(|(name, value)| name.len() + typed(value)).sum()
+}
+
 fn query(table: &Table, body: &Value) -> Answer {
+    let known = [
+        "TableName",
+        "KeyConditionExpression",
+        "ExpressionAttributeValues",
+        "ExclusiveStartKey",
+        "ConsistentRead",
+        "Limit",
+    ];
+    only_fields(body, &known)?;
     let (name, partition) = equality(body, body["KeyConditionExpression"].as_str().unwrap_or_default())?;
     let partition = partition["S"].as_str().filter(|_| name == table.partition_key);
     let items = table.partitions.get(partition.ok_or_else(|| invalid("Query condition missed key schema element"))?);
     let after = body["ExclusiveStartKey"][&table.sort_key]["S"].as_str().unwrap_or_default();
-    let page: Vec<&Value> = items
-        .into_iter()
-        .flatten()
-        .filter(|(sort, _)| sort.as_str() > after)
-        .map(|(_, item)| item)
-        .take(PAGE_SIZE)
-        .collect();
+    let limit = body["Limit"].as_u64().unwrap_or(u64::MAX);
+    let (mut page, mut bytes, mut cut_at) = (Vec::new(), 0, None);
+    for (_, item) in
+        items.into_iter().flat_map(|items| items.range::<str, _>((Bound::Excluded(after), Bound::Unbounded)))
+    {
+        page.push(item);
+        bytes += size(item);
+        if bytes >= PAGE_BYTES || page.len() as u64 >= limit {
+            cut_at = Some(item);
+            break;
+        }
+    }
     let mut answer = json!({ "Items": page, "Count": page.len() });
-    if let Some(last) = page.get(PAGE_SIZE - 1) {
+    if let Some(last) = cut_at {
         answer["LastEvaluatedKey"] =
             [&table.partition_key, &table.sort_key].into_iter().map(|key| (key.clone(), last[key].clone())).collect();
     }

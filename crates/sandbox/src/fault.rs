@@ -46,7 +46,18 @@ fn actions_open_to(trouble: Trouble) -> Vec<String> {
     let named =
         |service: &str, calls: &[&str]| calls.iter().map(|call| format!("{service}:{call}")).collect::<Vec<_>>();
     match trouble {
-        Trouble::Quota => named("ec2", &["AllocateAddress", "CreateNatGateway", "CreateRouteTable", "CreateRoute"]),
+        Trouble::Quota => named(
+            "ec2",
+            &[
+                "AllocateAddress",
+                "CreateNatGateway",
+                "CreateRouteTable",
+                "CreateRoute",
+                "CreateVpc",
+                "CreateSubnet",
+                "CreateInternetGateway",
+            ],
+        ),
         Trouble::FailLater => [
             named("ec2", &["CreateNatGateway"]),
             named(
@@ -56,7 +67,7 @@ fn actions_open_to(trouble: Trouble) -> Vec<String> {
         ]
         .concat(),
         _ => [
-            named("ec2", &ec2::CALLS.iter().map(|(name, _)| *name).collect::<Vec<_>>()),
+            named("ec2", &ec2::CALLS.iter().map(|(name, ..)| *name).collect::<Vec<_>>()),
             named("batch", &batch::CALLS.iter().map(|(name, _)| *name).collect::<Vec<_>>()),
             named("route53", route53::CALLS),
             named("dynamodb", dynamodb::CALLS),

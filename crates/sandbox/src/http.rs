@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use crate::iam::Access;
+use crate::params::Params;
 use crate::world::World;
 use crate::{Account, Caller, Trouble, batch, dynamodb, ec2, json_services, route53, xml};
 
@@ -61,12 +62,22 @@ impl Rejection {
     }
 }
 
+/// Rejects any field of a JSON request that is not `known`.
+pub fn only_fields(body: &Value, known: &[&str]) -> Answer<()> {
+    let fields = body.as_object().ok_or_else(|| Rejection::new("SerializationException", "Expected an object."))?;
+    let unknown = fields.keys().find(|field| !known.contains(&field.as_str()));
+    unknown.map_or(Ok(()), |field| Err(Rejection::unsupported(format!("the parameter {field} in this call"))))
+}
+
+/// The services that speak the query protocol, each with the version by which a request names it.
+pub const QUERY_VERSIONS: [(&str, &str); 2] = [("sts", "2011-06-15"), ("ec2", "2016-11-15")];
+
 pub fn form(encoded: &[u8]) -> BTreeMap<String, String> {
     form_urlencoded::parse(encoded).into_owned().collect()
 }
 
 enum Input {
-    Ec2(ec2::Params),
+    Ec2(Params),
     Sts,
     Route53(route53::Input),
     Json(Value),
@@ -83,10 +94,11 @@ impl Operation {
     pub fn read(request: &Request) -> Result<Self, Reply> {
         let unknown =
             || Reply::json_error(400, "UnknownOperationException", "The sandbox does not simulate this service.");
-        if let Some((api, name)) = request.target.as_ref().and_then(|target| target.split_once('.')) {
-            let service = match api {
+        if let Some((api, name)) = request.target.as_ref().and_then(|target| target.rsplit_once('.')) {
+            let service = match api.rsplit('.').next().unwrap_or(api) {
                 "DynamoDB_20120810" => "dynamodb",
                 "ServiceQuotasV20190624" => "servicequotas",
+                "CloudTrail_20131101" => "cloudtrail",
                 "AWSEvents" => "events",
                 "AWSStepFunctions" => "states",
                 "AmazonEC2ContainerServiceV20141113" => "ecs",
@@ -101,9 +113,11 @@ impl Operation {
         }
         let params = form(&request.body);
         let name = params.get("Action").cloned().ok_or_else(unknown)?;
-        Ok(match params.get("Version").map(String::as_str) {
-            Some("2011-06-15") => Self { service: "sts", name, input: Input::Sts },
-            Some("2016-11-15") => Self { service: "ec2", name, input: Input::Ec2(ec2::Params(params)) },
+        let service =
+            QUERY_VERSIONS.iter().find(|(_, version)| params.get("Version").is_some_and(|own| own == version));
+        Ok(match service.map(|(service, _)| *service) {
+            Some("sts") => Self { service: "sts", name, input: Input::Sts },
+            Some("ec2") => Self { service: "ec2", name, input: Input::Ec2(Params(params)) },
             _ => {
                 let error =
                     json!({ "Code": "UnsupportedOperation", "Message": "The sandbox does not simulate this service." });
@@ -124,13 +138,31 @@ impl Operation {
     }
 
     pub fn is_write(&self) -> bool {
-        !["Describe", "Get", "List", "Query"].iter().any(|verb| self.name.starts_with(verb))
+        !["Describe", "Get", "List", "Lookup", "Query"].iter().any(|verb| self.name.starts_with(verb))
+    }
+
+    pub fn is_unfiltered(&self) -> bool {
+        matches!(&self.input, Input::Ec2(params) if params.only(&[]).is_ok())
+    }
+
+    /// The resources that a write names, if CloudTrail is to have it.
+    pub fn trail_names(&self, account: &Account) -> Option<Vec<String>> {
+        match &self.input {
+            _ if !self.is_write() => None,
+            Input::Ec2(params) => {
+                Some(ec2::named_ids(&account.resources, &self.name, params).into_iter().map(str::to_owned).collect())
+            }
+            Input::Json(body) if self.service == "batch" => Some(batch::named(body)),
+            _ => None,
+        }
     }
 
     /// What IAM has to allow.
     pub fn accesses(&self, account: &Account) -> Vec<Access> {
         match &self.input {
-            Input::Ec2(params) if self.is_write() => ec2::accesses(account, &self.name, params),
+            Input::Ec2(params) if self.is_write() || self.name == "DescribeVpcAttribute" => {
+                ec2::accesses(account, &self.name, params)
+            }
             Input::Route53(input) => vec![route53::access(&self.name, input)],
             Input::Json(body) if self.service == "dynamodb" => dynamodb::accesses(account, &self.name, body),
             Input::Json(body) if self.service == "batch" => batch::accesses(account, &self.name, body),

@@ -58,9 +58,14 @@ fn applies(statement: &Value, access: &Access) -> bool {
 
 fn holds(operator: &str, actual: Option<&Vec<String>>, wanted: &[&str]) -> bool {
     let mut values = actual.into_iter().flatten();
+    let is_wanted_like = |value: &String| wanted.iter().any(|pattern| is_like(pattern, value));
     match operator {
         "Null" => wanted == [if actual.is_none() { "true" } else { "false" }],
-        "StringEquals" => values.any(|value| wanted.contains(&value.as_str())),
+        "StringLike" | "ArnLike" | "ArnEquals" | "ForAnyValue:StringLike" => values.any(is_wanted_like),
+        "ForAllValues:StringLike" => values.all(is_wanted_like),
+        "StringNotEquals" => !values.any(|value| wanted.contains(&value.as_str())),
+        "StringNotLike" | "ArnNotLike" => !values.any(is_wanted_like),
+        "StringEquals" | "ForAnyValue:StringEquals" => values.any(|value| wanted.contains(&value.as_str())),
         "ForAllValues:StringEquals" => values.all(|value| wanted.contains(&value.as_str())),
         _ => false,
     }

@@ -1,4 +1,4 @@
-//! The few calls of Service Quotas, EventBridge, ECS and Step Functions.
+//! The few calls of Service Quotas, CloudTrail, EventBridge, ECS and Step Functions.
 
 use serde_json::{Value, json};
 
@@ -13,6 +13,7 @@ pub const ACTIONS: &[&str] = &[
     "events:PutEvents",
     "states:DescribeExecution",
     "ecs:DescribeClusters",
+    "cloudtrail:LookupEvents",
 ];
 
 const MOST_EVENTS_KEPT: usize = 100;
@@ -40,8 +41,12 @@ pub fn accesses(account: &Account, action: &str, body: &Value) -> Vec<Access> {
 pub fn perform(world: &mut World, action: &str, body: &Value) -> Answer {
     let code = text(body, "QuotaCode");
     match action {
+        "cloudtrail:LookupEvents" => crate::cloudtrail::lookup(&world.account, body),
+        "servicequotas:GetServiceQuota" if sample::NETWORK_QUOTAS.iter().any(|(known, _)| *known == code) => {
+            quota(body, Some(world.account.quota(code)))
+        }
         "servicequotas:GetServiceQuota" => quota(body, world.account.quotas.get(code).copied()),
-        "servicequotas:GetAWSDefaultServiceQuota" => quota(body, default_quota(code)),
+        "servicequotas:GetAWSDefaultServiceQuota" => quota(body, sample::default_quota(code)),
         "ecs:DescribeClusters" => crate::batch::clusters(world, body),
         "events:PutEvents" => put_events(world, entries(body)),
         "states:DescribeExecution" => {
@@ -51,10 +56,6 @@ pub fn perform(world: &mut World, action: &str, body: &Value) -> Answer {
         }
         _ => Err(Rejection::unsupported(action)),
     }
-}
-
-pub fn default_quota(code: &str) -> Option<u32> {
-    sample::DEFAULT_QUOTAS.iter().find(|(known, _)| *known == code).map(|(_, limit)| *limit)
 }
 
 fn quota(body: &Value, limit: Option<u32>) -> Answer {

@@ -5,6 +5,7 @@
 
 mod account;
 mod batch;
+mod cloudtrail;
 mod conditions;
 mod dynamodb;
 mod ec2;
@@ -12,10 +13,12 @@ mod fault;
 mod http;
 mod iam;
 mod json_services;
+mod params;
 pub mod resources;
 mod route53;
 pub mod sample;
 mod throttle;
+mod view;
 mod world;
 mod xml;
 
@@ -26,6 +29,7 @@ pub use conditions::Conditions;
 pub use fault::{Fault, Trouble};
 pub use http::{Reply, Request};
 use jiff::Timestamp;
+pub use xml::texts_of;
 
 use crate::http::{Operation, Rejection};
 use crate::resources::Resources;
@@ -124,20 +128,48 @@ impl Sandbox {
         };
         let (action, before) = (operation.action(), self.world.account.resources.clone());
         let trouble = self.trouble_for(&action);
+        let named = operation.trail_names(&self.world.account);
         let result = self.admit(&operation, caller, trouble).and_then(|()| operation.perform(&mut self.world, trouble));
         self.world.remember();
+        let error = result.as_ref().err().map(|rejection| rejection.code.clone());
+        if let Some(mut named) = named {
+            named.extend(result.as_ref().ok().and_then(ec2::created_id).map(str::to_owned));
+            self.world.account.trail.record(now, caller, &action, named, error.as_deref());
+        }
         self.log.push(Call {
             at: now,
             caller: caller.clone(),
             action,
             is_write: operation.is_write(),
-            error: result.as_ref().err().map(|rejection| rejection.code.clone()),
+            error,
             trouble,
             in_sync_at: self.world.in_sync_at.take(),
             before,
             after: self.world.account.resources.clone(),
         });
         (trouble != Some(Trouble::LoseReply)).then(|| operation.reply(result))
+    }
+
+    /// Makes a call of a service that speaks the query protocol, as an SDK would, faults included.
+    /// It gives the reply's XML, which [`texts_of`] reads, or else `Code: message`.
+    pub fn call(
+        &mut self,
+        now: Timestamp,
+        caller: &Caller,
+        service: &str,
+        action: &str,
+        params: &[(&str, &str)],
+    ) -> Result<String, String> {
+        let version =
+            http::QUERY_VERSIONS.iter().find(|(known, _)| *known == service).map_or("", |(_, version)| version);
+        let mut form = form_urlencoded::Serializer::new(String::new());
+        let body = form.extend_pairs([("Action", action), ("Version", version)]).extend_pairs(params).finish();
+        let reply = self.answer(now, caller, &Request { body: body.into(), ..Request::default() });
+        let Reply { status, body, .. } = reply.ok_or("NoReply: The reply was lost.")?;
+        match status {
+            200 => Ok(body),
+            _ => Err([texts_of(&body, "Code"), texts_of(&body, "Message")].concat().join(": ")),
+        }
     }
 
     fn trouble_for(&mut self, action: &str) -> Option<Trouble> {

@@ -1,8 +1,6 @@
 //! The account that a new sandbox starts with: one VPC over two zones, three instances, two
 //! addresses, a hosted zone, and a Batch queue with jobs.
 
-use std::collections::BTreeMap;
-
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -62,6 +60,15 @@ pub const TABLE_QUOTA: &str = "L-589F43AA";
 pub const ROUTE_QUOTA: &str = "L-93826ACB";
 pub const DEFAULT_QUOTAS: [(&str, u32); 4] =
     [(ADDRESS_QUOTA, 5), (GATEWAY_QUOTA, 5), (TABLE_QUOTA, 200), (ROUTE_QUOTA, 500)];
+pub const VPC_QUOTA: &str = "L-F678F1CE";
+pub const SUBNET_QUOTA: &str = "L-407747CB";
+pub const INTERNET_GATEWAY_QUOTA: &str = "L-A4707A72";
+/// These apply to every account that does not list them.
+pub const NETWORK_QUOTAS: [(&str, u32); 3] = [(VPC_QUOTA, 5), (SUBNET_QUOTA, 200), (INTERNET_GATEWAY_QUOTA, 5)];
+
+pub(crate) fn default_quota(code: &str) -> Option<u32> {
+    DEFAULT_QUOTAS.iter().chain(&NETWORK_QUOTAS).find(|(known, _)| *known == code).map(|(_, limit)| *limit)
+}
 
 pub fn account(now: Timestamp) -> Account {
     let mut resources = Resources::default();
@@ -74,11 +81,7 @@ pub fn account(now: Timestamp) -> Account {
         clock: now,
         resources: resources.into(),
         quotas: DEFAULT_QUOTAS.map(|(code, limit)| (code.to_owned(), limit)).into(),
-        dns_changes: BTreeMap::new(),
-        events: Vec::new(),
-        tables: BTreeMap::new(),
-        tokens: BTreeMap::new(),
-        serial: 0,
+        ..Account::default()
     }
 }
 
@@ -95,9 +98,9 @@ fn add_network(resources: &mut Resources) {
     let cidr = "10.0.0.0/16";
     let vpc = Vpc {
         cidr: cidr.into(),
-        is_default: false,
         internet_gateway: Some(INTERNET_GATEWAY.into()),
         tags: named("shop"),
+        ..Vpc::default()
     };
     resources.vpcs.insert(VPC.into(), vpc);
     let subnets = [
@@ -111,7 +114,10 @@ fn add_network(resources: &mut Resources) {
     ];
     for (index, (id, name)) in subnets.into_iter().enumerate() {
         let (zone, cidr) = (format!("{REGION}{}", &name[name.len() - 1..]), format!("10.0.{index}.0/24"));
-        resources.subnets.insert(id.into(), Subnet { vpc: VPC.into(), zone, cidr, free_ips: 200, tags: named(name) });
+        resources.subnets.insert(
+            id.into(),
+            Subnet { vpc: VPC.into(), zone, cidr, free_ips: 200, tags: named(name), ..Subnet::default() },
+        );
     }
     let tables: [(_, _, &[&str], _); 5] = [
         (MAIN_TABLE, "main", &[], None),
@@ -144,7 +150,7 @@ fn add_servers(resources: &mut Resources) {
             instance: Some(id.into()),
             auto_assigns: id == WEB,
             auto_public_ip: (id == WEB).then(|| "198.51.100.7".into()),
-            managed_as: None,
+            ..Interface::default()
         };
         resources.interfaces.insert(interface_of(id), interface);
     }

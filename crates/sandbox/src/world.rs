@@ -8,6 +8,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use crate::resources::Resources;
+use crate::view::View;
 use crate::{Account, Conditions, batch, ec2};
 
 /// The blocks that are set aside for documentation.
@@ -23,14 +24,27 @@ pub struct World {
     /// When the DNS change that has just been made will be in sync.
     pub in_sync_at: Option<Timestamp>,
     /// Each version with the time from which it held. The first is at least as old as the lag.
-    past: VecDeque<(Timestamp, Arc<Resources>)>,
+    past: VecDeque<(Timestamp, Arc<View>)>,
+    /// When the latest version next changes by itself.
+    due: Option<Timestamp>,
+}
+
+fn next_change(all: &Resources) -> Option<Timestamp> {
+    ec2::next_due(all).into_iter().chain(batch::next_due(&all.batch)).min()
+}
+
+/// The same seed gives the same one.
+pub fn uuid(seed: u64) -> String {
+    let hex = format!("{:032x}", fastrand::Rng::with_seed(seed).u128(..));
+    [&hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]].join("-")
 }
 
 impl World {
     pub fn new(account: Account, conditions: Conditions) -> Self {
-        let past = [(Timestamp::MIN, account.resources.clone())].into();
+        let past = [(Timestamp::MIN, Arc::new(View::of(&account.resources)))].into();
+        let due = next_change(&account.resources);
         let random = fastrand::Rng::with_seed(conditions.seed);
-        Self { account, conditions, random, executions: BTreeMap::new(), in_sync_at: None, past }
+        Self { account, conditions, random, executions: BTreeMap::new(), in_sync_at: None, past, due }
     }
 
     pub fn now(&self) -> Timestamp {
@@ -48,12 +62,7 @@ impl World {
     /// Lets happen, in order, whatever AWS does by itself until `now`.
     pub fn advance(&mut self, now: Timestamp) {
         self.remember();
-        while let Some(due) = ec2::next_due(self.resources())
-            .into_iter()
-            .chain(batch::next_due(&self.resources().batch))
-            .min()
-            .filter(|due| *due <= now)
-        {
+        while let Some(due) = self.due.filter(|due| *due <= now) {
             self.account.clock = self.now().max(due);
             ec2::mature(self);
             batch::mature(self);
@@ -67,8 +76,9 @@ impl World {
     }
 
     pub fn remember(&mut self) {
-        if self.past.back().is_none_or(|(_, latest)| !Arc::ptr_eq(latest, &self.account.resources)) {
-            self.past.push_back((self.now(), self.account.resources.clone()));
+        if self.past.back().is_none_or(|(_, latest)| !Arc::ptr_eq(&latest.resources, &self.account.resources)) {
+            self.past.push_back((self.now(), Arc::new(View::of(&self.account.resources))));
+            self.due = next_change(self.resources());
         }
     }
 
@@ -77,11 +87,16 @@ impl World {
     }
 
     /// The resources as one of EC2's servers has them: half the time as stale as can be.
-    pub fn stale_view(&mut self) -> Arc<Resources> {
+    pub fn stale_view(&mut self) -> Arc<View> {
         let share = if self.random.bool() { 1.0 } else { self.random.f64() };
         let then = self.ago(self.conditions.lag.mul_f64(share));
-        let version = self.past.iter().rev().find(|(since, _)| *since <= then).or(self.past.front());
-        version.map_or_else(|| self.account.resources.clone(), |(_, version)| version.clone())
+        let version = self.past.get(self.past.partition_point(|(since, _)| *since <= then).saturating_sub(1));
+        version.map_or_else(|| Arc::new(View::of(&self.account.resources)), |(_, version)| version.clone())
+    }
+
+    /// Every version that a read could still show, oldest first.
+    pub fn recent_views(&self) -> Vec<Arc<View>> {
+        self.past.iter().map(|(_, version)| version.clone()).collect()
     }
 
     /// The ids of one kind that any read could still show.

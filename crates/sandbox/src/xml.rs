@@ -15,3 +15,10 @@ pub fn element(name: &str, value: &Value) -> String {
     };
     format!("<{name}>{content}</{name}>")
 }
+
+/// The text of each element of this name in a reply.
+pub fn texts_of(xml: &str, name: &str) -> Vec<String> {
+    let Ok(document) = roxmltree::Document::parse(xml) else { return Vec::new() };
+    let named = document.descendants().filter(|node| node.has_tag_name(name));
+    named.map(|node| node.text().unwrap_or_default().to_owned()).collect()
+}

@@ -14,6 +14,11 @@ const NAMING_FIELDS: [(&str, &str); 5] = [
     ("jobDefinition", "job-definition"),
 ];
 
+/// The names of the environments and queues that a call acts on.
+pub fn named(body: &Value) -> Vec<String> {
+    NAMING_FIELDS.iter().filter_map(|(field, _)| Some(short(body.get(field)?).to_owned())).collect()
+}
+
 pub fn accesses(account: &Account, name: &str, body: &Value) -> Vec<Access> {
     let action = format!("batch:{name}");
     if name.starts_with("Describe") || name.starts_with("List") {

@@ -7,7 +7,7 @@ mod progress;
 mod queues;
 pub mod resources;
 
-pub use access::accesses;
+pub use access::{accesses, named};
 pub use describe::clusters;
 pub use progress::{mature, next_due};
 use resources::{Batch, Life, Status};

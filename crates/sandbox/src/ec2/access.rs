@@ -1,23 +1,35 @@
 //! What IAM is asked about each of EC2's writes.
 
-use super::Params;
 use crate::Account;
 use crate::iam::Access;
-use crate::resources::Tags;
+use crate::params::Params;
+use crate::resources::{Resources, Tags};
 
-const ID_PARAMETERS: [&str; 6] =
-    ["AllocationId", "InstanceId", "NetworkInterfaceId", "RouteTableId", "SubnetId", "VpcId"];
+const ID_PARAMETERS: [&str; 9] = [
+    "AllocationId",
+    "InstanceId",
+    "NetworkInterfaceId",
+    "RouteTableId",
+    "SubnetId",
+    "VpcId",
+    "InternetGatewayId",
+    "GroupId",
+    "NetworkAclId",
+];
 
 pub fn accesses(account: &Account, name: &str, params: &Params) -> Vec<Access> {
     let action = format!("ec2:{name}");
     let mut accesses: Vec<Access> =
-        named_ids(account, name, params).into_iter().map(|id| on_existing(account, &action, id)).collect();
+        named_ids(&account.resources, name, params).into_iter().map(|id| on_existing(account, &action, id)).collect();
     accesses = accesses.into_iter().map(|access| with_request_tags(access, &params.tags("Tag"))).collect();
 
     let created = match name {
         "AllocateAddress" => "elastic-ip/*",
         "CreateNatGateway" => "natgateway/*",
         "CreateRouteTable" => "route-table/*",
+        "CreateVpc" => "vpc/*",
+        "CreateSubnet" => "subnet/*",
+        "CreateInternetGateway" => "internet-gateway/*",
         _ if accesses.is_empty() => "*/*",
         _ => return accesses,
     };
@@ -28,8 +40,8 @@ pub fn accesses(account: &Account, name: &str, params: &Params) -> Vec<Access> {
     accesses
 }
 
-fn named_ids<'a>(account: &'a Account, name: &str, params: &'a Params) -> Vec<&'a str> {
-    let resources = &account.resources;
+/// The existing resources that a call acts on.
+pub fn named_ids<'a>(resources: &'a Resources, name: &str, params: &'a Params) -> Vec<&'a str> {
     let parameters: &[&str] = match name {
         "CreateRoute" | "ReplaceRoute" => &["RouteTableId"],
         "DeleteNatGateway" => &["NatGatewayId"],
@@ -57,14 +69,28 @@ fn on_existing(account: &Account, action: &str, id: &str) -> Access {
     let kind = match id.split('-').next().unwrap_or_default() {
         "eipalloc" => "elastic-ip",
         "eni" => "network-interface",
+        "acl" => "network-acl",
+        "eigw" => "egress-only-internet-gateway",
+        "igw" => "internet-gateway",
+        "pcx" => "vpc-peering-connection",
+        "sg" => "security-group",
+        "vgw" => "vpn-gateway",
+        "vpce" => "vpc-endpoint",
         "i" => "instance",
         "nat" => "natgateway",
         "rtb" => "route-table",
         other => other,
     };
-    let access = Access::new(action, account.arn("ec2", &format!("{kind}/{id}")));
+    let mut access = Access::new(action, account.arn("ec2", &format!("{kind}/{id}")));
+    if let ("subnet" | "route-table" | "security-group" | "network-acl" | "network-interface", Some(vpc)) =
+        (kind, account.resources.vpc_of(id))
+    {
+        access = access.with("ec2:Vpc", &account.arn("ec2", &format!("vpc/{vpc}")));
+    }
     let tags = account.resources.tags(id).into_iter().flatten();
-    tags.fold(access, |access, (key, value)| access.with(&format!("aws:ResourceTag/{key}"), value))
+    tags.fold(access, |access, (key, value)| {
+        access.with(&format!("aws:ResourceTag/{key}"), value).with(&format!("ec2:ResourceTag/{key}"), value)
+    })
 }
 
 fn with_request_tags(access: Access, tags: &Tags) -> Access {

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::{Ec2, done, not_found, tags};
 use crate::http::{Answer, Rejection};
-use crate::resources::{Address, Association};
+use crate::resources::{Address, Association, Interface};
 use crate::sample::ADDRESS_QUOTA;
 use crate::world::World;
 
@@ -25,9 +25,7 @@ fn forbidden() -> Rejection {
 /// Whether AWS has the address, or had it a moment ago.
 fn is_managed(world: &World, address: &Address) -> bool {
     let interface = address.interface().and_then(|id| world.resources().interfaces.get(id));
-    address.service.is_some()
-        || interface.is_some_and(|interface| interface.managed_as.is_some())
-        || address.held_until > Some(world.now())
+    address.service.is_some() || interface.is_some_and(Interface::is_managed) || address.held_until > Some(world.now())
 }
 
 /// An interface that loses its address gets a new auto-assigned one, never the one that it had.
@@ -60,7 +58,7 @@ fn target(call: &mut Ec2<'_>) -> Answer<String> {
     if call.params.get("InstanceId").is_none() {
         let (id, interface) = call.find("NetworkInterfaceId", |all| &all.interfaces)?;
         return match call.params.get("PrivateIpAddress") {
-            _ if interface.managed_as.is_some() => Err(forbidden()),
+            _ if interface.is_managed() => Err(forbidden()),
             Some(ip) if ip != interface.private_ip => {
                 Err(Rejection::new("InvalidParameterValue", format!("{ip} is not an address of {id}")))
             }

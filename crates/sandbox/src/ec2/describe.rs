@@ -1,88 +1,42 @@
-//! Reads: filtered, in pages, and with each resource as stale as chance has it.
-
-use std::collections::BTreeMap;
+//! Each read, with the filters that it takes and its largest page.
 
 use serde_json::{Value, json};
 
+use super::listing::Listing;
 use super::shapes::{self, set};
-use super::{Ec2, not_found};
+use super::{Ec2, subnets as zones};
 use crate::http::{Answer, Rejection};
-use crate::resources::Resources;
+use crate::resources::{Address, Interface, NO_TAGS};
 use crate::sample::ADDRESS_QUOTA;
+use crate::view::View;
 
-struct Listing<T> {
-    kind: fn(&Resources) -> &BTreeMap<String, T>,
-    shape: fn(&Resources, &str, &T) -> Value,
-    /// Each filter, with the path of the field that it tests. The first is the id.
-    filters: &'static [(&'static str, &'static str)],
-    /// The parameter that asks for particular ids, which must then exist.
-    by_id: &'static str,
+fn any(value: Option<&String>) -> Vec<&str> {
+    value.into_iter().map(String::as_str).collect()
 }
 
-/// The values at a path, through any lists on the way.
-fn values_at<'a>(value: &'a Value, path: &str) -> Vec<&'a Value> {
-    let (field, rest) = path.split_once('.').unwrap_or((path, ""));
-    match value {
-        Value::Array(items) => items.iter().flat_map(|item| values_at(item, path)).collect(),
-        _ if path.is_empty() => vec![value],
-        _ => values_at(&value[field], rest),
-    }
+fn vpc_of<'a>(all: &'a View, interface: Option<&Interface>) -> Vec<&'a str> {
+    any(interface.and_then(|interface| all.subnets.get(&interface.subnet)).map(|subnet| &subnet.vpc))
 }
 
-impl<T> Listing<T> {
-    fn passes(&self, item: &Value, name: &str, wanted: &[&str]) -> Answer<bool> {
-        let tags = values_at(item, "tagSet.item");
-        let values = match (name.strip_prefix("tag:"), self.filters.iter().find(|(known, _)| *known == name)) {
-            (Some(key), _) => tags.iter().filter(|tag| tag["key"] == key).map(|tag| &tag["value"]).collect(),
-            (_, Some((_, path))) => values_at(item, path),
-            _ if name == "tag-key" => tags.iter().map(|tag| &tag["key"]).collect(),
-            _ => return Err(Rejection::new("InvalidParameterValue", format!("The filter '{name}' is invalid"))),
-        };
-        Ok(values
-            .iter()
-            .filter_map(|value| value.as_str())
-            .any(|value| wanted.iter().any(|pattern| crate::iam::is_like(pattern, value))))
-    }
-
-    /// Every match, each with the id by which it is sorted.
-    fn all(&self, call: &mut Ec2<'_>) -> Answer<Vec<(String, Value)>> {
-        let mut items = Vec::new();
-        for id in call.world.recent_ids(self.kind) {
-            let view = call.world.stale_view();
-            let item = (self.kind)(&view).get(&id).map(|resource| (self.shape)(&view, &id, resource));
-            items.extend(item.filter(|item| !item.is_null()).map(|item| (id, item)));
-        }
-        let (ids, id_field) = (call.params.list(self.by_id), self.filters[0].1);
-        if let Some(absent) = ids.iter().find(|id| !items.iter().any(|(_, item)| item[id_field] == **id)) {
-            return Err(not_found(absent));
-        }
-        items.retain(|(_, item)| ids.is_empty() || ids.iter().any(|id| item[id_field] == *id));
-        for (name, wanted) in call.params.filters() {
-            self.passes(&Value::Null, name, &wanted)?;
-            items.retain(|(_, item)| self.passes(item, name, &wanted).unwrap_or(false));
-        }
-        Ok(items)
-    }
-
-    fn page(&self, call: &mut Ec2<'_>, field: &str) -> Answer {
-        let (after, size) = (call.params.get("NextToken").unwrap_or_default(), call.world.conditions.page_size.max(1));
-        let mut items = self.all(call)?;
-        items.retain(|(id, _)| id.as_str() > after);
-        let token = (items.len() > size).then(|| items[size - 1].0.clone());
-        Ok(json!({ field: set(items.into_iter().take(size).map(|(_, item)| item)), "nextToken": token }))
-    }
+fn instance_with<'a>(all: &'a View, address: &'a Address) -> Vec<&'a str> {
+    any(address.interface().and_then(|id| all.interfaces.get(id)?.instance.as_ref()))
 }
 
 /// Unpaginated. A new address may come without its IP.
 pub fn addresses(call: &mut Ec2<'_>) -> Answer {
-    let filters = &[
-        ("allocation-id", "allocationId"),
-        ("public-ip", "publicIp"),
-        ("instance-id", "instanceId"),
-        ("domain", "domain"),
-    ];
-    let mut items =
-        Listing { kind: |all| &all.addresses, shape: shapes::address, filters, by_id: "AllocationId" }.all(call)?;
+    let mut items = Listing {
+        kind: |all| &all.addresses,
+        shape: shapes::address,
+        tags: |address| &address.tags,
+        by_id: ("AllocationId", Some("allocation-id")),
+        filters: &[
+            ("public-ip", |_, address| vec![&address.ip]),
+            ("instance-id", instance_with),
+            ("network-interface-id", |_, address| address.interface().into_iter().collect()),
+            ("domain", |_, _| vec!["vpc"]),
+        ],
+    }
+    .all(call)?;
     let ips = call.params.list("PublicIp");
     if let Some(ip) = ips.iter().find(|ip| !items.iter().any(|(_, item)| item["publicIp"] == **ip)) {
         return Err(Rejection::new("InvalidAddress.NotFound", format!("Address '{ip}' not found.")));
@@ -97,57 +51,213 @@ pub fn addresses(call: &mut Ec2<'_>) -> Answer {
 }
 
 pub fn nat_gateways(call: &mut Ec2<'_>) -> Answer {
-    let filters =
-        &[("nat-gateway-id", "natGatewayId"), ("vpc-id", "vpcId"), ("subnet-id", "subnetId"), ("state", "state")];
-    Listing { kind: |all| &all.nat_gateways, shape: shapes::nat_gateway, filters, by_id: "NatGatewayId" }
-        .page(call, "natGatewaySet")
+    Listing {
+        kind: |all| &all.nat_gateways,
+        shape: shapes::nat_gateway,
+        tags: |gateway| &gateway.tags,
+        by_id: ("NatGatewayId", Some("nat-gateway-id")),
+        filters: &[
+            ("vpc-id", |_, gateway| vec![&gateway.vpc]),
+            ("subnet-id", |_, gateway| vec![&gateway.subnet]),
+            ("state", |_, gateway| vec![gateway.state.into()]),
+        ],
+    }
+    .page(call, "natGatewaySet", 1000)
 }
 
 pub fn route_tables(call: &mut Ec2<'_>) -> Answer {
-    let filters = &[
-        ("route-table-id", "routeTableId"),
-        ("vpc-id", "vpcId"),
-        ("association.subnet-id", "associationSet.item.subnetId"),
-    ];
-    Listing { kind: |all| &all.route_tables, shape: shapes::route_table, filters, by_id: "RouteTableId" }
-        .page(call, "routeTableSet")
+    Listing {
+        kind: |all| &all.route_tables,
+        shape: |all, id, table, account| shapes::route_table(all, id, table, account),
+        tags: |table| &table.tags,
+        by_id: ("RouteTableId", Some("route-table-id")),
+        filters: &[
+            ("vpc-id", |_, table| vec![&table.vpc]),
+            ("association.subnet-id", |_, table| table.associations.keys().map(String::as_str).collect()),
+            ("association.main", |_, table| vec![if table.main { "true" } else { "false" }]),
+        ],
+    }
+    .page(call, "routeTableSet", 100)
 }
 
 pub fn subnets(call: &mut Ec2<'_>) -> Answer {
-    let filters = &[("subnet-id", "subnetId"), ("vpc-id", "vpcId"), ("availability-zone", "availabilityZone")];
-    Listing { kind: |all| &all.subnets, shape: shapes::subnet, filters, by_id: "SubnetId" }.page(call, "subnetSet")
+    Listing {
+        kind: |all| &all.subnets,
+        shape: |all, id, subnet, account| shapes::subnet(all, id, subnet, account),
+        tags: |subnet| &subnet.tags,
+        by_id: ("SubnetId", Some("subnet-id")),
+        filters: &[
+            ("vpc-id", |_, subnet| vec![&subnet.vpc]),
+            ("availability-zone", |_, subnet| vec![&subnet.zone]),
+            ("cidr-block", |_, subnet| vec![&subnet.cidr]),
+        ],
+    }
+    .page(call, "subnetSet", 1000)
 }
 
 pub fn vpcs(call: &mut Ec2<'_>) -> Answer {
-    Listing { kind: |all| &all.vpcs, shape: shapes::vpc, filters: &[("vpc-id", "vpcId")], by_id: "VpcId" }
-        .page(call, "vpcSet")
+    Listing {
+        kind: |all| &all.vpcs,
+        shape: |_, id, vpc, account| shapes::vpc(id, vpc, account),
+        tags: |vpc| &vpc.tags,
+        by_id: ("VpcId", Some("vpc-id")),
+        filters: &[("cidr", |_, vpc| vec![&vpc.cidr])],
+    }
+    .page(call, "vpcSet", 1000)
 }
 
 pub fn internet_gateways(call: &mut Ec2<'_>) -> Answer {
-    let filters = &[("internet-gateway-id", "internetGatewayId"), ("attachment.vpc-id", "attachmentSet.item.vpcId")];
-    Listing { kind: |all| &all.vpcs, shape: shapes::internet_gateway, filters, by_id: "InternetGatewayId" }
-        .page(call, "internetGatewaySet")
+    Listing {
+        kind: View::all_internet_gateways,
+        shape: |all, id, (vpc, tags), account| shapes::internet_gateway(all, id, (vpc.as_deref(), tags), account),
+        tags: |(_, tags)| tags,
+        by_id: ("InternetGatewayId", Some("internet-gateway-id")),
+        filters: &[("attachment.vpc-id", |_, (vpc, _)| any(vpc.as_ref()))],
+    }
+    .page(call, "internetGatewaySet", 1000)
 }
 
 pub fn interfaces(call: &mut Ec2<'_>) -> Answer {
-    let filters = &[("network-interface-id", "networkInterfaceId"), ("vpc-id", "vpcId"), ("subnet-id", "subnetId")];
-    Listing { kind: |all| &all.interfaces, shape: shapes::interface, filters, by_id: "NetworkInterfaceId" }
-        .page(call, "networkInterfaceSet")
+    Listing {
+        kind: |all| &all.interfaces,
+        shape: shapes::interface,
+        tags: |interface| &interface.tags,
+        by_id: ("NetworkInterfaceId", Some("network-interface-id")),
+        filters: &[
+            ("vpc-id", |all, interface| vpc_of(all, Some(interface))),
+            ("subnet-id", |_, interface| vec![&interface.subnet]),
+            ("group-id", |_, interface| interface.groups.iter().map(String::as_str).collect()),
+        ],
+    }
+    .page(call, "networkInterfaceSet", 1000)
 }
 
 pub fn instances(call: &mut Ec2<'_>) -> Answer {
-    let filters = &[("instance-id", "instanceId"), ("vpc-id", "vpcId"), ("instance-state-name", "instanceState.name")];
-    let page = Listing { kind: |all| &all.instances, shape: shapes::instance, filters, by_id: "InstanceId" }
-        .page(call, "instances")?;
-    let reservations = values_at(&page, "instances.item")
-        .into_iter()
-        .map(|instance| json!({ "instancesSet": set([instance.clone()]) }));
-    Ok(json!({ "reservationSet": set(reservations), "nextToken": page["nextToken"] }))
+    let (instances, token) = Listing {
+        kind: View::all_instances,
+        shape: |all, id, (_, instance), account| shapes::instance(all, id, instance, account),
+        tags: |(_, instance)| &instance.tags,
+        by_id: ("InstanceId", Some("instance-id")),
+        filters: &[
+            ("vpc-id", |all, (primary, _)| vpc_of(all, primary.as_ref().and_then(|id| all.interfaces.get(id)))),
+            ("instance-state-name", |_, (_, instance)| vec![instance.state()]),
+        ],
+    }
+    .page_items(call, 1000)?;
+    let owner = &call.world.account.id;
+    let reservations = instances.into_iter().map(|one| json!({ "ownerId": owner, "instancesSet": set([one]) }));
+    Ok(json!({ "reservationSet": set(reservations), "nextToken": token }))
+}
+
+pub fn security_groups(call: &mut Ec2<'_>) -> Answer {
+    Listing {
+        kind: |all| &all.security_groups,
+        shape: shapes::security_group,
+        tags: |group| &group.tags,
+        by_id: ("GroupId", Some("group-id")),
+        filters: &[("vpc-id", |_, group| vec![&group.vpc]), ("group-name", |_, group| vec![&group.name])],
+    }
+    .page(call, "securityGroupInfo", 1000)
+}
+
+pub fn security_group_rules(call: &mut Ec2<'_>) -> Answer {
+    Listing {
+        kind: View::all_rules,
+        shape: shapes::rule,
+        tags: |_| &NO_TAGS,
+        by_id: ("SecurityGroupRuleId", Some("security-group-rule-id")),
+        filters: &[("group-id", |_, (group, _)| vec![group])],
+    }
+    .page(call, "securityGroupRuleSet", 1000)
+}
+
+pub fn network_acls(call: &mut Ec2<'_>) -> Answer {
+    Listing {
+        kind: |all| &all.network_acls,
+        shape: shapes::network_acl,
+        tags: |acl| &acl.tags,
+        by_id: ("NetworkAclId", Some("network-acl-id")),
+        filters: &[("vpc-id", |_, acl| vec![&acl.vpc])],
+    }
+    .page(call, "networkAclSet", 1000)
+}
+
+pub fn endpoints(call: &mut Ec2<'_>) -> Answer {
+    Listing {
+        kind: |all| &all.endpoints,
+        shape: shapes::endpoint,
+        tags: |endpoint| &endpoint.tags,
+        by_id: ("VpcEndpointId", Some("vpc-endpoint-id")),
+        filters: &[("vpc-id", |_, endpoint| vec![&endpoint.vpc])],
+    }
+    .page(call, "vpcEndpointSet", 1000)
+}
+
+pub fn peerings(call: &mut Ec2<'_>) -> Answer {
+    Listing {
+        kind: |all| &all.peerings,
+        shape: shapes::peering,
+        tags: |peering| &peering.tags,
+        by_id: ("VpcPeeringConnectionId", Some("vpc-peering-connection-id")),
+        filters: &[
+            ("requester-vpc-info.vpc-id", |_, peering| vec![&peering.requester]),
+            ("accepter-vpc-info.vpc-id", |_, peering| vec![&peering.accepter]),
+            ("status-code", |_, peering| vec![peering.status.into()]),
+        ],
+    }
+    .page(call, "vpcPeeringConnectionSet", 1000)
+}
+
+/// Unpaginated.
+pub fn vpn_gateways(call: &mut Ec2<'_>) -> Answer {
+    let items = Listing {
+        kind: |all| &all.vpn_gateways,
+        shape: shapes::vpn_gateway,
+        tags: |gateway| &gateway.tags,
+        by_id: ("VpnGatewayId", Some("vpn-gateway-id")),
+        filters: &[
+            ("attachment.vpc-id", |_, gateway| any(gateway.vpc.as_ref())),
+            ("attachment.state", |_, gateway| gateway.vpc.iter().map(|_| "attached").collect()),
+        ],
+    }
+    .all(call)?;
+    Ok(json!({ "vpnGatewaySet": set(items.into_iter().map(|(_, item)| item)) }))
+}
+
+pub fn egress_only_gateways(call: &mut Ec2<'_>) -> Answer {
+    Listing {
+        kind: |all| &all.egress_only_gateways,
+        shape: shapes::egress_only_gateway,
+        tags: |gateway| &gateway.tags,
+        by_id: ("EgressOnlyInternetGatewayId", None),
+        filters: &[],
+    }
+    .page(call, "egressOnlyInternetGatewaySet", 255)
+}
+
+pub fn availability_zones(call: &mut Ec2<'_>) -> Answer {
+    let region = &call.world.account.region;
+    let mut zones: Vec<Value> = zones::zones(region).map(|zone| shapes::zone(region, &zone)).collect();
+    let named = call.params.list("ZoneName");
+    if let Some(name) = named.iter().find(|name| !zones.iter().any(|zone| zone["zoneName"] == **name)) {
+        return Err(Rejection::new("InvalidParameterValue", format!("Invalid availability zone: [{name}]")));
+    }
+    for (name, wanted) in call.params.filters().into_iter().chain((!named.is_empty()).then_some(("zone-name", named))) {
+        let field = match name {
+            "zone-name" => "zoneName",
+            "zone-type" => "zoneType",
+            "state" => "zoneState",
+            "region-name" => "regionName",
+            "opt-in-status" => "optInStatus",
+            _ => return Err(Rejection::new("InvalidParameterValue", format!("The filter '{name}' is invalid"))),
+        };
+        zones.retain(|zone| wanted.iter().any(|value| zone[field] == *value));
+    }
+    Ok(json!({ "availabilityZoneInfo": set(zones) }))
 }
 
 pub fn account_attributes(call: &mut Ec2<'_>) -> Answer {
-    let values = set([json!({ "attributeValue": call.limit(ADDRESS_QUOTA) })]);
-    Ok(
-        json!({ "accountAttributeSet": set([json!({ "attributeName": "vpc-max-elastic-ips", "attributeValueSet": values })]) }),
-    )
+    let values = set([json!({ "attributeValue": call.world.account.quota(ADDRESS_QUOTA) })]);
+    let attribute = json!({ "attributeName": "vpc-max-elastic-ips", "attributeValueSet": values });
+    Ok(json!({ "accountAttributeSet": set([attribute]) }))
 }

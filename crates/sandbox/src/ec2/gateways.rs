@@ -8,6 +8,7 @@ use crate::conditions::delay;
 use crate::http::Answer;
 use crate::resources::{GatewayState, Interface, NatGateway};
 use crate::sample::GATEWAY_QUOTA;
+use crate::view::View;
 use crate::world::World;
 
 pub fn create(call: &mut Ec2<'_>) -> Answer {
@@ -40,6 +41,7 @@ pub fn create(call: &mut Ec2<'_>) -> Answer {
             subnet: subnet_id.to_owned(),
             private_ip,
             managed_as: Some("nat_gateway".into()),
+            description: format!("Interface for NAT Gateway {id}"),
             ..Interface::default()
         };
         world.resources_mut().interfaces.insert(interface.clone(), own);
@@ -55,7 +57,7 @@ pub fn create(call: &mut Ec2<'_>) -> Answer {
         failure: failure.map(str::to_owned),
         tags,
     };
-    let answer = json!({ "natGateway": shapes::nat_gateway(world.resources(), &id, &gateway) });
+    let answer = json!({ "natGateway": shapes::nat_gateway(&View::of(&world.account.resources), &id, &gateway, &world.account.id) });
     world.resources_mut().nat_gateways.insert(id, gateway);
     Ok(answer)
 }
@@ -91,7 +93,10 @@ pub fn mature(world: &mut World) {
         let held_until = Some(world.later(delay::ADDRESS_HOLD));
         let resources = world.resources_mut();
         resources.nat_gateways.insert(id.clone(), NatGateway { state, until, ..gateway.clone() });
-        if state == GatewayState::Deleted && resources.interfaces.remove(&gateway.interface).is_some() {
+        if state == GatewayState::Deleted
+            && let Some(interface) = resources.interfaces.get_mut(&gateway.interface)
+        {
+            interface.gone_at = held_until;
             resources
                 .addresses
                 .entry(gateway.address.clone())

@@ -1,22 +1,27 @@
-//! EC2: addresses, NAT gateways and routing, with the codes that AWS gives.
+//! EC2: networks, addresses, NAT gateways and routing, with the codes that AWS gives.
 
 mod access;
 mod addresses;
+mod calls;
 mod describe;
+mod firewalls;
 mod gateways;
-mod params;
+mod internet_gateways;
+mod listing;
 mod routes;
 mod shapes;
+mod subnets;
 mod tags;
+mod vpcs;
 
-pub use access::accesses;
+pub use access::{accesses, named_ids};
+pub use calls::CALLS;
 use jiff::Timestamp;
-pub use params::Params;
 use serde_json::{Value, json};
 
 use crate::Trouble;
 use crate::http::{Answer, Rejection};
-use crate::json_services::default_quota;
+use crate::params::Params;
 use crate::resources::Resources;
 use crate::world::World;
 
@@ -27,39 +32,18 @@ pub struct Ec2<'a> {
     trouble: Option<Trouble>,
 }
 
-type Handler = fn(&mut Ec2<'_>) -> Answer;
-
-pub const CALLS: &[(&str, Handler)] = &[
-    ("AllocateAddress", addresses::allocate),
-    ("AssociateAddress", addresses::associate),
-    ("DisassociateAddress", addresses::disassociate),
-    ("ReleaseAddress", addresses::release),
-    ("CreateNatGateway", gateways::create),
-    ("DeleteNatGateway", gateways::delete),
-    ("CreateRouteTable", routes::create_table),
-    ("DeleteRouteTable", routes::delete_table),
-    ("CreateRoute", routes::create),
-    ("ReplaceRoute", routes::replace),
-    ("DeleteRoute", routes::delete),
-    ("AssociateRouteTable", routes::associate),
-    ("ReplaceRouteTableAssociation", routes::reassociate),
-    ("DisassociateRouteTable", routes::disassociate),
-    ("CreateTags", tags::create),
-    ("DeleteTags", tags::delete),
-    ("DescribeAccountAttributes", describe::account_attributes),
-    ("DescribeAddresses", describe::addresses),
-    ("DescribeInstances", describe::instances),
-    ("DescribeInternetGateways", describe::internet_gateways),
-    ("DescribeNatGateways", describe::nat_gateways),
-    ("DescribeNetworkInterfaces", describe::interfaces),
-    ("DescribeRouteTables", describe::route_tables),
-    ("DescribeSubnets", describe::subnets),
-    ("DescribeVpcs", describe::vpcs),
-];
-
 pub fn perform(world: &mut World, name: &str, params: &Params, trouble: Option<Trouble>) -> Answer {
-    let (_, handler) =
-        CALLS.iter().find(|(known, _)| *known == name).ok_or_else(|| Rejection::unsupported(format!("ec2:{name}")))?;
+    let (_, handler, known) =
+        CALLS.iter().find(|(known, ..)| *known == name).ok_or_else(|| Rejection::unsupported(format!("ec2:{name}")))?;
+    params.only(&[known, "DryRun"])?;
+    // Each account has its own tags on what is shared.
+    if !name.starts_with("Describe") && !name.ends_with("Tags") {
+        let all = world.resources();
+        if named_ids(all, name, params).iter().any(|id| all.sharer_of(id).is_some()) {
+            let message = "This operation does not support shared VPCs.";
+            return Err(Rejection::with_status(403, "UnauthorizedOperation", message));
+        }
+    }
     if params.get("DryRun") == Some("true") {
         return Err(Rejection::with_status(
             412,
@@ -85,19 +69,49 @@ pub fn perform(world: &mut World, name: &str, params: &Params, trouble: Option<T
     }
 }
 
+/// The id of what a call has made, from its answer.
+pub fn created_id(answer: &Value) -> Option<&str> {
+    let ids = [
+        &answer["allocationId"],
+        &answer["natGateway"]["natGatewayId"],
+        &answer["routeTable"]["routeTableId"],
+        &answer["vpc"]["vpcId"],
+        &answer["subnet"]["subnetId"],
+        &answer["internetGateway"]["internetGatewayId"],
+    ];
+    ids.into_iter().find_map(Value::as_str)
+}
+
 /// When something next changes state by itself.
-pub fn next_due(resources: &Resources) -> Option<Timestamp> {
-    let instances = resources.instances.values().filter_map(|instance| instance.pending_until);
-    resources.nat_gateways.values().filter_map(|gateway| gateway.until).chain(instances).min()
+pub fn next_due(all: &Resources) -> Option<Timestamp> {
+    (all.nat_gateways.values().filter_map(|gateway| gateway.until))
+        .chain(all.instances.values().filter_map(|instance| instance.pending_until))
+        .chain(all.vpcs.values().filter_map(|vpc| vpc.pending_until))
+        .chain(all.subnets.values().filter_map(|subnet| subnet.pending_until))
+        .chain(all.interfaces.values().filter_map(|interface| interface.gone_at))
+        .min()
 }
 
 /// Makes the state changes that are due.
 pub fn mature(world: &mut World) {
     let now = world.now();
-    for instance in world.resources_mut().instances.values_mut() {
-        instance.pending_until = instance.pending_until.filter(|until| *until > now);
+    if next_due(world.resources()).is_none_or(|due| due > now) {
+        return;
+    }
+    let all = world.resources_mut();
+    (all.instances.values_mut().map(|instance| &mut instance.pending_until))
+        .chain(all.vpcs.values_mut().map(|vpc| &mut vpc.pending_until))
+        .chain(all.subnets.values_mut().map(|subnet| &mut subnet.pending_until))
+        .for_each(|pending| *pending = pending.filter(|until| *until > now));
+    for (id, _) in all.interfaces.extract_if(.., |_, interface| interface.gone_at.is_some_and(|gone| gone <= now)) {
+        let held = all.addresses.values_mut().filter(|address| address.interface() == Some(&id));
+        held.for_each(|address| address.association = None);
     }
     gateways::mature(world);
+}
+
+fn has_dependencies(kind: &str, id: &str) -> Rejection {
+    Rejection::new("DependencyViolation", format!("The {kind} '{id}' has dependencies and cannot be deleted."))
 }
 
 fn not_found(id: &str) -> Rejection {
@@ -106,7 +120,14 @@ fn not_found(id: &str) -> Rejection {
         Some("eipassoc" | "rtbassoc") => "InvalidAssociationID.NotFound",
         Some("eni") => "InvalidNetworkInterfaceID.NotFound",
         Some("i") => "InvalidInstanceID.NotFound",
-        Some("igw") => "InvalidGatewayID.NotFound",
+        Some("igw") => "InvalidInternetGatewayID.NotFound",
+        Some("acl") => "InvalidNetworkAclID.NotFound",
+        Some("eigw") => "InvalidEgressOnlyInternetGatewayId.NotFound",
+        Some("pcx") => "InvalidVpcPeeringConnectionID.NotFound",
+        Some("sg") => "InvalidGroup.NotFound",
+        Some("sgr") => "InvalidSecurityGroupRuleId.NotFound",
+        Some("vgw") => "InvalidVpnGatewayID.NotFound",
+        Some("vpce") => "InvalidVpcEndpointId.NotFound",
         Some("nat") => "NatGatewayNotFound",
         Some("rtb") => "InvalidRouteTableID.NotFound",
         Some("subnet") => "InvalidSubnetID.NotFound",
@@ -132,12 +153,8 @@ impl<'a> Ec2<'a> {
         Ok((id, found.filter(|_| self.world.knows(id)).ok_or_else(|| not_found(id))?))
     }
 
-    fn limit(&self, code: &str) -> u32 {
-        self.world.account.quotas.get(code).copied().or(default_quota(code)).unwrap_or(u32::MAX)
-    }
-
     fn check_quota(&self, code: &str, used: usize, error: &str, what: &str) -> Answer<()> {
-        if used >= self.limit(code) as usize || self.trouble == Some(Trouble::Quota) {
+        if used >= self.world.account.quota(code) as usize || self.trouble == Some(Trouble::Quota) {
             return Err(Rejection::new(error, format!("The maximum number of {what} has been reached.")));
         }
         Ok(())

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{Ec2, done, not_found, shapes, tags};
+use super::{Ec2, done, has_dependencies, not_found, shapes, tags};
 use crate::http::{Answer, Rejection};
 use crate::resources::{NatGateway, RouteTable};
 use crate::sample::{ROUTE_QUOTA, TABLE_QUOTA};
@@ -30,17 +30,15 @@ pub fn create_table(call: &mut Ec2<'_>) -> Answer {
         ..RouteTable::default()
     };
     let id = call.world.new_id("rtb-");
-    let answer = json!({ "routeTable": shapes::route_table(call.world.resources(), &id, &table) });
+    let answer =
+        json!({ "routeTable": shapes::route_table(call.world.resources(), &id, &table, &call.world.account.id) });
     save(call, &id, table).and(Ok(answer))
 }
 
 pub fn delete_table(call: &mut Ec2<'_>) -> Answer {
     let (id, table) = call.find("RouteTableId", |all| &all.route_tables)?;
     if table.main || !table.associations.is_empty() {
-        return Err(Rejection::new(
-            "DependencyViolation",
-            format!("The routeTable '{id}' has dependencies and cannot be deleted."),
-        ));
+        return Err(has_dependencies("routeTable", id));
     }
     call.world.resources_mut().route_tables.remove(id);
     Ok(done())
@@ -72,7 +70,13 @@ fn target(call: &mut Ec2<'_>, table: &RouteTable) -> Answer<String> {
         ));
     }
     let own_gateway = resources.vpcs.get(&table.vpc).and_then(|vpc| vpc.internet_gateway.as_deref());
-    if (id.starts_with("igw-") && own_gateway != Some(id)) || (id.starts_with("eni-") && !call.world.knows(id)) {
+    if id.starts_with("igw-") && call.world.is_fresh(id) && !call.world.knows(id) {
+        return Err(Rejection::new("InvalidGatewayID.NotFound", format!("The gateway ID '{id}' does not exist")));
+    } else if id.starts_with("igw-") && own_gateway != Some(id) {
+        let table = call.params.required("RouteTableId")?;
+        let message = format!("route table {table} and network gateway {id} belong to different networks");
+        return Err(Rejection::new("InvalidParameterValue", message));
+    } else if id.starts_with("eni-") && !call.world.knows(id) {
         return Err(not_found(id));
     }
     Ok(id.to_owned())

@@ -1,4 +1,4 @@
-//! The parameters of a call in EC2's query protocol.
+//! The parameters of a call in the query protocol.
 
 use std::collections::BTreeMap;
 
@@ -15,6 +15,19 @@ impl Params {
     pub fn required(&self, name: &str) -> Answer<&str> {
         self.get(name)
             .ok_or_else(|| Rejection::new("MissingParameter", format!("The request must contain the parameter {name}")))
+    }
+
+    pub fn flag(&self, name: &str) -> Answer<Option<bool>> {
+        let invalid = |_| Rejection::new("InvalidParameterValue", format!("{name} must be true or false."));
+        self.get(name).map(str::parse).transpose().map_err(invalid)
+    }
+
+    /// Rejects any parameter that is not among the words of `known`.
+    pub fn only(&self, known: &[&str]) -> Answer<()> {
+        let is_known = |name: &&str| known.iter().flat_map(|words| words.split(' ')).any(|word| word == *name);
+        let mut names = self.0.keys().filter_map(|name| name.split('.').next());
+        let unknown = names.find(|name| !matches!(*name, "Action" | "Version") && !is_known(name));
+        unknown.map_or(Ok(()), |name| Err(Rejection::unsupported(format!("the parameter {name} in this call"))))
     }
 
     /// The values of `name.1`, `name.2` and so on.

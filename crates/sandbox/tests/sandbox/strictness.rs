@@ -1,52 +1,13 @@
 //! The sandbox must be as unkind as AWS. These tests call it as an SDK would.
 
-use std::time::Duration;
-
-use jiff::Timestamp;
 use stepback_sandbox::sample::*;
-use stepback_sandbox::{Account, Caller, Conditions, Request, Sandbox};
+use stepback_sandbox::{Caller, Request};
 
-struct Ec2 {
-    sandbox: Sandbox,
-    now: Timestamp,
-}
-
-impl Ec2 {
-    fn lagging(seconds: u64) -> Self {
-        let conditions = Conditions { lag: Duration::from_secs(seconds), ..Conditions::default() };
-        Self { sandbox: Sandbox::new(account(Timestamp::UNIX_EPOCH), conditions), now: Timestamp::UNIX_EPOCH }
-    }
-
-    fn account(&mut self) -> &mut Account {
-        self.sandbox.account(self.now)
-    }
-
-    fn wait(&mut self, seconds: u64) {
-        self.now += Duration::from_secs(seconds);
-    }
-
-    fn call(&mut self, call: &str) -> String {
-        let request = Request { body: format!("Version=2016-11-15&Action={call}").into(), ..Request::default() };
-        self.sandbox.answer(self.now, &Caller::default(), &request).map_or("lost".to_owned(), |reply| reply.body)
-    }
-
-    /// The text of the reply's first element of this name, or nothing.
-    fn field(&mut self, call: &str, name: &str) -> String {
-        let body = self.call(call);
-        body.split_once(&format!("<{name}>"))
-            .and_then(|(_, rest)| rest.split('<').next())
-            .unwrap_or_default()
-            .to_owned()
-    }
-
-    fn error(&mut self, call: &str) -> String {
-        self.field(call, "Code")
-    }
-}
+use crate::aws::Aws;
 
 #[test]
 fn a_new_address_comes_and_goes_in_reads_until_the_lag_has_passed() {
-    let mut ec2 = Ec2::lagging(20);
+    let mut ec2 = Aws::lagging(20);
     let id = ec2.field("AllocateAddress", "allocationId");
     let read = format!("DescribeAddresses&AllocationId.1={id}");
     ec2.wait(15);
@@ -61,7 +22,7 @@ fn a_new_address_comes_and_goes_in_reads_until_the_lag_has_passed() {
 
 #[test]
 fn every_allocation_counts_even_if_its_reply_is_lost() {
-    let mut ec2 = Ec2::lagging(0);
+    let mut ec2 = Aws::lagging(0);
     ec2.sandbox.set_faults(["ec2:AllocateAddress:lose-reply@1-3".parse().expect("a fault")]);
     assert_eq!([(); 3].map(|()| ec2.call("AllocateAddress")), ["lost"; 3]);
     assert_eq!(ec2.error("AllocateAddress"), "AddressLimitExceeded");
@@ -69,7 +30,7 @@ fn every_allocation_counts_even_if_its_reply_is_lost() {
 
 #[test]
 fn an_association_steals_unless_told_not_to_and_its_old_id_is_stale() {
-    let mut ec2 = Ec2::lagging(0);
+    let mut ec2 = Aws::lagging(0);
     let take = format!("AssociateAddress&AllocationId={API_ADDRESS}&InstanceId={STANDBY}");
     assert_eq!(ec2.error(&format!("{take}&AllowReassociation=false")), "Resource.AlreadyAssociated");
     assert_eq!(ec2.error(&take), "");
@@ -81,7 +42,7 @@ fn an_association_steals_unless_told_not_to_and_its_old_id_is_stale() {
 
 #[test]
 fn an_address_in_use_is_released_only_in_a_default_vpc() {
-    let mut ec2 = Ec2::lagging(0);
+    let mut ec2 = Aws::lagging(0);
     let release = format!("ReleaseAddress&AllocationId={API_ADDRESS}");
     assert_eq!(ec2.error(&release), "InvalidIPAddress.InUse");
     ec2.account().resources_mut().vpcs.values_mut().for_each(|vpc| vpc.is_default = true);
@@ -90,7 +51,7 @@ fn an_address_in_use_is_released_only_in_a_default_vpc() {
 
 #[test]
 fn a_gateway_takes_its_time_holds_its_address_and_leaves_a_blackhole() {
-    let mut ec2 = Ec2::lagging(0);
+    let mut ec2 = Aws::lagging(0);
     let create = format!("CreateNatGateway&SubnetId={PUBLIC_A}&AllocationId={IDLE_ADDRESS}&ClientToken=t");
     let id = ec2.field(&create, "natGatewayId");
     assert_eq!(ec2.field(&create, "natGatewayId"), id);
@@ -111,7 +72,7 @@ fn a_gateway_takes_its_time_holds_its_address_and_leaves_a_blackhole() {
 
 #[test]
 fn a_gateway_on_a_held_address_is_accepted_and_then_fails() {
-    let mut ec2 = Ec2::lagging(0);
+    let mut ec2 = Aws::lagging(0);
     assert_eq!(
         ec2.field(&format!("CreateNatGateway&SubnetId={PUBLIC_A}&AllocationId={API_ADDRESS}"), "state"),
         "pending"
@@ -134,13 +95,13 @@ fn routing_gives_ec2_s_own_errors() {
         ("DescribeSubnets&Filter.1.Name=nonsense".to_owned(), "InvalidParameterValue"),
     ];
     for (call, code) in cases {
-        assert_eq!(Ec2::lagging(0).error(&call), code, "{call}");
+        assert_eq!(Aws::lagging(0).error(&call), code, "{call}");
     }
 }
 
 #[test]
 fn lists_come_in_pages_and_bursts_are_throttled() {
-    let mut ec2 = Ec2::lagging(0);
+    let mut ec2 = Aws::lagging(0);
     let token = ec2.field("DescribeSubnets", "nextToken");
     assert_eq!(ec2.call(&format!("DescribeSubnets&NextToken={token}")).matches("<subnetId>").count(), 2);
     assert_eq!(
@@ -171,7 +132,7 @@ fn a_malformed_request_gets_an_error() {
         ] {
             let request =
                 Request { path: path.clone(), query: "%".into(), target: Some(target.to_string()), body: body.into() };
-            let mut ec2 = Ec2::lagging(0);
+            let mut ec2 = Aws::lagging(0);
             ec2.account().ensure_table("t", "pk", "sk");
             assert!(
                 ec2.sandbox.answer(ec2.now, &Caller::default(), &request).is_some_and(|reply| reply.status >= 400),

@@ -1,0 +1,128 @@
+//! How every read works: filtered, in pages, and with each resource as stale as chance has it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use super::shapes::set;
+use super::{Ec2, not_found};
+use crate::http::{Answer, Rejection};
+use crate::iam::is_like;
+use crate::resources::Tags;
+use crate::view::View;
+
+const SMALLEST_PAGE: usize = 5;
+/// Pages are shorter than AWS's to show who does not follow them, but grow with a large account.
+const MOST_SHORT_PAGES: usize = 20;
+
+/// The values that a filter tests.
+type Field<T> = for<'a> fn(&'a View, &'a T) -> Vec<&'a str>;
+
+pub struct Listing<'a, T> {
+    pub kind: fn(&View) -> &BTreeMap<String, T>,
+    pub shape: fn(&View, &str, &T, &str) -> Value,
+    pub tags: fn(&T) -> &Tags,
+    /// The parameter that asks for particular ids, which must then exist, and the filter that does.
+    pub by_id: (&'a str, Option<&'a str>),
+    pub filters: &'a [(&'a str, Field<T>)],
+}
+
+enum Subject<'a, T> {
+    Id,
+    Tag(&'a str),
+    TagKey,
+    Field(Field<T>),
+}
+
+struct Filter<'a, T> {
+    subject: Subject<'a, T>,
+    exact: BTreeSet<&'a str>,
+    patterns: Vec<&'a str>,
+}
+
+impl<T> Filter<'_, T> {
+    fn wants(&self, value: &str) -> bool {
+        self.exact.contains(value) || self.patterns.iter().any(|pattern| is_like(pattern, value))
+    }
+
+    fn passes(&self, view: &View, id: &str, resource: &T, tags: &Tags) -> bool {
+        match self.subject {
+            Subject::Id => self.wants(id),
+            Subject::Tag(key) => tags.get(key).is_some_and(|value| self.wants(value)),
+            Subject::TagKey => tags.keys().any(|key| self.wants(key)),
+            Subject::Field(field) => field(view, resource).iter().any(|value| self.wants(value)),
+        }
+    }
+}
+
+impl<T> Listing<'_, T> {
+    fn filter<'a>(&self, name: &'a str, values: Vec<&'a str>) -> Answer<Filter<'a, T>> {
+        let subject = match (name.strip_prefix("tag:"), self.filters.iter().find(|(known, _)| *known == name)) {
+            (Some(key), _) => Subject::Tag(key),
+            (_, Some((_, field))) => Subject::Field(*field),
+            _ if name == "tag-key" => Subject::TagKey,
+            _ if self.by_id.1 == Some(name) => Subject::Id,
+            _ => return Err(Rejection::new("InvalidParameterValue", format!("The filter '{name}' is invalid"))),
+        };
+        if values.len() > 200 {
+            let message = "The maximum number of filter values specified on a single call is 200";
+            return Err(Rejection::new("FilterLimitExceeded", message));
+        }
+        let patterns = values.iter().copied().filter(|value| value.contains('*')).collect();
+        Ok(Filter { subject, exact: values.into_iter().collect(), patterns })
+    }
+
+    /// The first matches whose ids come after `after`, each with its id.
+    fn matches(&self, call: &mut Ec2<'_>, after: &str, most: usize) -> Answer<Vec<(String, Value)>> {
+        let filters = call.params.filters().into_iter().map(|(name, values)| self.filter(name, values));
+        let filters = filters.collect::<Answer<Vec<_>>>()?;
+        let named: BTreeSet<&str> = call.params.list(self.by_id.0).into_iter().collect();
+        let (mut absent, mut items) = (named.clone(), Vec::new());
+
+        let versions: Vec<Arc<View>> = call.world.recent_views();
+        let ids: BTreeSet<&String> = versions.iter().flat_map(|view| (self.kind)(view).keys()).collect();
+        for id in ids {
+            let view = call.world.stale_view();
+            let is_asked_for =
+                if named.is_empty() { id.as_str() > after && items.len() < most } else { named.contains(id.as_str()) };
+            let Some(resource) = is_asked_for.then(|| (self.kind)(&view).get(id)).flatten() else { continue };
+            absent.remove(id.as_str());
+            if filters.iter().all(|filter| filter.passes(&view, id, resource, (self.tags)(resource))) {
+                items.push((id.clone(), (self.shape)(&view, id, resource, &call.world.account.id)));
+            }
+        }
+        absent.first().map_or(Ok(items), |id| Err(not_found(id)))
+    }
+
+    pub fn all(&self, call: &mut Ec2<'_>) -> Answer<Vec<(String, Value)>> {
+        self.matches(call, "", usize::MAX)
+    }
+
+    fn page_size(&self, call: &Ec2<'_>, largest: usize) -> Answer<usize> {
+        let (by_id, asked) = (self.by_id.0, call.params.get("MaxResults"));
+        if !call.params.list(by_id).is_empty() {
+            let message = format!("The parameter {by_id} cannot be used with the parameter MaxResults");
+            return asked.map_or(Ok(usize::MAX), |_| Err(Rejection::new("InvalidParameterCombination", message)));
+        }
+        let size = asked.map_or(Some(largest), |asked| asked.parse().ok());
+        let size = size.filter(|size| (SMALLEST_PAGE..=largest).contains(size)).ok_or_else(|| {
+            Rejection::new("InvalidParameterValue", format!("MaxResults must be from {SMALLEST_PAGE} to {largest}."))
+        })?;
+        let count = call.world.recent_views().last().map_or(0, |view| (self.kind)(view).len());
+        Ok(size.min(call.world.conditions.page_size.max(count / MOST_SHORT_PAGES).max(1)))
+    }
+
+    /// A page's items, and the token of the next.
+    pub fn page_items(&self, call: &mut Ec2<'_>, largest: usize) -> Answer<(Vec<Value>, Option<String>)> {
+        let size = self.page_size(call, largest)?;
+        let items = self.matches(call, call.params.get("NextToken").unwrap_or_default(), size.saturating_add(1))?;
+        let token = (items.len() > size).then(|| items[size - 1].0.clone());
+        Ok((items.into_iter().take(size).map(|(_, item)| item).collect(), token))
+    }
+
+    pub fn page(&self, call: &mut Ec2<'_>, field: &str, largest: usize) -> Answer {
+        let (items, token) = self.page_items(call, largest)?;
+        Ok(json!({ field: set(items), "nextToken": token }))
+    }
+}

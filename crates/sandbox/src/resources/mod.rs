@@ -1,0 +1,288 @@
+//! The resources of an account, by id. They are stored, so a field may be added but never changed.
+
+mod network;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+pub use self::network::*;
+pub use crate::batch::resources as batch;
+
+pub type Tags = BTreeMap<String, String>;
+
+pub(crate) static NO_TAGS: Tags = Tags::new();
+
+/// A field that is left out while it is unused keeps older files as they were.
+pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Resources {
+    pub vpcs: BTreeMap<String, Vpc>,
+    pub subnets: BTreeMap<String, Subnet>,
+    pub route_tables: BTreeMap<String, RouteTable>,
+    pub nat_gateways: BTreeMap<String, NatGateway>,
+    pub addresses: BTreeMap<String, Address>,
+    pub instances: BTreeMap<String, Instance>,
+    pub interfaces: BTreeMap<String, Interface>,
+    pub hosted_zones: BTreeMap<String, HostedZone>,
+    #[serde(skip_serializing_if = "batch::Batch::is_empty")]
+    pub batch: batch::Batch,
+    /// One that is attached and has no tags need not be here: see [`Self::internet_gateway_attachments`].
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub internet_gateways: BTreeMap<String, InternetGateway>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub security_groups: BTreeMap<String, SecurityGroup>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub network_acls: BTreeMap<String, NetworkAcl>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub endpoints: BTreeMap<String, Endpoint>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub peerings: BTreeMap<String, Peering>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub vpn_gateways: BTreeMap<String, VpnGateway>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub egress_only_gateways: BTreeMap<String, EgressOnlyGateway>,
+}
+
+/// The tags of `$id`, in whichever of EC2's maps has it.
+macro_rules! find_tags {
+    ($all:ident.$get:ident($id:ident), $($borrow:tt)+) => {
+        None
+            .or_else(|| Some($($borrow)+ $all.addresses.$get($id)?.tags))
+            .or_else(|| Some($($borrow)+ $all.nat_gateways.$get($id)?.tags))
+            .or_else(|| Some($($borrow)+ $all.route_tables.$get($id)?.tags))
+            .or_else(|| Some($($borrow)+ $all.subnets.$get($id)?.tags))
+            .or_else(|| Some($($borrow)+ $all.instances.$get($id)?.tags))
+            .or_else(|| Some($($borrow)+ $all.vpcs.$get($id)?.tags))
+            .or_else(|| Some($($borrow)+ $all.interfaces.$get($id)?.tags))
+            .or_else(|| Some($($borrow)+ $all.internet_gateways.$get($id)?.tags))
+            .or_else(|| Some($($borrow)+ $all.security_groups.$get($id)?.tags))
+            .or_else(|| Some($($borrow)+ $all.network_acls.$get($id)?.tags))
+            .or_else(|| Some($($borrow)+ $all.endpoints.$get($id)?.tags))
+            .or_else(|| Some($($borrow)+ $all.peerings.$get($id)?.tags))
+            .or_else(|| Some($($borrow)+ $all.vpn_gateways.$get($id)?.tags))
+            .or_else(|| Some($($borrow)+ $all.egress_only_gateways.$get($id)?.tags))
+    };
+}
+
+impl Resources {
+    pub fn tags(&self, id: &str) -> Option<&Tags> {
+        find_tags!(self.get(id), &).or_else(|| self.attached_to(id).map(|_| &NO_TAGS))
+    }
+
+    pub fn tags_mut(&mut self, id: &str) -> Option<&mut Tags> {
+        if self.attached_to(id).is_some() {
+            self.internet_gateways.entry(id.to_owned()).or_default();
+        }
+        find_tags!(self.get_mut(id), &mut)
+    }
+
+    /// The VPC of an internet gateway.
+    fn attached_to(&self, id: &str) -> Option<&String> {
+        let mut vpcs = id.starts_with("igw-").then(|| self.vpcs.iter())?;
+        vpcs.find(|(_, vpc)| vpc.internet_gateway.as_deref() == Some(id)).map(|(vpc, _)| vpc)
+    }
+
+    /// Every internet gateway, with the VPC that it is attached to.
+    pub fn internet_gateway_attachments(&self) -> BTreeMap<&String, Option<&String>> {
+        let attached = self.vpcs.iter().filter_map(|(id, vpc)| Some((vpc.internet_gateway.as_ref()?, Some(id))));
+        let mut all: BTreeMap<_, _> = self.internet_gateways.keys().map(|id| (id, None)).collect();
+        all.extend(attached);
+        all
+    }
+
+    /// The VPC that a resource is, is in, or is attached to.
+    pub fn vpc_of(&self, id: &str) -> Option<&String> {
+        (self.vpcs.get_key_value(id).map(|(id, _)| id))
+            .or_else(|| Some(&self.subnets.get(id)?.vpc))
+            .or_else(|| Some(&self.route_tables.get(id)?.vpc))
+            .or_else(|| Some(&self.nat_gateways.get(id)?.vpc))
+            .or_else(|| Some(&self.security_groups.get(id)?.vpc))
+            .or_else(|| Some(&self.network_acls.get(id)?.vpc))
+            .or_else(|| Some(&self.endpoints.get(id)?.vpc))
+            .or_else(|| Some(&self.egress_only_gateways.get(id)?.vpc))
+            .or_else(|| self.vpn_gateways.get(id)?.vpc.as_ref())
+            .or_else(|| Some(self.vpc_of_interface(id)?.0))
+            .or_else(|| self.attached_to(id))
+    }
+
+    /// The other account that owns a resource. In a shared VPC, interfaces and added groups are this account's.
+    pub fn sharer_of(&self, id: &str) -> Option<&String> {
+        let owner = self.vpcs.get(self.vpc_of(id)?)?.owner.as_ref()?;
+        let is_ours =
+            self.interfaces.contains_key(id) || self.security_groups.get(id).is_some_and(|group| !group.is_default());
+        (!is_ours).then_some(owner)
+    }
+
+    pub fn contains(&self, id: &str) -> bool {
+        self.tags(id).is_some() || self.batch.environments.contains_key(id) || self.batch.queues.contains_key(id)
+    }
+
+    /// The table that routes a subnet: its own, or else its VPC's main one.
+    pub fn table_of(&self, subnet: &str) -> Option<(&String, &RouteTable)> {
+        let vpc = &self.subnets.get(subnet)?.vpc;
+        let own = self.route_tables.iter().find(|(_, table)| table.associations.contains_key(subnet));
+        own.or_else(|| self.route_tables.iter().find(|(_, table)| table.main && table.vpc == *vpc))
+    }
+
+    pub fn vpc_of_interface(&self, interface: &str) -> Option<(&String, &Vpc)> {
+        self.vpcs.get_key_value(&self.subnets.get(&self.interfaces.get(interface)?.subnet)?.vpc)
+    }
+
+    pub fn address_on(&self, interface: &str) -> Option<(&String, &Address)> {
+        self.addresses.iter().find(|(_, address)| address.interface() == Some(interface))
+    }
+
+    pub fn interfaces_of<'a>(&'a self, instance: &'a str) -> impl Iterator<Item = (&'a String, &'a Interface)> {
+        self.interfaces.iter().filter(move |(_, interface)| interface.instance.as_deref() == Some(instance))
+    }
+
+    /// The instance, gateway or interface that has an address.
+    pub fn holder<'a>(&'a self, address: &'a Address) -> Option<&'a str> {
+        let id = address.interface()?;
+        let gateway = self.nat_gateways.iter().find(|(_, gateway)| gateway.interface == id).map(|(id, _)| id.as_str());
+        gateway.or_else(|| self.interfaces.get(id)?.instance.as_deref()).or(Some(id))
+    }
+
+    pub fn is_blackhole(&self, target: &str) -> bool {
+        target.starts_with("nat-") && self.nat_gateways.get(target).is_none_or(NatGateway::is_gone)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RouteTable {
+    pub vpc: String,
+    pub main: bool,
+    /// Association ids by subnet.
+    pub associations: BTreeMap<String, String>,
+    /// Targets by destination.
+    pub routes: BTreeMap<String, String>,
+    pub tags: Tags,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, strum::IntoStaticStr)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum GatewayState {
+    Pending,
+    Available,
+    Failed,
+    Deleting,
+    Deleted,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct NatGateway {
+    pub vpc: String,
+    pub subnet: String,
+    pub address: String,
+    pub interface: String,
+    pub state: GatewayState,
+    /// When it leaves this state by itself.
+    pub until: Option<Timestamp>,
+    /// The code with which it has failed, or is going to.
+    pub failure: Option<String>,
+    pub tags: Tags,
+}
+
+impl NatGateway {
+    /// Whether it is only still listed.
+    pub fn is_gone(&self) -> bool {
+        matches!(self.state, GatewayState::Failed | GatewayState::Deleted)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Association {
+    pub id: String,
+    pub interface: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Address {
+    pub ip: String,
+    pub association: Option<Association>,
+    /// The AWS service that owns it, such as `alb`.
+    pub service: Option<String>,
+    /// Set for an address in a Local Zone.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub border_group: Option<String>,
+    /// Until when a deleted gateway keeps it from being released or used again.
+    pub held_until: Option<Timestamp>,
+    pub tags: Tags,
+}
+
+impl Address {
+    pub fn interface(&self) -> Option<&str> {
+        self.association.as_ref().map(|association| association.interface.as_str())
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Instance {
+    pub pending_until: Option<Timestamp>,
+    pub terminated: bool,
+    pub tags: Tags,
+}
+
+impl Instance {
+    pub fn state(&self) -> &'static str {
+        match self.pending_until {
+            _ if self.terminated => "terminated",
+            Some(_) => "pending",
+            None => "running",
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Interface {
+    pub subnet: String,
+    pub private_ip: String,
+    pub instance: Option<String>,
+    /// Whether it gets a public IP from AWS while it has no Elastic IP.
+    pub auto_assigns: bool,
+    pub auto_public_ip: Option<String>,
+    /// Its type, if AWS manages it: `nat_gateway`, `network_load_balancer`, `lambda`, `vpc_endpoint`.
+    pub managed_as: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub description: String,
+    /// The service that made it, such as `amazon-elb`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub requester: Option<String>,
+    /// The ids of its security groups.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub groups: BTreeSet<String>,
+    /// Set when its owner has been deleted: AWS removes it then.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub gone_at: Option<Timestamp>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub tags: Tags,
+}
+
+impl Interface {
+    pub fn is_managed(&self) -> bool {
+        self.managed_as.is_some() || self.requester.is_some()
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct HostedZone {
+    /// With its final dot, as are the names of its records.
+    pub name: String,
+    pub private: bool,
+    pub records: BTreeSet<RecordSet>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct RecordSet {
+    pub name: String,
+    pub r#type: String,
+    pub ttl: u32,
+    pub values: BTreeSet<String>,
+}
