@@ -9,7 +9,7 @@ mod people;
 mod policy;
 mod triggers;
 
-pub use parameters::{PREFIX_PATTERN, parse_prefix, switch_of};
+pub use parameters::{parse_prefix, switch_of};
 pub use people::Audience;
 pub use policy::{deployed_policy, function_policy};
 use serde_json::json;

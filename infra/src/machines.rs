@@ -22,13 +22,14 @@ pub fn add(template: &mut Template) {
         let arns =
             called.iter().map(|function| here().arn("lambda", format!("function:{}", here().name(function.spec.name))));
         let mut statements = vec![allow(json!("lambda:InvokeFunction"), arns.collect())];
-        let condition = match machine {
-            StateMachine::Workflow(workflow) => Some(condition_of(workflow)),
-            StateMachine::Recover => {
-                statements.push(allow(json!("states:StartExecution"), workflow_arns()));
-                None
-            }
-        };
+        if !machine.children().is_empty() {
+            statements.push(allow(
+                json!("states:StartExecution"),
+                machine.children().iter().map(|child| here().state_machine_arn(child)).collect(),
+            ));
+        }
+        let condition =
+            if let StateMachine::Workflow(workflow) = machine { Some(condition_of(workflow)) } else { None };
         let role = format!("{id}Role");
         template.role(&role, condition.as_deref(), "states", document(statements));
         let properties = json!({

@@ -9,11 +9,11 @@ use crate::cfn::{Template, pascal, reference};
 use crate::policy::GRANT_LISTS;
 
 /// Short enough for the longest names that are built on it: a bucket's and a function's.
-pub const PREFIX_PATTERN: &str = "[a-z]([a-z0-9-]{0,18}[a-z0-9])?";
+const PREFIX_PATTERN: &str = "[a-z]([a-z0-9-]{0,18}[a-z0-9])?";
 
 const RETENTIONS: [u32; 16] = [1, 3, 5, 7, 14, 30, 60, 90, 120, 150, 180, 365, 400, 731, 1827, 3653];
 
-/// Accepts what [`PREFIX_PATTERN`] does.
+/// Accepts what `PREFIX_PATTERN` does.
 pub fn parse_prefix(text: &str) -> Result<String, String> {
     let is_plain = text.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'));
     if is_plain && text.len() <= 20 && text.starts_with(char::is_alphabetic) && !text.ends_with('-') {
@@ -71,6 +71,12 @@ pub fn add(template: &mut Template) {
         "Tags by which other tools claim a resource: Key=value or Key, with commas between.",
         json!({ "Default": ManagedTags::DEFAULT }),
     );
+    text(
+        "JanitorRequest",
+        "The janitor's request, in JSON. It deletes only with \"mode\": \"delete\".",
+        json!({ "Default": r#"{"mode": "report"}"#, "MinLength": 2 }),
+    );
+    text("JanitorSchedule", "When the janitor runs.", json!({ "Default": "rate(12 hours)", "MinLength": 1 }));
     for workflow in Workflow::ALL {
         let description = format!("Whether {workflow} is installed, with its roles.");
         text(&switch_of(*workflow), &description, json!({ "Default": "true", "AllowedValues": ["true", "false"] }));

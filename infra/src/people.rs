@@ -41,7 +41,15 @@ impl Audience {
             }
             Self::Approver => on_machines.extend(["states:SendTaskSuccess", "states:SendTaskFailure"]),
         }
-        let for_doctor = [
+        let for_doctor_and_why = [
+            "cloudtrail:LookupEvents",
+            "batch:DescribeComputeEnvironments",
+            "batch:DescribeJobQueues",
+            "ec2:DescribeInternetGateways",
+            "ec2:DescribeNetworkAcls",
+            "ec2:DescribeRouteTables",
+            "ec2:DescribeSecurityGroups",
+            "ec2:DescribeVpcs",
             "ec2:DescribeAccountAttributes",
             "ec2:DescribeAddresses",
             "ec2:DescribeNatGateways",
@@ -56,7 +64,7 @@ impl Audience {
             allow(json!(on_executions), executions),
             allow(json!(["dynamodb:DescribeTable", "dynamodb:GetItem", "dynamodb:Query"]), json!(ledger_arn(place))),
             allow(json!("cloudformation:DescribeStacks"), json!(stack)),
-            allow(json!(for_doctor), json!("*")),
+            allow(json!(for_doctor_and_why), json!("*")),
         ])
     }
 }

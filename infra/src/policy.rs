@@ -93,8 +93,14 @@ fn scopes_of(action: &str, spec: &Spec, place: &Place) -> Vec<Scope> {
     let created = |kind| when(ec2(&[kind]), tagged.clone());
     let (batch, canaries) =
         (|resource: &str| on(vec![place.arn("batch", resource)]), format!("job-queue/{CANARY_PREFIX}*"));
-    let deleted = |kind| when(ec2(&[kind]), json!({ "Null": { &ours: "false", &protected: "true" } }));
-    let taggable = ec2(&["elastic-ip", "natgateway", "route-table"]);
+    let deletable = if spec.reaches_foreign {
+        unprotected.clone()
+    } else {
+        json!({ "Null": { &ours: "false", &protected: "true" } })
+    };
+    let deleted = |kind| when(ec2(&[kind]), deletable.clone());
+    let own = |kind| when(ec2(&[kind]), json!({ "Null": { &ours: "false" } }));
+    let taggable = ec2(&["elastic-ip", "natgateway", "route-table", "vpc", "subnet", "internet-gateway"]);
 
     let (service, call) = action.split_once(':').unwrap_or_default();
     match (service, call) {
@@ -103,6 +109,20 @@ fn scopes_of(action: &str, spec: &Spec, place: &Place) -> Vec<Scope> {
         ("ec2", "CreateRouteTable") => vec![created("route-table"), ec2(&["vpc"])],
         ("ec2", "DeleteNatGateway") => vec![deleted("natgateway")],
         ("ec2", "DeleteRouteTable") => vec![deleted("route-table")],
+        ("ec2", "CreateVpc") => vec![created("vpc")],
+        ("ec2", "CreateSubnet") => vec![created("subnet"), ec2(&["vpc"])],
+        ("ec2", "CreateInternetGateway") => vec![created("internet-gateway")],
+        ("ec2", "ModifyVpcAttribute") => vec![own("vpc")],
+        ("ec2", "AttachInternetGateway") => vec![own("internet-gateway"), ec2(&["vpc"])],
+        ("ec2", "DetachInternetGateway") => vec![when(ec2(&["internet-gateway"]), unprotected), ec2(&["vpc"])],
+        ("ec2", "RevokeSecurityGroupIngress" | "RevokeSecurityGroupEgress") => {
+            vec![when(ec2(&["security-group"]), unprotected)]
+        }
+        ("ec2", "DeleteVpc") => vec![deleted("vpc")],
+        ("ec2", "DeleteSubnet") => vec![deleted("subnet")],
+        ("ec2", "DeleteInternetGateway") => vec![deleted("internet-gateway")],
+        ("ec2", "DeleteSecurityGroup") => vec![deleted("security-group")],
+        ("ec2", "DeleteNetworkAcl") => vec![deleted("network-acl")],
         ("ec2", "ReleaseAddress") => vec![when(ec2(&["elastic-ip"]), unprotected)],
         ("ec2", "AssociateAddress") => vec![ec2(&["elastic-ip", "instance", "network-interface"])],
         ("ec2", "CreateRoute" | "ReplaceRoute" | "DeleteRoute") => vec![ec2(&["route-table"])],

@@ -1,18 +1,21 @@
-//! What starts recovery, and what calls a person.
+//! What starts recovery and the janitor, and what calls a person.
 
 use serde_json::{Value, json};
 use stepback_events::{DETAIL_TYPE, SOURCE};
 use stepback_model::report::Outcome;
+use stepback_model::request::Workflow;
 use stepback_statemachines::StateMachine;
 
 use crate::cfn::{Template, allow, arn_of, document, here, reference};
 use crate::machines::{id_of, workflow_arns};
+use crate::parameters::condition_of;
 
 /// The schedule only backs up the status event, and each run is billed.
 const RECOVERY_RATE: &str = "rate(15 minutes)";
 
 pub fn add(template: &mut Template) {
     add_recovery(template);
+    add_janitor(template);
     add_alerts(template);
 }
 
@@ -42,6 +45,21 @@ fn add_recovery(template: &mut Template) {
         "Target": { "Arn": recover, "RoleArn": arn_of("RecoveryScheduleRole"), "Input": "{}" },
     });
     template.resource("RecoverySchedule", "AWS::Scheduler::Schedule", None, schedule);
+}
+
+fn add_janitor(template: &mut Template) {
+    let (janitor, condition) =
+        (reference(&id_of(StateMachine::Workflow(Workflow::Janitor))), condition_of(Workflow::Janitor));
+    let may_start = document(vec![allow(json!("states:StartExecution"), janitor.clone())]);
+    template.role("JanitorScheduleRole", Some(&condition), "scheduler", may_start);
+    let schedule = json!({
+        "Name": here().name("janitor"),
+        "Description": "Starts the janitor",
+        "ScheduleExpression": reference("JanitorSchedule"),
+        "FlexibleTimeWindow": { "Mode": "OFF" },
+        "Target": { "Arn": janitor, "RoleArn": arn_of("JanitorScheduleRole"), "Input": reference("JanitorRequest") },
+    });
+    template.resource("JanitorScheduler", "AWS::Scheduler::Schedule", Some(&condition), schedule);
 }
 
 fn add_alerts(template: &mut Template) {

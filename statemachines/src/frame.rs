@@ -16,13 +16,19 @@ use crate::task::{States, assign_from_payload, catcher, choice, expression, fail
 pub fn definition(workflow: Workflow, machine: &Machine) -> Value {
     let mut states = States::new();
     let first = machine.stages[0].entry();
-    add_opening(&mut states, workflow, &first);
+    add_open(&mut states, workflow, json!({}));
+    let ways = [("resolve", "Resolve"), ("forward", &first), ("undo", "Undo"), ("recover", "WaitForLastWrite")];
+    states.insert("AfterOpen".into(), switch(&ways, "Publish"));
     add_planning(&mut states, machine, &first);
     chain::forward(&mut states, machine);
     add_turning(&mut states, &first);
     chain::backward(&mut states, machine);
-    add_closing(&mut states);
-    json!({ "Comment": machine.comment, "QueryLanguage": "JSONata", "StartAt": "Open", "States": states })
+    add_closing(&mut states, &Close::SPEC);
+    self::machine(machine.comment, states)
+}
+
+pub fn machine(comment: &str, states: States) -> Value {
+    json!({ "Comment": comment, "QueryLanguage": "JSONata", "StartAt": "Open", "States": states })
 }
 
 /// Goes where the function's `next` says.
@@ -30,16 +36,17 @@ fn switch(ways: &[(&str, &str)], default: &str) -> Value {
     choice(&ways.iter().map(|(word, state)| (format!("$next = '{word}'"), *state)).collect::<Vec<_>>(), default)
 }
 
-fn with_change(more: Value) -> Value {
+pub fn with_change(more: Value) -> Value {
     with(json!({ "change": expression("$change") }), more)
 }
 
 /// A change that cannot be closed is left to recovery.
-fn unclosed() -> Value {
+pub fn unclosed() -> Value {
     json!({ "Catch": [catcher(&["Fenced"], json!({ "Next": "Fenced" })), catcher(&["States.ALL"], json!({ "Next": "Interrupted" }))] })
 }
 
-fn add_opening(states: &mut States, workflow: Workflow, first: &str) {
+/// It goes on to `AfterOpen`, with `variables` assigned besides the usual ones.
+pub fn add_open(states: &mut States, workflow: Workflow, variables: Value) {
     let payload = json!({
         "workflow": workflow,
         "input": expression("$states.input"),
@@ -49,7 +56,7 @@ fn add_opening(states: &mut States, workflow: Workflow, first: &str) {
     });
     let assign = with(
         assign_from_payload(&["next", "change", "jobs", "touched", "verdict", "report", "event"]),
-        json!({ "failures": [], "undoFailures": [] }),
+        with(json!({ "failures": [], "undoFailures": [] }), variables),
     );
     let catch = [
         catcher(&["States.DataLimitExceeded"], json!({ "Next": "Interrupted" })),
@@ -60,23 +67,19 @@ fn add_opening(states: &mut States, workflow: Workflow, first: &str) {
         "Open".into(),
         with(open, json!({ "Catch": catch, "Assign": assign, "Output": {}, "Next": "AfterOpen" })),
     );
-    states.insert(
-        "AfterOpen".into(),
-        switch(
-            &[("resolve", "Resolve"), ("forward", first), ("undo", "Undo"), ("recover", "WaitForLastWrite")],
-            "Publish",
-        ),
-    );
+}
+
+/// Nothing has been written yet, so a failure of such a task closes the change as refused.
+pub fn planning_task(name: &str, function: &Spec, payload: Value, own_retrier: Value) -> Value {
+    let refuse = |error| catcher(&[error], json!({ "Assign": { "failures": [failure(name)] }, "Next": "Close" }));
+    let state = task(function, "", with_change(payload), vec![own_retrier, retry::crowded(), retry::unanswered()]);
+    with(state, json!({ "Catch": [refuse("States.DataLimitExceeded"), refuse("States.ALL")] }))
 }
 
 fn add_planning(states: &mut States, machine: &Machine, first: &str) {
     let input = || expression("$states.input");
-    // Nothing has been written yet, so a failure here closes the change as refused.
     let mut add = |name: &str, function: &Spec, payload: Value, own_retrier: Value, exit: Value| {
-        let refuse = |error| catcher(&[error], json!({ "Assign": { "failures": [failure(name)] }, "Next": "Close" }));
-        let state = task(function, "", with_change(payload), vec![own_retrier, retry::crowded(), retry::unanswered()]);
-        let state = with(state, json!({ "Catch": [refuse("States.DataLimitExceeded"), refuse("States.ALL")] }));
-        states.insert(name.into(), with(state, exit));
+        states.insert(name.into(), with(planning_task(name, function, payload, own_retrier), exit));
     };
     let on_to = |next: &str| json!({ "Output": expression("$states.result.Payload"), "Next": next });
     let patient = || retry::not_ready(Pace::Read);
@@ -104,9 +107,13 @@ fn add_planning(states: &mut States, machine: &Machine, first: &str) {
     states.insert("AfterPlan".into(), switch(&[("forward", first), ("undo", "Undo"), ("lock", "Lock")], "Close"));
 }
 
-fn add_turning(states: &mut States, first: &str) {
-    let wait = json!({ "Type": "Wait", "Comment": "The dead execution's last function may still be running.", "Seconds": Spec::LONGEST_TIMEOUT.0, "Next": "RecordFailure" });
+pub fn add_wait_for_last_write(states: &mut States, next: &str) {
+    let wait = json!({ "Type": "Wait", "Comment": "The dead execution's last function may still be running.", "Seconds": Spec::LONGEST_TIMEOUT.0, "Next": next });
     states.insert("WaitForLastWrite".into(), wait);
+}
+
+fn add_turning(states: &mut States, first: &str) {
+    add_wait_for_last_write(states, "RecordFailure");
     let record = task(
         &RecordFailure::SPEC,
         "",
@@ -118,12 +125,12 @@ fn add_turning(states: &mut States, first: &str) {
     states.insert("AfterRecordFailure".into(), switch(&[("undo", "Undo"), ("forward", first)], "Close"));
 }
 
-fn add_closing(states: &mut States) {
+pub fn add_closing(states: &mut States, close: &Spec) {
     let payload = with_change(
         json!({ "verdict": expression("$verdict"), "failures": expression("$failures"), "undo_failures": expression("$undoFailures") }),
     );
     let exit = json!({ "Assign": assign_from_payload(&["report", "event"]), "Output": {}, "Next": "Publish" });
-    states.insert("Close".into(), with(with(task(&Close::SPEC, "", payload, retry::persistently()), unclosed()), exit));
+    states.insert("Close".into(), with(with(task(close, "", payload, retry::persistently()), unclosed()), exit));
 
     let publish = task(
         &Publish::SPEC,

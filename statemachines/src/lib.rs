@@ -9,10 +9,15 @@ mod egress_enable;
 mod eip_attach;
 mod eip_release;
 mod frame;
+mod janitor;
 mod layout;
 mod machine;
+mod network_create;
+mod network_delete;
 mod recover;
 mod retry;
+mod rounds;
+mod subnet_route;
 mod task;
 
 use std::fmt;
@@ -30,6 +35,7 @@ pub const BINARIES: &[(&str, &[Function])] = &[
     ("stepback-ec2", stepback_ec2::FUNCTIONS),
     ("stepback-route53", stepback_route53::FUNCTIONS),
     ("stepback-batch", stepback_batch::FUNCTIONS),
+    ("stepback-janitor", stepback_janitor::FUNCTIONS),
     ("stepback-events", stepback_events::FUNCTIONS),
     ("stepback-sfn", stepback_sfn::FUNCTIONS),
 ];
@@ -62,6 +68,10 @@ impl StateMachine {
             Self::Workflow(Workflow::EgressDisable) => include_str!("../egress-disable.asl.json"),
             Self::Workflow(Workflow::BatchReplace) => include_str!("../batch-replace.asl.json"),
             Self::Workflow(Workflow::BatchDelete) => include_str!("../batch-delete.asl.json"),
+            Self::Workflow(Workflow::NetworkCreate) => include_str!("../network-create.asl.json"),
+            Self::Workflow(Workflow::NetworkDelete) => include_str!("../network-delete.asl.json"),
+            Self::Workflow(Workflow::SubnetRoute) => include_str!("../subnet-route.asl.json"),
+            Self::Workflow(Workflow::Janitor) => include_str!("../janitor.asl.json"),
             Self::Recover => include_str!("../recover.asl.json"),
         }
     }
@@ -76,8 +86,23 @@ impl StateMachine {
             Workflow::BatchReplace => batch_replace::machine(),
             Workflow::BatchDelete => batch_delete::machine(),
             Workflow::EgressDisable => egress_disable::machine(),
+            Workflow::NetworkCreate => network_create::machine(),
+            Workflow::NetworkDelete => network_delete::machine(),
+            Workflow::SubnetRoute => subnet_route::machine(),
+            Workflow::Janitor => return readable_json(&janitor::definition()),
         };
         readable_json(&frame::definition(workflow, &machine))
+    }
+
+    /// The workflows whose executions it starts.
+    pub fn children(self) -> &'static [Workflow] {
+        match self {
+            Self::Workflow(Workflow::Janitor) => {
+                &[Workflow::EipRelease, Workflow::NetworkDelete, Workflow::BatchDelete]
+            }
+            Self::Workflow(_) => &[],
+            Self::Recover => Workflow::ALL,
+        }
     }
 
     /// The functions that it calls.

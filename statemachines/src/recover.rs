@@ -5,7 +5,8 @@ use stepback_action::Action;
 use stepback_sfn::FindInterrupted;
 
 use crate::retry;
-use crate::task::{States, catcher, choice, expression, task, with};
+use crate::rounds::start_one;
+use crate::task::{States, choice, expression, task, with};
 
 pub fn definition() -> Value {
     let payload =
@@ -23,13 +24,14 @@ pub fn definition() -> Value {
     let mut after_find = choice(&[(is_through, "Succeeded")], "EachStartRecovery");
     after_find["Choices"][0]["Output"] = output.clone();
     states.insert("AfterFind".into(), after_find);
+    let comment = "The new execution takes the change over only if no other has, so a second one does no harm.";
     states.insert(
         "EachStartRecovery".into(),
         json!({
             "Type": "Map",
             "Items": expression("$found"),
             "MaxConcurrency": 4,
-            "ItemProcessor": { "ProcessorConfig": { "Mode": "INLINE" }, "StartAt": "StartRecovery", "States": start_one() },
+            "ItemProcessor": start_one("StartRecovery", comment, json!({})),
             "Assign": { "failures": expression("[$states.result[$exists(Error)]]") },
             "Output": output,
             "Next": "AfterStart",
@@ -46,23 +48,5 @@ pub fn definition() -> Value {
         "QueryLanguage": "JSONata",
         "StartAt": "FindInterrupted",
         "States": states,
-    })
-}
-
-fn start_one() -> Value {
-    let field = |name: &str| expression(format!("$states.input.{name}"));
-    json!({
-        "StartRecovery": {
-            "Type": "Task",
-            "Comment": "The new execution takes the change over only if no other has, so a second one does no harm.",
-            "Resource": "arn:aws:states:::states:startExecution",
-            "Arguments": { "StateMachineArn": field("state_machine"), "Name": field("name"), "Input": field("input") },
-            "TimeoutSeconds": 30,
-            "Retry": [retry::briefly()],
-            "Catch": [catcher(&["States.ALL"], json!({ "Next": "StartRecoveryFailed" }))],
-            "Output": {},
-            "End": true,
-        },
-        "StartRecoveryFailed": { "Type": "Pass", "End": true },
     })
 }

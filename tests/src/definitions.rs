@@ -37,7 +37,15 @@ fn faults(definition: &Value) -> Vec<String> {
         let Some(write) = spec.writes else { continue };
         require(names(state, "Catch", "States.ALL"), "a Catch");
         require(names(state, "Retry", "NotFound") && names(state, "Retry", "OutcomeUnknown"), "a Retry on NotFound");
-        let uses_quota = ["ec2:AllocateAddress", "ec2:CreateNatGateway", "ec2:CreateRouteTable"].contains(&write);
+        let uses_quota = [
+            "ec2:AllocateAddress",
+            "ec2:CreateNatGateway",
+            "ec2:CreateRouteTable",
+            "ec2:CreateVpc",
+            "ec2:CreateSubnet",
+            "ec2:CreateInternetGateway",
+        ]
+        .contains(&write);
         require(
             !uses_quota || (names(state, "Retry", "QuotaExceeded") && names(state, "Catch", "QuotaExceeded")),
             "a quota's Retry and Catch",

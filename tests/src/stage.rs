@@ -46,6 +46,13 @@ pub fn on_stage_with<T>(account: Account, conditions: Conditions, play: impl Asy
     block_on(Pace::Simulated, Box::pin(work)).unwrap()
 }
 
+/// `usual` of them, unless `STEPBACK_SEEDS` asks for a longer search: `1000`, or `500..1000`.
+pub fn seeds(usual: u64) -> std::ops::Range<u64> {
+    let Ok(text) = std::env::var("STEPBACK_SEEDS") else { return 0..usual };
+    let (first, end) = text.split_once("..").unwrap_or(("0", &text));
+    first.parse().unwrap()..end.parse().unwrap()
+}
+
 pub async fn pause(seconds: u64) {
     tokio::time::sleep(Duration::from_secs(seconds)).await;
 }

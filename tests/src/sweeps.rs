@@ -36,10 +36,10 @@ pub fn sweep(
 }
 
 macro_rules! sweeps {
-    ($($subject:ident: $lags:expr, $always:expr;)*) => {$(
+    ($($module:ident::$subject:ident: $lags:expr, $always:expr;)*) => {$(
         mod $subject {
             use super::*;
-            use crate::subjects::$subject as subject;
+            use crate::$module::$subject as subject;
 
             #[test]
             fn each_write_is_denied_throttled_and_loses_its_reply() {
@@ -75,13 +75,18 @@ macro_rules! sweeps {
 }
 
 sweeps! {
-    attach_new: &LAGS, AT_EVERY_STOP;
-    release: &LAGS, AT_EVERY_STOP;
-    enable_two_zones: &LAGS, AT_EVERY_STOP;
-    disable_releasing: &LAGS, AT_EVERY_STOP;
-    attach_moving: &[20], &[];
-    enable_rerouting: &[20], &[];
-    disable_shared: &[20], &[];
+    subjects::attach_new: &LAGS, AT_EVERY_STOP;
+    subjects::release: &LAGS, AT_EVERY_STOP;
+    subjects::enable_two_zones: &LAGS, AT_EVERY_STOP;
+    subjects::disable_releasing: &LAGS, AT_EVERY_STOP;
+    subjects::attach_moving: &[20], &[];
+    subjects::enable_rerouting: &[20], &[];
+    subjects::disable_shared: &[20], &[];
+    network_subjects::create_two_tiers: &LAGS, AT_EVERY_STOP;
+    network_subjects::delete_lived_in: &LAGS, AT_EVERY_STOP;
+    network_subjects::route_from_main: &LAGS, AT_EVERY_STOP;
+    network_subjects::create_more: &[20], &[];
+    network_subjects::route_from_own: &[20], &[];
 }
 
 /// What these try is common to all workflows, so three requests stand for the rest.

@@ -3,6 +3,7 @@
 use stepback_model::change::Change;
 use stepback_model::error::{Error, Kind, Result};
 use stepback_model::ids::ChangeId;
+use stepback_model::janitor::Doubt;
 use stepback_model::plan::Plan;
 use stepback_model::quota::Reservation;
 use stepback_model::report::Report;
@@ -38,6 +39,14 @@ pub struct Ending<'a> {
     pub unsettled_until: Option<Timestamp>,
     /// The head of the change that this one has undone.
     pub undone: Option<Stored<Head>>,
+    /// For the janitor, which looks for their twins.
+    pub doubts: Vec<Doubt>,
+}
+
+impl<'a> Ending<'a> {
+    pub fn new(head: Stored<Head>, report: &'a Report) -> Self {
+        Self { head, report, unsettled_until: None, undone: None, doubts: Vec::new() }
+    }
 }
 
 impl Ledger {
@@ -100,13 +109,14 @@ impl Ledger {
     }
 
     pub async fn end(&self, ending: Ending<'_>) -> Result<()> {
-        let Ending { head, report, unsettled_until, undone } = ending;
+        let Ending { head, report, unsettled_until, undone, doubts } = ending;
         let mut writes =
             vec![Write::replace(head_key(&head.id), &head), Write::overwrite(document_key(&head.id, "result"), report)];
         writes.push(Write::Delete(crate::heartbeats::key(&head.owner)));
         if head.phase == Phase::Closed {
             self.drop_reservations(&head.id).await?;
             writes.push(Write::Delete(Key::new(OPEN, &head.id)));
+            writes.extend(crate::janitor::doubts_write(&head.id, &doubts));
             writes.extend(self.releases(&head, unsettled_until, report.ended_at).await?);
         }
         writes.extend(undone.map(|undone| Write::replace(head_key(&undone.id), &undone)));

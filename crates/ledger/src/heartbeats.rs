@@ -8,7 +8,7 @@ use crate::Ledger;
 use crate::item::{Key, Write};
 
 /// An execution that has been silent for this long counts as dead.
-pub const LONGEST_SILENCE: Seconds = Seconds(30);
+const LONGEST_SILENCE: Seconds = Seconds(30);
 
 #[derive(Serialize, Deserialize)]
 struct Heartbeat {

@@ -7,6 +7,7 @@ mod changes;
 mod head;
 mod heartbeats;
 mod item;
+mod janitor;
 mod journal;
 mod locks;
 mod pages;
@@ -16,7 +17,7 @@ mod table;
 
 pub use changes::Ending;
 pub use head::{Direction, Head, Phase};
-pub use heartbeats::LONGEST_SILENCE;
+
 pub use item::Stored;
 pub use journal::OpenJournal;
 pub use locks::{Lock, MOST_LOCKS};

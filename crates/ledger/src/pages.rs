@@ -50,7 +50,8 @@ impl Ledger {
         }
         let end = first + pages.len();
         for (number, rows) in (first..).zip(pages) {
-            self.put(Key::new(partition, format!("{number:06}")), &Page { is_last: number + 1 == end, rows }, None).await?;
+            self.put(Key::new(partition, format!("{number:06}")), &Page { is_last: number + 1 == end, rows }, None)
+                .await?;
         }
         Ok(end)
     }

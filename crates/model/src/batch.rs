@@ -5,6 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use crate::effect::Resource;
 use crate::ids::{EnvironmentName, QueueName};
 use crate::tags::Marks;
 
@@ -53,6 +54,9 @@ pub struct Standing {
     pub status: Status,
     pub reason: String,
     pub marks: Marks,
+    /// Only the function that has read them has them.
+    #[serde(skip)]
+    pub tags: crate::tags::Tags,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -208,6 +212,13 @@ impl BatchFacts {
 
     pub fn queue(&self, name: &str) -> Option<&Queue> {
         self.queues.iter().find(|queue| queue.name.as_str() == name)
+    }
+
+    pub fn standing(&self, resource: Resource, name: &str) -> Option<&Standing> {
+        match resource {
+            Resource::JobQueue => Some(&self.queue(name)?.standing),
+            _ => Some(&self.environment(name)?.standing),
+        }
     }
 
     pub fn queues_of<'a>(&'a self, environment: &'a EnvironmentName) -> impl Iterator<Item = &'a Queue> {

@@ -6,9 +6,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::batch::{BatchFacts, Switch, setting_text};
 use crate::facts::{Facts, RouteOrigin};
+use crate::inventory::{Inventory, Presence};
 use crate::time::Timestamp;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum Resource {
@@ -19,6 +20,24 @@ pub enum Resource {
     Record,
     ComputeEnvironment,
     JobQueue,
+    Vpc,
+    InternetGateway,
+    SecurityGroup,
+    NetworkAcl,
+    Interface,
+    Endpoint,
+    Peering,
+    VpnGateway,
+    EgressOnlyGateway,
+}
+
+impl Resource {
+    /// What the janitor deletes, each type after those that may use it.
+    pub const SWEPT: [Self; 6] =
+        [Self::JobQueue, Self::ComputeEnvironment, Self::Vpc, Self::NatGateway, Self::InternetGateway, Self::Address];
+    /// What keeps a VPC from being deleted, and is not stepback's to delete.
+    pub const OBSTACLES: [Self; 5] =
+        [Self::Interface, Self::Endpoint, Self::Peering, Self::VpnGateway, Self::EgressOnlyGateway];
 }
 
 /// Which part of a resource a write sets.
@@ -42,11 +61,21 @@ pub enum Attribute {
     Setting {
         field: String,
     },
+    /// A VPC's DNS resolution and host names. Its value is [`ON`].
+    Dns,
+    /// The VPC of an internet gateway.
+    Attachment,
+    /// One rule of a security group.
+    Rule {
+        rule: String,
+    },
 }
 
 /// The [`Attribute::Existence`] of a gateway or table that is ready for use.
 pub const AVAILABLE: &str = "available";
 
+const PENDING: &str = "pending";
+pub const ON: &str = "on";
 /// The id of something whose create call never answered.
 pub const UNKNOWN_ID: &str = "unknown";
 
@@ -96,24 +125,42 @@ impl Slot {
             (Resource::Subnet, Attribute::RouteTable) => {
                 facts.network.as_ref()?.explicit_table(&id.into()).map(|table| table.id.to_string())
             }
+            (Resource::Subnet, Attribute::Existence) => facts
+                .network
+                .as_ref()?
+                .subnet(&id.into())
+                .map(|subnet| if subnet.is_pending { PENDING } else { AVAILABLE }.to_owned()),
+            (Resource::Subnet, Attribute::Expiry) => facts.network.as_ref()?.subnet(&id.into())?.marks.expires.clone(),
             (Resource::Record, Attribute::Value { hosted_zone }) => {
                 let slot =
                     facts.records.iter().find(|slot| slot.name.as_str() == id && slot.zone.as_str() == hosted_zone)?;
                 slot.record.as_ref().map(ToString::to_string)
             }
-            _ => return self.read_batch(facts.batch.as_ref()?),
+            (Resource::ComputeEnvironment | Resource::JobQueue, _) => return self.read_batch(facts.batch.as_ref()?),
+            _ => return self.read_inventory(facts.inventory.as_ref()?),
+        })
+    }
+
+    fn read_inventory(&self, inventory: &Inventory) -> Option<Option<String>> {
+        let item = inventory.covers.contains(&self.resource).then(|| inventory.item(&self.id))?;
+        Some(match self.attribute {
+            Attribute::Existence => {
+                item.map(|item| if item.presence == Presence::Coming { PENDING } else { AVAILABLE }.to_owned())
+            }
+            Attribute::Expiry => item?.marks.expires.clone(),
+            Attribute::Attachment => item.and_then(|item| item.vpcs.first()).map(ToString::to_string),
+            Attribute::Dns => inventory.dns.get(&self.id)?.then(|| ON.to_owned()),
+            _ => return None,
         })
     }
 
     fn read_batch(&self, batch: &BatchFacts) -> Option<Option<String>> {
-        let environment = batch.environment(&self.id).filter(|_| self.resource == Resource::ComputeEnvironment);
-        let queue = batch.queue(&self.id).filter(|_| self.resource == Resource::JobQueue);
-        let standing = environment.map(|environment| &environment.standing).or(queue.map(|queue| &queue.standing));
+        let standing = batch.standing(self.resource, &self.id);
         Some(match &self.attribute {
             Attribute::Existence => standing.map(|_| AVAILABLE.to_owned()),
             Attribute::State => Some(standing?.state.to_string()),
-            Attribute::Environments => Some(queue?.order.to_string()),
-            Attribute::Setting { field } => setting_text(field, environment?.setting(field)),
+            Attribute::Environments => Some(batch.queue(&self.id)?.order.to_string()),
+            Attribute::Setting { field } => setting_text(field, batch.environment(&self.id)?.setting(field)),
             _ => return None,
         })
     }
@@ -141,6 +188,9 @@ impl fmt::Display for Slot {
             Attribute::Environments => write!(f, "order of {resource} `{id}`"),
             Attribute::Setting { field } => write!(f, "`{}` of {resource} `{id}`", crate::request::written_name(field)),
             Attribute::RouteTable => write!(f, "route table of `{id}`"),
+            Attribute::Dns => write!(f, "DNS of `{id}`"),
+            Attribute::Attachment => write!(f, "VPC of {resource} `{id}`"),
+            Attribute::Rule { rule } => write!(f, "rule `{rule}` of `{id}`"),
         }
     }
 }

@@ -61,6 +61,8 @@ pub struct Error {
     pub hint: String,
 }
 
+pub const VANISHED: &str = "Vanished";
+
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 impl Error {
@@ -71,6 +73,11 @@ impl Error {
 
     pub fn not_ready(message: impl AsRef<str>) -> Self {
         Self::new(Kind::NotReady, "NotReady", message)
+    }
+
+    /// Something that the change relies on no longer reads back.
+    pub fn vanished(id: impl fmt::Display) -> Self {
+        Self::new(Kind::Drifted, VANISHED, format!("`{id}` is gone"))
     }
 
     pub fn conflict(code: &str, message: impl AsRef<str>) -> Self {

@@ -33,6 +33,11 @@ pub struct Facts {
     pub cached_until: Option<Timestamp>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub batch: Option<crate::batch::BatchFacts>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub inventory: Option<crate::inventory::Inventory>,
+    /// The zones that can take a subnet.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub zones: Vec<Zone>,
 }
 
 impl Facts {
@@ -236,6 +241,8 @@ pub struct Subnet {
     pub vpc: VpcId,
     pub zone: Zone,
     pub has_free_ip: bool,
+    pub cidr: Option<ipnet::Ipv4Net>,
+    pub is_pending: bool,
     pub marks: Marks,
 }
 

@@ -137,6 +137,14 @@ impl FromStr for ChangeId {
     }
 }
 
+impl ChangeId {
+    /// The id of a change that this one starts. It is also that execution's name, which no earlier one may have had.
+    pub fn child(&self, started_at: crate::time::Timestamp, which: impl fmt::Display) -> Self {
+        let unique = crate::text::sha256(format!("{self} {started_at} {which}"));
+        Self(format!("{self:.44}-{:.26}-{unique:.8}", which.to_string()))
+    }
+}
+
 pub(crate) fn is_word(text: &str, longest: usize) -> bool {
     (1..=longest).contains(&text.len())
         && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte))

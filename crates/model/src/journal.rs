@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use crate::effect::{Attribute, Effect, UNKNOWN_ID, Witness};
+use crate::error::Error;
 use crate::facts::Seat;
 use crate::ids::StepKey;
 use crate::time::Timestamp;
@@ -35,6 +36,9 @@ pub struct Receipt {
     /// Since when a drain has found no job.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub quiet_since: Option<Timestamp>,
+    /// Why work that others did for this step came to nothing.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub failure: Option<Error>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -53,6 +57,22 @@ pub struct Entry {
     pub irreversible: bool,
     pub effects: Vec<Effect>,
     pub receipt: Receipt,
+}
+
+impl Entry {
+    pub fn blank(sequence: u32, at: Timestamp) -> Self {
+        Self {
+            sequence,
+            status: Status::Void,
+            at,
+            unanswered: 0,
+            generation: 0,
+            undoes: None,
+            irreversible: false,
+            effects: Vec::new(),
+            receipt: Receipt::default(),
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -83,6 +103,19 @@ impl Journal {
     /// The irreversible step that has run, or may have.
     pub fn point_of_no_return(&self) -> Option<&StepKey> {
         self.0.iter().find(|(_, entry)| entry.irreversible && entry.status != Status::Void).map(|(key, _)| key)
+    }
+
+    /// Whether a later write has touched the resource of `effect`, which is one of `entry`'s.
+    pub fn has_superseded(&self, entry: &Entry, effect: &Effect) -> bool {
+        let later = self.0.values().filter(|other| other.sequence > entry.sequence && other.status != Status::Void);
+        later
+            .flat_map(|other| &other.effects)
+            .any(|other| (other.slot.resource, &other.slot.id) == (effect.slot.resource, &effect.slot.id))
+    }
+
+    /// The creates that went unanswered at least once, and so may have made a twin.
+    pub fn doubtful(&self) -> impl Iterator<Item = (&StepKey, &Entry)> {
+        self.0.iter().filter(|(_, entry)| entry.unanswered > 0 && entry.effects.iter().any(Effect::creates))
     }
 
     /// The forward states that have anything to undo.
@@ -151,9 +184,12 @@ fn fold(effects: impl Iterator<Item = Effect>) -> Vec<Effect> {
     let (created, deleted) = (ids(Effect::creates), ids(Effect::deletes));
     net.retain(|effect| {
         let obvious = match effect.slot.attribute {
-            Attribute::Route { .. } | Attribute::State | Attribute::Setting { .. } => {
-                created.contains(&effect.slot.id) || deleted.contains(&effect.slot.id)
-            }
+            Attribute::Route { .. }
+            | Attribute::State
+            | Attribute::Setting { .. }
+            | Attribute::Dns
+            | Attribute::Rule { .. } => created.contains(&effect.slot.id) || deleted.contains(&effect.slot.id),
+            Attribute::Attachment => deleted.contains(&effect.slot.id),
             Attribute::Holder => created.contains(&effect.slot.id) && deleted.contains(&effect.slot.id),
             _ => false,
         };

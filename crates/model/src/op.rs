@@ -13,6 +13,9 @@ use crate::effect::Resource;
 use crate::facts::{Record, RouteTarget, Seat};
 use crate::ids::{AllocationId, DnsName, HostedZoneId, NatGatewayId, RouteTableId, StepKey, SubnetId, VpcId, Zone};
 use crate::journal::Journal;
+use crate::network_op::{
+    Attachment, AwaitVacancy, CreateInternetGateway, CreateSubnet, CreateVpc, DeletePart, EnableDns, RevokeRules,
+};
 use crate::request::Holders;
 use crate::tags::Tags;
 use crate::time::{Expiry, Timestamp};
@@ -95,19 +98,22 @@ pub struct DeleteNatGateway {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct CreateRouteTable {
-    pub vpc: VpcId,
+    pub vpc: Ref<VpcId>,
+    /// Its subnet's, in a network that stepback builds.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct DeleteRouteTable {
-    pub vpc: VpcId,
+    pub vpc: Ref<VpcId>,
     pub made_by: StepKey,
 }
 
 /// Creates, replaces or deletes one route, provided that it is still `from`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SetRoute {
-    pub vpc: VpcId,
+    pub vpc: Ref<VpcId>,
     pub table: Ref<RouteTableId>,
     pub destination: String,
     pub from: Option<Ref<RouteTarget>>,
@@ -117,8 +123,8 @@ pub struct SetRoute {
 /// Moves a subnet between route tables, provided that it is still on `from`. Absent means the main one.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct MoveSubnet {
-    pub vpc: VpcId,
-    pub subnet: SubnetId,
+    pub vpc: Ref<VpcId>,
+    pub subnet: Ref<SubnetId>,
     pub from: Option<Ref<RouteTableId>>,
     pub to: Option<Ref<RouteTableId>>,
 }
@@ -181,6 +187,13 @@ pub struct AwaitCaches {
     pub not_before: Option<Timestamp>,
 }
 
+impl Op {
+    /// Whether it only tidies up after a lost reply. Plans do not show such steps.
+    pub fn removes_twins(&self) -> bool {
+        matches!(self, Self::ReleaseAddress(ReleaseAddress::TwinsOf(_)) | Self::DeletePart(DeletePart::TwinsOf(_)))
+    }
+}
+
 macro_rules! ops {
     ($($name:ident),*) => {
         #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -228,5 +241,13 @@ ops!(
     SwitchQueue,
     DeleteQueue,
     SubmitCanary,
-    AwaitJobs
+    AwaitJobs,
+    CreateVpc,
+    EnableDns,
+    CreateSubnet,
+    CreateInternetGateway,
+    Attachment,
+    DeletePart,
+    RevokeRules,
+    AwaitVacancy
 );

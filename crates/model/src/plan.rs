@@ -86,6 +86,28 @@ pub enum State {
     DisableCreated,
     UndoCreateEnvironment,
     UndoUpdateEnvironment,
+
+    CreateVpc,
+    EnableDns,
+    CreateSubnet,
+    CreateInternetGateway,
+    AttachInternetGateway,
+    DeleteVpcTwins,
+    DeleteGatewayTwins,
+    UndoCreateVpc,
+    UndoCreateSubnet,
+    UndoCreateInternetGateway,
+    UndoAttachInternetGateway,
+    AwaitVacancy,
+    RevokeIngress,
+    RevokeEgress,
+    DeleteSubnet,
+    DeleteRouteTable,
+    DeleteSecurityGroup,
+    DeleteNetworkAcl,
+    DetachInternetGateway,
+    DeleteInternetGateway,
+    DeleteVpc,
 }
 
 /// One thing for one action to do.
@@ -258,12 +280,7 @@ impl Plan {
             irreversible: step.irreversible,
         };
         PlanView {
-            steps: self
-                .steps
-                .iter()
-                .filter(|step| step.key().state() != <&str>::from(State::ReleaseTwins))
-                .map(step)
-                .collect(),
+            steps: self.steps.iter().filter(|step| !step.task.op.removes_twins()).map(step).collect(),
             differences: self.differences.clone(),
             quotas: self.quotas.clone(),
             monthly_cost_usd: self.monthly_cost_cents as f64 / 100.0,
@@ -272,13 +289,17 @@ impl Plan {
 }
 
 fn fill_in(value: &Value, journal: &Journal) -> Value {
+    // A subnet may be named `made_by` too.
+    let is_step = |key: &Value| key.as_str().is_some_and(|key| StepKey::from(key).state().parse::<State>().is_ok());
     let receipt = |key: &Value| Some(&journal.done(&key.as_str()?.into())?.receipt);
     match value {
-        Value::Object(fields) => match (fields.get("made_by"), fields.get("ip_of")) {
-            (Some(key), _) => receipt(key).and_then(|receipt| receipt.id.clone()).into(),
-            (_, Some(key)) => receipt(key).and_then(|receipt| receipt.ip.clone()).into(),
-            _ => fields.iter().map(|(name, value)| (name.clone(), fill_in(value, journal))).collect(),
-        },
+        Value::Object(fields) => {
+            match (fields.get("made_by").filter(|key| is_step(key)), fields.get("ip_of").filter(|key| is_step(key))) {
+                (Some(key), _) => receipt(key).and_then(|receipt| receipt.id.clone()).into(),
+                (_, Some(key)) => receipt(key).and_then(|receipt| receipt.ip.clone()).into(),
+                _ => fields.iter().map(|(name, value)| (name.clone(), fill_in(value, journal))).collect(),
+            }
+        }
         Value::Array(items) => items.iter().map(|item| fill_in(item, journal)).collect(),
         other => other.clone(),
     }

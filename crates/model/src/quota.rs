@@ -14,15 +14,26 @@ pub enum Quota {
     Addresses,
     NatGateways(Zone),
     RouteTables(VpcId),
+    Subnets(VpcId),
+    Vpcs,
+    InternetGateways,
 }
 
 impl Quota {
+    /// Stands for the id of a VPC that does not exist yet.
+    pub fn scope_of_new_network(name: &str) -> VpcId {
+        format!("network `{name}`").as_str().into()
+    }
+
     /// The service and quota codes of Service Quotas.
     pub fn codes(&self) -> (&'static str, &'static str) {
         match self {
             Self::Addresses => ("ec2", "L-0263D0A3"),
             Self::NatGateways(_) => ("vpc", "L-FE5A380F"),
             Self::RouteTables(_) => ("vpc", "L-589F43AA"),
+            Self::Subnets(_) => ("vpc", "L-407747CB"),
+            Self::Vpcs => ("vpc", "L-F678F1CE"),
+            Self::InternetGateways => ("vpc", "L-A4707A72"),
         }
     }
 
@@ -32,6 +43,9 @@ impl Quota {
             Self::Addresses => "AddressLimitExceeded",
             Self::NatGateways(_) => "NatGatewayLimitExceeded",
             Self::RouteTables(_) => "RouteTableLimitExceeded",
+            Self::Subnets(_) => "SubnetLimitExceeded",
+            Self::Vpcs => "VpcLimitExceeded",
+            Self::InternetGateways => "InternetGatewayLimitExceeded",
         }
     }
 }
@@ -42,6 +56,9 @@ impl fmt::Display for Quota {
             Self::Addresses => write!(f, "Elastic IPs"),
             Self::NatGateways(zone) => write!(f, "NAT gateways in {zone}"),
             Self::RouteTables(vpc) => write!(f, "route tables in {vpc}"),
+            Self::Subnets(vpc) => write!(f, "subnets in {vpc}"),
+            Self::Vpcs => write!(f, "VPCs"),
+            Self::InternetGateways => write!(f, "internet gateways"),
         }
     }
 }

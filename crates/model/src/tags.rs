@@ -1,10 +1,12 @@
 //! The tags that stepback writes and respects.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
 use crate::ids::{VpcId, Zone};
+use crate::janitor::ExpiresBy;
+use crate::time::Timestamp;
 
 pub const CHANGE: &str = "stepback:change";
 pub const STEP: &str = "stepback:step";
@@ -60,6 +62,9 @@ pub struct Marks {
     pub egress: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub expires: Option<String>,
+    /// The values of `ExpiresBy` in another letter case, and an empty one.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub other_expiries: Vec<String>,
     /// Who else manages the resource, in words.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub managed_by: Option<String>,
@@ -77,7 +82,8 @@ impl Marks {
                 STEP => marks.step = text,
                 NAME => marks.name = text,
                 EGRESS => marks.egress = text,
-                EXPIRES => marks.expires = text,
+                EXPIRES if text.is_some() => marks.expires = text,
+                _ if key.trim().eq_ignore_ascii_case(EXPIRES) => marks.other_expiries.push(value.to_owned()),
                 CLOUDFORMATION_STACK => marks.managed_by = Some(format!("CloudFormation stack `{value}`")),
                 _ if key.eq_ignore_ascii_case(PROTECT) => marks.protected = true,
                 _ if managed.claims(key, value) => marks.managed_by = Some(format!("another tool (`{key}: {value}`)")),
@@ -85,6 +91,20 @@ impl Marks {
             }
         }
         marks
+    }
+
+    /// What the janitor reads. Tags that disagree make a text that is no date.
+    pub fn expires_by(&self) -> Option<String> {
+        let values: BTreeSet<&str> = self.expires.iter().chain(&self.other_expiries).map(|text| text.trim()).collect();
+        (!values.is_empty()).then(|| Vec::from_iter(values).join(" | "))
+    }
+
+    /// Fails if the tags ask for it to stay. The error completes "It …".
+    pub fn check_expired(&self, now: Timestamp) -> Result<(), String> {
+        if self.protected {
+            return Err("is tagged `stepback:protect`".into());
+        }
+        self.expires_by().map_or(Ok(()), |tag| ExpiresBy::read(&tag).passed(now).map(drop))
     }
 
     pub fn made_by_stepback(&self) -> bool {

@@ -7,6 +7,8 @@ use stepback_model::request::{AddressSelector, EgressDisable, EgressEnable, EipA
 use stepback_model::tags;
 use stepback_sandbox::resources::{Address, GatewayState, Resources};
 
+use crate::network;
+
 /// Each way in which `after` falls short.
 pub fn shortfalls(goal: &Goal, before: &Resources, after: &Resources) -> Vec<String> {
     let mut found = match goal {
@@ -20,8 +22,18 @@ pub fn shortfalls(goal: &Goal, before: &Resources, after: &Resources) -> Vec<Str
         Goal::BatchReplace(goal) => crate::batch::replace_shortfalls(goal, &before.batch, &after.batch),
         Goal::BatchDelete(goal) => crate::batch::delete_shortfalls(goal, &before.batch, &after.batch),
         Goal::EgressDisable(goal) => no_egress(goal, before, after),
+        Goal::QueueDelete(goal) => {
+            let is_there = after.batch.queues.get(goal.job_queue.as_str()).is_some_and(|queue| queue.life.is_there());
+            is_there.then(|| format!("{} is still there", goal.job_queue)).into_iter().collect()
+        }
+        Goal::NetworkCreate(goal) => network::create_shortfalls(goal, after),
+        Goal::NetworkDelete(goal) => network::delete_shortfalls(goal, before, after),
+        Goal::SubnetRoute(goal) => network::route_shortfalls(goal, after),
+        // It promises to delete nothing that should stay, and not that any one thing goes.
+        Goal::Janitor(_) => Vec::new(),
     };
-    for subnet in before.subnets.keys() {
+    let is_moved = |subnet: &str| matches!(goal, Goal::SubnetRoute(goal) if goal.subnet_id.as_str() == subnet);
+    for subnet in before.subnets.keys().filter(|subnet| after.subnets.contains_key(*subnet) && !is_moved(subnet)) {
         let is_named = goal.subnets().iter().any(|named| named.as_str() == subnet);
         let others = |all| {
             routes_of(all, subnet).into_iter().filter(|(to, _)| !is_named || to != DEFAULT_ROUTE).collect::<Vec<_>>()

@@ -7,6 +7,7 @@
 mod batch;
 mod goal;
 mod inventory;
+mod network;
 mod promises;
 mod service;
 pub mod sweep;

@@ -41,9 +41,12 @@ pub fn check_service(calls: &[Call]) -> Vec<Violation> {
             dead.map(|(table, gateway)| format!("{} left {table} routing to the unready {gateway}", call.action)),
         );
 
+        // Other routes are just what `subnet-route` is asked for.
+        let may_lose_routes = call.caller.session.contains("-subnet-route:");
         for subnet in before
             .subnets
             .keys()
+            .filter(|subnet| after.subnets.contains_key(*subnet) && !may_lose_routes)
             .filter(|subnet| before.table_of(subnet).map(|(id, _)| id) != after.table_of(subnet).map(|(id, _)| id))
         {
             let kept = routes_of(after, subnet);

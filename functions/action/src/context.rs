@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 
 use aws_config::retry::RetryConfig;
 use aws_config::timeout::TimeoutConfig;
-use aws_config::{BehaviorVersion, ConfigLoader, SdkConfig};
+use aws_config::{AppName, BehaviorVersion, ConfigLoader, SdkConfig};
 use stepback_ledger::Ledger;
 use stepback_model::report::Engine;
 use stepback_model::tags::ManagedTags;
@@ -14,6 +14,9 @@ use stepback_model::time::Timestamp;
 
 /// Well inside any function's time-out, so that a silent call is reported by the function itself.
 const CALL_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// Goes into the user agent of every call, and so into CloudTrail.
+pub const APP_NAME: &str = "stepback";
 
 #[derive(Clone, Debug)]
 pub struct Settings {
@@ -50,7 +53,9 @@ impl Context {
     pub fn new(config: &SdkConfig, settings: Settings) -> Self {
         // The SDK would repeat a create whose reply was lost. Retrying is the state machine's job.
         let timeouts = TimeoutConfig::builder().operation_timeout(CALL_TIMEOUT).build();
-        let config = config.to_builder().retry_config(RetryConfig::disabled()).timeout_config(timeouts).build();
+        let mut config = config.to_builder().retry_config(RetryConfig::disabled()).timeout_config(timeouts);
+        config.set_app_name(AppName::new(APP_NAME).ok());
+        let config = config.build();
         let ledger = Ledger::new(&config, &settings.prefix);
         Self { settings, ledger, config, clients: RefCell::default() }
     }

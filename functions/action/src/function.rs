@@ -24,6 +24,8 @@ pub struct Spec {
     pub timeout: Seconds,
     /// The one IAM action with which it alters the account.
     pub writes: Option<&'static str>,
+    /// Whether it may delete what stepback did not create.
+    pub reaches_foreign: bool,
     /// Its other IAM actions, apart from those on the ledger.
     pub needs: &'static [&'static [&'static str]],
     pub ledger: LedgerAccess,
@@ -34,12 +36,24 @@ impl Spec {
     pub const LONGEST_TIMEOUT: Seconds = Seconds(60);
 
     pub const fn new(name: &'static str, summary: &'static str) -> Self {
-        Self { name, summary, timeout: Seconds(30), writes: None, needs: &[], ledger: LedgerAccess::Read }
+        Self {
+            name,
+            summary,
+            timeout: Seconds(30),
+            writes: None,
+            reaches_foreign: false,
+            needs: &[],
+            ledger: LedgerAccess::Read,
+        }
     }
 
     /// Every write is entered in the journal, so this includes writing to the ledger.
     pub const fn writes(self, action: &'static str) -> Self {
         Self { writes: Some(action), ledger: LedgerAccess::Write, ..self }
+    }
+
+    pub const fn whoever_made_it(self) -> Self {
+        Self { reaches_foreign: true, ..self }
     }
 
     pub const fn needs(self, needs: &'static [&'static [&'static str]]) -> Self {

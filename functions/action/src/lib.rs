@@ -4,14 +4,16 @@
 mod context;
 mod function;
 mod lambda;
+mod round;
 mod timer;
 mod turn;
 mod verify;
 mod write;
 
-pub use context::{Context, Settings, behavior_version, sdk_defaults};
+pub use context::{APP_NAME, Context, Settings, behavior_version, sdk_defaults};
 pub use function::{Action, Function, LedgerAccess, Spec, error_payload};
 pub use lambda::serve;
+pub use round::{Child, Round, RoundInput, Unstarted};
 pub use timer::Pause;
 pub use turn::{JobInput, Progress, Turn};
 pub use verify::{ChangeInput, verify};

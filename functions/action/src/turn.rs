@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use stepback_ledger::{Direction, Head, OpenJournal};
 use stepback_model::change::Change;
 use stepback_model::error::{Error, Kind, Result};
-use stepback_model::journal::{Entry, Receipt, Status};
+use stepback_model::journal::{Entry, Status};
 use stepback_model::op::{Op, Ref};
 use stepback_model::plan::Job;
 use stepback_model::tags::{self, Marks, Tags};
@@ -95,15 +95,9 @@ impl<'a> Turn<'a> {
     /// This job's entry as it is, or a blank one.
     pub fn entry_to_edit(&self) -> Entry {
         self.entry().cloned().unwrap_or_else(|| Entry {
-            sequence: self.journal.next_sequence(),
-            status: Status::Void,
-            at: self.began,
-            unanswered: 0,
-            generation: 0,
             undoes: self.job.undoes.clone(),
             irreversible: self.job.irreversible,
-            effects: Vec::new(),
-            receipt: Receipt::default(),
+            ..Entry::blank(self.journal.next_sequence(), self.began)
         })
     }
 
@@ -128,6 +122,13 @@ impl<'a> Turn<'a> {
         } else {
             Error::not_ready(format!("{message}, by a read that may be stale"))
         }
+    }
+
+    /// The same, for something that no longer reads back.
+    pub fn gone(&self, id: &str) -> Error {
+        Some(self.drift(&format!("`{id}` is gone")))
+            .filter(|error| error.kind == Kind::NotReady)
+            .unwrap_or_else(|| Error::vanished(id))
     }
 
     pub fn resolve<T: Clone + for<'s> From<&'s str>>(&self, reference: &Ref<T>) -> Result<T> {

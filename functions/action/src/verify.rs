@@ -3,12 +3,15 @@
 use serde::Deserialize;
 use stepback_ledger::Direction;
 use stepback_model::change::Change;
-use stepback_model::effect::{Resource, Slot};
+use stepback_model::effect::{Attribute, Resource, Slot, Witness};
 use stepback_model::error::{Error, Kind, Result};
 use stepback_model::facts::Facts;
-use stepback_model::time::Timestamp;
+use stepback_model::time::{Seconds, Timestamp};
 
 use crate::{Context, Progress};
+
+/// For which EC2 may not know a new id.
+const LONGEST_LAG: Seconds = Seconds::minutes(5);
 
 #[derive(Deserialize)]
 pub struct ChangeInput {
@@ -35,6 +38,15 @@ pub async fn verify(
             && (is_forward || undone.iter().any(|effect| effect.slot == witness.slot))
     });
     let facts = observe(&witnesses.iter().map(|witness| &witness.slot).collect::<Vec<_>>()).await?;
+    let is_missing = |witness: &&Witness| {
+        witness.slot.attribute == Attribute::Existence
+            && witness.value.is_some()
+            && witness.slot.read(&facts) == Some(None)
+    };
+    let is_past_lag = journal.last_write().is_some_and(|write| began >= LONGEST_LAG.after(write));
+    if let Some(witness) = witnesses.iter().find(is_missing).filter(|_| is_forward && is_past_lag) {
+        return Err(Error::vanished(&witness.slot.id));
+    }
     if let Some(witness) = witnesses.iter().find(|witness| witness.finds_stale(&facts, began)) {
         return Err(Error::not_ready(format!("The {} does not yet read as it was left", witness.slot)));
     }

@@ -37,6 +37,8 @@ pub enum Look<Call> {
     Needless,
     /// The account is neither as the plan expected nor as it should become.
     Drifted(String),
+    /// The resource with this id, which the plan relies on, does not read back.
+    Gone(String),
 }
 
 /// A function that makes one kind of write.
@@ -74,6 +76,7 @@ impl<W: Write> Action for W {
             Look::Made(record) => finish(&mut turn, record).await,
             Look::Needless => Ok(Progress::Skipped),
             Look::Drifted(message) => Err(turn.drift(&message)),
+            Look::Gone(id) => Err(turn.gone(&id)),
         }
     }
 }

@@ -29,21 +29,10 @@ impl Action for AwaitBatch {
         let Some(entry) = turn.journal.done(&turn.job.task.key) else { return Ok(Progress::Skipped) };
         let facts = read::facts(cx).await?;
         // A resumed change passes its earlier steps again, and what they set may have been set anew since.
-        let later = || {
-            turn.journal
-                .0
-                .values()
-                .filter(|other| other.sequence > entry.sequence && other.status != journal::Status::Void)
-        };
-        let is_latest = |effect: &&Effect| {
-            !later()
-                .flat_map(|other| &other.effects)
-                .any(|other| (other.slot.resource, &other.slot.id) == (effect.slot.resource, &effect.slot.id))
-        };
         entry
             .effects
             .iter()
-            .filter(is_latest)
+            .filter(|effect| !turn.journal.has_superseded(entry, effect))
             .try_for_each(|effect| check(&turn, entry, effect, &facts))
             .map(|()| Progress::Done)
     }
@@ -64,16 +53,10 @@ fn check(turn: &Turn<'_>, entry: &Entry, effect: &Effect, facts: &Facts) -> Resu
     let (slot, all) = (&effect.slot, facts.batch.as_ref());
     let environment =
         all.and_then(|all| all.environment(&slot.id)).filter(|_| slot.resource == Resource::ComputeEnvironment);
-    let queue = all.and_then(|all| all.queue(&slot.id)).filter(|_| slot.resource == Resource::JobQueue);
-    let Some(standing) = environment.map(|environment| &environment.standing).or(queue.map(|queue| &queue.standing))
-    else {
+    let Some(standing) = all.and_then(|all| all.standing(slot.resource, &slot.id)) else {
         // An undo that disables something has no more to do once it is gone.
         let may_be_gone = effect.deletes() || (turn.job.undoes.is_some() && turn.is_settled_since(entry.at));
-        return if may_be_gone {
-            Ok(())
-        } else {
-            Err(turn.drift(&format!("The {} `{}` is not there", slot.resource, slot.id)))
-        };
+        return if may_be_gone { Ok(()) } else { Err(turn.gone(&slot.id)) };
     };
     if effect.deletes() {
         let has_failed = standing.status == Status::Invalid && turn.is_settled_since(entry.at);
@@ -111,8 +94,7 @@ impl Action for AdmitEnvironment {
             Err(progress) => return Ok(progress),
         };
         let batch_op::AdmitEnvironment { environment: name } = turn.op()?;
-        let environment =
-            read::environment(cx, &name).await?.ok_or_else(|| turn.drift(&format!("`{name}` is gone")))?;
+        let environment = read::environment(cx, &name).await?.ok_or_else(|| turn.gone(name.as_str()))?;
         read::check_settled(&name, &environment.standing)?;
         if environment.standing.status == Status::Invalid {
             return Err(invalid(&name, &environment.standing));

@@ -87,6 +87,12 @@ impl Action for InspectBatch {
                     queue.jobs = read::jobs(cx, &queue.name).await?;
                 }
             }
+            Goal::QueueDelete(delete) => {
+                for queue in all.queues.iter_mut().filter(|queue| queue.name == delete.job_queue) {
+                    read::check_settled(&queue.name, &queue.standing)?;
+                    queue.jobs = read::jobs(cx, &queue.name).await?;
+                }
+            }
             _ => {}
         }
         Ok(Facts { batch: Some(all), ..facts })

@@ -10,6 +10,7 @@ mod inspect;
 mod queue_order;
 mod queue_state;
 mod read;
+mod survey;
 mod switch_environment;
 mod update_environment;
 
@@ -22,6 +23,7 @@ pub use inspect::{InspectBatch, ResolveBatch, VerifyBatch};
 pub use queue_order::SetQueueOrder;
 pub use queue_state::{DeleteQueue, SwitchQueue};
 use stepback_action::Function;
+pub use survey::{SURVEY_PERMISSIONS, survey};
 pub use switch_environment::SwitchEnvironment;
 pub use update_environment::UpdateEnvironment;
 

@@ -41,7 +41,7 @@ pub async fn queue(cx: &Context, name: &QueueName) -> Result<Option<Queue>> {
     Ok(queues(cx, Some(vec![name.into()])).await?.into_iter().find(|queue| queue.name == *name))
 }
 
-async fn environments(cx: &Context, names: Option<Vec<String>>) -> Result<Vec<Environment>> {
+pub async fn environments(cx: &Context, names: Option<Vec<String>>) -> Result<Vec<Environment>> {
     let (mut all, mut token) = (Vec::new(), None);
     loop {
         let raw = RawReply::default();
@@ -106,6 +106,7 @@ fn convert_environment(cx: &Context, described: &Value) -> Option<Environment> {
             state: if text("state") == Some("DISABLED") { Switch::Disabled } else { Switch::Enabled },
             status: status(text("status"))?,
             reason: text("statusReason").unwrap_or_default().to_owned(),
+            tags: tags.clone().map(|(key, value)| (key.to_owned(), value.to_owned())).collect(),
             marks: Marks::read(tags, &cx.settings.managed_tags),
         },
         cluster: text("ecsClusterArn").filter(|_| !definition.contains_key("eksConfiguration")).map(str::to_owned),
@@ -115,7 +116,7 @@ fn convert_environment(cx: &Context, described: &Value) -> Option<Environment> {
     })
 }
 
-async fn queues(cx: &Context, names: Option<Vec<String>>) -> Result<Vec<Queue>> {
+pub async fn queues(cx: &Context, names: Option<Vec<String>>) -> Result<Vec<Queue>> {
     let described = batch(cx)
         .describe_job_queues()
         .set_job_queues(names)
@@ -139,6 +140,7 @@ fn convert_queue(cx: &Context, queue: &JobQueueDetail) -> Option<Queue> {
             state: if queue.state() == Some(&JqState::Disabled) { Switch::Disabled } else { Switch::Enabled },
             status: status(queue.status().map(|status| status.as_str()))?,
             reason: queue.status_reason().unwrap_or_default().to_owned(),
+            tags: tags.clone().map(|(key, value)| (key.to_owned(), value.to_owned())).collect(),
             marks: Marks::read(tags, &cx.settings.managed_tags),
         },
         order: places

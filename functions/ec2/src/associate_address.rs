@@ -47,7 +47,7 @@ impl Write for AssociateAddress {
                     "InvalidAllocationID.NotFound",
                     format!("The new address `{id}` cannot be read"),
                 )),
-                None => Ok(Look::Drifted(format!("Address `{id}` is gone"))),
+                None => Ok(Look::Gone(id.to_string())),
             };
         };
         if address.is_on(seat) {
@@ -77,7 +77,7 @@ impl Write for AssociateAddress {
         if let Some(instance) = &seat.instance {
             let found = targets::instance(turn.cx, instance).await?;
             let Some((target, primary)) = found.as_ref().and_then(|target| Some((target, target.live_seat()?))) else {
-                return Ok(Look::Drifted(format!("Instance `{instance}` is gone")));
+                return Ok(Look::Gone(instance.to_string()));
             };
             if target.state == Some(InstanceState::Pending) {
                 return Err(Error::not_ready(format!("Instance `{instance}` is still pending")));

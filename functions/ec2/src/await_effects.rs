@@ -46,9 +46,7 @@ impl Action for AwaitEffects {
             facts.gateway(&effect.slot.id).filter(|_| effect.slot.resource == Resource::NatGateway && effect.creates());
         Err(match (gateway, effect.slot.read(&facts).flatten()) {
             (Some(gateway), _) if gateway.state == GatewayState::Failed => give_up(&mut turn, gateway).await?,
-            (Some(gateway), _) if !gateway.is_live() => {
-                turn.drift(&format!("The new NAT gateway `{}` has been deleted", gateway.id))
-            }
+            (Some(gateway), _) if !gateway.is_live() => turn.gone(gateway.id.as_str()),
             (_, Some(_)) if effect.deletes() => Error::not_ready(format!("The {} is not gone yet", effect.slot)),
             (_, Some(value)) if value.is_empty() => {
                 Error::not_ready(format!("The {} reads back without its IP", effect.slot))

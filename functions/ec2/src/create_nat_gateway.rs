@@ -51,7 +51,7 @@ impl Write for CreateNatGateway {
                 "InvalidAllocationID.NotFound",
                 format!("The new address `{id}` cannot be read"),
             )),
-            (_, None) => Ok(Look::Drifted(format!("Address `{id}` is gone"))),
+            (_, None) => Ok(Look::Gone(id.to_string())),
         }
     }
 

@@ -6,7 +6,6 @@ use stepback_aws::Classify;
 use stepback_model::effect::{AVAILABLE, Effect, Resource, UNKNOWN_ID};
 use stepback_model::error::Result;
 use stepback_model::op;
-use stepback_model::tags::Tags;
 
 use crate::read::routing;
 use crate::{ec2, required_id, tagging};
@@ -25,7 +24,8 @@ impl Write for CreateRouteTable {
     type Call = ();
 
     async fn look(turn: &Turn<'_>, op: &Self::Op) -> Result<Look<()>> {
-        let tables = if turn.is_in_doubt() { routing::tables_in(turn.cx, &op.vpc).await? } else { Vec::new() };
+        let tables =
+            if turn.is_in_doubt() { routing::tables_in(turn.cx, &turn.resolve(&op.vpc)?).await? } else { Vec::new() };
         Ok(match tables.iter().find(|table| turn.made(&turn.job.task.key, &table.marks)) {
             Some(table) => Look::Made(Record::made(created(table.id.as_str()))),
             None => Look::Due((), Record::of([created(UNKNOWN_ID)])),
@@ -33,10 +33,10 @@ impl Write for CreateRouteTable {
     }
 
     async fn send(turn: &Turn<'_>, op: &Self::Op, (): (), record: &mut Record) -> Result<()> {
-        let tags = tagging::specification(turn, ResourceType::RouteTable, &Tags::new());
+        let tags = tagging::named(turn, ResourceType::RouteTable, op.name.as_ref());
         let call = ec2(turn.cx)
             .create_route_table()
-            .vpc_id(&op.vpc)
+            .vpc_id(&turn.resolve(&op.vpc)?)
             .client_token(turn.client_token())
             .tag_specifications(tags);
         let reply = call.send().await.classify()?;

@@ -12,6 +12,8 @@ use crate::ec2;
 use crate::read::{gateways, routing};
 
 pub struct DeleteNatGateway;
+/// The same, with the right to delete one that stepback did not create.
+pub struct TearDownNatGateway;
 
 fn deleted(id: &NatGatewayId) -> Effect {
     Effect::deleted(Resource::NatGateway, id, AVAILABLE)
@@ -30,7 +32,7 @@ impl Write for DeleteNatGateway {
             (Some(id), _) => gateway.id == *id,
             (None, step) => step.is_some_and(|step| turn.made(step, &gateway.marks)),
         };
-        let all = gateways::all(turn.cx).await?;
+        let all = gateways::in_vpc(turn.cx, &op.vpc).await?;
         let Some(gateway) = all.iter().filter(is_meant).find(|gateway| gateway.is_live()) else {
             let leaving = all.iter().filter(is_meant).find(|gateway| !gateway.is_gone()).map(|gateway| &gateway.id);
             return Ok(Look::Holds(known.as_ref().or(leaving).map(deleted).into_iter().collect()));
@@ -50,5 +52,19 @@ impl Write for DeleteNatGateway {
 
     async fn send(turn: &Turn<'_>, _: &Self::Op, id: NatGatewayId, _: &mut Record) -> Result<()> {
         ec2(turn.cx).delete_nat_gateway().nat_gateway_id(&id).send().await.classify().map(drop)
+    }
+}
+
+impl Write for TearDownNatGateway {
+    const SPEC: Spec = Spec { name: "TearDownNatGateway", ..<DeleteNatGateway as Write>::SPEC }.whoever_made_it();
+    type Op = op::DeleteNatGateway;
+    type Call = NatGatewayId;
+
+    async fn look(turn: &Turn<'_>, op: &Self::Op) -> Result<Look<NatGatewayId>> {
+        DeleteNatGateway::look(turn, op).await
+    }
+
+    async fn send(turn: &Turn<'_>, op: &Self::Op, id: NatGatewayId, record: &mut Record) -> Result<()> {
+        DeleteNatGateway::send(turn, op, id, record).await
     }
 }

@@ -26,7 +26,7 @@ impl Write for DeleteRouteTable {
 
     async fn look(turn: &Turn<'_>, op: &Self::Op) -> Result<Look<RouteTableId>> {
         let known = Ref::<RouteTableId>::made_by(&op.made_by).resolve(&turn.journal);
-        let tables = routing::tables_in(turn.cx, &op.vpc).await?;
+        let tables = routing::tables_in(turn.cx, &turn.resolve(&op.vpc)?).await?;
         let Some(table) =
             tables.iter().find(|table| known.as_ref() == Some(&table.id) || turn.made(&op.made_by, &table.marks))
         else {

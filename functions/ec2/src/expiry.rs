@@ -58,7 +58,7 @@ async fn look(turn: &Turn<'_>, op: &op::SetExpiry) -> Result<Look<Tag>> {
     }
     Ok(match effect.slot.read(&slots::observe(turn.cx, &[&effect.slot]).await?) {
         None if turn.job.undoes.is_some() => Look::Holds(vec![effect]),
-        None => Look::Drifted(format!("`{}` is gone", op.id)),
+        None => Look::Gone(op.id.clone()),
         Some(current) if current == effect.after => Look::Holds(vec![effect]),
         Some(current) if current == effect.before => {
             Look::Due(Tag::builder().key(EXPIRES).set_value(effect.after.clone()).build(), Record::of([effect]))

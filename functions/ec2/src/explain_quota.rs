@@ -22,6 +22,7 @@ impl Action for ExplainQuota {
         routing::SUBNET_PERMISSIONS,
         routing::TABLE_PERMISSIONS,
         quotas::PERMISSIONS,
+        &["ec2:DescribeInternetGateways", "ec2:DescribeVpcs"],
     ]);
     type Input = Input;
     type Output = Failure;
@@ -46,7 +47,11 @@ async fn explain(cx: &Context, change: &Change, planned: &Need) -> Result<String
     let usage = match &planned.quota {
         Quota::Addresses => limit.of_addresses(&addresses),
         Quota::NatGateways(zone) => limit.of_gateways(zone, &gateways, &quotas::gateway_hosts(cx, &gateways).await?),
-        Quota::RouteTables(vpc) => limit.of_tables(vpc, &routing::tables_in(cx, vpc).await?),
+        Quota::RouteTables(vpc) | Quota::Subnets(vpc) if vpc.as_str().starts_with("vpc-") => {
+            quotas::of_network(cx, &change.account, planned.quota.clone(), Some(&routing::network(cx, vpc).await?))
+                .await?
+        }
+        other => quotas::of_network(cx, &change.account, other.clone(), None).await?,
     };
     // The rollback is about to free this change's own.
     let own = usage.made_by.iter().filter(|id| *id == change.id.as_str()).count();

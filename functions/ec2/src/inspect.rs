@@ -13,7 +13,8 @@ use stepback_model::op::Op;
 use stepback_model::quota::Quota;
 use stepback_model::request::{AddressSelector, Goal};
 
-use crate::read::{addresses, quotas, routing, targets};
+use crate::inspect_network;
+use crate::read::{addresses, listing, quotas, routing, targets, vpcs};
 use crate::resolve::named_resources;
 
 /// How many idle addresses a quota refusal can choose its suggestions from.
@@ -35,6 +36,10 @@ impl Action for Inspect {
             routing::SUBNET_PERMISSIONS,
             routing::TABLE_PERMISSIONS,
             quotas::PERMISSIONS,
+            listing::VPC_PERMISSIONS,
+            listing::CONTENT_PERMISSIONS,
+            vpcs::PERMISSIONS,
+            vpcs::DNS_PERMISSIONS,
         ])
         .slow();
     type Input = Input;
@@ -43,13 +48,25 @@ impl Action for Inspect {
     async fn run(cx: &Context, Input { change, witnesses }: Input) -> Result<Facts> {
         let began = cx.now();
         let goal = &change.request.goal;
-        let mut facts = named_resources(cx, goal).await?;
+        let is_about_network = matches!(goal, Goal::NetworkCreate(_) | Goal::NetworkDelete(_));
+        let mut facts = if is_about_network {
+            inspect_network::inspect(cx, &change, &witnesses).await?
+        } else {
+            named_resources(cx, goal, &witnesses).await?
+        };
         let first = goal.subnets().iter().find_map(|id| facts.named_subnets.iter().find(|subnet| subnet.id == *id));
         if let Some(subnet) = first {
             facts.network = Some(routing::network(cx, &subnet.vpc).await?);
         }
         if let Some(witness) = witnesses.iter().find(|witness| witness.finds_stale(&facts, began)) {
             return Err(Error::not_ready(format!("The {} does not yet read as the last change left it", witness.slot)));
+        }
+        if is_about_network {
+            // An undo must see every route that its tables have gained.
+            if change.undoes.is_none() {
+                inspect_network::trim(&mut facts);
+            }
+            return Ok(facts);
         }
         let mut relevant = BTreeSet::new();
         if change.undoes.is_some() {
@@ -107,6 +124,10 @@ fn unseen(goal: &Goal, facts: &Facts) -> Option<String> {
     match goal {
         Goal::EipAttach(attach) => address.or(facts.targets.is_empty().then(|| attach.target.to_string())),
         Goal::EgressEnable(enable) => address.or(subnet(&enable.subnet_ids)).or(subnet(&enable.public_subnet_ids)),
+        Goal::SubnetRoute(route) => {
+            let table = facts.table(route.route_table_id.as_str()).is_none().then(|| route.route_table_id.to_string());
+            subnet(goal.subnets()).or(table)
+        }
         _ => None,
     }
 }
@@ -133,7 +154,7 @@ async fn read_quotas(cx: &Context, goal: &Goal, facts: &mut Facts) -> Result<()>
     if may_allocate {
         facts.quotas.push(quotas::limit(cx, &Quota::Addresses).await?.of_addresses(&facts.addresses));
     }
-    let Some(network) = &facts.network else { return Ok(()) };
+    let Some(network) = facts.network.as_ref().filter(|_| !matches!(goal, Goal::SubnetRoute(_))) else { return Ok(()) };
     facts.quotas.push(
         quotas::limit(cx, &Quota::RouteTables(network.vpc.clone())).await?.of_tables(&network.vpc, &network.tables),
     );
@@ -190,7 +211,10 @@ fn trim(goal: &Goal, relevant: &BTreeSet<String>, facts: &mut Facts) {
         |id| addresses.iter().any(|address| matches!(&address.holder, Some(Holder::Gateway(holder)) if *holder == id));
     facts.gateways.retain(|gateway| !gateway.is_gone() && (gateway.vpc == vpc || holds_one(gateway.id.clone())));
     let Some(network) = &mut facts.network else { return };
-    let current: Vec<_> = goal.subnets().iter().filter_map(|id| Some(network.table_of(id)?.id.clone())).collect();
+    let mut current: Vec<_> = goal.subnets().iter().filter_map(|id| Some(network.table_of(id)?.id.clone())).collect();
+    if let Goal::SubnetRoute(route) = goal {
+        current.push(route.route_table_id.clone());
+    }
     for table in
         network.tables.iter_mut().filter(|table| !current.contains(&table.id) && !relevant.contains(table.id.as_str()))
     {

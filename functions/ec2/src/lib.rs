@@ -1,7 +1,15 @@
-//! The EC2 functions: addresses, NAT gateways and routes.
+//! The EC2 functions: addresses, NAT gateways, routes and whole networks.
 
 mod allocate_address;
 mod associate_address;
+mod attachment;
+mod await_vacancy;
+mod create_part;
+mod delete_part;
+mod enable_dns;
+mod inspect_network;
+mod revoke_rules;
+
 mod await_effects;
 mod create_nat_gateway;
 mod create_route_table;
@@ -22,19 +30,29 @@ mod verify;
 
 pub use allocate_address::AllocateAddress;
 pub use associate_address::AssociateAddress;
+pub use attachment::{AttachInternetGateway, DetachInternetGateway};
 pub use await_effects::AwaitEffects;
+pub use await_vacancy::AwaitVacancy;
 pub use create_nat_gateway::CreateNatGateway;
+pub use create_part::{CreateInternetGateway, CreateSubnet, CreateVpc};
 pub use create_route_table::CreateRouteTable;
-pub use delete_nat_gateway::DeleteNatGateway;
+pub use delete_nat_gateway::{DeleteNatGateway, TearDownNatGateway};
+pub use delete_part::{
+    DeleteInternetGateway, DeleteSubnet, DeleteVpc, TearDownInternetGateway, TearDownNetworkAcl, TearDownRouteTable,
+    TearDownSecurityGroup, TearDownSubnet, TearDownVpc,
+};
 pub use delete_route_table::DeleteRouteTable;
 pub use disassociate_address::DisassociateAddress;
+pub use enable_dns::EnableDns;
 pub use expiry::{RemoveExpiry, SetExpiry};
 pub use explain_quota::ExplainQuota;
 pub use headroom::headroom;
 pub use inspect::Inspect;
 pub use move_subnet::{AssociateRouteTable, DisassociateRouteTable, ReplaceRouteTableAssociation};
+pub use read::listing::{CONTENT_PERMISSIONS, SURVEY_PERMISSIONS, by_id, page};
 pub use release_address::ReleaseAddress;
 pub use resolve::Resolve;
+pub use revoke_rules::{RevokeEgress, RevokeIngress};
 pub use route::{CreateRoute, DeleteRoute, ReplaceRoute};
 use stepback_action::{Context, Function};
 use stepback_model::error::{Error, Kind};
@@ -59,6 +77,25 @@ pub const FUNCTIONS: &[Function] = &[
     Function::of::<DisassociateRouteTable>(),
     Function::of::<SetExpiry>(),
     Function::of::<RemoveExpiry>(),
+    Function::of::<CreateVpc>(),
+    Function::of::<EnableDns>(),
+    Function::of::<CreateSubnet>(),
+    Function::of::<CreateInternetGateway>(),
+    Function::of::<AttachInternetGateway>(),
+    Function::of::<DetachInternetGateway>(),
+    Function::of::<DeleteVpc>(),
+    Function::of::<DeleteSubnet>(),
+    Function::of::<DeleteInternetGateway>(),
+    Function::of::<AwaitVacancy>(),
+    Function::of::<RevokeIngress>(),
+    Function::of::<RevokeEgress>(),
+    Function::of::<TearDownNatGateway>(),
+    Function::of::<TearDownSubnet>(),
+    Function::of::<TearDownSecurityGroup>(),
+    Function::of::<TearDownNetworkAcl>(),
+    Function::of::<TearDownRouteTable>(),
+    Function::of::<TearDownInternetGateway>(),
+    Function::of::<TearDownVpc>(),
     Function::of::<AwaitEffects>(),
     Function::of::<Verify>(),
     Function::of::<ExplainQuota>(),

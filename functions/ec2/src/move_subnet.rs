@@ -34,7 +34,8 @@ impl Write for AssociateRouteTable {
     }
 
     async fn send(turn: &Turn<'_>, op: &MoveSubnet, call: Call, _: &mut Record) -> Result<()> {
-        let request = ec2(turn.cx).associate_route_table().subnet_id(&op.subnet).set_route_table_id(call.table);
+        let request =
+            ec2(turn.cx).associate_route_table().subnet_id(&turn.resolve(&op.subnet)?).set_route_table_id(call.table);
         request.send().await.classify().map(drop).map_err(not_ready_on(&["Resource.AlreadyAssociated"]))
     }
 }
@@ -79,16 +80,17 @@ async fn look(turn: &Turn<'_>, op: &MoveSubnet) -> Result<Look<Call>> {
     let resolve = |table: &Option<Ref<RouteTableId>>| {
         table.as_ref().map(|table| turn.resolve(table).map(|id| id.to_string())).transpose()
     };
+    let subnet = turn.resolve(&op.subnet)?;
     let (from, to) = (resolve(&op.from)?, resolve(&op.to)?);
-    let effect = Slot::new(Resource::Subnet, &op.subnet, Attribute::RouteTable).set(from.clone(), to.clone());
-    let tables = routing::tables(turn.cx, "association.subnet-id", &[&op.subnet]).await?;
+    let effect = Slot::new(Resource::Subnet, &subnet, Attribute::RouteTable).set(from.clone(), to.clone());
+    let tables = routing::tables(turn.cx, "association.subnet-id", &[&subnet]).await?;
     let found: Vec<_> = tables
         .iter()
-        .filter_map(|table| Some((table.id.to_string(), table.association(&op.subnet)?.to_owned())))
+        .filter_map(|table| Some((table.id.to_string(), table.association(&subnet)?.to_owned())))
         .collect();
     let (current, association) = found.first().cloned().unzip();
     Ok(if found.len() > 1 {
-        Look::Drifted(format!("`{}` reads as being on two route tables", op.subnet))
+        Look::Drifted(format!("`{}` reads as being on two route tables", subnet))
     } else if current == to {
         Look::Holds(vec![effect])
     } else if current == from {
@@ -96,7 +98,7 @@ async fn look(turn: &Turn<'_>, op: &MoveSubnet) -> Result<Look<Call>> {
     } else {
         Look::Drifted(format!(
             "`{}` is now on {}",
-            op.subnet,
+            subnet,
             current.map_or("the main route table".to_owned(), |id| format!("`{id}`"))
         ))
     })

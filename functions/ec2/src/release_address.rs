@@ -28,7 +28,10 @@ impl Write for ReleaseAddress {
         if turn.head.cached_until.is_some_and(|until| turn.began < until) {
             return Err(Error::not_ready("DNS caches may still give the address out"));
         }
-        let all = addresses::all(turn.cx).await?;
+        let all = match op {
+            op::ReleaseAddress::Address(Ref::Existing(id)) => addresses::only(turn.cx, &[id.as_str()]).await?,
+            _ => addresses::all(turn.cx).await?,
+        };
         let kept = |step: &StepKey| Ref::<AllocationId>::made_by(step).resolve(&turn.journal);
         let is_meant = |address: &&Address| match op {
             op::ReleaseAddress::Address(Ref::Existing(id)) => address.id == *id,

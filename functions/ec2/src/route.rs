@@ -131,7 +131,7 @@ async fn look(turn: &Turn<'_>, op: &SetRoute) -> Result<Look<Call>> {
                 "InvalidRouteTableID.NotFound",
                 format!("The new route table `{id}` cannot be read"),
             )),
-            (_, None) => Ok(Look::Drifted(format!("Route table `{id}` is gone"))),
+            (_, None) => Ok(Look::Gone(id.to_string())),
         };
     };
     let current =

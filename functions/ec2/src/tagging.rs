@@ -2,7 +2,7 @@
 
 use aws_sdk_ec2::types::{ResourceType, Tag, TagSpecification};
 use stepback_action::{Context, Turn};
-use stepback_model::tags::{Marks, Tags};
+use stepback_model::tags::{self, Marks, Tags};
 
 /// Tagging at creation needs this besides the create itself.
 pub const TAG_ON_CREATE: &[&str] = &["ec2:CreateTags"];
@@ -14,6 +14,12 @@ pub fn specification(turn: &Turn<'_>, resource: ResourceType, identity: &Tags) -
         .chain(identity.clone())
         .map(|(key, value)| Tag::builder().key(key).value(value).build());
     TagSpecification::builder().resource_type(resource).set_tags(Some(tags.collect())).build()
+}
+
+/// With the name by which stepback finds it, and the one that the console shows, unless the request gives that.
+pub fn named(turn: &Turn<'_>, resource: ResourceType, name: Option<&String>) -> TagSpecification {
+    let keys = [tags::NAME, "Name"].into_iter().filter(|key| !turn.change.request.common.tags.contains_key(*key));
+    specification(turn, resource, &keys.filter_map(|key| Some((key.to_owned(), name?.clone()))).collect())
 }
 
 pub fn marks(cx: &Context, tags: &[Tag]) -> Marks {

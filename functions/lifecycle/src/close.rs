@@ -5,9 +5,11 @@ use stepback_action::{Action, Context, LedgerAccess, Spec};
 use stepback_ledger::{Direction, Ending, Head, Phase};
 use stepback_model::change::{Change, Failure};
 use stepback_model::error::Result;
+use stepback_model::janitor::Doubt;
 use stepback_model::journal::Journal;
 use stepback_model::plan::Plan;
 use stepback_model::report::{Outcome, Report};
+use stepback_model::time::Timestamp;
 
 use crate::next::Ended;
 use crate::reports::{command, report};
@@ -40,18 +42,16 @@ impl Action for Close {
             return Ok(ended(&head, ledger.result(&change.id).await?));
         }
         let mut head = ledger.fence(change).await?;
-        let (mut unsettled_until, mut undone) = (None, None);
+        let (mut unsettled_until, mut undone, mut doubts) = (None, None, Vec::new());
         let report = if head.phase == Phase::Planning {
             before_any_write(cx, &input, Some(&head))
         } else {
             let (plan, journal) = (ledger.plan(change.subject()).await?, ledger.journal(change.subject()).await?);
             unsettled_until = journal.last_write().map(|write| change.settle().after(write.max(cx.now())));
-            head.uses = plan
-                .uses
-                .iter()
-                .cloned()
-                .chain(journal.net_effects().into_iter().map(|effect| effect.slot.id))
-                .collect();
+            let written = journal.0.values().flat_map(|entry| &entry.effects).map(|effect| effect.slot.id.clone());
+            head.uses = plan.uses.iter().cloned().chain(written).collect();
+            // What an abandoned change left stays, also when that change is undone later.
+            doubts.extend(doubts_of(change, &journal, cx.now()).filter(|_| change.undoes.is_none()));
             after_writes(cx, &input, &head, &plan, &journal)
         };
         if let (Some(subject), Outcome::Done) = (&change.undoes, report.outcome) {
@@ -61,9 +61,20 @@ impl Action for Close {
         head.phase = if report.outcome == Outcome::Stuck { Phase::Stuck } else { Phase::Closed };
         (head.outcome, head.ended_at, head.cause) = (Some(report.outcome), Some(report.ended_at), report.cause.clone());
         let result = ended(&head, report.clone());
-        ledger.end(Ending { head, report: &report, unsettled_until, undone }).await?;
+        ledger.end(Ending { head, report: &report, unsettled_until, undone, doubts }).await?;
         Ok(result)
     }
+}
+
+fn doubts_of(change: &Change, journal: &Journal, at: Timestamp) -> impl Iterator<Item = Doubt> {
+    let expires_by = change.request.common.expires.map(|expiry| expiry.tag_value(change.started_at));
+    journal.doubtful().map(move |(step, entry)| Doubt {
+        change: change.id.clone(),
+        step: step.clone(),
+        kept: entry.receipt.id.clone(),
+        expires_by: expires_by.clone(),
+        at,
+    })
 }
 
 fn ended(head: &Head, stored: Report) -> Ended {

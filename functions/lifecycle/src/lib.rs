@@ -7,10 +7,11 @@ mod open;
 mod plan;
 mod record_failure;
 mod reopen;
-mod reports;
+pub mod reports;
 
 pub use close::Close;
 pub use lock::Lock;
+pub use next::Ended;
 pub use open::Open;
 pub use plan::Plan;
 pub use record_failure::RecordFailure;

@@ -74,7 +74,8 @@ impl Action for Lock {
             }
         }
         let message = format!("`{key}` is locked by change `{holder}`");
-        if cx.now() > deadline {
+        // The janitor leaves alone what a change works on.
+        if cx.now() > deadline || change.request.common.sweep.is_some() {
             let hint = format!("See how that change stands: `{}`", command(cx, "show", holder, &change.region));
             return Err(Error::conflict("LockTimeout", message).hint(hint));
         }

@@ -11,7 +11,7 @@ use stepback_model::facts::Facts;
 use stepback_model::ids::ChangeId;
 use stepback_model::journal::Journal;
 use stepback_model::plan::PlanView;
-use stepback_model::planner;
+use stepback_model::planner::{self, Setting};
 use stepback_model::quota::Reservation;
 use stepback_model::report::{Outcome, Report};
 use stepback_model::time::{Seconds, Timestamp};
@@ -78,7 +78,9 @@ fn start(cx: &Context, head: &mut Head, digest: String) {
 
 async fn plan_request(cx: &Context, change: &Change, facts: &Facts, head: Option<Stored<Head>>) -> Result<Next> {
     let mut reservations = unless_code(cx.ledger.reservations().await, NO_TABLE)?.unwrap_or_default();
-    let mut plan = match planner::plan(&change.request, facts, &reservations, &change.region) {
+    let setting =
+        Setting { account: &change.account, region: &change.region, now: cx.now(), reservations: &reservations };
+    let mut plan = match planner::plan(&change.request, facts, setting) {
         Ok(plan) => plan,
         Err(reasons) => return Ok(refusal(cx, change, reasons)),
     };

@@ -4,10 +4,12 @@ use serde::Deserialize;
 use stepback_action::{Action, Context, LedgerAccess, Spec};
 use stepback_ledger::{Direction, Phase};
 use stepback_model::change::{Change, Failure};
-use stepback_model::error::{Cause, Error, Kind, Result};
+use stepback_model::error::{Error, Kind, Result, VANISHED};
+use stepback_model::journal::{Journal, Status};
 use stepback_model::request::OnFailure;
 
 use crate::next::{Next, Stage};
+use crate::reports::interruption;
 
 pub struct RecordFailure;
 
@@ -34,7 +36,11 @@ impl Action for RecordFailure {
         if cannot_go_back && failures.is_empty() && head.cause.is_none() {
             return Next::proceed(cx, &head).await;
         }
-        let cause = Failure::first(&failures).map_or_else(|| interruption(&journal), Failure::cause);
+        let last = journal.0.iter().max_by_key(|(_, entry)| entry.sequence).map_or("Open", |(key, _)| key.state());
+        let mut cause = Failure::first(&failures).map_or_else(|| interruption(last), Failure::cause);
+        if cause.error.kind == Kind::NotFound || cause.error.code == VANISHED {
+            explain_absence(cx, &change, &journal, &mut cause.error).await?;
+        }
         head.cause.get_or_insert(cause);
         // Whoever stops a change on purpose wants it rolled back.
         let is_held = change.request.common.on_failure == OnFailure::Hold && !head.stop;
@@ -47,9 +53,23 @@ impl Action for RecordFailure {
     }
 }
 
-fn interruption(journal: &stepback_model::journal::Journal) -> Cause {
-    let last = journal.0.iter().max_by_key(|(_, entry)| entry.sequence).map_or("Open", |(key, _)| key.state());
-    let error =
-        Error::new(Kind::Failed, "Interrupted", "The execution was stopped, timed out or died before the change ended");
-    Cause { step: last.to_owned(), error: error.hint("Run the request again when it should go ahead") }
+/// NotFound for something that the change has seen is no lag, so somebody has deleted it.
+async fn explain_absence(cx: &Context, change: &Change, journal: &Journal, error: &mut Error) -> Result<()> {
+    let planned = cx.ledger.plan(change.subject()).await?.uses;
+    let made =
+        journal.0.values().filter(|entry| entry.status == Status::Done).filter_map(|entry| entry.receipt.id.as_ref());
+    let is_named = |id: &&String| {
+        error.message.split(|c: char| !c.is_ascii_alphanumeric() && !"-_".contains(c)).any(|word| word == *id)
+    };
+    if let Some(id) = planned.iter().chain(made).find(is_named) {
+        error.message = format!(
+            "{}. This change had already seen `{id}`, so it has vanished meanwhile",
+            error.message.trim_end_matches('.')
+        );
+        error.hint = format!(
+            "`{}` tells who deleted it",
+            cx.settings.engine.command(&format!("why {id}"), &change.region, &cx.settings.prefix)
+        );
+    }
+    Ok(())
 }

@@ -6,7 +6,7 @@ use stepback_model::error::{Error, Kind, Result};
 use stepback_model::ids::ChangeId;
 use stepback_model::planner::undo_view;
 use stepback_model::report::{Outcome, Report};
-use stepback_model::request::{RunOptions, invalid};
+use stepback_model::request::{RunOptions, Workflow, invalid};
 
 use crate::next::{Ended, Next, Stage};
 use crate::open::{Execution, Opened};
@@ -81,6 +81,13 @@ pub async fn undo(execution: &Execution<'_>, id: &ChangeId, options: RunOptions)
         Ok(head) => head,
         Err(end) => return Ok(end),
     };
+    if head.workflow == Workflow::Janitor {
+        return Ok(refuse(
+            execution,
+            Error::conflict("Irreversible", "What the janitor deletes cannot be put back")
+                .hint("Write a new request for what you need"),
+        ));
+    }
     let journal = ledger.journal(head.subject()).await?;
     if let Some(step) = journal.point_of_no_return() {
         return Ok(refuse(execution, reports::irreversible(step)));
@@ -156,7 +163,7 @@ pub async fn abandon(execution: &Execution<'_>, id: &ChangeId) -> Result<Opened>
         let unsettled_until = Some(ledger.request(id).await?.common.settle().after(report.ended_at));
         (head.phase, head.abandoned, head.ended_at) = (Phase::Closed, true, Some(report.ended_at));
         head.owner.clone_from(&execution.arn);
-        ledger.end(Ending { head, report: &report, unsettled_until, undone: None }).await?;
+        ledger.end(Ending { unsettled_until, ..Ending::new(head, &report) }).await?;
     }
     // The change stays `stuck` for good, while abandoning it has succeeded.
     let stored = ledger.result(id).await?.fitted();

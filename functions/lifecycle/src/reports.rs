@@ -3,7 +3,7 @@
 use stepback_action::Context;
 use stepback_ledger::Head;
 use stepback_model::change::Change;
-use stepback_model::error::{Error, Result};
+use stepback_model::error::{Cause, Error, Kind, Result};
 use stepback_model::ids::ChangeId;
 use stepback_model::report::{Outcome, Report};
 use stepback_model::request::RunOptions;
@@ -39,4 +39,10 @@ pub fn unexpected_plan(options: &RunOptions, digest: &str) -> Option<Error> {
     let expected = options.expect_plan.as_ref().filter(|expected| *expected != digest)?;
     let reason = Error::conflict("PlanChanged", format!("The plan is now `{digest}`, not the expected `{expected}`"));
     Some(reason.hint("The account or the request has changed: plan again, and review the difference"))
+}
+
+pub fn interruption(step: &str) -> Cause {
+    let error =
+        Error::new(Kind::Failed, "Interrupted", "The execution was stopped, timed out or died before the change ended");
+    Cause { step: step.to_owned(), error: error.hint("Run the request again when it should go ahead") }
 }

@@ -4,6 +4,7 @@ use std::fmt::Display;
 
 use serde_json::{Value, json};
 
+use super::Setting;
 use crate::effect::Resource;
 use crate::error::{Error, Kind};
 use crate::facts::{Address, Facts};
@@ -14,6 +15,7 @@ use crate::quota::{Need, Quota, Reservation, Usage};
 use crate::request::{AddressSelector, Common};
 use crate::tags::{self, Marks, Tags};
 use crate::text::listed;
+use crate::time::Timestamp;
 
 /// US East prices for a month of 730 hours.
 pub const ADDRESS_CENTS: i64 = 365;
@@ -21,6 +23,7 @@ pub const GATEWAY_CENTS: i64 = 3285;
 
 /// The jobs travel in one Step Functions variable, which holds 256 KiB.
 const LONGEST_JOBS_BYTES: usize = 200_000;
+const MOST_NAMED: usize = 20;
 
 /// For whatever becomes steps: AWS promises no order, and a plan's digest must not depend on it.
 pub fn in_order<'a, T, K: Ord>(items: &'a [T], key: impl Fn(&'a T) -> K) -> std::vec::IntoIter<&'a T> {
@@ -32,6 +35,8 @@ pub fn in_order<'a, T, K: Ord>(items: &'a [T], key: impl Fn(&'a T) -> K) -> std:
 pub struct Draft<'a> {
     pub common: &'a Common,
     pub facts: &'a Facts,
+    pub account: &'a str,
+    pub now: Timestamp,
     pub plan: Plan,
     reasons: Vec<Error>,
     needs: Vec<(Quota, u32)>,
@@ -40,11 +45,13 @@ pub struct Draft<'a> {
 }
 
 impl<'a> Draft<'a> {
-    pub fn new(common: &'a Common, facts: &'a Facts) -> Self {
+    pub fn new(common: &'a Common, facts: &'a Facts, setting: Setting<'a>) -> Self {
         let plan = Plan { outputs: json!({}), ..Plan::default() };
         Self {
             common,
             facts,
+            account: setting.account,
+            now: setting.now,
             plan,
             reasons: Vec::new(),
             needs: Vec::new(),
@@ -195,10 +202,13 @@ impl<'a> Draft<'a> {
             );
         }
         if !self.foreign.is_empty() {
-            self.warn(format!(
-                "stepback did not create {}; a tool that did may put the old values back",
-                listed(&self.foreign)
-            ));
+            let more = self
+                .foreign
+                .len()
+                .checked_sub(MOST_NAMED + 1)
+                .map_or(String::new(), |more| format!(", nor {} more", more + 1));
+            let named = listed(self.foreign.iter().take(MOST_NAMED));
+            self.warn(format!("stepback did not create {named}{more}; a tool that did may put the old values back"));
         }
         self.check_quotas(reservations, region);
         if serde_json::to_vec(&self.plan.jobs()).is_ok_and(|jobs| jobs.len() > LONGEST_JOBS_BYTES) {

@@ -13,14 +13,9 @@ use crate::request::{EipRelease, Holders, LONGEST_TTL};
 pub fn plan(draft: &mut Draft<'_>, goal: &EipRelease) {
     let Some(address) = draft.find_address(&goal.address) else { return warn_of_dangling_record(draft, goal) };
     let label = address.label();
-    draft.alters(&address.id, &address.marks);
-    if address.marks.protected {
-        draft.refuse(
-            "Protected",
-            format!("Address {label} is tagged `stepback:protect`"),
-            "Take the tag off, if the address really should go",
-        );
-    }
+    draft.deletes(&address.id, &address.marks);
+    draft.check_swept(&address.id, &address.marks);
+    draft.check_idle(&address.id, address.holder.as_ref());
     if let Some(egress) = address.marks.egress.as_ref().filter(|_| address.holder.is_none()) {
         draft.warn(format!("Address {label} was kept for the egress of `{egress}`, which will get another IP"));
     }

@@ -2,9 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use crate::effect::Resource;
 use crate::facts::{Address, Facts, Holder};
 use crate::ids::LockKey;
-use crate::request::{AddressSelector, Goal};
+use crate::inventory::Item;
+use crate::request::{AddressSelector, Doomed, Goal, NetworkDelete};
 
 /// The same keys for the same resources, however a request names them.
 pub fn lock_keys(goal: &Goal, facts: &Facts) -> BTreeSet<LockKey> {
@@ -19,6 +21,21 @@ pub fn lock_keys(goal: &Goal, facts: &Facts) -> BTreeSet<LockKey> {
     for seat in facts.targets.iter().filter_map(|target| target.seat.as_ref()) {
         keys.insert(LockKey::of("interface", &seat.interface));
         keys.extend(facts.addresses_on(seat).flat_map(|address| address_keys(address, facts)));
+    }
+    keys.extend(goal.network_name().map(|name| LockKey::of("network", name)));
+    // A change that is still running may have made the VPC, and holds only its name.
+    let items = facts.inventory.iter().flat_map(|inventory| &inventory.items);
+    let is_named = |item: &&Item| {
+        item.resource == Resource::Vpc || item.resource == Resource::InternetGateway && item.vpcs.is_empty()
+    };
+    keys.extend(items.filter(is_named).flat_map(Item::lock_keys));
+    match goal {
+        Goal::NetworkDelete(NetworkDelete { doomed: Doomed::VpcId(id) }) => keys.extend([LockKey::of("vpc", id)]),
+        Goal::NetworkDelete(NetworkDelete { doomed: Doomed::GatewayId(id) }) => {
+            keys.extend([LockKey::of("gateway", id)])
+        }
+        Goal::QueueDelete(request) => keys.extend([LockKey::of("queue", &request.job_queue)]),
+        _ => {}
     }
     keys.extend(facts.named_subnets.iter().map(|subnet| LockKey::of("vpc", &subnet.vpc)));
     keys.extend(

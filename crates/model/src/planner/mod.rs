@@ -1,6 +1,7 @@
 //! Turns a request and the facts into a plan, or into every reason to refuse it.
 
 mod batch;
+mod deleting;
 mod dns;
 mod draft;
 mod egress_disable;
@@ -8,9 +9,13 @@ mod egress_enable;
 mod eip_attach;
 mod eip_release;
 mod locks;
+mod network_create;
+mod network_delete;
 mod routing;
+mod subnet_route;
 mod undo;
 
+pub use draft::{ADDRESS_CENTS, GATEWAY_CENTS};
 pub use locks::lock_keys;
 pub use undo::{undo_blockers, undo_view};
 
@@ -19,12 +24,23 @@ use crate::facts::Facts;
 use crate::plan::Plan;
 use crate::quota::Reservation;
 use crate::request::{Goal, Request};
+use crate::time::Timestamp;
 use draft::Draft;
 
-pub fn plan(request: &Request, facts: &Facts, reservations: &[Reservation], region: &str) -> Result<Plan, Vec<Error>> {
-    let unread = crate::batch::BatchFacts::default();
-    let in_batch = facts.batch.as_ref().unwrap_or(&unread);
-    let mut draft = Draft::new(&request.common, facts);
+/// Where and when a plan is made.
+#[derive(Clone, Copy)]
+pub struct Setting<'a> {
+    pub account: &'a str,
+    pub region: &'a str,
+    pub now: Timestamp,
+    pub reservations: &'a [Reservation],
+}
+
+pub fn plan(request: &Request, facts: &Facts, setting: Setting<'_>) -> Result<Plan, Vec<Error>> {
+    let (no_batch, no_inventory) = Default::default();
+    let (in_batch, inventory) =
+        (facts.batch.as_ref().unwrap_or(&no_batch), facts.inventory.as_ref().unwrap_or(&no_inventory));
+    let mut draft = Draft::new(&request.common, facts, setting);
     match &request.goal {
         Goal::EipAttach(goal) => eip_attach::plan(&mut draft, goal),
         Goal::EipRelease(goal) => eip_release::plan(&mut draft, goal),
@@ -32,6 +48,12 @@ pub fn plan(request: &Request, facts: &Facts, reservations: &[Reservation], regi
         Goal::BatchReplace(goal) => batch::replace::plan(&mut draft, in_batch, goal),
         Goal::BatchDelete(goal) => batch::delete::plan(&mut draft, in_batch, goal),
         Goal::EgressDisable(goal) => egress_disable::plan(&mut draft, goal),
+        Goal::QueueDelete(goal) => batch::delete::plan_queue(&mut draft, in_batch, goal),
+        Goal::NetworkCreate(goal) => network_create::plan(&mut draft, inventory, goal),
+        Goal::NetworkDelete(goal) => network_delete::plan(&mut draft, inventory, goal),
+        Goal::SubnetRoute(goal) => subnet_route::plan(&mut draft, goal),
+        // It has no steps of its own, but starts other changes.
+        Goal::Janitor(_) => {}
     }
-    draft.finish(reservations, region)
+    draft.finish(setting.reservations, setting.region)
 }

@@ -77,7 +77,7 @@ fn edit_table(draft: &mut Draft<'_>, network: &Network, table: &RouteTable, exit
     draft.alters(&table.id, &table.marks);
     let id = &table.id;
     let set = |from: &Exit, to: &Exit| SetRoute {
-        vpc: network.vpc.clone(),
+        vpc: Ref::Existing(network.vpc.clone()),
         table: Ref::Existing(id.clone()),
         destination: DEFAULT_ROUTE.to_owned(),
         from: from.clone(),
@@ -129,15 +129,20 @@ fn own_table(
     current: &RouteTable,
     exit: &Exit,
 ) -> Ref<RouteTableId> {
-    let (id, vpc) = (&subnet.id, &network.vpc);
+    let (id, vpc) = (&subnet.id, Ref::Existing(network.vpc.clone()));
     check_copyable(draft, id, current);
     draft.alters(id, &subnet.marks);
-    draft.need(Quota::RouteTables(vpc.clone()));
+    draft.need(Quota::RouteTables(network.vpc.clone()));
     let create = StepKey::of(State::CreateRouteTable, Some(id.as_str()));
     let table = Ref::made_by(&create);
     let summary = format!("Create a route table for `{id}`, because `{}` serves other subnets too", current.id);
     let delete = DeleteRouteTable { vpc: vpc.clone(), made_by: create.clone() };
-    let step = Step::new(State::CreateRouteTable, Some(id.as_str()), summary, CreateRouteTable { vpc: vpc.clone() });
+    let step = Step::new(
+        State::CreateRouteTable,
+        Some(id.as_str()),
+        summary,
+        CreateRouteTable { vpc: vpc.clone(), name: None },
+    );
     let mut needs =
         vec![draft.add(step.undone_by(State::UndoCreateRouteTable, format!("Delete the new table of `{id}`"), delete))];
 
@@ -166,24 +171,28 @@ fn own_table(
         needs.push(draft.add(step));
     }
 
+    draft.add(move_subnet(network, id, current, table.clone(), "its new table").needing(&needs));
+    table
+}
+
+/// One call does it, so the subnet is never on a third table.
+pub fn move_subnet(
+    network: &Network,
+    id: &SubnetId,
+    current: &RouteTable,
+    table: Ref<RouteTableId>,
+    name: &str,
+) -> Step {
     let old = network.explicit_table(id).map(|table| Ref::Existing(table.id.clone()));
     let (state, undo) = match old {
         Some(_) => (State::ReplaceRouteTableAssociation, State::UndoReplaceRouteTableAssociation),
         None => (State::AssociateRouteTable, State::UndoAssociateRouteTable),
     };
-    let shift = |from, to| MoveSubnet { vpc: vpc.clone(), subnet: id.clone(), from, to };
-    let step = Step::new(
-        state,
-        Some(id.as_str()),
-        format!("Move `{id}` from `{}` to its new table", current.id),
-        shift(old.clone(), Some(table.clone())),
-    );
-    draft.add(step.needing(&needs).undone_by(
-        undo,
-        format!("Move `{id}` back to `{}`", current.id),
-        shift(Some(table.clone()), old),
-    ));
-    table
+    let shift =
+        |from, to| MoveSubnet { vpc: Ref::Existing(network.vpc.clone()), subnet: Ref::Existing(id.clone()), from, to };
+    let summary = format!("Move `{id}` from `{}` to {name}", current.id);
+    let step = Step::new(state, Some(id.as_str()), summary, shift(old.clone(), Some(table.clone())));
+    step.undone_by(undo, format!("Move `{id}` back to `{}`", current.id), shift(Some(table), old))
 }
 
 fn routes_to_copy(table: &RouteTable) -> impl Iterator<Item = &Route> {

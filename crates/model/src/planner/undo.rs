@@ -1,8 +1,11 @@
 //! Whether a finished change can still be undone.
 
+use std::collections::BTreeSet;
+
 use crate::effect::{Attribute, Effect, Resource, Slot};
 use crate::error::Error;
 use crate::facts::{Facts, Gateway, Holder, RouteOrigin};
+use crate::inventory::Item;
 use crate::journal::{Journal, Status};
 use crate::op::{Op, Ref};
 use crate::plan::{Plan, PlanView, StepView, Task};
@@ -18,7 +21,11 @@ pub fn undo_view(plan: &Plan, journal: &Journal) -> PlanView {
     let steps = plan.pending_undos(journal).map(|task| StepView {
         irreversible: matches!(
             task.op,
-            Op::ReleaseAddress(_) | Op::DeleteNatGateway(_) | Op::DeleteRouteTable(_) | Op::DeleteEnvironment(_)
+            Op::ReleaseAddress(_)
+                | Op::DeleteNatGateway(_)
+                | Op::DeleteRouteTable(_)
+                | Op::DeleteEnvironment(_)
+                | Op::DeletePart(_)
         ),
         ..step(task)
     });
@@ -123,13 +130,46 @@ fn dependants(created: &Slot, facts: &Facts, wrote: &impl Fn(Slot) -> bool) -> V
                 reasons.extend(super::batch::undo::dependants(id, batch, wrote));
                 Some(&batch.environment(id)?.standing.marks)
             }),
-            Resource::Subnet | Resource::Record | Resource::JobQueue => None,
+            Resource::Vpc | Resource::Subnet | Resource::InternetGateway => {
+                reasons.extend(
+                    occupants(created, facts, wrote).into_iter().map(|occupant| format!("is now in use by {occupant}")),
+                );
+                let subnet = facts.network.as_ref().and_then(|network| network.subnet(&id.into()));
+                subnet.map(|subnet| &subnet.marks).or_else(|| Some(&facts.inventory.as_ref()?.item(id)?.marks))
+            }
+            _ => None,
         };
     reasons.extend(marks.filter(|marks| marks.protected).map(|_| "is tagged `stepback:protect`".to_owned()));
     reasons.extend(
         marks.and_then(|marks| marks.managed_by.as_ref()).map(|manager| format!("is now managed by {manager}")),
     );
     reasons
+}
+
+/// What has come into a part of a network since the change created it.
+fn occupants(created: &Slot, facts: &Facts, wrote: &impl Fn(Slot) -> bool) -> BTreeSet<String> {
+    let (Some(inventory), Some(network)) = (&facts.inventory, &facts.network) else { return BTreeSet::new() };
+    let is_new = |resource, id: &str| !wrote(Slot::new(resource, id, Attribute::Existence));
+    let is_within = |subnets: &[String]| created.resource == Resource::Vpc || subnets.contains(&created.id);
+    if created.resource == Resource::InternetGateway {
+        let routes =
+            network.routes_to(&created.id).filter(|(table, _)| is_new(Resource::RouteTable, table.id.as_str()));
+        return routes.map(|(table, _)| format!("a route in `{}`", table.id)).collect();
+    }
+    let items =
+        inventory.items.iter().filter(|item| !item.vpcs.is_empty() && !item.is_default && is_within(&item.uses));
+    let mut found: BTreeSet<String> =
+        items.filter(|item| is_new(item.resource, &item.id)).map(Item::as_obstacle).collect();
+    let gateways =
+        facts.gateways.iter().filter(|gateway| is_within(&Vec::from_iter(gateway.subnet.as_ref().map(String::from))));
+    found.extend(gateways.map(|gateway| format!("NAT gateway `{}`", gateway.id)));
+    if created.resource == Resource::Vpc {
+        let subnets = network.subnets.iter().map(|subnet| Item::new(Resource::Subnet, &subnet.id));
+        let tables =
+            network.tables.iter().filter(|table| !table.main).map(|table| Item::new(Resource::RouteTable, &table.id));
+        found.extend(subnets.chain(tables).filter(|part| is_new(part.resource, &part.id)).map(|part| part.to_string()));
+    }
+    found
 }
 
 /// What an undo would go back to, and cannot.

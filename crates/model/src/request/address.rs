@@ -61,6 +61,15 @@ pub enum AddressSelector {
     Ip(Ipv4Addr),
 }
 
+pub(super) fn parse_name(text: &str) -> Result<String, String> {
+    if (1..=128).contains(&text.chars().count()) && !text.contains(char::is_control) {
+        // An accent typed on a Mac must not name a second resource.
+        Ok(text.nfc().collect())
+    } else {
+        Err("use 1 to 128 printable characters".into())
+    }
+}
+
 impl AddressSelector {
     fn read(fields: &mut Fields<'_>) -> Option<Self> {
         match (fields.has("name"), fields.has("address")) {
@@ -71,14 +80,7 @@ impl AddressSelector {
             ),
             _ => {}
         }
-        let name = fields.optional_with("name", |text| {
-            if (1..=128).contains(&text.chars().count()) && !text.contains(char::is_control) {
-                // An accent typed on a Mac must not name a second address.
-                Ok(Self::Name(text.nfc().collect()))
-            } else {
-                Err("use 1 to 128 printable characters".into())
-            }
-        });
+        let name = fields.optional_with("name", parse_name).map(Self::Name);
         name.or(fields.optional("address"))
     }
 }

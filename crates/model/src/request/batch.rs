@@ -3,9 +3,9 @@
 use serde::{Serialize, Serializer};
 
 use super::fields::{Fields, one_of};
-use super::settings;
+use super::{Goal, settings};
 use crate::batch::Settings;
-use crate::ids::{EnvironmentName, is_word};
+use crate::ids::{EnvironmentName, QueueName, is_word};
 use crate::time::Seconds;
 
 const DEFAULT_DRAIN: Seconds = Seconds(86_400);
@@ -52,6 +52,13 @@ pub struct BatchDelete {
     pub drain_timeout: Seconds,
 }
 
+/// `batch-delete` for a queue alone.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct QueueDelete {
+    pub job_queue: QueueName,
+    pub drain_timeout: Seconds,
+}
+
 impl BatchReplace {
     /// Whether the request cannot hold without an environment of this name.
     pub fn needs(&self, name: &EnvironmentName) -> bool {
@@ -88,12 +95,21 @@ impl BatchReplace {
     }
 }
 
-impl BatchDelete {
-    pub(super) fn read(fields: &mut Fields<'_>) -> Option<Self> {
-        let compute_environment = fields.required("compute_environment", "my-environment");
-        let (delete_queues, drain_timeout) = (fields.flag("delete_queues"), read_drain_timeout(fields));
-        Some(Self { compute_environment: compute_environment?, delete_queues, drain_timeout })
-    }
+pub(super) fn read_deletion(fields: &mut Fields<'_>) -> Option<Goal> {
+    fields.require_one_of(&["compute_environment", "job_queue"], "compute_environment: my-environment");
+    let environment = fields.optional("compute_environment");
+    let queue = fields.optional_with("job_queue", |text| {
+        let name = text.split_once(":job-queue/").map_or(text, |(_, name)| name);
+        if is_word(name, 128) && !name.contains('.') {
+            Ok(name.into())
+        } else {
+            Err("write a job queue's name or ARN".into())
+        }
+    });
+    let (delete_queues, drain_timeout) = (fields.flag("delete_queues"), read_drain_timeout(fields));
+    let whole =
+        environment.map(|compute_environment| BatchDelete { compute_environment, delete_queues, drain_timeout });
+    whole.map(Goal::BatchDelete).or(queue.map(|job_queue| Goal::QueueDelete(QueueDelete { job_queue, drain_timeout })))
 }
 
 fn read_drain_timeout(fields: &mut Fields<'_>) -> Seconds {

@@ -4,6 +4,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::fields::{Fields, one_of};
+use super::{Sweep, Workflow};
 use crate::ids::{ChangeId, is_word};
 use crate::tags::{self, Tags};
 use crate::time::{Expiry, Seconds};
@@ -42,6 +43,8 @@ pub struct Common {
     pub settle: Option<Seconds>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub allow_managed: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sweep: Option<Sweep>,
 }
 
 /// How to run something, rather than what: these may differ when the same request is sent again.
@@ -71,7 +74,8 @@ impl Common {
         self.settle.unwrap_or(DEFAULT_SETTLE)
     }
 
-    pub(super) fn read(fields: &mut Fields<'_>) -> Self {
+    pub(super) fn read(fields: &mut Fields<'_>, workflow: Workflow) -> Self {
+        let deletes = matches!(workflow, Workflow::EipRelease | Workflow::NetworkDelete | Workflow::BatchDelete);
         // Ignoring either would drop a safeguard that the user counts on.
         for name in ["approval", "rollback_alarms"] {
             if fields.has(name) && fields.raw(name).is_some() {
@@ -94,6 +98,7 @@ impl Common {
                 settle => Ok(settle),
             }),
             allow_managed: fields.flag("allow_managed"),
+            sweep: if deletes { Sweep::read(fields) } else { None },
         }
     }
 }

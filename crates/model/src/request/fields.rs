@@ -9,6 +9,8 @@ use crate::error::Error;
 use crate::text::{listed, nearest, shortened};
 
 const LONGEST_LIST: usize = 32;
+/// Names the JSON Schema by which an editor completes the file.
+const FOR_EDITORS: &str = "$schema";
 
 pub(super) type Parse<T> = fn(&str) -> Result<T, String>;
 
@@ -25,7 +27,9 @@ impl<'a> Fields<'a> {
     }
 
     pub fn raw(&mut self, name: &'static str) -> Option<&'a Value> {
-        self.known.push(name);
+        if !self.known.contains(&name) {
+            self.known.push(name);
+        }
         self.values.get(name).filter(|value| !value.is_null())
     }
 
@@ -82,6 +86,32 @@ impl<'a> Fields<'a> {
         if !self.has(name) {
             self.problem(format!("`{}{name}` is missing", self.prefix), format!("Add it, as in `{name}: {example}`"));
         }
+    }
+
+    /// Exactly one of these must be there.
+    pub fn require_one_of(&mut self, names: &[&str], example: &str) {
+        let given: Vec<_> = names.iter().filter(|name| self.has(name)).collect();
+        match given[..] {
+            [] => self.problem(format!("One of {} is needed", listed(names)), format!("Add one, as in `{example}`")),
+            [_] => {}
+            _ => self.problem(format!("{} are given together", listed(given)), "Keep one of them"),
+        }
+    }
+
+    /// False, with a problem, for a list that has more than `most` entries.
+    pub fn is_within(&mut self, name: &'static str, most: usize) -> bool {
+        let count = self.raw(name).and_then(Value::as_array).map_or(0, Vec::len);
+        if count > most {
+            self.problem(
+                format!("`{}{name}` has {count} entries; the limit is {most}", self.prefix),
+                "Split the request",
+            );
+        }
+        count <= most
+    }
+
+    pub fn has_problems(&self) -> bool {
+        !self.problems.is_empty()
     }
 
     pub fn required<T: FromStr<Err = String>>(&mut self, name: &'static str, example: &str) -> Option<T> {
@@ -141,7 +171,7 @@ impl<'a> Fields<'a> {
             .collect()
     }
 
-    fn within<T>(
+    pub fn within<T>(
         &mut self,
         name: &str,
         value: &'a Value,
@@ -165,13 +195,18 @@ impl<'a> Fields<'a> {
 
     /// Every problem, beginning with fields that nothing asked for: they often explain the rest.
     pub fn finish(self) -> Vec<Error> {
-        let unknown = self.values.keys().filter(|name| !self.known.contains(&name.as_str())).take(20).map(|name| {
-            let hint = match nearest(name, self.known.iter().copied()) {
-                Some(meant) => format!("Did you mean `{meant}`?"),
-                None => format!("Remove it. The fields here are {}", listed(&self.known)),
-            };
-            invalid(format!("Unknown field `{}{}`", self.prefix, shortened(name, 60)), hint)
-        });
+        let unknown = self
+            .values
+            .keys()
+            .filter(|name| !self.known.contains(&name.as_str()) && *name != FOR_EDITORS)
+            .take(20)
+            .map(|name| {
+                let hint = match nearest(name, self.known.iter().copied()) {
+                    Some(meant) => format!("Did you mean `{meant}`?"),
+                    None => format!("Remove it. The fields here are {}", listed(&self.known)),
+                };
+                invalid(format!("Unknown field `{}{}`", self.prefix, shortened(name, 60)), hint)
+            });
         unknown.chain(self.problems.iter().cloned()).collect()
     }
 }

@@ -6,6 +6,9 @@ mod common;
 mod decode;
 mod egress;
 mod fields;
+mod janitor;
+mod network;
+mod selector;
 mod settings;
 mod source;
 
@@ -13,11 +16,14 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value};
 
 pub use address::{AddressSelector, Dns, EipAttach, EipRelease, Holders, LONGEST_TTL, ZoneSelector};
-pub use batch::{BatchDelete, BatchReplace, LONGEST_DRAIN, Replacement, Strategy};
+pub use batch::{BatchDelete, BatchReplace, LONGEST_DRAIN, QueueDelete, Replacement, Strategy};
 pub use common::{Common, OnFailure, RunOptions, parse_digest};
 pub use decode::LONGEST_FILE_BYTES;
 pub use egress::{EgressDisable, EgressEnable, Gateways};
 use fields::{Fields, one_of};
+pub use janitor::{Janitor, Mode, Sweep};
+pub use network::{Doomed, NetworkCreate, NetworkDelete, SubnetRoute, WantedSubnet, overlap};
+pub use selector::Selector;
 pub use settings::written_name;
 
 use crate::error::{Error, Kind};
@@ -49,6 +55,10 @@ pub enum Workflow {
     EgressDisable,
     BatchReplace,
     BatchDelete,
+    NetworkCreate,
+    NetworkDelete,
+    SubnetRoute,
+    Janitor,
 }
 
 impl Workflow {
@@ -65,6 +75,12 @@ pub enum Goal {
     EgressDisable(EgressDisable),
     BatchReplace(BatchReplace),
     BatchDelete(BatchDelete),
+    #[serde(rename = "batch-delete")]
+    QueueDelete(QueueDelete),
+    NetworkCreate(NetworkCreate),
+    NetworkDelete(NetworkDelete),
+    SubnetRoute(SubnetRoute),
+    Janitor(Janitor),
 }
 
 impl Goal {
@@ -75,7 +91,11 @@ impl Goal {
             Self::EgressEnable(_) => Workflow::EgressEnable,
             Self::EgressDisable(_) => Workflow::EgressDisable,
             Self::BatchReplace(_) => Workflow::BatchReplace,
-            Self::BatchDelete(_) => Workflow::BatchDelete,
+            Self::BatchDelete(_) | Self::QueueDelete(_) => Workflow::BatchDelete,
+            Self::NetworkCreate(_) => Workflow::NetworkCreate,
+            Self::NetworkDelete(_) => Workflow::NetworkDelete,
+            Self::SubnetRoute(_) => Workflow::SubnetRoute,
+            Self::Janitor(_) => Workflow::Janitor,
         }
     }
 
@@ -90,11 +110,12 @@ impl Goal {
         }
     }
 
-    /// The private subnets that the request names.
+    /// The subnets whose routing the request is about.
     pub fn subnets(&self) -> &[SubnetId] {
         match self {
             Self::EgressEnable(EgressEnable { subnet_ids, .. })
             | Self::EgressDisable(EgressDisable { subnet_ids, .. }) => subnet_ids,
+            Self::SubnetRoute(request) => std::slice::from_ref(&request.subnet_id),
             _ => &[],
         }
     }
@@ -108,6 +129,15 @@ impl Goal {
             Self::BatchReplace(BatchReplace { compute_environment, .. })
             | Self::BatchDelete(BatchDelete { compute_environment, .. }) => vec![compute_environment],
             _ => Vec::new(),
+        }
+    }
+
+    /// The name by which the request finds its VPC.
+    pub fn network_name(&self) -> Option<&str> {
+        match self {
+            Self::NetworkCreate(NetworkCreate { name, .. })
+            | Self::NetworkDelete(NetworkDelete { doomed: Doomed::Name(name) }) => Some(name),
+            _ => None,
         }
     }
 
@@ -145,10 +175,17 @@ impl Request {
             Workflow::EipRelease => EipRelease::read(&mut fields).map(Goal::EipRelease),
             Workflow::EgressEnable => Some(Goal::EgressEnable(EgressEnable::read(&mut fields))),
             Workflow::BatchReplace => BatchReplace::read(&mut fields).map(Goal::BatchReplace),
-            Workflow::BatchDelete => BatchDelete::read(&mut fields).map(Goal::BatchDelete),
+            Workflow::BatchDelete => batch::read_deletion(&mut fields),
+            Workflow::NetworkCreate => NetworkCreate::read(&mut fields).map(Goal::NetworkCreate),
+            Workflow::NetworkDelete => NetworkDelete::read(&mut fields).map(Goal::NetworkDelete),
+            Workflow::SubnetRoute => SubnetRoute::read(&mut fields).map(Goal::SubnetRoute),
+            Workflow::Janitor => Some(Goal::Janitor(Janitor::read(&mut fields))),
             Workflow::EgressDisable => Some(Goal::EgressDisable(EgressDisable::read(&mut fields))),
         };
-        let common = Common::read(&mut fields);
+        let common = Common::read(&mut fields, workflow);
+        if common.allow_managed && (workflow == Workflow::Janitor || common.sweep.is_some()) {
+            fields.problem("The janitor has no `allow_managed`", "Remove the field");
+        }
         match (goal, fields.finish()) {
             (Some(goal), problems) if problems.is_empty() => Ok(Self { goal, common }),
             (_, problems) => Err(problems),

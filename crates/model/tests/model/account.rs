@@ -26,7 +26,7 @@ pub fn request(text: &str) -> Request {
 #[track_caller]
 pub fn planned(text: &str, facts: &Facts) -> Plan {
     let facts = serde_json::from_value(json!(facts)).expect("facts that read back");
-    let plan = planner::plan(&request(text), &facts, &[], "eu-west-1").expect("a plan");
+    let plan = planner::plan(&request(text), &facts, setting(&[])).expect("a plan");
     assert_eq!(serde_json::from_value::<Plan>(json!(plan)).expect("a plan that reads back"), plan);
     assert_eq!(serde_json::from_value::<Jobs>(json!(plan.jobs())).expect("jobs that read back"), plan.jobs());
     let mut keys = BTreeSet::new();
@@ -44,7 +44,7 @@ pub fn planned(text: &str, facts: &Facts) -> Plan {
 
 #[track_caller]
 pub fn refused(text: &str, facts: &Facts) -> Vec<Error> {
-    planner::plan(&request(text), facts, &[], "eu-west-1").expect_err("a refusal")
+    planner::plan(&request(text), facts, setting(&[])).expect_err("a refusal")
 }
 
 pub fn codes(reasons: &[Error]) -> Vec<&str> {
@@ -117,7 +117,15 @@ pub fn instance(n: u8) -> Target {
 }
 
 pub fn subnet(id: &str, zone: &str) -> Subnet {
-    Subnet { id: id.into(), vpc: VPC.into(), zone: zone.into(), has_free_ip: true, marks: Marks::default() }
+    Subnet {
+        id: id.into(),
+        vpc: VPC.into(),
+        zone: zone.into(),
+        has_free_ip: true,
+        cidr: None,
+        is_pending: false,
+        marks: Marks::default(),
+    }
 }
 
 pub fn route(destination: &str, target: &str) -> Route {
@@ -157,4 +165,8 @@ pub type Edit = fn(&mut Facts);
 pub fn edited(mut facts: Facts, edit: Edit) -> Facts {
     edit(&mut facts);
     facts
+}
+
+pub fn setting(reservations: &[stepback_model::quota::Reservation]) -> planner::Setting<'_> {
+    planner::Setting { account: "123456789012", region: "eu-west-1", now: Default::default(), reservations }
 }

@@ -184,7 +184,7 @@ fn a_quota_refusal_gives_the_numbers_what_could_be_freed_and_the_command() {
 fn another_changes_reservation_counts_until_it_has_been_used() {
     let mut facts = Facts { quotas: vec![usage(Quota::Addresses, 4, 5)], ..fresh() };
     let reserved = [Reservation { change: "other".into(), quota: Quota::Addresses, count: 1 }];
-    let plan = |facts: &Facts| planner::plan(&request(ATTACH), facts, &reserved, "eu-west-1");
+    let plan = |facts: &Facts| planner::plan(&request(ATTACH), facts, crate::account::setting(&reserved));
     assert!(plan(&facts).expect_err("a refusal")[0].message.contains("reserved by other changes 1"));
     facts.quotas[0].made_by.push("other".into());
     assert!(plan(&facts).is_ok());

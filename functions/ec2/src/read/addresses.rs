@@ -6,14 +6,27 @@ use stepback_aws::{Classify, present};
 use stepback_model::error::Result;
 use stepback_model::facts::{Address, Gateway, Holder, Seat};
 
-use super::gateways;
+use super::{filter, gateways};
 use crate::{ec2, tagging};
 
 pub const PERMISSIONS: &[&str] = &["ec2:DescribeAddresses", "ec2:DescribeNatGateways"];
 
 /// Every address in the region. EC2 gives them in one page.
 pub async fn all(cx: &Context) -> Result<Vec<Address>> {
-    let described = describe(cx).await?;
+    with_holders(cx, describe(cx, None).await?).await
+}
+
+/// Only these, so that the work does not grow with the account.
+pub async fn only(cx: &Context, ids: &[&str]) -> Result<Vec<Address>> {
+    with_holders(cx, describe(cx, Some(ids)).await?).await
+}
+
+/// The same, where it is known which gateways may hold them.
+pub async fn by_ids(cx: &Context, ids: &[&str], gateways: &[Gateway]) -> Result<Vec<Address>> {
+    Ok(describe(cx, Some(ids)).await?.iter().filter_map(|address| convert(cx, address, gateways)).collect())
+}
+
+async fn with_holders(cx: &Context, described: Vec<types::Address>) -> Result<Vec<Address>> {
     let may_be_gateways = |address: &types::Address| {
         present(address.association_id()).is_some() && present(address.instance_id()).is_none()
     };
@@ -22,12 +35,16 @@ pub async fn all(cx: &Context) -> Result<Vec<Address>> {
 }
 
 pub async fn with_gateways(cx: &Context) -> Result<(Vec<Address>, Vec<Gateway>)> {
-    let (described, gateways) = futures::try_join!(describe(cx), gateways::all(cx))?;
+    let (described, gateways) = futures::try_join!(describe(cx, None), gateways::all(cx))?;
     Ok((described.iter().filter_map(|address| convert(cx, address, &gateways)).collect(), gateways))
 }
 
-async fn describe(cx: &Context) -> Result<Vec<types::Address>> {
-    Ok(ec2(cx).describe_addresses().send().await.classify()?.addresses.unwrap_or_default())
+async fn describe(cx: &Context, ids: Option<&[&str]>) -> Result<Vec<types::Address>> {
+    if ids.is_some_and(<[_]>::is_empty) {
+        return Ok(Vec::new());
+    }
+    let call = ec2(cx).describe_addresses().set_filters(ids.map(|ids| vec![filter("allocation-id", ids)]));
+    Ok(call.send().await.classify()?.addresses.unwrap_or_default())
 }
 
 fn convert(cx: &Context, address: &types::Address, gateways: &[Gateway]) -> Option<Address> {

@@ -5,6 +5,7 @@ use stepback_action::Context;
 use stepback_aws::{Classify, present};
 use stepback_model::error::Result;
 use stepback_model::facts::{Gateway, GatewayState};
+use stepback_model::ids::VpcId;
 
 use super::filter;
 use crate::{ec2, tagging};
@@ -20,6 +21,12 @@ pub async fn one(cx: &Context, id: &str) -> Result<Option<Gateway>> {
         .await?
         .into_iter()
         .find(|gateway| gateway.id.as_str() == id))
+}
+
+pub async fn in_vpc(cx: &Context, vpc: &VpcId) -> Result<Vec<Gateway>> {
+    let mut found = describe(cx, Some(vec![filter("vpc-id", [vpc])])).await?;
+    found.retain(|gateway| gateway.vpc.as_ref() == Some(vpc));
+    Ok(found)
 }
 
 async fn describe(cx: &Context, filters: Option<Vec<Filter>>) -> Result<Vec<Gateway>> {

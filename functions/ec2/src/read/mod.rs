@@ -2,10 +2,13 @@
 
 pub mod addresses;
 pub mod gateways;
+mod items;
+pub mod listing;
 pub mod quotas;
 pub mod routing;
 pub mod slots;
 pub mod targets;
+pub mod vpcs;
 
 use aws_sdk_ec2::types::Filter;
 

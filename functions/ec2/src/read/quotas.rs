@@ -3,8 +3,9 @@
 use aws_sdk_servicequotas::types::ServiceQuota;
 use stepback_action::Context;
 use stepback_aws::Classify;
+use stepback_model::effect::Resource;
 use stepback_model::error::{Kind, Result};
-use stepback_model::facts::{Address, Gateway, RouteTable, Subnet};
+use stepback_model::facts::{Address, Gateway, Network, RouteTable, Subnet};
 use stepback_model::ids::{VpcId, Zone};
 use stepback_model::quota::{Quota, Usage};
 use stepback_model::tags::Marks;
@@ -97,4 +98,24 @@ pub async fn gateway_hosts(cx: &Context, gateways: &[Gateway]) -> Result<Vec<Sub
         hosts.extend(super::routing::subnets(cx, "subnet-id", chunk).await?);
     }
     Ok(hosts)
+}
+
+/// The use of a quota that building a network draws on. Without `network`, that of a new VPC.
+pub async fn of_network(cx: &Context, account: &str, quota: Quota, network: Option<&Network>) -> Result<Usage> {
+    let marks: Vec<Marks> = match (&quota, network) {
+        (Quota::Subnets(_), _) => {
+            network.iter().flat_map(|network| &network.subnets).map(|subnet| subnet.marks.clone()).collect()
+        }
+        (Quota::RouteTables(_), Some(network)) => network.tables.iter().map(|table| table.marks.clone()).collect(),
+        // Its main table.
+        (Quota::RouteTables(_), None) => vec![Marks::default()],
+        _ => {
+            let resource = if quota == Quota::Vpcs { Resource::Vpc } else { Resource::InternetGateway };
+            let all = super::listing::all(cx, resource, None).await?.into_iter();
+            all.filter(|item| item.owner.as_deref().is_none_or(|owner| owner == account))
+                .map(|item| item.marks)
+                .collect()
+        }
+    };
+    Ok(limit(cx, &quota).await?.usage(quota, marks.iter()))
 }

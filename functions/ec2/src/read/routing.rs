@@ -25,6 +25,8 @@ pub async fn subnets<T: ToString>(cx: &Context, by: &str, values: &[T]) -> Resul
             vpc: present(subnet.vpc_id())?.into(),
             zone: present(subnet.availability_zone())?.into(),
             has_free_ip: subnet.available_ip_address_count().is_none_or(|count| count > 0),
+            cidr: subnet.cidr_block().and_then(|block| block.parse().ok()),
+            is_pending: subnet.state().is_some_and(|state| state.as_str() == "pending"),
             marks: tagging::marks(cx, subnet.tags()),
         })
     };

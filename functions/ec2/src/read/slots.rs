@@ -3,33 +3,51 @@
 use std::collections::BTreeSet;
 
 use stepback_action::Context;
-use stepback_model::effect::{Resource, Slot};
+use stepback_model::effect::{Attribute, Resource, Slot};
 use stepback_model::error::Result;
 use stepback_model::facts::{Facts, Network};
+use stepback_model::inventory::Inventory;
 
-use super::{addresses, gateways, routing};
+use super::{addresses, gateways, listing, routing, vpcs};
 
-pub const PERMISSIONS: &[&str] = &["ec2:DescribeAddresses", "ec2:DescribeNatGateways", "ec2:DescribeRouteTables"];
+pub const PERMISSIONS: &[&str] = &[
+    "ec2:DescribeAddresses",
+    "ec2:DescribeInternetGateways",
+    "ec2:DescribeNatGateways",
+    "ec2:DescribeRouteTables",
+    "ec2:DescribeSubnets",
+    "ec2:DescribeVpcAttribute",
+    "ec2:DescribeVpcs",
+];
 
 pub async fn observe(cx: &Context, slots: &[&Slot]) -> Result<Facts> {
-    let ids = |resource| {
+    let ids_where = |is_wanted: &dyn Fn(&Slot) -> bool| {
         Vec::from_iter(
-            slots.iter().filter(|slot| slot.resource == resource).map(|slot| slot.id.as_str()).collect::<BTreeSet<_>>(),
+            slots.iter().filter(|slot| is_wanted(slot)).map(|slot| slot.id.as_str()).collect::<BTreeSet<_>>(),
         )
     };
-    let mut facts = Facts::default();
-    if !ids(Resource::Address).is_empty() {
-        facts.addresses = addresses::all(cx).await?;
-    }
+    let ids = |resource| ids_where(&|slot| slot.resource == resource);
+    let mut facts = Facts { addresses: addresses::only(cx, &ids(Resource::Address)).await?, ..Facts::default() };
     for id in ids(Resource::NatGateway) {
         facts.gateways.extend(gateways::one(cx, id).await?);
     }
-    let mut tables = routing::tables(cx, "association.subnet-id", &ids(Resource::Subnet)).await?;
+    let mut tables =
+        routing::tables(cx, "association.subnet-id", &ids_where(&|slot| slot.attribute == Attribute::RouteTable))
+            .await?;
     let unread: Vec<&str> = ids(Resource::RouteTable)
         .into_iter()
         .filter(|id| !tables.iter().any(|table| table.id.as_str() == *id))
         .collect();
     tables.extend(routing::tables(cx, "route-table-id", &unread).await?);
-    facts.network = Some(Network { vpc: "".into(), subnets: Vec::new(), tables });
+    let subnets = ids_where(&|slot| slot.resource == Resource::Subnet && slot.attribute != Attribute::RouteTable);
+    facts.network =
+        Some(Network { vpc: "".into(), subnets: routing::subnets(cx, "subnet-id", &subnets).await?, tables });
+    let inventory = facts.inventory.insert(Inventory::default());
+    for resource in [Resource::Vpc, Resource::InternetGateway] {
+        inventory.add(resource, listing::by_ids(cx, resource, &ids(resource)).await?);
+    }
+    for vpc in ids_where(&|slot| slot.attribute == Attribute::Dns) {
+        inventory.dns.insert(vpc.to_owned(), vpcs::has_dns(cx, vpc).await?);
+    }
     Ok(facts)
 }

@@ -42,16 +42,6 @@ fn check_drainable(draft: &mut Draft<'_>, environment: &Environment) {
     }
 }
 
-fn check_deletable(draft: &mut Draft<'_>, name: impl std::fmt::Display, marks: &crate::tags::Marks) {
-    if marks.protected {
-        draft.refuse(
-            "Protected",
-            format!("`{name}` is tagged `stepback:protect`"),
-            "Take the tag off, if it really should go",
-        );
-    }
-}
-
 /// Batch takes a queue's list whole, and only if every environment in it is `VALID`.
 fn check_editable(draft: &mut Draft<'_>, batch: &BatchFacts, queue: &Queue, leaving: &EnvironmentName) {
     draft.alters(&queue.name, &queue.standing.marks);

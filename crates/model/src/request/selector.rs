@@ -1,0 +1,152 @@
+//! The janitor's `include` and `exclude`.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::fields::Fields;
+use crate::effect::Resource;
+use crate::ids::is_word;
+use crate::inventory::Item;
+use crate::text::{listed, nearest};
+
+const MOST_ENTRIES: usize = 500;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Selector {
+    /// For each key, the values that match. With none, any does.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub tags: BTreeMap<String, Vec<String>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub types: Vec<Resource>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub ids: Vec<String>,
+}
+
+fn parse_type(text: &str) -> Result<Resource, String> {
+    let word = text.to_ascii_lowercase().replace(['_', ' '], "-");
+    let word = match word.as_str() {
+        "addresses" | "eip" | "eips" | "elastic-ip" => "address",
+        "nat" | "natgateway" => "nat-gateway",
+        "network" => "vpc",
+        other => other.strip_suffix('s').filter(|_| other != "address").unwrap_or(other),
+    };
+    let names = Resource::SWEPT.map(|resource| resource.to_string());
+    let found = Resource::SWEPT.into_iter().find(|resource| resource.to_string() == word);
+    found.ok_or_else(|| match nearest(text, names.iter().map(String::as_str)) {
+        Some(meant) => format!("did you mean `{meant}`?"),
+        None => format!("write one of {}", listed(&names)),
+    })
+}
+
+fn is_ec2_id(text: &str) -> bool {
+    text.rsplit_once('-').is_some_and(|(_, digits)| crate::ids::is_id_digits(digits))
+}
+
+fn parse_id(text: &str) -> Result<String, String> {
+    let name = text.rsplit_once('/').filter(|_| text.starts_with("arn:")).map_or(text, |(_, name)| name);
+    if is_word(name, 128) { Ok(name.to_owned()) } else { Err("write a resource's id, or its name in Batch".into()) }
+}
+
+fn parse_tag(text: &str) -> Result<(String, Vec<String>), String> {
+    let (key, value) = text.split_once('=').map_or((text, None), |(key, value)| (key.trim(), Some(value.trim())));
+    if key.is_empty() {
+        Err("write `key=value`".into())
+    } else {
+        Ok((key.into(), value.map(Into::into).into_iter().collect()))
+    }
+}
+
+/// A bare word must be unmistakable: a misspelt type in `exclude` would protect nothing.
+fn parse_short(text: &str) -> Result<Selector, String> {
+    let tag = |text| Ok(Selector { tags: [parse_tag(text)?].into(), ..Selector::default() });
+    let kind = |text| Ok(Selector { types: vec![parse_type(text)?], ..Selector::default() });
+    let id = |text| Ok(Selector { ids: vec![parse_id(text)?], ..Selector::default() });
+    match text.split_once(':') {
+        Some(("tag", rest)) => tag(rest.trim()),
+        Some(("type", rest)) => kind(rest.trim()),
+        Some(("id", rest)) => id(rest.trim()),
+        Some(("arn", _)) => id(text),
+        _ if text.contains('=') => tag(text),
+        _ if is_ec2_id(text) => id(text),
+        _ => kind(text).map_err(|fix: String| format!("{fix}; or an id, `id:NAME`, `key=value` or `tag:KEY`")),
+    }
+}
+
+fn entries(value: &Value) -> &[Value] {
+    value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice)
+}
+
+impl Selector {
+    pub(super) fn read_all(fields: &mut Fields<'_>, name: &'static str) -> Vec<Self> {
+        let Some(value) = fields.raw(name).filter(|_| fields.is_within(name, MOST_ENTRIES)) else { return Vec::new() };
+        let mut all = Vec::new();
+        for entry in entries(value) {
+            let selector = match entry {
+                Value::Object(_) => fields.within(name, entry, "", |fields| Some(Self::read(fields))),
+                _ => fields.scalar(name, entry, parse_short),
+            };
+            match selector {
+                Some(selector) if selector != Self::default() => all.push(selector),
+                Some(_) if name == "include" && !fields.has_problems() => {
+                    fields.problem("`include` names no tag, type or id", "Name one, or leave `include` out");
+                }
+                _ => {}
+            }
+        }
+        all
+    }
+
+    fn read(fields: &mut Fields<'_>) -> Self {
+        let mut selector = Self::default();
+        // One of each may be named in the singular.
+        for name in ["tags", "tag", "types", "type", "ids", "id"] {
+            let Some(value) = fields.raw(name).filter(|_| fields.is_within(name, MOST_ENTRIES)) else { continue };
+            if fields.is_empty_list(name) {
+                fields.bad_value(name, value, "name at least one, or leave it out");
+            }
+            for entry in entries(value) {
+                match (name.trim_end_matches('s'), entry) {
+                    ("type", _) => selector.types.extend(fields.scalar(name, entry, parse_type)),
+                    ("id", _) => selector.ids.extend(fields.scalar(name, entry, parse_id)),
+                    (_, Value::Object(tags)) => {
+                        for (key, values) in tags {
+                            let values = entries(values).iter().filter(|value| !value.is_null());
+                            let values =
+                                values.filter_map(|value| fields.scalar(name, value, |text| Ok(text.to_owned())));
+                            selector.tags.entry(key.clone()).or_default().extend(values);
+                        }
+                    }
+                    _ => {
+                        let tag = fields.scalar(name, entry, parse_tag);
+                        tag.into_iter().for_each(|(key, values)| selector.tags.entry(key).or_default().extend(values));
+                    }
+                }
+            }
+        }
+        selector
+    }
+
+    /// Whether each thing that it names is true of `item`.
+    fn tests<'a>(&'a self, item: &'a Item, is_same: fn(&str, &str) -> bool) -> impl Iterator<Item = bool> {
+        let tags = self.tags.iter().map(move |(key, values)| {
+            let is_wanted =
+                |value: &str| values.is_empty() || values.iter().any(|wanted| is_same(wanted, value.trim()));
+            item.tags.iter().any(|(own, value)| is_same(key, own) && is_wanted(value))
+        });
+        let kind = (!self.types.is_empty()).then(|| self.types.contains(&item.resource));
+        let id = (!self.ids.is_empty()).then(|| self.ids.iter().any(|id| is_same(id, &item.id)));
+        tags.chain(kind).chain(id)
+    }
+
+    /// Everything that it names must hold, to the letter.
+    pub fn includes(&self, item: &Item) -> bool {
+        self.tests(item, |a, b| a == b).all(|holds| holds)
+    }
+
+    /// Anything that it names is enough, in any letter case.
+    pub fn excludes(&self, item: &Item) -> bool {
+        self.tests(item, str::eq_ignore_ascii_case).any(|holds| holds)
+    }
+}

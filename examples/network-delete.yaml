@@ -1,0 +1,3 @@
+# Names every blocker first. Without any, it deletes the VPC with its subnets, tables and gateways.
+workflow: network-delete
+name: staging

@@ -1,0 +1,81 @@
+//! Lists Batch for the janitor.
+
+use stepback_action::Context;
+use stepback_model::batch::{Environment, Queue, Standing, Status};
+use stepback_model::effect::Resource;
+use stepback_model::error::Result;
+use stepback_model::inventory::{Item, Presence};
+use stepback_model::janitor::ExpiresBy;
+use stepback_model::request::Janitor;
+
+use crate::read;
+
+pub const SURVEY_PERMISSIONS: &[&str] =
+    &["batch:DescribeComputeEnvironments", "batch:DescribeJobQueues", "batch:ListJobs", "ecs:DescribeClusters"];
+
+fn item(resource: Resource, name: impl std::fmt::Display, standing: &Standing) -> Item {
+    let presence = match standing.status {
+        Status::Valid | Status::Invalid => Presence::Ready,
+        Status::Creating | Status::Updating => Presence::Coming,
+        Status::Deleting => Presence::Going,
+    };
+    Item { marks: standing.marks.clone(), tags: standing.tags.clone(), presence, ..Item::new(resource, name) }
+}
+
+/// Only what could be due is asked for its jobs.
+fn may_be_due(cx: &Context, request: &Janitor, item: &Item) -> bool {
+    item.marks
+        .expires_by()
+        .map_or(request.untagged_after.is_some(), |tag| ExpiresBy::read(&tag).passed(cx.now()).is_ok())
+}
+
+/// The environments or queues whose names come after `after`, and the last name if there are more.
+/// A page ends with the first that takes further calls, so that throttling loses little.
+pub async fn survey(
+    cx: &Context,
+    request: &Janitor,
+    resource: Resource,
+    after: Option<&str>,
+) -> Result<(Vec<Item>, Option<String>)> {
+    let mut items = Vec::new();
+    if resource == Resource::JobQueue {
+        for queue in read::queues(cx, None).await?.iter().filter(|queue| Some(queue.name.as_str()) > after) {
+            let uses = queue.order.names().map(ToString::to_string).collect();
+            let item = Item { uses, ..item(resource, &queue.name, &queue.standing) };
+            if may_be_due(cx, request, &item) {
+                return Ok(ended_by(items, Item { user: user_of_queue(cx, queue).await?, ..item }));
+            }
+            items.push(item);
+        }
+    } else {
+        for environment in read::environments(cx, None).await?.iter().filter(|one| Some(one.name.as_str()) > after) {
+            let subnets = environment.setting("subnets").and_then(|subnets| subnets.as_array()).into_iter().flatten();
+            let uses = subnets.filter_map(|id| Some(id.as_str()?.to_owned())).collect();
+            let item = Item { uses, ..item(resource, &environment.name, &environment.standing) };
+            if may_be_due(cx, request, &item) {
+                return Ok(ended_by(items, Item { user: user_of_environment(cx, environment).await?, ..item }));
+            }
+            items.push(item);
+        }
+    }
+    Ok((items, None))
+}
+
+fn ended_by(mut items: Vec<Item>, last: Item) -> (Vec<Item>, Option<String>) {
+    let token = last.id.clone();
+    items.push(last);
+    (items, Some(token))
+}
+
+async fn user_of_queue(cx: &Context, queue: &Queue) -> Result<Option<String>> {
+    let jobs = read::jobs(cx, &queue.name).await?;
+    Ok((jobs.running + jobs.waiting > 0).then(|| jobs.to_string()))
+}
+
+async fn user_of_environment(cx: &Context, environment: &Environment) -> Result<Option<String>> {
+    if environment.definition.contains_key("eksConfiguration") {
+        return Ok(Some("an EKS cluster, whose jobs cannot be counted".to_owned()));
+    }
+    let tasks = read::tasks(cx, environment).await?;
+    Ok((tasks > 0).then(|| format!("{tasks} running jobs")))
+}

@@ -1,0 +1,97 @@
+//! Deletes a VPC or one of its parts. `Delete…` reaches only what stepback made, and serves undos.
+//! `TearDown…` reaches anything unprotected, and is installed only with `network-delete`.
+
+use stepback_action::{Look, Record, Spec, Turn, Write, check_unprotected};
+use stepback_aws::Classify;
+use stepback_model::effect::{AVAILABLE, Effect, Resource};
+use stepback_model::error::{Error, Kind, Result};
+use stepback_model::ids::StepKey;
+use stepback_model::network_op::DeletePart;
+
+use crate::create_part::made_by;
+use crate::read::listing;
+use crate::{ec2, not_ready_on};
+
+macro_rules! deletions {
+    ($($name:ident: $resource:ident, $summary:literal, $write:literal after $read:literal $($reach:ident)?, $call:ident($field:ident);)*) => {$(
+        pub struct $name;
+
+        impl Write for $name {
+            const SPEC: Spec = Spec::new(stringify!($name), $summary).writes($write).needs(&[&[$read]])$(.$reach())?;
+            type Op = DeletePart;
+            type Call = Vec<String>;
+
+            async fn look(turn: &Turn<'_>, op: &DeletePart) -> Result<Look<Vec<String>>> {
+                look(turn, Resource::$resource, op).await
+            }
+
+            async fn send(turn: &Turn<'_>, _: &DeletePart, ids: Vec<String>, _: &mut Record) -> Result<()> {
+                for (index, id) in ids.into_iter().enumerate() {
+                    answer(index, ec2(turn.cx).$call().$field(id).send().await.classify().map(drop))?;
+                }
+                Ok(())
+            }
+        }
+    )*};
+}
+
+deletions! {
+    DeleteVpc: Vpc, "Deletes a VPC that this change created", "ec2:DeleteVpc" after "ec2:DescribeVpcs", delete_vpc(vpc_id);
+    DeleteSubnet: Subnet, "Deletes a subnet that this change created", "ec2:DeleteSubnet" after "ec2:DescribeSubnets", delete_subnet(subnet_id);
+    DeleteInternetGateway: InternetGateway, "Deletes an internet gateway that this change created",
+        "ec2:DeleteInternetGateway" after "ec2:DescribeInternetGateways", delete_internet_gateway(internet_gateway_id);
+    TearDownVpc: Vpc, "Deletes an empty VPC", "ec2:DeleteVpc" after "ec2:DescribeVpcs" whoever_made_it, delete_vpc(vpc_id);
+    TearDownSubnet: Subnet, "Deletes a subnet, once its last interface has gone",
+        "ec2:DeleteSubnet" after "ec2:DescribeSubnets" whoever_made_it, delete_subnet(subnet_id);
+    TearDownRouteTable: RouteTable, "Deletes a route table with its routes",
+        "ec2:DeleteRouteTable" after "ec2:DescribeRouteTables" whoever_made_it, delete_route_table(route_table_id);
+    TearDownSecurityGroup: SecurityGroup, "Deletes a security group",
+        "ec2:DeleteSecurityGroup" after "ec2:DescribeSecurityGroups" whoever_made_it, delete_security_group(group_id);
+    TearDownNetworkAcl: NetworkAcl, "Deletes a network ACL",
+        "ec2:DeleteNetworkAcl" after "ec2:DescribeNetworkAcls" whoever_made_it, delete_network_acl(network_acl_id);
+    TearDownInternetGateway: InternetGateway, "Deletes a detached internet gateway",
+        "ec2:DeleteInternetGateway" after "ec2:DescribeInternetGateways" whoever_made_it, delete_internet_gateway(internet_gateway_id);
+}
+
+fn answer(index: usize, reply: Result<()>) -> Result<()> {
+    // After the first deletion, the call as a whole has had an effect.
+    reply
+        .map_err(not_ready_on(&["DependencyViolation"]))
+        .map_err(|error| if index > 0 { error.into_kind(Kind::OutcomeUnknown) } else { error })
+}
+
+async fn look(turn: &Turn<'_>, resource: Resource, op: &DeletePart) -> Result<Look<Vec<String>>> {
+    let kept = |step: &StepKey| turn.journal.done(step).and_then(|entry| entry.receipt.id.clone());
+    let was_repeated = |step: &StepKey| turn.journal.get(step).is_some_and(|entry| entry.unanswered > 0);
+    let (known, mut found) = match op {
+        DeletePart::Existing(id) => (Some(id.clone()), Vec::new()),
+        DeletePart::MadeBy(step) if was_repeated(step) => (kept(step), made_by(turn, resource, step).await?),
+        DeletePart::MadeBy(step) => (kept(step), Vec::new()),
+        DeletePart::TwinsOf(step) if was_repeated(step) => {
+            let mut twins = made_by(turn, resource, step).await?;
+            twins.retain(|item| kept(step).as_ref() != Some(&item.id));
+            (None, twins)
+        }
+        DeletePart::TwinsOf(_) => return Ok(Look::Needless),
+    };
+    if let Some(id) = known.as_ref().filter(|id| !found.iter().any(|item| item.id == **id)) {
+        match listing::by_id(turn.cx, resource, id).await? {
+            Some(item) => found.push(item),
+            None if !found.is_empty() && turn.undone_entry().is_some_and(|entry| !turn.is_settled_since(entry.at)) => {
+                return Err(Error::not_ready(format!("Only a twin of `{id}` can be read yet")));
+            }
+            None => {}
+        }
+    }
+    found.iter().try_for_each(|item| check_unprotected(&item.id, &item.marks))?;
+    let ids: Vec<String> = found.into_iter().map(|item| item.id).collect();
+    let gone = ids.iter().chain(known.iter().filter(|id| !ids.contains(id)));
+    let effects: Vec<Effect> = gone.map(|id| Effect::deleted(resource, id, AVAILABLE)).collect();
+    Ok(match op {
+        // Twins were never among the change's effects.
+        DeletePart::TwinsOf(_) if ids.is_empty() => Look::Needless,
+        DeletePart::TwinsOf(_) => Look::Due(ids, Record::default()),
+        _ if ids.is_empty() => Look::Holds(effects),
+        _ => Look::Due(ids, Record::of(effects)),
+    })
+}

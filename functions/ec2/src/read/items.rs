@@ -1,0 +1,163 @@
+//! Each of the SDK's types as an inventory's item.
+
+use aws_sdk_ec2::types::{self, Tag};
+use stepback_action::Context;
+use stepback_aws::present;
+use stepback_model::effect::Resource;
+use stepback_model::inventory::{Item, Presence};
+use stepback_model::text::shortened;
+
+use crate::tagging;
+
+fn item<'a>(
+    cx: &Context,
+    (resource, id): (Resource, Option<&str>),
+    vpcs: impl IntoIterator<Item = Option<&'a str>>,
+    state: Option<&str>,
+    tags: &[Tag],
+) -> Option<Item> {
+    Some(Item {
+        vpcs: vpcs.into_iter().filter_map(present).map(Into::into).collect(),
+        marks: tagging::marks(cx, tags),
+        tags: tags
+            .iter()
+            .filter_map(|tag| Some((tag.key()?.to_owned(), tag.value().unwrap_or_default().to_owned())))
+            .collect(),
+        presence: match state.unwrap_or_default().to_ascii_lowercase().as_str() {
+            "pending" => Presence::Coming,
+            "deleting" => Presence::Going,
+            "deleted" | "failed" | "rejected" | "expired" => Presence::Gone,
+            _ => Presence::Ready,
+        },
+        ..Item::new(resource, present(id)?)
+    })
+}
+
+fn texts<'a>(ids: impl IntoIterator<Item = Option<&'a str>>) -> Vec<String> {
+    ids.into_iter().filter_map(present).map(str::to_owned).collect()
+}
+
+fn owner(id: Option<&str>) -> Option<String> {
+    present(id).map(str::to_owned)
+}
+
+pub fn address(cx: &Context, address: &types::Address) -> Option<Item> {
+    let holder =
+        [address.instance_id(), address.network_interface_id(), address.association_id()].into_iter().find_map(present);
+    let base = item(cx, (Resource::Address, address.allocation_id()), [], None, address.tags())?;
+    Some(match present(address.service_managed().map(|service| service.as_str())) {
+        Some(service) => Item { owner: Some(format!("the AWS service `{service}`")), ..base },
+        None => Item { user: holder.map(|holder| format!("`{holder}`")), ..base },
+    })
+}
+
+pub fn nat_gateway(cx: &Context, gateway: &types::NatGateway) -> Option<Item> {
+    let held =
+        gateway.nat_gateway_addresses().iter().flat_map(|held| [held.allocation_id(), held.network_interface_id()]);
+    let state = gateway.state().map(|state| state.as_str());
+    Some(Item {
+        uses: texts(held),
+        ..item(cx, (Resource::NatGateway, gateway.nat_gateway_id()), [gateway.vpc_id()], state, gateway.tags())?
+    })
+}
+
+pub fn vpc(cx: &Context, vpc: &types::Vpc) -> Option<Item> {
+    Some(Item {
+        is_default: vpc.is_default() == Some(true),
+        owner: owner(vpc.owner_id()),
+        cidr: vpc.cidr_block().map(str::to_owned),
+        ..item(cx, (Resource::Vpc, vpc.vpc_id()), [], vpc.state().map(|state| state.as_str()), vpc.tags())?
+    })
+}
+
+pub fn subnet(cx: &Context, subnet: &types::Subnet) -> Option<Item> {
+    item(cx, (Resource::Subnet, subnet.subnet_id()), [subnet.vpc_id()], None, subnet.tags())
+}
+
+pub fn table(cx: &Context, table: &types::RouteTable) -> Option<Item> {
+    Some(Item {
+        is_default: table.associations().iter().any(|association| association.main() == Some(true)),
+        uses: texts(table.routes().iter().map(|route| route.nat_gateway_id())),
+        ..item(cx, (Resource::RouteTable, table.route_table_id()), [table.vpc_id()], None, table.tags())?
+    })
+}
+
+fn is_attached(state: Option<&str>) -> bool {
+    state != Some("detached")
+}
+
+pub fn internet_gateway(cx: &Context, gateway: &types::InternetGateway) -> Option<Item> {
+    let attachments = gateway.attachments().iter().filter(|at| is_attached(at.state().map(|state| state.as_str())));
+    let id = (Resource::InternetGateway, gateway.internet_gateway_id());
+    Some(Item {
+        owner: owner(gateway.owner_id()),
+        ..item(cx, id, attachments.map(|at| at.vpc_id()), None, gateway.tags())?
+    })
+}
+
+pub fn group(cx: &Context, group: &types::SecurityGroup) -> Option<Item> {
+    let base = item(cx, (Resource::SecurityGroup, group.group_id()), [group.vpc_id()], None, group.tags())?;
+    Some(Item { is_default: group.group_name() == Some("default"), ..base })
+}
+
+pub fn acl(cx: &Context, acl: &types::NetworkAcl) -> Option<Item> {
+    let base = item(cx, (Resource::NetworkAcl, acl.network_acl_id()), [acl.vpc_id()], None, acl.tags())?;
+    Some(Item { is_default: acl.is_default() == Some(true), ..base })
+}
+
+/// Only its description tells which load balancer or endpoint has an interface.
+pub fn interface(cx: &Context, interface: &types::NetworkInterface) -> Option<Item> {
+    let id = present(interface.network_interface_id())?;
+    let instance = interface.attachment().and_then(|attachment| present(attachment.instance_id()));
+    let description = shortened(interface.description().unwrap_or_default(), 120);
+    let is_managed = interface.requester_managed() == Some(true);
+    let kind = present(interface.interface_type().map(|kind| kind.as_str())).filter(|kind| *kind != "interface");
+    let user = match (instance, description.strip_prefix("ELB "), description.strip_prefix("VPC Endpoint Interface ")) {
+        (Some(instance), ..) => Some(format!("instance `{instance}`")),
+        (_, Some(name), _) => Some(format!("load balancer `{name}`")),
+        (.., Some(endpoint)) => Some(format!("{} `{endpoint}`", Resource::Endpoint)),
+        _ if description.is_empty() => None,
+        _ => Some(format!("{} (`{description}`)", kind.or(present(interface.requester_id())).unwrap_or("somebody"))),
+    };
+    let is_detached = interface.status().is_some_and(|status| matches!(status.as_str(), "available" | "detaching"));
+    // Nobody but the service that made it can delete it, and that has let go of it.
+    let state = ((is_managed || kind == Some("lambda")) && is_detached).then_some("deleting");
+    Some(Item {
+        user,
+        uses: texts([interface.subnet_id(), instance]),
+        ..item(cx, (Resource::Interface, Some(id)), [interface.vpc_id()], state, &[])?
+    })
+}
+
+pub fn endpoint(cx: &Context, endpoint: &types::VpcEndpoint) -> Option<Item> {
+    item(
+        cx,
+        (Resource::Endpoint, endpoint.vpc_endpoint_id()),
+        [endpoint.vpc_id()],
+        endpoint.state().map(|state| state.as_str()),
+        &[],
+    )
+}
+
+pub fn peering(cx: &Context, peering: &types::VpcPeeringConnection) -> Option<Item> {
+    let vpcs = [peering.requester_vpc_info(), peering.accepter_vpc_info()].map(|side| side?.vpc_id());
+    let state = peering.status().and_then(|status| status.code()).map(|code| code.as_str());
+    item(cx, (Resource::Peering, peering.vpc_peering_connection_id()), vpcs, state, &[])
+}
+
+pub fn vpn_gateway(cx: &Context, gateway: &types::VpnGateway) -> Option<Item> {
+    let attachments = gateway.vpc_attachments().iter().filter(|at| is_attached(at.state().map(|state| state.as_str())));
+    let state = gateway.state().map(|state| state.as_str());
+    item(cx, (Resource::VpnGateway, gateway.vpn_gateway_id()), attachments.map(|at| at.vpc_id()), state, &[])
+}
+
+pub fn egress_only_gateway(cx: &Context, gateway: &types::EgressOnlyInternetGateway) -> Option<Item> {
+    let attachments = gateway.attachments().iter().filter(|at| is_attached(at.state().map(|state| state.as_str())));
+    item(
+        cx,
+        (Resource::EgressOnlyGateway, gateway.egress_only_internet_gateway_id()),
+        attachments.map(|at| at.vpc_id()),
+        None,
+        &[],
+    )
+}

@@ -1,0 +1,117 @@
+//! Judges what the survey found, and saves the report and the deletions.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Deserialize;
+use serde_json::json;
+use stepback_action::{Action, Context, LedgerAccess, Spec};
+use stepback_aws::unless_code;
+use stepback_ledger::{NO_TABLE, Phase};
+use stepback_lifecycle::reports::{report, unexpected_plan};
+use stepback_model::change::Change;
+use stepback_model::error::Result;
+use stepback_model::ids::StepKey;
+use stepback_model::janitor::{self, Deletion, Judgement, REPORT, Sightings, summary};
+use stepback_model::place::Place;
+use stepback_model::plan::{PlanView, StepView};
+use stepback_model::report::{Outcome, Report};
+use stepback_model::text::sha256;
+
+use crate::survey::{Cursor, READS};
+use crate::{DELETIONS, ROWS_IN_RESULT, WARNINGS, request_of};
+
+/// A plan travels whole, as an execution's output.
+const MOST_STEPS_SHOWN: usize = 300;
+
+pub struct Judge;
+
+#[derive(Deserialize)]
+pub struct Input {
+    change: Change,
+    cursor: Cursor,
+    execution: String,
+}
+
+impl Action for Judge {
+    const SPEC: Spec =
+        Spec::new("Judge", "Decides what to announce, delete and keep").needs(READS).ledger(LedgerAccess::Write).slow();
+    type Input = Input;
+    /// The result, for a run that ends here.
+    type Output = Option<Report>;
+
+    async fn run(cx: &Context, Input { change, cursor, execution }: Input) -> Result<Option<Report>> {
+        let ledger = &cx.ledger;
+        let head = if change.plan_only() { None } else { Some(ledger.fence(&change).await?) };
+        if head.as_ref().is_some_and(|head| head.phase == Phase::Running) {
+            return Ok(None);
+        }
+        let (remembered, judgement) =
+            judge(cx, &change, cursor, &Place::of_arn(&execution, &cx.settings.prefix)).await?;
+        let digest = sha256(json!([change.account, change.region, judgement.deletions]).to_string())[..16].to_owned();
+        if let Some(reason) = unexpected_plan(&change.request.common.options, &digest) {
+            return Ok(Some(report(cx, &change, Outcome::Refused).because("Judge", vec![reason])));
+        }
+        let Some(mut head) = head else {
+            return Ok(Some(Report {
+                plan: Some(view(&judgement)),
+                plan_digest: Some(digest),
+                outputs: summary(&judgement.rows, ROWS_IN_RESULT),
+                warnings: judgement.warnings,
+                ..report(cx, &change, Outcome::Planned)
+            }));
+        };
+        head.check_may_go_on(cx.now())?;
+        ledger.save_list(&change.id, REPORT, &judgement.rows).await?;
+        ledger.save_list(&change.id, DELETIONS, &judgement.deletions).await?;
+        ledger.save_list(&change.id, WARNINGS, &judgement.warnings).await?;
+        (head.phase, head.planned_at, head.plan_digest) = (Phase::Running, Some(cx.now()), Some(digest));
+        // Together, so that a grace begins only with a run whose result will announce it.
+        ledger.save_sightings(&head, &remembered, &judgement.sightings).await?;
+        Ok(None)
+    }
+}
+
+/// Also gives the sightings as they were.
+async fn judge(cx: &Context, change: &Change, mut cursor: Cursor, place: &Place) -> Result<(Sightings, Judgement)> {
+    let (ledger, request) = (&cx.ledger, request_of(change)?);
+    let found =
+        if change.plan_only() { cursor.read_all(cx, request).await? } else { ledger.survey(cursor.pages).await? };
+    // After the survey, so that whatever made a resource in it is either seen here or has ended.
+    let open = unless_code(ledger.open_heads().await, NO_TABLE)?.unwrap_or_default();
+    let sightings = unless_code(ledger.sightings().await, NO_TABLE)?.unwrap_or_default();
+    let doubts = unless_code(ledger.doubts().await, NO_TABLE)?.unwrap_or_default();
+    let locks: BTreeMap<_, _> =
+        open.iter().flat_map(|head| head.locks.iter().map(|key| (key.clone(), head.id.clone()))).collect();
+    let open_changes: BTreeSet<_> = open.iter().map(|head| head.id.clone()).collect();
+    let survey = janitor::Survey {
+        place,
+        now: cx.now(),
+        found: &found,
+        unread: &cursor.unread,
+        sightings: &sightings,
+        doubts: &doubts,
+        locks: &locks,
+        open_changes: &open_changes,
+    };
+    let judgement = janitor::judge(request, &survey);
+    Ok((sightings, judgement))
+}
+
+fn view(judgement: &Judgement) -> PlanView {
+    let doomed: BTreeSet<_> = judgement.deletions.iter().map(|deletion| (deletion.resource, &deletion.id)).collect();
+    let rows = judgement.rows.iter().filter(|row| doomed.contains(&(row.resource, &row.id)));
+    let step = |deletion: &Deletion| StepView {
+        step: StepKey::of("Delete", Some(&deletion.id)),
+        summary: format!("Delete {} `{}`, by `{}`", deletion.resource, deletion.id, deletion.workflow),
+        undo: Vec::new(),
+        irreversible: true,
+    };
+    let mut steps: Vec<StepView> = judgement.deletions.iter().map(step).collect();
+    if let (Some(more @ 1..), Some(last)) =
+        (steps.len().checked_sub(MOST_STEPS_SHOWN), steps.get_mut(MOST_STEPS_SHOWN - 1))
+    {
+        last.summary += &format!(", and then {more} more");
+    }
+    steps.truncate(MOST_STEPS_SHOWN);
+    PlanView { steps, monthly_cost_usd: -rows.map(|row| row.monthly_cost_usd).sum::<f64>(), ..PlanView::default() }
+}

@@ -1,0 +1,55 @@
+//! `janitor`. It has no steps and no undos of its own: each deletion is a change of another workflow.
+
+use serde_json::{Value, json};
+use stepback_action::Action;
+use stepback_janitor::{ConcludeSweep, DispatchDeletions, Judge, Survey};
+use stepback_lifecycle::Lock;
+use stepback_model::request::Workflow;
+
+use crate::frame::{self, planning_task, unclosed, with_change};
+use crate::retry::{self, Pace};
+use crate::rounds;
+use crate::task::{States, choice, expression, task, with};
+
+/// Two runs would overwrite each other's survey. No other workflow takes it.
+const LOCK: &str = "janitor:run";
+
+pub fn definition() -> Value {
+    let mut states = States::new();
+    frame::add_open(&mut states, Workflow::Janitor, rounds::variables());
+    let ways = [
+        ("$next = 'resolve' and $change.plan_only = true", "Judge"),
+        ("$next = 'resolve'", "Lock"),
+        ("$next = 'recover'", "WaitForLastWrite"),
+    ];
+    states.insert("AfterOpen".into(), choice(&ways.map(|(condition, next)| (condition.to_owned(), next)), "Publish"));
+
+    let lock = planning_task("Lock", &Lock::SPEC, json!({ "keys": [LOCK] }), retry::locked());
+    states.insert("Lock".into(), with(lock, json!({ "Output": {}, "Next": "Survey" })));
+    let cursor = || json!({ "cursor": expression("$states.input") });
+    let survey = planning_task("Survey", &Survey::SPEC, cursor(), retry::not_ready(Pace::Read));
+    states.insert(
+        "Survey".into(),
+        with(survey, json!({ "Output": expression("$states.result.Payload"), "Next": "AfterSurvey" })),
+    );
+    states.insert("AfterSurvey".into(), choice(&[("$states.input.is_through".to_owned(), "Judge")], "Survey"));
+    let payload = with(cursor(), json!({ "execution": expression("$states.context.Execution.Id") }));
+    let judge = planning_task("Judge", &Judge::SPEC, payload, retry::not_ready(Pace::Read));
+    let exit =
+        json!({ "Assign": { "verdict": expression("$states.result.Payload") }, "Output": {}, "Next": "AfterJudge" });
+    states.insert("Judge".into(), with(judge, exit));
+    states.insert("AfterJudge".into(), choice(&[("$verdict = null".to_owned(), "DispatchDeletions")], "Close"));
+
+    frame::add_wait_for_last_write(&mut states, "DispatchDeletions");
+    let payload = with(
+        rounds::payload(),
+        json!({ "is_recovery": expression("$next = 'recover'"), "number": expression("$round") }),
+    );
+    let dispatch = task(&DispatchDeletions::SPEC, "", with_change(payload), retry::persistently());
+    rounds::add(&mut states, "DispatchDeletions", with(dispatch, unclosed()), "Close");
+    frame::add_closing(&mut states, &ConcludeSweep::SPEC);
+    frame::machine(
+        "Reports what has expired, and deletes it through the other workflows once its grace has passed.",
+        states,
+    )
+}

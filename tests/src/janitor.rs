@@ -1,0 +1,366 @@
+//! The janitor: what it deletes, and above all what it keeps.
+
+use serde_json::{Value, json};
+use stepback_engine::Thrown;
+use stepback_model::janitor::{REPORT, Row, Verdict};
+use stepback_model::report::Outcome::*;
+use stepback_model::report::Report;
+use stepback_rehearsal::sweep::is_resource_write;
+use stepback_rehearsal::{differences, ledger_of};
+use stepback_sandbox::Conditions;
+use stepback_sandbox::resources::{Address, Resources};
+use stepback_sandbox::sample::*;
+
+use crate::network_subjects::{four_resources, id_of, two_tiers};
+use crate::stage::*;
+
+const PAST: &str = "2029-06-01";
+const A_DAY: u64 = 86_400;
+
+fn sweep(more: Value) -> Value {
+    with(json!({ "workflow": "janitor", "mode": "delete", "grace": "0s" }), more)
+}
+
+fn tag(all: &mut Resources, id: &str, key: &str, value: &str) {
+    all.tags_mut(id).unwrap().insert(key.into(), value.into());
+}
+
+fn address(number: usize) -> String {
+    format!("eipalloc-0e{number:015}")
+}
+
+/// An idle address for each text, numbered from 0.
+async fn add_addresses(stage: &Stage, expiries: &[&str]) {
+    stage.simulation.edit(|all| {
+        for (number, expiry) in expiries.iter().enumerate() {
+            let tags = [("ExpiresBy".to_owned(), expiry.to_string())].into();
+            all.addresses
+                .insert(address(number), Address { ip: format!("192.0.2.{number}"), tags, ..Address::default() });
+        }
+    });
+    pause(60).await;
+}
+
+async fn edit(stage: &Stage, edit: impl FnOnce(&mut Resources)) {
+    stage.simulation.edit(edit);
+    pause(60).await;
+}
+
+struct Swept {
+    report: Report,
+    rows: Vec<Row>,
+}
+
+impl Swept {
+    async fn by(stage: &Stage, request: Value) -> Self {
+        let report = stage.run(request).await;
+        assert!(matches!(report.outcome, Done | Unchanged), "{report:#?}");
+        Self { rows: ledger_of(&stage.simulation).list(report.id.as_ref().unwrap(), REPORT).await.unwrap(), report }
+    }
+
+    fn ids(&self, verdict: Verdict) -> Vec<&str> {
+        self.rows.iter().filter(|row| row.verdict == verdict).map(|row| row.id.as_str()).collect()
+    }
+
+    #[track_caller]
+    fn keeps(&self, id: &str, because: &str) {
+        let row = self.rows.iter().find(|row| row.id == id).unwrap();
+        assert!(row.verdict == Verdict::Kept && row.reason.contains(because), "{row:?}");
+    }
+}
+
+#[test]
+fn a_report_and_a_plan_say_what_would_go_and_touch_nothing() {
+    on_stage(async |stage| {
+        add_addresses(stage, &[PAST, "2031-01-01", "never", "01/02/2029", ""]).await;
+        edit(stage, |all| tag(all, API_ADDRESS, "expiresby", PAST)).await;
+        let planned = ending(stage.run(sweep(json!({ "plan_only": true }))).await, Planned);
+        assert_eq!(
+            (planned.plan.unwrap().steps.len(), stage.take_calls().iter().any(|call| call.is_write)),
+            (1, false)
+        );
+
+        let swept = Swept::by(stage, json!({ "workflow": "janitor" })).await;
+        assert_eq!(swept.ids(Verdict::WouldDelete), [address(0)]);
+        assert_eq!(swept.report.outputs["monthly_to_save_usd"], 3.65);
+        swept.keeps(&address(1), "expires at 2031-01-01T23:59:59Z");
+        swept.keeps(&address(2), "never");
+        swept.keeps(&address(3), "not one clear date");
+        swept.keeps(&address(4), "not one clear date");
+        swept.keeps(API_ADDRESS, API);
+        swept.keeps(IDLE_ADDRESS, "no `ExpiresBy`");
+        assert_eq!(swept.report.warnings.len(), 2);
+        assert!(!stage.take_calls().iter().any(is_resource_write));
+    });
+}
+
+#[test]
+fn it_announces_waits_out_the_grace_and_starts_over_for_a_new_expiry() {
+    on_stage(async |stage| {
+        let request = json!({ "workflow": "janitor", "mode": "delete" });
+        add_addresses(stage, &[PAST, PAST, PAST]).await;
+        assert_eq!(Swept::by(stage, request.clone()).await.ids(Verdict::Announced).len(), 3);
+        let event = stage.simulation.with_account(|account| account.events.last().unwrap().to_string());
+        assert!(event.contains(&address(0)) && event.contains("will be deleted after"), "{event}");
+        pause(A_DAY / 2).await;
+        assert_eq!(Swept::by(stage, request.clone()).await.ids(Verdict::Announced).len(), 3);
+        edit(stage, |all| tag(all, &address(1), "ExpiresBy", "2029-07-01")).await;
+        edit(stage, |all| tag(all, &address(2), "ExpiresBy", "2031-01-01")).await;
+        pause(A_DAY / 2).await;
+        let swept = Swept::by(stage, request).await;
+        assert_eq!(
+            (swept.ids(Verdict::Deleted), swept.ids(Verdict::Announced)),
+            (vec![&*address(0)], vec![&*address(1)])
+        );
+        assert_eq!(
+            (stage.simulation.resources().addresses.len(), &swept.report.outputs["monthly_saved_usd"]),
+            (4, &json!(3.65))
+        );
+        assert_eq!(ending(stage.amend("undo", &swept.report).await, Refused).reasons[0].code, "Irreversible");
+    });
+}
+
+#[test]
+fn the_oldest_go_first_up_to_the_limit_and_one_failure_stops_no_other() {
+    on_stage(async |stage| {
+        add_addresses(stage, &["2029-04-01", "2029-01-01", "2029-03-01", "2029-02-01"]).await;
+        stage.set_faults(&["ec2:ReleaseAddress:deny@1"]);
+        let swept = Swept::by(stage, sweep(json!({ "max_deletions": 3 }))).await;
+        assert_eq!((swept.ids(Verdict::Deleted).len(), swept.ids(Verdict::Failed).len()), (2, 1));
+        assert_eq!(swept.ids(Verdict::Remaining), [address(0)]);
+        let warnings = &ending(swept.report, Done).warnings;
+        assert!(warnings[0].contains("UnauthorizedOperation") && warnings[1].contains("1 more"), "{warnings:?}");
+        assert_eq!(Swept::by(stage, sweep(json!({}))).await.ids(Verdict::Deleted).len(), 2);
+        ending(stage.run(sweep(json!({}))).await, Unchanged);
+    });
+}
+
+#[test]
+fn an_expired_network_goes_with_its_gateway_and_then_its_address() {
+    on_stage(async |stage| {
+        let (before, soon) = (stage.simulation.resources(), json!({ "expires": "1h" }));
+        let made = stage.done(with(two_tiers("lab"), soon.clone())).await;
+        stage.done(with(enable(&[made.outputs["subnets"]["private"].as_str().unwrap()]), soon)).await;
+        ending(stage.run(sweep(json!({}))).await, Unchanged);
+        pause(7200).await;
+        let swept = Swept::by(stage, sweep(json!({}))).await;
+        assert_eq!((swept.ids(Verdict::Deleted).len(), &swept.report.outputs["monthly_saved_usd"]), (2, &json!(36.5)));
+        assert_eq!(differences(&before, &stage.simulation.resources()), []);
+    });
+}
+
+#[test]
+fn a_vpc_and_its_parts_protect_each_other() {
+    on_stage(async |stage| {
+        stage.done(with(four_resources("lab"), json!({ "expires": PAST }))).await;
+        let gateway =
+            stage.done(with(enable(&[APP_A]), json!({ "expires": PAST }))).await.outputs["gateways"]["us-east-1a"]
+                .clone();
+        let (gateway, all) = (gateway.as_str().unwrap(), stage.simulation.resources());
+        let (vpc, subnet) = (id_of(&all, "lab"), id_of(&all, "private"));
+        edit(stage, |all| tag(all, &subnet, "ExpiresBy", "2031-01-01")).await;
+        let swept = Swept::by(stage, sweep(json!({}))).await;
+        swept.keeps(&vpc, &subnet);
+        swept.keeps(gateway, APP_A_TABLE);
+
+        edit(stage, |all| drop(all.route_tables.get_mut(APP_A_TABLE).unwrap().routes.remove("0.0.0.0/0"))).await;
+        edit(stage, |all| tag(all, VPC, "ExpiresBy", "never")).await;
+        Swept::by(stage, sweep(json!({}))).await.keeps(gateway, VPC);
+        edit(stage, |all| tag(all, VPC, "ExpiresBy", PAST)).await;
+        let swept = Swept::by(stage, sweep(json!({}))).await;
+        swept.keeps(VPC, "in use by instance");
+        assert_eq!(swept.ids(Verdict::Deleted), [gateway, &all.nat_gateways[gateway].address]);
+    });
+}
+
+#[test]
+fn what_is_excluded_protected_managed_or_unreadable_is_kept() {
+    on_stage(async |stage| {
+        add_addresses(stage, &[PAST; 5]).await;
+        let vpc =
+            stage.done(with(four_resources("lab"), json!({ "expires": PAST, "tags": { "team": "qa" } }))).await.outputs
+                ["vpc_id"]
+                .clone();
+        edit(stage, |all| {
+            (0..4).for_each(|number| tag(all, &address(number), "team", "qa"));
+            for (number, key, value) in [(0, "Env", "PROD"), (1, "stepback:protect", ""), (2, "ManagedBy", "terraform")]
+            {
+                tag(all, &address(number), key, value);
+            }
+        })
+        .await;
+        stage.set_faults(&["ec2:DescribeVpcEndpoints:deny"]);
+        let swept =
+            Swept::by(stage, sweep(json!({ "include": { "tags": { "team": "qa" } }, "exclude": ["env=prod"] }))).await;
+        for (number, because) in [(0, "excluded"), (1, "stepback:protect"), (2, "managed"), (4, "outside `include`")] {
+            swept.keeps(&address(number), because);
+        }
+        swept.keeps(vpc.as_str().unwrap(), "could not be read");
+        assert_eq!(swept.ids(Verdict::Deleted), [address(3)]);
+    });
+}
+
+#[test]
+fn the_untagged_go_only_that_long_after_they_were_first_seen() {
+    on_stage(async |stage| {
+        let request = sweep(json!({ "include": "address", "untagged_after": "7d" }));
+        Swept::by(stage, request.clone()).await.keeps(IDLE_ADDRESS, "may go without one until");
+        pause(6 * A_DAY).await;
+        edit(stage, |all| {
+            drop(all.addresses.insert(address(0), Address { ip: "192.0.2.1".into(), ..Address::default() }))
+        })
+        .await;
+        ending(stage.run(request.clone()).await, Unchanged);
+        pause(2 * A_DAY).await;
+        assert_eq!(Swept::by(stage, request).await.ids(Verdict::Deleted), [IDLE_ADDRESS]);
+    });
+}
+
+#[test]
+fn the_tag_and_the_use_are_read_again_under_the_lock() {
+    on_stage_with(sample_account(), lagging(0), async |stage| {
+        add_addresses(stage, &[PAST, PAST]).await;
+        let run = stage.start(sweep(json!({})));
+        while !run.history().iter().any(|event| event.details["name"] == "DispatchDeletions") {
+            tokio::time::sleep(std::time::Duration::from_millis(10)).await;
+        }
+        stage.simulation.edit(|all| {
+            tag(all, &address(0), "ExpiresBy", "2031-01-01");
+            tag(all, &address(1), "stepback:change", "earlier");
+            all.addresses.get_mut(&address(1)).unwrap().association =
+                all.addresses.get_mut(API_ADDRESS).unwrap().association.take();
+        });
+        let warnings = ending(result(&run).await, Done).warnings;
+        assert!(warnings[0].contains("ExpiryChanged") && warnings[1].contains("InUse"), "{warnings:?}");
+        assert!(!stage.take_calls().iter().any(is_resource_write));
+    });
+}
+
+#[test]
+fn it_skips_what_a_change_holds() {
+    on_stage(async |stage| {
+        stage.set_faults(&["ec2:AssociateRouteTable:deny"]);
+        let stuck = ending(
+            stage.run(with(four_resources("lab"), json!({ "expires": PAST, "on_failure": "hold" }))).await,
+            Stuck,
+        );
+        let vpc = id_of(&stage.simulation.resources(), "lab");
+        Swept::by(stage, sweep(json!({}))).await.keeps(&vpc, stuck.id.unwrap().as_str());
+    });
+}
+
+#[test]
+fn a_late_twin_goes_but_not_what_an_abandoned_change_left() {
+    on_stage_with(sample_account(), lagging(0), async |stage| {
+        stage.set_faults(&["ec2:AllocateAddress:error@1"]);
+        let made = stage.done(attach_web()).await.outputs["allocation_id"].as_str().unwrap().to_owned();
+        edit(stage, |all| {
+            let twin = Address { ip: "192.0.2.1".into(), association: None, ..all.addresses[&made].clone() };
+            all.addresses.insert(address(0), twin);
+            all.addresses.get_mut(&made).unwrap().association = None;
+        })
+        .await;
+        stage.set_faults(&["ec2:AllocateAddress:lose-reply@1", "ec2:AssociateAddress:deny"]);
+        let held = stage
+            .run(json!({ "workflow": "eip-attach", "name": "spare", "target": STANDBY, "on_failure": "hold" }))
+            .await;
+        ending(stage.amend("abandon", &ending(held, Stuck)).await, Done);
+        let swept = Swept::by(stage, sweep(json!({}))).await;
+        assert_eq!(swept.ids(Verdict::Deleted), [address(0)]);
+        assert_eq!(stage.simulation.resources().addresses.len(), 4);
+    });
+}
+
+#[test]
+fn batch_goes_queue_first_and_only_without_jobs() {
+    on_stage_with(batch_account(), lagging(5), async |stage| {
+        let expire = |tags: &mut stepback_sandbox::resources::Tags| drop(tags.insert("ExpiresBy".into(), PAST.into()));
+        edit(stage, |all| expire(&mut all.batch.environments.get_mut(ENVIRONMENT).unwrap().life.tags)).await;
+        Swept::by(stage, sweep(json!({}))).await.keeps(ENVIRONMENT, "running jobs");
+        pause(3600).await;
+        Swept::by(stage, sweep(json!({}))).await.keeps(ENVIRONMENT, QUEUE);
+        edit(stage, |all| expire(&mut all.batch.queues.get_mut(QUEUE).unwrap().life.tags)).await;
+        assert_eq!(Swept::by(stage, sweep(json!({}))).await.ids(Verdict::Deleted), [QUEUE, ENVIRONMENT]);
+        let batch = &stage.simulation.resources().batch;
+        assert!(
+            !batch.environments.values().any(|one| one.life.is_there())
+                && !batch.queues.values().any(|one| one.life.is_there())
+        );
+    });
+}
+
+#[test]
+fn a_run_that_is_stopped_at_any_state_ends_and_starts_nothing_more() {
+    let mut states = Vec::new();
+    for stopped_at in 0.. {
+        let was_stopped = on_stage(async |stage| {
+            stage.runner.sends_status_events.set(true);
+            add_addresses(stage, &[PAST; 12]).await;
+            let run = stage.start(sweep(json!({ "id": "sweep" })));
+            let mut entered = Vec::new();
+            while entered.len() <= stopped_at && run.ending().is_none() {
+                let seen = run.history().len();
+                let names =
+                    run.events_after(seen).await.into_iter().filter(|event| event.kind.ends_with("StateEntered"));
+                entered.extend(
+                    names
+                        .map(|event| event.details["name"].clone())
+                        .filter(|name| !entered.contains(name))
+                        .collect::<Vec<_>>(),
+                );
+            }
+            run.stop(Thrown::default()).await;
+            let started = stage
+                .runner
+                .runs()
+                .iter()
+                .filter(|run| stage.runner.place.state_machine_arn("eip-release") == run.start.state_machine_arn)
+                .count();
+            pause(900).await;
+            stage.runner.start_recovery(Value::Null).unwrap();
+            stage.runner.idle().await;
+            assert!(ledger_of(&stage.simulation).open_heads().await.unwrap().is_empty());
+            let gone = 14 - stage.simulation.resources().addresses.len();
+            let listed =
+                ledger_of(&stage.simulation).result(&"sweep".into()).await.map_or(0, |report| report.deleted.len());
+            assert_eq!((gone, listed), (started, started), "stopped at {entered:?}");
+            states = entered;
+            run.status() == "ABORTED"
+        });
+        if !was_stopped {
+            break;
+        }
+    }
+    assert!(states.contains(&json!("StartChild")), "{states:?}");
+}
+
+/// `STEPBACK_SEEDS=1000` is the full search.
+#[test]
+fn four_resources_are_built_at_any_lag_while_the_janitor_deletes() {
+    for seed in seeds(16) {
+        let lag = std::time::Duration::from_secs(seed % 30);
+        on_stage_with(sample_account(), Conditions { seed, lag, ..Conditions::default() }, async |stage| {
+            stage.done(with(four_resources("old"), json!({ "expires": PAST }))).await;
+            // Expired from the start, so only its lock keeps the janitor off it until it is done.
+            let building = stage.start(with(four_resources("lab"), json!({ "expires": PAST })));
+            let sweeping = async {
+                pause(seed / 30 % 5).await;
+                let mut deleted = Vec::new();
+                while deleted.is_empty() || building.ending().is_none() {
+                    deleted.extend(stage.run(sweep(json!({}))).await.deleted);
+                    pause(3).await;
+                }
+            };
+            let built = async {
+                let outputs = ending(result(&building).await, Done).outputs;
+                let all = stage.simulation.resources();
+                assert_eq!(
+                    all.table_of(outputs["subnets"]["private"].as_str().unwrap()).unwrap().0,
+                    &outputs["route_tables"]["private"],
+                    "seed {seed}"
+                );
+            };
+            tokio::join!(built, sweeping);
+        });
+    }
+}
