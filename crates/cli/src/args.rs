@@ -102,7 +102,16 @@ pub enum Command {
         outcome: Option<String>,
     },
     /// Show a change's result, or where it stands
-    Show(Subject),
+    Show {
+        #[command(flatten)]
+        subject: Subject,
+        /// Write a page with the result and a timeline, to FILE or to standard output
+        #[arg(long, value_name = "FILE", num_args = 0..=1, default_missing_value = "-")]
+        html: Option<PathBuf>,
+        /// Print Terraform `import` blocks for what the change created
+        #[arg(long, conflicts_with = "html")]
+        terraform: bool,
+    },
     /// Follow a change until it ends
     Watch(Subject),
     /// Roll a running change back
@@ -135,6 +144,17 @@ pub enum Command {
     Doctor,
     /// Remove the state machines and functions. The ledger and the artifact bucket stay
     Uninstall,
+    /// Print a workflow's steps and their undos as a Mermaid flowchart
+    Graph {
+        #[arg(value_parser = one_of::<Workflow>())]
+        workflow: Workflow,
+    },
+    /// Print the JSON Schema of requests, for an editor
+    Schema {
+        /// One workflow's, instead of any
+        #[arg(value_parser = one_of::<Workflow>())]
+        workflow: Option<Workflow>,
+    },
     /// Print a shell's completions
     Completions { shell: clap_complete::Shell },
 }

@@ -31,7 +31,7 @@ pub async fn events_after(client: &aws_sdk_sfn::Client, arn: &str, seen: u64) ->
 }
 
 /// Reads from the end, so that a long history is not fetched again and again.
-async fn read_after(client: &aws_sdk_sfn::Client, arn: &str, seen: u64) -> Result<Vec<Event>> {
+pub async fn read_after(client: &aws_sdk_sfn::Client, arn: &str, seen: u64) -> Result<Vec<Event>> {
     let mut pages =
         client.get_execution_history().execution_arn(arn).reverse_order(true).into_paginator().page_size(100).send();
     let mut events = Vec::new();

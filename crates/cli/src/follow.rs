@@ -36,7 +36,7 @@ pub async fn execution(session: &Session, arn: &str) -> Result<Ending> {
 }
 
 /// The result that an execution ended with, or the error that it had instead.
-fn report_in(ending: Ending) -> Result<Report, Thrown> {
+pub fn report_in(ending: Ending) -> Result<Report, Thrown> {
     let document = match ending {
         Ok(output) => output,
         Err(thrown) if Outcome::FAILURES.iter().any(|outcome| outcome.execution_error() == Some(&thrown.error)) => {

@@ -8,12 +8,17 @@ mod cloud;
 mod commands;
 mod failure;
 mod follow;
+mod graph;
+mod html;
 mod installation;
 mod progress;
 mod render;
+mod schema;
 mod session;
 mod store;
 mod terminal;
+mod terraform;
+mod timeline;
 
 use std::process::ExitCode;
 

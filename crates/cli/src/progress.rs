@@ -78,11 +78,15 @@ fn finished(position: &Position, answer: &Value) -> Option<(&'static str, String
     Some((word, job.task.summary.clone()))
 }
 
+/// Whether nothing is wrong, and something merely takes its time.
+pub fn is_wait(error: &Error) -> bool {
+    matches!(error.kind, Kind::NotReady | Kind::Busy)
+        && matches!(error.code.as_str(), "NotReady" | "Locked" | "StillRunning")
+}
+
 fn setback(state: &str, error: &Error) -> (&'static str, String) {
     match error.kind {
-        Kind::NotReady | Kind::Busy if matches!(error.code.as_str(), "NotReady" | "Locked" | "StillRunning") => {
-            ("waiting", error.message.clone())
-        }
+        _ if is_wait(error) => ("waiting", error.message.clone()),
         Kind::NotReady | Kind::Busy | Kind::NotFound | Kind::Throttled | Kind::OutcomeUnknown => {
             ("retrying", format!("{state}: {error}"))
         }

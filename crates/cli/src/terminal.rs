@@ -11,12 +11,12 @@ use crate::failure::{Failure, Result};
 static NOTES_GO_TO_OUTPUT: AtomicBool = AtomicBool::new(false);
 
 /// Whether a terminal would obey it, or let it reorder or break the line.
-fn is_active(character: char) -> bool {
+pub fn is_active(character: char) -> bool {
     character.is_control()
         || matches!(character, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
-fn harmless(line: &str) -> String {
+pub fn harmless(line: &str) -> String {
     line.chars().map(|c| if is_active(c) { c.escape_default().to_string() } else { c.to_string() }).collect()
 }
 

@@ -1,5 +1,6 @@
 //! `list`, `show` and `watch`.
 
+use std::path::Path;
 use std::time::Duration;
 
 use serde_json::{Value, json};
@@ -10,7 +11,7 @@ use stepback_model::report::{Engine, Outcome, Report};
 use super::conclude;
 use crate::failure::{Result, Status};
 use crate::session::Session;
-use crate::{follow, render, terminal};
+use crate::{follow, html, render, terminal, terraform, timeline};
 
 /// After `run --detach`, the change is in the ledger only once its first function has run.
 const OPENING_TRIES: u32 = 10;
@@ -77,8 +78,12 @@ pub async fn list(session: &Session, status: Option<&str>) -> Result<Status> {
     Ok(0)
 }
 
+async fn existing(session: &Session, id: &ChangeId) -> Result<Head> {
+    session.find(id).await?.ok_or_else(|| follow::no_such_change(session, id))
+}
+
 pub async fn show(session: &Session, id: &ChangeId) -> Result<Status> {
-    let head = session.find(id).await?.ok_or_else(|| follow::no_such_change(session, id))?;
+    let head = existing(session, id).await?;
     if head.is_active() {
         return show_open(session, &head).await;
     }
@@ -90,7 +95,26 @@ pub async fn show(session: &Session, id: &ChangeId) -> Result<Status> {
     Ok(0)
 }
 
-async fn show_open(session: &Session, head: &Head) -> Result<Status> {
+pub async fn show_page(session: &Session, id: &ChangeId, file: &Path) -> Result<Status> {
+    let head = existing(session, id).await?;
+    let report = if head.is_active() { so_far(session, &head).await? } else { session.ledger.result(id).await? };
+    // An undo works from its subject's request, which would read as its own.
+    let request = if head.undoes.is_none() { Some(session.ledger.request(id).await?) } else { None };
+    let timeline = timeline::gather(session, &head).await?;
+    html::page::write(file, &html::change::page(&head, &report, &timeline, request.as_ref()))?;
+    Ok(0)
+}
+
+pub async fn show_imports(session: &Session, id: &ChangeId) -> Result<Status> {
+    match terraform::file(session, &existing(session, id).await?).await? {
+        Ok(lines) => terminal::print(lines),
+        Err(reason) => terminal::note([format!("Nothing to import: change `{id}` {reason}")]),
+    }
+    Ok(0)
+}
+
+/// An open change, in the form of a result.
+async fn so_far(session: &Session, head: &Head) -> Result<Report> {
     let written = match head.phase {
         Phase::Planning => Vec::new(),
         _ => session.ledger.journal(head.subject()).await?.net_effects(),
@@ -100,18 +124,24 @@ async fn show_open(session: &Session, head: &Head) -> Result<Status> {
     } else {
         format!("watch {}", head.id)
     });
-    if session.options.json {
-        let mut document = summary(session, head);
-        (document["left"], document["next_command"]) = (json!(written), json!(next));
-        terminal::print_json(&document);
-        return Ok(0);
-    }
-    let so_far = Report {
+    Ok(Report {
+        account: Some(session.place.account.clone()),
+        region: Some(session.place.region.clone()),
         left: written,
         cause: head.cause.clone(),
         next_command: Some(next),
         ..Report::new(Outcome::Stuck, head.engine, head.started_at)
-    };
+    })
+}
+
+async fn show_open(session: &Session, head: &Head) -> Result<Status> {
+    let so_far = so_far(session, head).await?;
+    if session.options.json {
+        let mut document = summary(session, head);
+        (document["left"], document["next_command"]) = (json!(so_far.left), json!(so_far.next_command));
+        terminal::print_json(&document);
+        return Ok(0);
+    }
     let heading = [
         format!("{}: {} has not ended", head.status(), head.workflow),
         format!(

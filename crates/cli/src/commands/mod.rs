@@ -2,6 +2,7 @@
 
 mod amend;
 pub mod demo;
+mod describe;
 mod doctor;
 mod execute;
 mod install;
@@ -18,7 +19,7 @@ use stepback_model::report::{Engine, Outcome, Report};
 use crate::args::{Cli, Command, Global, Naming, SandboxCommand, Weather};
 use crate::failure::{Failure, Result, Status};
 use crate::session::Session;
-use crate::{render, terminal};
+use crate::{render, terminal, timeline};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Access {
@@ -37,9 +38,11 @@ pub fn dispatch(Cli { command, global: options }: Cli) -> Result<Status> {
         Command::List { outcome } => {
             in_session(options, Access::Read, async |session| look::list(session, outcome.as_deref()).await)
         }
-        Command::Show(subject) => {
-            in_session(options, Access::Read, async |session| look::show(session, &subject.change).await)
-        }
+        Command::Show { subject, html, terraform } => in_session(options, Access::Read, async |session| match html {
+            Some(file) => look::show_page(session, &subject.change, &file).await,
+            None if terraform => look::show_imports(session, &subject.change).await,
+            None => look::show(session, &subject.change).await,
+        }),
         Command::Watch(subject) => {
             in_session(options, Access::Read, async |session| look::watch(session, &subject.change).await)
         }
@@ -68,6 +71,8 @@ pub fn dispatch(Cli { command, global: options }: Cli) -> Result<Status> {
         }
         Command::Doctor => in_session(options, Access::Read, doctor::examine),
         Command::Uninstall => in_session(options, Access::Write, install::uninstall),
+        Command::Graph { workflow } => describe::graph(workflow),
+        Command::Schema { workflow } => describe::schema(workflow),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "stepback", &mut script);
@@ -82,6 +87,10 @@ fn check_flags(command: &Command, options: &Global) -> Result<()> {
     let is_simulated = options.engine == Engine::Sandbox || matches!(command, Command::Sandbox(_));
     let needs_step_functions =
         matches!(command, Command::Install(_) | Command::Uninstall | Command::Run { detach: true, .. });
+    let has_own_format = matches!(
+        command,
+        Command::Graph { .. } | Command::Show { html: Some(_), .. } | Command::Show { terraform: true, .. }
+    );
     if options.weather != Weather::default() && (!is_simulated || matches!(command, Command::Demo { .. })) {
         Err(Failure::usage(
             "`--fault`, `--lag` and `--seed` are for changes in the sandbox",
@@ -93,6 +102,8 @@ fn check_flags(command: &Command, options: &Global) -> Result<()> {
             options.engine
         );
         Err(Failure::usage(message, "Add `--engine stepfunctions`"))
+    } else if has_own_format && options.json {
+        Err(Failure::usage("`graph`, `--html` and `--terraform` do not print JSON", "Leave `--json` out"))
     } else {
         Ok(())
     }
@@ -104,6 +115,13 @@ fn on_runtime(pace: Pace, work: impl Future<Output = Result<Status>>) -> Result<
 }
 
 fn in_session(options: &Global, access: Access, work: impl AsyncFnOnce(&Session) -> Result<Status>) -> Result<Status> {
+    let work = async |session: &Session| {
+        let status = work(session).await;
+        if access == Access::Write {
+            timeline::save(session).await;
+        }
+        status
+    };
     if options.engine == Engine::Sandbox {
         return on_runtime(Pace::Simulated, sandbox::in_saved(options, access, work));
     }

@@ -1,6 +1,7 @@
 //! A result: what happened, what remains, and what to do.
 
 use serde_json::Value;
+use stepback_model::effect::Effect;
 use stepback_model::error::Cause;
 use stepback_model::plan::PlanView;
 use stepback_model::report::{Outcome, Report};
@@ -12,49 +13,56 @@ pub fn lines(report: &Report) -> Vec<String> {
     if report.outcome == Outcome::Invalid {
         return invalid(report);
     }
-    [vec![headline(report), format!("  {}", whereabouts(report))], body(report)].concat()
+    [vec![format!("{}: {}", report.outcome, verdict(report)), format!("  {}", whereabouts(report))], body(report)]
+        .concat()
 }
 
 pub fn body(report: &Report) -> Vec<String> {
     let mut lines = Vec::new();
     lines.extend(report.plan.iter().flat_map(|plan| self::plan(plan, report.plan_digest.as_deref())));
-    if report.reasons.is_empty() {
-        lines.extend(section("Cause", report.cause.iter().map(cause)));
-    }
-    lines.extend(section(
-        "Reasons",
-        report.reasons.iter().flat_map(|reason| [reason.to_string(), format!("  hint: {}", reason.hint)]),
-    ));
-    lines.extend(section("Undos that failed", report.undo_errors.iter().map(cause)));
-    let changed = if report.outcome == Outcome::RolledBack { "Not put back, as the plan warned" } else { "Changed" };
-    for (heading, effects) in [("Created", &report.created), (changed, &report.changed), ("Deleted", &report.deleted)] {
-        lines.extend(section(heading, effects));
-    }
+    lines.extend(sections(report).into_iter().flat_map(|(heading, items)| section(heading, items)));
+    let advice = advice(report);
+    lines.extend((!advice.is_empty()).then(String::new).into_iter().chain(advice));
+    lines
+}
+
+/// The headings that have items, for a terminal and for a page alike.
+pub fn sections(report: &Report) -> Vec<(&'static str, Vec<String>)> {
+    let is_rolled_back = report.outcome == Outcome::RolledBack;
+    let listed = |effects: &[Effect]| effects.iter().map(Effect::to_string).collect();
+    let reasons = report.reasons.iter().flat_map(|reason| [reason.to_string(), format!("  hint: {}", reason.hint)]);
     let left = report.left.iter().map(|effect| match effect {
         _ if effect.creates() => format!("created {effect}"),
         _ if effect.deletes() => format!("deleted {effect}"),
         _ => effect.to_string(),
     });
-    lines.extend(section("Left in the account", left));
-    lines.extend(section("Outputs", outputs("", &report.outputs)));
-    lines.extend(section(
-        "Cut short here, and whole in `stepback show`",
-        report.counts.iter().map(|(list, count)| format!("{list}: {count}")),
-    ));
-    if report.outcome != Outcome::RolledBack {
-        lines.extend(section("Warnings", &report.warnings));
-    }
+    let counts = report.counts.iter().map(|(list, count)| format!("{list}: {count}"));
+    let mut sections: Vec<(_, Vec<String>)> = vec![
+        ("Cause", report.cause.iter().filter(|_| report.reasons.is_empty()).map(cause).collect()),
+        ("Reasons", reasons.collect()),
+        ("Undos that failed", report.undo_errors.iter().map(cause).collect()),
+        ("Created", listed(&report.created)),
+        (if is_rolled_back { "Not put back, as the plan warned" } else { "Changed" }, listed(&report.changed)),
+        ("Deleted", listed(&report.deleted)),
+        ("Left in the account", left.collect()),
+        ("Outputs", outputs("", &report.outputs)),
+        ("Cut short here, and whole in `stepback show`", counts.collect()),
+        ("Warnings", if is_rolled_back { Vec::new() } else { report.warnings.clone() }),
+    ];
+    sections.retain(|(_, items)| !items.is_empty());
+    sections
+}
 
+/// What to do now.
+pub fn advice(report: &Report) -> Vec<String> {
     let latest = report
         .undo_errors
         .first()
         .or(report.cause.as_ref())
         .filter(|_| report.reasons.is_empty() && report.outcome != Outcome::Done);
-    let hints: Vec<String> = (latest.map(|cause| format!("hint: {}", cause.error.hint)).into_iter())
+    (latest.map(|cause| format!("hint: {}", cause.error.hint)).into_iter())
         .chain(report.next_command.iter().map(|command| format!("next: `{command}`")))
-        .collect();
-    lines.extend((!hints.is_empty()).then(String::new).into_iter().chain(hints));
-    lines
+        .collect()
 }
 
 fn invalid(report: &Report) -> Vec<String> {
@@ -66,7 +74,7 @@ fn invalid(report: &Report) -> Vec<String> {
     blocks.join(&String::new())
 }
 
-fn headline(report: &Report) -> String {
+pub fn verdict(report: &Report) -> String {
     let workflow = report.workflow.map_or("the command".to_owned(), |workflow| workflow.to_string());
     let what = report.undoes.as_ref().map_or(workflow, |subject| format!("the undo of `{subject}`"));
     let has_plan = report.plan.as_ref().is_some_and(|plan| !plan.steps.is_empty());
@@ -80,7 +88,7 @@ fn headline(report: &Report) -> String {
         Outcome::RolledBack => "did not finish, and has been taken back",
         Outcome::Stuck => "stopped halfway, and keeps its locks",
     };
-    format!("{}: {what} {verdict}", report.outcome)
+    format!("{what} {verdict}")
 }
 
 fn whereabouts(report: &Report) -> String {

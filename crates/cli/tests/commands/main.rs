@@ -1,5 +1,10 @@
 //! Whole commands on the sandbox: exit status and both streams.
 
+mod graph;
+mod html;
+mod schema;
+mod terraform;
+
 use std::io::Write;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};

@@ -1,0 +1,60 @@
+//! `schema`, held against the parser.
+
+use std::collections::BTreeSet;
+
+use serde_json::{Value, json};
+use stepback_model::request::{Request, Workflow};
+
+use crate::Laptop;
+
+/// In the schemas, and not yet in the parser.
+const COMING_FIELDS: &[&str] = &["approval", "approval_timeout", "rollback_alarms", "sweep", "job_queue"];
+
+/// Like no field's name, so that the parser's hint lists them all.
+const STRANGER: &str = "0000";
+
+fn schema(workflow: &Workflow) -> Value {
+    Laptop::new().json(&format!("schema {workflow}"), "")
+}
+
+/// The fields that the parser knows in the object at `path`.
+fn parsed_fields(workflow: &Workflow, path: &[&str]) -> BTreeSet<String> {
+    let mut request = path.iter().rfold(json!({ STRANGER: 1 }), |inner, name| json!({ *name: inner }));
+    request["workflow"] = json!(workflow);
+    let problems = Request::from_value(&request).unwrap_err();
+    let unknown = problems.iter().find(|problem| problem.message.ends_with(&format!("{STRANGER}`")));
+    let hint = &unknown.unwrap_or_else(|| panic!("{workflow} allows any field in {path:?}: {problems:?}")).hint;
+    hint.split('`').skip(1).step_by(2).filter(|name| *name != "$schema").map(str::to_owned).collect()
+}
+
+fn compare(workflow: &Workflow, path: &[&str], object: &Value) {
+    assert_eq!(object["additionalProperties"], false, "{workflow} {path:?}");
+    let mut fields = object["properties"].as_object().unwrap().clone();
+    fields.retain(|name, _| name != "$schema");
+    fields.retain(|name, _| !COMING_FIELDS.contains(&name.as_str()));
+    assert_eq!(fields.keys().cloned().collect::<BTreeSet<_>>(), parsed_fields(workflow, path), "{workflow} {path:?}");
+    for (name, field) in &fields {
+        assert!(field["description"].is_string(), "{workflow} {path:?} {name}");
+        if field.get("properties").is_some() {
+            compare(workflow, &[path, &[name]].concat(), field);
+        }
+    }
+}
+
+#[test]
+fn each_schema_has_exactly_the_fields_that_the_parser_knows() {
+    for workflow in Workflow::ALL {
+        compare(workflow, &[], &schema(workflow));
+    }
+}
+
+#[test]
+fn the_schema_of_any_request_leads_to_each_workflow() {
+    let any = Laptop::new().json("schema", "");
+    assert_eq!(any["properties"]["workflow"]["anyOf"][0]["enum"], json!(Workflow::ALL));
+    for (index, workflow) in Workflow::ALL.iter().enumerate() {
+        let case = &any["allOf"][index];
+        assert_eq!(case["if"]["properties"]["workflow"]["anyOf"][0]["enum"], json!([workflow]));
+        assert_eq!(case["then"]["properties"], schema(workflow)["properties"]);
+    }
+}
