@@ -35,16 +35,28 @@ impl<'a> Step<'a> {
         Some(Self { name, mark, is_map: first.is_some() })
     }
 
-    fn node(&self) -> String {
+    /// What the arrows between steps point at.
+    fn anchor(&self) -> String {
+        plain(self.name) + if matches!(self.mark, Mark::UndoneBy(_)) { "_pair" } else { "" }
+    }
+
+    fn lines(&self) -> Vec<String> {
         let name = plain(self.name);
         let (open, close) = if self.is_map { ("[[", "]]") } else { ("[", "]") };
         match self.mark {
+            // Without a frame round each pair, the chart drifts sideways with every step.
             Mark::UndoneBy(undos) => {
                 let undos = undos.split(", ").map(plain).collect::<Vec<_>>().join("<br>");
-                format!("{name}{open}{name}{close} -. undo .-> {name}_undo[\"{undos}\"]:::undo")
+                vec![
+                    format!("subgraph {}[\" \"]", self.anchor()),
+                    "  direction LR".to_owned(),
+                    format!("  {name}{open}{name}{close} -. undo .-> {name}_undo[\"{undos}\"]:::undo"),
+                    "end".to_owned(),
+                    format!("style {} fill:none,stroke:#999", self.anchor()),
+                ]
             }
-            Mark::Irreversible => format!("{name}{open}\"{name}<br>IRREVERSIBLE\"{close}:::irreversible"),
-            Mark::ReadOnly => format!("{name}([{name}])"),
+            Mark::Irreversible => vec![format!("{name}{open}\"{name}<br>IRREVERSIBLE\"{close}:::irreversible")],
+            Mark::ReadOnly => vec![format!("{name}([{name}])")],
         }
     }
 }
@@ -55,7 +67,7 @@ pub fn draw(definition: &Value) -> Option<Vec<String>> {
     if steps.iter().all(|step| matches!(step.mark, Mark::ReadOnly)) {
         return None;
     }
-    let order = steps.iter().map(|step| plain(step.name)).collect::<Vec<_>>().join(" ==> ");
+    let order = steps.iter().map(Step::anchor).collect::<Vec<_>>().join(" --> ");
     let styles = ["classDef undo fill:none,stroke-dasharray:4", "classDef irreversible stroke:#d33,stroke-width:3px"];
-    Some(steps.iter().map(Step::node).chain([order]).chain(styles.map(str::to_owned)).collect())
+    Some(steps.iter().flat_map(Step::lines).chain([order]).chain(styles.map(str::to_owned)).collect())
 }

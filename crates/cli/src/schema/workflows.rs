@@ -7,8 +7,8 @@ use strum::VariantNames;
 use super::batch;
 use super::common::{add_claim, add_sweep};
 use super::values::{
-    DURATION, IPV4, Object, count, duration, filled, flag, id, id_pattern, list, list_matching, matching, name,
-    text, text_matching, with, word,
+    DURATION, IPV4, Object, count, duration, filled, flag, id, id_pattern, list, list_matching, matching, name, text,
+    text_matching, with, word,
 };
 
 const DNS_NAME: &str = r"(\*\.)?[A-Za-z0-9_-]{1,63}(\.[A-Za-z0-9_-]{1,63})*\.?";
@@ -132,22 +132,24 @@ fn env_join() -> Object {
 }
 
 fn janitor() -> Object {
-    let filter = Object::default()
-        .optional(
-            "tags",
-            json!({ "type": ["object"], "additionalProperties": list(text()) }),
-            "Tag keys, each with one value or a list.",
-        )
-        .optional("types", list(word(SWEPT_TYPES)), "Kinds of resource.")
-        .optional("ids", list(text()), "Resources' ids.");
-    let filters = list(with(filter.into(), json!({ "type": ["object", "string"] })));
+    let long_list = |item| with(list(item), json!({ "maxItems": 500 }));
+    let values = json!({ "type": ["string", "number", "boolean", "array", "null"], "items": text() });
+    let tags = long_list(json!({ "type": ["object", "string"], "additionalProperties": values }));
+    let selector = Object::default()
+        .optional("tags", tags.clone(), "Tag keys, each with one value, a list, or null for any.")
+        .optional("types", long_list(word(SWEPT_TYPES)), "Kinds of resource.")
+        .optional("ids", long_list(text()), "Resources' ids, or their names in Batch.")
+        .optional("tag", tags, "The same as `tags`.")
+        .optional("type", long_list(word(SWEPT_TYPES)), "The same as `types`.")
+        .optional("id", long_list(text()), "The same as `ids`.");
+    let selectors = long_list(with(selector.into(), json!({ "type": ["object", "string"] })));
     Object::about("Finds resources that have expired or were left behind, and reports or deletes them.")
         .optional("mode", word(&["report", "delete"]), "`report`, the default, or `delete`.")
-        .optional("include", filters.clone(), "Look only at these resources.")
-        .optional("exclude", filters, "Leave these resources alone.")
-        .optional("grace", duration(), "How long a resource is spared.")
-        .optional("max_deletions", count(1000), "The most deletions in one run.")
-        .optional("untagged_after", duration(), "When an idle resource without tags counts as left behind.")
+        .optional("include", selectors.clone(), "Look only at resources that match all of one entry.")
+        .optional("exclude", selectors, "Leave alone the resources that match anything in here.")
+        .optional("grace", duration(), "How long after its announcement a resource is spared: `1d` by default.")
+        .optional("max_deletions", count(1000), "The most deletions in one run: 50 by default.")
+        .optional("untagged_after", duration(), "When a resource without `ExpiresBy` is due. It needs `include`.")
 }
 
 fn transaction() -> Object {

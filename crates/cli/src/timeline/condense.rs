@@ -122,9 +122,11 @@ fn answer(span: &mut Span, succeeded: &Event) {
 }
 
 fn add_delay(span: &mut Span, delay: Delay) {
-    let is_full = span.delays.len() >= MOST_DELAYS;
+    // Of a check's polls, the latest says enough.
+    let is_poll = !delay.is_retry && span.role == Role::Wait && span.end == End::Failed;
+    let joins_any = is_poll || span.delays.len() >= MOST_DELAYS;
     let mut alike = span.delays.iter_mut().rev().filter(|known| known.is_retry == delay.is_retry);
-    match alike.find(|known| is_full || known.reason == delay.reason) {
+    match alike.find(|known| joins_any || known.reason == delay.reason) {
         Some(known) => *known = Delay { count: known.count.saturating_add(1), ..delay },
         None => span.delays.push(delay),
     }

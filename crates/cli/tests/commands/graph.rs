@@ -12,8 +12,8 @@ const INTRODUCTION: &str = "\
 
 What `stepback graph WORKFLOW` prints. A change runs only the steps that its plan needs, from the top down.
 If one fails, the undos in the dashed boxes run from there upwards. A box with double sides runs once for each
-zone, subnet or queue, and a rounded one only waits or checks. A workflow without undos of its own shows all
-its tasks instead.
+item, such as a zone or a queue, and a rounded one only waits or checks. A workflow without undos of its own
+shows all its tasks instead.
 ";
 
 fn graph(workflow: impl std::fmt::Display) -> String {
@@ -41,7 +41,7 @@ fn a_graph_has_steps_undos_and_what_is_irreversible_but_no_plumbing() {
     for line in [
         r#"DetachEnvironment[[DetachEnvironment]] -. undo .-> DetachEnvironment_undo["Reattach"]"#,
         r#"DeleteEnvironment["DeleteEnvironment<br>IRREVERSIBLE"]"#,
-        "DisableEnvironment ==> AwaitDrain ==> DetachEnvironment",
+        "DisableEnvironment_pair --> AwaitDrain --> DetachEnvironment_pair",
     ] {
         assert!(graph.contains(line), "{line} is not in {graph}");
     }

@@ -1,6 +1,6 @@
 //! `show --terraform`.
 
-use crate::{ATTACH, EGRESS, Laptop};
+use crate::{ATTACH, Laptop};
 
 #[test]
 fn imports_cover_what_a_change_created_while_it_stands() {
@@ -11,20 +11,20 @@ fn imports_cover_what_a_change_created_while_it_stands() {
         let ids = file.lines().filter_map(|line| line.strip_prefix("  id = "));
         types.zip(ids).map(|(kind, id)| format!("{kind} {}", id.trim_matches('"'))).collect::<Vec<_>>()
     };
-    let outputs = laptop.json("run - --id out", EGRESS)["outputs"].take();
-    let gateway = outputs["gateways"]["us-east-1a"].as_str().unwrap();
-    let imports = ids("out");
-    assert!(imports.contains(&format!("aws_nat_gateway {gateway}")), "{imports:?}");
+    // One is on the main table and one on a shared table, so each gets a table of its own.
+    let subnets = "subnet_ids: [subnet-0a000000000000003, subnet-0b000000000000003]";
+    let outputs = laptop.json("run - --id out", &format!("workflow: egress-enable\n{subnets}"))["outputs"].take();
+    let mut expected = vec![format!("aws_nat_gateway {}", outputs["gateways"]["us-east-1a"].as_str().unwrap())];
     for (subnet, table) in outputs["route_tables"].as_object().unwrap() {
         let table = table.as_str().unwrap();
-        assert!(imports.contains(&format!("aws_route {table}_0.0.0.0/0")), "{imports:?}");
-        assert_eq!(
-            imports.contains(&format!("aws_route_table_association {subnet}/{table}")),
-            imports.contains(&format!("aws_route_table {table}"))
-        );
+        expected.push(format!("aws_route_table {table}"));
+        expected.push(format!("aws_route {table}_0.0.0.0/0"));
+        expected.push(format!("aws_route_table_association {subnet}/{table}"));
     }
+    let imports = ids("out");
+    assert!(expected.len() == 7 && expected.iter().all(|import| imports.contains(import)), "{imports:?}");
 
-    laptop.run("run examples/egress-disable.json", "");
+    laptop.run("run -", &format!("workflow: egress-disable\n{subnets}"));
     let kept = ids("out");
     assert!(!kept.iter().any(|import| import.starts_with("aws_nat_gateway ") || import.ends_with("/0")), "{kept:?}");
     assert_eq!(kept.iter().filter(|import| import.starts_with("aws_eip ")).count(), 2);
