@@ -66,9 +66,9 @@ pub fn add_firewalls(all: &mut Resources) {
             SecurityGroup { vpc: vpc.clone(), name: id.replace('-', ""), rules, ..SecurityGroup::default() },
         );
     }
-    let subnets = [(id_of(all, "private"), "aclassoc-0d000000000000001".to_owned())].into();
+    let subnets = [id_of(all, "private")].into();
     all.network_acls
-        .insert("acl-0d000000000000001".into(), NetworkAcl { vpc, associations: subnets, ..NetworkAcl::default() });
+        .insert("acl-0d000000000000001".into(), NetworkAcl { vpc, subnets, ..NetworkAcl::default() });
 }
 
 /// A network with a NAT gateway, firewalls, and an interface that a deleted Lambda function has left.

@@ -8,7 +8,7 @@ use stepback_model::request::{Request, Workflow};
 use crate::Laptop;
 
 /// In the schemas, and not yet in the parser.
-const COMING_FIELDS: &[&str] = &["approval", "approval_timeout", "rollback_alarms", "sweep", "job_queue"];
+const COMING_FIELDS: &[&str] = &["approval", "approval_timeout", "rollback_alarms"];
 
 /// Like no field's name, so that the parser's hint lists them all.
 const STRANGER: &str = "0000";
