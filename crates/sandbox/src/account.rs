@@ -9,8 +9,9 @@ use serde_json::{Value, json};
 
 use crate::cloudtrail::Trail;
 use crate::dynamodb::Table;
+use crate::resources::stacks::{ChangeSet, CustomRequest, StackEvent};
 use crate::resources::{Resources, is_default};
-use crate::sample;
+use crate::{Alarm, sample};
 
 /// The format of the state that this version writes, and the newest that it reads.
 pub const FORMAT: u64 = 1;
@@ -28,6 +29,24 @@ pub struct Account {
     pub dns_changes: BTreeMap<String, Timestamp>,
     /// The latest events on the default bus, oldest first.
     pub events: Vec<Value>,
+    /// The bodies of the templates that are in S3, by URL.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub templates: BTreeMap<String, String>,
+    /// What `Fn::ImportValue` finds, besides the exports of stacks.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub exports: BTreeMap<String, String>,
+    /// By id.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub change_sets: BTreeMap<String, ChangeSet>,
+    /// By the stack's id, oldest first.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub stack_events: BTreeMap<String, Vec<StackEvent>>,
+    /// The latest, oldest first.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub custom_requests: Vec<CustomRequest>,
+    /// By name.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub alarms: BTreeMap<String, Alarm>,
     pub(crate) tables: BTreeMap<String, Table>,
     /// For each client token, the call's arguments and its answer.
     pub(crate) tokens: BTreeMap<String, (String, Value)>,

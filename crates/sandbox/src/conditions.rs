@@ -8,7 +8,7 @@ pub struct Conditions {
     pub seed: u64,
     /// EC2 may see each resource as it was up to this long ago, anew on every call.
     pub lag: Duration,
-    /// The most items in one of EC2's pages, unless that would make more than twenty of them.
+    /// The most items in a page of EC2, Batch, a change set or alarms. EC2's grow, to make about twenty at most.
     pub page_size: usize,
 }
 
@@ -38,5 +38,12 @@ pub mod delay {
     /// For which a new VPC or subnet is `pending`.
     pub const NETWORK_CREATION: RangeInclusive<u64> = 1..=2;
     pub const TRAIL_DELIVERY: RangeInclusive<u64> = 270..=330;
+    pub const CHANGE_SET: RangeInclusive<u64> = 3..=8;
+    /// Between a stack's statuses, and until a resource that cannot be started is reported.
+    pub const STACK_STATUS: RangeInclusive<u64> = 1..=3;
+    pub const STACK_RESOURCE: RangeInclusive<u64> = 4..=15;
+    pub const LOAD_BALANCER: RangeInclusive<u64> = 90..=180;
+    /// Longer than [`GATEWAY_DELETION`] and [`ADDRESS_HOLD`] together.
+    pub const GATEWAY_AND_ADDRESS_FREED: RangeInclusive<u64> = 90..=100;
     pub const DNS_SYNC: RangeInclusive<u64> = 20..=55;
 }

@@ -6,7 +6,7 @@ use std::str::FromStr;
 
 use strum::VariantNames;
 
-use crate::{batch, dynamodb, ec2, iam, json_services, route53};
+use crate::{batch, cloudformation, cloudwatch, dynamodb, ec2, iam, json_services, route53};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString, strum::VariantNames)]
 #[strum(serialize_all = "kebab-case")]
@@ -19,7 +19,8 @@ pub enum Trouble {
     Error,
     /// A create finds its quota full.
     Quota,
-    /// The call succeeds, and then its gateway or job fails, or its environment ends `INVALID` or stays `DELETING`.
+    /// The call succeeds, and then its gateway, job or stack's first resource fails,
+    /// or its environment ends `INVALID` or stays `DELETING`.
     FailLater,
 }
 
@@ -60,6 +61,7 @@ fn actions_open_to(trouble: Trouble) -> Vec<String> {
         ),
         Trouble::FailLater => [
             named("ec2", &["CreateNatGateway"]),
+            named("cloudformation", &["CreateStack", "UpdateStack", "ExecuteChangeSet"]),
             named(
                 "batch",
                 &["CreateComputeEnvironment", "UpdateComputeEnvironment", "DeleteComputeEnvironment", "SubmitJob"],
@@ -69,6 +71,9 @@ fn actions_open_to(trouble: Trouble) -> Vec<String> {
         _ => [
             named("ec2", &ec2::CALLS.iter().map(|(name, ..)| *name).collect::<Vec<_>>()),
             named("batch", &batch::CALLS.iter().map(|(name, _)| *name).collect::<Vec<_>>()),
+            named("cloudformation", &cloudformation::CALLS.iter().map(|(name, ..)| *name).collect::<Vec<_>>()),
+            named("cloudwatch", cloudwatch::CALLS),
+            named("s3", &["PutObject"]),
             named("route53", route53::CALLS),
             named("dynamodb", dynamodb::CALLS),
             json_services::ACTIONS.iter().map(ToString::to_string).collect(),

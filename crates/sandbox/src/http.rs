@@ -4,10 +4,13 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
+use crate::cloudformation::custom;
 use crate::iam::Access;
 use crate::params::Params;
 use crate::world::World;
-use crate::{Account, Caller, Trouble, batch, dynamodb, ec2, json_services, route53, xml};
+use crate::{
+    Account, Caller, Trouble, batch, cbor, cloudformation, cloudwatch, dynamodb, ec2, json_services, route53, xml,
+};
 
 #[derive(Clone, Debug, Default)]
 pub struct Request {
@@ -22,12 +25,12 @@ pub struct Request {
 pub struct Reply {
     pub status: u16,
     pub content_type: &'static str,
-    pub body: String,
+    pub body: Vec<u8>,
 }
 
 impl Reply {
     pub fn json(status: u16, body: &Value) -> Self {
-        Self { status, content_type: "application/x-amz-json-1.0", body: body.to_string() }
+        Self { status, content_type: "application/x-amz-json-1.0", body: body.to_string().into() }
     }
 
     pub fn json_error(status: u16, code: &str, message: &str) -> Self {
@@ -35,7 +38,15 @@ impl Reply {
     }
 
     fn xml(status: u16, root: &str, body: &Value) -> Self {
-        Self { status, content_type: "text/xml", body: xml::element(root, body) }
+        Self { status, content_type: "text/xml", body: xml::element(root, body).into() }
+    }
+
+    fn cbor(status: u16, body: &Value) -> Self {
+        Self { status, content_type: "application/cbor", body: cbor::encode(body) }
+    }
+
+    pub fn text(&self) -> String {
+        String::from_utf8_lossy(&self.body).into_owned()
     }
 }
 
@@ -43,7 +54,7 @@ impl Reply {
 pub struct Rejection {
     status: u16,
     pub code: String,
-    message: String,
+    pub message: String,
 }
 
 pub type Answer<T = Value> = Result<T, Rejection>;
@@ -70,7 +81,8 @@ pub fn only_fields(body: &Value, known: &[&str]) -> Answer<()> {
 }
 
 /// The services that speak the query protocol, each with the version by which a request names it.
-pub const QUERY_VERSIONS: [(&str, &str); 2] = [("sts", "2011-06-15"), ("ec2", "2016-11-15")];
+pub const QUERY_VERSIONS: [(&str, &str); 3] =
+    [("sts", "2011-06-15"), ("cloudformation", "2010-05-15"), ("ec2", "2016-11-15")];
 
 pub fn form(encoded: &[u8]) -> BTreeMap<String, String> {
     form_urlencoded::parse(encoded).into_owned().collect()
@@ -78,6 +90,10 @@ pub fn form(encoded: &[u8]) -> BTreeMap<String, String> {
 
 enum Input {
     Ec2(Params),
+    CloudFormation(Params),
+    /// A custom resource's answer.
+    Upload(Request),
+    Cbor(Value),
     Sts,
     Route53(route53::Input),
     Json(Value),
@@ -94,11 +110,18 @@ impl Operation {
     pub fn read(request: &Request) -> Result<Self, Reply> {
         let unknown =
             || Reply::json_error(400, "UnknownOperationException", "The sandbox does not simulate this service.");
-        if let Some((api, name)) = request.target.as_ref().and_then(|target| target.rsplit_once('.')) {
+        if custom::is_upload(request) {
+            return Ok(Self { service: "s3", name: "PutObject".into(), input: Input::Upload(request.clone()) });
+        } else if let Some(name) = request.path.strip_prefix("/service/GraniteServiceVersion20100801/operation/") {
+            let malformed = || Reply::cbor(400, &json!({ "__type": "SerializationException" }));
+            let input = Input::Cbor(cbor::decode(&request.body).ok_or_else(malformed)?);
+            return Ok(Self { service: "cloudwatch", name: name.to_owned(), input });
+        } else if let Some((api, name)) = request.target.as_ref().and_then(|target| target.rsplit_once('.')) {
             let service = match api.rsplit('.').next().unwrap_or(api) {
                 "DynamoDB_20120810" => "dynamodb",
                 "ServiceQuotasV20190624" => "servicequotas",
                 "CloudTrail_20131101" => "cloudtrail",
+                "GraniteServiceVersion20100801" => "cloudwatch",
                 "AWSEvents" => "events",
                 "AWSStepFunctions" => "states",
                 "AmazonEC2ContainerServiceV20141113" => "ecs",
@@ -117,6 +140,7 @@ impl Operation {
             QUERY_VERSIONS.iter().find(|(_, version)| params.get("Version").is_some_and(|own| own == version));
         Ok(match service.map(|(service, _)| *service) {
             Some("sts") => Self { service: "sts", name, input: Input::Sts },
+            Some(service @ "cloudformation") => Self { service, name, input: Input::CloudFormation(Params(params)) },
             Some("ec2") => Self { service: "ec2", name, input: Input::Ec2(Params(params)) },
             _ => {
                 let error =
@@ -153,6 +177,7 @@ impl Operation {
                 Some(ec2::named_ids(&account.resources, &self.name, params).into_iter().map(str::to_owned).collect())
             }
             Input::Json(body) if self.service == "batch" => Some(batch::named(body)),
+            Input::CloudFormation(params) => Some(cloudformation::named(account, params)),
             _ => None,
         }
     }
@@ -166,9 +191,13 @@ impl Operation {
             Input::Route53(input) => vec![route53::access(&self.name, input)],
             Input::Json(body) if self.service == "dynamodb" => dynamodb::accesses(account, &self.name, body),
             Input::Json(body) if self.service == "batch" => batch::accesses(account, &self.name, body),
-            Input::Json(body) => json_services::accesses(account, &self.action(), body),
+            Input::CloudFormation(params) => cloudformation::accesses(account, &self.name, params),
+            Input::Json(body) | Input::Cbor(body) if self.service == "cloudwatch" => {
+                cloudwatch::accesses(account, &self.name, body)
+            }
+            Input::Json(body) | Input::Cbor(body) => json_services::accesses(account, &self.action(), body),
             Input::Ec2(_) => vec![Access::new(self.action(), "*")],
-            Input::Sts => Vec::new(),
+            Input::Sts | Input::Upload(_) => Vec::new(),
         }
     }
 
@@ -178,7 +207,12 @@ impl Operation {
             Input::Route53(input) => route53::perform(world, &self.name, input),
             Input::Json(body) if self.service == "dynamodb" => dynamodb::perform(&mut world.account, &self.name, body),
             Input::Json(body) if self.service == "batch" => batch::perform(world, &self.name, body, trouble),
-            Input::Json(body) => json_services::perform(world, &self.action(), body),
+            Input::CloudFormation(params) => cloudformation::perform(world, &self.name, params, trouble),
+            Input::Upload(request) => custom::receive(world, request),
+            Input::Json(body) | Input::Cbor(body) if self.service == "cloudwatch" => {
+                cloudwatch::perform(world, &self.name, body)
+            }
+            Input::Json(body) | Input::Cbor(body) => json_services::perform(world, &self.action(), body),
             Input::Sts if self.name == "GetCallerIdentity" => {
                 let id = &world.account.id;
                 Ok(
@@ -192,7 +226,8 @@ impl Operation {
     pub fn throttled(&self) -> Rejection {
         match self.service {
             "ec2" => Rejection::with_status(503, "RequestLimitExceeded", "Request limit exceeded."),
-            "route53" | "sts" => Rejection::new("Throttling", "Rate exceeded"),
+            "s3" => Rejection::with_status(503, "SlowDown", "Please reduce your request rate."),
+            "route53" | "sts" | "cloudformation" | "cloudwatch" => Rejection::new("Throttling", "Rate exceeded"),
             "batch" => Rejection::with_status(429, "TooManyRequestsException", "Too Many Requests"),
             "servicequotas" => Rejection::new("TooManyRequestsException", "Rate exceeded"),
             _ => Rejection::new("ThrottlingException", "Rate exceeded"),
@@ -203,7 +238,9 @@ impl Operation {
         let message = format!("User: {} is not authorized to perform: {what}", caller.role);
         match self.service {
             "ec2" => Rejection::with_status(403, "UnauthorizedOperation", message),
-            "route53" | "sts" => Rejection::with_status(403, "AccessDenied", message),
+            "route53" | "sts" | "cloudformation" | "cloudwatch" | "s3" => {
+                Rejection::with_status(403, "AccessDenied", message)
+            }
             _ => Rejection::new("AccessDeniedException", message),
         }
     }
@@ -211,6 +248,7 @@ impl Operation {
     pub fn reply(&self, answer: Answer) -> Reply {
         let Rejection { status, code, message } = match answer {
             Ok(body) if matches!(self.input, Input::Json(_)) => return Reply::json(200, &body),
+            Ok(body) if matches!(self.input, Input::Cbor(_)) => return Reply::cbor(200, &body),
             Ok(body) => return Reply::xml(200, &format!("{}Response", self.name), &body),
             Err(rejection) => rejection,
         };
@@ -218,7 +256,9 @@ impl Operation {
         match self.input {
             Input::Json(_) => Reply::json_error(status, &code, &message),
             Input::Ec2(_) => Reply::xml(status, "Response", &json!({ "Errors": error, "RequestID": "sandbox" })),
-            Input::Route53(_) | Input::Sts => Reply::xml(status, "ErrorResponse", &error),
+            Input::Cbor(_) => Reply::cbor(status, &json!({ "__type": code, "message": message })),
+            Input::Upload(_) => Reply::xml(status, "Error", &error["Error"]),
+            Input::Route53(_) | Input::Sts | Input::CloudFormation(_) => Reply::xml(status, "ErrorResponse", &error),
         }
     }
 }

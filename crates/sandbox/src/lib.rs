@@ -5,7 +5,10 @@
 
 mod account;
 mod batch;
+mod cbor;
+mod cloudformation;
 mod cloudtrail;
+mod cloudwatch;
 mod conditions;
 mod dynamodb;
 mod ec2;
@@ -25,6 +28,8 @@ mod xml;
 use std::sync::Arc;
 
 pub use account::{Account, FORMAT, UnreadableState};
+pub use cloudformation::custom::Invocation;
+pub use cloudwatch::{Alarm, AlarmState};
 pub use conditions::Conditions;
 pub use fault::{Fault, Trouble};
 pub use http::{Reply, Request};
@@ -114,6 +119,19 @@ impl Sandbox {
         std::mem::take(&mut self.log)
     }
 
+    /// The requests that CloudFormation has sent to custom resources by `now`, each once. They are
+    /// answered through [`Self::answer`].
+    pub fn take_invocations(&mut self, now: Timestamp) -> Vec<Invocation> {
+        cloudformation::custom::take_invocations(self.account(now))
+    }
+
+    /// When AWS next does something by itself, or at once if an invocation waits to be taken. Any
+    /// call may bring that forward.
+    pub fn next_due(&self) -> Option<Timestamp> {
+        let is_waiting = self.world.account.custom_requests.last().is_some_and(|request| !request.is_taken);
+        is_waiting.then(|| self.world.now()).or_else(|| world::next_change(self.world.resources()))
+    }
+
     /// Sets what `DescribeExecution` says of an execution that runs elsewhere.
     pub fn note_execution(&mut self, arn: &str, status: &str) {
         self.world.executions.insert(arn.to_owned(), status.to_owned());
@@ -133,7 +151,10 @@ impl Sandbox {
         self.world.remember();
         let error = result.as_ref().err().map(|rejection| rejection.code.clone());
         if let Some(mut named) = named {
-            named.extend(result.as_ref().ok().and_then(ec2::created_id).map(str::to_owned));
+            let created = result
+                .iter()
+                .filter_map(|answer| ec2::created_id(answer).or(answer["CreateStackResult"]["StackId"].as_str()));
+            named.extend(created.map(str::to_owned));
             self.world.account.trail.record(now, caller, &action, named, error.as_deref());
         }
         self.log.push(Call {
@@ -165,7 +186,7 @@ impl Sandbox {
         let mut form = form_urlencoded::Serializer::new(String::new());
         let body = form.extend_pairs([("Action", action), ("Version", version)]).extend_pairs(params).finish();
         let reply = self.answer(now, caller, &Request { body: body.into(), ..Request::default() });
-        let Reply { status, body, .. } = reply.ok_or("NoReply: The reply was lost.")?;
+        let (status, body) = reply.map(|reply| (reply.status, reply.text())).ok_or("NoReply: The reply was lost.")?;
         match status {
             200 => Ok(body),
             _ => Err([texts_of(&body, "Code"), texts_of(&body, "Message")].concat().join(": ")),

@@ -14,6 +14,8 @@ impl Throttle {
     pub fn admits(&mut self, operation: &Operation, now: Timestamp) -> bool {
         let (bucket, burst, refill) = match (operation.service, operation.name.as_str()) {
             ("route53", _) => ("route53", 5.0, 5.0),
+            ("cloudformation", name) => (name, 20.0, 10.0),
+            ("cloudwatch", name) => (name, 9.0, 9.0),
             ("cloudtrail", name) => (name, 2.0, 2.0),
             ("ec2", "DescribeNetworkInterfaces") if operation.is_unfiltered() => ("AllNetworkInterfaces", 50.0, 10.0),
             ("ec2", name @ ("CreateNatGateway" | "DeleteNatGateway")) => (name, 10.0, 1.0),

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 
 use crate::resources::Resources;
 use crate::view::View;
-use crate::{Account, Conditions, batch, ec2};
+use crate::{Account, Conditions, batch, cloudformation, ec2};
 
 /// The blocks that are set aside for documentation.
 const IP_BLOCKS: [&str; 3] = ["203.0.113", "198.51.100", "192.0.2"];
@@ -29,8 +29,9 @@ pub struct World {
     due: Option<Timestamp>,
 }
 
-fn next_change(all: &Resources) -> Option<Timestamp> {
-    ec2::next_due(all).into_iter().chain(batch::next_due(&all.batch)).min()
+/// When AWS next does something by itself.
+pub fn next_change(all: &Resources) -> Option<Timestamp> {
+    ec2::next_due(all).into_iter().chain(batch::next_due(&all.batch)).chain(cloudformation::next_due(all)).min()
 }
 
 /// The same seed gives the same one.
@@ -66,6 +67,7 @@ impl World {
             self.account.clock = self.now().max(due);
             ec2::mature(self);
             batch::mature(self);
+            cloudformation::mature(self);
             self.remember();
         }
         self.account.clock = self.now().max(now);
@@ -114,6 +116,14 @@ impl World {
         self.resources().contains(id) && self.stale_view().contains(id)
     }
 
+    pub fn without_lag<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
+        self.remember();
+        let lag = std::mem::take(&mut self.conditions.lag);
+        let result = work(self);
+        self.conditions.lag = lag;
+        result
+    }
+
     pub fn later(&mut self, seconds: RangeInclusive<u64>) -> Timestamp {
         self.now().checked_add(Duration::from_secs(self.random.u64(seconds))).unwrap_or(Timestamp::MAX)
     }
@@ -121,6 +131,11 @@ impl World {
     pub fn new_id(&mut self, prefix: &str) -> String {
         self.account.serial = self.account.serial.wrapping_add(1);
         format!("{prefix}0{:016x}", fastrand::Rng::with_seed(self.account.serial).u64(..))
+    }
+
+    pub fn new_uuid(&mut self) -> String {
+        self.account.serial = self.account.serial.wrapping_add(1);
+        uuid(self.account.serial)
     }
 
     /// An IP that nothing has, and that nothing has had for as long as possible.

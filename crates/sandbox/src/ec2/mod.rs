@@ -18,6 +18,7 @@ pub use access::{accesses, named_ids};
 pub use calls::CALLS;
 use jiff::Timestamp;
 use serde_json::{Value, json};
+pub use subnets::zones;
 
 use crate::Trouble;
 use crate::http::{Answer, Rejection};

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::network::*;
 pub use crate::batch::resources as batch;
+pub use crate::cloudformation::resources as stacks;
 
 pub type Tags = BTreeMap<String, String>;
 
@@ -47,6 +48,9 @@ pub struct Resources {
     pub vpn_gateways: BTreeMap<String, VpnGateway>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub egress_only_gateways: BTreeMap<String, EgressOnlyGateway>,
+    /// Deleted ones stay, as `DELETE_COMPLETE`.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub stacks: BTreeMap<String, stacks::Stack>,
 }
 
 /// The tags of `$id`, in whichever of EC2's maps has it.
@@ -121,6 +125,12 @@ impl Resources {
 
     pub fn contains(&self, id: &str) -> bool {
         self.tags(id).is_some() || self.batch.environments.contains_key(id) || self.batch.queues.contains_key(id)
+    }
+
+    /// A stack and its id, by its id or its name. A deleted one is found only by its id.
+    pub fn stack(&self, name: &str) -> Option<(&String, &stacks::Stack)> {
+        let mut live = self.stacks.iter().filter(|(_, stack)| stack.status != stacks::StackStatus::DeleteComplete);
+        self.stacks.get_key_value(name).or_else(|| live.find(|(_, stack)| stack.name == name))
     }
 
     /// The table that routes a subnet: its own, or else its VPC's main one.

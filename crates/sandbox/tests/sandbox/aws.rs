@@ -28,7 +28,7 @@ impl Aws {
 
     pub fn call(&mut self, call: &str) -> String {
         let request = Request { body: format!("Version=2016-11-15&Action={call}").into(), ..Request::default() };
-        self.sandbox.answer(self.now, &Caller::default(), &request).map_or("lost".to_owned(), |reply| reply.body)
+        self.sandbox.answer(self.now, &Caller::default(), &request).map_or("lost".to_owned(), |reply| reply.text())
     }
 
     /// The text of the reply's first element of this name, or nothing.
@@ -52,6 +52,6 @@ impl Aws {
     pub fn json(&mut self, target: &str, body: &Value) -> Value {
         let request = Request { target: Some(target.into()), body: body.to_string().into(), ..Request::default() };
         let reply = self.sandbox.answer(self.now, &Caller::default(), &request).expect("a reply");
-        serde_json::from_str(&reply.body).expect("JSON")
+        serde_json::from_slice(&reply.body).expect("JSON")
     }
 }

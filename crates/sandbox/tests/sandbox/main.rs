@@ -2,7 +2,12 @@
 
 #![cfg(test)]
 
+mod alarms;
 mod aws;
+mod change_sets;
+mod cloudformation;
+mod custom_resources;
 mod networks;
 mod records;
+mod stacks;
 mod strictness;

@@ -1,0 +1,178 @@
+//! The intrinsic functions that give values.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::{Map, Value, json};
+
+use super::blueprint::Blueprint;
+use super::kinds;
+use super::resources::StackResource;
+use crate::{Account, ec2};
+
+/// What a change set has for a value that only its execution can tell.
+pub const UNKNOWN: &str = "{{changeSet:KNOWN_AFTER_APPLY}}";
+
+pub fn text(value: &Value) -> Result<String, String> {
+    match value {
+        Value::String(text) => Ok(text.clone()),
+        Value::Bool(_) | Value::Number(_) => Ok(value.to_string()),
+        _ => Err(format!("Template error: expected a string, and found {value}")),
+    }
+}
+
+/// A function's name and argument, if the value is a call of one.
+pub fn call(value: &Value) -> Option<(&str, &Value)> {
+    let (name, argument) = value.as_object().filter(|fields| fields.len() == 1)?.iter().next()?;
+    (name == "Ref" || name.starts_with("Fn::")).then_some((name, argument))
+}
+
+pub fn arguments<'a, const N: usize>(name: &str, argument: &'a Value) -> Result<&'a [Value; N], String> {
+    let items = argument.as_array().and_then(|items| items.as_slice().try_into().ok());
+    items.ok_or_else(|| format!("Template error: {name} requires a list argument with {N} elements"))
+}
+
+/// The resource and the attribute that `Fn::GetAtt` names.
+pub fn attribute_path(argument: &Value) -> Result<(&str, &str), String> {
+    let path =
+        argument.as_str().map_or_else(|| argument[0].as_str().zip(argument[1].as_str()), |path| path.split_once('.'));
+    path.ok_or_else(|| "Template error: every Fn::GetAtt object requires a resource name and an attribute".into())
+}
+
+pub enum Piece<'a> {
+    Text(&'a str),
+    Given(&'a Value),
+    Name(&'a str),
+}
+
+/// What the argument of `Fn::Sub` is made of.
+pub fn pieces(argument: &Value) -> Result<Vec<Piece<'_>>, String> {
+    let malformed = || "Template error: One or more Fn::Sub intrinsic functions don't specify expected arguments.";
+    let (mut rest, mut pieces) = (argument.as_str().or(argument[0].as_str()).ok_or_else(malformed)?, Vec::new());
+    while let Some((before, after)) = rest.split_once("${") {
+        pieces.push(Piece::Text(before));
+        if let Some(literal) = after.strip_prefix('!') {
+            pieces.push(Piece::Text("${"));
+            rest = literal;
+        } else {
+            let (name, after) = after.split_once('}').ok_or_else(malformed)?;
+            pieces.push(argument[1].get(name.trim()).map_or(Piece::Name(name.trim()), Piece::Given));
+            rest = after;
+        }
+    }
+    pieces.push(Piece::Text(rest));
+    Ok(pieces)
+}
+
+/// What names stand for.
+pub struct Scope<'a> {
+    pub account: &'a Account,
+    pub blueprint: &'a Blueprint,
+    pub resources: &'a BTreeMap<String, StackResource>,
+    /// The resources whose attributes are [`UNKNOWN`].
+    pub changing: &'a BTreeSet<String>,
+}
+
+impl Scope<'_> {
+    /// Null stands for `AWS::NoValue`, and is left out of lists and objects.
+    pub fn resolve(&self, value: &Value) -> Result<Value, String> {
+        if let Some((name, argument)) = call(value) {
+            return self.apply(name, argument);
+        }
+        match value {
+            Value::Null => Ok(Value::Null),
+            Value::Array(items) => {
+                items.iter().map(|item| self.resolve(item)).filter(|item| *item != Ok(Value::Null)).collect()
+            }
+            Value::Object(fields) => {
+                let resolved = fields.iter().map(|(name, field)| Ok((name.clone(), self.resolve(field)?)));
+                let mut resolved = resolved.collect::<Result<Map<_, _>, String>>()?;
+                resolved.retain(|_, field| !field.is_null());
+                Ok(resolved.into())
+            }
+            scalar => text(scalar).map(Value::from),
+        }
+    }
+
+    pub fn text(&self, value: &Value) -> Result<String, String> {
+        text(&self.resolve(value)?)
+    }
+
+    fn list(&self, name: &str, value: &Value) -> Result<Vec<Value>, String> {
+        match self.resolve(value)? {
+            Value::Array(items) => Ok(items),
+            _ => Err(format!("Template error: {name} requires a list")),
+        }
+    }
+
+    fn apply(&self, name: &str, argument: &Value) -> Result<Value, String> {
+        match name {
+            "Ref" => self.reference(&text(argument)?),
+            "Fn::GetAtt" => attribute_path(argument).and_then(|path| self.attribute(path)),
+            "Fn::If" => self.resolve(self.blueprint.branch(argument)?),
+            "Fn::Sub" => self.substitute(argument).map(Value::from),
+            "Fn::Join" => {
+                let [separator, items] = arguments(name, argument)?;
+                let items = self.list(name, items)?.iter().map(text).collect::<Result<Vec<_>, _>>()?;
+                Ok(items.join(&text(separator)?).into())
+            }
+            "Fn::Split" => {
+                let [separator, whole] = arguments(name, argument)?;
+                Ok(self.text(whole)?.split(&text(separator)?).collect())
+            }
+            "Fn::Select" => {
+                let [index, items] = arguments(name, argument)?;
+                let (index, items) = (self.text(index)?, self.list(name, items)?);
+                let item = index.parse().ok().and_then(|index: usize| items.get(index).cloned());
+                item.ok_or_else(|| {
+                    format!("Template error: Fn::Select cannot select nonexistent value at index {index}")
+                })
+            }
+            "Fn::GetAZs" => Ok(ec2::zones(&self.account.region).collect()),
+            "Fn::ImportValue" => self.import(&self.text(argument)?).map(Value::from),
+            _ => Err(format!("Template error: {name} may be used only in Conditions")),
+        }
+    }
+
+    fn substitute(&self, argument: &Value) -> Result<String, String> {
+        let written = |piece| match piece {
+            Piece::Text(text) => Ok(text.to_owned()),
+            Piece::Given(value) => self.text(value),
+            Piece::Name(name) => {
+                text(&name.split_once('.').map_or_else(|| self.reference(name), |path| self.attribute(path))?)
+            }
+        };
+        pieces(argument)?.into_iter().map(written).collect()
+    }
+
+    fn resource(&self, name: &str) -> Result<&StackResource, String> {
+        self.resources.get(name).ok_or_else(|| format!("Template format error: Unresolved dependencies [{name}]"))
+    }
+
+    fn reference(&self, name: &str) -> Result<Value, String> {
+        let parameter = self.blueprint.parameters.get(name).cloned();
+        parameter.map_or_else(|| Ok(json!(self.resource(name)?.physical_id)), Ok)
+    }
+
+    fn attribute(&self, (name, attribute): (&str, &str)) -> Result<Value, String> {
+        let resource = self.resource(name)?;
+        match resource.attributes.get(attribute) {
+            _ if self.changing.contains(name) => Ok(json!(UNKNOWN)),
+            Some(value) => Ok(value.clone()),
+            None if resource.is_custom() => Err(format!(
+                "CustomResource attribute error: Vendor response doesn't contain {attribute} key in object {}|{name}",
+                self.blueprint.stack_id
+            )),
+            None if resource.is_stack() => {
+                let output = attribute.trim_start_matches("Outputs.");
+                Err(format!("Output '{output}' not found in stack '{}'", resource.physical_id))
+            }
+            None => Ok(kinds::attribute(self.account, resource, attribute)),
+        }
+    }
+
+    fn import(&self, name: &str) -> Result<String, String> {
+        let mut outputs = self.account.resources.stacks.values().flat_map(|stack| stack.outputs.values());
+        let exported = outputs.find(|output| output.export.as_deref() == Some(name)).map(|output| &output.value);
+        exported.or(self.account.exports.get(name)).cloned().ok_or_else(|| format!("No export named {name} found"))
+    }
+}
