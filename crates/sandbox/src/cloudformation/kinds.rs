@@ -15,7 +15,6 @@ use crate::world::World;
 const KINDS: &[(&str, Id, &str)] = &[
     ("CertificateManager::Certificate", Id::Arn, "DomainName SubjectAlternativeNames"),
     ("DynamoDB::Table", Id::Named("TableName"), "TableName KeySchema"),
-    ("EC2::EIP", Id::Prefixed("eipalloc-"), "Domain"),
     ("EC2::InternetGateway", Id::Prefixed("igw-"), ""),
     ("EC2::NatGateway", Id::Prefixed("nat-"), "SubnetId AllocationId ConnectivityType"),
     ("EC2::Route", Id::Generated, "RouteTableId DestinationCidrBlock"),
