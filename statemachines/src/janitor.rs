@@ -18,7 +18,7 @@ pub fn definition() -> Value {
     let mut states = States::new();
     frame::add_open(&mut states, Workflow::Janitor, rounds::variables());
     let ways = [
-        ("$next = 'resolve' and $change.plan_only = true", "Judge"),
+        ("$next = 'resolve' and $change.request.plan_only = true", "Judge"),
         ("$next = 'resolve'", "Lock"),
         ("$next = 'recover'", "WaitForLastWrite"),
     ];
