@@ -42,8 +42,8 @@ impl Template {
         self.resource(id, "AWS::IAM::Role", condition, properties);
     }
 
-    pub fn output(&mut self, id: &str, description: &str, value: Value) {
-        self.outputs.insert(id.to_owned(), json!({ "Description": description, "Value": value }));
+    pub fn output(&mut self, id: &str, description: &str, value: Value) -> &mut Value {
+        self.outputs.entry(id).or_insert(json!({ "Description": description, "Value": value }))
     }
 
     pub fn into_json(self) -> Value {

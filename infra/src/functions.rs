@@ -3,12 +3,12 @@
 use serde_json::json;
 use stepback_action::Spec;
 use stepback_model::request::Workflow;
-use stepback_statemachines::{BINARIES, StateMachine};
+use stepback_statemachines::{BINARIES, SERVICE_TOKEN, StateMachine};
 
 use crate::cfn::{Template, any_of, arn_of, here, reference};
 use crate::parameters::condition_of;
 use crate::policy::{function_policy, log_group};
-use crate::zip_key;
+use crate::{SERVICE_TOKEN_EXPORT, zip_key};
 
 pub fn id_of(spec: &Spec) -> String {
     format!("{}Function", spec.name)
@@ -16,15 +16,25 @@ pub fn id_of(spec: &Spec) -> String {
 
 pub fn add(template: &mut Template) {
     let calls: Vec<_> =
-        Workflow::ALL.iter().map(|workflow| (*workflow, StateMachine::Workflow(*workflow).functions())).collect();
+        StateMachine::all().filter_map(|machine| Some((machine.enabled_by()?, machine.functions()))).collect();
     for (binary, functions) in BINARIES {
         for spec in functions.iter().map(|function| &function.spec) {
             let users =
                 calls.iter().filter(|(_, called)| called.iter().any(|function| function.spec.name == spec.name));
-            let condition = needed_if(template, spec, users.map(|(workflow, _)| condition_of(*workflow)).collect());
+            let users = users
+                .map(|(workflow, _)| *workflow)
+                .chain((spec.name == SERVICE_TOKEN.name).then_some(Workflow::EnvJoin));
+            let condition = needed_if(template, spec, users.map(condition_of).collect());
             add_one(template, binary, spec, condition.as_deref());
         }
     }
+    let token = template.output(
+        "EnvironmentServiceToken",
+        "The ServiceToken of Custom::StepbackEnvironment",
+        arn_of(&id_of(&SERVICE_TOKEN)),
+    );
+    token["Condition"] = json!(condition_of(Workflow::EnvJoin));
+    token["Export"] = json!({ "Name": { "Fn::Sub": here().name(SERVICE_TOKEN_EXPORT) } });
 }
 
 /// The condition that one of the function's workflows is enabled. Recovery's own function has none.

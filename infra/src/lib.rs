@@ -20,6 +20,8 @@ use crate::cfn::{Template, reference};
 /// The committed template.
 pub const TEMPLATE: &str = include_str!("../stepback.template.json");
 pub const TEMPLATE_KEY: &str = "stepback.template.json";
+/// After the prefix, the name under which the custom resource's service token is exported.
+pub const SERVICE_TOKEN_EXPORT: &str = "EnvironmentServiceToken";
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 /// Where a definition is, below the artifacts' folder or prefix.

@@ -28,8 +28,7 @@ pub fn add(template: &mut Template) {
                 machine.children().iter().map(|child| here().state_machine_arn(child)).collect(),
             ));
         }
-        let condition =
-            if let StateMachine::Workflow(workflow) = machine { Some(condition_of(workflow)) } else { None };
+        let condition = machine.enabled_by().map(condition_of);
         let role = format!("{id}Role");
         template.role(&role, condition.as_deref(), "states", document(statements));
         let properties = json!({

@@ -59,12 +59,20 @@ impl Audience {
             "states:ListStateMachines",
         ];
         let stack = place.arn("cloudformation", format!("stack/{}/*", place.prefix));
+        // Whoever has a presigned URL can answer for a custom resource.
+        let no_urls = json!({
+            "Effect": "Deny",
+            "Action": ["dynamodb:GetItem", "dynamodb:Query"],
+            "Resource": ledger_arn(place),
+            "Condition": { "ForAnyValue:StringEquals": { "dynamodb:LeadingKeys": [stepback_ledger::URL_PARTITION] } },
+        });
         document(vec![
             allow(json!(on_machines), machines),
             allow(json!(on_executions), executions),
             allow(json!(["dynamodb:DescribeTable", "dynamodb:GetItem", "dynamodb:Query"]), json!(ledger_arn(place))),
             allow(json!("cloudformation:DescribeStacks"), json!(stack)),
             allow(json!(for_doctor_and_why), json!("*")),
+            no_urls,
         ])
     }
 }

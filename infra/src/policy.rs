@@ -21,7 +21,12 @@ pub const GRANT_LISTS: [GrantList; 3] = [
     GrantList {
         parameter: "UpdatableStacks",
         what: "the stacks that a change may update",
-        actions: &["cloudformation:UpdateStack", "cloudformation:CreateChangeSet", "cloudformation:ExecuteChangeSet"],
+        actions: &[
+            "cloudformation:UpdateStack",
+            "cloudformation:CreateChangeSet",
+            "cloudformation:ExecuteChangeSet",
+            "cloudformation:DeleteChangeSet",
+        ],
     },
     GrantList {
         parameter: "RunnableJobDefinitions",
@@ -162,6 +167,7 @@ fn scopes_of(action: &str, spec: &Spec, place: &Place) -> Vec<Scope> {
             let source = json!({ "StringEquals": { "events:source": stepback_events::SOURCE } });
             vec![when(on(vec![place.arn("events", "event-bus/default")]), source)]
         }
+        ("states", "StartExecution") => vec![on(vec![place.state_machine_arn(StateMachine::Resource)])],
         ("states", "DescribeExecution") => {
             vec![on(StateMachine::all().map(|machine| place.execution_arn(machine, "*")).collect())]
         }

@@ -27,11 +27,12 @@ fn add_recovery(template: &mut Template) {
     let recover = reference(&id_of(StateMachine::Recover));
     let may_start = document(vec![allow(json!("states:StartExecution"), recover.clone())]);
 
+    let recovered: Value = StateMachine::recovered().map(|machine| here().state_machine_arn(machine)).collect();
     template.role("RecoveryRuleRole", None, "events", may_start.clone());
     let rule = json!({
         "Name": here().name("recover"),
         "Description": "Starts recovery when an execution ends without succeeding",
-        "EventPattern": status_events(json!({ "stateMachineArn": workflow_arns(), "status": ["ABORTED", "TIMED_OUT", "FAILED"] })),
+        "EventPattern": status_events(json!({ "stateMachineArn": recovered, "status": ["ABORTED", "TIMED_OUT", "FAILED"] })),
         "Targets": [{ "Id": "recover", "Arn": recover, "RoleArn": arn_of("RecoveryRuleRole") }],
     });
     template.resource("RecoveryRule", "AWS::Events::Rule", None, rule);

@@ -180,8 +180,8 @@ fn add_tasks(states: &mut States, step: &Step, mark: &str, job: &str, place: Pla
         catch.insert(0, catcher(&["QuotaExceeded"], on_error(&name, place, Some(&explain))));
     }
     let pace = match step.check.as_ref().map(|check| check.pace) {
-        // A write to Batch waits for the one before it to be carried out.
-        Some(Pace::Batch) => Pace::Batch,
+        // Such a write waits for the one before it to be carried out.
+        Some(pace @ (Pace::Batch | Pace::Stack)) => pace,
         _ if step.is_timer => Pace::Dns,
         _ => Pace::Read,
     };

@@ -6,11 +6,10 @@ use stepback_events::Publish;
 use stepback_lifecycle::{Close, Lock, Open, Plan, RecordFailure};
 use stepback_model::report::Outcome;
 use stepback_model::request::Workflow;
-use stepback_route53::InspectDns;
 
 use crate::chain;
-use crate::machine::{Machine, Reads};
-use crate::retry::{self, Pace};
+use crate::machine::Machine;
+use crate::retry;
 use crate::task::{States, assign_from_payload, catcher, choice, expression, failure, task, with};
 
 pub fn definition(workflow: Workflow, machine: &Machine) -> Value {
@@ -82,19 +81,14 @@ fn add_planning(states: &mut States, machine: &Machine, first: &str) {
         states.insert(name.into(), with(planning_task(name, function, payload, own_retrier), exit));
     };
     let on_to = |next: &str| json!({ "Output": expression("$states.result.Payload"), "Next": next });
-    let patient = || retry::not_ready(Pace::Read);
-    let ([resolve, inspect, _], reads_dns) = (machine.reads.functions(), machine.reads == Reads::Ec2AndDns);
+    let patient = || retry::not_ready(machine.reads.pace());
+    let ([resolve, inspect, _], further) = (machine.reads.functions(), machine.reads.further());
+    let after = |count: usize| on_to(further.get(count).map_or("Plan", |function| function.name));
     add("Resolve", &resolve, json!({}), patient(), on_to("Lock"));
     add("Lock", &Lock::SPEC, json!({ "keys": input() }), retry::locked(), on_to("Inspect"));
-    add(
-        "Inspect",
-        &inspect,
-        json!({ "witnesses": input() }),
-        patient(),
-        on_to(if reads_dns { "InspectDns" } else { "Plan" }),
-    );
-    if reads_dns {
-        add("InspectDns", &InspectDns::SPEC, json!({ "facts": input() }), patient(), on_to("Plan"));
+    add("Inspect", &inspect, json!({ "witnesses": input() }), patient(), after(0));
+    for (index, function) in further.iter().enumerate() {
+        add(function.name, function, json!({ "facts": input() }), patient(), after(index + 1));
     }
     let assign = assign_from_payload(&["next", "jobs", "touched", "verdict"]);
     add(

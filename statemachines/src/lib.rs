@@ -8,6 +8,7 @@ mod egress_disable;
 mod egress_enable;
 mod eip_attach;
 mod eip_release;
+mod environment;
 mod frame;
 mod janitor;
 mod layout;
@@ -23,7 +24,7 @@ mod task;
 use std::fmt;
 
 pub use layout::readable_json;
-use stepback_action::Function;
+use stepback_action::{Action, Function, Spec};
 use stepback_model::request::Workflow;
 
 /// Stands for the installation's prefix in the committed definitions.
@@ -36,9 +37,13 @@ pub const BINARIES: &[(&str, &[Function])] = &[
     ("stepback-route53", stepback_route53::FUNCTIONS),
     ("stepback-batch", stepback_batch::FUNCTIONS),
     ("stepback-janitor", stepback_janitor::FUNCTIONS),
+    ("stepback-cloudformation", stepback_cloudformation::FUNCTIONS),
     ("stepback-events", stepback_events::FUNCTIONS),
     ("stepback-sfn", stepback_sfn::FUNCTIONS),
 ];
+
+/// The one function that no state machine calls: CloudFormation does.
+pub const SERVICE_TOKEN: Spec = stepback_cloudformation::EnvironmentResource::SPEC;
 
 pub fn functions() -> impl Iterator<Item = &'static Function> {
     BINARIES.iter().flat_map(|(_, functions)| *functions)
@@ -48,11 +53,13 @@ pub fn functions() -> impl Iterator<Item = &'static Function> {
 pub enum StateMachine {
     Workflow(Workflow),
     Recover,
+    /// Serves the custom resource.
+    Resource,
 }
 
 impl StateMachine {
     pub fn all() -> impl Iterator<Item = Self> {
-        Workflow::ALL.iter().copied().map(Self::Workflow).chain([Self::Recover])
+        Workflow::ALL.iter().copied().map(Self::Workflow).chain([Self::Recover, Self::Resource])
     }
 
     pub fn file_name(self) -> String {
@@ -72,13 +79,20 @@ impl StateMachine {
             Self::Workflow(Workflow::NetworkDelete) => include_str!("../network-delete.asl.json"),
             Self::Workflow(Workflow::SubnetRoute) => include_str!("../subnet-route.asl.json"),
             Self::Workflow(Workflow::Janitor) => include_str!("../janitor.asl.json"),
+            Self::Workflow(Workflow::EnvJoin) => include_str!("../env-join.asl.json"),
+            Self::Workflow(Workflow::EnvLeave) => include_str!("../env-leave.asl.json"),
+            Self::Resource => include_str!("../env-resource.asl.json"),
             Self::Recover => include_str!("../recover.asl.json"),
         }
     }
 
     /// The definition as the description gives it now.
     pub fn generate(self) -> String {
-        let Self::Workflow(workflow) = self else { return readable_json(&recover::definition()) };
+        let workflow = match self {
+            Self::Workflow(workflow) => workflow,
+            Self::Recover => return readable_json(&recover::definition()),
+            Self::Resource => return readable_json(&environment::resource()),
+        };
         let machine = match workflow {
             Workflow::EipAttach => eip_attach::machine(),
             Workflow::EipRelease => eip_release::machine(),
@@ -89,19 +103,37 @@ impl StateMachine {
             Workflow::NetworkCreate => network_create::machine(),
             Workflow::NetworkDelete => network_delete::machine(),
             Workflow::SubnetRoute => subnet_route::machine(),
+            Workflow::EnvJoin => environment::join(),
+            Workflow::EnvLeave => environment::leave(),
             Workflow::Janitor => return readable_json(&janitor::definition()),
         };
         readable_json(&frame::definition(workflow, &machine))
     }
 
-    /// The workflows whose executions it starts.
-    pub fn children(self) -> &'static [Workflow] {
-        match self {
+    /// The state machines whose executions it starts.
+    pub fn children(self) -> Vec<Self> {
+        let workflows: &[Workflow] = match self {
             Self::Workflow(Workflow::Janitor) => {
                 &[Workflow::EipRelease, Workflow::NetworkDelete, Workflow::BatchDelete]
             }
             Self::Workflow(_) => &[],
-            Self::Recover => Workflow::ALL,
+            Self::Resource => &[Workflow::EnvJoin, Workflow::EnvLeave],
+            Self::Recover => return Self::recovered().collect(),
+        };
+        workflows.iter().copied().map(Self::Workflow).collect()
+    }
+
+    /// Those whose work `recover` hands to a new execution.
+    pub fn recovered() -> impl Iterator<Item = Self> {
+        Self::all().filter(|machine| *machine != Self::Recover)
+    }
+
+    /// The workflow that it is installed with. Recovery always is.
+    pub fn enabled_by(self) -> Option<Workflow> {
+        match self {
+            Self::Workflow(workflow) => Some(workflow),
+            Self::Resource => Some(Workflow::EnvJoin),
+            Self::Recover => None,
         }
     }
 
@@ -119,6 +151,7 @@ impl fmt::Display for StateMachine {
         match self {
             Self::Workflow(workflow) => workflow.fmt(f),
             Self::Recover => f.pad("recover"),
+            Self::Resource => f.pad(stepback_model::place::RESOURCE_MACHINE),
         }
     }
 }

@@ -17,6 +17,7 @@ pub enum Reads {
     Ec2,
     Ec2AndDns,
     Batch,
+    Stack,
 }
 
 impl Reads {
@@ -31,6 +32,28 @@ impl Reads {
                 stepback_batch::InspectBatch::SPEC,
                 stepback_batch::VerifyBatch::SPEC,
             ],
+            Self::Stack => [
+                stepback_cloudformation::ResolveStack::SPEC,
+                stepback_cloudformation::InspectStack::SPEC,
+                stepback_cloudformation::VerifyStack::SPEC,
+            ],
+        }
+    }
+
+    /// The functions that add to Inspect's facts, in order.
+    pub fn further(self) -> &'static [Spec] {
+        match self {
+            Self::Ec2AndDns => &[stepback_route53::InspectDns::SPEC],
+            Self::Stack => &[stepback_cloudformation::PreviewStack::SPEC, stepback_ec2::InspectQuotas::SPEC],
+            Self::Ec2 | Self::Batch => &[],
+        }
+    }
+
+    /// How patiently it waits for what it inspects to settle.
+    pub fn pace(self) -> Pace {
+        match self {
+            Self::Stack => Pace::Stack,
+            _ => Pace::Read,
         }
     }
 }

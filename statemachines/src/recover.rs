@@ -20,7 +20,7 @@ pub fn definition() -> Value {
         with(find, json!({ "Assign": assign, "Output": expression("$states.input"), "Next": "AfterFind" })),
     );
     let is_through = "$count($found) = 0 or $states.input.plan_only = true".to_owned();
-    let output = json!({ "interrupted": expression("$found") });
+    let output = json!({ "interrupted": expression("[$found[$exists(change)]]") });
     let mut after_find = choice(&[(is_through, "Succeeded")], "EachStartRecovery");
     after_find["Choices"][0]["Output"] = output.clone();
     states.insert("AfterFind".into(), after_find);

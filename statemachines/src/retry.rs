@@ -13,6 +13,8 @@ pub enum Pace {
     Dns,
     /// For an hour. Batch mostly takes under a minute, but up to 30 to replace instances.
     Batch,
+    /// For three hours. A stack's update mostly takes minutes.
+    Stack,
 }
 
 fn retrier(errors: &[&str], interval: u32, rate: f64, cap: u32, attempts: u32) -> Value {
@@ -35,6 +37,7 @@ pub fn not_ready(pace: Pace) -> Value {
         Pace::Read => retrier(&["NotReady"], 1, 1.5, 8, 88),
         Pace::Gateway => retrier(&["NotReady"], 6, 1.1, 10, 185),
         Pace::Batch => retrier(&["NotReady"], 4, 1.1, 60, 80),
+        Pace::Stack => retrier(&["NotReady"], 3, 1.15, 30, 380),
         Pace::Dns => retrier(&["NotReady"], 5, 1.5, 15, 46),
     }
 }
@@ -77,6 +80,14 @@ pub fn unanswered() -> Value {
 /// For the states without which a change cannot end: anything but being fenced off.
 pub fn persistently() -> Vec<Value> {
     vec![json!({ "ErrorEquals": ["Fenced"], "MaxAttempts": 0 }), crowded(), retrier(&["States.ALL"], 1, 2.0, 30, 8)]
+}
+
+/// For an answer that has a deadline.
+pub fn urgently() -> Vec<Value> {
+    vec![
+        retrier(&["Throttled", "Busy", "Lambda.TooManyRequestsException"], 1, 1.5, 5, 60),
+        retrier(&["States.ALL"], 1, 1.5, 5, 30),
+    ]
 }
 
 pub fn briefly() -> Value {

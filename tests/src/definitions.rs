@@ -89,7 +89,7 @@ fn a_write_without_its_catch_or_its_undo_is_noticed() {
 
 #[test]
 fn every_function_is_called_by_some_state_machine() {
-    let called: Vec<&str> =
-        StateMachine::all().flat_map(StateMachine::functions).map(|function| function.spec.name).collect();
+    let called = StateMachine::all().flat_map(StateMachine::functions).map(|function| function.spec.name);
+    let called: Vec<&str> = called.chain([stepback_statemachines::SERVICE_TOKEN.name]).collect();
     assert_eq!(functions().map(|function| function.spec.name).find(|name| !called.contains(name)), None);
 }

@@ -364,3 +364,15 @@ fn four_resources_are_built_at_any_lag_while_the_janitor_deletes() {
         });
     }
 }
+
+#[test]
+fn two_gateways_of_one_vpc_go_one_after_the_other() {
+    on_stage(async |stage| {
+        stage.done(with(enable(&[APP_A, APP_B]), json!({ "expires": PAST }))).await;
+        edit(stage, |all| {
+            all.route_tables.values_mut().for_each(|table| table.routes.retain(|_, target| !target.starts_with("nat-")))
+        })
+        .await;
+        assert_eq!(Swept::by(stage, sweep(json!({}))).await.ids(Verdict::Deleted).len(), 4);
+    });
+}

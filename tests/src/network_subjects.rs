@@ -67,8 +67,7 @@ pub fn add_firewalls(all: &mut Resources) {
         );
     }
     let subnets = [id_of(all, "private")].into();
-    all.network_acls
-        .insert("acl-0d000000000000001".into(), NetworkAcl { vpc, subnets, ..NetworkAcl::default() });
+    all.network_acls.insert("acl-0d000000000000001".into(), NetworkAcl { vpc, subnets, ..NetworkAcl::default() });
 }
 
 /// A network with a NAT gateway, firewalls, and an interface that a deleted Lambda function has left.

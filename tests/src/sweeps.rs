@@ -87,6 +87,18 @@ sweeps! {
     network_subjects::route_from_main: &LAGS, AT_EVERY_STOP;
     network_subjects::create_more: &[20], &[];
     network_subjects::route_from_own: &[20], &[];
+    stacks::join_adding: &[5], AT_EVERY_STOP;
+    stacks::leave_shared: &[5], AT_EVERY_STOP;
+}
+
+/// Its one write is irreversible, so it has no undo to sweep.
+#[test]
+fn the_last_user_leaves_under_every_fault_and_stop() {
+    sweep(&crate::stacks::leave_last(), &[5], &["done", "refused", "rolled-back"], |tally, subject, trial| {
+        tally.each_write(subject, trial, |call| call.action.starts_with("cloudformation:"))?;
+        tally.each_step_twice(subject, trial)?;
+        tally.each_stop(subject, trial, &[], &Aftermath::ALL)
+    });
 }
 
 /// What these try is common to all workflows, so three requests stand for the rest.

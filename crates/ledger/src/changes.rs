@@ -8,6 +8,7 @@ use stepback_model::plan::Plan;
 use stepback_model::quota::Reservation;
 use stepback_model::report::Report;
 use stepback_model::request::Request;
+use stepback_model::stack::Claims;
 use stepback_model::time::Timestamp;
 
 use crate::item::{Key, Stored, Write};
@@ -41,11 +42,13 @@ pub struct Ending<'a> {
     pub undone: Option<Stored<Head>>,
     /// For the janitor, which looks for their twins.
     pub doubts: Vec<Doubt>,
+    /// A stack's ARN, and its claims as they are from now on.
+    pub claims: Option<(String, Stored<Claims>)>,
 }
 
 impl<'a> Ending<'a> {
     pub fn new(head: Stored<Head>, report: &'a Report) -> Self {
-        Self { head, report, unsettled_until: None, undone: None, doubts: Vec::new() }
+        Self { head, report, unsettled_until: None, undone: None, doubts: Vec::new(), claims: None }
     }
 }
 
@@ -109,7 +112,7 @@ impl Ledger {
     }
 
     pub async fn end(&self, ending: Ending<'_>) -> Result<()> {
-        let Ending { head, report, unsettled_until, undone, doubts } = ending;
+        let Ending { head, report, unsettled_until, undone, doubts, claims } = ending;
         let mut writes =
             vec![Write::replace(head_key(&head.id), &head), Write::overwrite(document_key(&head.id, "result"), report)];
         writes.push(Write::Delete(crate::heartbeats::key(&head.owner)));
@@ -119,6 +122,7 @@ impl Ledger {
             writes.extend(crate::janitor::doubts_write(&head.id, &doubts));
             writes.extend(self.releases(&head, unsettled_until, report.ended_at).await?);
         }
+        writes.extend(claims.map(|(stack, claims)| Write::replace(crate::stacks::claims_key(&stack), &claims)));
         writes.extend(undone.map(|undone| Write::replace(head_key(&undone.id), &undone)));
         self.commit(writes).await
     }

@@ -13,6 +13,7 @@ mod locks;
 mod pages;
 mod records;
 mod reservations;
+mod stacks;
 mod table;
 
 pub use changes::Ending;
@@ -22,6 +23,7 @@ pub use item::Stored;
 pub use journal::OpenJournal;
 pub use locks::{Lock, MOST_LOCKS};
 pub use records::AddressRecords;
+pub use stacks::{ResourceRequest, URL_PARTITION};
 
 /// The format of the items that this version writes, and the newest that it reads.
 pub const FORMAT: u32 = 1;

@@ -26,6 +26,10 @@ fn refusal(error: impl Into<StartError>) -> Refusal {
     (error.code(), error.to_string())
 }
 
+fn reply(answer: Result<Value, Refusal>) -> Reply {
+    answer.map_or_else(|(code, message)| Reply::json_error(400, code, &message), |body| Reply::json(200, &body))
+}
+
 fn required<'a>(body: &'a Value, field: &str) -> Result<&'a str, Refusal> {
     body[field].as_str().ok_or_else(|| ("ValidationException", format!("'{field}' must be given, as text")))
 }
@@ -68,10 +72,12 @@ impl Runner {
             Ok(body) => self.perform(call, &body).await,
             Err(error) => Err(("SerializationException", error.to_string())),
         };
-        Some(
-            answer
-                .map_or_else(|(code, message)| Reply::json_error(400, code, &message), |body| Reply::json(200, &body)),
-        )
+        Some(reply(answer))
+    }
+
+    /// `StartExecution`, for a function that calls it.
+    pub(crate) fn answer_start(self: &Rc<Self>, body: &[u8]) -> Reply {
+        reply(self.start_from(&serde_json::from_slice(body).unwrap_or_default()))
     }
 
     async fn perform(self: &Rc<Self>, call: &str, body: &Value) -> Result<Value, Refusal> {
@@ -88,9 +94,7 @@ impl Runner {
                 described["roleArn"] = json!(format!("arn:aws:iam::{}:role/sandbox", self.place.account));
                 Ok(described)
             }
-            "StartExecution" => {
-                self.start_from(body).map(|run| json!({ "executionArn": run.start.execution_arn, "startDate": now }))
-            }
+            "StartExecution" => self.start_from(body),
             "ListExecutions" => {
                 let (arn, _) = self.machine(body)?;
                 let is_wanted = |run: &Rc<Run>| {
@@ -134,7 +138,7 @@ impl Runner {
         }
     }
 
-    fn start_from(self: &Rc<Self>, body: &Value) -> Result<Rc<Run>, Refusal> {
+    fn start_from(self: &Rc<Self>, body: &Value) -> Result<Value, Refusal> {
         let name = body["name"].as_str().map_or_else(|| self.new_name(), str::to_owned);
         let input = body["input"].as_str().unwrap_or("{}");
         if input.len() > LONGEST_PAYLOAD_BYTES {
@@ -142,7 +146,8 @@ impl Runner {
         }
         let input = serde_json::from_str(input)
             .map_err(|error| ("InvalidExecutionInput", format!("Invalid State Machine Execution Input: {error}")))?;
-        self.start(required(body, "stateMachineArn")?, checked_name(&name)?, input).map_err(refusal)
+        let run = self.start(required(body, "stateMachineArn")?, checked_name(&name)?, input).map_err(refusal)?;
+        Ok(json!({ "executionArn": run.start.execution_arn, "startDate": seconds(self.cx.now()) }))
     }
 
     /// The ARN that the call names, and its definition.

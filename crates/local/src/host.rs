@@ -13,7 +13,7 @@ use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::time::{sleep, timeout};
 
 use crate::run::Order;
-use crate::simulation::CALLER;
+use crate::simulation::{CALLER, RUNNER};
 use crate::{Run, Runner};
 
 /// What these take on the simulated clock.
@@ -52,7 +52,7 @@ impl Local {
     fn needs_heartbeat(&self) -> bool {
         let input = &self.run.start.input;
         let cannot_own = input["plan_only"] == true || input.get("stop").is_some();
-        self.runner.simulation.is_none() && self.runner.is_workflow(&self.run) && !cannot_own
+        self.runner.simulation.is_none() && self.runner.is_recovered(&self.run) && !cannot_own
     }
 
     async fn beat(&self) -> stepback_model::error::Result<()> {
@@ -69,18 +69,26 @@ impl Local {
     }
 
     async fn call(&self, function: &'static Function, payload: Value) -> Result<Value, Thrown> {
-        let runner = self.runner.clone();
+        self.runner.call(function, &self.run.start.execution_arn, payload).await
+    }
+}
+
+impl Runner {
+    /// Runs a function as Lambda would. `session` names the caller in the sandbox's log.
+    pub(crate) async fn call(
+        self: &Rc<Self>,
+        function: &'static Function,
+        session: &str,
+        payload: Value,
+    ) -> Result<Value, Thrown> {
+        let runner = self.clone();
         let policy = runner.simulation.as_ref().map(|_| {
             stepback_infra::deployed_policy(&function.spec, &runner.place, &runner.listed_arns.borrow()).into()
         });
-        let caller = Caller {
-            role: runner.place.name(function.spec.name),
-            session: self.run.start.execution_arn.clone(),
-            policy,
-        };
+        let caller = Caller { role: runner.place.name(function.spec.name), session: session.to_owned(), policy };
         // A task of its own, since a function outlives an execution that is stopped.
         let work = async move { timeout(function.spec.timeout.duration(), function.call(&runner.cx, payload)).await };
-        match tokio::task::spawn_local(CALLER.scope(caller, work)).await {
+        match tokio::task::spawn_local(CALLER.scope(caller, RUNNER.scope(self.clone(), work))).await {
             Ok(Ok(result)) => result.map_err(|error| thrown(&error)),
             Ok(Err(_)) => Err(Thrown::from_function("Sandbox.Timedout", "The function timed out")),
             Err(error) => Err(Thrown::from_function("Runtime.ExitError", &error.to_string())),

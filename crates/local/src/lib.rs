@@ -8,6 +8,7 @@
 
 mod api;
 mod clock;
+mod custom_resources;
 mod host;
 mod run;
 mod runner;

@@ -136,16 +136,14 @@ impl Runner {
         }
     }
 
-    pub(crate) fn is_workflow(&self, run: &Run) -> bool {
-        StateMachine::all().any(|machine| {
-            machine != StateMachine::Recover && self.place.state_machine_arn(machine) == run.start.state_machine_arn
-        })
+    pub(crate) fn is_recovered(&self, run: &Run) -> bool {
+        StateMachine::recovered().any(|machine| self.place.state_machine_arn(machine) == run.start.state_machine_arn)
     }
 
     pub(crate) fn announce_status(self: &Rc<Self>, run: &Run) {
         let (arn, status) = (&run.start.execution_arn, run.status());
         self.simulation.iter().for_each(|simulation| simulation.sandbox().note_execution(arn, status));
-        if self.sends_status_events.get() && matches!(status, "FAILED" | "ABORTED") && self.is_workflow(run) {
+        if self.sends_status_events.get() && matches!(status, "FAILED" | "ABORTED") && self.is_recovered(run) {
             // The event is best effort on AWS too.
             drop(self.start_recovery(json!({ "detail": { "executionArn": arn, "status": status } })));
         }

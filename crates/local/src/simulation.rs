@@ -24,6 +24,8 @@ const ONE_WAY: Duration = Duration::from_millis(20);
 tokio::task_local! {
     /// The function that is running. Calls from anywhere else are an administrator's.
     pub static CALLER: Caller;
+    /// What runs that function, and so has the state machines that it may start.
+    pub static RUNNER: std::rc::Rc<crate::Runner>;
 }
 
 /// A sandbox with a clock.
@@ -72,7 +74,16 @@ impl Simulation {
         let caller = CALLER
             .try_with(Caller::clone)
             .unwrap_or_else(|_| Caller { role: "administrator".into(), ..Caller::default() });
-        self.sandbox().answer(self.now(), &caller, request)
+        let reply = self.sandbox().answer(self.now(), &caller, request);
+        // The sandbox only admits this call.
+        let is_admitted = reply.as_ref().is_none_or(|reply| reply.status == 200);
+        if is_admitted && request.target.as_deref() == Some("AWSStepFunctions.StartExecution") {
+            let unserved =
+                || Reply::json_error(400, "UnknownOperationException", "Only a function can start an execution here.");
+            let started = RUNNER.try_with(|runner| runner.answer_start(&request.body)).unwrap_or_else(|_| unserved());
+            return reply.and(Some(started));
+        }
+        reply
     }
 
     /// Nothing in it comes from the environment, and no call leaves the process.
@@ -100,7 +111,8 @@ impl std::fmt::Debug for Simulation {
 
 impl HttpConnector for Simulation {
     fn call(&self, request: HttpRequest) -> HttpConnectorFuture {
-        let location = request.uri().trim_start_matches("http://127.0.0.1");
+        let after_scheme = request.uri().split_once("://").map_or("", |(_, rest)| rest);
+        let location = after_scheme.find('/').map_or("", |start| &after_scheme[start..]);
         let (path, query) = location.split_once('?').unwrap_or((location, ""));
         let request = Request {
             path: path.to_owned(),

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::batch::{BatchFacts, Switch, setting_text};
 use crate::facts::{Facts, RouteOrigin};
 use crate::inventory::{Inventory, Presence};
+use crate::stack::Membership;
 use crate::time::Timestamp;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display)]
@@ -29,6 +30,10 @@ pub enum Resource {
     Peering,
     VpnGateway,
     EgressOnlyGateway,
+    /// Its id is `stack/workload`.
+    Workload,
+    /// Its id is `stack/LogicalId`.
+    StackResource,
 }
 
 impl Resource {
@@ -69,6 +74,12 @@ pub enum Attribute {
     Rule {
         rule: String,
     },
+    /// A workload's entry in one of a stack's parameters. Its value is [`LISTED`].
+    Listing {
+        parameter: String,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        alias: Option<String>,
+    },
 }
 
 /// The [`Attribute::Existence`] of a gateway or table that is ready for use.
@@ -76,6 +87,7 @@ pub const AVAILABLE: &str = "available";
 
 const PENDING: &str = "pending";
 pub const ON: &str = "on";
+pub const LISTED: &str = "listed";
 /// The id of something whose create call never answered.
 pub const UNKNOWN_ID: &str = "unknown";
 
@@ -136,6 +148,14 @@ impl Slot {
                     facts.records.iter().find(|slot| slot.name.as_str() == id && slot.zone.as_str() == hosted_zone)?;
                 slot.record.as_ref().map(ToString::to_string)
             }
+            (Resource::Workload, Attribute::Listing { parameter, alias }) => {
+                let entry = Membership {
+                    parameter: parameter.clone(),
+                    workload: id.split_once('/')?.1.into(),
+                    alias: alias.clone(),
+                };
+                facts.stack.as_ref()?.parameters.has(&entry).then(|| LISTED.to_owned())
+            }
             (Resource::ComputeEnvironment | Resource::JobQueue, _) => return self.read_batch(facts.batch.as_ref()?),
             _ => return self.read_inventory(facts.inventory.as_ref()?),
         })
@@ -188,6 +208,8 @@ impl fmt::Display for Slot {
             Attribute::Environments => write!(f, "order of {resource} `{id}`"),
             Attribute::Setting { field } => write!(f, "`{}` of {resource} `{id}`", crate::request::written_name(field)),
             Attribute::RouteTable => write!(f, "route table of `{id}`"),
+            Attribute::Listing { alias: Some(alias), .. } => write!(f, "alias `{alias}` of `{id}`"),
+            Attribute::Listing { parameter, .. } => write!(f, "entry of `{id}` in `{parameter}`"),
             Attribute::Dns => write!(f, "DNS of `{id}`"),
             Attribute::Attachment => write!(f, "VPC of {resource} `{id}`"),
             Attribute::Rule { rule } => write!(f, "rule `{rule}` of `{id}`"),

@@ -35,6 +35,8 @@ pub struct Facts {
     pub batch: Option<crate::batch::BatchFacts>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub inventory: Option<crate::inventory::Inventory>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stack: Option<crate::stack::StackFacts>,
     /// The zones that can take a subnet.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub zones: Vec<Zone>,

@@ -108,6 +108,32 @@ text_id!(
     QueueName
 );
 
+text_id!(
+    /// A CloudFormation stack's name or ARN.
+    StackName
+);
+
+impl StackName {
+    /// The name, also of an ARN.
+    pub fn short(&self) -> &str {
+        self.0.split('/').nth(1).unwrap_or(&self.0)
+    }
+}
+
+impl FromStr for StackName {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let stack = Self::from(text);
+        let is_arn =
+            text.starts_with("arn:") && text.contains(":stack/") && text.len() < 400 && text.split('/').count() == 3;
+        let name = stack.short();
+        let is_name =
+            name.starts_with(|c: char| c.is_ascii_alphabetic()) && is_word(name, 128) && !name.contains(['_', '.']);
+        if is_name && (is_arn || name == text) { Ok(stack) } else { Err("write a stack's name or ARN".into()) }
+    }
+}
+
 impl FromStr for EnvironmentName {
     type Err = String;
 

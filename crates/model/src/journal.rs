@@ -39,6 +39,12 @@ pub struct Receipt {
     /// Why work that others did for this step came to nothing.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub failure: Option<Error>,
+    /// A stack's, once it has settled.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub outputs: Option<BTreeMap<String, Option<String>>>,
+    /// For the result.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub warning: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -22,6 +22,7 @@ pub mod planner;
 pub mod quota;
 pub mod report;
 pub mod request;
+pub mod stack;
 pub mod tags;
 pub mod text;
 pub mod time;

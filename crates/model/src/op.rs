@@ -17,6 +17,7 @@ use crate::network_op::{
     Attachment, AwaitVacancy, CreateInternetGateway, CreateSubnet, CreateVpc, DeletePart, EnableDns, RevokeRules,
 };
 use crate::request::Holders;
+use crate::stack::UpdateStack;
 use crate::tags::Tags;
 use crate::time::{Expiry, Timestamp};
 
@@ -249,5 +250,6 @@ ops!(
     Attachment,
     DeletePart,
     RevokeRules,
-    AwaitVacancy
+    AwaitVacancy,
+    UpdateStack
 );

@@ -108,6 +108,11 @@ pub enum State {
     DetachInternetGateway,
     DeleteInternetGateway,
     DeleteVpc,
+
+    UpdateStack,
+    /// An update that removes a resource.
+    ShrinkStack,
+    UndoUpdateStack,
 }
 
 /// One thing for one action to do.
@@ -185,7 +190,7 @@ pub type Jobs = BTreeMap<String, Vec<Job>>;
 pub struct Plan {
     pub steps: Vec<Step>,
     pub warnings: Vec<String>,
-    /// In here `{"made_by": step}` and `{"ip_of": step}` stand for what a step will create.
+    /// In here `{"made_by": step}`, `{"ip_of": step}` and `{"outputs_of": step}` stand for what a step will create or read.
     pub outputs: Value,
     pub quotas: Vec<Need>,
     pub monthly_cost_cents: i64,
@@ -196,6 +201,9 @@ pub struct Plan {
     pub undo_order: Vec<Vec<String>>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub differences: Vec<Difference>,
+    /// Saved when the change ends well, with or without steps.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub claims: Option<crate::stack::ClaimsUpdate>,
 }
 
 /// One setting that a change alters.
@@ -293,13 +301,14 @@ fn fill_in(value: &Value, journal: &Journal) -> Value {
     let is_step = |key: &Value| key.as_str().is_some_and(|key| StepKey::from(key).state().parse::<State>().is_ok());
     let receipt = |key: &Value| Some(&journal.done(&key.as_str()?.into())?.receipt);
     match value {
-        Value::Object(fields) => {
-            match (fields.get("made_by").filter(|key| is_step(key)), fields.get("ip_of").filter(|key| is_step(key))) {
-                (Some(key), _) => receipt(key).and_then(|receipt| receipt.id.clone()).into(),
-                (_, Some(key)) => receipt(key).and_then(|receipt| receipt.ip.clone()).into(),
-                _ => fields.iter().map(|(name, value)| (name.clone(), fill_in(value, journal))).collect(),
+        Value::Object(fields) => match fields.iter().next().filter(|(_, key)| fields.len() == 1 && is_step(key)) {
+            Some((name, key)) if name == "made_by" => receipt(key).and_then(|receipt| receipt.id.clone()).into(),
+            Some((name, key)) if name == "ip_of" => receipt(key).and_then(|receipt| receipt.ip.clone()).into(),
+            Some((name, key)) if name == "outputs_of" => {
+                serde_json::json!(receipt(key).and_then(|receipt| receipt.outputs.clone()).unwrap_or_default())
             }
-        }
+            _ => fields.iter().map(|(name, value)| (name.clone(), fill_in(value, journal))).collect(),
+        },
         Value::Array(items) => items.iter().map(|item| fill_in(item, journal)).collect(),
         other => other.clone(),
     }

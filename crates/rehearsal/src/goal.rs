@@ -29,6 +29,7 @@ pub fn shortfalls(goal: &Goal, before: &Resources, after: &Resources) -> Vec<Str
         Goal::NetworkCreate(goal) => network::create_shortfalls(goal, after),
         Goal::NetworkDelete(goal) => network::delete_shortfalls(goal, before, after),
         Goal::SubnetRoute(goal) => network::route_shortfalls(goal, after),
+        Goal::EnvJoin(_) | Goal::EnvLeave(_) => crate::stack::shortfalls(goal, before, after),
         // It promises to delete nothing that should stay, and not that any one thing goes.
         Goal::Janitor(_) => Vec::new(),
     };

@@ -53,6 +53,7 @@ fn inventory(all: &Resources) -> BTreeMap<(String, String), String> {
         table.associations.keys().for_each(|subnet| add(subnet, "route table", id));
     }
     crate::network::inventory(all).iter().for_each(|(id, aspect, value)| add(id, aspect, value));
+    crate::stack::inventory(all).iter().for_each(|(id, aspect, value)| add(id, aspect, value));
     for (zone, set) in all.hosted_zones.iter().flat_map(|(id, zone)| zone.records.iter().map(move |set| (id, set))) {
         add(
             set.name.trim_end_matches('.'),

@@ -10,6 +10,7 @@ mod inventory;
 mod network;
 mod promises;
 mod service;
+mod stack;
 pub mod sweep;
 mod trial;
 

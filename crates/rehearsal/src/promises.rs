@@ -11,7 +11,7 @@ use stepback_sandbox::{Call, Trouble};
 
 use crate::inventory::{Difference, differences};
 use crate::trial::Observation;
-use crate::{check_service, goal, network};
+use crate::{check_service, goal, network, stack};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Promise {
@@ -97,13 +97,15 @@ fn own_differences(seen: &Observation, after: &Resources) -> Vec<Difference> {
 
 /// Whether the effects mention it, or something whose coming or going brings it about.
 fn is_listed<'a>(seen: &Observation, difference: &Difference, mut effects: impl Iterator<Item = &'a Effect>) -> bool {
-    let bearer = [&seen.before, &seen.settled].into_iter().find_map(|all| network::bearer(all, difference));
+    let bearer = [&seen.before, &seen.settled]
+        .into_iter()
+        .find_map(|all| network::bearer(all, difference).map(str::to_owned).or_else(|| stack::bearer(all, difference)));
     effects.any(|effect| {
         let id = effect.slot.id.as_str();
         let follows_gateway = difference.aspect == "holder"
             && [&difference.before, &difference.after].iter().any(|holder| holder.as_deref() == Some(id));
         id == difference.id
-            || bearer == Some(id)
+            || bearer.as_deref() == Some(id)
             || follows_gateway
             || (id == UNKNOWN_ID && difference.before.is_none())
     })
@@ -129,7 +131,11 @@ fn all_or_nothing(goal: &Goal, seen: &Observation) -> Vec<String> {
         Outcome::Planned => seen
             .calls
             .iter()
-            .filter(|call| call.is_write)
+            // A change set is the only way to ask CloudFormation.
+            .filter(|call| {
+                call.is_write
+                    && !["cloudformation:CreateChangeSet", "cloudformation:DeleteChangeSet"].contains(&&*call.action)
+            })
             .map(|call| format!("a plan called {}", call.action))
             .collect(),
         Outcome::RolledBack => {
@@ -157,6 +163,7 @@ fn leaks(goal: &Goal, seen: &Observation) -> Vec<String> {
     let is_in_use = |id: &String| {
         all.addresses.get(id).is_some_and(|address| address.association.is_some())
             || network::is_wanted(goal, all, id)
+            || stack::is_owned(all, id)
             || all.batch.queues.values().any(|queue| queue.uses(id))
             || all.route_tables.get(id).is_some_and(|table| !table.associations.is_empty())
             || all.route_tables.values().any(|table| table.routes.values().any(|target| target == id))

@@ -202,7 +202,10 @@ fn numbered(seen: &Observation) -> impl Iterator<Item = (&Call, u32)> {
 
 /// A write to the account, rather than to the ledger or the event bus.
 pub fn is_resource_write(call: &Call) -> bool {
-    call.is_write && ["ec2:", "route53:", "batch:"].iter().any(|service| call.action.starts_with(service))
+    call.is_write
+        && ["ec2:", "route53:", "batch:", "cloudformation:Execute", "cloudformation:Update"]
+            .iter()
+            .any(|service| call.action.starts_with(service))
 }
 
 fn is_irreversible(call: &Call, seen: &Observation) -> bool {

@@ -12,6 +12,7 @@ pub const ACTIONS: &[&str] = &[
     "servicequotas:GetAWSDefaultServiceQuota",
     "events:PutEvents",
     "states:DescribeExecution",
+    "states:StartExecution",
     "ecs:DescribeClusters",
     "cloudtrail:LookupEvents",
 ];
@@ -34,6 +35,7 @@ pub fn accesses(account: &Account, action: &str, body: &Value) -> Vec<Access> {
     match action {
         "events:PutEvents" => entries(body).iter().map(on_bus).collect(),
         "states:DescribeExecution" => vec![Access::new(action, text(body, "executionArn"))],
+        "states:StartExecution" => vec![Access::new(action, text(body, "stateMachineArn"))],
         _ => vec![Access::new(action, "*")],
     }
 }
@@ -54,6 +56,8 @@ pub fn perform(world: &mut World, action: &str, body: &Value) -> Answer {
             let unknown = || Rejection::new("ExecutionDoesNotExist", format!("Execution Does Not Exist: '{arn}'"));
             Ok(json!({ "executionArn": arn, "status": world.executions.get(arn).ok_or_else(unknown)? }))
         }
+        // Executions run elsewhere. Whoever runs them starts this one, now that it has been admitted.
+        "states:StartExecution" => Ok(json!({})),
         _ => Err(Rejection::unsupported(action)),
     }
 }

@@ -60,6 +60,10 @@ impl Context {
         Self { settings, ledger, config, clients: RefCell::default() }
     }
 
+    pub fn config(&self) -> &SdkConfig {
+        &self.config
+    }
+
     /// An SDK client, built on first use.
     pub fn client<T: Any + Clone>(&self, build: fn(&SdkConfig) -> T) -> T {
         let mut clients = self.clients.borrow_mut();

@@ -126,7 +126,7 @@ impl<'a> Turn<'a> {
 
     /// The same, for something that no longer reads back.
     pub fn gone(&self, id: &str) -> Error {
-        Some(self.drift(&format!("`{id}` is gone")))
+        Some(self.drift(&format!("`{id}` is not there")))
             .filter(|error| error.kind == Kind::NotReady)
             .unwrap_or_else(|| Error::vanished(id))
     }

@@ -5,13 +5,17 @@ use stepback_model::batch::{Environment, Queue, Standing, Status};
 use stepback_model::effect::Resource;
 use stepback_model::error::Result;
 use stepback_model::inventory::{Item, Presence};
-use stepback_model::janitor::ExpiresBy;
+use stepback_model::janitor::Found;
 use stepback_model::request::Janitor;
+use stepback_model::time::Seconds;
 
 use crate::read;
 
 pub const SURVEY_PERMISSIONS: &[&str] =
     &["batch:DescribeComputeEnvironments", "batch:DescribeJobQueues", "batch:ListJobs", "ecs:DescribeClusters"];
+
+/// What expires between the survey and the judgement is asked too.
+const SOON: Seconds = Seconds::minutes(60);
 
 fn item(resource: Resource, name: impl std::fmt::Display, standing: &Standing) -> Item {
     let presence = match standing.status {
@@ -24,9 +28,10 @@ fn item(resource: Resource, name: impl std::fmt::Display, standing: &Standing) -
 
 /// Only what could be due is asked for its jobs.
 fn may_be_due(cx: &Context, request: &Janitor, item: &Item) -> bool {
-    item.marks
-        .expires_by()
-        .map_or(request.untagged_after.is_some(), |tag| ExpiresBy::read(&tag).passed(cx.now()).is_ok())
+    let found = Found::new(request, item.clone());
+    let has_evidence = item.marks.expires_by().is_some() || request.untagged_after.is_some();
+
+    found.is_included && !found.is_excluded && has_evidence && item.marks.check_expired(SOON.after(cx.now())).is_ok()
 }
 
 /// The environments or queues whose names come after `after`, and the last name if there are more.

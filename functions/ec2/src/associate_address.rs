@@ -90,7 +90,7 @@ impl Write for AssociateAddress {
         ))
     }
 
-    async fn send(turn: &Turn<'_>, _: &Self::Op, call: Call, _: &mut Record) -> Result<()> {
+    async fn send(turn: &Turn<'_>, _: &Self::Op, call: Call, record: &mut Record) -> Result<()> {
         // Left out, `AllowReassociation` would take the address from anybody.
         let request = ec2(turn.cx).associate_address().allocation_id(&call.address).allow_reassociation(call.moves);
         let request = match call.seat.instance.as_ref().filter(|_| call.by_instance) {
@@ -98,6 +98,7 @@ impl Write for AssociateAddress {
             None => request.network_interface_id(&call.seat.interface).set_private_ip_address(call.seat.private_ip),
         };
         let look_again = not_ready_on(&["InvalidInstanceID", "IncorrectInstanceState", "Resource.AlreadyAssociated"]);
-        request.send().await.classify().map(drop).map_err(look_again)
+        record.receipt.id = request.send().await.classify().map_err(look_again)?.association_id;
+        Ok(())
     }
 }

@@ -14,11 +14,9 @@ use stepback_model::quota::Quota;
 use stepback_model::request::{AddressSelector, Goal};
 
 use crate::inspect_network;
+use crate::inspect_quotas::MOST_IDLE_ADDRESSES;
 use crate::read::{addresses, listing, quotas, routing, targets, vpcs};
 use crate::resolve::named_resources;
-
-/// How many idle addresses a quota refusal can choose its suggestions from.
-const MOST_IDLE_ADDRESSES: usize = 10;
 
 pub struct Inspect;
 

@@ -8,6 +8,7 @@ mod create_part;
 mod delete_part;
 mod enable_dns;
 mod inspect_network;
+mod inspect_quotas;
 mod revoke_rules;
 
 mod await_effects;
@@ -48,6 +49,7 @@ pub use expiry::{RemoveExpiry, SetExpiry};
 pub use explain_quota::ExplainQuota;
 pub use headroom::headroom;
 pub use inspect::Inspect;
+pub use inspect_quotas::InspectQuotas;
 pub use move_subnet::{AssociateRouteTable, DisassociateRouteTable, ReplaceRouteTableAssociation};
 pub use read::listing::{CONTENT_PERMISSIONS, SURVEY_PERMISSIONS, by_id, page};
 pub use release_address::ReleaseAddress;
@@ -61,6 +63,7 @@ pub use verify::Verify;
 pub const FUNCTIONS: &[Function] = &[
     Function::of::<Resolve>(),
     Function::of::<Inspect>(),
+    Function::of::<InspectQuotas>(),
     Function::of::<AllocateAddress>(),
     Function::of::<AssociateAddress>(),
     Function::of::<DisassociateAddress>(),

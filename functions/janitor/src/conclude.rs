@@ -87,7 +87,7 @@ async fn after_judging(cx: &Context, change: &Change, head: &Stored<Head>) -> Re
     let with = |verdict| rows.iter().filter(move |row| row.verdict == verdict);
     if let remaining @ 1.. = with(Verdict::Remaining).count() {
         let why = if head.epoch > 1 || head.check_may_go_on(cx.now()).is_err() { "This run was stopped. " } else { "" };
-        warnings.push(format!("{why}{remaining} more are due, and remain for a later run"));
+        warnings.push(format!("{why}What is due and remains for a later run: {remaining} more"));
     }
     if !entries.is_empty() {
         ledger.save_list(id, REPORT, &rows).await?;

@@ -50,7 +50,7 @@ impl Action for DispatchDeletions {
         let mut journal = cx.ledger.journal(&change.id).await?;
         // Whoever stops the execution wants no more deleted, so recovery only sees the running ones out.
         let may_start = !input.is_recovery && head.check_may_go_on(now).is_ok() && number < MOST_ROUNDS;
-        let (mut starts, mut running) = (Vec::new(), 0);
+        let (mut starts, mut running) = (Vec::new(), Vec::<&Deletion>::new());
         for (position, deletion) in deletions.iter().enumerate() {
             let key = key_of(position);
             let Some(entry) = journal.get(&key).filter(|entry| entry.status == Status::Unknown).cloned() else {
@@ -70,26 +70,27 @@ impl Action for DispatchDeletions {
                         .await?;
                 }
                 standing => {
-                    running += 1;
+                    running.push(deletion);
                     starts.extend((standing == Standing::Unopened && may_start).then_some(child));
                 }
             }
         }
         for (position, deletion) in deletions.iter().enumerate().filter(|_| may_start) {
-            if running < MOST_AT_ONCE && is_next(&journal, position, deletion) {
+            let would_collide = running.iter().any(|other| other.locks.iter().any(|key| deletion.locks.contains(key)));
+            if running.len() < MOST_AT_ONCE && !would_collide && is_next(&journal, position, deletion) {
                 let child = child(&input, cx, position, deletion);
                 let receipt = Receipt { id: Some(child.name.clone()), ..Receipt::default() };
                 let entry = Entry { status: Status::Unknown, receipt, ..Entry::blank(journal.next_sequence(), now) };
                 cx.ledger.enter(&mut journal, &key_of(position), entry).await?;
                 starts.push(child);
-                running += 1;
+                running.push(deletion);
             }
         }
         let quiet = journal.0.values().map(|entry| entry.at).max().map_or(0, |last| Seconds::between(last, now).0);
-        Ok(if running == 0 {
+        Ok(if running.is_empty() {
             Round::through()
         } else {
-            Round::going_on(starts, quiet, format!("{running} deletions are under way"))
+            Round::going_on(starts, quiet, format!("Deletions under way: {}", running.len()))
         })
     }
 }

@@ -11,7 +11,7 @@ use stepback_lifecycle::reports::{report, unexpected_plan};
 use stepback_model::change::Change;
 use stepback_model::error::Result;
 use stepback_model::ids::StepKey;
-use stepback_model::janitor::{self, Deletion, Judgement, REPORT, Sightings, summary};
+use stepback_model::janitor::{self, Deletion, Judgement, REPORT, Sightings, Verdict, summary};
 use stepback_model::place::Place;
 use stepback_model::plan::{PlanView, StepView};
 use stepback_model::report::{Outcome, Report};
@@ -47,7 +47,10 @@ impl Action for Judge {
         }
         let (remembered, judgement) =
             judge(cx, &change, cursor, &Place::of_arn(&execution, &cx.settings.prefix)).await?;
-        let digest = sha256(json!([change.account, change.region, judgement.deletions]).to_string())[..16].to_owned();
+        let announced: Vec<_> =
+            judgement.rows.iter().filter(|row| row.verdict == Verdict::Announced).map(|row| &row.id).collect();
+        let digest =
+            sha256(json!([change.account, change.region, judgement.deletions, announced]).to_string())[..16].to_owned();
         if let Some(reason) = unexpected_plan(&change.request.common.options, &digest) {
             return Ok(Some(report(cx, &change, Outcome::Refused).because("Judge", vec![reason])));
         }

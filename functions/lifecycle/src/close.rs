@@ -42,7 +42,7 @@ impl Action for Close {
             return Ok(ended(&head, ledger.result(&change.id).await?));
         }
         let mut head = ledger.fence(change).await?;
-        let (mut unsettled_until, mut undone, mut doubts) = (None, None, Vec::new());
+        let (mut unsettled_until, mut undone, mut doubts, mut claims) = (None, None, Vec::new(), None);
         let report = if head.phase == Phase::Planning {
             before_any_write(cx, &input, Some(&head))
         } else {
@@ -52,7 +52,17 @@ impl Action for Close {
             head.uses = plan.uses.iter().cloned().chain(written).collect();
             // What an abandoned change left stays, also when that change is undone later.
             doubts.extend(doubts_of(change, &journal, cx.now()).filter(|_| change.undoes.is_none()));
-            after_writes(cx, &input, &head, &plan, &journal)
+            let report = after_writes(cx, &input, &head, &plan, &journal);
+            if let Some(update) = plan.claims.filter(|_| report.outcome == Outcome::Done) {
+                let mut stored = ledger.claims(&update.stack).await?;
+                if change.undoes.is_some() {
+                    stored.take_back(&update)
+                } else {
+                    stored.apply(&update)
+                }
+                claims = Some((update.stack, stored));
+            }
+            report
         };
         if let (Some(subject), Outcome::Done) = (&change.undoes, report.outcome) {
             undone = ledger.head(subject).await?;
@@ -61,7 +71,7 @@ impl Action for Close {
         head.phase = if report.outcome == Outcome::Stuck { Phase::Stuck } else { Phase::Closed };
         (head.outcome, head.ended_at, head.cause) = (Some(report.outcome), Some(report.ended_at), report.cause.clone());
         let result = ended(&head, report.clone());
-        ledger.end(Ending { head, report: &report, unsettled_until, undone, doubts }).await?;
+        ledger.end(Ending { head, report: &report, unsettled_until, undone, doubts, claims }).await?;
         Ok(result)
     }
 }
@@ -105,6 +115,7 @@ fn after_writes(cx: &Context, input: &Input, head: &Head, plan: &Plan, journal: 
     report.undo_errors = input.undo_failures.iter().map(Failure::cause).collect();
     if change.undoes.is_none() {
         report.warnings.clone_from(&plan.warnings);
+        report.warnings.extend(journal.0.values().filter_map(|entry| entry.receipt.warning.clone()));
     }
     let is_undone = report.undo_errors.is_empty() && plan.pending_undos(journal).next().is_none();
     match head.direction {

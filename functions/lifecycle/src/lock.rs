@@ -16,6 +16,8 @@ use crate::reports::command;
 
 /// How long a request without a `timeout` waits for other changes.
 const LONGEST_WAIT: Seconds = Seconds::minutes(30);
+/// Updates of a shared stack take minutes each, and many services may deploy at once.
+const LONGEST_WAIT_FOR_STACK: Seconds = Seconds::minutes(120);
 
 pub struct Lock;
 
@@ -45,7 +47,8 @@ impl Action for Lock {
             return ledger.witnesses(&locks, cx.now()).await;
         }
         let head = ledger.fence(&change).await?;
-        let deadline = head.deadline.unwrap_or(LONGEST_WAIT.after(head.started_at));
+        let patience = if change.request.goal.stack().is_some() { LONGEST_WAIT_FOR_STACK } else { LONGEST_WAIT };
+        let deadline = head.deadline.unwrap_or(patience.after(head.started_at));
         let locks = ledger.locks(&keys).await?;
         let others: BTreeMap<_, _> = locks
             .iter()

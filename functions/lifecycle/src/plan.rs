@@ -14,6 +14,7 @@ use stepback_model::plan::PlanView;
 use stepback_model::planner::{self, Setting};
 use stepback_model::quota::Reservation;
 use stepback_model::report::{Outcome, Report};
+use stepback_model::stack::ClaimsUpdate;
 use stepback_model::time::{Seconds, Timestamp};
 
 use crate::next::{Next, Stage};
@@ -78,8 +79,13 @@ fn start(cx: &Context, head: &mut Head, digest: String) {
 
 async fn plan_request(cx: &Context, change: &Change, facts: &Facts, head: Option<Stored<Head>>) -> Result<Next> {
     let mut reservations = unless_code(cx.ledger.reservations().await, NO_TABLE)?.unwrap_or_default();
-    let setting =
-        Setting { account: &change.account, region: &change.region, now: cx.now(), reservations: &reservations };
+    let setting = Setting {
+        account: &change.account,
+        region: &change.region,
+        now: cx.now(),
+        engine: cx.settings.engine,
+        reservations: &reservations,
+    };
     let mut plan = match planner::plan(&change.request, facts, setting) {
         Ok(plan) => plan,
         Err(reasons) => return Ok(refusal(cx, change, reasons)),
@@ -96,6 +102,9 @@ async fn plan_request(cx: &Context, change: &Change, facts: &Facts, head: Option
     };
     let mut head = match (early_end(cx, change, plan.view(), &digest, base), head) {
         (None, Some(head)) => head,
+        (Some(end), Some(head)) if end.verdict.as_ref().is_some_and(|report| report.outcome == Outcome::Unchanged) => {
+            return save_claims(cx, change, &head, plan.claims.as_ref()).await.map(|()| end);
+        }
         (end, _) => return Ok(end.unwrap_or_default()),
     };
     reservations.extend(plan.quotas.iter().map(|need| Reservation {
@@ -106,6 +115,20 @@ async fn plan_request(cx: &Context, change: &Change, facts: &Facts, head: Option
     start(cx, &mut head, digest);
     cx.ledger.save_plan(&head, &plan, Some(&reservations).filter(|_| !plan.quotas.is_empty())).await?;
     Ok(Next { jobs: plan.jobs(), ..Next::to(Stage::Forward) })
+}
+
+/// A stack that needs no update may still gain or lose a claim.
+async fn save_claims(cx: &Context, change: &Change, head: &Head, update: Option<&ClaimsUpdate>) -> Result<()> {
+    let Some(update) = update else { return Ok(()) };
+    let mut claims = cx.ledger.claims(&update.stack).await?;
+    let before = claims.value.clone();
+    claims.apply(update);
+    if claims.value == before {
+        return Ok(());
+    }
+    head.check_may_go_on(cx.now())?;
+    cx.ledger.check_unanswered(change.request.goal.claim()).await?;
+    cx.ledger.save_claims(&update.stack, &claims).await
 }
 
 async fn plan_undo(

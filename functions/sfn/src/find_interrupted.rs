@@ -1,18 +1,19 @@
-//! Finds the changes that are open although nothing works on them any more.
+//! Finds the changes that are open, and the custom-resource requests that are unanswered, although
+//! nothing works on them any more.
 
 use aws_sdk_sfn::types::ExecutionStatus;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use stepback_action::{Action, Context, Spec};
 use stepback_aws::{Classify, unless_code};
-use stepback_ledger::Head;
+use stepback_ledger::{Head, ResourceRequest};
 use stepback_model::error::{Error, Result};
 use stepback_model::ids::ChangeId;
-use stepback_model::place::Place;
+use stepback_model::place::{Place, RESOURCE_MACHINE};
 use stepback_model::report::Engine;
 use stepback_model::request::{self, Workflow};
 use stepback_model::text::sha256;
-use stepback_model::time::Seconds;
+use stepback_model::time::{Seconds, Timestamp};
 
 /// `DescribeExecution` is eventually consistent, so it may not know an execution that is younger.
 const LONGEST_UNLISTED: Seconds = Seconds::minutes(5);
@@ -45,9 +46,9 @@ impl Action for FindInterrupted {
         .needs(&[&["states:DescribeExecution"]])
         .slow();
     type Input = Input;
-    type Output = Vec<Recovery>;
+    type Output = Vec<Value>;
 
-    async fn run(cx: &Context, input: Input) -> Result<Vec<Recovery>> {
+    async fn run(cx: &Context, input: Input) -> Result<Vec<Value>> {
         let only = input.trigger["only"].as_array();
         // An event concerns its own execution only. Otherwise each failed recovery would start more.
         let ended = input.trigger["detail"]["executionArn"].as_str();
@@ -58,8 +59,19 @@ impl Action for FindInterrupted {
         };
         let (mut found, mut unknown): (_, Option<Error>) = (Vec::new(), None);
         for head in cx.ledger.open_heads().await?.iter().filter(is_wanted) {
-            match has_ended(cx, head, &input.trigger["detail"]).await {
-                Ok(true) => found.push(recovery(cx, head, &input.execution)),
+            match is_orphaned(cx, head, &input.trigger["detail"]).await {
+                Ok(true) => found.push(json!(recovery(cx, head, &input.execution))),
+                Ok(false) => {}
+                Err(error) => unknown = Some(error),
+            }
+        }
+        // On a laptop, nothing could carry CloudFormation's requests on.
+        let requests = if cx.settings.engine == Engine::Direct { Vec::new() } else { cx.ledger.unanswered().await? };
+        for request in
+            requests.iter().filter(|request| only.is_none() && ended.is_none_or(|arn| arn == request.watcher.0))
+        {
+            match has_ended(cx, (&request.watcher.0, request.watcher.1), &input.trigger["detail"]).await {
+                Ok(true) => found.push(new_watcher(cx, request, &input.execution)),
                 Ok(false) => {}
                 Err(error) => unknown = Some(error),
             }
@@ -70,19 +82,30 @@ impl Action for FindInterrupted {
     }
 }
 
-async fn has_ended(cx: &Context, head: &Head, event: &Value) -> Result<bool> {
+async fn is_orphaned(cx: &Context, head: &Head, event: &Value) -> Result<bool> {
     if head.engine == Engine::Direct {
         return cx.ledger.has_fallen_silent(&head.owner, cx.now()).await;
     }
+    has_ended(cx, (&head.owner, head.owned_at), event).await
+}
+
+async fn has_ended(cx: &Context, (arn, since): (&str, Timestamp), event: &Value) -> Result<bool> {
     // The event may be newer than what `DescribeExecution` says.
-    if event["executionArn"] == head.owner.as_str() && event["status"] != "RUNNING" {
+    if event["executionArn"] == arn && event["status"] != "RUNNING" {
         return Ok(true);
     }
-    let reply = cx.client(aws_sdk_sfn::Client::new).describe_execution().execution_arn(&head.owner).send().await;
+    let reply = cx.client(aws_sdk_sfn::Client::new).describe_execution().execution_arn(arn).send().await;
     Ok(match unless_code(reply.classify(), "ExecutionDoesNotExist")? {
         Some(execution) => execution.status != ExecutionStatus::Running,
-        None => cx.now() > LONGEST_UNLISTED.after(head.owned_at),
+        None => cx.now() > LONGEST_UNLISTED.after(since),
     })
+}
+
+/// An execution that would answer a custom resource's request.
+fn new_watcher(cx: &Context, request: &ResourceRequest, execution: &str) -> Value {
+    let (key, place) = (request.event.key(), Place::of_arn(execution, &cx.settings.prefix));
+    let name = format!("{key}-{:.8}", sha256(execution));
+    json!({ "state_machine": place.state_machine_arn(RESOURCE_MACHINE), "name": name, "input": json!({ "request": key }).to_string() })
 }
 
 fn recovery(cx: &Context, head: &Head, execution: &str) -> Recovery {

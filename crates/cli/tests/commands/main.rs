@@ -156,7 +156,11 @@ fn every_example_ends_done_on_the_sample_account() {
         "eip-release.yaml",
         "egress-disable.json",
         "batch-replace.yaml",
-        "batch-delete.yaml","network-create.yaml","subnet-route.yaml","janitor.yaml","network-delete.yaml",
+        "batch-delete.yaml",
+        "network-create.yaml",
+        "subnet-route.yaml",
+        "janitor.yaml",
+        "network-delete.yaml",
     ];
     assert_eq!(std::fs::read_dir("../../examples").expect("the examples").count(), order.len());
     let laptop = Laptop::new();

@@ -232,13 +232,14 @@ fn pick(
         let after: Option<Vec<usize>> = due.after.iter().map(|key| positions.get(key).copied()).collect();
         if let Some(after) = after.filter(|_| deletions.len() < request.max_deletions) {
             positions.insert(key_of(item), deletions.len());
-            deletions.push(deletion(court.survey, item, after));
+            deletions.push(deletion(court, item, after));
         }
     }
     (deletions, positions.into_keys().collect())
 }
 
-fn deletion(survey: &Survey<'_>, item: &Item, after: Vec<usize>) -> Deletion {
+fn deletion(court: &Court<'_>, item: &Item, after: Vec<usize>) -> Deletion {
+    let survey = court.survey;
     let id = item.id.clone();
     let (workflow, field, value) = match item.resource {
         Address => (Workflow::EipRelease, "address", id.clone()),
@@ -252,8 +253,18 @@ fn deletion(survey: &Survey<'_>, item: &Item, after: Vec<usize>) -> Deletion {
         ),
         _ => (Workflow::NetworkDelete, "gateway_id", id.clone()),
     };
+    // Deleting an environment locks its queues, and deleting any part of a network its name.
+    let network = item.vpcs.iter().filter_map(|vpc| court.vpcs.get(vpc.as_str())).flat_map(|vpc| vpc.lock_keys());
+    let shared = court.users_of(item, JobQueue).flat_map(Item::lock_keys).chain(network);
     let request = json!({ "workflow": workflow, field: value, "sweep": Sweep { expires_by: item.marks.expires_by() } });
-    Deletion { resource: item.resource, id, workflow, request, after }
+    Deletion {
+        resource: item.resource,
+        id,
+        workflow,
+        request,
+        after,
+        locks: item.lock_keys().into_iter().chain(shared).collect(),
+    }
 }
 
 fn warnings(survey: &Survey<'_>) -> Vec<String> {

@@ -127,6 +127,8 @@ pub struct Deletion {
     pub request: Value,
     /// The positions of the earlier deletions that free it.
     pub after: Vec<usize>,
+    /// Its change will take these, and does not wait for them.
+    pub locks: Vec<LockKey>,
 }
 
 #[derive(Debug)]

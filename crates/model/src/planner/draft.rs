@@ -74,7 +74,7 @@ impl<'a> Draft<'a> {
         self.refuse_with(Error::new(Kind::NotFound, code, format!("{what} does not exist")));
     }
 
-    fn refuse_with(&mut self, reason: Error) {
+    pub fn refuse_with(&mut self, reason: Error) {
         if !self.reasons.contains(&reason) {
             self.reasons.push(reason);
         }

@@ -22,6 +22,7 @@ pub fn lock_keys(goal: &Goal, facts: &Facts) -> BTreeSet<LockKey> {
         keys.insert(LockKey::of("interface", &seat.interface));
         keys.extend(facts.addresses_on(seat).flat_map(|address| address_keys(address, facts)));
     }
+    keys.extend(goal.stack().map(|stack| LockKey::of("stack", stack.short())));
     keys.extend(goal.network_name().map(|name| LockKey::of("network", name)));
     // A change that is still running may have made the VPC, and holds only its name.
     let items = facts.inventory.iter().flat_map(|inventory| &inventory.items);

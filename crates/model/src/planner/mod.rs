@@ -8,6 +8,7 @@ mod egress_disable;
 mod egress_enable;
 mod eip_attach;
 mod eip_release;
+mod environment;
 mod locks;
 mod network_create;
 mod network_delete;
@@ -16,6 +17,7 @@ mod subnet_route;
 mod undo;
 
 pub use draft::{ADDRESS_CENTS, GATEWAY_CENTS};
+pub use environment::obstacles as stack_obstacles;
 pub use locks::lock_keys;
 pub use undo::{undo_blockers, undo_view};
 
@@ -33,6 +35,7 @@ pub struct Setting<'a> {
     pub account: &'a str,
     pub region: &'a str,
     pub now: Timestamp,
+    pub engine: crate::report::Engine,
     pub reservations: &'a [Reservation],
 }
 
@@ -52,6 +55,7 @@ pub fn plan(request: &Request, facts: &Facts, setting: Setting<'_>) -> Result<Pl
         Goal::NetworkCreate(goal) => network_create::plan(&mut draft, inventory, goal),
         Goal::NetworkDelete(goal) => network_delete::plan(&mut draft, inventory, goal),
         Goal::SubnetRoute(goal) => subnet_route::plan(&mut draft, goal),
+        Goal::EnvJoin(_) | Goal::EnvLeave(_) => environment::plan(&mut draft, &request.goal, setting.engine),
         // It has no steps of its own, but starts other changes.
         Goal::Janitor(_) => {}
     }

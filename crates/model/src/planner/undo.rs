@@ -202,6 +202,7 @@ fn missing_ground(task: &Task, facts: &Facts, wrote: &impl Fn(Slot) -> bool) -> 
             }
             _ => return None,
         },
+        Op::UpdateStack(_) => super::environment::missing_ground(task, facts.stack.as_ref())?,
         other => super::batch::undo::missing_ground(other, facts.batch.as_ref()?)?,
     };
     Some(

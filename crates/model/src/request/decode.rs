@@ -14,6 +14,9 @@ use crate::text::shortened;
 
 pub const LONGEST_FILE_BYTES: usize = 128 * 1024;
 const DEEPEST: usize = 16;
+/// CloudFormation's limit is 1 MB.
+const LONGEST_TEMPLATE_BYTES: usize = 2 << 20;
+const DEEPEST_TEMPLATE: usize = 100;
 
 pub fn decode(bytes: &[u8]) -> Result<Value, Error> {
     if bytes.len() > LONGEST_FILE_BYTES {
@@ -23,6 +26,11 @@ pub fn decode(bytes: &[u8]) -> Result<Value, Error> {
         ));
     }
     Builder::default().build(&source::yaml_of(bytes)?)
+}
+
+/// A CloudFormation template, which CloudFormation has accepted. `!Ref Name` reads as `Name`.
+pub fn decode_template(body: &str) -> Result<Value, Error> {
+    Builder { is_template: true, ..Builder::default() }.build(&source::yaml_of(body.as_bytes())?)
 }
 
 enum Items {
@@ -38,6 +46,7 @@ struct Open {
 
 #[derive(Default)]
 struct Builder {
+    is_template: bool,
     open: Vec<Open>,
     anchors: HashMap<usize, (Value, usize)>,
     /// Roughly the bytes that the document would take with every alias written out.
@@ -66,7 +75,7 @@ impl Builder {
             Event::Scalar(_, _, _, Some(tag))
             | Event::SequenceStart(_, Some(tag))
             | Event::MappingStart(_, Some(tag))
-                if !tag.is_yaml_core_schema() =>
+                if !tag.is_yaml_core_schema() && !self.is_template =>
             {
                 Err(invalid(
                     format!("the YAML tag `!{}` has no meaning in a request", shortened(&tag.suffix, 40)),
@@ -103,7 +112,11 @@ impl Builder {
     }
 
     fn check_depth(&self, more: usize) -> Result<(), Error> {
-        if self.open.len() + more > DEEPEST { Err(too_deep()) } else { Ok(()) }
+        if self.open.len() + more > if self.is_template { DEEPEST_TEMPLATE } else { DEEPEST } {
+            Err(too_deep())
+        } else {
+            Ok(())
+        }
     }
 
     fn begin(&mut self, items: Items, anchor: usize) -> Result<(), Error> {
@@ -114,7 +127,7 @@ impl Builder {
     }
 
     fn add(&mut self, value: Value, anchor: usize, size_before: usize) -> Result<(), Error> {
-        if self.size > LONGEST_FILE_BYTES {
+        if self.size > if self.is_template { LONGEST_TEMPLATE_BYTES } else { LONGEST_FILE_BYTES } {
             return Err(invalid("aliases expand the request beyond 128 KiB", "Write the values out, without aliases"));
         }
         if anchor != 0 {
@@ -124,7 +137,7 @@ impl Builder {
             Some(Items::List(list)) => list.push(value),
             Some(Items::Map(map, pending)) => match (pending.take(), value) {
                 (Some(key), value) => drop(map.insert(key, value)),
-                (None, Value::String(key)) if map.contains_key(key.trim()) => {
+                (None, Value::String(key)) if map.contains_key(key.trim()) && !self.is_template => {
                     return Err(invalid(format!("duplicate key `{}`", shortened(&key, 60)), "Keep one of the two"));
                 }
                 (None, Value::String(key)) => *pending = Some(key.trim().to_owned()),

@@ -5,6 +5,7 @@ mod batch;
 mod common;
 mod decode;
 mod egress;
+mod environment;
 mod fields;
 mod janitor;
 mod network;
@@ -19,7 +20,9 @@ pub use address::{AddressSelector, Dns, EipAttach, EipRelease, Holders, LONGEST_
 pub use batch::{BatchDelete, BatchReplace, LONGEST_DRAIN, QueueDelete, Replacement, Strategy};
 pub use common::{Common, OnFailure, RunOptions, parse_digest};
 pub use decode::LONGEST_FILE_BYTES;
+pub(crate) use decode::decode_template;
 pub use egress::{EgressDisable, EgressEnable, Gateways};
+pub use environment::{Claim, EnvJoin, EnvLeave};
 use fields::{Fields, one_of};
 pub use janitor::{Janitor, Mode, Sweep};
 pub use network::{Doomed, NetworkCreate, NetworkDelete, SubnetRoute, WantedSubnet, overlap};
@@ -59,6 +62,8 @@ pub enum Workflow {
     NetworkDelete,
     SubnetRoute,
     Janitor,
+    EnvJoin,
+    EnvLeave,
 }
 
 impl Workflow {
@@ -81,6 +86,8 @@ pub enum Goal {
     NetworkDelete(NetworkDelete),
     SubnetRoute(SubnetRoute),
     Janitor(Janitor),
+    EnvJoin(EnvJoin),
+    EnvLeave(EnvLeave),
 }
 
 impl Goal {
@@ -96,6 +103,8 @@ impl Goal {
             Self::NetworkDelete(_) => Workflow::NetworkDelete,
             Self::SubnetRoute(_) => Workflow::SubnetRoute,
             Self::Janitor(_) => Workflow::Janitor,
+            Self::EnvJoin(_) => Workflow::EnvJoin,
+            Self::EnvLeave(_) => Workflow::EnvLeave,
         }
     }
 
@@ -141,6 +150,20 @@ impl Goal {
         }
     }
 
+    pub fn stack(&self) -> Option<&crate::ids::StackName> {
+        match self {
+            Self::EnvJoin(EnvJoin { stack, .. }) | Self::EnvLeave(EnvLeave { stack, .. }) => Some(stack),
+            _ => None,
+        }
+    }
+
+    pub fn claim(&self) -> Option<&Claim> {
+        match self {
+            Self::EnvJoin(EnvJoin { claim, .. }) | Self::EnvLeave(EnvLeave { claim, .. }) => claim.as_ref(),
+            _ => None,
+        }
+    }
+
     pub fn dns(&self) -> Option<&Dns> {
         match self {
             Self::EipAttach(EipAttach { dns, .. }) | Self::EipRelease(EipRelease { dns, .. }) => dns.as_ref(),
@@ -180,6 +203,8 @@ impl Request {
             Workflow::NetworkDelete => NetworkDelete::read(&mut fields).map(Goal::NetworkDelete),
             Workflow::SubnetRoute => SubnetRoute::read(&mut fields).map(Goal::SubnetRoute),
             Workflow::Janitor => Some(Goal::Janitor(Janitor::read(&mut fields))),
+            Workflow::EnvJoin => EnvJoin::read(&mut fields).map(Goal::EnvJoin),
+            Workflow::EnvLeave => EnvLeave::read(&mut fields).map(Goal::EnvLeave),
             Workflow::EgressDisable => Some(Goal::EgressDisable(EgressDisable::read(&mut fields))),
         };
         let common = Common::read(&mut fields, workflow);

@@ -168,5 +168,11 @@ pub fn edited(mut facts: Facts, edit: Edit) -> Facts {
 }
 
 pub fn setting(reservations: &[stepback_model::quota::Reservation]) -> planner::Setting<'_> {
-    planner::Setting { account: "123456789012", region: "eu-west-1", now: Default::default(), reservations }
+    planner::Setting {
+        account: "123456789012",
+        region: "eu-west-1",
+        now: Default::default(),
+        engine: stepback_model::report::Engine::Direct,
+        reservations,
+    }
 }

@@ -1,0 +1,111 @@
+//! The checker's view of shared stacks. None of the planners' code is used here.
+
+use serde_json::Value;
+use stepback_model::request::Goal;
+use stepback_sandbox::resources::Resources;
+use stepback_sandbox::resources::stacks::{Stack, StackStatus};
+
+use crate::inventory::{Difference, EXISTENCE, differences};
+
+/// Each workload in a parameter, with its alias if it is one.
+fn entries(parameter: &str, value: &str) -> Vec<(String, String)> {
+    let Ok(Value::Object(aliases)) = serde_json::from_str(value) else {
+        return value
+            .split(',')
+            .map(str::trim)
+            .filter(|name| !name.is_empty())
+            .map(|name| (name.to_owned(), parameter.to_owned()))
+            .collect();
+    };
+    let names = aliases
+        .iter()
+        .flat_map(|(workload, names)| names.as_array().into_iter().flatten().map(move |name| (workload, name)));
+    names.map(|(workload, name)| (workload.clone(), format!("alias {}", name.as_str().unwrap_or_default()))).collect()
+}
+
+fn live(all: &Resources) -> impl Iterator<Item = &Stack> {
+    all.stacks.values().filter(|stack| stack.status != StackStatus::DeleteComplete)
+}
+
+/// Ids, aspects and values.
+pub fn inventory(all: &Resources) -> Vec<(String, String, String)> {
+    let mut values = Vec::new();
+    for stack in live(all) {
+        let (name, settings) = (&stack.name, &stack.settings);
+        let kept = serde_json::json!([settings.template, settings.capabilities, settings.role, settings.tags]);
+        values.push((name.clone(), "settings".to_owned(), stepback_model::text::sha256(kept.to_string())));
+        for (parameter, value) in &settings.parameters {
+            if parameter.ends_with("Workloads") || parameter == "Aliases" {
+                values.extend(
+                    entries(parameter, value)
+                        .into_iter()
+                        .map(|(workload, aspect)| (format!("{name}/{workload}"), aspect, "listed".into())),
+                );
+            } else {
+                values.push((name.clone(), format!("parameter {parameter}"), value.clone()));
+            }
+        }
+        values.extend(
+            stack
+                .resources
+                .iter()
+                .map(|(id, resource)| (format!("{name}/{id}"), EXISTENCE.to_owned(), resource.physical_id.clone())),
+        );
+    }
+    values
+}
+
+/// The stack's resource that an address or a gateway is.
+pub fn bearer(all: &Resources, difference: &Difference) -> Option<String> {
+    let tag = |key: &str| all.tags(&difference.id)?.get(&format!("aws:cloudformation:{key}"));
+    Some(format!("{}/{}", tag("stack-name")?, tag("logical-id")?))
+}
+
+/// Whether a stack has it.
+pub fn is_owned(all: &Resources, id: &str) -> bool {
+    let by_logical_id = |stack: &Stack| {
+        id.strip_prefix(&stack.name)
+            .and_then(|rest| rest.strip_prefix('/'))
+            .is_some_and(|id| stack.resources.contains_key(id))
+    };
+    let by_id = |stack: &Stack| {
+        stack.resources.values().any(|own| own.physical_id == id || own.attributes.values().any(|value| value == id))
+    };
+    live(all).any(|stack| by_logical_id(stack) || by_id(stack))
+}
+
+pub fn shortfalls(goal: &Goal, before: &Resources, after: &Resources) -> Vec<String> {
+    let (name, workload, wanted): (_, _, Vec<String>) = match goal {
+        Goal::EnvJoin(join) => (
+            &join.stack,
+            &join.workload,
+            join.uses.iter().cloned().chain(join.aliases.iter().map(|name| format!("alias {name}"))).collect(),
+        ),
+        Goal::EnvLeave(leave) => (&leave.stack, &leave.workload, Vec::new()),
+        _ => return Vec::new(),
+    };
+    let id = format!("{}/{workload}", name.short());
+    let listed: Vec<String> =
+        inventory(after).into_iter().filter(|(own, ..)| *own == id).map(|(_, aspect, _)| aspect).collect();
+    let mut found: Vec<String> =
+        wanted.iter().filter(|one| !listed.contains(one)).map(|one| format!("{id} is not in {one}")).collect();
+    found.extend(
+        listed.iter().filter(|_| matches!(goal, Goal::EnvLeave(_))).map(|one| format!("{id} is still in {one}")),
+    );
+    found.extend(
+        live(after)
+            .filter(|stack| stack.status.is_in_progress())
+            .map(|stack| format!("{} has not settled", stack.name)),
+    );
+    let is_foreign = |one: &Difference| {
+        one.id == name.short()
+            || (one.id != id && [&one.before, &one.after].iter().any(|value| value.as_deref() == Some("listed")))
+    };
+    found.extend(
+        differences(before, after)
+            .iter()
+            .filter(|one| is_foreign(one))
+            .map(|one| format!("the request does not mention the {one}")),
+    );
+    found
+}

@@ -1,0 +1,123 @@
+//! Previews an edit of a stack's parameters with a change set.
+
+use std::collections::BTreeSet;
+
+use aws_sdk_cloudformation::types::{self, Parameter};
+use serde_json::json;
+use stepback_action::Context;
+use stepback_aws::{Classify, present, unless_code};
+use stepback_model::change::Change;
+use stepback_model::error::{Error, Result};
+use stepback_model::stack::{Edit, Fate, Preview, ResourceChange};
+use stepback_model::text::sha256;
+
+use crate::cloudformation;
+use crate::read::{Stack, by_message};
+
+pub const PERMISSIONS: &[&str] =
+    &["cloudformation:CreateChangeSet", "cloudformation:DescribeChangeSet", "cloudformation:DeleteChangeSet"];
+/// Begins the name of each of stepback's change sets.
+pub const PREFIX: &str = "stepback-";
+const DEEPEST_NESTING: usize = 8;
+
+pub struct ChangeSet<'a> {
+    cx: &'a Context,
+    stack: &'a Stack,
+    pub name: String,
+    pub parameters: Vec<Parameter>,
+}
+
+impl<'a> ChangeSet<'a> {
+    /// Its name covers the stack's state, so that one made before somebody else's update is never found again.
+    pub fn new(cx: &'a Context, change: &Change, purpose: &str, stack: &'a Stack, edit: &Edit) -> Self {
+        let edited = stack.parameters.edited(edit);
+        let unique = sha256(json!([change.id, change.started_at, purpose, stack.revision, edited]).to_string());
+        // One that is left out would fall back to its default.
+        let parameters = stack.parameters.0.keys().map(|name| match edited.get(name) {
+            Some(value) => Parameter::builder().parameter_key(name).parameter_value(value).build(),
+            None => Parameter::builder().parameter_key(name).use_previous_value(true).build(),
+        });
+        Self { cx, stack, name: format!("{PREFIX}{unique:.32}"), parameters: parameters.collect() }
+    }
+
+    /// Creates it if need be, and fails with `NotReady` until CloudFormation has worked it out.
+    pub async fn preview(&self, description: &str) -> Result<Preview> {
+        if let Some(preview) = self.describe().await? {
+            return Ok(preview);
+        }
+        let call = cloudformation(self.cx)
+            .create_change_set()
+            .stack_name(&self.stack.id)
+            .change_set_name(&self.name)
+            .description(description);
+        let call =
+            call.use_previous_template(true).include_nested_stacks(true).set_parameters(Some(self.parameters.clone()));
+        call.set_capabilities(Some(self.stack.capabilities.clone())).send().await.classify().map_err(by_message)?;
+        self.describe().await?.ok_or_else(|| self.pending())
+    }
+
+    pub async fn delete(&self) -> Result<()> {
+        let reply = cloudformation(self.cx)
+            .delete_change_set()
+            .stack_name(&self.stack.id)
+            .change_set_name(&self.name)
+            .send()
+            .await;
+        unless_code(reply.classify(), "ChangeSetNotFound").map(drop).map_err(by_message)
+    }
+
+    fn pending(&self) -> Error {
+        Error::not_ready(format!("CloudFormation is working out the change set for `{}`", self.stack.id.short()))
+    }
+
+    async fn describe(&self) -> Result<Option<Preview>> {
+        let (mut changes, mut queue) = (Vec::new(), vec![(self.name.clone(), String::new(), None)]);
+        while let Some((name, path, token)) = queue.pop() {
+            let call = cloudformation(self.cx).describe_change_set().change_set_name(&name).set_next_token(token);
+            let call = call.set_stack_name(path.is_empty().then(|| self.stack.id.to_string()));
+            let Some(reply) = unless_code(call.send().await.classify(), "ChangeSetNotFound")? else {
+                return if path.is_empty() { Ok(None) } else { Err(self.pending()) };
+            };
+            let reason = reply.status_reason().unwrap_or_default();
+            let is_empty =
+                ["didn't contain changes", "No updates are to be performed"].iter().any(|words| reason.contains(words));
+            match reply.status().map(|status| status.as_str()) {
+                Some("CREATE_COMPLETE") => {}
+                Some("FAILED") if is_empty && path.is_empty() => return Ok(Some(Preview::Nothing)),
+                Some("FAILED") if is_empty => {}
+                Some("FAILED") => return Ok(Some(Preview::Failed(reason.to_owned()))),
+                _ => return Err(self.pending()),
+            }
+            for change in reply.changes().iter().filter_map(|change| change.resource_change()) {
+                let own = convert(&path, change);
+                let nested =
+                    present(change.change_set_id()).filter(|_| own.path.matches('/').count() < DEEPEST_NESTING);
+                queue.extend(nested.map(|id| (id.to_owned(), format!("{}/", own.path), None)));
+                changes.push(own);
+            }
+            queue.extend(present(reply.next_token()).map(|token| (name, path, Some(token.to_owned()))));
+        }
+        changes.sort_by(|a, b| a.path.cmp(&b.path));
+        Ok(Some(Preview::Changes(changes)))
+    }
+}
+
+fn convert(path: &str, change: &types::ResourceChange) -> ResourceChange {
+    let replacement = change.replacement().map(|replacement| replacement.as_str());
+    let fate = match (change.action().map(|action| action.as_str()), replacement) {
+        (Some("Add" | "Import"), _) => Fate::Add,
+        (Some("Remove"), _) => Fate::Remove,
+        (Some("Modify"), Some("True")) => Fate::Replace,
+        (Some("Modify"), Some("False" | "") | None) => Fate::Modify,
+        // Also for `Dynamic`, and for whatever this version does not know.
+        _ => Fate::MayReplace,
+    };
+    ResourceChange {
+        path: format!("{path}{}", change.logical_resource_id().unwrap_or_default()),
+        kind: change.resource_type().unwrap_or_default().to_owned(),
+        fate,
+        depends_on: BTreeSet::new(),
+        subnet: None,
+        zone: None,
+    }
+}

@@ -1,0 +1,74 @@
+//! Uploads an answer to its presigned URL. No error and no log line ever holds that URL.
+
+use std::convert::Infallible;
+
+use aws_smithy_runtime::client::orchestrator::operation::Operation;
+use aws_smithy_runtime_api::client::orchestrator::{HttpRequest, OrchestratorError};
+use stepback_action::{Context, behavior_version};
+use stepback_model::error::{Error, Kind, Result};
+
+pub struct Destination {
+    url: String,
+    /// Where its path begins.
+    path: usize,
+}
+
+impl Destination {
+    /// Only S3 is a place for an answer, unless the SDK has been pointed at an emulator.
+    pub fn parse(cx: &Context, url: &str) -> Result<Self> {
+        let (scheme, rest) = url.split_once("://").unwrap_or_default();
+        let host = rest.split_once('/').map_or("", |(host, _)| host);
+        let is_plain = host.bytes().all(|byte| byte.is_ascii_alphanumeric() || b".-:".contains(&byte));
+        let is_aws = scheme == "https"
+            && [".amazonaws.com", ".amazonaws.com.cn", ".amazonaws.eu"].iter().any(|domain| host.ends_with(domain));
+        let is_emulated =
+            cx.config().endpoint_url().is_some() && matches!(scheme, "http" | "https") && !host.is_empty();
+        if is_plain && (is_aws || is_emulated) {
+            Ok(Self { url: url.to_owned(), path: scheme.len() + "://".len() + host.len() })
+        } else {
+            Err(Error::new(Kind::Failed, "InvalidPayload", "`ResponseURL` is not an address of AWS's"))
+        }
+    }
+
+    pub fn url(&self) -> &str {
+        &self.url
+    }
+
+    pub async fn upload(&self, cx: &Context, body: String) -> Result<()> {
+        let (config, (origin, location)) = (cx.config(), self.url.split_at(self.path));
+        let mut builder = Operation::builder()
+            .service_name("cloudformation")
+            .operation_name("Respond")
+            .behavior_version(behavior_version());
+        builder = builder.endpoint_url(origin).no_auth().no_retry();
+        if let Some(timeouts) = config.timeout_config() {
+            builder = builder.timeout_config(timeouts.clone());
+        }
+        if let Some(((client, sleep), clock)) = config.http_client().zip(config.sleep_impl()).zip(config.time_source())
+        {
+            builder = builder.http_client(client).sleep_impl(sleep).time_source(clock);
+        }
+        let location = location.to_owned();
+        // The URL is signed for an upload without a content type.
+        let operation = builder
+            .serializer(move |body: String| {
+                let mut request = HttpRequest::empty();
+                request.set_method("PUT")?;
+                request.set_uri(location.as_str())?;
+                request.headers_mut().insert("content-length", body.len().to_string());
+                *request.body_mut() = body.into();
+                Ok(request)
+            })
+            .deserializer(|response| Ok::<_, OrchestratorError<Infallible>>(response.status().as_u16()))
+            .build();
+        match operation.invoke(body).await {
+            Ok(200..300) => Ok(()),
+            Ok(status) => Err(Error::new(
+                Kind::OutcomeUnknown,
+                format!("Http{status}"),
+                format!("S3 turned the answer away with status {status}"),
+            )),
+            Err(_) => Err(Error::new(Kind::OutcomeUnknown, "NoReply", "S3 did not acknowledge the answer")),
+        }
+    }
+}

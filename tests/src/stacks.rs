@@ -1,0 +1,115 @@
+//! The example stacks on the sample account, and ways to act on them as somebody else would.
+
+use serde_json::{Value, json};
+use stepback_model::request::Request;
+use stepback_rehearsal::Subject;
+use stepback_sandbox::Caller;
+use stepback_sandbox::resources::stacks::Stack;
+use stepback_sandbox::sample::*;
+
+use crate::stage::*;
+
+pub const ENVIRONMENT_TEMPLATE: &str = include_str!("../../examples/stacks/environment.yaml");
+pub const SERVICE_TEMPLATE: &str = include_str!("../../examples/stacks/service.yaml");
+pub const SHOP: &str = "shop";
+pub const ROLE: &str = "arn:aws:iam::123456789012:role/shop-deploy";
+
+pub fn join(workload: &str, uses: &[&str]) -> Value {
+    json!({ "workflow": "env-join", "stack": SHOP, "workload": workload, "uses": uses, "outputs": ["ClusterName"] })
+}
+
+pub fn leave(workload: &str) -> Value {
+    json!({ "workflow": "env-leave", "stack": SHOP, "workload": workload })
+}
+
+/// `template` with `new` in place of `old`, which must be there.
+#[track_caller]
+pub fn edited(template: &str, old: &str, new: &str) -> String {
+    assert!(template.contains(old), "{old}");
+    template.replace(old, new)
+}
+
+impl Stage {
+    pub fn cloudformation(&self, call: &str, params: &[(&str, &str)]) {
+        self.simulation
+            .sandbox()
+            .call(self.simulation.now(), &Caller::default(), "cloudformation", call, params)
+            .unwrap();
+    }
+
+    /// Begins to create or update a stack. The parameters that are not given keep their values.
+    pub fn begin_deploy(&self, name: &str, template: &str, parameters: &[(&str, &str)], role: Option<&str>) {
+        self.runner.export_service_token();
+        let old = self.simulation.resources().stack(name).map(|(_, stack)| stack.settings.parameters.clone());
+        let kept = old
+            .iter()
+            .flatten()
+            .filter(|(key, _)| template.contains(*key) && !parameters.iter().any(|(own, _)| own == key));
+        let all = parameters.iter().copied().chain(kept.map(|(key, value)| (key.as_str(), value.as_str())));
+        let member = |(index, (key, value))| {
+            [("Key", key), ("Value", value)]
+                .map(|(part, text)| (format!("Parameters.member.{}.Parameter{part}", index + 1), text))
+        };
+        let members: Vec<(String, &str)> = all.enumerate().flat_map(member).collect();
+        let mut params =
+            vec![("StackName", name), ("TemplateBody", template), ("Capabilities.member.1", "CAPABILITY_IAM")];
+        params.extend(
+            members.iter().map(|(name, value)| (name.as_str(), *value)).chain(role.map(|role| ("RoleARN", role))),
+        );
+        self.cloudformation(if old.is_some() { "UpdateStack" } else { "CreateStack" }, &params);
+    }
+
+    /// Gives the stack's status in the end.
+    pub async fn deploy(&self, name: &str, template: &str, parameters: &[(&str, &str)]) -> String {
+        self.begin_deploy(name, template, parameters, Some(ROLE));
+        self.settled(name).await
+    }
+
+    pub async fn settled(&self, name: &str) -> String {
+        self.runner.settle_stacks().await;
+        self.runner.idle().await;
+        self.simulation.resources().stack(name).map_or("DELETE_COMPLETE".into(), |(_, stack)| stack.status.to_string())
+    }
+
+    pub async fn deploy_environment(&self, template: &str, lists: &[(&str, &str)]) {
+        let parameters = [&[("Vpc", VPC), ("PublicSubnetA", PUBLIC_A), ("PublicSubnetB", PUBLIC_B)], lists].concat();
+        assert!(["CREATE_COMPLETE", "UPDATE_COMPLETE"].contains(&&*self.deploy(SHOP, template, &parameters).await));
+    }
+
+    pub fn stack(&self, name: &str) -> Stack {
+        self.simulation.resources().stack(name).unwrap().1.clone()
+    }
+
+    pub fn listed(&self, parameter: &str) -> String {
+        self.stack(SHOP).settings.parameters[parameter].clone()
+    }
+
+    pub fn load_balancer(&self) -> Option<String> {
+        self.stack(SHOP).resources.get("LoadBalancer").map(|resource| resource.physical_id.clone())
+    }
+}
+
+fn subject(lists: &[(&str, &str)], request: Value) -> Subject {
+    let account = on_stage_with(sample_account(), lagging(0), async |stage| {
+        stage.deploy_environment(ENVIRONMENT_TEMPLATE, lists).await;
+        pause(3600).await;
+        stage.simulation.with_account(|account| account.clone())
+    });
+    Subject { account, request: Request::from_value(&request).unwrap() }
+}
+
+/// The second user of the load balancer, and the first of the NAT gateway.
+pub fn join_adding() -> Subject {
+    subject(
+        &[("ALBWorkloads", "web")],
+        with(join("api", &["ALBWorkloads", "NATWorkloads"]), json!({ "aliases": ["api.example.com"] })),
+    )
+}
+
+pub fn leave_shared() -> Subject {
+    subject(&[("ALBWorkloads", "web,api")], leave("api"))
+}
+
+pub fn leave_last() -> Subject {
+    subject(&[("ALBWorkloads", "web,api"), ("NATWorkloads", "api")], leave("api"))
+}
