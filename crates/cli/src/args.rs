@@ -112,6 +112,11 @@ pub enum Command {
         #[arg(long, conflicts_with = "html")]
         terraform: bool,
     },
+    /// Tell which changes made, altered or deleted a resource, when it expires, and what others did to it
+    Why {
+        /// An EC2 id, an Elastic IP, a name or ARN in Batch, a DNS name, or a `stepback:name`
+        resource: crate::why::Query,
+    },
     /// Follow a change until it ends
     Watch(Subject),
     /// Roll a running change back

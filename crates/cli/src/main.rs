@@ -11,6 +11,7 @@ mod follow;
 mod graph;
 mod html;
 mod installation;
+mod janitor;
 mod progress;
 mod render;
 mod schema;
@@ -19,6 +20,7 @@ mod store;
 mod terminal;
 mod terraform;
 mod timeline;
+mod why;
 
 use std::process::ExitCode;
 

@@ -4,13 +4,13 @@ use stepback_ledger::{Head, Phase};
 use stepback_model::error::{Error, Kind};
 use stepback_model::ids::ChangeId;
 use stepback_model::report::{Outcome, Report};
-use stepback_model::request::{Input, RunOptions};
+use stepback_model::request::{Input, RunOptions, Workflow};
 
 use super::{conclude, execute};
 use crate::args::Naming;
 use crate::failure::{Result, Status};
 use crate::session::Session;
-use crate::{follow, render, terminal};
+use crate::{follow, janitor, render, terminal};
 
 /// Gives the change's head to `work`, or refuses if there is none.
 async fn on_change(session: &Session, id: &ChangeId, work: impl AsyncFnOnce(Head) -> Result<Report>) -> Result<Status> {
@@ -81,8 +81,10 @@ pub async fn abandon(session: &Session, id: ChangeId) -> Result<Status> {
 
 pub async fn stop(session: &Session, id: ChangeId) -> Result<Status> {
     on_change(session, &id, async |head| {
+        let is_janitor = head.workflow == Workflow::Janitor;
         if head.is_active() {
-            session.confirm(&format!("Stop change `{id}` ({}) and roll it back", head.workflow))?;
+            let then = if is_janitor { "let it start no more deletions" } else { "roll it back" };
+            session.confirm(&format!("Stop change `{id}` ({}) and {then}", head.workflow))?;
         }
         let asked =
             follow::ask(session, head.workflow, &format!("stop-{id}"), &Input::Stop { stop: id.clone() }).await?;
@@ -93,6 +95,10 @@ pub async fn stop(session: &Session, id: ChangeId) -> Result<Status> {
         Ok(match ended.outcome {
             // That is what was asked for.
             Outcome::RolledBack | Outcome::Refused => Report { outcome: Outcome::Done, reasons: Vec::new(), ..ended },
+            // The janitor has nothing to roll back. It sees its running deletions out, and reports what remains.
+            Outcome::Done | Outcome::Unchanged if is_janitor => {
+                Report { outcome: Outcome::Done, ..janitor::for_a_person(session, ended).await }
+            }
             Outcome::Done | Outcome::Unchanged => {
                 let reason = Error::conflict("TooLate", format!("Change `{id}` finished before it could be stopped"));
                 let reason = reason.hint(format!("`{}` takes it back", session.command(&format!("undo {id}"))));

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use serde_json::json;
 use stepback_model::ids::ChangeId;
+use stepback_model::janitor::Verdict;
 use stepback_model::report::{Engine, Outcome, Report};
 use stepback_model::request::{Input, Workflow};
 use stepback_statemachines::StateMachine;
@@ -23,7 +24,9 @@ pub async fn agree_on_plan(
     if planned.outcome != Outcome::Planned {
         return Ok(Err(planned));
     }
-    if planned.plan.as_ref().is_some_and(|plan| !plan.steps.is_empty()) {
+    // An announcement is no step, but it starts the grace after which any run deletes.
+    let announces = render::janitor::count(&planned, Verdict::Announced) > 0;
+    if announces || planned.plan.as_ref().is_some_and(|plan| !plan.steps.is_empty()) {
         terminal::note(render::report::lines(&planned).into_iter().chain([String::new()]));
         session.confirm("Go ahead")?;
     }

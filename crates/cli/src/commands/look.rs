@@ -1,4 +1,4 @@
-//! `list`, `show` and `watch`.
+//! `list`, `show`, `why` and `watch`.
 
 use std::path::Path;
 use std::time::Duration;
@@ -11,7 +11,8 @@ use stepback_model::report::{Engine, Outcome, Report};
 use super::conclude;
 use crate::failure::{Result, Status};
 use crate::session::Session;
-use crate::{follow, html, render, terminal, terraform, timeline};
+use crate::why::{self, Query};
+use crate::{follow, html, janitor, render, terminal, terraform, timeline};
 
 /// After `run --detach`, the change is in the ledger only once its first function has run.
 const OPENING_TRIES: u32 = 10;
@@ -82,12 +83,16 @@ async fn existing(session: &Session, id: &ChangeId) -> Result<Head> {
     session.find(id).await?.ok_or_else(|| follow::no_such_change(session, id))
 }
 
+async fn whole_result(session: &Session, id: &ChangeId) -> Result<Report> {
+    Ok(janitor::with_whole_report(session, session.ledger.result(id).await?).await)
+}
+
 pub async fn show(session: &Session, id: &ChangeId) -> Result<Status> {
     let head = existing(session, id).await?;
     if head.is_active() {
         return show_open(session, &head).await;
     }
-    let report = session.ledger.result(id).await?;
+    let report = whole_result(session, id).await?;
     conclude(&session.options, &report);
     if let Some(undo) = head.undone_by.filter(|_| !session.options.json) {
         terminal::print([String::new(), format!("It has since been undone, by `{undo}`.")]);
@@ -97,7 +102,7 @@ pub async fn show(session: &Session, id: &ChangeId) -> Result<Status> {
 
 pub async fn show_page(session: &Session, id: &ChangeId, file: &Path) -> Result<Status> {
     let head = existing(session, id).await?;
-    let report = if head.is_active() { so_far(session, &head).await? } else { session.ledger.result(id).await? };
+    let report = if head.is_active() { so_far(session, &head).await? } else { whole_result(session, id).await? };
     // An undo works from its subject's request, which would read as its own.
     let request = if head.undoes.is_none() { Some(session.ledger.request(id).await?) } else { None };
     let timeline = timeline::gather(session, &head).await?;
@@ -156,6 +161,16 @@ async fn show_open(session: &Session, head: &Head) -> Result<Status> {
     Ok(0)
 }
 
+pub async fn why(session: &Session, query: &Query) -> Result<Status> {
+    let answer = why::ask(session, query).await;
+    if session.options.json {
+        terminal::print_json(&answer);
+    } else {
+        terminal::print(render::why::lines(&answer, &session.whereabouts(), session.now()));
+    }
+    Ok(0)
+}
+
 pub async fn watch(session: &Session, id: &ChangeId) -> Result<Status> {
     for _ in 0..OPENING_TRIES {
         if session.engine() != Engine::StepFunctions || session.find(id).await?.is_some() {
@@ -163,5 +178,6 @@ pub async fn watch(session: &Session, id: &ChangeId) -> Result<Status> {
         }
         tokio::time::sleep(Duration::from_secs(1)).await;
     }
-    Ok(conclude(&session.options, &follow::change(session, id, None).await?))
+    let report = follow::change(session, id, None).await?;
+    Ok(conclude(&session.options, &janitor::for_a_person(session, report).await))
 }

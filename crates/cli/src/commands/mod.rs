@@ -43,6 +43,9 @@ pub fn dispatch(Cli { command, global: options }: Cli) -> Result<Status> {
             None if terraform => look::show_imports(session, &subject.change).await,
             None => look::show(session, &subject.change).await,
         }),
+        Command::Why { resource } => {
+            in_session(options, Access::Read, async |session| look::why(session, &resource).await)
+        }
         Command::Watch(subject) => {
             in_session(options, Access::Read, async |session| look::watch(session, &subject.change).await)
         }

@@ -15,7 +15,7 @@ use super::{Access, conclude, execute, in_session};
 use crate::args::{Global, Naming};
 use crate::failure::{Result, Status};
 use crate::session::Session;
-use crate::{follow, installation, terminal};
+use crate::{follow, installation, janitor, terminal};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Mode {
@@ -90,7 +90,8 @@ async fn run(session: &Session, mut request: Request, mode: Mode) -> Result<Stat
     if mode == Mode::Detach && !is_misnamed {
         return Ok(announce(session, workflow, &id, &arn));
     }
-    Ok(conclude(&session.options, &execute::await_result(session, workflow, &arn, &id).await?))
+    let report = execute::await_result(session, workflow, &arn, &id).await?;
+    Ok(conclude(&session.options, &janitor::for_a_person(session, report).await))
 }
 
 async fn prepare_direct(session: &Session) -> Result<()> {

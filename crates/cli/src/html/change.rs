@@ -8,6 +8,7 @@ use stepback_model::time::Seconds;
 
 use super::markup::{Html, element, preformatted, prose, text};
 use super::{page, timeline};
+use crate::render::janitor;
 use crate::render::report::{advice, sections, verdict};
 use crate::timeline::Timeline;
 
@@ -24,6 +25,8 @@ pub fn page(head: &Head, report: &Report, timeline: &Timeline, request: Option<&
     let mut body = vec![element("header", "", [badge, element("h1", "", [prose(headline)]), facts(head, report)])];
     let undone = head.undone_by.iter().map(|undo| format!("It has since been undone, by `{undo}`."));
     body.extend(undone.map(|line| element("p", "notice back", [prose(line)])));
+    body.extend(janitor::savings(report).map(|line| element("p", "", [text(line)])));
+    body.extend(janitor::tables(report).iter().map(table));
     body.extend(sections(report).iter().map(|(heading, items)| section(heading, items)));
     let advice: Vec<Html> = advice(report).iter().map(|line| element("p", "", [prose(line)])).collect();
     body.extend((!advice.is_empty()).then(|| element("div", &format!("notice {tone}"), advice)));
@@ -50,6 +53,14 @@ fn facts(head: &Head, report: &Report) -> Html {
         Some(element("div", "", [element("dt", "", [text(name)]), element("dd", "", [text(value?)])]))
     };
     element("dl", "", facts.into_iter().filter_map(fact))
+}
+
+fn table(table: &janitor::Table) -> Html {
+    let header = element("tr", "", janitor::COLUMNS.map(|name| element("th", "", [text(name)])));
+    let row = |cells: &Vec<String>| element("tr", "", cells.iter().map(|cell| element("td", "", [prose(cell)])));
+    let rows = element("table", "", [header].into_iter().chain(table.rows.iter().map(row)));
+    let footnote = table.footnote.iter().map(|note| element("p", "faint", [prose(note)]));
+    element("section", "wide", [element("h2", "", [text(&table.heading)]), rows].into_iter().chain(footnote))
 }
 
 /// An indented line belongs to the item above it.

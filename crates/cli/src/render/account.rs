@@ -1,7 +1,9 @@
 //! The simulated account.
 
 use stepback_model::facts::DEFAULT_ROUTE;
-use stepback_model::tags;
+use stepback_model::janitor::ExpiresBy;
+use stepback_model::tags::{self, ManagedTags, Marks};
+use stepback_model::time::Timestamp;
 use stepback_sandbox::resources::Resources;
 use stepback_sandbox::resources::batch::{Batch, JobState};
 use stepback_sandbox::{Account, sample};
@@ -15,17 +17,19 @@ pub enum Part {
     Addresses,
     Records,
     Gateways,
+    Vpcs,
     Subnets,
     Environments,
     Queues,
 }
 
 impl Part {
-    pub const ALL: [Self; 7] = [
+    pub const ALL: [Self; 8] = [
         Self::Instances,
         Self::Addresses,
         Self::Records,
         Self::Gateways,
+        Self::Vpcs,
         Self::Subnets,
         Self::Environments,
         Self::Queues,
@@ -46,6 +50,7 @@ pub fn lines(account: &Account, parts: &[Part]) -> Vec<String> {
             Part::Gateways => ("NAT gateways".to_owned(), gateways(all)),
             Part::Environments => ("Compute environments".to_owned(), environments(&all.batch)),
             Part::Queues => ("Job queues".to_owned(), queues(&all.batch)),
+            Part::Vpcs => ("VPCs".to_owned(), vpcs(all, account.clock)),
             Part::Subnets => ("Subnets".to_owned(), subnets(all)),
         };
         section(&heading, if rows.is_empty() { vec!["none".to_owned()] } else { table("", &rows) })
@@ -102,11 +107,23 @@ fn gateways(all: &Resources) -> Vec<Vec<String>> {
         .collect()
 }
 
+fn vpcs(all: &Resources, now: Timestamp) -> Vec<Vec<String>> {
+    let rows = all.vpcs.iter().map(|(id, vpc)| {
+        let tags = vpc.tags.iter().map(|(key, value)| (key.as_str(), value.as_str()));
+        let expiry = Marks::read(tags, &ManagedTags::parse("")).expires_by().map_or("no expiry".to_owned(), |tag| {
+            ExpiresBy::read(&tag).passed(now).map_or_else(|standing| standing, |time| format!("expired at {time:.0}"))
+        });
+        vec![id.clone(), name(all, id), vpc.cidr.clone(), expiry]
+    });
+    rows.collect()
+}
+
 fn subnets(all: &Resources) -> Vec<Vec<String>> {
     let rows = all.subnets.iter().filter_map(|(id, subnet)| {
         let (table_id, table) = all.table_of(id)?;
         let exit = table.routes.get(DEFAULT_ROUTE).map_or("no way out".to_owned(), |target| format!("out by {target}"));
-        Some(vec![id.clone(), name(all, id), subnet.zone.clone(), table_id.clone(), exit])
+        let vpc = Some(name(all, &subnet.vpc)).filter(|name| name != "-").unwrap_or(subnet.vpc.clone());
+        Some(vec![id.clone(), name(all, id), format!("in {vpc}"), subnet.zone.clone(), table_id.clone(), exit])
     });
     rows.collect()
 }

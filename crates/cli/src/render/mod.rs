@@ -1,7 +1,9 @@
 //! Results and accounts, as lines for a person.
 
 pub mod account;
+pub mod janitor;
 pub mod report;
+pub mod why;
 
 /// A heading with its items, or nothing if there are none.
 fn section(heading: &str, items: impl IntoIterator<Item = impl std::fmt::Display>) -> Vec<String> {

@@ -7,7 +7,7 @@ use stepback_model::plan::PlanView;
 use stepback_model::report::{Outcome, Report};
 use stepback_model::time::Seconds;
 
-use super::section;
+use super::{janitor, section};
 
 pub fn lines(report: &Report) -> Vec<String> {
     if report.outcome == Outcome::Invalid {
@@ -19,7 +19,15 @@ pub fn lines(report: &Report) -> Vec<String> {
 
 pub fn body(report: &Report) -> Vec<String> {
     let mut lines = Vec::new();
-    lines.extend(report.plan.iter().flat_map(|plan| self::plan(plan, report.plan_digest.as_deref())));
+    let (steps, cost) = report.plan.as_ref().map(|plan| (self::plan(plan), monthly_cost(plan))).unzip();
+    lines.extend(steps.into_iter().flatten());
+    if janitor::is_in(report) {
+        lines.extend(janitor::lines(report));
+    } else {
+        lines.extend(cost.into_iter().flat_map(|cost| [String::new(), cost]));
+    }
+    let digest = report.plan_digest.iter().filter(|_| report.plan.is_some());
+    lines.extend(digest.map(|digest| format!("Plan digest: {digest}")));
     lines.extend(sections(report).into_iter().flat_map(|(heading, items)| section(heading, items)));
     let advice = advice(report);
     lines.extend((!advice.is_empty()).then(String::new).into_iter().chain(advice));
@@ -49,7 +57,8 @@ pub fn sections(report: &Report) -> Vec<(&'static str, Vec<String>)> {
         ("Cut short here, and whole in `stepback show`", counts.collect()),
         ("Warnings", if is_rolled_back { Vec::new() } else { report.warnings.clone() }),
     ];
-    sections.retain(|(_, items)| !items.is_empty());
+    let is_in_tables = |heading: &str| janitor::is_in(report) && matches!(heading, "Deleted" | "Outputs");
+    sections.retain(|(heading, items)| !items.is_empty() && !is_in_tables(heading));
     sections
 }
 
@@ -83,6 +92,7 @@ pub fn verdict(report: &Report) -> String {
         Outcome::Done if report.cause.is_some() => "has been taken back",
         Outcome::Done => "has finished",
         Outcome::Planned if has_plan => "would do this",
+        Outcome::Planned if janitor::is_in(report) => "would delete nothing in this run",
         Outcome::Planned | Outcome::Unchanged => "has nothing to do",
         Outcome::Invalid | Outcome::Refused => "has written nothing",
         Outcome::RolledBack => "did not finish, and has been taken back",
@@ -109,7 +119,7 @@ fn cause(cause: &Cause) -> String {
     format!("{}: {}", cause.step, cause.error)
 }
 
-fn plan(plan: &PlanView, digest: Option<&str>) -> Vec<String> {
+fn plan(plan: &PlanView) -> Vec<String> {
     let steps = plan.steps.iter().enumerate().flat_map(|(index, step)| {
         let notes = step.undo.iter().map(|undo| format!("      undo: {undo}"));
         let mark = step.irreversible.then(|| "      IRREVERSIBLE: from here the change can only go forward".to_owned());
@@ -119,20 +129,12 @@ fn plan(plan: &PlanView, digest: Option<&str>) -> Vec<String> {
     let differences = plan.differences.iter().flat_map(|one| {
         [format!("{}: {} -> {}", one.field, shown(&one.before), shown(&one.after)), format!("  {}", one.note)]
     });
-    let mut lines = [
-        section("Differences", differences),
-        section("Steps", steps),
-        section("Quotas", &plan.quotas),
-        vec![String::new()],
-    ]
-    .concat();
+    [section("Differences", differences), section("Steps", steps), section("Quotas", &plan.quotas)].concat()
+}
+
+fn monthly_cost(plan: &PlanView) -> String {
     let sign = if plan.monthly_cost_usd < 0.0 { '-' } else { '+' };
-    lines.push(format!(
-        "Monthly cost: {sign}${:.2}, at US East prices and without traffic",
-        plan.monthly_cost_usd.abs()
-    ));
-    lines.extend(digest.map(|digest| format!("Plan digest: {digest}")));
-    lines
+    format!("Monthly cost: {sign}${:.2}, at US East prices and without traffic", plan.monthly_cost_usd.abs())
 }
 
 /// What is not known yet is left out.

@@ -2,14 +2,17 @@
 
 mod graph;
 mod html;
+mod janitor;
 mod schema;
 mod terraform;
+mod why;
 
 use std::io::Write;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 
 use serde_json::Value;
+use stepback_sandbox::{Account, sample};
 use tempfile::TempDir;
 
 const ATTACH: &str = "workflow: eip-attach\nname: web\ntarget: i-0123456789abcdef0\ndns: { hosted_zone: example.com, record: www.example.com }\n";
@@ -29,7 +32,7 @@ impl Laptop {
     }
 
     /// Nothing listens on the endpoint.
-    fn spawn(&self, line: &str, input: &str) -> Child {
+    fn command(&self, line: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_stepback"));
         command.args(line.split(' ')).current_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")).env_clear();
         command.env("HOME", self.0.path()).env("STEPBACK_SANDBOX", self.0.path()).envs([
@@ -39,7 +42,21 @@ impl Laptop {
             ("AWS_SECRET_ACCESS_KEY", "dummy"),
             ("AWS_ENDPOINT_URL", "http://127.0.0.1:0"),
         ]);
-        let mut child = command
+        command
+    }
+
+    /// Alters the saved account, or the sample if there is none yet.
+    fn edit(&self, edit: impl FnOnce(&mut Account)) {
+        let path = self.0.path().join("sandbox.json");
+        let saved = std::fs::read(&path).map(|bytes| Account::from_json(&bytes).expect("an account"));
+        let mut account = saved.unwrap_or_else(|_| sample::account(jiff::Timestamp::now()));
+        edit(&mut account);
+        std::fs::write(path, account.to_json()).expect("a file");
+    }
+
+    fn spawn(&self, line: &str, input: &str) -> Child {
+        let mut child = self
+            .command(line)
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
@@ -70,7 +87,11 @@ impl Laptop {
             let Ran { status, stdout, stderr } = self.run(line, input);
             format!("$ stepback {line}\n--- stderr\n{stderr}--- stdout\n{stdout}--- exit status {status}\n\n")
         });
-        let filters = vec![(r"\d{4}-\d\d-\d\dT[\d:.]+Z", "[TIME]"), (r"\d{8}-\d{6}-[0-9a-f]{6}", "[UNIQUE]")];
+        let filters = vec![
+            (r"\d{4}-\d\d-\d\dT[\d:.]+Z", "[TIME]"),
+            (r"\d{8}-\d{6}-[0-9a-f]{6}", "[UNIQUE]"),
+            (r"(sweep-\d+)-[0-9a-f]{8}", "$1-[UNIQUE]"),
+        ];
         insta::with_settings!({ filters => filters, omit_expression => true }, { insta::assert_snapshot!(name, transcript.collect::<String>()) });
     }
 }
@@ -156,7 +177,11 @@ fn every_example_ends_done_on_the_sample_account() {
         "eip-release.yaml",
         "egress-disable.json",
         "batch-replace.yaml",
-        "batch-delete.yaml","network-create.yaml","subnet-route.yaml","janitor.yaml","network-delete.yaml",
+        "batch-delete.yaml",
+        "network-create.yaml",
+        "subnet-route.yaml",
+        "janitor.yaml",
+        "network-delete.yaml",
     ];
     assert_eq!(std::fs::read_dir("../../examples").expect("the examples").count(), order.len());
     let laptop = Laptop::new();
@@ -175,9 +200,24 @@ fn the_demo_and_a_plan_leave_no_file() {
         .iter()
         .map(|story| story["result"]["outcome"].clone())
         .collect();
-    assert_eq!(outcomes, serde_json::json!(["done", "refused", "rolled-back", "rolled-back", "done"]));
+    assert_eq!(outcomes, serde_json::json!(["done", "refused", "rolled-back", "rolled-back", "done", "done"]));
     assert_eq!(laptop.json("plan -", EGRESS)["outcome"], "planned");
     assert_eq!(laptop.0.path().read_dir().expect("a folder").count(), 0);
+}
+
+#[test]
+fn in_the_network_story_the_janitor_takes_the_old_network_and_leaves_the_one_in_flight() {
+    let laptop = Laptop::new();
+    let story = &laptop.json("demo network", "")[0];
+    let (built, swept, after) = (&story["result"]["outputs"], &story["beside"]["outputs"], &story["after"]);
+    let text = |value: &Value| value.as_str().expect("text").to_owned();
+    let old = text(&swept["deleted"][0]["id"]);
+    assert!(story["before"]["vpcs"].get(&old).is_some() && after["vpcs"].get(&old).is_none(), "{swept}");
+    let kept = swept["kept"].as_array().expect("rows").iter().find(|row| row["id"] == built["vpc_id"]);
+    assert_eq!(kept.expect("the janitor has seen it")["reason"], "It is held by change `network`");
+    let table = &after["route_tables"][text(&built["route_tables"]["private"])];
+    assert!(table["associations"].get(text(&built["subnets"]["private"])).is_some(), "{table}");
+    laptop.snapshot("network", &[("demo network", "")]);
 }
 
 #[test]

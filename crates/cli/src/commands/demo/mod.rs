@@ -1,0 +1,75 @@
+//! `demo`: short stories, played by the real state machines on an account of their own.
+
+mod plot;
+mod stories;
+
+use serde_json::{Value, json};
+use stepback_model::report::Outcome;
+
+use self::plot::{Results, bug, offstage};
+use self::stories::Story;
+use crate::args::Global;
+use crate::failure::{Result, Status};
+use crate::session::{Session, simulate};
+use crate::{render, store, terminal};
+
+pub fn names() -> Vec<&'static str> {
+    stories::all().iter().map(|story| story.name).collect()
+}
+
+pub async fn play(options: &Global, only: Option<&str>) -> Result<Status> {
+    // One stream keeps a story in order when it is piped.
+    terminal::send_notes_to_output(!options.json);
+    let mut results = Vec::new();
+    for story in stories::all().iter().filter(|story| only.is_none_or(|name| name == story.name)) {
+        results.push(tell(options, story).await?);
+    }
+    if options.json {
+        terminal::print_json(&results);
+    } else {
+        terminal::print([
+            "Try your own: `stepback run examples/egress-enable.yaml --engine sandbox --fault ec2:CreateRoute:deny`",
+        ]);
+    }
+    Ok(0)
+}
+
+async fn tell(options: &Global, story: &Story) -> Result<Value> {
+    let mut account = store::new_account();
+    (story.setting)(&mut account);
+    let simulation = simulate(account, &story.weather);
+    let session = Session::simulated(options, &simulation);
+    let check = |outcome: Outcome, expected: Outcome| match outcome == expected {
+        true => Ok(()),
+        false => Err(bug(format!("A change in the story `{}` ended `{outcome}`, not `{expected}`", story.name))),
+    };
+    let picture = |heading: &str| {
+        let lines = simulation.with_account(|account| render::account::lines(account, story.shows));
+        let lines = lines.into_iter().filter(|line| !line.is_empty()).map(|line| format!("  {line}"));
+        terminal::note([String::new(), heading.to_owned()].into_iter().chain(lines).chain([String::new()]));
+    };
+
+    simulation.sandbox().set_faults([]);
+    for request in &story.earlier {
+        check(offstage(&session, request).await?.outcome, Outcome::Done)?;
+    }
+    simulation.sandbox().set_faults(story.weather.faults.clone());
+
+    let before = simulation.resources();
+    terminal::note([
+        format!("=== {}: {}", story.name, story.premise),
+        String::new(),
+        format!("Request: {}", story.request),
+    ]);
+    picture("Before");
+    let Results { own, beside } = story.plot.act(&session, story.name, &story.request).await?;
+    for report in [&own].into_iter().chain(&beside) {
+        terminal::note([String::new()].into_iter().chain(render::report::lines(report)));
+    }
+    picture("After");
+    check(own.outcome, story.ends)?;
+    Ok(json!({
+        "name": story.name, "request": story.request, "result": own, "beside": beside,
+        "before": before, "after": simulation.resources(),
+    }))
+}

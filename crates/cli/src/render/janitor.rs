@@ -1,0 +1,81 @@
+//! The janitor's report: a table for each verdict, and what it saves.
+
+use serde::Deserialize;
+use stepback_model::janitor::{Row, Verdict};
+use stepback_model::report::{Outcome, Report};
+use stepback_model::request::Workflow;
+use strum::VariantArray;
+
+use super::section;
+use crate::terminal;
+
+pub const COLUMNS: [&str; 5] = ["Type", "Id", "Name", "Monthly", "Reason"];
+
+pub struct Table {
+    pub heading: String,
+    pub rows: Vec<Vec<String>>,
+    /// Says what has been left out.
+    pub footnote: Option<String>,
+}
+
+pub fn is_in(report: &Report) -> bool {
+    report.workflow == Some(Workflow::Janitor) && report.outputs["counts"].is_object()
+}
+
+pub fn count(report: &Report, verdict: Verdict) -> u64 {
+    report.outputs["counts"][verdict.to_string()].as_u64().unwrap_or(0)
+}
+
+/// For a terminal and for a page alike.
+pub fn tables(report: &Report) -> Vec<Table> {
+    let is_plan = report.outcome == Outcome::Planned;
+    let table = |verdict: &Verdict| {
+        let rows = Vec::<Row>::deserialize(&report.outputs[verdict.to_string()]).unwrap_or_default();
+        let count = Some(count(report, *verdict)).filter(|count| *count > 0 && is_in(report))?;
+        let heading = match verdict {
+            Verdict::Deleted => "Deleted",
+            Verdict::Failed => "Failed",
+            Verdict::WouldDelete => "Would delete",
+            Verdict::Announced if is_plan => "Would announce",
+            Verdict::Announced => "Announced",
+            Verdict::Remaining if is_plan => "Due",
+            Verdict::Remaining => "Remaining",
+            Verdict::Kept => "Kept",
+        };
+        let whole = match &report.id {
+            Some(id) if !is_plan => format!("`stepback show {id}`"),
+            _ => "`stepback show` of a run with `mode: report`".to_owned(),
+        };
+        let more = count.saturating_sub(rows.len() as u64);
+        Some(Table {
+            heading: format!("{heading} ({count})"),
+            rows: rows.into_iter().map(cells).collect(),
+            footnote: (more > 0).then(|| format!("and {more} more, which {whole} lists")),
+        })
+    };
+    Verdict::VARIANTS.iter().filter_map(table).collect()
+}
+
+fn cells(row: Row) -> Vec<String> {
+    let cost = if row.monthly_cost_usd > 0.0 { format!("${:.2}", row.monthly_cost_usd) } else { "-".to_owned() };
+    let change = row.change.map(|id| format!(" (change `{id}`)")).unwrap_or_default();
+    vec![row.resource.to_string(), row.id, row.name.unwrap_or("-".to_owned()), cost, row.reason + &change]
+}
+
+pub fn savings(report: &Report) -> Option<String> {
+    let sum = |name: &str| report.outputs[name].as_f64().filter(|_| is_in(report));
+    let (saved, to_save) = (sum("monthly_saved_usd")?, sum("monthly_to_save_usd")?);
+    let sums = match (count(report, Verdict::Deleted) > 0, to_save > 0.0) {
+        (true, true) => format!("saved: ${saved:.2}, and still to be saved: ${to_save:.2}"),
+        (true, false) => format!("saved: ${saved:.2}"),
+        (false, _) => format!("to be saved: ${to_save:.2}"),
+    };
+    Some(format!("Monthly cost {sums}, at US East prices and without traffic"))
+}
+
+pub fn lines(report: &Report) -> Vec<String> {
+    let table =
+        |table: Table| section(&table.heading, terminal::table("", &table.rows).into_iter().chain(table.footnote));
+    let savings = savings(report).into_iter().flat_map(|line| [String::new(), line]);
+    tables(report).into_iter().flat_map(table).chain(savings).collect()
+}

@@ -1,0 +1,99 @@
+//! What is known of a resource.
+
+use stepback_model::janitor::ExpiresBy;
+use stepback_model::time::Timestamp;
+
+use super::section;
+use crate::terminal::table;
+use crate::why::{Answer, Dossier, Involvement, Role, Trail};
+
+pub fn lines(answer: &Answer, whereabouts: &str, now: Timestamp) -> Vec<String> {
+    let query = &answer.query;
+    let mut lines = vec![match (answer.resources.is_empty(), answer.warnings.is_empty()) {
+        (true, true) => format!("Nothing is known of `{query}` in {whereabouts}"),
+        (true, false) => format!("Nothing is known of `{query}` from what could be read in {whereabouts}"),
+        (false, _) => format!("What is known of `{query}` in {whereabouts}"),
+    }];
+    for dossier in &answer.resources {
+        let changes = dossier.changes.iter().flat_map(change).collect::<Vec<_>>();
+        let changes = if changes.is_empty() { vec!["none is known".to_owned()] } else { changes };
+        let others = dossier.cloudtrail.as_ref().map(others).unwrap_or_default();
+        let parts = [facts(dossier, now), section("Changes", changes), section("Others, by CloudTrail", others)];
+        lines.extend(section(&title(dossier), parts.concat()));
+    }
+    lines.extend(section("Warnings", &answer.warnings));
+    if answer.resources.is_empty() || answer.resources.iter().any(|dossier| dossier.cloudtrail.is_some()) {
+        lines.extend([String::new(), "CloudTrail is about five minutes behind, and keeps 90 days.".to_owned()]);
+    }
+    lines
+}
+
+fn title(dossier: &Dossier) -> String {
+    let kind = dossier.subject.resource.map(|resource| format!("{resource} ")).unwrap_or_default();
+    let ip = dossier.ip.as_ref().map(|ip| format!(" (`{ip}`)")).unwrap_or_default();
+    let name = dossier.name.as_ref().map(|name| format!(", named `{name}`")).unwrap_or_default();
+    format!("{kind}`{}`{ip}{name}", dossier.subject.id)
+}
+
+fn facts(dossier: &Dossier, now: Timestamp) -> Vec<String> {
+    let expiry = match dossier.expires_by.as_deref().map(|tag| ExpiresBy::read(tag).passed(now)) {
+        None => "has no `ExpiresBy` tag".to_owned(),
+        Some(Ok(time)) => format!("expired at {time:.0}"),
+        Some(Err(standing)) => standing,
+    };
+    let existence = match dossier.exists {
+        Some(true) => format!("It exists, and {expiry}"),
+        Some(false) => "It does not exist".to_owned(),
+        None => "Whether it exists now was not read".to_owned(),
+    };
+    let maker = dossier.made_by.as_ref().map(|maker| {
+        let step = maker.step.as_ref().map(|step| format!(", in step `{step}`")).unwrap_or_default();
+        format!("Its tags say that change `{}` made it{step}", maker.change)
+    });
+    let facts = [
+        Some(existence),
+        dossier.announced_at.map(|time| format!("The janitor announced its deletion at {time:.0}")),
+        dossier.protected.then(|| "It is tagged `stepback:protect`".to_owned()),
+        dossier.managed_by.as_ref().map(|manager| format!("It is managed by {manager}")),
+        maker,
+    ];
+    facts.into_iter().flatten().collect()
+}
+
+fn change(change: &Involvement) -> Vec<String> {
+    let role = |role: &Role| match role {
+        Role::Made => "made it",
+        Role::Altered => "altered it",
+        Role::Deleted if change.by_janitor => "deleted it for the janitor",
+        Role::Deleted => "deleted it",
+        Role::ReliesOn => "relied on it",
+        Role::Locked if change.is_open => "holds its lock",
+        Role::Locked => "only held its lock",
+    };
+    let roles = change.roles.iter().map(role).collect::<Vec<_>>().join(" and ");
+    let kind = change.undoes.as_ref().map_or(change.workflow.to_string(), |subject| format!("undo of `{subject}`"));
+    let undone = change.undone_by.as_ref().map(|undo| format!(", undone by `{undo}`")).unwrap_or_default();
+    let heading = format!("{:.0}  `{}` ({kind}, {}{undone}) {roles}", change.started_at, change.id, change.status);
+    let writes = change.writes.iter().map(|write| {
+        let verb = match &write.effect {
+            effect if effect.creates() => "created ",
+            effect if effect.deletes() => "deleted ",
+            _ => "",
+        };
+        format!("    {:.0}  {verb}{}", write.at, write.effect)
+    });
+    [heading].into_iter().chain(writes).collect()
+}
+
+fn others(trail: &Trail) -> Vec<String> {
+    let rows = trail.events.iter().map(|call| {
+        let failure = call.error.as_ref().map(|code| format!("failed: {code}")).unwrap_or_default();
+        vec![call.at.map(|at| format!("{at:.0}")).unwrap_or_default(), call.action.clone(), call.by.clone(), failure]
+    });
+    let notes = [
+        trail.events.is_empty().then(|| "no write".to_owned()),
+        (trail.own_calls > 0).then(|| format!("stepback's own calls, not listed: {}", trail.own_calls)),
+        (!trail.is_complete).then(|| "There are older events, which were not read".to_owned()),
+    ];
+    table("", &rows.collect::<Vec<_>>()).into_iter().chain(notes.into_iter().flatten()).collect()
+}
