@@ -10,7 +10,17 @@ Parameters:
   Workflow:
     Description: The workflow that the pipeline may run
     Type: String
-    AllowedValues: [eip-attach, eip-release, egress-enable, egress-disable, batch-replace, batch-delete]
+    AllowedValues:
+      - eip-attach
+      - eip-release
+      - egress-enable
+      - egress-disable
+      - batch-replace
+      - batch-delete
+      - network-create
+      - network-delete
+      - subnet-route
+      - janitor
 
 Resources:
   # Holds request.zip and the pipeline's artifacts. Whoever may write to it chooses the request.

@@ -56,6 +56,10 @@ Resources:
                   - !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:${Prefix}-egress-disable
                   - !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:${Prefix}-batch-replace
                   - !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:${Prefix}-batch-delete
+                  - !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:${Prefix}-network-create
+                  - !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:${Prefix}-network-delete
+                  - !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:${Prefix}-subnet-route
+                  - !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:${Prefix}-janitor
 
   EipAttach:
     Type: AWS::Events::Rule
@@ -144,6 +148,66 @@ Resources:
       Targets:
         - Id: start
           Arn: !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:${Prefix}-batch-delete
+          RoleArn: !GetAtt Role.Arn
+          InputPath: $.detail
+
+  NetworkCreate:
+    Type: AWS::Events::Rule
+    Properties:
+      Name: network-create
+      EventBusName: !Ref Bus
+      EventPattern:
+        source: [stepback]
+        detail-type: [Change Request]
+        detail: { workflow: [network-create] }
+      Targets:
+        - Id: start
+          Arn: !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:${Prefix}-network-create
+          RoleArn: !GetAtt Role.Arn
+          InputPath: $.detail
+
+  NetworkDelete:
+    Type: AWS::Events::Rule
+    Properties:
+      Name: network-delete
+      EventBusName: !Ref Bus
+      EventPattern:
+        source: [stepback]
+        detail-type: [Change Request]
+        detail: { workflow: [network-delete] }
+      Targets:
+        - Id: start
+          Arn: !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:${Prefix}-network-delete
+          RoleArn: !GetAtt Role.Arn
+          InputPath: $.detail
+
+  SubnetRoute:
+    Type: AWS::Events::Rule
+    Properties:
+      Name: subnet-route
+      EventBusName: !Ref Bus
+      EventPattern:
+        source: [stepback]
+        detail-type: [Change Request]
+        detail: { workflow: [subnet-route] }
+      Targets:
+        - Id: start
+          Arn: !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:${Prefix}-subnet-route
+          RoleArn: !GetAtt Role.Arn
+          InputPath: $.detail
+
+  Janitor:
+    Type: AWS::Events::Rule
+    Properties:
+      Name: janitor
+      EventBusName: !Ref Bus
+      EventPattern:
+        source: [stepback]
+        detail-type: [Change Request]
+        detail: { workflow: [janitor] }
+      Targets:
+        - Id: start
+          Arn: !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:${Prefix}-janitor
           RoleArn: !GetAtt Role.Arn
           InputPath: $.detail
 

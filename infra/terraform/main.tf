@@ -26,6 +26,11 @@ locals {
 
   # CloudFormation sees new code only under a new key.
   artifact_prefix = "${trimspace(file("${var.artifacts}/VERSION"))}-${substr(sha256(jsonencode(local.hashes)), 0, 16)}"
+
+  janitor = merge(
+    var.janitor_request == null ? {} : { JanitorRequest = jsonencode(var.janitor_request) },
+    var.janitor_schedule == null ? {} : { JanitorSchedule = var.janitor_schedule },
+  )
 }
 
 resource "aws_dynamodb_table" "ledger" {
@@ -95,7 +100,7 @@ resource "aws_cloudformation_stack" "stepback" {
   capabilities = ["CAPABILITY_NAMED_IAM"]
   tags         = var.tags
 
-  parameters = merge(var.parameters, {
+  parameters = merge(var.parameters, local.janitor, {
     Prefix         = var.prefix
     ArtifactBucket = local.bucket
     ArtifactPrefix = local.artifact_prefix

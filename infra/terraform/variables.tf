@@ -30,14 +30,31 @@ variable "architecture" {
   }
 }
 
+variable "janitor_request" {
+  description = "The scheduled janitor's request, such as { mode = \"delete\" }. By default it only reports."
+  type        = any
+  default     = null
+
+  validation {
+    condition     = var.janitor_request == null || can(keys(var.janitor_request))
+    error_message = "Give an object, without jsonencode."
+  }
+}
+
+variable "janitor_schedule" {
+  description = "When the janitor runs, as a rate(...) or a cron(...). By default twice a day."
+  type        = string
+  default     = null
+}
+
 variable "parameters" {
-  description = "The template's other parameters, such as NotificationEmail or EnableEipRelease."
+  description = "The template's other parameters, such as NotificationEmail, EnableNetworkDelete or EnableJanitor."
   type        = map(string)
   default     = {}
 
   validation {
-    condition     = length(setintersection(keys(var.parameters), ["Prefix", "ArtifactBucket", "ArtifactPrefix", "Architecture"])) == 0
-    error_message = "The module sets Prefix, ArtifactBucket, ArtifactPrefix and Architecture from its own variables."
+    condition     = length(setintersection(keys(var.parameters), ["Prefix", "ArtifactBucket", "ArtifactPrefix", "Architecture", "JanitorRequest", "JanitorSchedule"])) == 0
+    error_message = "The module sets Prefix, ArtifactBucket, ArtifactPrefix, Architecture, JanitorRequest and JanitorSchedule from its own variables."
   }
 }
 
