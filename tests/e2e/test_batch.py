@@ -22,10 +22,6 @@ def farm(account: Account) -> Farm:
     return account.add_farm()
 
 
-def resource_writes(account: Account) -> list[str]:
-    return [call.action for call in account.proxy.writes if call.is_on_resources]
-
-
 def test_a_security_group_is_added_once_and_the_name_serves_twice_more(account: Account, farm: Farm, cli: Cli) -> None:
     before, request = farm.inventory(), farm.replace(security_group_ids=farm.groups[:2])
 
@@ -35,7 +31,7 @@ def test_a_security_group_is_added_once_and_the_name_serves_twice_more(account: 
     assert report["outputs"] == {"compute_environment": name, "queues": [farm.name]}
 
     assert cli.run(request).report("unchanged")["outputs"] == report["outputs"]
-    assert resource_writes(account) == [
+    assert account.resource_writes() == [
         "createcomputeenvironment",
         "updatejobqueue",
         "updatecomputeenvironment",
@@ -79,21 +75,21 @@ def test_an_update_in_place_that_does_not_read_back_is_not_done(account: Account
 
     report = cli.run(farm.replace(max_vcpus=32)).report("rolled-back")
     assert "is not as it was set" in report["cause"]["message"]
-    assert set(resource_writes(account)) == {"updatecomputeenvironment"}
+    assert set(account.resource_writes()) == {"updatecomputeenvironment"}
     assert farm.inventory() == before
 
 
 def test_the_last_environment_of_a_queue_goes_only_with_the_queue(account: Account, farm: Farm, cli: Cli) -> None:
     [reason] = cli.run(farm.delete()).report("refused")["reasons"]
     assert f"Queue `{farm.name}` would be left without compute" in reason["message"]
-    assert resource_writes(account) == []
+    assert account.resource_writes() == []
 
     request = {**farm.delete(), "delete_queues": True}
     assert cli.run(request).report("done")["outputs"]["deleted_queues"] == [farm.name]
     assert farm.inventory() == {"environments": {}, "queues": []}
 
     cli.run(request).report("unchanged")
-    assert resource_writes(account) == [
+    assert account.resource_writes() == [
         "updatejobqueue",
         "updatecomputeenvironment",
         "deletejobqueue",

@@ -15,10 +15,6 @@ def cli(account: Account, tmp_path: Path) -> Cli:
     return direct(tmp_path, account.proxy.url)
 
 
-def resource_writes(account: Account) -> list[str]:
-    return [call.action for call in account.proxy.writes if call.is_on_resources]
-
-
 def test_an_address_with_dns_is_attached_once_and_undone(account: Account, cli: Cli) -> None:
     site = account.add_site()
     before = account.inventory()
@@ -28,7 +24,7 @@ def test_an_address_with_dns_is_attached_once_and_undone(account: Account, cli: 
     assert list(account.addresses()) == [site.assert_attached()] == [report["outputs"]["public_ip"]]
 
     cli.run(site.attach()).report("unchanged")
-    assert resource_writes(account) == ["AllocateAddress", "AssociateAddress", "ChangeResourceRecordSets"]
+    assert account.resource_writes() == ["AllocateAddress", "AssociateAddress", "ChangeResourceRecordSets"]
 
     cli("undo", report["id"], "--yes").report("done")
     assert account.inventory() == before
@@ -41,9 +37,9 @@ def test_egress_in_two_zones_is_built_once_and_undone(account: Account, cli: Cli
     report = cli.run(network.enable()).report("done")
     assert sorted(network.assert_egress()) == sorted(account.addresses())
 
-    writes = resource_writes(account)
+    writes = account.resource_writes()
     cli.run(network.enable()).report("unchanged")
-    assert resource_writes(account) == writes
+    assert account.resource_writes() == writes
 
     cli("undo", report["id"], "--yes").report("done")
     assert account.inventory() == before
@@ -57,10 +53,10 @@ def test_undo_is_refused_while_a_later_change_depends_on_the_work(account: Accou
     [gateway] = network.gateways()
     assert network.exits() == dict.fromkeys(network.private, gateway)
 
-    writes = resource_writes(account)
+    writes = account.resource_writes()
     refusal = cli("undo", first["id"], "--yes").report("refused")
     assert second["id"] in refusal["reasons"][0]["message"]
-    assert resource_writes(account) == writes
+    assert account.resource_writes() == writes
 
     cli("undo", second["id"], "--yes").report("done")
     cli("undo", first["id"], "--yes").report("done")
@@ -73,7 +69,7 @@ def test_release_removes_the_record_first_and_the_address_last(account: Account,
     cli.run(site.attach()).report("done")
 
     cli.run(site.release()).report("done")
-    assert resource_writes(account)[3:] == ["ChangeResourceRecordSets", "DisassociateAddress", "ReleaseAddress"]
+    assert account.resource_writes()[3:] == ["ChangeResourceRecordSets", "DisassociateAddress", "ReleaseAddress"]
     assert account.inventory() == before
 
 
@@ -101,7 +97,7 @@ def test_a_full_quota_refuses_before_any_write(account: Account, cli: Cli) -> No
         account.ec2.allocate_address(Domain="vpc")
 
     assert cli.run(network.enable()).report("refused")["cause"]["kind"] == "QuotaExceeded"
-    assert resource_writes(account) == []
+    assert account.resource_writes() == []
 
 
 def test_plan_creates_nothing_not_even_the_table(account: Account, cli: Cli) -> None:

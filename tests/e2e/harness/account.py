@@ -28,6 +28,10 @@ class Account:
     def client(self, service: str) -> Any:
         return client(service, self._side_door.url)
 
+    def resource_writes(self) -> list[str]:
+        """stepback's, in order."""
+        return [call.action for call in self.proxy.writes if call.is_on_resources]
+
     def addresses(self) -> dict[str, Json]:
         """By IP."""
         return {address["PublicIp"]: address for address in self.ec2.describe_addresses()["Addresses"]}
@@ -45,18 +49,26 @@ class Account:
 
     def inventory(self) -> Json:
         """All that a workflow can alter, without association ids."""
+        ec2 = self.ec2
         return {
             "addresses": {
                 ip: (one["AllocationId"], one.get("NetworkInterfaceId") or None, one.get("Tags", []))
                 for ip, one in self.addresses().items()
             },
             "gateways": sorted(self.gateways()),
+            "vpcs": sorted(one["VpcId"] for one in ec2.describe_vpcs()["Vpcs"]),
+            "subnets": sorted(one["SubnetId"] for one in ec2.describe_subnets()["Subnets"]),
+            "internet gateways": {
+                one["InternetGatewayId"]: one["Attachments"]
+                for one in ec2.describe_internet_gateways()["InternetGateways"]
+            },
+            "groups": sorted(one["GroupId"] for one in ec2.describe_security_groups()["SecurityGroups"]),
             "tables": {
                 table["RouteTableId"]: (
                     table["Routes"],
                     sorted(one.get("SubnetId", "") for one in table["Associations"]),
                 )
-                for table in self.ec2.describe_route_tables()["RouteTables"]
+                for table in ec2.describe_route_tables()["RouteTables"]
             },
             "records": {
                 zone["Id"]: self.records(zone["Id"]) for zone in self.route53.list_hosted_zones()["HostedZones"]

@@ -8,7 +8,8 @@ from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from http.client import HTTPConnection
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import parse_qs
+from urllib.parse import parse_qs, urlencode
+from xml.etree import ElementTree
 
 from .waiting import PATIENCE_SECONDS
 
@@ -118,16 +119,39 @@ class Proxy(ThreadingHTTPServer):
             return Reply(403, "text/xml", _DENIAL)
         if self._pause and call.is_on_resources:
             self._pause.hold()
-        with _one_at_a_time, closing(HTTPConnection(self._moto, timeout=PATIENCE_SECONDS)) as connection:
-            connection.request(method, path, body, {**headers, "x-moto-account-id": self._account_id})
-            response = connection.getresponse()
-            reply = Reply(response.status, response.getheader("content-type", "text/xml"), response.read())
+        with _one_at_a_time:
+            reply = self._forward(method, path, headers, self._make_up_for_moto(call, headers, body))
             if call.is_write:
                 self.writes.append(call)
                 self.after_write(call)
                 if self._pause:
                     self._pause.notice(call)
         return reply
+
+    def _forward(self, method: str, path: str, headers: dict[str, str], body: bytes) -> Reply:
+        headers = {**headers, "x-moto-account-id": self._account_id, "content-length": str(len(body))}
+        with closing(HTTPConnection(self._moto, timeout=PATIENCE_SECONDS)) as connection:
+            connection.request(method, path, body, headers)
+            response = connection.getresponse()
+            return Reply(response.status, response.getheader("content-type", "text/xml"), response.read())
+
+    def _make_up_for_moto(self, call: Call, headers: dict[str, str], body: bytes) -> bytes:
+        """Does what EC2 does and moto does not. Gives the body to send on."""
+
+        def ec2(action: str, fields: dict[str, str]) -> str:
+            query = urlencode({"Action": action, "Version": "2016-11-15", **fields})
+            return self._forward("POST", "/", headers, query.encode()).body.decode()
+
+        if call.action == "DescribeNetworkAcls":
+            # moto fails on this documented filter. Without it there are more ACLs, and stepback picks its own.
+            return body.partition(b"&Filter.1.Name=network-acl-id&")[0]
+        if call.action == "DeleteSubnet":
+            # In EC2 a subnet takes its association with it. In moto that stays, and the table can never go.
+            [subnet] = parse_qs(body.decode())["SubnetId"]
+            tables = ElementTree.fromstring(ec2("DescribeRouteTables", {}))
+            for association in tables.iterfind(f".//{{*}}item[{{*}}subnetId='{subnet}']/{{*}}routeTableAssociationId"):
+                ec2("DisassociateRouteTable", {"AssociationId": association.text or ""})
+        return body
 
 
 class _Handler(BaseHTTPRequestHandler):
