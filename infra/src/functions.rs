@@ -67,6 +67,7 @@ fn add_one(template: &mut Template, binary: &str, spec: &Spec, condition: Option
             "STEPBACK_ACTION": spec.name,
             "STEPBACK_PREFIX": reference("Prefix"),
             "STEPBACK_MANAGED_TAGS": reference("ManagedTags"),
+            "STEPBACK_APPROVAL_WORKFLOWS": reference("ApprovalWorkflows"),
         } },
     });
     template.resource(&id_of(spec), "AWS::Lambda::Function", condition, function)["DependsOn"] = json!(logs);

@@ -65,11 +65,21 @@ pub fn add(template: &mut Template) {
         "How long the functions' logs are kept.",
         json!({ "Type": "Number", "Default": 90, "AllowedValues": RETENTIONS }),
     );
-    text("NotificationEmail", "An address that hears of stuck changes.", json!({ "Default": "" }));
+    text(
+        "NotificationEmail",
+        "An address that hears of stuck changes, and of plans that wait for approval.",
+        json!({ "Default": "" }),
+    );
     text(
         "ManagedTags",
         "Tags by which other tools claim a resource: Key=value or Key, with commas between.",
         json!({ "Default": ManagedTags::DEFAULT }),
+    );
+    let names: Vec<String> = Workflow::ALL.iter().map(ToString::to_string).collect();
+    text(
+        "ApprovalWorkflows",
+        "Workflows that always wait for approval, with commas between.",
+        json!({ "Default": "", "AllowedPattern": format!("( *({}) *(,|$))*", names.join("|")) }),
     );
     text(
         "JanitorRequest",

@@ -1,7 +1,7 @@
 //! What starts recovery and the janitor, and what calls a person.
 
 use serde_json::{Value, json};
-use stepback_events::{DETAIL_TYPE, SOURCE};
+use stepback_events::{APPROVAL_DETAIL_TYPE, DETAIL_TYPE, SOURCE};
 use stepback_model::report::Outcome;
 use stepback_model::request::Workflow;
 use stepback_statemachines::StateMachine;
@@ -17,6 +17,7 @@ pub fn add(template: &mut Template) {
     add_recovery(template);
     add_janitor(template);
     add_alerts(template);
+    add_approvals(template);
 }
 
 fn status_events(detail: Value) -> Value {
@@ -107,6 +108,22 @@ fn add_alerts(template: &mut Template) {
     let failed = "Recovery has failed, so an interrupted change may stay half made. Run `stepback doctor`.";
     let machine = ("StateMachineArn", reference(&id_of(StateMachine::Recover)));
     add_alarm(template, "RecoveryAlarm", "recovery-failed", failed, ("AWS/States", "ExecutionsFailed"), machine);
+}
+
+fn add_approvals(template: &mut Template) {
+    let topic = reference("ApprovalTopic");
+    template.resource("ApprovalTopic", "AWS::SNS::Topic", None, json!({ "TopicName": here().name("approvals") }));
+    let email = json!({ "TopicArn": topic, "Protocol": "email", "Endpoint": reference("NotificationEmail") });
+    template.resource("ApprovalSubscription", "AWS::SNS::Subscription", Some("HasNotificationEmail"), email);
+    template.role("ApprovalRuleRole", None, "events", document(vec![allow(json!("sns:Publish"), topic.clone())]));
+    let rule = json!({
+        "Name": here().name("approvals"),
+        "Description": "Sends each plan that waits for approval to the topic",
+        "EventPattern": { "source": [SOURCE], "detail-type": [APPROVAL_DETAIL_TYPE], "resources": workflow_arns() },
+        "Targets": [{ "Id": "topic", "Arn": topic, "RoleArn": arn_of("ApprovalRuleRole") }],
+    });
+    template.resource("ApprovalRule", "AWS::Events::Rule", None, rule);
+    template.output("ApprovalTopic", "Hears of plans that wait for approval", topic);
 }
 
 fn add_alarm(

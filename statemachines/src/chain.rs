@@ -2,9 +2,11 @@
 
 use serde_json::{Value, json};
 use stepback_action::{Action, Spec};
+use stepback_cloudwatch::AwaitAlarms;
 use stepback_ec2::ExplainQuota;
+use stepback_model::plan::State;
 
-use crate::machine::{Machine, Stage, Step};
+use crate::machine::{Machine, Stage, Step, one};
 use crate::retry::{self, Pace};
 use crate::task::{States, catcher, choice, expression, failure, task, with};
 
@@ -61,7 +63,15 @@ pub fn forward(states: &mut States, machine: &Machine) {
         let next = stages.get(index + 1).map_or("Close".to_owned(), Stage::entry);
         match stage.step() {
             Some(step) => add_step(states, step, &stage.mark(), Place::Forward, &next),
-            None => add_verify(states, &verify, "Verify", Place::Forward, &next),
+            None => {
+                add_verify(states, &verify, "Verify", Place::Forward, "AfterVerify");
+                let watch = one::<AwaitAlarms>(State::AwaitAlarms).timing();
+                states.insert(
+                    "AfterVerify".into(),
+                    choice(&[(format!("$exists($jobs.{})", watch.state), &watch.entry())], &next),
+                );
+                add_step(states, &watch, "", Place::Forward, &next);
+            }
         }
     }
     if stages.iter().filter_map(Stage::step).any(|step| step.uses_quota && !step.is_map) {

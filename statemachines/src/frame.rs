@@ -7,16 +7,24 @@ use stepback_lifecycle::{Close, Lock, Open, Plan, RecordFailure};
 use stepback_model::report::Outcome;
 use stepback_model::request::Workflow;
 
-use crate::chain;
+use stepback_cloudwatch::InspectAlarms;
+
 use crate::machine::Machine;
 use crate::retry;
 use crate::task::{States, assign_from_payload, catcher, choice, expression, failure, task, with};
+use crate::{approval, chain};
 
 pub fn definition(workflow: Workflow, machine: &Machine) -> Value {
     let mut states = States::new();
     let first = machine.stages[0].entry();
     add_open(&mut states, workflow, json!({}));
-    let ways = [("resolve", "Resolve"), ("forward", &first), ("undo", "Undo"), ("recover", "WaitForLastWrite")];
+    let ways = [
+        ("resolve", "Resolve"),
+        ("forward", &first),
+        ("undo", "Undo"),
+        ("recover", "WaitForLastWrite"),
+        ("close", "Close"),
+    ];
     states.insert("AfterOpen".into(), switch(&ways, "Publish"));
     add_planning(&mut states, machine, &first);
     chain::forward(&mut states, machine);
@@ -31,7 +39,7 @@ pub fn machine(comment: &str, states: States) -> Value {
 }
 
 /// Goes where the function's `next` says.
-fn switch(ways: &[(&str, &str)], default: &str) -> Value {
+pub fn switch(ways: &[(&str, &str)], default: &str) -> Value {
     choice(&ways.iter().map(|(word, state)| (format!("$next = '{word}'"), *state)).collect::<Vec<_>>(), default)
 }
 
@@ -90,15 +98,29 @@ fn add_planning(states: &mut States, machine: &Machine, first: &str) {
     for (index, function) in further.iter().enumerate() {
         add(function.name, function, json!({ "facts": input() }), patient(), after(index + 1));
     }
-    let assign = assign_from_payload(&["next", "jobs", "touched", "verdict"]);
+    let assign = assign_from_payload(&["next", "jobs", "touched", "verdict", "seconds"]);
+    add("InspectAlarms", &InspectAlarms::SPEC, json!({ "facts": input() }), patient(), on_to("Plan"));
     add(
         "Plan",
         &Plan::SPEC,
         json!({ "facts": input() }),
         patient(),
-        json!({ "Assign": assign, "Output": expression("$states.result.Payload.keys"), "Next": "AfterPlan" }),
+        json!({ "Assign": assign, "Output": expression("$states.result.Payload.next = 'alarms' ? $states.input : $states.result.Payload.keys"), "Next": "AfterPlan" }),
     );
-    states.insert("AfterPlan".into(), switch(&[("forward", first), ("undo", "Undo"), ("lock", "Lock")], "Close"));
+    states.insert(
+        "AfterPlan".into(),
+        switch(
+            &[
+                ("forward", first),
+                ("undo", "Undo"),
+                ("lock", "Lock"),
+                ("alarms", "InspectAlarms"),
+                ("approval", approval::STATE),
+            ],
+            "Close",
+        ),
+    );
+    approval::add(states, "Resolve");
 }
 
 pub fn add_wait_for_last_write(states: &mut States, next: &str) {

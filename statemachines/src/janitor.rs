@@ -6,10 +6,10 @@ use stepback_janitor::{ConcludeSweep, DispatchDeletions, Judge, Survey};
 use stepback_lifecycle::Lock;
 use stepback_model::request::Workflow;
 
-use crate::frame::{self, planning_task, unclosed, with_change};
+use crate::frame::{self, planning_task, switch, unclosed, with_change};
 use crate::retry::{self, Pace};
-use crate::rounds;
-use crate::task::{States, choice, expression, task, with};
+use crate::task::{States, assign_from_payload, choice, expression, task, with};
+use crate::{approval, rounds};
 
 /// Two runs would overwrite each other's survey. No other workflow takes it.
 const LOCK: &str = "janitor:run";
@@ -21,6 +21,7 @@ pub fn definition() -> Value {
         ("$next = 'resolve' and $change.request.plan_only = true", "Judge"),
         ("$next = 'resolve'", "Lock"),
         ("$next = 'recover'", "WaitForLastWrite"),
+        ("$next = 'close'", "Close"),
     ];
     states.insert("AfterOpen".into(), choice(&ways.map(|(condition, next)| (condition.to_owned(), next)), "Publish"));
 
@@ -36,9 +37,13 @@ pub fn definition() -> Value {
     let payload = with(cursor(), json!({ "execution": expression("$states.context.Execution.Id") }));
     let judge = planning_task("Judge", &Judge::SPEC, payload, retry::not_ready(Pace::Read));
     let exit =
-        json!({ "Assign": { "verdict": expression("$states.result.Payload") }, "Output": {}, "Next": "AfterJudge" });
+        json!({ "Assign": assign_from_payload(&["next", "verdict", "seconds"]), "Output": {}, "Next": "AfterJudge" });
     states.insert("Judge".into(), with(judge, exit));
-    states.insert("AfterJudge".into(), choice(&[("$verdict = null".to_owned(), "DispatchDeletions")], "Close"));
+    states.insert(
+        "AfterJudge".into(),
+        switch(&[("forward", "DispatchDeletions"), ("approval", approval::STATE)], "Close"),
+    );
+    approval::add(&mut states, "Lock");
 
     frame::add_wait_for_last_write(&mut states, "DispatchDeletions");
     let payload = with(

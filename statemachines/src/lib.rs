@@ -1,6 +1,7 @@
 //! The state machines. Each workflow is described in one file, every step beside its undo, and
 //! `scripts/regenerate` writes the `.asl.json` files that are committed, deployed and run.
 
+mod approval;
 mod batch_delete;
 mod batch_replace;
 mod chain;
@@ -20,6 +21,7 @@ mod retry;
 mod rounds;
 mod subnet_route;
 mod task;
+mod transaction;
 
 use std::fmt;
 
@@ -38,6 +40,7 @@ pub const BINARIES: &[(&str, &[Function])] = &[
     ("stepback-batch", stepback_batch::FUNCTIONS),
     ("stepback-janitor", stepback_janitor::FUNCTIONS),
     ("stepback-cloudformation", stepback_cloudformation::FUNCTIONS),
+    ("stepback-cloudwatch", stepback_cloudwatch::FUNCTIONS),
     ("stepback-events", stepback_events::FUNCTIONS),
     ("stepback-sfn", stepback_sfn::FUNCTIONS),
 ];
@@ -81,6 +84,7 @@ impl StateMachine {
             Self::Workflow(Workflow::Janitor) => include_str!("../janitor.asl.json"),
             Self::Workflow(Workflow::EnvJoin) => include_str!("../env-join.asl.json"),
             Self::Workflow(Workflow::EnvLeave) => include_str!("../env-leave.asl.json"),
+            Self::Workflow(Workflow::Transaction) => include_str!("../transaction.asl.json"),
             Self::Resource => include_str!("../env-resource.asl.json"),
             Self::Recover => include_str!("../recover.asl.json"),
         }
@@ -88,26 +92,15 @@ impl StateMachine {
 
     /// The definition as the description gives it now.
     pub fn generate(self) -> String {
-        let workflow = match self {
-            Self::Workflow(workflow) => workflow,
-            Self::Recover => return readable_json(&recover::definition()),
-            Self::Resource => return readable_json(&environment::resource()),
-        };
-        let machine = match workflow {
-            Workflow::EipAttach => eip_attach::machine(),
-            Workflow::EipRelease => eip_release::machine(),
-            Workflow::EgressEnable => egress_enable::machine(),
-            Workflow::BatchReplace => batch_replace::machine(),
-            Workflow::BatchDelete => batch_delete::machine(),
-            Workflow::EgressDisable => egress_disable::machine(),
-            Workflow::NetworkCreate => network_create::machine(),
-            Workflow::NetworkDelete => network_delete::machine(),
-            Workflow::SubnetRoute => subnet_route::machine(),
-            Workflow::EnvJoin => environment::join(),
-            Workflow::EnvLeave => environment::leave(),
-            Workflow::Janitor => return readable_json(&janitor::definition()),
-        };
-        readable_json(&frame::definition(workflow, &machine))
+        readable_json(&match self {
+            Self::Recover => recover::definition(),
+            Self::Resource => environment::resource(),
+            Self::Workflow(workflow) => match description(workflow) {
+                Some(machine) => frame::definition(workflow, &machine),
+                None if workflow == Workflow::Janitor => janitor::definition(),
+                None => transaction::definition(),
+            },
+        })
     }
 
     /// The state machines whose executions it starts.
@@ -115,6 +108,14 @@ impl StateMachine {
         let workflows: &[Workflow] = match self {
             Self::Workflow(Workflow::Janitor) => {
                 &[Workflow::EipRelease, Workflow::NetworkDelete, Workflow::BatchDelete]
+            }
+            Self::Workflow(Workflow::Transaction) => {
+                return Workflow::ALL
+                    .iter()
+                    .copied()
+                    .filter(|step| description(*step).is_some())
+                    .map(Self::Workflow)
+                    .collect();
             }
             Self::Workflow(_) => &[],
             Self::Resource => &[Workflow::EnvJoin, Workflow::EnvLeave],
@@ -154,4 +155,22 @@ impl fmt::Display for StateMachine {
             Self::Resource => f.pad(stepback_model::place::RESOURCE_MACHINE),
         }
     }
+}
+
+/// Absent for a workflow that only starts others.
+fn description(workflow: Workflow) -> Option<machine::Machine> {
+    Some(match workflow {
+        Workflow::EipAttach => eip_attach::machine(),
+        Workflow::EipRelease => eip_release::machine(),
+        Workflow::EgressEnable => egress_enable::machine(),
+        Workflow::BatchReplace => batch_replace::machine(),
+        Workflow::BatchDelete => batch_delete::machine(),
+        Workflow::EgressDisable => egress_disable::machine(),
+        Workflow::NetworkCreate => network_create::machine(),
+        Workflow::NetworkDelete => network_delete::machine(),
+        Workflow::SubnetRoute => subnet_route::machine(),
+        Workflow::EnvJoin => environment::join(),
+        Workflow::EnvLeave => environment::leave(),
+        Workflow::Janitor | Workflow::Transaction => return None,
+    })
 }

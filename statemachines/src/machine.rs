@@ -12,10 +12,11 @@ pub struct Machine {
 }
 
 /// Which services a workflow inspects.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reads {
     Ec2,
     Ec2AndDns,
+    Ec2AndBatch,
     Batch,
     Stack,
 }
@@ -24,7 +25,7 @@ impl Reads {
     /// The functions of the states Resolve, Inspect and Verify.
     pub fn functions(self) -> [Spec; 3] {
         match self {
-            Self::Ec2 | Self::Ec2AndDns => {
+            Self::Ec2 | Self::Ec2AndDns | Self::Ec2AndBatch => {
                 [stepback_ec2::Resolve::SPEC, stepback_ec2::Inspect::SPEC, stepback_ec2::Verify::SPEC]
             }
             Self::Batch => [
@@ -44,7 +45,12 @@ impl Reads {
     pub fn further(self) -> &'static [Spec] {
         match self {
             Self::Ec2AndDns => &[stepback_route53::InspectDns::SPEC],
-            Self::Stack => &[stepback_cloudformation::PreviewStack::SPEC, stepback_ec2::InspectQuotas::SPEC],
+            Self::Ec2AndBatch => &[stepback_batch::InspectBatchUse::SPEC],
+            Self::Stack => &[
+                stepback_cloudformation::PreviewStack::SPEC,
+                stepback_cloudformation::DiscardPreview::SPEC,
+                stepback_ec2::InspectQuotas::SPEC,
+            ],
             Self::Ec2 | Self::Batch => &[],
         }
     }

@@ -15,6 +15,7 @@ pub fn machine() -> Machine {
         Stage::Waiting(one::<AwaitVacancy>(State::AwaitVacancy).timing()),
         each::<DeleteRoute>(State::DeleteRoute).undone_by([each::<CreateRoute>(State::UndoDeleteRoute)]),
         Stage::Verify,
+        Stage::Waiting(one::<AwaitVacancy>(State::AwaitVacancyAgain).timing()),
         each::<TearDownNatGateway>(State::DeleteNatGateway)
             .then::<AwaitEffects>("AwaitGatewayGone", Pace::Gateway)
             .irreversible(),
@@ -30,7 +31,7 @@ pub fn machine() -> Machine {
     ];
     Machine {
         comment: "Deletes a VPC that nothing uses, each part after those that depend on it.",
-        reads: Reads::Ec2,
+        reads: Reads::Ec2AndBatch,
         stages,
     }
 }

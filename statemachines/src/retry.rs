@@ -17,6 +17,17 @@ pub enum Pace {
     Stack,
 }
 
+const UNANSWERED: [&str; 8] = [
+    "OutcomeUnknown",
+    "Sandbox.Timedout",
+    "Runtime.ExitError",
+    "Lambda.Unknown",
+    "Lambda.ServiceException",
+    "Lambda.AWSLambdaException",
+    "Lambda.SdkClientException",
+    "Lambda.ClientExecutionTimeoutException",
+];
+
 fn retrier(errors: &[&str], interval: u32, rate: f64, cap: u32, attempts: u32) -> Value {
     let rate = if rate.fract() == 0.0 { json!(rate as u32) } else { json!(rate) };
     json!({ "ErrorEquals": errors, "IntervalSeconds": interval, "BackoffRate": rate, "MaxDelaySeconds": cap, "MaxAttempts": attempts })
@@ -63,18 +74,12 @@ pub fn crowded() -> Value {
 
 /// The function may or may not have done its work. Running it again is safe.
 pub fn unanswered() -> Value {
-    let errors = [
-        "OutcomeUnknown",
-        "States.Timeout",
-        "Sandbox.Timedout",
-        "Runtime.ExitError",
-        "Lambda.Unknown",
-        "Lambda.ServiceException",
-        "Lambda.AWSLambdaException",
-        "Lambda.SdkClientException",
-        "Lambda.ClientExecutionTimeoutException",
-    ];
-    retrier(&errors, 1, 2.0, 20, 6)
+    retrier(&[&UNANSWERED[..1], &["States.Timeout"], &UNANSWERED[1..]].concat(), 1, 2.0, 20, 6)
+}
+
+/// The same for a task whose time-out is a person's deadline.
+pub fn unanswered_by_lambda() -> Value {
+    retrier(&UNANSWERED, 1, 2.0, 20, 6)
 }
 
 /// For the states without which a change cannot end: anything but being fenced off.

@@ -31,7 +31,12 @@ fn faults(definition: &Value) -> Vec<String> {
     let mut faults = Vec::new();
     for (name, state, spec) in all.iter().filter_map(|(name, state)| Some((name, state, function_of(state)?))) {
         let mut require = |is_met: bool, what: &str| faults.extend((!is_met).then(|| format!("{name} lacks {what}")));
-        require(state["TimeoutSeconds"].as_u64() > Some(spec.timeout.0.into()), "a time-out beyond its function's");
+        let waits_for_person =
+            state["TimeoutSeconds"] == "{% $seconds %}" && state["Resource"].to_string().contains("TaskToken");
+        require(
+            waits_for_person || state["TimeoutSeconds"].as_u64() > Some(spec.timeout.0.into()),
+            "a time-out beyond its function's",
+        );
         require(spec.timeout <= Spec::LONGEST_TIMEOUT, "a function that ends before recovery writes");
         require(names(state, "Retry", "Throttled"), "a Retry");
         let Some(write) = spec.writes else { continue };

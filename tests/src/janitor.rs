@@ -376,3 +376,46 @@ fn two_gateways_of_one_vpc_go_one_after_the_other() {
         assert_eq!(Swept::by(stage, sweep(json!({}))).await.ids(Verdict::Deleted).len(), 4);
     });
 }
+
+#[test]
+fn a_vpc_keeps_its_parked_address_and_an_excluded_one_its_gateway() {
+    on_stage(async |stage| {
+        let gateway =
+            stage.done(with(enable(&[APP_A]), json!({ "expires": PAST }))).await.outputs["gateways"]["us-east-1a"]
+                .clone();
+        edit(stage, |all| drop(all.route_tables.get_mut(APP_A_TABLE).unwrap().routes.remove("0.0.0.0/0"))).await;
+        stage.done(enable(&[APP_B])).await;
+        let parked = stage.done(disable(&[APP_B])).await.outputs["kept_ips"][0].clone();
+        let parked =
+            stage.simulation.resources().addresses.iter().find(|(_, address)| parked == address.ip).unwrap().0.clone();
+        let swept = Swept::by(
+            stage,
+            sweep(json!({ "include": ["address", "nat-gateway"], "exclude": [VPC, IDLE_IP], "untagged_after": "0s" })),
+        )
+        .await;
+        swept.keeps(gateway.as_str().unwrap(), "which is excluded");
+        swept.keeps(&parked, "kept for the egress");
+        swept.keeps(IDLE_ADDRESS, "excluded");
+    });
+}
+
+#[test]
+fn use_clears_an_announcement_and_what_keeps_failing_goes_last() {
+    on_stage(async |stage| {
+        add_addresses(stage, &["2029-01-01", PAST]).await;
+        stage.set_faults(&["ec2:ReleaseAddress:deny"]);
+        for number in [0, 1, 0] {
+            assert_eq!(
+                Swept::by(stage, sweep(json!({ "max_deletions": 1 }))).await.ids(Verdict::Failed),
+                [address(number)]
+            );
+        }
+        pause(A_DAY).await;
+        let attached = stage.done(json!({ "workflow": "eip-attach", "address": address(0), "target": STANDBY })).await;
+        pause(60).await;
+        Swept::by(stage, json!({ "workflow": "janitor" })).await.keeps(&address(0), STANDBY);
+        ending(stage.amend("undo", &attached).await, Done);
+        pause(60).await;
+        assert_eq!(Swept::by(stage, sweep(json!({ "grace": "24h" }))).await.ids(Verdict::Announced), [address(0)]);
+    });
+}

@@ -288,3 +288,34 @@ fn the_wait_for_lingering_interfaces_has_a_bound_and_sees_what_comes_meanwhile()
         });
     }
 }
+
+#[test]
+fn a_network_that_is_claimed_before_the_first_deletion_is_put_back() {
+    for (key, code) in [("stepback:protect", "Protected"), ("ExpiresBy", "NotExpired")] {
+        on_stage_with(sample_account(), lagging(0), async |stage| {
+            let made = stage.done(two_tiers("lab")).await.outputs;
+            stage.done(enable(&[text(&made["subnets"]["private"])])).await;
+            let run = stage.start(with(delete("lab"), json!({ "sweep": {} })));
+            while !stage.take_calls().iter().any(|call| call.action == "ec2:DeleteRoute") {
+                tokio::time::sleep(Duration::from_millis(10)).await;
+            }
+            stage
+                .simulation
+                .edit(|all| drop(all.tags_mut(text(&made["vpc_id"])).unwrap().insert(key.into(), "never".into())));
+            assert_eq!(ending(result(&run).await, RolledBack).cause.unwrap().error.code, code);
+        });
+    }
+}
+
+#[test]
+fn an_idle_batch_environment_is_a_blocker_too() {
+    on_stage_with(batch_account(), lagging(0), async |stage| {
+        let reasons = ending(stage.run(json!({ "workflow": "network-delete", "vpc_id": VPC })).await, Refused).reasons;
+        assert!(
+            reasons
+                .iter()
+                .any(|reason| reason.message.contains("compute-environment `etl`") && reason.message.contains(APP_A)),
+            "{reasons:#?}"
+        );
+    });
+}

@@ -89,6 +89,7 @@ sweeps! {
     network_subjects::route_from_own: &[20], &[];
     stacks::join_adding: &[5], AT_EVERY_STOP;
     stacks::leave_shared: &[5], AT_EVERY_STOP;
+    transactions::example: &[5], &[];
 }
 
 /// Its one write is irreversible, so it has no undo to sweep.

@@ -40,6 +40,8 @@ pub(crate) enum Type {
 pub(crate) enum Resource {
     #[serde(rename = "arn:aws:states:::lambda:invoke")]
     Invoke,
+    #[serde(rename = "arn:aws:states:::lambda:invoke.waitForTaskToken")]
+    InvokeAndWait,
     #[serde(rename = "arn:aws:states:::states:startExecution")]
     StartExecution,
 }

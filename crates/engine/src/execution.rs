@@ -274,7 +274,7 @@ impl<'a, H: Host> Execution<'a, H> {
             object([("Execution", part("Execution")), ("StateMachine", part("StateMachine")), ("State", state.into())]);
         let mut states = object([("input", visit.bound_input.clone())]);
         if let Some((name, value)) = extra {
-            let holder = if name == "Map" { &mut context } else { &mut states };
+            let holder = if matches!(name, "Map" | "Task") { &mut context } else { &mut states };
             holder.as_object_mut().map(|fields| fields.insert(name.to_owned(), value.into()));
         }
         states.as_object_mut().map(|fields| fields.insert("context".to_owned(), context));

@@ -65,6 +65,16 @@ pub trait Host {
     /// Runs a Lambda function, and gives its payload.
     fn invoke(&self, function: &str, payload: Value) -> impl Future<Output = Result<Value, Thrown>>;
 
+    /// A token that no other task has.
+    fn task_token(&self) -> String {
+        format!("{:016x}{:016x}", self.random().to_bits(), self.random().to_bits())
+    }
+
+    /// Ends when somebody answers the token, which they may from the moment of this call. `payload` is the function's.
+    fn task_answer(&self, _token: &str, _payload: &Value) -> impl Future<Output = Result<Value, Thrown>> {
+        std::future::pending()
+    }
+
     /// Starts another execution without waiting for it. `arguments` and the result are the API's.
     fn start_execution(&self, arguments: Value) -> impl Future<Output = Result<Value, Thrown>>;
 

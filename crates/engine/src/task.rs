@@ -79,12 +79,22 @@ impl<H: Host> Execution<'_, H> {
                 value.as_u64().filter(|seconds| *seconds > 0)
             })
         });
-        let prepared = timeout.transpose().and_then(|timeout| Ok((timeout, self.arguments(visit, branch)?)));
+        let token = (state.resource == Some(Resource::InvokeAndWait)).then(|| self.host.task_token());
+        let arguments = match (&token, &state.arguments) {
+            (Some(token), Some(arguments)) => {
+                arguments.evaluate(&self.scope(visit, branch, Some(("Task", json!({ "Token": token })))))
+            }
+            _ => self.arguments(visit, branch),
+        };
+        let prepared = timeout.transpose().and_then(|timeout| Ok((timeout, arguments?)));
         let (timeout, arguments) = prepared.map_err(|thrown| self.noted(thrown, visit, branch))?;
-        let is_lambda = state.resource == Some(Resource::Invoke);
+        let (kind, resource) = match state.resource {
+            Some(Resource::Invoke) => ("lambda", "invoke"),
+            Some(Resource::InvokeAndWait) => ("lambda", "invoke.waitForTaskToken"),
+            _ => ("states", "startExecution"),
+        };
         let about = |mut details: Value| {
-            (details["resourceType"], details["resource"]) =
-                if is_lambda { (json!("lambda"), json!("invoke")) } else { (json!("states"), json!("startExecution")) };
+            (details["resourceType"], details["resource"]) = (json!(kind), json!(resource));
             details
         };
         let parameters = payload_text(&arguments, &format!("The input of task '{}'", visit.name))?;
@@ -95,13 +105,26 @@ impl<H: Host> Execution<'_, H> {
         self.emit(branch, "TaskScheduled", about(scheduled))?;
         self.emit(branch, "TaskStarted", about(json!({})))?;
         let call = async {
-            let result =
-                if is_lambda { self.invoke(arguments).await } else { self.host.start_execution(arguments).await }?;
+            let result = match &token {
+                Some(token) => {
+                    let payload = arguments["Payload"].clone();
+                    let answer = self.host.task_answer(token, &payload);
+                    let submitted = self.invoke(arguments).await?;
+                    self.emit(branch, "TaskSubmitted", about(json!({ "output": submitted.to_string() })))?;
+                    answer.await
+                }
+                None if kind == "lambda" => self.invoke(arguments).await,
+                None => self.host.start_execution(arguments).await,
+            }?;
             Ok::<_, Thrown>((payload_text(&result, &format!("The result of task '{}'", visit.name))?, result))
         };
         let timeout = Duration::from_secs(timeout.unwrap_or(DEFAULT_TIMEOUT_SECONDS));
-        match select(pin!(call), pin!(self.host.time_out(timeout))).await {
-            Either::Left((Ok((output, result)), _)) => {
+        let ending = match select(pin!(call), pin!(self.host.time_out(timeout))).await {
+            Either::Left((ending, _)) => Some(ending),
+            Either::Right(_) => None,
+        };
+        match ending {
+            Some(Ok((output, result))) => {
                 self.emit(
                     branch,
                     "TaskSucceeded",
@@ -109,8 +132,8 @@ impl<H: Host> Execution<'_, H> {
                 )?;
                 Ok(result)
             }
-            Either::Left((Err(thrown), _)) => self.emit(branch, "TaskFailed", about(thrown.details())).and(Err(thrown)),
-            Either::Right(_) => self
+            Some(Err(thrown)) => self.emit(branch, "TaskFailed", about(thrown.details())).and(Err(thrown)),
+            None => self
                 .emit(branch, "TaskTimedOut", about(json!({ "error": "States.Timeout" })))
                 .and(Err(Thrown::new("States.Timeout", ""))),
         }

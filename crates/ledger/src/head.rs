@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use stepback_model::change::Change;
 use stepback_model::error::{Cause, Error, Kind, Result};
 use stepback_model::ids::{ChangeId, LockKey};
-use stepback_model::report::{Engine, Outcome};
+use stepback_model::report::{Approval, Engine, Outcome};
 use stepback_model::request::Workflow;
 use stepback_model::time::Timestamp;
 
@@ -60,6 +60,13 @@ pub struct Head {
     pub undone_by: Option<ChangeId>,
     /// For an undo: until when DNS caches may hold an address that it releases, from other changes' records.
     pub cached_until: Option<Timestamp>,
+    /// The transaction that it is a step of, which holds its locks.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub within: Option<ChangeId>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub awaits_approval: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub approval: Option<Approval>,
 }
 
 impl Head {
@@ -90,7 +97,14 @@ impl Head {
             undoes: change.undoes.clone(),
             undone_by: None,
             cached_until: None,
+            within: change.request.common.options.within.as_ref().map(|within| within.transaction.clone()),
+            awaits_approval: false,
+            approval: None,
         }
+    }
+
+    pub fn fingerprint_of_undo(subject: &ChangeId) -> String {
+        format!("undo {subject}")
     }
 
     /// The change whose plan and journal this one works from.
@@ -107,6 +121,7 @@ impl Head {
         match (self.outcome.filter(|_| !self.is_active()), self.direction) {
             (Some(_), _) if self.abandoned => "abandoned".to_owned(),
             (Some(outcome), _) => outcome.to_string(),
+            (None, _) if self.awaits_approval => "awaiting-approval".to_owned(),
             (None, _) if self.phase == Phase::Planning => "planning".to_owned(),
             (None, Direction::Forward) => "running".to_owned(),
             (None, Direction::Backward) => "undoing".to_owned(),

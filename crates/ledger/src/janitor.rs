@@ -56,7 +56,7 @@ impl Ledger {
         self.commit(changed(old, new).into_iter().chain([Write::replace(head_key(&head.id), head)]).collect()).await
     }
 
-    pub async fn forget_sightings(&self, old: &Sightings, new: &Sightings) -> Result<()> {
+    pub async fn amend_sightings(&self, old: &Sightings, new: &Sightings) -> Result<()> {
         let writes = changed(old, new);
         if writes.is_empty() { Ok(()) } else { self.commit(writes).await }
     }

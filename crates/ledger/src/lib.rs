@@ -3,6 +3,7 @@
 //! Every item is a JSON body with a format version and a revision, and every write is conditional
 //! on the revision that was read. `docs/ledger.md` lists the items.
 
+mod approvals;
 mod changes;
 mod head;
 mod heartbeats;
@@ -16,6 +17,7 @@ mod reservations;
 mod stacks;
 mod table;
 
+pub use approvals::Proposal;
 pub use changes::Ending;
 pub use head::{Direction, Head, Phase};
 

@@ -57,16 +57,37 @@ impl Ledger {
         self.commit(writes).await
     }
 
+    /// Adds `wanted` to a transaction's locks, for one of its steps. The caller has seen that nobody else holds them.
+    pub async fn hold_within(&self, mut whole: Stored<Head>, mut step: Stored<Head>, wanted: &Locks) -> Result<()> {
+        let free = wanted.iter().filter(|(_, lock)| lock.holder.is_none());
+        let taken = |(key, lock): (&LockKey, &Stored<Lock>)| {
+            Write::at_revision(
+                item_key(key),
+                &Lock { holder: Some(whole.id.clone()), ..lock.value.clone() },
+                lock.revision,
+            )
+        };
+        let mut writes: Vec<Write> = free.map(taken).collect();
+        step.locks = wanted.keys().cloned().collect();
+        whole.locks.extend(wanted.keys().cloned());
+        writes.extend([&whole, &step].map(|head| Write::replace(head_key(&head.id), head)));
+        self.commit(writes).await
+    }
+
+    /// A transaction's step frees none, but leaves word of its writes for the next step.
     pub(crate) async fn releases(
         &self,
         head: &Head,
         unsettled_until: Option<Timestamp>,
         now: Timestamp,
     ) -> Result<Vec<Write>> {
-        let locks =
-            self.locks(&head.locks).await?.into_iter().filter(|(_, lock)| lock.holder.as_ref() == Some(&head.id));
+        let locks = self
+            .locks(&head.locks)
+            .await?
+            .into_iter()
+            .filter(|(_, lock)| lock.holder.as_ref() == Some(head.within.as_ref().unwrap_or(&head.id)));
         let release = |(key, mut lock): (LockKey, Stored<Lock>)| {
-            lock.holder = None;
+            lock.holder.clone_from(&head.within);
             lock.recent.retain(|(_, until)| *until > now);
             lock.recent.extend(unsettled_until.map(|until| (head.subject().clone(), until)));
             Write::replace(item_key(&key), &lock)

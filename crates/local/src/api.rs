@@ -118,6 +118,17 @@ impl Runner {
                 self.execution(body)?.stop(Thrown::new(text("error"), text("cause"))).await;
                 Ok(json!({ "stopDate": now }))
             }
+            "SendTaskSuccess" | "SendTaskFailure" => {
+                let text = |field: &str| body[field].as_str().unwrap_or_default();
+                let answer = match call {
+                    "SendTaskSuccess" => Ok(serde_json::from_str(required(body, "output")?)
+                        .map_err(|error| ("InvalidOutput", error.to_string()))?),
+                    _ => Err(Thrown::new(text("error"), text("cause"))),
+                };
+                self.answer_task(required(body, "taskToken")?, answer)
+                    .then(|| json!({}))
+                    .ok_or(("TaskTimedOut", "Provided task does not exist anymore".into()))
+            }
             "RedriveExecution" if self.execution(body)?.redrive().await => Ok(json!({ "redriveDate": now })),
             "RedriveExecution" => Err(("ExecutionNotRedrivable", "The execution is running, or has succeeded".into())),
             _ => Err(("UnknownOperationException", format!("The sandbox does not simulate states:{call}."))),

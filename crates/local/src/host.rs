@@ -146,6 +146,17 @@ impl Host for Local {
         self.call(function, payload).await
     }
 
+    fn task_answer(&self, token: &str, payload: &Value) -> impl Future<Output = Result<Value, Thrown>> {
+        let sent = self.runner.expect_answer(token);
+        async {
+            tokio::select! {
+            biased;
+            Ok(answer) = sent => answer,
+            answer = self.runner.decision_in_ledger(payload) => answer,
+            }
+        }
+    }
+
     async fn start_execution(&self, arguments: Value) -> Result<Value, Thrown> {
         let name = arguments["Name"].as_str().map_or_else(|| self.runner.new_name(), str::to_owned);
         let input = match &arguments["Input"] {

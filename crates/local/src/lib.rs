@@ -13,6 +13,7 @@ mod host;
 mod run;
 mod runner;
 mod simulation;
+mod tokens;
 
 pub use clock::{Pace, block_on};
 pub use run::{Ending, Run};

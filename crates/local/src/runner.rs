@@ -37,6 +37,8 @@ pub struct Runner {
     /// By ARN.
     pub(crate) machines: RefCell<BTreeMap<String, Machine>>,
     runs: RefCell<Vec<Rc<Run>>>,
+    /// Those that wait for an answer, by their token.
+    pub(crate) tasks: RefCell<BTreeMap<String, tokio::sync::oneshot::Sender<crate::Ending>>>,
     /// Stands for the installation's `PassableRoles` and its other lists. At first it allows everything.
     pub listed_arns: RefCell<Vec<String>>,
     /// Runs every function a second time, as a retry after a lost answer would.
@@ -48,17 +50,22 @@ pub struct Runner {
 impl Runner {
     /// Its functions call the real account that `config` leads to.
     pub fn direct(config: &SdkConfig, place: Place) -> Rc<Self> {
-        Self::new(config, place, None)
+        let settings = Settings::new(Engine::Direct, &place.prefix);
+        Self::new(config, place, settings, None)
     }
 
     /// Its functions call the sandbox, each within the IAM policy that it would have on Lambda.
     pub fn simulated(simulation: &Simulation, prefix: &str) -> Rc<Self> {
-        simulation.with_account(|account| account.ensure_table(&stepback_ledger::table_name(prefix), "pk", "sk"));
-        Self::new(&simulation.sdk_config(), simulation.place(prefix), Some(simulation.clone()))
+        Self::simulated_with(simulation, Settings::new(Engine::Sandbox, prefix))
     }
 
-    fn new(config: &SdkConfig, place: Place, simulation: Option<Simulation>) -> Rc<Self> {
-        let engine = if simulation.is_some() { Engine::Sandbox } else { Engine::Direct };
+    pub fn simulated_with(simulation: &Simulation, settings: Settings) -> Rc<Self> {
+        let prefix = &settings.prefix;
+        simulation.with_account(|account| account.ensure_table(&stepback_ledger::table_name(prefix), "pk", "sk"));
+        Self::new(&simulation.sdk_config(), simulation.place(prefix), settings, Some(simulation.clone()))
+    }
+
+    fn new(config: &SdkConfig, place: Place, settings: Settings, simulation: Option<Simulation>) -> Rc<Self> {
         let machines = StateMachine::all().map(|machine| {
             let text = machine.definition().replace(PREFIX_PLACEHOLDER, &place.prefix);
             (place.state_machine_arn(machine), Machine { text, parsed: None })
@@ -66,12 +73,13 @@ impl Runner {
         let random =
             simulation.as_ref().map_or_else(fastrand::Rng::new, |simulation| fastrand::Rng::with_seed(simulation.seed));
         Rc::new(Self {
-            cx: Context::new(config, Settings::new(engine, &place.prefix)),
+            cx: Context::new(config, settings),
             machines: RefCell::new(machines.collect()),
             place,
             simulation,
             random: random.into(),
             runs: RefCell::default(),
+            tasks: RefCell::default(),
             listed_arns: vec!["*".to_owned()].into(),
             repeats_functions: Cell::new(false),
             sends_status_events: Cell::new(false),

@@ -20,6 +20,9 @@ pub struct Change {
     pub region: String,
     pub started_at: Timestamp,
     pub request: Request,
+    /// Set once a person has approved its plan.
+    #[serde(default)]
+    pub approval: Option<crate::report::Approval>,
 }
 
 impl Change {

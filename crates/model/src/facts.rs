@@ -17,7 +17,11 @@ use crate::time::Timestamp;
 
 pub const DEFAULT_ROUTE: &str = "0.0.0.0/0";
 
+/// The alarms that exist, each with its reason if it is firing.
+pub type Alarms = std::collections::BTreeMap<String, Option<String>>;
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Facts {
     pub addresses: Vec<Address>,
     pub gateways: Vec<Gateway>,
@@ -37,6 +41,8 @@ pub struct Facts {
     pub inventory: Option<crate::inventory::Inventory>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub stack: Option<crate::stack::StackFacts>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub alarms: Option<Alarms>,
     /// The zones that can take a subnet.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub zones: Vec<Zone>,

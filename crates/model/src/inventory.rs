@@ -46,6 +46,7 @@ pub struct Item {
     /// The account that owns a VPC or a gateway, or the service that owns an address.
     #[serde(default, skip_serializing_if = "is_usual")]
     pub owner: Option<String>,
+    /// A VPC's block, or an address's IP.
     #[serde(default, skip_serializing_if = "is_usual")]
     pub cidr: Option<String>,
     /// In words: who has an interface or an address, or what runs in Batch.

@@ -39,12 +39,15 @@ pub struct Receipt {
     /// Why work that others did for this step came to nothing.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub failure: Option<Error>,
-    /// A stack's, once it has settled.
+    /// A stack's once it has settled, or a transaction's step's.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub outputs: Option<BTreeMap<String, Option<String>>>,
+    pub outputs: Option<serde_json::Value>,
     /// For the result.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
+    /// Identifies the request of a change that a transaction has started.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub warning: Option<String>,
+    pub voucher: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -133,12 +136,29 @@ impl Journal {
     /// How the account differs from before the change.
     pub fn net_effects(&self) -> Vec<Effect> {
         // An undo finds this change's creations by tag, also those whose create never answered.
-        let undos = || self.0.values().filter(|entry| entry.undoes.is_some());
-        let found = undos().flat_map(|entry| &entry.effects).filter(|effect| effect.deletes());
+        let found = self
+            .0
+            .values()
+            .filter(|entry| entry.undoes.is_some())
+            .flat_map(|entry| &entry.effects)
+            .filter(|effect| effect.deletes());
         let found = found.map(|effect| effect.slot.clone().set(None, effect.before.clone()));
-        let was_searched = |key: &StepKey| undos().any(|entry| entry.undoes.as_ref() == Some(key));
-        let written = self.written(|_| true).filter(|(key, effect)| effect.slot.id != UNKNOWN_ID || !was_searched(key));
-        fold(found.chain(written.map(|(_, effect)| effect)))
+        fold(found.chain(self.known(|_| true)))
+    }
+
+    /// What the steps alone have done.
+    pub fn forward_effects(&self) -> Vec<Effect> {
+        fold(self.known(|entry| entry.undoes.is_none()))
+    }
+
+    /// Without the unanswered creates that an undo has looked for.
+    fn known(&self, wanted: impl Fn(&Entry) -> bool) -> impl Iterator<Item = Effect> {
+        let was_searched = |key: &StepKey| {
+            self.0.values().any(|entry| entry.undoes.as_ref() == Some(key) && entry.receipt.voucher.is_none())
+        };
+        self.written(wanted)
+            .filter(move |(key, effect)| effect.slot.id != UNKNOWN_ID || !was_searched(key))
+            .map(|(_, effect)| effect)
     }
 
     /// What the undos alone have done.
@@ -165,10 +185,9 @@ impl Journal {
             self.0.iter().filter(|(_, entry)| entry.status != Status::Void && wanted(entry)).collect();
         entries.sort_by_key(|(_, entry)| (entry.undoes.is_some(), entry.sequence));
         entries.into_iter().flat_map(|(key, entry)| {
-            entry
-                .effects
-                .iter()
-                .map(move |effect| (key, Effect { uncertain: entry.status == Status::Unknown, ..effect.clone() }))
+            entry.effects.iter().map(move |effect| {
+                (key, Effect { uncertain: effect.uncertain || entry.status == Status::Unknown, ..effect.clone() })
+            })
         })
     }
 }

@@ -16,7 +16,7 @@ use crate::journal::Journal;
 use crate::network_op::{
     Attachment, AwaitVacancy, CreateInternetGateway, CreateSubnet, CreateVpc, DeletePart, EnableDns, RevokeRules,
 };
-use crate::request::Holders;
+use crate::request::{Holders, RollbackAlarms};
 use crate::stack::UpdateStack;
 use crate::tags::Tags;
 use crate::time::{Expiry, Timestamp};
@@ -188,6 +188,14 @@ pub struct AwaitCaches {
     pub not_before: Option<Timestamp>,
 }
 
+/// One step of a transaction, whose request has the rest.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RunStep {
+    pub name: String,
+    /// Set if this step and all before it could be planned in advance.
+    pub plan_digest: Option<String>,
+}
+
 impl Op {
     /// Whether it only tidies up after a lost reply. Plans do not show such steps.
     pub fn removes_twins(&self) -> bool {
@@ -251,5 +259,7 @@ ops!(
     DeletePart,
     RevokeRules,
     AwaitVacancy,
-    UpdateStack
+    UpdateStack,
+    RollbackAlarms,
+    RunStep
 );

@@ -99,6 +99,8 @@ pub enum State {
     UndoCreateInternetGateway,
     UndoAttachInternetGateway,
     AwaitVacancy,
+    /// The same once more, where time has passed since.
+    AwaitVacancyAgain,
     RevokeIngress,
     RevokeEgress,
     DeleteSubnet,
@@ -113,6 +115,10 @@ pub enum State {
     /// An update that removes a resource.
     ShrinkStack,
     UndoUpdateStack,
+
+    AwaitAlarms,
+    RunStep,
+    UndoRunStep,
 }
 
 /// One thing for one action to do.
@@ -305,7 +311,7 @@ fn fill_in(value: &Value, journal: &Journal) -> Value {
             Some((name, key)) if name == "made_by" => receipt(key).and_then(|receipt| receipt.id.clone()).into(),
             Some((name, key)) if name == "ip_of" => receipt(key).and_then(|receipt| receipt.ip.clone()).into(),
             Some((name, key)) if name == "outputs_of" => {
-                serde_json::json!(receipt(key).and_then(|receipt| receipt.outputs.clone()).unwrap_or_default())
+                receipt(key).and_then(|receipt| receipt.outputs.clone()).unwrap_or_else(|| serde_json::json!({}))
             }
             _ => fields.iter().map(|(name, value)| (name.clone(), fill_in(value, journal))).collect(),
         },

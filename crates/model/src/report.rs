@@ -83,6 +83,37 @@ impl Engine {
     }
 }
 
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Approval {
+    /// As the approver's own command gave it. CloudTrail has the proof.
+    pub by: String,
+    pub at: Timestamp,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Decision {
+    pub is_approved: bool,
+    pub by: String,
+    pub at: Timestamp,
+    /// Why it is rejected.
+    pub reason: Option<String>,
+}
+
+impl Decision {
+    /// The task's output, or its error.
+    pub fn answer(&self) -> Result<Approval, Error> {
+        if self.is_approved {
+            return Ok(Approval { by: self.by.clone(), at: self.at });
+        }
+        let message = format!(
+            "{} rejected the plan{}",
+            self.by,
+            self.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default()
+        );
+        Err(Error::conflict("Rejected", message).hint("Talk it over before you run the request again"))
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Report {
     pub schema: u32,
@@ -114,6 +145,11 @@ pub struct Report {
     pub undoes: Option<ChangeId>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub plan: Option<PlanView>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub approval: Option<Approval>,
+    /// The transaction that this change is a step of.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub within: Option<ChangeId>,
     /// The full length of each list that was cut short. The ledger has them whole.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub counts: BTreeMap<String, usize>,
@@ -146,6 +182,8 @@ impl Report {
             abandoned: false,
             undoes: None,
             plan: None,
+            approval: None,
+            within: None,
             counts: BTreeMap::new(),
         }
     }

@@ -3,15 +3,49 @@
 use std::collections::BTreeMap;
 
 use stepback_model::facts::DEFAULT_ROUTE;
-use stepback_model::request::{AddressSelector, EgressDisable, EgressEnable, EipAttach, Gateways, Goal};
+use stepback_model::report::Report;
+use stepback_model::request::{
+    AddressSelector, EgressDisable, EgressEnable, EipAttach, Gateways, Goal, Placeholder, Request,
+};
 use stepback_model::tags;
 use stepback_sandbox::resources::{Address, GatewayState, Resources};
 
 use crate::network;
 
 /// Each way in which `after` falls short.
-pub fn shortfalls(goal: &Goal, before: &Resources, after: &Resources) -> Vec<String> {
-    let mut found = match goal {
+pub fn shortfalls(goals: &[Goal], before: &Resources, after: &Resources) -> Vec<String> {
+    // A later step may be there to alter what an earlier one has done.
+    let may_alter = |later: &Goal, earlier: &Goal| match later {
+        Goal::EipRelease(_) => matches!(earlier, Goal::EipAttach(_)),
+        Goal::EipAttach(later) => {
+            matches!(earlier, Goal::EipAttach(earlier) if earlier.address == later.address || earlier.target == later.target)
+        }
+        Goal::NetworkDelete(_) | Goal::SubnetRoute(_) | Goal::EgressDisable(_) => {
+            !earlier.subnets().is_empty() || matches!(earlier, Goal::NetworkCreate(_))
+        }
+        Goal::EnvJoin(_) | Goal::EnvLeave(_) => earlier.stack() == later.stack(),
+        _ => !earlier.environments().is_empty() && !later.environments().is_empty(),
+    };
+    let lasting =
+        goals.iter().enumerate().filter(|(index, goal)| !goals[index + 1..].iter().any(|later| may_alter(later, goal)));
+    lasting
+        .flat_map(|(_, goal)| own_shortfalls(goal, before, after))
+        .chain(side_effects(goals, before, after))
+        .collect()
+}
+
+/// A transaction's steps, as far as the outputs that it claims tell them. Any other request is its own one step.
+pub fn steps(goal: &Goal, report: Option<&Report>) -> Vec<Goal> {
+    let Goal::Transaction(transaction) = goal else { return vec![goal.clone()] };
+    let whole = Request { goal: goal.clone(), common: Default::default() };
+    let resolve = |placeholder: &Placeholder| {
+        report.and_then(|report| placeholder.find(&report.outputs[&placeholder.step])).cloned().ok_or_else(String::new)
+    };
+    transaction.steps.iter().filter_map(|step| Some(step.request(&whole, resolve).ok()?.goal)).collect()
+}
+
+fn own_shortfalls(goal: &Goal, before: &Resources, after: &Resources) -> Vec<String> {
+    match goal {
         Goal::EipAttach(goal) => attach(goal, after).into_iter().collect(),
         Goal::EipRelease(goal) => {
             named(after, &goal.address).iter().map(|address| format!("{} is still allocated", address.ip)).collect()
@@ -31,11 +65,17 @@ pub fn shortfalls(goal: &Goal, before: &Resources, after: &Resources) -> Vec<Str
         Goal::SubnetRoute(goal) => network::route_shortfalls(goal, after),
         Goal::EnvJoin(_) | Goal::EnvLeave(_) => crate::stack::shortfalls(goal, before, after),
         // It promises to delete nothing that should stay, and not that any one thing goes.
-        Goal::Janitor(_) => Vec::new(),
+        Goal::Janitor(_) | Goal::Transaction(_) => Vec::new(),
+    }
+}
+
+fn side_effects(goals: &[Goal], before: &Resources, after: &Resources) -> Vec<String> {
+    let mut found = Vec::new();
+    let is_moved = |subnet: &str| {
+        goals.iter().any(|goal| matches!(goal, Goal::SubnetRoute(goal) if goal.subnet_id.as_str() == subnet))
     };
-    let is_moved = |subnet: &str| matches!(goal, Goal::SubnetRoute(goal) if goal.subnet_id.as_str() == subnet);
     for subnet in before.subnets.keys().filter(|subnet| after.subnets.contains_key(*subnet) && !is_moved(subnet)) {
-        let is_named = goal.subnets().iter().any(|named| named.as_str() == subnet);
+        let is_named = goals.iter().flat_map(Goal::subnets).any(|named| named.as_str() == subnet);
         let others = |all| {
             routes_of(all, subnet).into_iter().filter(|(to, _)| !is_named || to != DEFAULT_ROUTE).collect::<Vec<_>>()
         };

@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use stepback_model::effect::{Effect, UNKNOWN_ID};
+use stepback_model::error::Cause;
 use stepback_model::report::{Outcome, Report};
-use stepback_model::request::Goal;
+use stepback_model::request::{Goal, Workflow};
 use stepback_sandbox::resources::Resources;
 use stepback_sandbox::{Call, Trouble};
 
@@ -38,14 +39,15 @@ impl fmt::Display for Violation {
 }
 
 pub fn check(goal: &Goal, seen: &Observation) -> Vec<Violation> {
+    let steps = &goal::steps(goal, seen.report.as_ref());
     let checks = [
-        (Promise::AllOrNothing, all_or_nothing(goal, seen)),
-        (Promise::NoLeak, leaks(goal, seen)),
+        (Promise::AllOrNothing, all_or_nothing(goal, steps, seen)),
+        (Promise::NoLeak, leaks(steps, seen)),
         (Promise::UndoOwnWork, trespasses(goal, seen)),
         (Promise::RefuseBeforeWriting, late_refusal(seen)),
         (
             Promise::ServiceStaysUp,
-            if matches!(goal, Goal::BatchDelete(_) | Goal::QueueDelete(_)) {
+            if steps.iter().any(|goal| matches!(goal, Goal::BatchDelete(_) | Goal::QueueDelete(_))) {
                 Vec::new()
             } else {
                 crate::batch::rejected_jobs(&seen.settled.batch)
@@ -111,7 +113,13 @@ fn is_listed<'a>(seen: &Observation, difference: &Difference, mut effects: impl 
     })
 }
 
-fn all_or_nothing(goal: &Goal, seen: &Observation) -> Vec<String> {
+fn all_or_nothing(goal: &Goal, steps: &[Goal], seen: &Observation) -> Vec<String> {
+    let shortfalls = || match goal {
+        Goal::Transaction(whole) if whole.steps.len() != steps.len() => {
+            vec!["the outputs do not fill in every step".to_owned()]
+        }
+        _ => goal::shortfalls(steps, &seen.before, &seen.at_end),
+    };
     let wrote = || writes(&seen.calls).map(|(call, _)| format!("{} wrote", call.action)).collect::<Vec<_>>();
     let unlisted = |after: &Resources, effects: &[&Vec<Effect>]| -> Vec<String> {
         let missing = own_differences(seen, after)
@@ -121,12 +129,10 @@ fn all_or_nothing(goal: &Goal, seen: &Observation) -> Vec<String> {
     };
     let Some(report) = &seen.report else { return wrote() };
     match report.outcome {
-        Outcome::Done => [
-            goal::shortfalls(goal, &seen.before, &seen.at_end),
-            unlisted(&seen.settled, &[&report.created, &report.changed, &report.deleted]),
-        ]
-        .concat(),
-        Outcome::Unchanged => [goal::shortfalls(goal, &seen.before, &seen.at_end), wrote()].concat(),
+        Outcome::Done => {
+            [shortfalls(), unlisted(&seen.settled, &[&report.created, &report.changed, &report.deleted])].concat()
+        }
+        Outcome::Unchanged => [shortfalls(), wrote()].concat(),
         Outcome::Invalid | Outcome::Refused => wrote(),
         Outcome::Planned => seen
             .calls
@@ -158,11 +164,11 @@ fn is_declared_loss(seen: &Observation, report: &Report, difference: &Difference
     })
 }
 
-fn leaks(goal: &Goal, seen: &Observation) -> Vec<String> {
+fn leaks(steps: &[Goal], seen: &Observation) -> Vec<String> {
     let all = &seen.settled;
     let is_in_use = |id: &String| {
         all.addresses.get(id).is_some_and(|address| address.association.is_some())
-            || network::is_wanted(goal, all, id)
+            || steps.iter().any(|goal| network::is_wanted(goal, all, id))
             || stack::is_owned(all, id)
             || all.batch.queues.values().any(|queue| queue.uses(id))
             || all.route_tables.get(id).is_some_and(|table| !table.associations.is_empty())
@@ -177,16 +183,16 @@ fn leaks(goal: &Goal, seen: &Observation) -> Vec<String> {
 
 fn trespasses(goal: &Goal, seen: &Observation) -> Vec<String> {
     let was_rolled_back = seen.report.as_ref().is_some_and(|report| report.outcome == Outcome::RolledBack);
-    let may_delete = matches!(
-        goal,
-        Goal::EipRelease(_)
-            | Goal::EgressDisable(_)
-            | Goal::BatchReplace(_)
-            | Goal::BatchDelete(_)
-            | Goal::QueueDelete(_)
-            | Goal::NetworkDelete(_)
-            | Goal::Janitor(_)
-    ) && !was_rolled_back;
+    let last = if let Goal::Transaction(whole) = goal {
+        whole.steps.last().map(|step| step.workflow)
+    } else {
+        Some(goal.workflow())
+    };
+    let deletes = |workflow: Workflow| {
+        workflow.is_irreversible()
+            || matches!(workflow, Workflow::EgressDisable | Workflow::BatchReplace | Workflow::Janitor)
+    };
+    let may_delete = last.is_some_and(deletes) && !was_rolled_back;
     let mut found = Vec::new();
     for (call, made) in writes(&seen.calls) {
         for difference in made {
@@ -213,8 +219,9 @@ fn late_refusal(seen: &Observation) -> Vec<String> {
         .report
         .iter()
         .filter(|report| !was_disturbed && matches!(report.outcome, Outcome::RolledBack | Outcome::Stuck));
-    // No read tells how long a job will run.
-    let failed = failed.filter(|report| report.cause.as_ref().is_none_or(|cause| cause.error.code != "DrainTimeout"));
+    // No read tells how long a job will run, or what a step will find once earlier ones have run.
+    let is_unforeseeable = |cause: &Cause| cause.error.code == "DrainTimeout" || cause.step.ends_with("/Plan");
+    let failed = failed.filter(|report| !report.cause.as_ref().is_some_and(is_unforeseeable));
     failed.map(|report| format!("it wrote before it failed with {:?}", report.cause)).collect()
 }
 

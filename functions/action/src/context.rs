@@ -9,6 +9,7 @@ use aws_config::timeout::TimeoutConfig;
 use aws_config::{AppName, BehaviorVersion, ConfigLoader, SdkConfig};
 use stepback_ledger::Ledger;
 use stepback_model::report::Engine;
+use stepback_model::request::Workflow;
 use stepback_model::tags::ManagedTags;
 use stepback_model::time::Timestamp;
 
@@ -23,12 +24,17 @@ pub struct Settings {
     pub engine: Engine,
     pub prefix: String,
     pub managed_tags: ManagedTags,
+    /// The workflows that always need approval.
+    pub approval_for: Vec<Workflow>,
 }
 
 impl Settings {
     pub fn new(engine: Engine, prefix: &str) -> Self {
         let managed = std::env::var("STEPBACK_MANAGED_TAGS").unwrap_or_else(|_| ManagedTags::DEFAULT.to_owned());
-        Self { engine, prefix: prefix.to_owned(), managed_tags: ManagedTags::parse(&managed) }
+        let demanded =
+            std::env::var("STEPBACK_APPROVAL_WORKFLOWS").ok().filter(|_| engine != Engine::Direct).unwrap_or_default();
+        let approval_for = demanded.split(',').filter_map(|name| name.trim().parse().ok()).collect();
+        Self { engine, prefix: prefix.to_owned(), managed_tags: ManagedTags::parse(&managed), approval_for }
     }
 }
 

@@ -17,4 +17,4 @@ pub use round::{Child, Round, RoundInput, Unstarted};
 pub use timer::Pause;
 pub use turn::{JobInput, Progress, Turn};
 pub use verify::{ChangeInput, verify};
-pub use write::{Look, Record, Write, check_unprotected};
+pub use write::{Look, Record, Write};

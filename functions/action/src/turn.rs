@@ -142,6 +142,21 @@ impl<'a> Turn<'a> {
         reference.resolve(&self.journal).ok_or_else(unmade)
     }
 
+    /// The last look at the tags before a deletion. The plan's may have been long ago.
+    pub fn check_deletable(&self, id: impl std::fmt::Display, marks: &Marks) -> Result<()> {
+        if marks.protected {
+            return Err(Error::conflict("Protected", format!("`{id}` is tagged `stepback:protect`"))
+                .hint("Take the tag off, if it really should go"));
+        }
+        let sweep = self.change.request.common.sweep.as_ref().filter(|_| self.journal.point_of_no_return().is_none());
+        match marks.check_expired(self.began) {
+            Err(why) if sweep.is_some_and(|sweep| sweep.expires_by != marks.expires_by()) => {
+                Err(Error::conflict("NotExpired", format!("`{id}` now {why}")).hint("Nothing to do: it stays"))
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// The same for every try of one attempt to create something.
     pub fn client_token(&self) -> String {
         let generation = self.entry().map_or(0, |entry| entry.generation);

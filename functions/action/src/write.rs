@@ -139,11 +139,3 @@ async fn attempt<W: Write>(turn: &mut Turn<'_>, op: &W::Op, call: W::Call, mut r
     }
     Err(error)
 }
-
-pub fn check_unprotected(id: impl std::fmt::Display, marks: &stepback_model::tags::Marks) -> Result<()> {
-    if marks.protected {
-        return Err(Error::conflict("Protected", format!("`{id}` is tagged `stepback:protect`"))
-            .hint("Take the tag off, if it really should go"));
-    }
-    Ok(())
-}

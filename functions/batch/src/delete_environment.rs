@@ -1,6 +1,6 @@
 //! Deletes an environment that is disabled, in no queue, and without tasks.
 
-use stepback_action::{Look, Record, Spec, Turn, Write, check_unprotected};
+use stepback_action::{Look, Record, Spec, Turn, Write};
 use stepback_aws::Classify;
 use stepback_model::batch::{Environment, Status, Switch};
 use stepback_model::batch_op;
@@ -28,7 +28,7 @@ impl Write for DeleteEnvironment {
         let Some(environment) = found.filter(|found| found.standing.status != Status::Deleting) else {
             return Ok(Look::Holds(vec![effect]));
         };
-        check_unprotected(name, &environment.standing.marks)?;
+        turn.check_deletable(name, &environment.standing.marks)?;
         read::check_settled(name, &environment.standing)?;
         Ok(if let Some(queue) = all.queues_of(name).next() {
             read::check_settled(&queue.name, &queue.standing)?;

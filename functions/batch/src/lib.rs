@@ -23,13 +23,14 @@ pub use inspect::{InspectBatch, ResolveBatch, VerifyBatch};
 pub use queue_order::SetQueueOrder;
 pub use queue_state::{DeleteQueue, SwitchQueue};
 use stepback_action::Function;
-pub use survey::{SURVEY_PERMISSIONS, survey};
+pub use survey::{InspectBatchUse, SURVEY_PERMISSIONS, survey};
 pub use switch_environment::SwitchEnvironment;
 pub use update_environment::UpdateEnvironment;
 
 pub const FUNCTIONS: &[Function] = &[
     Function::of::<ResolveBatch>(),
     Function::of::<InspectBatch>(),
+    Function::of::<InspectBatchUse>(),
     Function::of::<CreateEnvironment>(),
     Function::of::<UpdateEnvironment>(),
     Function::of::<SwitchEnvironment>(),

@@ -1,7 +1,7 @@
 //! Enables, disables and deletes job queues.
 
 use aws_sdk_batch::types::JqState;
-use stepback_action::{Look, Record, Spec, Turn, Write, check_unprotected};
+use stepback_action::{Look, Record, Spec, Turn, Write};
 use stepback_aws::Classify;
 use stepback_model::batch::{Queue, Status, Switch};
 use stepback_model::batch_op;
@@ -65,7 +65,7 @@ impl Write for DeleteQueue {
         if queue.standing.state == Switch::Enabled {
             return Ok(Look::Drifted(format!("Queue `{name}` is enabled")));
         } else if op.made_by.is_none() {
-            check_unprotected(name, &queue.standing.marks)?;
+            turn.check_deletable(name, &queue.standing.marks)?;
             let jobs = read::jobs(turn.cx, name).await?;
             if jobs.running + jobs.waiting > 0 {
                 return Ok(Look::Drifted(format!("Queue `{name}` has {jobs}, which deleting it would end")));

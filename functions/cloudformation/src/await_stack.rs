@@ -62,10 +62,10 @@ impl Action for AwaitStack {
                 return Err(Error::conflict("MissingOutput", message)
                     .hint("Its condition does not hold: see whether `uses` lacks a list"));
             }
-            entry.receipt.warning = Some(message);
+            entry.receipt.warnings.push(message);
         }
         entry.receipt.outputs =
-            Some(op.outputs.iter().map(|name| (name.clone(), stack.outputs.get(name).cloned())).collect());
+            Some(op.outputs.iter().map(|name| (name.clone(), serde_json::json!(stack.outputs.get(name)))).collect());
         turn.enter(entry).await.map(|()| Progress::Done)
     }
 }

@@ -8,6 +8,7 @@ use stepback_action::Context;
 use stepback_aws::{Classify, present, unless_code};
 use stepback_model::change::Change;
 use stepback_model::error::{Error, Result};
+use stepback_model::ids::StackName;
 use stepback_model::stack::{Edit, Fate, Preview, ResourceChange};
 use stepback_model::text::sha256;
 
@@ -56,16 +57,6 @@ impl<'a> ChangeSet<'a> {
         self.describe().await?.ok_or_else(|| self.pending())
     }
 
-    pub async fn delete(&self) -> Result<()> {
-        let reply = cloudformation(self.cx)
-            .delete_change_set()
-            .stack_name(&self.stack.id)
-            .change_set_name(&self.name)
-            .send()
-            .await;
-        unless_code(reply.classify(), "ChangeSetNotFound").map(drop).map_err(by_message)
-    }
-
     fn pending(&self) -> Error {
         Error::not_ready(format!("CloudFormation is working out the change set for `{}`", self.stack.id.short()))
     }
@@ -100,6 +91,11 @@ impl<'a> ChangeSet<'a> {
         changes.sort_by(|a, b| a.path.cmp(&b.path));
         Ok(Some(Preview::Changes(changes)))
     }
+}
+
+pub async fn delete(cx: &Context, stack: &StackName, name: &str) -> Result<()> {
+    let reply = cloudformation(cx).delete_change_set().stack_name(stack).change_set_name(name).send().await;
+    unless_code(reply.classify(), "ChangeSetNotFound").map(drop).map_err(by_message)
 }
 
 fn convert(path: &str, change: &types::ResourceChange) -> ResourceChange {

@@ -24,6 +24,7 @@ use crate::read::{self, Stack};
 pub struct ResolveStack;
 pub struct InspectStack;
 pub struct PreviewStack;
+pub struct DiscardPreview;
 pub struct VerifyStack;
 
 fn name_of(change: &Change) -> Result<&StackName> {
@@ -41,6 +42,7 @@ fn bare_facts(stack: &Stack) -> StackFacts {
         has_language_extensions: false,
         reckoning: Reckoning::default(),
         preview: None,
+        change_set: None,
     }
 }
 
@@ -132,17 +134,14 @@ pub struct FactsInput {
 }
 
 impl Action for PreviewStack {
-    const SPEC: Spec = Spec::new(
-        "PreviewStack",
-        "Asks CloudFormation what the update would do, with a change set that it deletes again",
-    )
-    .needs(&[
-        read::PERMISSIONS,
-        read::TEMPLATE_PERMISSIONS,
-        change_set::PERMISSIONS,
-        &["cloudformation:ListStackResources"],
-    ])
-    .slow();
+    const SPEC: Spec = Spec::new("PreviewStack", "Asks CloudFormation what the update would do, with a change set")
+        .needs(&[
+            read::PERMISSIONS,
+            read::TEMPLATE_PERMISSIONS,
+            change_set::PERMISSIONS,
+            &["cloudformation:ListStackResources"],
+        ])
+        .slow();
     type Input = FactsInput;
     type Output = Facts;
 
@@ -158,14 +157,29 @@ impl Action for PreviewStack {
         if let Preview::Changes(changes) = &mut preview {
             explain(cx, &stack, &read::outline(cx, &stack.id).await?, changes).await?;
         }
-        set.delete().await?;
+
         // Somebody else may have joined or left while CloudFormation was at it.
         known
             .parameters
             .0
             .iter_mut()
             .for_each(|(name, value)| value.clone_from(stack.parameters.0.get(name).unwrap_or(&String::new())));
-        known.preview = Some(preview);
+        (known.preview, known.change_set) = (Some(preview), Some(set.name));
+        Ok(facts)
+    }
+}
+
+impl Action for DiscardPreview {
+    const SPEC: Spec = Spec::new("DiscardPreview", "Deletes that change set")
+        .needs(&[&["cloudformation:DeleteChangeSet"]])
+        .ledger(LedgerAccess::None);
+    type Input = FactsInput;
+    type Output = Facts;
+
+    async fn run(cx: &Context, FactsInput { facts, .. }: FactsInput) -> Result<Facts> {
+        if let Some(StackFacts { id, change_set: Some(name), .. }) = &facts.stack {
+            change_set::delete(cx, id, name).await?;
+        }
         Ok(facts)
     }
 }

@@ -9,7 +9,7 @@ mod resource;
 mod update_stack;
 
 pub use await_stack::AwaitStack;
-pub use inspect::{InspectStack, PreviewStack, ResolveStack, VerifyStack};
+pub use inspect::{DiscardPreview, InspectStack, PreviewStack, ResolveStack, VerifyStack};
 pub use resource::{AnswerResource, EnvironmentResource};
 use stepback_action::{Context, Function};
 pub use update_stack::UpdateStack;
@@ -18,6 +18,7 @@ pub const FUNCTIONS: &[Function] = &[
     Function::of::<ResolveStack>(),
     Function::of::<InspectStack>(),
     Function::of::<PreviewStack>(),
+    Function::of::<DiscardPreview>(),
     Function::of::<UpdateStack>(),
     Function::of::<AwaitStack>(),
     Function::of::<VerifyStack>(),

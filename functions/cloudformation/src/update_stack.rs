@@ -79,7 +79,7 @@ impl Write for UpdateStack {
         );
         let forbidden = preview.changes().iter().find(|change| op.forbids(change));
         if forbidden.is_some() || !matches!(preview, Preview::Changes(_)) {
-            set.delete().await?;
+            change_set::delete(cx, &op.stack, &set.name).await?;
         }
         match (&preview, forbidden) {
             (Preview::Failed(reason), _) => {
@@ -132,7 +132,7 @@ impl Write for UpdateStack {
         match reply {
             Err(error) if error.message.contains("No updates are to be performed") => {
                 *record = Record::default();
-                record.receipt.warning = Some(format!(
+                record.receipt.warnings.push(format!(
                     "CloudFormation saw nothing to update in `{}`, and has not stored the new lists. Give the template an output that shows them",
                     op.stack.short()
                 ));

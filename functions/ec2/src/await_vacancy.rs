@@ -20,6 +20,7 @@ impl Action for AwaitVacancy {
         Spec::new("AwaitVacancy", "Waits for lingering interfaces, and checks that nothing new has come")
             .needs(&[
                 listing::CONTENT_PERMISSIONS,
+                listing::VPC_PERMISSIONS,
                 vpcs::PERMISSIONS,
                 gateways::PERMISSIONS,
                 routing::SUBNET_PERMISSIONS,
@@ -39,12 +40,12 @@ impl Action for AwaitVacancy {
         let gateways = gateways::in_vpc(cx, &vpc).await?;
         let (obstacles, mut present) =
             futures::try_join!(vpcs::obstacles(cx, &vpc, &gateways), vpcs::parts(cx, &vpc, &PARTS))?;
+        let live = gateways.iter().filter(|gateway| gateway.is_live());
         present.extend(
-            gateways
-                .iter()
-                .filter(|gateway| gateway.is_live())
-                .map(|gateway| Item::new(Resource::NatGateway, &gateway.id)),
+            live.map(|gateway| Item { marks: gateway.marks.clone(), ..Item::new(Resource::NatGateway, &gateway.id) }),
         );
+        let whole = listing::by_id(cx, Resource::Vpc, vpc.as_str()).await?;
+        whole.iter().chain(&present).try_for_each(|item| turn.check_deletable(&item.id, &item.marks))?;
         let unplanned = present.iter().find(|part| !part.is_default && !parts.contains(&part.id));
         if let Some(new) = unplanned.or(obstacles.iter().find(|item| item.presence != Presence::Going)) {
             return Err(turn.drift(&format!("`{vpc}` is now in use by {}", new.as_obstacle())));

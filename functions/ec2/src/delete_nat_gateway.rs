@@ -1,6 +1,6 @@
 //! Deletes a NAT gateway that no route uses.
 
-use stepback_action::{Look, Record, Spec, Turn, Write, check_unprotected};
+use stepback_action::{Look, Record, Spec, Turn, Write};
 use stepback_aws::Classify;
 use stepback_model::effect::{AVAILABLE, Effect, Resource};
 use stepback_model::error::Result;
@@ -37,7 +37,7 @@ impl Write for DeleteNatGateway {
             let leaving = all.iter().filter(is_meant).find(|gateway| !gateway.is_gone()).map(|gateway| &gateway.id);
             return Ok(Look::Holds(known.as_ref().or(leaving).map(deleted).into_iter().collect()));
         };
-        check_unprotected(&gateway.id, &gateway.marks)?;
+        turn.check_deletable(&gateway.id, &gateway.marks)?;
         let tables = routing::tables_in(turn.cx, &op.vpc).await?;
         Ok(
             match tables

@@ -1,7 +1,7 @@
 //! Deletes a VPC or one of its parts. `Delete…` reaches only what stepback made, and serves undos.
 //! `TearDown…` reaches anything unprotected, and is installed only with `network-delete`.
 
-use stepback_action::{Look, Record, Spec, Turn, Write, check_unprotected};
+use stepback_action::{Look, Record, Spec, Turn, Write};
 use stepback_aws::Classify;
 use stepback_model::effect::{AVAILABLE, Effect, Resource};
 use stepback_model::error::{Error, Kind, Result};
@@ -83,7 +83,7 @@ async fn look(turn: &Turn<'_>, resource: Resource, op: &DeletePart) -> Result<Lo
             None => {}
         }
     }
-    found.iter().try_for_each(|item| check_unprotected(&item.id, &item.marks))?;
+    found.iter().try_for_each(|item| turn.check_deletable(&item.id, &item.marks))?;
     let ids: Vec<String> = found.into_iter().map(|item| item.id).collect();
     let gone = ids.iter().chain(known.iter().filter(|id| !ids.contains(id)));
     let effects: Vec<Effect> = gone.map(|id| Effect::deleted(resource, id, AVAILABLE)).collect();

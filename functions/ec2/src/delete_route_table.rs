@@ -1,6 +1,6 @@
 //! Deletes a route table that this change created.
 
-use stepback_action::{Look, Record, Spec, Turn, Write, check_unprotected};
+use stepback_action::{Look, Record, Spec, Turn, Write};
 use stepback_aws::Classify;
 use stepback_model::effect::{AVAILABLE, Effect, Resource};
 use stepback_model::error::Result;
@@ -32,7 +32,7 @@ impl Write for DeleteRouteTable {
         else {
             return Ok(Look::Holds(known.iter().map(deleted).collect()));
         };
-        check_unprotected(&table.id, &table.marks)?;
+        turn.check_deletable(&table.id, &table.marks)?;
         if table.main || table.serves_gateway || !table.subnets.is_empty() {
             return Ok(Look::Drifted(format!("Route table `{}` is in use", table.id)));
         }

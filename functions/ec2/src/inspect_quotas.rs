@@ -1,4 +1,4 @@
-//! Adds the quotas that a stack's change set would draw on.
+//! Adds the quotas that a stack's change set, or a transaction's later steps, would draw on.
 
 use std::collections::BTreeSet;
 
@@ -18,49 +18,53 @@ pub struct InspectQuotas;
 
 #[derive(Deserialize)]
 pub struct Input {
+    #[serde(default)]
     facts: Facts,
+    #[serde(default)]
+    quotas: Vec<Quota>,
 }
 
 impl Action for InspectQuotas {
     const SPEC: Spec =
-        Spec::new("InspectQuotas", "Reads the quotas for the addresses and gateways that the stack would add")
+        Spec::new("InspectQuotas", "Reads the quotas for the addresses and gateways that would be added")
             .needs(&[addresses::PERMISSIONS, routing::SUBNET_PERMISSIONS, quotas::PERMISSIONS])
             .ledger(LedgerAccess::None);
     type Input = Input;
     type Output = Facts;
 
-    async fn run(cx: &Context, Input { mut facts }: Input) -> Result<Facts> {
-        let Some(Preview::Changes(changes)) = facts.stack.as_mut().and_then(|stack| stack.preview.as_mut()) else {
-            return Ok(facts);
-        };
-        let counts = |change: &ResourceChange| {
-            change.fate == Fate::Add && [ResourceChange::ADDRESS, ResourceChange::GATEWAY].contains(&&*change.kind)
-        };
-        if !changes.iter().any(counts) {
+    async fn run(cx: &Context, Input { mut facts, quotas: mut wanted }: Input) -> Result<Facts> {
+        if let Some(Preview::Changes(changes)) = facts.stack.as_mut().and_then(|stack| stack.preview.as_mut()) {
+            wanted.extend(place_gateways(cx, changes).await?);
+        }
+        if wanted.is_empty() {
             return Ok(facts);
         }
         let (addresses, gateways) = addresses::with_gateways(cx).await?;
-        facts.quotas.push(quotas::limit(cx, &Quota::Addresses).await?.of_addresses(&addresses));
+        let hosts = quotas::gateway_hosts(cx, &gateways).await?;
+        for quota in &wanted {
+            let limit = quotas::limit(cx, quota).await?;
+            facts.quotas.push(if let Quota::NatGateways(zone) = quota {
+                limit.of_gateways(zone, &gateways, &hosts)
+            } else {
+                limit.of_addresses(&addresses)
+            });
+        }
         facts.addresses =
             addresses.into_iter().filter(|address| address.could_be_freed()).take(MOST_IDLE_ADDRESSES).collect();
-        let subnets = routing::subnets(
-            cx,
-            "subnet-id",
-            &Vec::from_iter(changes.iter().filter_map(|change| change.subnet.as_ref())),
-        )
-        .await?;
-        for change in changes {
-            change.zone = subnets
-                .iter()
-                .find(|subnet| change.subnet.as_ref() == Some(&subnet.id))
-                .map(|subnet| subnet.zone.clone());
-        }
-        let zones: BTreeSet<_> = subnets.iter().map(|subnet| &subnet.zone).collect();
-        if let Some(any) = zones.first() {
-            let limit = quotas::limit(cx, &Quota::NatGateways((*any).clone())).await?;
-            let hosts = quotas::gateway_hosts(cx, &gateways).await?;
-            facts.quotas.extend(zones.iter().map(|zone| limit.of_gateways(zone, &gateways, &hosts)));
-        }
         Ok(facts)
     }
+}
+
+/// Fills in the zone of each new gateway, and gives the quotas that the changes draw on.
+async fn place_gateways(cx: &Context, changes: &mut [ResourceChange]) -> Result<Vec<Quota>> {
+    let subnets =
+        routing::subnets(cx, "subnet-id", &Vec::from_iter(changes.iter().filter_map(|change| change.subnet.as_ref())))
+            .await?;
+    for change in changes.iter_mut() {
+        change.zone =
+            subnets.iter().find(|subnet| change.subnet.as_ref() == Some(&subnet.id)).map(|subnet| subnet.zone.clone());
+    }
+    let adds_address = changes.iter().any(|change| change.fate == Fate::Add && change.kind == ResourceChange::ADDRESS);
+    let zones: BTreeSet<_> = subnets.into_iter().map(|subnet| subnet.zone).collect();
+    Ok(adds_address.then_some(Quota::Addresses).into_iter().chain(zones.into_iter().map(Quota::NatGateways)).collect())
 }

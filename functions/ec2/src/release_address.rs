@@ -1,6 +1,6 @@
 //! Releases an address, or all that a step has allocated.
 
-use stepback_action::{Look, Record, Spec, Turn, Write, check_unprotected};
+use stepback_action::{Look, Record, Spec, Turn, Write};
 use stepback_aws::Classify;
 use stepback_model::effect::{Effect, Resource, UNKNOWN_ID};
 use stepback_model::error::{Error, Kind, Result};
@@ -44,7 +44,7 @@ impl Write for ReleaseAddress {
         };
         let meant: Vec<&Address> = all.iter().filter(is_meant).collect();
         for address in &meant {
-            check_unprotected(&address.id, &address.marks)?;
+            turn.check_deletable(&address.id, &address.marks)?;
             // In a default VPC, EC2 would disassociate it without a word.
             let Some(holder) = &address.holder else { continue };
             if let Holder::Gateway(id) = holder

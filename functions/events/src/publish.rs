@@ -29,25 +29,29 @@ impl Action for Publish {
 
     async fn run(cx: &Context, input: Input) -> Result<Progress> {
         let Some(event) = input.event else { return Ok(Progress::Skipped) };
-        let entry = PutEventsRequestEntry::builder()
-            .source(SOURCE)
-            .detail_type(DETAIL_TYPE)
-            .resources(input.state_machine)
-            .detail(event.to_string())
-            .build();
-        let reply = cx.client(aws_sdk_eventbridge::Client::new).put_events().entries(entry).send().await.classify()?;
-        // The call succeeds even when its entry fails.
-        match reply
-            .entries()
-            .iter()
-            .find_map(|entry| Some((present(entry.error_code())?, entry.error_message().unwrap_or_default())))
-        {
-            None => Ok(Progress::Done),
-            Some((code @ "ThrottlingException", message)) => Err(Error::new(Kind::Throttled, code, message)),
-            Some((code @ ("InternalFailure" | "InternalException"), message)) => {
-                Err(Error::new(Kind::OutcomeUnknown, code, message))
-            }
-            Some((code, message)) => Err(Error::new(Kind::Failed, code, message)),
+        put(cx, DETAIL_TYPE, input.state_machine, &event).await
+    }
+}
+
+pub async fn put(cx: &Context, detail_type: &str, state_machine: String, detail: &Value) -> Result<Progress> {
+    let entry = PutEventsRequestEntry::builder()
+        .source(SOURCE)
+        .detail_type(detail_type)
+        .resources(state_machine)
+        .detail(detail.to_string())
+        .build();
+    let reply = cx.client(aws_sdk_eventbridge::Client::new).put_events().entries(entry).send().await.classify()?;
+    // The call succeeds even when its entry fails.
+    match reply
+        .entries()
+        .iter()
+        .find_map(|entry| Some((present(entry.error_code())?, entry.error_message().unwrap_or_default())))
+    {
+        None => Ok(Progress::Done),
+        Some((code @ "ThrottlingException", message)) => Err(Error::new(Kind::Throttled, code, message)),
+        Some((code @ ("InternalFailure" | "InternalException"), message)) => {
+            Err(Error::new(Kind::OutcomeUnknown, code, message))
         }
+        Some((code, message)) => Err(Error::new(Kind::Failed, code, message)),
     }
 }

@@ -95,7 +95,10 @@ async fn after_judging(cx: &Context, change: &Change, head: &Stored<Head>) -> Re
         let remembered = ledger.sightings().await?;
         let mut sightings = remembered.clone();
         with(Verdict::Deleted).for_each(|row| drop(sightings.remove(&key(row.resource, &row.id))));
-        ledger.forget_sightings(&remembered, &sightings).await?;
+        for row in with(Verdict::Failed) {
+            sightings.entry(key(row.resource, &row.id)).or_default().failed_at = head.planned_at;
+        }
+        ledger.amend_sightings(&remembered, &sightings).await?;
     }
     let is_idle = request_of(change)?.mode == Mode::Delete && rows.iter().all(|row| row.verdict == Verdict::Kept);
     Ok(Report {

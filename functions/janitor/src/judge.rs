@@ -7,7 +7,8 @@ use serde_json::json;
 use stepback_action::{Action, Context, LedgerAccess, Spec};
 use stepback_aws::unless_code;
 use stepback_ledger::{NO_TABLE, Phase};
-use stepback_lifecycle::reports::{report, unexpected_plan};
+use stepback_lifecycle::reports::report;
+use stepback_lifecycle::{Next, Stage, gate};
 use stepback_model::change::Change;
 use stepback_model::error::Result;
 use stepback_model::ids::StepKey;
@@ -36,14 +37,13 @@ impl Action for Judge {
     const SPEC: Spec =
         Spec::new("Judge", "Decides what to announce, delete and keep").needs(READS).ledger(LedgerAccess::Write).slow();
     type Input = Input;
-    /// The result, for a run that ends here.
-    type Output = Option<Report>;
+    type Output = Next;
 
-    async fn run(cx: &Context, Input { change, cursor, execution }: Input) -> Result<Option<Report>> {
+    async fn run(cx: &Context, Input { change, cursor, execution }: Input) -> Result<Next> {
         let ledger = &cx.ledger;
         let head = if change.plan_only() { None } else { Some(ledger.fence(&change).await?) };
         if head.as_ref().is_some_and(|head| head.phase == Phase::Running) {
-            return Ok(None);
+            return Ok(Next::to(Stage::Forward));
         }
         let (remembered, judgement) =
             judge(cx, &change, cursor, &Place::of_arn(&execution, &cx.settings.prefix)).await?;
@@ -51,17 +51,14 @@ impl Action for Judge {
             judgement.rows.iter().filter(|row| row.verdict == Verdict::Announced).map(|row| &row.id).collect();
         let digest =
             sha256(json!([change.account, change.region, judgement.deletions, announced]).to_string())[..16].to_owned();
-        if let Some(reason) = unexpected_plan(&change.request.common.options, &digest) {
-            return Ok(Some(report(cx, &change, Outcome::Refused).because("Judge", vec![reason])));
-        }
-        let Some(mut head) = head else {
-            return Ok(Some(Report {
-                plan: Some(view(&judgement)),
-                plan_digest: Some(digest),
-                outputs: summary(&judgement.rows, ROWS_IN_RESULT),
-                warnings: judgement.warnings,
-                ..report(cx, &change, Outcome::Planned)
-            }));
+        let base = Report {
+            outputs: summary(&judgement.rows, ROWS_IN_RESULT),
+            warnings: judgement.warnings.clone(),
+            ..report(cx, &change, Outcome::Planned)
+        };
+        let mut head = match gate::pass(cx, &change, head, (view(&judgement), &digest), base).await? {
+            Ok(head) => head,
+            Err(instead) => return Ok(instead),
         };
         head.check_may_go_on(cx.now())?;
         ledger.save_list(&change.id, REPORT, &judgement.rows).await?;
@@ -70,7 +67,7 @@ impl Action for Judge {
         (head.phase, head.planned_at, head.plan_digest) = (Phase::Running, Some(cx.now()), Some(digest));
         // Together, so that a grace begins only with a run whose result will announce it.
         ledger.save_sightings(&head, &remembered, &judgement.sightings).await?;
-        Ok(None)
+        Ok(Next::to(Stage::Forward))
     }
 }
 

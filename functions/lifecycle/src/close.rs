@@ -4,11 +4,12 @@ use serde::Deserialize;
 use stepback_action::{Action, Context, LedgerAccess, Spec};
 use stepback_ledger::{Direction, Ending, Head, Phase};
 use stepback_model::change::{Change, Failure};
-use stepback_model::error::Result;
+use stepback_model::error::{Cause, Kind, Result};
 use stepback_model::janitor::Doubt;
-use stepback_model::journal::Journal;
+use stepback_model::journal::{Journal, Status};
 use stepback_model::plan::Plan;
 use stepback_model::report::{Outcome, Report};
+use stepback_model::request::Workflow;
 use stepback_model::time::Timestamp;
 
 use crate::next::Ended;
@@ -113,20 +114,37 @@ fn after_writes(cx: &Context, input: &Input, head: &Head, plan: &Plan, journal: 
     report.plan_digest.clone_from(&head.plan_digest);
     report.cause = head.cause.clone().or_else(|| Failure::first(&input.failures).map(Failure::cause));
     report.undo_errors = input.undo_failures.iter().map(Failure::cause).collect();
+    let is_transaction = head.workflow == Workflow::Transaction;
+    // A transaction's undos are other executions, so their errors come by way of its journal.
+    for (key, entry) in journal.0.iter().filter(|(_, entry)| is_transaction && entry.undoes.is_some()) {
+        report.undo_errors.extend(entry.receipt.failure.clone().map(|error| Cause { step: key.to_string(), error }));
+    }
     if change.undoes.is_none() {
         report.warnings.clone_from(&plan.warnings);
-        report.warnings.extend(journal.0.values().filter_map(|entry| entry.receipt.warning.clone()));
+        for warning in journal.0.values().flat_map(|entry| &entry.receipt.warnings) {
+            if !report.warnings.contains(warning) {
+                report.warnings.push(warning.clone());
+            }
+        }
     }
     let is_undone = report.undo_errors.is_empty() && plan.pending_undos(journal).next().is_none();
     match head.direction {
         Direction::Forward if report.cause.is_none() => {
-            (report.outcome, report.outputs) = (Outcome::Done, plan.outputs(journal));
-            report.list_effects(journal.net_effects());
+            let effects = journal.net_effects();
+            report.outcome = if is_transaction && effects.is_empty() { Outcome::Unchanged } else { Outcome::Done };
+            report.outputs = plan.outputs(journal);
+            report.list_effects(effects);
         }
         // Only saving the plan failed, or its reply was lost.
         Direction::Forward if journal.touched_states().is_empty() && head.cause.is_none() => {
             report.outcome = Outcome::Refused;
             report.reasons.extend(report.cause.iter().map(|cause| cause.error.clone()));
+        }
+        // A transaction's first step was refused, or the undo of its last.
+        _ if is_transaction && has_only_been_refused(change, &report, journal) => {
+            report.cause = report.cause.take().or(report.undo_errors.pop());
+            (report.outcome, report.reasons) =
+                (Outcome::Refused, report.cause.iter().map(|cause| cause.error.clone()).collect());
         }
         Direction::Backward if is_undone && change.undoes.is_some() => {
             (report.outcome, report.cause) = (Outcome::Done, None);
@@ -147,4 +165,19 @@ fn after_writes(cx: &Context, input: &Input, head: &Head, plan: &Plan, journal: 
         }
     }
     report
+}
+
+fn has_only_been_refused(change: &Change, report: &Report, journal: &Journal) -> bool {
+    let is_refusal = |error: &Cause| error.error.kind == Kind::Conflict;
+    match change.undoes {
+        Some(_) => {
+            journal.undo_effects().is_empty()
+                && !report.undo_errors.is_empty()
+                && report.undo_errors.iter().all(is_refusal)
+        }
+        None => {
+            journal.0.values().all(|entry| entry.status == Status::Void || entry.effects.is_empty())
+                && report.undo_errors.is_empty()
+        }
+    }
 }

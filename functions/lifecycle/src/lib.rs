@@ -1,6 +1,7 @@
 //! The functions that every workflow shares: they open, lock, plan and close a change.
 
 mod close;
+pub mod gate;
 mod lock;
 mod next;
 mod open;
@@ -8,14 +9,16 @@ mod plan;
 mod record_failure;
 mod reopen;
 pub mod reports;
+mod transaction;
 
 pub use close::Close;
 pub use lock::Lock;
-pub use next::Ended;
+pub use next::{Ended, Next, Stage};
 pub use open::Open;
 pub use plan::Plan;
 pub use record_failure::RecordFailure;
 use stepback_action::Function;
+pub use transaction::{AdvanceTransaction, PlanTransaction, PrepareTransaction};
 
 pub const FUNCTIONS: &[Function] = &[
     Function::of::<Open>(),
@@ -23,4 +26,7 @@ pub const FUNCTIONS: &[Function] = &[
     Function::of::<Plan>(),
     Function::of::<RecordFailure>(),
     Function::of::<Close>(),
+    Function::of::<PrepareTransaction>(),
+    Function::of::<PlanTransaction>(),
+    Function::of::<AdvanceTransaction>(),
 ];

@@ -15,6 +15,9 @@ use stepback_model::report::Report;
 pub enum Stage {
     Resolve,
     Lock,
+    /// Read the alarms, and plan again.
+    Alarms,
+    Approval,
     Forward,
     Undo,
     /// Wait for a dead execution's last function to end, then decide.
@@ -35,6 +38,8 @@ pub struct Next {
     pub touched: BTreeSet<String>,
     /// The result, for a change that ends with its planning.
     pub verdict: Option<Report>,
+    /// How long a person has to approve.
+    pub seconds: u32,
 }
 
 impl Next {

@@ -126,7 +126,7 @@ impl Execution<'_> {
         if !misplaced.is_empty() {
             return Ok(self.turn_away(Some(&id), Outcome::Refused, misplaced));
         }
-        let fingerprint = undoes.as_ref().map_or_else(|| request.fingerprint(), |subject| format!("undo {subject}"));
+        let fingerprint = undoes.as_ref().map_or_else(|| request.fingerprint(), Head::fingerprint_of_undo);
         let change = Change {
             id,
             epoch: 1,
@@ -135,6 +135,7 @@ impl Execution<'_> {
             region: self.region.clone(),
             started_at: self.started_at,
             request,
+            approval: None,
         };
         if change.plan_only() {
             return Ok(Opened::going_on(change, Next::to(Stage::Resolve)));

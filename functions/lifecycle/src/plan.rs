@@ -10,15 +10,17 @@ use stepback_model::error::{Error, Result};
 use stepback_model::facts::Facts;
 use stepback_model::ids::ChangeId;
 use stepback_model::journal::Journal;
-use stepback_model::plan::PlanView;
+use stepback_model::plan;
 use stepback_model::planner::{self, Setting};
 use stepback_model::quota::Reservation;
 use stepback_model::report::{Outcome, Report};
+use stepback_model::request::Workflow;
 use stepback_model::stack::ClaimsUpdate;
 use stepback_model::time::{Seconds, Timestamp};
 
+use crate::gate;
 use crate::next::{Next, Stage};
-use crate::reports::{self, command, report};
+use crate::reports::{command, report};
 
 /// The release is retried for a little longer than this.
 const LONGEST_WAIT_FOR_CACHES: Seconds = Seconds::minutes(8);
@@ -48,29 +50,27 @@ impl Action for Plan {
             }
         }
         match &change.undoes {
-            Some(subject) => plan_undo(cx, &change, subject, &facts, head).await,
+            Some(subject) => plan_undo(cx, &change, subject, Some(&facts), head).await,
+            None if change.request.common.rollback_alarms.is_some() && facts.alarms.is_none() => {
+                Ok(Next::to(Stage::Alarms))
+            }
             None => plan_request(cx, &change, &facts, head).await,
         }
     }
 }
 
-fn refusal(cx: &Context, change: &Change, reasons: Vec<Error>) -> Next {
+pub fn refusal(cx: &Context, change: &Change, reasons: Vec<Error>) -> Next {
     Next::verdict(report(cx, change, Outcome::Refused).because("Plan", reasons))
 }
 
-/// The end of a change that is not to write: it has no steps, is only a plan, or is not the plan expected.
-fn early_end(cx: &Context, change: &Change, view: PlanView, digest: &str, base: Report) -> Option<Next> {
-    let base = Report { plan_digest: Some(digest.to_owned()), ..base };
-    if let Some(reason) = reports::unexpected_plan(&change.request.common.options, digest) {
-        return Some(Next::verdict(Report {
-            plan_digest: base.plan_digest,
-            ..report(cx, change, Outcome::Refused).because("Plan", vec![reason])
-        }));
+pub fn setting<'a>(cx: &Context, change: &'a Change, reservations: &'a [Reservation]) -> Setting<'a> {
+    Setting {
+        account: &change.account,
+        region: &change.region,
+        now: cx.now(),
+        engine: cx.settings.engine,
+        reservations,
     }
-    if change.plan_only() {
-        return Some(Next::verdict(Report { outcome: Outcome::Planned, plan: Some(view), ..base }));
-    }
-    view.steps.is_empty().then(|| Next::verdict(base))
 }
 
 fn start(cx: &Context, head: &mut Head, digest: String) {
@@ -78,15 +78,12 @@ fn start(cx: &Context, head: &mut Head, digest: String) {
 }
 
 async fn plan_request(cx: &Context, change: &Change, facts: &Facts, head: Option<Stored<Head>>) -> Result<Next> {
-    let mut reservations = unless_code(cx.ledger.reservations().await, NO_TABLE)?.unwrap_or_default();
-    let setting = Setting {
-        account: &change.account,
-        region: &change.region,
-        now: cx.now(),
-        engine: cx.settings.engine,
-        reservations: &reservations,
-    };
-    let mut plan = match planner::plan(&change.request, facts, setting) {
+    let reservations = unless_code(cx.ledger.reservations().await, NO_TABLE)?.unwrap_or_default();
+    // What its transaction has reserved is there for it to use.
+    let whole = change.request.common.options.within.as_ref().map(|within| within.transaction.as_str());
+    let of_others: Vec<Reservation> =
+        reservations.iter().filter(|one| Some(one.change.as_str()) != whole).cloned().collect();
+    let mut plan = match planner::plan(&change.request, facts, setting(cx, change, &of_others)) {
         Ok(plan) => plan,
         Err(reasons) => return Ok(refusal(cx, change, reasons)),
     };
@@ -100,20 +97,34 @@ async fn plan_request(cx: &Context, change: &Change, facts: &Facts, head: Option
         outputs: plan.outputs(&Journal::default()),
         ..report(cx, change, Outcome::Unchanged)
     };
-    let mut head = match (early_end(cx, change, plan.view(), &digest, base), head) {
-        (None, Some(head)) => head,
-        (Some(end), Some(head)) if end.verdict.as_ref().is_some_and(|report| report.outcome == Outcome::Unchanged) => {
-            return save_claims(cx, change, &head, plan.claims.as_ref()).await.map(|()| end);
-        }
-        (end, _) => return Ok(end.unwrap_or_default()),
-    };
-    reservations.extend(plan.quotas.iter().map(|need| Reservation {
-        change: change.id.to_string(),
-        quota: need.quota.clone(),
-        count: need.need,
-    }));
+    let view = plan.view();
+    let has_steps = !view.steps.is_empty();
+    match gate::pass(cx, change, head, (view, &digest), base.clone()).await? {
+        Ok(head) if has_steps => begin(cx, head, &plan, digest, reservations).await,
+        Ok(head) => save_claims(cx, change, &head, plan.claims.as_ref())
+            .await
+            .map(|()| Next::verdict(Report { plan_digest: Some(digest), ..base })),
+        Err(instead) => Ok(instead),
+    }
+}
+
+/// Saves the plan and reserves its quota, which a step takes over from its transaction.
+pub async fn begin(
+    cx: &Context,
+    mut head: Stored<Head>,
+    plan: &plan::Plan,
+    digest: String,
+    mut reservations: Stored<Vec<Reservation>>,
+) -> Result<Next> {
+    for need in &plan.quotas {
+        let is_the_wholes = |one: &&mut Reservation| {
+            one.quota == need.quota && head.within.as_ref().is_some_and(|whole| whole.as_str() == one.change)
+        };
+        reservations.iter_mut().filter(is_the_wholes).for_each(|one| one.count = one.count.saturating_sub(need.need));
+        reservations.push(Reservation { change: head.id.to_string(), quota: need.quota.clone(), count: need.need });
+    }
     start(cx, &mut head, digest);
-    cx.ledger.save_plan(&head, &plan, Some(&reservations).filter(|_| !plan.quotas.is_empty())).await?;
+    cx.ledger.save_plan(&head, plan, Some(&reservations).filter(|_| !plan.quotas.is_empty())).await?;
     Ok(Next { jobs: plan.jobs(), ..Next::to(Stage::Forward) })
 }
 
@@ -131,18 +142,19 @@ async fn save_claims(cx: &Context, change: &Change, head: &Head, update: Option<
     cx.ledger.save_claims(&update.stack, &claims).await
 }
 
-async fn plan_undo(
+/// Without `facts`, as for a transaction, each step's undo checks the account for itself.
+pub async fn plan_undo(
     cx: &Context,
     change: &Change,
     subject: &ChangeId,
-    facts: &Facts,
+    facts: Option<&Facts>,
     head: Option<Stored<Head>>,
 ) -> Result<Next> {
     let (plan, journal) = (cx.ledger.plan(subject).await?, cx.ledger.journal(subject).await?);
     let view = planner::undo_view(&plan, &journal);
     let mut reasons = later_dependants(cx, change, subject, &journal).await?;
     // What a later change has altered would only be listed twice.
-    if reasons.is_empty() {
+    if let Some(facts) = facts.filter(|_| reasons.is_empty()) {
         reasons = planner::undo_blockers(&plan, &journal, facts);
     }
     let cached_until = cached_until(cx, &journal).await?;
@@ -156,9 +168,11 @@ async fn plan_undo(
         return Ok(refusal(cx, change, reasons));
     }
     let digest = view.digest(subject);
-    let mut head = match (early_end(cx, change, view, &digest, report(cx, change, Outcome::Unchanged)), head) {
-        (None, Some(head)) => head,
-        (end, _) => return Ok(end.unwrap_or_default()),
+    let (has_steps, base) = (!view.steps.is_empty(), report(cx, change, Outcome::Unchanged));
+    let mut head = match gate::pass(cx, change, head, (view, &digest), base.clone()).await? {
+        Ok(head) if has_steps => head,
+        Ok(_) => return Ok(Next::verdict(Report { plan_digest: Some(digest), ..base })),
+        Err(instead) => return Ok(instead),
     };
     start(cx, &mut head, digest);
     head.cached_until = cached_until;
@@ -183,6 +197,8 @@ async fn later_dependants(cx: &Context, change: &Change, subject: &ChangeId, jou
         (head.outcome == Some(Outcome::Done) || head.abandoned) && head.undoes.is_none() && head.undone_by.is_none()
     };
     let later = heads.iter().filter(stands).filter(|head| head.id != *subject && head.planned_at >= planned_at);
+    // A transaction's steps speak for it, and its own are undone with it.
+    let later = later.filter(|head| head.workflow != Workflow::Transaction && head.within.as_ref() != Some(subject));
     let mut reasons = Vec::new();
     for head in later {
         let Some(shared) = effects.iter().find(|effect| head.uses.contains(&effect.slot.id)) else { continue };

@@ -5,7 +5,7 @@ use stepback_model::change::Change;
 use stepback_model::error::{Error, Kind, Result};
 use stepback_model::ids::ChangeId;
 use stepback_model::planner::undo_view;
-use stepback_model::report::{Outcome, Report};
+use stepback_model::report::{Decision, Outcome, Report};
 use stepback_model::request::{RunOptions, Workflow, invalid};
 
 use crate::next::{Ended, Next, Stage};
@@ -48,6 +48,7 @@ async fn change_of(execution: &Execution<'_>, head: &Head) -> Result<Change> {
         region: execution.region.clone(),
         started_at: head.started_at,
         request: execution.cx.ledger.request(&head.id).await?,
+        approval: head.approval.clone(),
     })
 }
 
@@ -146,8 +147,8 @@ pub async fn resume(execution: &Execution<'_>, id: &ChangeId) -> Result<Opened> 
 }
 
 pub async fn abandon(execution: &Execution<'_>, id: &ChangeId) -> Result<Opened> {
-    let (cx, ledger) = (execution.cx, &execution.cx.ledger);
-    let mut head = match find(execution, id).await? {
+    let ledger = &execution.cx.ledger;
+    let head = match find(execution, id).await? {
         Ok(head) if head.is_active() => return Ok(execution.still_running(&head)),
         Ok(head) => head,
         Err(end) => return Ok(end),
@@ -159,11 +160,15 @@ pub async fn abandon(execution: &Execution<'_>, id: &ChangeId) -> Result<Opened>
     }
     let is_news = !head.abandoned || head.owner == execution.arn;
     if !head.abandoned {
-        let report = Report { abandoned: true, next_command: None, ended_at: cx.now(), ..ledger.result(id).await? };
-        let unsettled_until = Some(ledger.request(id).await?.common.settle().after(report.ended_at));
-        (head.phase, head.abandoned, head.ended_at) = (Phase::Closed, true, Some(report.ended_at));
-        head.owner.clone_from(&execution.arn);
-        ledger.end(Ending { unsettled_until, ..Ending::new(head, &report) }).await?;
+        // A transaction's stuck step holds nothing by itself, and would stay open for ever.
+        for step in ledger.open_heads().await?.iter().filter(|step| step.within.as_ref() == Some(id)) {
+            match ledger.head(&step.id).await? {
+                Some(step) if step.is_active() => return Ok(execution.still_running(&step)),
+                Some(step) => close_as_abandoned(execution, step).await?,
+                None => {}
+            }
+        }
+        close_as_abandoned(execution, head).await?;
     }
     // The change stays `stuck` for good, while abandoning it has succeeded.
     let stored = ledger.result(id).await?.fitted();
@@ -171,6 +176,15 @@ pub async fn abandon(execution: &Execution<'_>, id: &ChangeId) -> Result<Opened>
         report: Some(Report { outcome: Outcome::Done, ..stored.clone() }),
         event: is_news.then_some(stored),
     }))
+}
+
+async fn close_as_abandoned(execution: &Execution<'_>, mut head: Stored<Head>) -> Result<()> {
+    let (cx, ledger) = (execution.cx, &execution.cx.ledger);
+    let report = Report { abandoned: true, next_command: None, ended_at: cx.now(), ..ledger.result(&head.id).await? };
+    let unsettled_until = Some(ledger.request(&head.id).await?.common.settle().after(report.ended_at));
+    (head.phase, head.abandoned, head.ended_at) = (Phase::Closed, true, Some(report.ended_at));
+    head.owner.clone_from(&execution.arn);
+    ledger.end(Ending { unsettled_until, ..Ending::new(head, &report) }).await
 }
 
 /// The change notices at its next step. If its execution is dead, recovery does.
@@ -191,6 +205,18 @@ pub async fn stop(execution: &Execution<'_>, id: &ChangeId) -> Result<Opened> {
         return Ok(refuse(execution, reports::irreversible(step)));
     }
     head.stop = true;
+    // Nothing but a task's answer wakes such a change, and it holds nothing, so it is closed from here.
+    if head.awaits_approval {
+        let refused = reports::report(execution.cx, &change_of(execution, &head).await?, Outcome::Refused);
+        let report = refused.because("RequestApproval", Vec::from_iter(head.check_may_go_on(execution.cx.now()).err()));
+        (head.phase, head.outcome, head.ended_at, head.cause) =
+            (Phase::Closed, Some(report.outcome), Some(report.ended_at), report.cause.clone());
+        ledger.end(Ending::new(head, &report)).await?;
+        return Ok(Opened::ended(Ended {
+            report: Some(execution.report(Some(id), Outcome::Done)),
+            event: Some(report),
+        }));
+    }
     ledger.save_head(&head).await?;
     Ok(Opened::ended(Ended::quiet(execution.report(Some(id), Outcome::Done))))
 }
@@ -207,5 +233,20 @@ pub async fn recover(execution: &Execution<'_>, id: &ChangeId, epoch: u32) -> Re
         head.asked_to_undo = head.undoes.is_some();
         take_over(execution, &mut head).await?;
     }
-    Ok(Opened::going_on(change_of(execution, &head).await?, Next::to(Stage::Recover)))
+    let mut change = change_of(execution, &head).await?;
+    // Where the process that waited has gone, `approve` and `reject` leave their decision for this one.
+    let proposal = if head.awaits_approval { execution.cx.ledger.proposal(id).await? } else { None };
+    let next = match proposal.and_then(|proposal| {
+        proposal.decision.as_ref().filter(|decision| decision.at <= proposal.deadline).map(Decision::answer)
+    }) {
+        Some(Ok(approval)) => {
+            change.approval = Some(approval);
+            Next::to(Stage::Resolve)
+        }
+        Some(Err(rejection)) => Next::verdict(
+            reports::report(execution.cx, &change, Outcome::Refused).because("RequestApproval", vec![rejection]),
+        ),
+        None => Next::to(Stage::Recover),
+    };
+    Ok(Opened::going_on(change, next))
 }

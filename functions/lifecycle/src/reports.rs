@@ -16,6 +16,8 @@ pub fn report(cx: &Context, change: &Change, outcome: Outcome) -> Report {
         region: Some(change.region.clone()),
         started_at: change.started_at,
         undoes: change.undoes.clone(),
+        approval: change.approval.clone(),
+        within: change.request.common.options.within.as_ref().map(|within| within.transaction.clone()),
         ..Report::new(outcome, cx.settings.engine, cx.now())
     }
 }

@@ -63,7 +63,7 @@ impl<'a> Examiner<'a> {
         if is_unjudged { Ok(()) } else { self.age(&part.item).map(drop) }
     }
 
-    fn check_unclaimed(&self, found: &Found) -> Result<(), String> {
+    pub fn check_unclaimed(&self, found: &Found) -> Result<(), String> {
         let (marks, survey) = (&found.item.marks, self.survey);
         let maker = marks.change.as_deref().and_then(|id| survey.open_changes.get(&id.into()));
         let holder = found.item.lock_keys().iter().find_map(|key| survey.locks.get(key)).or(maker);

@@ -35,10 +35,10 @@ impl ExpiresBy {
     }
 }
 
-/// Fewer digits may be `20310131`, more may be milliseconds, and a row of nines means "not soon".
+/// Fewer digits may be `20310131` or a slip, and more may be milliseconds.
 fn epoch(text: &str) -> Option<Timestamp> {
-    let is_number = (9..=10).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_digit());
-    let seconds = text.parse().ok().filter(|_| is_number && !text.starts_with('0') && text.contains(|c| c != '9'))?;
+    let is_number = text.len() == 10 && text.bytes().all(|byte| byte.is_ascii_digit());
+    let seconds = text.parse().ok().filter(|_| is_number && !text.starts_with('0'))?;
     Timestamp::from_second(seconds).ok()
 }
 

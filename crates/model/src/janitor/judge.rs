@@ -13,6 +13,7 @@ use crate::request::{Janitor, Mode, Sweep, Workflow};
 use crate::text::shortened;
 
 const MOST_WARNINGS: usize = 50;
+const IN_USE: &str = "is in use by";
 
 /// A resource that can go, once those in `after` have.
 struct Due {
@@ -23,7 +24,7 @@ struct Due {
 struct Court<'a> {
     survey: &'a Survey<'a>,
     examiner: Examiner<'a>,
-    vpcs: BTreeMap<&'a str, &'a Item>,
+    vpcs: BTreeMap<&'a str, &'a Found>,
     by_vpc: BTreeMap<&'a str, Vec<&'a Found>>,
     /// By the id of what they use.
     users: BTreeMap<&'a str, Vec<&'a Item>>,
@@ -48,7 +49,7 @@ pub fn judge(request: &Janitor, survey: &Survey<'_>) -> Judgement {
             verdicts.push((item, due.err()));
         }
     }
-    let sightings = remember(request, &court);
+    let sightings = remember(request, &court, &verdicts);
     let (deletions, picked) = pick(request, &court, &verdicts, &sightings);
     let row = |(item, kept): &(&Item, Option<String>)| {
         let (verdict, reason) = match court.due.get(&key_of(item)) {
@@ -81,7 +82,7 @@ impl<'a> Court<'a> {
             (BTreeMap::new(), BTreeMap::<_, Vec<_>>::new(), BTreeMap::<_, Vec<_>>::new());
         for found in survey.found {
             let item = &found.item;
-            vpcs.extend((item.resource == Vpc).then_some((item.id.as_str(), item)));
+            vpcs.extend((item.resource == Vpc).then_some((item.id.as_str(), found)));
             item.vpcs.iter().for_each(|vpc| by_vpc.entry(vpc.as_str()).or_default().push(found));
             item.uses.iter().for_each(|id| users.entry(id.as_str()).or_default().push(item));
         }
@@ -120,6 +121,7 @@ impl<'a> Court<'a> {
             Vpc => other != Address && other != JobQueue,
             NatGateway => other == Vpc || other == RouteTable,
             ComputeEnvironment => other == JobQueue,
+            Address => other == Vpc && item.marks.egress.is_some(),
             _ => false,
         };
         if let Some((other, _)) = self.survey.unread.iter().find(|(other, _)| depends_on(*other)) {
@@ -134,17 +136,20 @@ impl<'a> Court<'a> {
                 self.check_vpc(item)?;
                 self.users_of(item, RouteTable).collect()
             }
-            Address => self.users_of(item, NatGateway).filter(|gateway| gateway.presence != Presence::Gone).collect(),
+            Address => {
+                self.check_parked(item, evidence.ground)?;
+                self.users_of(item, NatGateway).filter(|gateway| gateway.presence != Presence::Gone).collect()
+            }
             ComputeEnvironment => self.users_of(item, JobQueue).collect(),
             _ => Vec::new(),
         };
         if let Some(user) = item.user.as_ref().filter(|_| item.resource != Address || users.is_empty()) {
-            return Err(format!("is in use by {user}"));
+            return Err(format!("{IN_USE} {user}"));
         }
         let freed_by = |user: &Item| {
             let its_vpc = user.vpcs.iter().map(|vpc| key(Vpc, vpc.as_str()));
             let deletion = [key_of(user)].into_iter().chain(its_vpc).find(|key| self.due.contains_key(key));
-            deletion.ok_or_else(|| format!("is in use by {user}"))
+            deletion.ok_or_else(|| format!("{IN_USE} {user}"))
         };
         Ok(Due { evidence, after: users.into_iter().map(freed_by).collect::<Result<_, _>>()? })
     }
@@ -155,7 +160,7 @@ impl<'a> Court<'a> {
             if part.is_obstacle() {
                 // A NAT gateway's own goes with it.
                 if self.users_of(part, NatGateway).next().is_none() && part.presence != Presence::Going {
-                    return Err(format!("is in use by {}", part.as_obstacle()));
+                    return Err(format!("{IN_USE} {}", part.as_obstacle()));
                 }
             } else if ground == Ground::Twin && !part.is_default {
                 return Err(format!("is a twin, but has {part}"));
@@ -172,11 +177,28 @@ impl<'a> Court<'a> {
             .first()
             .and_then(|id| self.vpcs.get(id.as_str()))
             .ok_or("is in a VPC that could not be read")?;
-        vpc.marks.check_expired(self.survey.now).map_err(|why| format!("is a part of {vpc}, which {why}"))
+        let claim = self.examiner.check_unclaimed(vpc).and_then(|()| vpc.item.marks.check_expired(self.survey.now));
+        claim.map_err(|why| format!("is a part of {}, which {why}", vpc.item))
+    }
+
+    /// Partners may allow-list an address that `egress-disable` has kept, and it is idle on purpose.
+    fn check_parked(&self, address: &Item, ground: Ground) -> Result<(), String> {
+        let vpc = address.marks.egress_vpc().and_then(|id| self.vpcs.get(id.as_str())).map(|vpc| &vpc.item);
+        let is_wanted = |vpc: &&Item| match ground {
+            Ground::Untagged => !self.due.contains_key(&key_of(vpc)),
+            Ground::Expired => vpc.marks.check_expired(self.survey.now).is_err(),
+            Ground::Twin => false,
+        };
+        vpc.filter(is_wanted).map_or(Ok(()), |vpc| Err(format!("is kept for the egress of {vpc}")))
     }
 }
 
-fn remember(request: &Janitor, court: &Court<'_>) -> Sightings {
+fn remember(request: &Janitor, court: &Court<'_>, judged: &[(&Item, Option<String>)]) -> Sightings {
+    let in_use: BTreeSet<String> = judged
+        .iter()
+        .filter(|(_, kept)| kept.as_ref().is_some_and(|why| why.starts_with(IN_USE)))
+        .map(|(item, _)| key_of(item))
+        .collect();
     let survey = court.survey;
     let is_unread = |key: &str| survey.unread.iter().any(|(resource, _)| key.starts_with(&super::key(*resource, "")));
     let mut sightings: Sightings = survey
@@ -188,7 +210,7 @@ fn remember(request: &Janitor, court: &Court<'_>) -> Sightings {
     for found in survey.found.iter().filter(|found| !Resource::OBSTACLES.contains(&found.item.resource)) {
         let (key, tag) = (key_of(&found.item), found.item.marks.expires_by());
         let old = survey.sightings.get(&key).cloned().unwrap_or_default();
-        let standing = old.announced_at.filter(|_| old.announced_with == tag);
+        let standing = old.announced_at.filter(|_| old.announced_with == tag && !in_use.contains(&key));
         let announced_at = match request.mode {
             Mode::Delete if court.due.contains_key(&key) => standing.or(Some(survey.now)),
             Mode::Delete if found.is_included => None,
@@ -199,6 +221,7 @@ fn remember(request: &Janitor, court: &Court<'_>) -> Sightings {
             untagged_since: tag.is_none().then(|| old.untagged_since.unwrap_or(survey.now)),
             announced_at,
             announced_with: tag.filter(|_| announced_at.is_some()),
+            failed_at: old.failed_at.filter(|_| announced_at.is_some()),
         };
         sightings.extend((sighting != Sighting::default()).then_some((key, sighting)));
     }
@@ -209,7 +232,7 @@ fn ripe_at(request: &Janitor, sightings: &Sightings, item: &Item) -> Option<crat
     Some(request.grace.after(sightings.get(&key_of(item))?.announced_at?))
 }
 
-/// The oldest first, but nothing before what frees it.
+/// The oldest first, but nothing before what frees it. What has failed goes last, or it could use up every run.
 fn pick(
     request: &Janitor,
     court: &Court<'_>,
@@ -218,7 +241,8 @@ fn pick(
 ) -> (Vec<Deletion>, BTreeSet<String>) {
     let (mut ages, mut ripe) = (BTreeMap::new(), Vec::new());
     for (item, due) in judged.iter().filter_map(|(item, _)| Some((*item, court.due.get(&key_of(item))?))) {
-        let since = due.after.iter().filter_map(|key| ages.get(key).copied()).fold(due.evidence.since, Ord::max);
+        let own = (sightings.get(&key_of(item)).and_then(|sighting| sighting.failed_at), due.evidence.since);
+        let since = due.after.iter().filter_map(|key| ages.get(key).copied()).fold(own, Ord::max);
         ages.insert(key_of(item), since);
         if request.mode == Mode::Delete
             && ripe_at(request, sightings, item).is_some_and(|time| time <= court.survey.now)
@@ -254,7 +278,7 @@ fn deletion(court: &Court<'_>, item: &Item, after: Vec<usize>) -> Deletion {
         _ => (Workflow::NetworkDelete, "gateway_id", id.clone()),
     };
     // Deleting an environment locks its queues, and deleting any part of a network its name.
-    let network = item.vpcs.iter().filter_map(|vpc| court.vpcs.get(vpc.as_str())).flat_map(|vpc| vpc.lock_keys());
+    let network = item.vpcs.iter().filter_map(|vpc| court.vpcs.get(vpc.as_str())).flat_map(|vpc| vpc.item.lock_keys());
     let shared = court.users_of(item, JobQueue).flat_map(Item::lock_keys).chain(network);
     let request = json!({ "workflow": workflow, field: value, "sweep": Sweep { expires_by: item.marks.expires_by() } });
     Deletion {

@@ -53,6 +53,9 @@ pub struct Sighting {
     /// The tag's text when it was announced.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub announced_with: Option<String>,
+    /// When its deletion last failed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub failed_at: Option<Timestamp>,
 }
 
 /// By [`key`].

@@ -80,6 +80,10 @@ impl<'a> Draft<'a> {
         }
     }
 
+    pub fn is_refused(&self) -> bool {
+        !self.reasons.is_empty()
+    }
+
     pub fn warn(&mut self, warning: String) {
         if !self.plan.warnings.contains(&warning) {
             self.plan.warnings.push(warning);

@@ -1,5 +1,6 @@
 //! Turns a request and the facts into a plan, or into every reason to refuse it.
 
+mod alarms;
 mod batch;
 mod deleting;
 mod dns;
@@ -14,6 +15,7 @@ mod network_create;
 mod network_delete;
 mod routing;
 mod subnet_route;
+pub mod transaction;
 mod undo;
 
 pub use draft::{ADDRESS_CENTS, GATEWAY_CENTS};
@@ -56,8 +58,13 @@ pub fn plan(request: &Request, facts: &Facts, setting: Setting<'_>) -> Result<Pl
         Goal::NetworkDelete(goal) => network_delete::plan(&mut draft, inventory, goal),
         Goal::SubnetRoute(goal) => subnet_route::plan(&mut draft, goal),
         Goal::EnvJoin(_) | Goal::EnvLeave(_) => environment::plan(&mut draft, &request.goal, setting.engine),
-        // It has no steps of its own, but starts other changes.
-        Goal::Janitor(_) => {}
+        // These start other changes, and have planners apart.
+        Goal::Janitor(_) | Goal::Transaction(_) => {}
+    }
+    alarms::plan(&mut draft, request);
+    let is_followed = request.common.options.within.as_ref().is_some_and(|within| !within.is_last);
+    if is_followed && draft.plan.steps.iter().any(|step| step.irreversible) {
+        draft.refuse_with(transaction::irreversible_too_soon());
     }
     draft.finish(setting.reservations, setting.region)
 }

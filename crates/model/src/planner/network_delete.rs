@@ -58,13 +58,17 @@ pub fn plan<'a>(draft: &mut Draft<'a>, inventory: &'a Inventory, goal: &NetworkD
     let ids = parts.iter().filter(|(.., is_default)| !is_default).map(|(_, id, ..)| *id);
     let ids = ids.chain(gateways.iter().map(|gateway| gateway.id.as_str())).map(str::to_owned).collect();
     let summary = format!("Wait up to {LONGEST_LINGERING} for what AWS is still removing from `{}`", vpc.id);
-    draft.add(Step::new(
-        State::AwaitVacancy,
-        None,
-        summary,
-        AwaitVacancy { vpc: network.vpc.clone(), parts: ids, timeout: LONGEST_LINGERING },
-    ));
+    let vacancy = AwaitVacancy { vpc: network.vpc.clone(), parts: ids, timeout: LONGEST_LINGERING };
+    draft.add(Step::new(State::AwaitVacancy, None, summary, vacancy.clone()));
     gateways.iter().for_each(|gateway| delete_routes(draft, network, gateway));
+    if draft.plan.steps.len() > 1 || draft.common.rollback_alarms.is_some() {
+        draft.add(Step::new(
+            State::AwaitVacancyAgain,
+            None,
+            format!("Check once more that nothing has come into `{}` or claimed it", vpc.id),
+            vacancy,
+        ));
+    }
     for gateway in &gateways {
         draft.check_swept_with(&gateway.id, &gateway.marks, vpc);
         delete_gateway(draft, &network.vpc, gateway);
@@ -113,6 +117,10 @@ fn name_obstacles(draft: &mut Draft<'_>, inventory: &Inventory, network: &Networ
             format!("`{}` is in use by {owner}{through}", network.vpc),
             "Delete or move that first",
         );
+    }
+    for environment in inventory.of(Resource::ComputeEnvironment) {
+        let message = format!("Batch's {environment} starts its instances in {}", listed(&environment.uses));
+        draft.refuse("DependencyViolation", message, "Move or delete it first, with `batch-replace` or `batch-delete`");
     }
     if inventory.more_obstacles > 0 {
         let message = format!("`{}` has {} more interfaces and endpoints", network.vpc, inventory.more_obstacles);

@@ -4,7 +4,8 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::fields::{Fields, one_of};
-use super::{Sweep, Workflow};
+use super::safeguards::{RollbackAlarms, parse_approval_timeout};
+use super::{Sweep, Within, Workflow};
 use crate::ids::{ChangeId, is_word};
 use crate::tags::{self, Tags};
 use crate::time::{Expiry, Seconds};
@@ -45,6 +46,12 @@ pub struct Common {
     pub allow_managed: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sweep: Option<Sweep>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub approval: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub approval_timeout: Option<Seconds>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rollback_alarms: Option<RollbackAlarms>,
 }
 
 /// How to run something, rather than what: these may differ when the same request is sent again.
@@ -56,6 +63,8 @@ pub struct RunOptions {
     pub plan_only: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub expect_plan: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub within: Option<Within>,
 }
 
 impl RunOptions {
@@ -64,6 +73,7 @@ impl RunOptions {
             id: fields.optional("id"),
             plan_only: fields.flag("plan_only"),
             expect_plan: fields.optional_with("expect_plan", parse_digest),
+            within: Within::read(fields),
         }
     }
 }
@@ -76,12 +86,6 @@ impl Common {
 
     pub(super) fn read(fields: &mut Fields<'_>, workflow: Workflow) -> Self {
         let deletes = matches!(workflow, Workflow::EipRelease | Workflow::NetworkDelete | Workflow::BatchDelete);
-        // Ignoring either would drop a safeguard that the user counts on.
-        for name in ["approval", "rollback_alarms"] {
-            if fields.has(name) && fields.raw(name).is_some() {
-                fields.problem(format!("This version of stepback does not support `{name}`"), "Remove the field");
-            }
-        }
         Self {
             options: RunOptions::read(fields),
             account: fields.optional_with("account", parse_account),
@@ -99,6 +103,9 @@ impl Common {
             }),
             allow_managed: fields.flag("allow_managed"),
             sweep: if deletes { Sweep::read(fields) } else { None },
+            approval: fields.flag("approval"),
+            approval_timeout: fields.optional_with("approval_timeout", parse_approval_timeout),
+            rollback_alarms: RollbackAlarms::read(fields),
         }
     }
 }

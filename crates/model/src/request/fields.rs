@@ -110,6 +110,14 @@ impl<'a> Fields<'a> {
         count <= most
     }
 
+    /// The fields that nothing has asked for yet. Somebody else will judge them.
+    pub fn take_rest(&mut self) -> Map<String, Value> {
+        static NONE: std::sync::LazyLock<Map<String, Value>> = std::sync::LazyLock::new(Map::new);
+        let rest =
+            std::mem::replace(&mut self.values, &NONE).iter().filter(|(name, _)| !self.known.contains(&name.as_str()));
+        rest.map(|(name, value)| (name.clone(), value.clone())).collect()
+    }
+
     pub fn has_problems(&self) -> bool {
         !self.problems.is_empty()
     }

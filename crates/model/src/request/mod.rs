@@ -9,9 +9,12 @@ mod environment;
 mod fields;
 mod janitor;
 mod network;
+mod placeholders;
+mod safeguards;
 mod selector;
 mod settings;
 mod source;
+mod transaction;
 
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value};
@@ -26,8 +29,11 @@ pub use environment::{Claim, EnvJoin, EnvLeave};
 use fields::{Fields, one_of};
 pub use janitor::{Janitor, Mode, Sweep};
 pub use network::{Doomed, NetworkCreate, NetworkDelete, SubnetRoute, WantedSubnet, overlap};
+pub use placeholders::Placeholder;
+pub use safeguards::RollbackAlarms;
 pub use selector::Selector;
 pub use settings::written_name;
+pub use transaction::{Transaction, TransactionStep, Within};
 
 use crate::error::{Error, Kind};
 use crate::ids::{ChangeId, SubnetId};
@@ -64,10 +70,16 @@ pub enum Workflow {
     Janitor,
     EnvJoin,
     EnvLeave,
+    Transaction,
 }
 
 impl Workflow {
     pub const ALL: &[Self] = <Self as strum::VariantArray>::VARIANTS;
+
+    /// Whether it ends in a deletion, whatever the account is like.
+    pub fn is_irreversible(self) -> bool {
+        matches!(self, Self::EipRelease | Self::NetworkDelete | Self::BatchDelete)
+    }
 }
 
 /// What a request asks for.
@@ -88,6 +100,7 @@ pub enum Goal {
     Janitor(Janitor),
     EnvJoin(EnvJoin),
     EnvLeave(EnvLeave),
+    Transaction(Transaction),
 }
 
 impl Goal {
@@ -105,6 +118,7 @@ impl Goal {
             Self::Janitor(_) => Workflow::Janitor,
             Self::EnvJoin(_) => Workflow::EnvJoin,
             Self::EnvLeave(_) => Workflow::EnvLeave,
+            Self::Transaction(_) => Workflow::Transaction,
         }
     }
 
@@ -205,16 +219,29 @@ impl Request {
             Workflow::Janitor => Some(Goal::Janitor(Janitor::read(&mut fields))),
             Workflow::EnvJoin => EnvJoin::read(&mut fields).map(Goal::EnvJoin),
             Workflow::EnvLeave => EnvLeave::read(&mut fields).map(Goal::EnvLeave),
+            Workflow::Transaction => Some(Goal::Transaction(Transaction::read(&mut fields))),
             Workflow::EgressDisable => Some(Goal::EgressDisable(EgressDisable::read(&mut fields))),
         };
         let common = Common::read(&mut fields, workflow);
         if common.allow_managed && (workflow == Workflow::Janitor || common.sweep.is_some()) {
             fields.problem("The janitor has no `allow_managed`", "Remove the field");
         }
+        if common.rollback_alarms.is_some() && workflow == Workflow::Janitor {
+            fields.problem("The janitor has nothing to roll back, and so no `rollback_alarms`", "Remove the field");
+        }
+        if common.options.within.is_some() && matches!(workflow, Workflow::Janitor | Workflow::Transaction) {
+            fields.problem(format!("`{workflow}` cannot be a step of a transaction"), "Remove `within`");
+        }
         match (goal, fields.finish()) {
-            (Some(goal), problems) if problems.is_empty() => Ok(Self { goal, common }),
+            (Some(goal), problems) if problems.is_empty() => Self { goal, common }.with_valid_steps(),
             (_, problems) => Err(problems),
         }
+    }
+
+    fn with_valid_steps(self) -> Result<Self, Vec<Error>> {
+        let problems =
+            if let Goal::Transaction(transaction) = &self.goal { transaction.problems(&self) } else { Vec::new() };
+        if problems.is_empty() { Ok(self) } else { Err(problems) }
     }
 
     pub fn workflow(&self) -> Workflow {

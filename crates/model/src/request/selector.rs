@@ -12,10 +12,12 @@ use crate::inventory::Item;
 use crate::text::{listed, nearest};
 
 const MOST_ENTRIES: usize = 500;
+/// As a tag's value.
+const ANY: &str = "*";
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct Selector {
-    /// For each key, the values that match. With none, any does.
+    /// For each key, the values that match.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub tags: BTreeMap<String, Vec<String>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -51,11 +53,7 @@ fn parse_id(text: &str) -> Result<String, String> {
 
 fn parse_tag(text: &str) -> Result<(String, Vec<String>), String> {
     let (key, value) = text.split_once('=').map_or((text, None), |(key, value)| (key.trim(), Some(value.trim())));
-    if key.is_empty() {
-        Err("write `key=value`".into())
-    } else {
-        Ok((key.into(), value.map(Into::into).into_iter().collect()))
-    }
+    if key.is_empty() { Err("write `key=value`".into()) } else { Ok((key.into(), vec![value.unwrap_or(ANY).into()])) }
 }
 
 /// A bare word must be unmistakable: a misspelt type in `exclude` would protect nothing.
@@ -69,7 +67,7 @@ fn parse_short(text: &str) -> Result<Selector, String> {
         Some(("id", rest)) => id(rest.trim()),
         Some(("arn", _)) => id(text),
         _ if text.contains('=') => tag(text),
-        _ if is_ec2_id(text) => id(text),
+        _ if is_ec2_id(text) || text.parse::<std::net::Ipv4Addr>().is_ok() => id(text),
         _ => kind(text).map_err(|fix: String| format!("{fix}; or an id, `id:NAME`, `key=value` or `tag:KEY`")),
     }
 }
@@ -102,16 +100,32 @@ impl Selector {
         let mut selector = Self::default();
         // One of each may be named in the singular.
         for name in ["tags", "tag", "types", "type", "ids", "id"] {
-            let Some(value) = fields.raw(name).filter(|_| fields.is_within(name, MOST_ENTRIES)) else { continue };
-            if fields.is_empty_list(name) {
-                fields.bad_value(name, value, "name at least one, or leave it out");
+            // It may come from a template that had nothing to fill in, and must not mean "any".
+            let is_blank = |value: &Value| {
+                value.is_null()
+                    || value.as_array().is_some_and(Vec::is_empty)
+                    || value.as_object().is_some_and(|tags| tags.is_empty())
+            };
+            let value = fields.raw(name).filter(|_| fields.is_within(name, MOST_ENTRIES));
+            if let Some(blank) =
+                value.into_iter().chain(fields.is_null(name).then_some(&Value::Null)).find(|value| is_blank(value))
+            {
+                fields.bad_value(name, blank, "name at least one, or leave it out");
             }
+            let Some(value) = value else { continue };
             for entry in entries(value) {
                 match (name.trim_end_matches('s'), entry) {
                     ("type", _) => selector.types.extend(fields.scalar(name, entry, parse_type)),
                     ("id", _) => selector.ids.extend(fields.scalar(name, entry, parse_id)),
                     (_, Value::Object(tags)) => {
                         for (key, values) in tags {
+                            if is_blank(values) {
+                                fields.bad_value(
+                                    &format!("{name}.{}", crate::text::shortened(key, 60)),
+                                    values,
+                                    "name its values, or write `'*'` for any",
+                                );
+                            }
                             let values = entries(values).iter().filter(|value| !value.is_null());
                             let values =
                                 values.filter_map(|value| fields.scalar(name, value, |text| Ok(text.to_owned())));
@@ -131,12 +145,12 @@ impl Selector {
     /// Whether each thing that it names is true of `item`.
     fn tests<'a>(&'a self, item: &'a Item, is_same: fn(&str, &str) -> bool) -> impl Iterator<Item = bool> {
         let tags = self.tags.iter().map(move |(key, values)| {
-            let is_wanted =
-                |value: &str| values.is_empty() || values.iter().any(|wanted| is_same(wanted, value.trim()));
+            let is_wanted = |value: &str| values.iter().any(|wanted| wanted == ANY || is_same(wanted, value.trim()));
             item.tags.iter().any(|(own, value)| is_same(key, own) && is_wanted(value))
         });
         let kind = (!self.types.is_empty()).then(|| self.types.contains(&item.resource));
-        let id = (!self.ids.is_empty()).then(|| self.ids.iter().any(|id| is_same(id, &item.id)));
+        let id = (!self.ids.is_empty())
+            .then(|| self.ids.iter().any(|id| is_same(id, &item.id) || item.cidr.as_ref() == Some(id)));
         tags.chain(kind).chain(id)
     }
 

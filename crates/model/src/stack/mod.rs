@@ -33,6 +33,8 @@ pub struct StackFacts {
     pub has_language_extensions: bool,
     pub reckoning: Reckoning,
     pub preview: Option<Preview>,
+    /// The name of the one that gave the preview.
+    pub change_set: Option<String>,
 }
 
 impl StackFacts {

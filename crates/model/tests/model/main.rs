@@ -9,5 +9,7 @@ mod journal;
 mod network_requests;
 mod report;
 mod round_trip;
+mod stacks;
 mod time;
+mod transactions;
 mod undo;

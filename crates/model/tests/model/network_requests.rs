@@ -39,6 +39,9 @@ fn a_janitor_that_would_reach_further_than_meant_is_invalid() {
         "include:",
         "include: { ids: [] }",
         "include: { tags: {} }",
+        "include: { tags: { env: [] } }",
+        "include: { tags: { env: null } }",
+        "include: { ids: null, types: [address] }",
         "exclude: [vcp]",
         "allow_managed: true",
         "max_deletions: -1",
@@ -50,14 +53,18 @@ fn a_janitor_that_would_reach_further_than_meant_is_invalid() {
 
 #[test]
 fn include_needs_all_that_it_names_and_exclude_any() {
-    let item =
-        Item { tags: [("team".into(), "qa".into())].into(), ..Item::new(Resource::Address, "eipalloc-0123abcd") };
+    let item = Item {
+        cidr: Some("203.0.113.5".into()),
+        tags: [("team".into(), "qa".into())].into(),
+        ..Item::new(Resource::Address, "eipalloc-0123abcd")
+    };
     let cases = [
         ("{ tags: { team: [qa, web] }, types: [addresses] }", true, true),
         ("{ tag: team=qa, type: vpc }", false, true),
         ("[vpc, eipalloc-0123abcd]", true, true),
         ("'tag:team'", true, true),
         ("Team=QA", false, true),
+        ("{ ids: [203.0.113.5] }", true, true),
         ("{ tags: { team: web } }", false, false),
     ];
     for (selector, is_included, is_excluded) in cases {

@@ -45,6 +45,7 @@ pub fn address(cx: &Context, address: &types::Address) -> Option<Item> {
     let holder =
         [address.instance_id(), address.network_interface_id(), address.association_id()].into_iter().find_map(present);
     let base = item(cx, (Resource::Address, address.allocation_id()), [], None, address.tags())?;
+    let base = Item { cidr: address.public_ip().map(str::to_owned), ..base };
     Some(match present(address.service_managed().map(|service| service.as_str())) {
         Some(service) => Item { owner: Some(format!("the AWS service `{service}`")), ..base },
         None => Item { user: holder.map(|holder| format!("`{holder}`")), ..base },

@@ -1,0 +1,47 @@
+//! Task tokens: how somebody outside answers a task that waits.
+
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use stepback_engine::Thrown;
+use stepback_model::ids::ChangeId;
+use tokio::sync::oneshot;
+
+use crate::{Ending, Runner};
+
+const LEDGER_POLL: Duration = Duration::from_secs(2);
+
+impl Runner {
+    /// Like `SendTaskSuccess` and `SendTaskFailure`. False if no task waits for this token.
+    pub fn answer_task(&self, token: &str, answer: Ending) -> bool {
+        self.tasks.borrow_mut().remove(token).is_some_and(|task| task.send(answer).is_ok())
+    }
+
+    /// From now on the token can be answered.
+    pub(crate) fn expect_answer(&self, token: &str) -> oneshot::Receiver<Ending> {
+        let (sender, receiver) = oneshot::channel();
+        let mut tasks = self.tasks.borrow_mut();
+        tasks.retain(|_, task| !task.is_closed());
+        tasks.insert(token.to_owned(), sender);
+        receiver
+    }
+
+    /// No other process can reach a `direct` execution, so `approve` and `reject` leave their decision in the ledger.
+    pub(crate) async fn decision_in_ledger(&self, payload: &Value) -> Ending {
+        let change = payload["change"]["id"].as_str().map(ChangeId::from).filter(|_| self.simulation.is_none());
+        while let Some(id) = &change {
+            tokio::time::sleep(LEDGER_POLL).await;
+            let Ok(Some(proposal)) = self.cx.ledger.proposal(id).await else { continue };
+            match proposal.decision.as_ref().map(|decision| decision.answer()) {
+                Some(Ok(approval)) => return Ok(json!(approval)),
+                Some(Err(error)) => return Err(Thrown::new(&error.code, json!(error).to_string())),
+                // Whoever has stopped the change has closed it.
+                None if self.cx.ledger.head(id).await.is_ok_and(|head| head.is_some_and(|head| head.stop)) => {
+                    return Err(Thrown::new("Stopped", "The change was stopped on request"));
+                }
+                None => {}
+            }
+        }
+        std::future::pending().await
+    }
+}

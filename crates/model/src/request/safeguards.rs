@@ -1,0 +1,54 @@
+//! The fields `approval` and `rollback_alarms`.
+
+use serde::{Deserialize, Serialize};
+
+use super::fields::Fields;
+use crate::time::Seconds;
+
+const DEFAULT_WATCH: Seconds = Seconds::minutes(5);
+const LONGEST_WATCH: Seconds = Seconds::minutes(180);
+const LONGEST_APPROVAL: Seconds = Seconds(30 * 86_400);
+
+/// Also the input of the action that watches them, and so stored with the plan.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RollbackAlarms {
+    pub names: Vec<String>,
+    #[serde(rename = "for")]
+    pub period: Seconds,
+}
+
+fn up_to(text: &str, longest: Seconds) -> Result<Seconds, String> {
+    match text.parse()? {
+        seconds if seconds == Seconds(0) || seconds > longest => Err(format!("use `1s` to `{longest}`")),
+        seconds => Ok(seconds),
+    }
+}
+
+pub(super) fn parse_approval_timeout(text: &str) -> Result<Seconds, String> {
+    up_to(text, LONGEST_APPROVAL)
+}
+
+impl RollbackAlarms {
+    pub(super) fn read(fields: &mut Fields<'_>) -> Option<Self> {
+        fields.object("rollback_alarms", "{ names: [api-errors], for: 10m }", |fields| {
+            fields.require("names", "[api-errors]");
+            let mut names = fields.list("names", |text| {
+                let name =
+                    text.split_once(":alarm:").filter(|_| text.starts_with("arn:")).map_or(text, |(_, name)| name);
+                if (1..=255).contains(&name.chars().count()) {
+                    Ok(name.to_owned())
+                } else {
+                    Err("write an alarm's name or ARN".into())
+                }
+            });
+            names.sort();
+            if fields.is_empty_list("names") {
+                fields.problem("`rollback_alarms.names` is empty", "Name an alarm, or leave `rollback_alarms` out");
+            }
+            Some(Self {
+                names,
+                period: fields.optional_with("for", |text| up_to(text, LONGEST_WATCH)).unwrap_or(DEFAULT_WATCH),
+            })
+        })
+    }
+}

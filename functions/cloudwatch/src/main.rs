@@ -1,0 +1,3 @@
+fn main() -> std::process::ExitCode {
+    stepback_action::serve(stepback_cloudwatch::FUNCTIONS)
+}

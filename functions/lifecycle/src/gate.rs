@@ -1,0 +1,85 @@
+//! What stands between a plan and its first write: it may be only a plan, be unexpected, or need approval.
+
+use std::collections::BTreeMap;
+
+use stepback_action::Context;
+use stepback_ledger::{Head, Proposal, Stored};
+use stepback_model::change::Change;
+use stepback_model::error::{Error, Result};
+use stepback_model::plan::PlanView;
+use stepback_model::report::{Outcome, Report};
+use stepback_model::request::Goal;
+use stepback_model::time::Seconds;
+
+use crate::next::{Next, Stage};
+use crate::reports::{command, report, unexpected_plan};
+
+const USUAL_APPROVAL_TIMEOUT: Seconds = Seconds(86_400);
+
+/// The head of a change that may begin, or where the change goes instead. `base` has the plan's outputs and warnings.
+pub async fn pass(
+    cx: &Context,
+    change: &Change,
+    head: Option<Stored<Head>>,
+    (view, digest): (PlanView, &str),
+    base: Report,
+) -> Result<Result<Stored<Head>, Next>> {
+    let base = Report { plan_digest: Some(digest.to_owned()), ..base };
+    let refuse = |reason| {
+        Err(Next::verdict(Report {
+            plan_digest: Some(digest.to_owned()),
+            ..report(cx, change, Outcome::Refused).because("Plan", vec![reason])
+        }))
+    };
+    if let Some(reason) = unexpected_plan(&change.request.common.options, digest) {
+        return Ok(refuse(reason));
+    }
+    let has_steps = !view.steps.is_empty();
+    let planned = Report { outcome: Outcome::Planned, plan: Some(view), ..base.clone() };
+    let Some(mut head) = head else { return Ok(Err(Next::verdict(planned))) };
+    match &change.approval {
+        Some(approval) => {
+            let approved = cx.ledger.proposal(&change.id).await?.and_then(|proposal| proposal.value.report.plan_digest);
+            if approved.as_deref() != Some(digest) {
+                let message = format!(
+                    "The plan is now `{digest}`, not the `{}` that {} approved",
+                    approved.unwrap_or_default(),
+                    approval.by
+                );
+                return Ok(refuse(
+                    Error::conflict("PlanChanged", message)
+                        .hint("The account has changed meanwhile: run the request again"),
+                ));
+            }
+        }
+        None if has_steps && needs_approval(cx, change) => return propose(cx, change, head, planned).await.map(Err),
+        None => {}
+    }
+    (head.awaits_approval, head.approval) = (false, change.approval.clone());
+    Ok(Ok(head))
+}
+
+/// A transaction is approved as a whole. Taking a change back needs approval only if the installation says so.
+fn needs_approval(cx: &Context, change: &Change) -> bool {
+    let request = &change.request;
+    let steps = if let Goal::Transaction(transaction) = &request.goal { &transaction.steps[..] } else { &[] };
+    let is_demanded = steps
+        .iter()
+        .map(|step| step.workflow)
+        .chain([request.workflow()])
+        .any(|workflow| cx.settings.approval_for.contains(&workflow));
+    request.common.options.within.is_none() && (is_demanded || (request.common.approval && change.undoes.is_none()))
+}
+
+/// Nobody should wait for a person, so the locks go, and the plan is made again afterwards.
+async fn propose(cx: &Context, change: &Change, head: Stored<Head>, planned: Report) -> Result<Next> {
+    cx.ledger.hold(head, &BTreeMap::new()).await?;
+    let mut head = cx.ledger.fence(change).await?;
+    head.check_may_go_on(cx.now())?;
+    let timeout = change.request.common.approval_timeout.unwrap_or(USUAL_APPROVAL_TIMEOUT);
+    let deadline = head.deadline.into_iter().fold(timeout.after(cx.now()), Ord::min);
+    let report = Report { next_command: Some(command(cx, "approve", &change.id, &change.region)), ..planned };
+    head.awaits_approval = true;
+    cx.ledger.propose(&head, &Proposal { report, deadline, task_token: None, decision: None }).await?;
+    Ok(Next { seconds: Seconds::between(cx.now(), deadline).0.max(1), ..Next::to(Stage::Approval) })
+}
