@@ -114,7 +114,7 @@ pub enum Command {
     },
     /// Tell which changes made, altered or deleted a resource, when it expires, and what others did to it
     Why {
-        /// An EC2 id, an Elastic IP, a name or ARN in Batch, a DNS name, or a `stepback:name`
+        /// An EC2 id, an Elastic IP, a name or ARN in Batch or of a stack, a DNS name, or a `stepback:name`
         resource: crate::why::Query,
     },
     /// Follow a change until it ends

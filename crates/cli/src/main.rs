@@ -16,6 +16,7 @@ mod progress;
 mod render;
 mod schema;
 mod session;
+mod shop;
 mod store;
 mod terminal;
 mod terraform;

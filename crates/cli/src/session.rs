@@ -53,6 +53,7 @@ pub fn simulate(account: Account, weather: &Weather) -> Simulation {
 impl Session {
     pub fn simulated(options: &Global, simulation: &Simulation) -> Self {
         let runner = Runner::simulated(simulation, &options.prefix);
+        runner.export_service_token();
         let options = Global { engine: Engine::Sandbox, ..options.clone() };
         Self::new(
             options,

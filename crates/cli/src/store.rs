@@ -7,9 +7,10 @@ use std::path::{Path, PathBuf};
 use etcetera::BaseStrategy;
 use jiff::Timestamp;
 use stepback_model::time::Seconds;
-use stepback_sandbox::{Account, sample};
+use stepback_sandbox::Account;
 
 use crate::failure::{Failure, Result};
+use crate::shop;
 
 const FOLDER_VARIABLE: &str = "STEPBACK_SANDBOX";
 const STATE: &str = "sandbox.json";
@@ -38,8 +39,13 @@ fn trouble(path: &Path, error: &io::Error) -> Failure {
     )
 }
 
-pub fn new_account() -> Account {
-    sample::account(whole_second(Timestamp::now()))
+pub fn new_account() -> Result<Account> {
+    new_account_at(Timestamp::now())
+}
+
+fn new_account_at(now: Timestamp) -> Result<Account> {
+    shop::account(whole_second(now))
+        .map_err(|why| Failure::new(format!("The sample account cannot be made: {why}"), "Check the time"))
 }
 
 fn whole_second(time: Timestamp) -> Timestamp {
@@ -47,10 +53,10 @@ fn whole_second(time: Timestamp) -> Timestamp {
 }
 
 /// The saved account, or else the sample. The file is only ever replaced whole, so this needs no lock.
-pub fn load() -> Result<Account> {
+pub fn load(now: Timestamp) -> Result<Account> {
     let path = folder()?.join(STATE);
     let bytes = match fs::read(&path) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(new_account()),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return new_account_at(now),
         bytes => bytes.map_err(|error| trouble(&path, &error))?,
     };
     let mut account = Account::from_json(&bytes).map_err(|why| {
@@ -59,7 +65,7 @@ pub fn load() -> Result<Account> {
             "It is left as it is. `stepback sandbox reset` replaces it",
         )
     })?;
-    account.clock = whole_second(PAUSE.after(account.clock).max(Timestamp::now()));
+    account.clock = whole_second(PAUSE.after(account.clock).max(now));
     Ok(account)
 }
 

@@ -1,5 +1,6 @@
 //! `sandbox show`, `sandbox reset`, and the saved account under any other command.
 
+use jiff::Timestamp;
 use serde_json::json;
 use stepback_local::Simulation;
 use stepback_sandbox::Account;
@@ -14,7 +15,7 @@ use crate::terminal;
 
 /// The saved account. Whoever has the store knows that no execution of an earlier process still runs.
 pub async fn open(options: &Global, store: Option<&Store>) -> Result<(Simulation, Session)> {
-    let simulation = simulate(store::load()?, &options.weather);
+    let simulation = simulate(store::load(Timestamp::now())?, &options.weather);
     let session = Session::simulated(options, &simulation);
     if store.is_some() {
         simulation.sandbox().set_faults([]);
@@ -52,7 +53,7 @@ fn print_json(account: &Account) {
 }
 
 pub fn show(options: &Global) -> Result<Status> {
-    let account = simulate(store::load()?, &options.weather).with_account(|account| account.clone());
+    let account = simulate(store::load(Timestamp::now())?, &options.weather).with_account(|account| account.clone());
     if options.json {
         print_json(&account);
     } else {
@@ -62,7 +63,7 @@ pub fn show(options: &Global) -> Result<Status> {
 }
 
 pub fn reset(options: &Global) -> Result<Status> {
-    let account = store::new_account();
+    let account = store::new_account()?;
     Store::lock()?.save(&account)?;
     if options.json {
         print_json(&account);

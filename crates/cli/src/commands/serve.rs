@@ -64,22 +64,23 @@ pub async fn serve(options: &Global, port: u16, speed: u32) -> Result<Status> {
 }
 
 /// Lets the simulated clock advance only as real time does, and saves what has been written.
-async fn keep_time(runner: &Runner, simulation: &Simulation, store: &Store, speed: u32) -> Failure {
-    let (mut unsaved_ticks, mut was_busy) = (0, false);
+async fn keep_time(runner: &Rc<Runner>, simulation: &Simulation, store: &Store, speed: u32) -> Failure {
+    let (mut is_unsaved, mut was_busy, mut ticks_since_save) = (false, false, 0_u32);
     loop {
-        // The clock stands still while a blocking task runs.
-        drop(tokio::task::spawn_blocking(|| std::thread::sleep(TICK)).await);
-        let is_busy = runner.runs().iter().any(|run| run.ending().is_none());
-        tokio::time::sleep(if is_busy { TICK * speed } else { TICK }).await;
-        let has_written = simulation.sandbox().take_log().iter().any(|call| call.is_write);
-        unsaved_ticks += u32::from(has_written || was_busy || unsaved_ticks > 0);
-        was_busy = is_busy && !runner.runs().iter().all(|run| run.ending().is_some());
-        if unsaved_ticks >= if was_busy { TICKS_BETWEEN_SAVES } else { 1 } {
-            unsaved_ticks = 0;
+        runner.deliver_requests();
+        let is_busy = runner.runs().iter().any(|run| run.ending().is_none())
+            || simulation.resources().stacks.values().any(|stack| stack.status.is_in_progress());
+        is_unsaved |= simulation.sandbox().take_log().iter().any(|call| call.is_write) || was_busy;
+        if is_unsaved && (!is_busy || ticks_since_save >= TICKS_BETWEEN_SAVES) {
             if let Err(failure) = simulation.with_account(|account| store.save(account)) {
                 return failure;
             }
+            (is_unsaved, ticks_since_save) = (false, 0);
         }
+        // The clock stands still while a blocking task runs.
+        drop(tokio::task::spawn_blocking(|| std::thread::sleep(TICK)).await);
+        tokio::time::sleep(if is_busy { TICK * speed } else { TICK }).await;
+        (was_busy, ticks_since_save) = (is_busy, ticks_since_save.saturating_add(1));
     }
 }
 

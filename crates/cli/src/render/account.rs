@@ -2,10 +2,12 @@
 
 use stepback_model::facts::DEFAULT_ROUTE;
 use stepback_model::janitor::ExpiresBy;
+use stepback_model::stack::ALIASES;
 use stepback_model::tags::{self, ManagedTags, Marks};
 use stepback_model::time::Timestamp;
 use stepback_sandbox::resources::Resources;
 use stepback_sandbox::resources::batch::{Batch, JobState};
+use stepback_sandbox::resources::stacks::{Stack, StackStatus};
 use stepback_sandbox::{Account, sample};
 
 use super::section;
@@ -21,10 +23,11 @@ pub enum Part {
     Subnets,
     Environments,
     Queues,
+    Stacks,
 }
 
 impl Part {
-    pub const ALL: [Self; 8] = [
+    pub const ALL: [Self; 9] = [
         Self::Instances,
         Self::Addresses,
         Self::Records,
@@ -33,6 +36,7 @@ impl Part {
         Self::Subnets,
         Self::Environments,
         Self::Queues,
+        Self::Stacks,
     ];
 }
 
@@ -50,6 +54,7 @@ pub fn lines(account: &Account, parts: &[Part]) -> Vec<String> {
             Part::Gateways => ("NAT gateways".to_owned(), gateways(all)),
             Part::Environments => ("Compute environments".to_owned(), environments(&all.batch)),
             Part::Queues => ("Job queues".to_owned(), queues(&all.batch)),
+            Part::Stacks => return section("Stacks", stacks(all)),
             Part::Vpcs => ("VPCs".to_owned(), vpcs(all, account.clock)),
             Part::Subnets => ("Subnets".to_owned(), subnets(all)),
         };
@@ -160,4 +165,20 @@ fn queues(batch: &Batch) -> Vec<Vec<String>> {
         vec![name.clone(), queue.life.state().to_owned(), order.join(", "), format!("jobs: {}", jobs.join(", "))]
     });
     rows.collect()
+}
+
+fn stacks(all: &Resources) -> Vec<String> {
+    let live = all.stacks.values().filter(|stack| stack.status != StackStatus::DeleteComplete);
+    let lines: Vec<String> = live.flat_map(stack).collect();
+    if lines.is_empty() { vec!["none".to_owned()] } else { lines }
+}
+
+fn stack(stack: &Stack) -> Vec<String> {
+    let version = stack.settings.template.document()["Metadata"]["Version"].as_str().unwrap_or_default();
+    let lists = stack.settings.parameters.iter().filter(|(name, _)| name.ends_with("Workloads") || *name == ALIASES);
+    let lists = lists.map(|(name, list)| vec![name.clone(), if list.is_empty() { "-" } else { list }.to_owned()]);
+    let resources = stack.resources.iter().map(|(name, resource)| vec![name.clone(), resource.physical_id.clone()]);
+    let heading = format!("{}  {}  {version}", stack.name, stack.status);
+    [vec![heading], table("  list      ", &Vec::from_iter(lists)), table("  resource  ", &Vec::from_iter(resources))]
+        .concat()
 }

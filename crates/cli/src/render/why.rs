@@ -5,7 +5,7 @@ use stepback_model::time::Timestamp;
 
 use super::section;
 use crate::terminal::table;
-use crate::why::{Answer, Dossier, Involvement, Role, Trail};
+use crate::why::{Answer, Dossier, Involvement, Kind, Role, Trail};
 
 pub fn lines(answer: &Answer, whereabouts: &str, now: Timestamp) -> Vec<String> {
     let query = &answer.query;
@@ -29,7 +29,11 @@ pub fn lines(answer: &Answer, whereabouts: &str, now: Timestamp) -> Vec<String> 
 }
 
 fn title(dossier: &Dossier) -> String {
-    let kind = dossier.subject.resource.map(|resource| format!("{resource} ")).unwrap_or_default();
+    let kind = match dossier.subject.kind {
+        Some(Kind::Stack) => "stack ".to_owned(),
+        Some(Kind::Resource(resource)) => format!("{resource} "),
+        None => String::new(),
+    };
     let ip = dossier.ip.as_ref().map(|ip| format!(" (`{ip}`)")).unwrap_or_default();
     let name = dossier.name.as_ref().map(|name| format!(", named `{name}`")).unwrap_or_default();
     format!("{kind}`{}`{ip}{name}", dossier.subject.id)

@@ -46,10 +46,9 @@ pub fn add_sweep(request: Object) -> Object {
 }
 
 pub fn add_claim(request: Object) -> Object {
-    let claim = Object::default().required("holder", text(), "Who holds the claim.").optional(
-        "rollback",
-        flag(),
-        "Whether the holder's stack is rolling back.",
-    );
+    let claim = Object::default()
+        .required("holder", text(), "Who holds the claim.")
+        .optional("rollback", flag(), "Whether the holder's stack is rolling back.")
+        .optional("request", text(), "The custom resource's request. Once that is answered, no update begins.");
     request.optional("claim", claim, "Set by the custom resource.")
 }

@@ -125,8 +125,8 @@ fn on_stack(description: &str) -> Object {
 
 fn env_join() -> Object {
     on_stack("Enters a workload in a shared stack, and reads that stack's outputs.")
-        .required("uses", list(text()), "The stack's list parameters that the workload joins.")
-        .required("outputs", list(text()), "The stack's outputs that the workload needs.")
+        .optional("uses", list(text()), "The stack's list parameters that the workload joins.")
+        .optional("outputs", list(text()), "The stack's outputs that the workload needs.")
         .optional("aliases", list(text()), "The workload's aliases.")
         .optional("min_version", text(), "Refuse if the stack is older than this version.")
 }

@@ -15,7 +15,7 @@ use stepback_model::request::{AddressSelector, Workflow};
 use stepback_model::time::Timestamp;
 
 use super::query::Meaning;
-use super::{Query, Subject, Warnings};
+use super::{Kind, Query, Subject, Warnings};
 use crate::session::Session;
 
 const LEDGER: &str = "The ledger";
@@ -90,7 +90,14 @@ fn ip_in<'a>(entry: &'a Entry, effect: &'a Effect) -> Option<&'a String> {
 }
 
 fn is_about(effect: &Effect, subject: &Subject) -> bool {
-    effect.slot.id == subject.id && subject.resource.is_none_or(|resource| resource == effect.slot.resource)
+    effect.slot.id == subject.id && subject.kind.is_none_or(|kind| kind == Kind::Resource(effect.slot.resource))
+}
+
+/// Whether it is about one of the subject's workloads or resources.
+fn is_within(effect: &Effect, subject: &Subject) -> bool {
+    subject.kind == Some(Kind::Stack)
+        && matches!(effect.slot.resource, Resource::Workload | Resource::StackResource)
+        && effect.slot.id.split('/').next() == Some(&subject.id)
 }
 
 /// Whether it points something else at the subject, or away from it.
@@ -149,6 +156,7 @@ impl<'a> History<'a> {
             if !may_know {
                 continue;
             }
+            found.extend(head.locks.contains(&LockKey::of("stack", text)).then(|| Subject::stack(text)));
             let (journal, named) = (self.journal(head, warnings).await, self.named_by(head, text, warnings).await);
             let is_meant = |(step, entry, effect): &(&StepKey, &Entry, &Effect)| match effect.slot.resource {
                 _ if query.meaning != Meaning::Name => ip_in(entry, effect) == Some(text),
@@ -187,13 +195,15 @@ impl<'a> History<'a> {
     /// Oldest first.
     pub async fn of(&mut self, subject: &Subject, item: Option<&Item>, warnings: &mut Warnings) -> Vec<Involvement> {
         let locks = item.map(Item::lock_keys).unwrap_or_default();
-        let may_hold_address = matches!(subject.resource, None | Some(Resource::Interface));
+        let may_hold_address = matches!(subject.kind, None | Some(Kind::Resource(Resource::Interface)));
         let mut involved = Vec::new();
         for head in self.heads.clone().iter().rev() {
             let may_know = may_use(head, |id| id == subject.id || may_hold_address && is_address(id));
             let journal = if may_know { self.journal(head, warnings).await } else { Rc::default() };
             let mut own: Vec<_> = effects(&journal)
-                .filter(|(_, _, effect)| is_about(effect, subject) || refers_to(effect, subject))
+                .filter(|(_, _, effect)| {
+                    is_about(effect, subject) || is_within(effect, subject) || refers_to(effect, subject)
+                })
                 .filter(|(_, entry, _)| self.author(head.subject(), entry) == head.id)
                 .collect();
             own.sort_by_key(|(_, entry, _)| (entry.undoes.is_some(), entry.sequence));
@@ -249,6 +259,7 @@ fn roles<'a>(subject: &Subject, head: &Head, effects: impl Iterator<Item = &'a E
         // A record has no existence apart from its value.
         let is_whole = matches!(effect.slot.attribute, Attribute::Existence | Attribute::Value { .. });
         match (&effect.before, &effect.after) {
+            _ if is_within(effect, subject) => Some(Role::Altered),
             _ if !is_about(effect, subject) => None,
             (None, Some(_)) if is_whole => Some(Role::Made),
             (Some(_), None) if is_whole => Some(Role::Deleted),

@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use serde_json::json;
 use stepback_action::{Action, Context, Settings};
-use stepback_aws::Classify;
+use stepback_aws::{Classify, unless_code};
 use stepback_model::effect::Resource::{self, *};
 use stepback_model::error::{Error, Kind, Result};
-use stepback_model::ids::EnvironmentName;
+use stepback_model::ids::{EnvironmentName, StackName};
 use stepback_model::inventory::Item;
 use stepback_model::tags::Marks;
 
@@ -66,13 +66,21 @@ impl<'a> Account<'a> {
                 }
             }
         }
-        items.iter().map(|item| Subject::new(item.resource, &item.id)).collect()
+        let mut found: Vec<Subject> = items.iter().map(|item| Subject::new(item.resource, &item.id)).collect();
+        if query.meaning == Meaning::Name && query.text.parse::<StackName>().is_ok() {
+            let stack = warnings.unless_failed("CloudFormation", self.stack(&query.text).await).flatten();
+            found.extend(stack.map(|stack| Subject::stack(&stack.id)));
+        }
+        found
     }
 
     /// The outer `None` means that it was not read.
     pub async fn read(&self, subject: &Subject, warnings: &mut Warnings) -> Option<Option<Item>> {
         let id = &subject.id;
-        match subject.resource? {
+        let super::Kind::Resource(resource) = subject.kind? else {
+            return warnings.unless_failed("CloudFormation", self.stack(id).await);
+        };
+        match resource {
             resource @ (ComputeEnvironment | JobQueue) => {
                 let found = warnings.unless_failed("Batch", self.in_batch(resource, Some(vec![id.clone()])).await)?;
                 Some(found.into_iter().find(|item| item.id == *id))
@@ -83,6 +91,16 @@ impl<'a> Account<'a> {
             }
             _ => None,
         }
+    }
+
+    async fn stack(&self, name: &str) -> Result<Option<Item>> {
+        let call = aws_sdk_cloudformation::Client::new(&self.session.config).describe_stacks().stack_name(name);
+        // This is how CloudFormation says that there is none.
+        let reply = unless_code(call.send().await.classify(), "ValidationError")?;
+        Ok(reply.iter().flat_map(|reply| reply.stacks()).next().map(|stack| {
+            let tags = stack.tags().iter().filter_map(|tag| tag.key().zip(tag.value()));
+            Item { marks: Marks::read(tags, &self.cx.settings.managed_tags), ..Item::new(StackResource, name) }
+        }))
     }
 
     /// An inventory's items have no IP, but the locks that a release would take name the address.

@@ -39,8 +39,17 @@ pub struct Answer {
 pub struct Subject {
     /// Absent for a type that stepback does not know, such as an instance.
     #[serde(rename = "type")]
-    pub resource: Option<Resource>,
+    pub kind: Option<Kind>,
     pub id: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Kind {
+    /// No effect is about a stack itself, only about its workloads and resources.
+    Stack,
+    #[serde(untagged)]
+    Resource(Resource),
 }
 
 #[derive(Serialize)]
@@ -87,7 +96,15 @@ impl Warnings {
 
 impl Subject {
     fn new(resource: Resource, id: &str) -> Self {
-        Self { resource: Some(resource), id: id.to_owned() }
+        Self { kind: Some(Kind::Resource(resource)), id: id.to_owned() }
+    }
+
+    fn stack(name: &str) -> Self {
+        Self { kind: Some(Kind::Stack), id: name.to_owned() }
+    }
+
+    fn resource(&self) -> Option<Resource> {
+        if let Some(Kind::Resource(resource)) = self.kind { Some(resource) } else { None }
     }
 }
 
@@ -140,7 +157,7 @@ impl Dossier {
         let exists = item.as_ref().map(Option::is_some);
         let marks = item.flatten().map(|item| item.marks).unwrap_or_default();
         let expires_by = marks.expires_by();
-        let sighting = subject.resource.and_then(|resource| sightings.get(&key(resource, &subject.id)));
+        let sighting = subject.resource().and_then(|resource| sightings.get(&key(resource, &subject.id)));
         // A new expiry clears an announcement, though the ledger learns that only at the janitor's next run.
         let stands = |with: &Option<String>| exists.is_none_or(|exists| exists && *with == expires_by);
         Self {

@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use stepback_model::effect::Resource::{self, *};
 
-use super::Subject;
+use super::{Kind, Subject};
 
 /// Longer than any name or ARN that it could mean.
 const LONGEST: usize = 512;
@@ -36,7 +36,7 @@ pub struct Query {
 pub enum Meaning {
     Exactly(Subject),
     Ip(Ipv4Addr),
-    /// A `stepback:name`, a name in Batch or a DNS name, or several of these at once.
+    /// A `stepback:name`, a name in Batch, a stack's name or a DNS name, or several of these at once.
     Name,
 }
 
@@ -60,7 +60,7 @@ impl Query {
     pub fn literally(&self) -> Subject {
         match &self.meaning {
             Meaning::Exactly(subject) => subject.clone(),
-            _ => Subject { resource: None, id: self.text.clone() },
+            _ => Subject { kind: None, id: self.text.clone() },
         }
     }
 }
@@ -70,7 +70,7 @@ fn ec2_id(text: &str) -> Option<Subject> {
     let (prefix, digits) = id.split_once('-')?;
     let resource = ID_PREFIXES.iter().find(|(known, _)| *known == prefix).map(|(_, resource)| *resource);
     let has_digits = matches!(digits.len(), 8 | 17) && digits.bytes().all(|byte| byte.is_ascii_hexdigit());
-    (has_digits && (resource.is_some() || prefix == "i")).then_some(Subject { resource, id })
+    (has_digits && (resource.is_some() || prefix == "i")).then_some(Subject { kind: resource.map(Kind::Resource), id })
 }
 
 fn in_arn(text: &str) -> Option<Subject> {
@@ -79,6 +79,7 @@ fn in_arn(text: &str) -> Option<Subject> {
         _ if name.is_empty() => None,
         "compute-environment" => Some(Subject::new(ComputeEnvironment, name)),
         "job-queue" => Some(Subject::new(JobQueue, name)),
+        "stack" => name.split('/').next().map(Subject::stack),
         _ => ec2_id(name),
     }
 }

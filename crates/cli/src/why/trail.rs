@@ -59,7 +59,7 @@ impl<'a> Reader<'a> {
     pub async fn of_resource(&mut self, dossier: &Dossier, warnings: &mut Warnings) -> Option<Trail> {
         let (id, place) = (&dossier.subject.id, &self.session.place);
         // An event lists a resource as its call named it.
-        let other_name = match dossier.subject.resource {
+        let other_name = match dossier.subject.resource() {
             _ if self.has_failed => return None,
             Some(Resource::Record) => {
                 warnings.add("CloudTrail was not searched for DNS records: it lists them only by hosted zone".into());

@@ -4,10 +4,11 @@ mod graph;
 mod html;
 mod janitor;
 mod schema;
+mod stacks;
 mod terraform;
 mod why;
 
-use std::io::Write;
+use std::io::{BufRead, BufReader, Write};
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 
@@ -24,6 +25,18 @@ struct Ran {
     status: i32,
     stdout: String,
     stderr: String,
+}
+
+struct Server {
+    child: Child,
+    url: String,
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        drop(self.child.kill());
+        drop(self.child.wait());
+    }
 }
 
 impl Laptop {
@@ -79,6 +92,14 @@ impl Laptop {
 
     fn json(&self, line: &str, input: &str) -> Value {
         serde_json::from_str(&self.run(&format!("{line} --json"), input).stdout).expect("JSON on standard output")
+    }
+
+    fn serve(&self, flags: &str) -> Server {
+        let mut child = self.spawn(&format!("sandbox serve --port 0 --json {flags}"), "");
+        let mut line = String::new();
+        BufReader::new(child.stdout.take().expect("a pipe")).read_line(&mut line).expect("a line");
+        let announced: Value = serde_json::from_str(&line).expect("JSON on standard output");
+        Server { child, url: announced["endpoint_url"].as_str().expect("a URL").to_owned() }
     }
 
     /// Each command with its standard input, one after another.
@@ -182,8 +203,11 @@ fn every_example_ends_done_on_the_sample_account() {
         "subnet-route.yaml",
         "janitor.yaml",
         "network-delete.yaml",
+        "env-join.yaml",
+        "env-leave.yaml",
     ];
-    assert_eq!(std::fs::read_dir("../../examples").expect("the examples").count(), order.len());
+    let entries = std::fs::read_dir("../../examples").expect("the examples");
+    assert_eq!(entries.flatten().filter(|entry| entry.path().is_file()).count(), order.len());
     let laptop = Laptop::new();
     for example in order {
         assert_eq!(laptop.json(&format!("run examples/{example}"), "")["outcome"], "done", "{example}");
@@ -198,9 +222,10 @@ fn the_demo_and_a_plan_leave_no_file() {
         .as_array()
         .expect("stories")
         .iter()
-        .map(|story| story["result"]["outcome"].clone())
+        .map(|story| story.get("result").map_or(&story["deployments"][1]["status"], |own| &own["outcome"]).clone())
         .collect();
-    assert_eq!(outcomes, serde_json::json!(["done", "refused", "rolled-back", "rolled-back", "done", "done"]));
+    let of_changes = ["done", "refused", "rolled-back", "rolled-back", "done", "done"];
+    assert_eq!(outcomes, Value::from([&of_changes[..], &["UPDATE_ROLLBACK_COMPLETE", "UPDATE_COMPLETE"]].concat()));
     assert_eq!(laptop.json("plan -", EGRESS)["outcome"], "planned");
     assert_eq!(laptop.0.path().read_dir().expect("a folder").count(), 0);
 }

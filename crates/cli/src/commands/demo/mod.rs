@@ -1,20 +1,24 @@
 //! `demo`: short stories, played by the real state machines on an account of their own.
 
+mod deployments;
+mod incidents;
 mod plot;
 mod stories;
 
 use serde_json::{Value, json};
+use stepback_local::Simulation;
 use stepback_model::report::Outcome;
 
 use self::plot::{Results, bug, offstage};
 use self::stories::Story;
 use crate::args::Global;
 use crate::failure::{Result, Status};
+use crate::render::account::Part;
 use crate::session::{Session, simulate};
 use crate::{render, store, terminal};
 
 pub fn names() -> Vec<&'static str> {
-    stories::all().iter().map(|story| story.name).collect()
+    stories::all().iter().map(|story| story.name).chain(incidents::NAMES).collect()
 }
 
 pub async fn play(options: &Global, only: Option<&str>) -> Result<Status> {
@@ -23,6 +27,9 @@ pub async fn play(options: &Global, only: Option<&str>) -> Result<Status> {
     let mut results = Vec::new();
     for story in stories::all().iter().filter(|story| only.is_none_or(|name| name == story.name)) {
         results.push(tell(options, story).await?);
+    }
+    for name in incidents::NAMES.into_iter().filter(|own| only.is_none_or(|name| name == *own)) {
+        results.push(incidents::tell(options, name).await?);
     }
     if options.json {
         terminal::print_json(&results);
@@ -34,19 +41,20 @@ pub async fn play(options: &Global, only: Option<&str>) -> Result<Status> {
     Ok(0)
 }
 
+fn picture(simulation: &Simulation, heading: &str, parts: &[Part]) {
+    let lines = simulation.with_account(|account| render::account::lines(account, parts));
+    let lines = lines.into_iter().filter(|line| !line.is_empty()).map(|line| format!("  {line}"));
+    terminal::note([String::new(), heading.to_owned()].into_iter().chain(lines).chain([String::new()]));
+}
+
 async fn tell(options: &Global, story: &Story) -> Result<Value> {
-    let mut account = store::new_account();
+    let mut account = store::new_account()?;
     (story.setting)(&mut account);
     let simulation = simulate(account, &story.weather);
     let session = Session::simulated(options, &simulation);
     let check = |outcome: Outcome, expected: Outcome| match outcome == expected {
         true => Ok(()),
         false => Err(bug(format!("A change in the story `{}` ended `{outcome}`, not `{expected}`", story.name))),
-    };
-    let picture = |heading: &str| {
-        let lines = simulation.with_account(|account| render::account::lines(account, story.shows));
-        let lines = lines.into_iter().filter(|line| !line.is_empty()).map(|line| format!("  {line}"));
-        terminal::note([String::new(), heading.to_owned()].into_iter().chain(lines).chain([String::new()]));
     };
 
     simulation.sandbox().set_faults([]);
@@ -61,12 +69,12 @@ async fn tell(options: &Global, story: &Story) -> Result<Value> {
         String::new(),
         format!("Request: {}", story.request),
     ]);
-    picture("Before");
+    picture(&simulation, "Before", story.shows);
     let Results { own, beside } = story.plot.act(&session, story.name, &story.request).await?;
     for report in [&own].into_iter().chain(&beside) {
         terminal::note([String::new()].into_iter().chain(render::report::lines(report)));
     }
-    picture("After");
+    picture(&simulation, "After", story.shows);
     check(own.outcome, story.ends)?;
     Ok(json!({
         "name": story.name, "request": story.request, "result": own, "beside": beside,
