@@ -8,7 +8,8 @@ use stepback_model::ids::ChangeId;
 use stepback_model::place::DEFAULT_PREFIX;
 use stepback_model::report::Engine;
 use stepback_model::request::{Workflow, parse_digest};
-use stepback_model::time::Seconds;
+use stepback_model::time::{Seconds, Timestamp};
+use stepback_rehearsal::Trial;
 use stepback_sandbox::Fault;
 use strum::VariantNames;
 
@@ -22,7 +23,7 @@ const STATUSES: [&str; 9] =
     version,
     after_help = "\
 Exit status: 0 done, unchanged or planned; 1 no result, as when AWS cannot be reached;
-2 invalid request or usage; 3 refused; 4 rolled back; 5 stuck.
+2 invalid request or usage; 3 refused; 4 rolled back; 5 stuck; 6 a rehearsal broke a promise.
 
 `stepback demo` shows what it does, without an account."
 )]
@@ -95,6 +96,8 @@ pub enum Command {
         #[arg(long)]
         detach: bool,
     },
+    /// Try a request under every fault, on a simulated copy of the account
+    Rehearse(Rehearse),
     /// List changes, oldest first
     List {
         /// Only changes that stand like this
@@ -162,6 +165,30 @@ pub enum Command {
     },
     /// Print a shell's completions
     Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Args)]
+pub struct Rehearse {
+    /// A request in JSON or YAML, or `-` for standard input
+    pub file: PathBuf,
+    /// How many random mixes of faults to add
+    #[arg(long, value_name = "N", default_value_t = 5, value_parser = clap::value_parser!(u32).range(..=100_000))]
+    pub seeds: u32,
+    /// Write a page with the grid of faults by step, to FILE or to standard output
+    #[arg(long, value_name = "FILE", num_args = 0..=1, default_missing_value = "-")]
+    pub html: Option<PathBuf>,
+    /// Replay one trial, as a rehearsal names it, and show its progress and result
+    #[arg(long, value_name = "TRIAL", conflicts_with_all = ["seeds", "html"])]
+    pub only: Option<Trial>,
+    /// When the simulated clock starts, as in `2031-01-31T12:00:00Z` [default: now]
+    #[arg(long, value_name = "TIME", value_parser = parse_start)]
+    pub at: Option<Timestamp>,
+}
+
+fn parse_start(text: &str) -> Result<Timestamp, &'static str> {
+    const YEARS_2000_TO_2999: std::ops::Range<i64> = 946_684_800..32_503_680_000;
+    let time = text.parse().ok().filter(|time: &Timestamp| YEARS_2000_TO_2999.contains(&time.as_second()));
+    time.ok_or("write a time in this millennium, as in `2031-01-31T12:00:00Z`")
 }
 
 #[derive(Args)]

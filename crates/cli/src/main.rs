@@ -6,6 +6,7 @@
 mod args;
 mod cloud;
 mod commands;
+mod copy;
 mod failure;
 mod follow;
 mod graph;
@@ -13,6 +14,7 @@ mod html;
 mod installation;
 mod janitor;
 mod progress;
+mod rehearsed;
 mod render;
 mod schema;
 mod session;

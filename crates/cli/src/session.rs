@@ -24,7 +24,7 @@ use crate::args::{Global, Weather};
 use crate::failure::{Failure, Result};
 use crate::{cloud, terminal};
 
-const USUAL_LAG: Seconds = Seconds(3);
+pub const USUAL_LAG: Seconds = Seconds(3);
 const OTHER_ENGINES: &str =
     "`--engine direct` runs changes from here with nothing installed, and `--engine sandbox` needs no account";
 

@@ -48,7 +48,7 @@ fn new_account_at(now: Timestamp) -> Result<Account> {
         .map_err(|why| Failure::new(format!("The sample account cannot be made: {why}"), "Check the time"))
 }
 
-fn whole_second(time: Timestamp) -> Timestamp {
+pub fn whole_second(time: Timestamp) -> Timestamp {
     Timestamp::from_second(time.as_second()).unwrap_or(time)
 }
 

@@ -9,12 +9,16 @@ mod goal;
 mod inventory;
 mod network;
 mod promises;
+mod recipe;
+pub mod rehearsal;
 mod service;
+mod sites;
 mod stack;
 pub mod sweep;
 mod trial;
+mod workers;
 
 pub use inventory::{Difference, differences};
 pub use promises::{Promise, Violation, check, check_one_writer};
 pub use service::check_service;
-pub use trial::{Aftermath, Meddling, Observation, Stop, Subject, Trial, ledger_of, report_of};
+pub use trial::{Aftermath, Bill, ID, Meddling, Observation, Stop, Subject, Trial, ledger_of, report_of};

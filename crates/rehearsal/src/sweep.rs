@@ -1,18 +1,60 @@
 //! Sweeps: one trial for every place at which something can go wrong. The places come from a run in
 //! which it did not, and since a run depends only on its seed, each trial reaches its place.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::io;
-use std::time::Duration;
+use std::collections::BTreeMap;
+use std::{fmt, io};
 
 use stepback_model::report::Outcome;
-use stepback_sandbox::{Call, Conditions, Fault, Trouble};
+use stepback_model::request::Goal;
+use stepback_sandbox::{Call, Fault, Trouble};
 
-use crate::{Aftermath, Observation, Stop, Subject, Trial, check};
+use crate::sites::{self, denial_of_verify};
+use crate::{Aftermath, Observation, Promise, Stop, Subject, Trial, Violation, check, check_one_writer};
 
-const A_MOMENT: Duration = Duration::from_millis(1);
+/// Something that no trial may show, whatever its request and its account.
+#[derive(Clone, Debug)]
+pub enum Breach {
+    Promise(Violation),
+    /// The trial did not come to what it was meant to try.
+    Miss(String),
+}
 
-/// How the trials of a sweep ended.
+impl fmt::Display for Breach {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Promise(violation) => violation.fmt(f),
+            Self::Miss(what) => f.write_str(what),
+        }
+    }
+}
+
+/// Runs a trial and holds it to the promises. Which outcome is the right one is left to the caller.
+pub fn examine(subject: &Subject, trial: &Trial) -> io::Result<(Observation, Vec<Breach>)> {
+    let seen = trial.run(subject)?;
+    let stories = [Some(&seen), seen.resumed.as_deref()].into_iter().flatten();
+    let mut broken: Vec<Violation> = stories.flat_map(|story| violations(&subject.request.goal, story)).collect();
+    // What has failed for good needs a person first.
+    let is_cause_gone = trial.faults.iter().all(|fault| fault.trouble != Trouble::FailLater);
+    if is_cause_gone && seen.resumed.as_deref().is_some_and(ends(Outcome::Stuck)) {
+        broken.push(Violation { promise: Promise::EveryChangeEnds, detail: "resuming left it stuck".to_owned() });
+    }
+    let idle = seen.idle_faults.iter().map(|fault| format!("the fault {fault} never fired"));
+    let late = (trial.stop.is_some() && !seen.was_stopped).then(|| "the stop came too late".to_owned());
+    let breaches = broken.into_iter().map(Breach::Promise).chain(idle.chain(late).map(Breach::Miss)).collect();
+    Ok((seen, breaches))
+}
+
+fn violations(goal: &Goal, seen: &Observation) -> Vec<Violation> {
+    let mut found = check(goal, seen);
+    // The janitor's deletions are changes of their own, which rightly run side by side.
+    if matches!(goal, Goal::Janitor(_)) {
+        found.retain(|violation| violation.promise != Promise::OneWriter);
+        found.extend(check_one_writer(&seen.calls, |difference| difference.id.clone()));
+    }
+    found
+}
+
+/// How the trials of a sweep ended. Its sweeps also expect outcomes, and so need a request that can be carried out.
 #[derive(Debug, Default)]
 pub struct Tally {
     /// Trials by their outcome. `none` is for a change that was never opened.
@@ -29,22 +71,8 @@ impl Tally {
         trial: &Trial,
         expected: impl Fn(&Observation) -> bool,
     ) -> io::Result<Observation> {
-        let seen = trial.run(subject)?;
-        let stories = [Some(&seen), seen.resumed.as_deref()];
-        let mut failures: Vec<String> = stories
-            .into_iter()
-            .flatten()
-            .flat_map(|story| check(&subject.request.goal, story))
-            .map(|broken| broken.to_string())
-            .collect();
-        failures.extend(seen.idle_faults.iter().map(|fault| format!("the fault {fault} never fired")));
-        failures.extend((trial.stop.is_some() && !seen.was_stopped).then(|| "the stop came too late".to_owned()));
-        failures.extend(
-            seen.resumed
-                .iter()
-                .filter(|resumed| resumed.outcome() == Some(Outcome::Stuck))
-                .map(|_| "resuming left it stuck".to_owned()),
-        );
+        let (seen, breaches) = examine(subject, trial)?;
+        let mut failures: Vec<String> = breaches.iter().map(Breach::to_string).collect();
         if !expected(&seen) {
             failures.push(format!(
                 "it should not end {:?}",
@@ -59,7 +87,7 @@ impl Tally {
     /// Each write in turn that `is_swept` is denied, is throttled, and loses its reply.
     pub fn each_write(&mut self, subject: &Subject, base: &Trial, is_swept: fn(&Call) -> bool) -> io::Result<()> {
         let healthy = self.run(subject, base, ends(Outcome::Done))?;
-        for (call, nth) in numbered(&healthy).filter(|(call, _)| call.is_write && is_swept(call)) {
+        for (call, nth) in sites::writes(&healthy).filter(|(call, _)| is_swept(call)) {
             for trouble in [Trouble::Throttle, Trouble::LoseReply] {
                 self.run(subject, &base.with(Fault::once(&call.action, trouble, nth)), ends(Outcome::Done))?;
             }
@@ -78,7 +106,7 @@ impl Tally {
         let twice = Trial { repeats_functions: true, ..base.clone() };
         let healthy = self.run(subject, &twice, ends(Outcome::Done))?;
         // Both runs of Verify must fail, and each makes this call first.
-        let mut fault = denial_of_verify(&healthy)?;
+        let mut fault = denial_of_verify(&healthy).ok_or_else(without_verify)?;
         fault.calls = *fault.calls.start()..=*fault.calls.start() + 1;
         self.run(subject, &twice.with(fault), ends(Outcome::RolledBack)).map(drop)
     }
@@ -87,10 +115,7 @@ impl Tally {
     pub fn each_undo(&mut self, subject: &Subject, base: &Trial) -> io::Result<()> {
         let failing = base.failing_last(subject)?;
         let rolled_back = self.run(subject, &failing, ends(Outcome::RolledBack))?;
-        let undos = numbered(&rolled_back)
-            .skip_while(|(call, _)| call.trouble.is_none())
-            .filter(|(call, _)| is_resource_write(call));
-        for (call, nth) in undos {
+        for (call, nth) in sites::undo_writes(&rolled_back) {
             for trouble in [Trouble::Throttle, Trouble::LoseReply, Trouble::Error] {
                 self.run(subject, &failing.with(Fault::once(&call.action, trouble, nth)), ends(Outcome::RolledBack))?;
             }
@@ -109,25 +134,8 @@ impl Tally {
         always: &[Aftermath],
         in_turn: &[Aftermath],
     ) -> io::Result<()> {
-        let whole = base.run(subject)?;
-        // What comes before a fault is the healthy run's to cover.
-        let from = whole.calls.iter().find(|call| call.trouble.is_some()).map_or(whole.started_at, |call| call.at);
-        // A poll enters the same states again and again, and once is enough.
-        let mut entered = BTreeSet::new();
-        let entries = whole
-            .history
-            .iter()
-            .filter(|event| {
-                event.kind.ends_with("StateEntered")
-                    && event.at >= from
-                    && entered.insert(event.details["name"].as_str())
-            })
-            .map(|event| whole.offset(event.at) + A_MOMENT);
-        let is_worth_a_stop =
-            |call: &&Call| (is_resource_write(call) || call.action == "dynamodb:TransactWriteItems") && call.at >= from;
-        let in_flight = whole.calls.iter().filter(is_worth_a_stop).map(|call| whole.offset(call.at) - A_MOMENT);
         let mut in_turn = in_turn.iter().cycle();
-        for after in entries.chain(in_flight).collect::<BTreeSet<_>>() {
+        for after in sites::stops(&base.run(subject)?).into_keys() {
             for aftermath in always.iter().chain(in_turn.next()).copied() {
                 self.run(subject, &Trial { stop: Some(Stop { after, aftermath }), ..base.clone() }, |seen| {
                     seen.outcome() != Some(Outcome::Stuck)
@@ -139,32 +147,7 @@ impl Tally {
 
     /// Several things go wrong in one run, each chosen by the seed from what the run would do otherwise.
     pub fn mix(&mut self, subject: &Subject, seed: u64) -> io::Result<()> {
-        let mut random = fastrand::Rng::with_seed(seed);
-        let lag = subject.request.common.settle().duration().mul_f64(random.f64() * 0.95);
-        let conditions = Conditions { seed, lag: Duration::from_secs(lag.as_secs()), ..Conditions::default() };
-        let mut trial = Trial { conditions, ..Trial::default() };
-        // Each comes later than the one before, and so leaves the way to that one as it was.
-        let mut passed = 0;
-        let mut troubles = [Trouble::LoseReply, Trouble::Error, Trouble::Throttle, Trouble::LoseReply, Trouble::Deny];
-        random.shuffle(&mut troubles);
-        for trouble in troubles.into_iter().take(3) {
-            let seen = trial.run(subject)?;
-            let may_strike = |call: &Call| is_resource_write(call) || (trouble != Trouble::Deny && call.is_write);
-            let places: Vec<_> =
-                numbered(&seen).enumerate().skip(passed).filter(|(_, (call, _))| may_strike(call)).collect();
-            if let Some((index, (call, nth))) = random.choice(&places[..places.len().div_ceil(2)]) {
-                (passed, trial) = (index + 1, trial.with(Fault::once(&call.action, trouble, *nth)));
-            }
-        }
-        let seen = trial.run(subject)?;
-        let later_calls = seen.calls.iter().skip(passed).map(|call| seen.offset(call.at) - A_MOMENT);
-        if let Some(after) = random
-            .choice(later_calls)
-            .filter(|after| random.bool() && seen.history.last().is_some_and(|end| *after < seen.offset(end.at)))
-        {
-            trial.stop = random.choice(Aftermath::ALL).map(|aftermath| Stop { after, aftermath });
-        }
-        self.run(subject, &trial, |seen| {
+        self.run(subject, &sites::mix(subject, seed)?, |seen| {
             seen.outcome() != Some(Outcome::Stuck) || seen.calls.iter().any(|call| is_irreversible(call, seen))
         })
         .map(drop)
@@ -179,25 +162,16 @@ impl Trial {
 
     /// The same trial, failing when all that can be undone has been done.
     pub fn failing_last(&self, subject: &Subject) -> io::Result<Self> {
-        Ok(self.with(denial_of_verify(&self.run(subject)?)?))
+        Ok(self.with(denial_of_verify(&self.run(subject)?).ok_or_else(without_verify)?))
     }
 }
 
-fn denial_of_verify(healthy: &Observation) -> io::Result<Fault> {
-    let first = numbered(healthy).find(|(call, _)| call.caller.role.contains("-Verify"));
-    first
-        .map(|(call, nth)| Fault::once(&call.action, Trouble::Deny, nth))
-        .ok_or_else(|| io::Error::other("the change never came to Verify"))
+fn without_verify() -> io::Error {
+    io::Error::other("the change never came to Verify")
 }
 
 pub fn ends(outcome: Outcome) -> impl Fn(&Observation) -> bool {
     move |seen| seen.outcome() == Some(outcome)
-}
-
-/// Each call, with its number among those of its action.
-fn numbered(seen: &Observation) -> impl Iterator<Item = (&Call, u32)> {
-    let mut counts: BTreeMap<&str, u32> = BTreeMap::new();
-    seen.calls.iter().map(move |call| (call, *counts.entry(&call.action).and_modify(|count| *count += 1).or_insert(1)))
 }
 
 /// A write to the account, rather than to the ledger or the event bus.

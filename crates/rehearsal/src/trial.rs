@@ -22,7 +22,8 @@ use tokio::time::sleep;
 
 use crate::inventory::{Difference, differences};
 
-const ID: &str = "rehearsal";
+/// The id of every trial's change.
+pub const ID: &str = "rehearsal";
 
 /// Longer than anything that AWS does by itself, and as long as the schedule of recovery.
 const A_WHILE: Duration = Duration::from_secs(15 * 60);
@@ -34,7 +35,8 @@ pub struct Subject {
     pub request: Request,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString, strum::VariantNames)]
+#[strum(serialize_all = "kebab-case")]
 pub enum Aftermath {
     /// The status event starts recovery.
     Event,
@@ -89,6 +91,8 @@ pub struct Observation {
     pub calls: Vec<Call>,
     /// Of the first execution.
     pub history: Vec<Event>,
+    /// Of every other execution, oldest first, each with its ARN.
+    pub later_histories: Vec<(String, Vec<Event>)>,
     /// Absent if the change was never opened.
     pub report: Option<Report>,
     pub was_stopped: bool,
@@ -99,6 +103,13 @@ pub struct Observation {
     pub idle_faults: Vec<Fault>,
     /// If it ended stuck: the whole story once it was resumed without faults.
     pub resumed: Option<Box<Observation>>,
+}
+
+/// What AWS charges for by the piece.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
+pub struct Bill {
+    pub transitions: usize,
+    pub invocations: usize,
 }
 
 /// The result that an execution ended with.
@@ -139,6 +150,7 @@ impl Trial {
             before,
             calls: Vec::new(),
             history: run.history().clone(),
+            later_histories: Vec::new(),
             report: run.ending().and_then(report_of),
             was_stopped,
             meddled_at,
@@ -147,11 +159,11 @@ impl Trial {
             idle_faults: simulation.sandbox().idle_faults(),
             resumed: None,
         };
-        seen.complete(&simulation).await?;
+        seen.complete(&simulation, &runner).await?;
         if seen.report.as_ref().is_some_and(|report| report.outcome == Outcome::Stuck) && self.meddling.is_none() {
             drop(runner.start(&machine, "resume", json!({ "resume": ID }))?.ended().await);
             let mut resumed = seen.clone();
-            resumed.complete(&simulation).await?;
+            resumed.complete(&simulation, &runner).await?;
             seen.resumed = Some(resumed.into());
         }
         Ok(seen)
@@ -193,7 +205,9 @@ impl Trial {
 
 impl Observation {
     /// Adds what has happened since it was last completed.
-    async fn complete(&mut self, simulation: &Simulation) -> Result<()> {
+    async fn complete(&mut self, simulation: &Simulation, runner: &Runner) -> Result<()> {
+        let later = runner.runs().into_iter().skip(1);
+        self.later_histories = later.map(|run| (run.start.execution_arn.clone(), run.history().clone())).collect();
         self.at_end = simulation.resources();
         sleep(A_WHILE).await;
         self.settled = simulation.resources();
@@ -236,11 +250,27 @@ impl Observation {
         time.duration_since(self.started_at).unsigned_abs()
     }
 
-    /// What Step Functions bills: each state entered and each retry, and the start and the end.
+    /// Those of the first execution.
     pub fn transitions(&self) -> usize {
-        let count = |is_wanted: fn(&str) -> bool| self.history.iter().filter(|event| is_wanted(&event.kind)).count();
-        2 + count(|kind| kind == "TaskScheduled" || (kind.ends_with("StateEntered") && kind != "TaskStateEntered"))
+        transitions(&self.history)
     }
+
+    /// Of all executions.
+    pub fn bill(&self) -> Bill {
+        let histories = || [&self.history].into_iter().chain(self.later_histories.iter().map(|(_, history)| history));
+        let is_invocation = |event: &&Event| event.kind == "TaskScheduled" && event.details["resourceType"] == "lambda";
+        Bill {
+            transitions: histories().map(|history| transitions(history)).sum(),
+            invocations: histories().flatten().filter(is_invocation).count(),
+        }
+    }
+}
+
+/// What Step Functions bills: each state entered and each retry, and the start and the end.
+fn transitions(history: &[Event]) -> usize {
+    let is_billed =
+        |kind: &str| kind == "TaskScheduled" || (kind.ends_with("StateEntered") && kind != "TaskStateEntered");
+    2 + history.iter().filter(|event| is_billed(&event.kind)).count()
 }
 
 /// As the flags of `stepback run --engine sandbox`, as far as they reach.

@@ -23,6 +23,9 @@ pub struct Account {
     /// The simulated time up to which it has run.
     pub clock: Timestamp,
     pub resources: Arc<Resources>,
+    /// The names of its availability zones. Without any, it has `a` to `f`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub zones: Vec<String>,
     /// Limits by their code in Service Quotas.
     pub quotas: BTreeMap<String, u32>,
     /// When each of Route 53's changes is in sync.
@@ -98,6 +101,13 @@ impl Account {
             Versioned { format } if format > FORMAT => Err(UnreadableState::Newer(format)),
             _ => Ok(serde_json::from_slice::<Saved>(bytes).map_err(UnreadableState::Damaged)?.account),
         }
+    }
+
+    pub(crate) fn zone_names(&self) -> Vec<String> {
+        if self.zones.is_empty() {
+            return ('a'..='f').map(|letter| format!("{}{letter}", self.region)).collect();
+        }
+        self.zones.clone()
     }
 
     pub(crate) fn quota(&self, code: &str) -> u32 {

@@ -24,6 +24,12 @@ pub enum Trouble {
     FailLater,
 }
 
+impl Trouble {
+    pub fn can_strike(self, action: &str) -> bool {
+        actions_open_to(self).iter().any(|known| known == action)
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Fault {
     /// May hold `*`.

@@ -28,6 +28,7 @@ mod xml;
 use std::sync::Arc;
 
 pub use account::{Account, FORMAT, UnreadableState};
+pub use cloudformation::ExistingStack;
 pub use cloudformation::custom::Invocation;
 pub use cloudwatch::{Alarm, AlarmState};
 pub use conditions::Conditions;

@@ -8,12 +8,15 @@ mod execute;
 mod install;
 mod look;
 mod recover;
+mod rehearse;
 mod run;
 mod sandbox;
 mod serve;
 
 use clap::CommandFactory;
+use jiff::Timestamp;
 use stepback_local::{Pace, block_on};
+use stepback_model::error::Error;
 use stepback_model::report::{Engine, Outcome, Report};
 
 use crate::args::{Cli, Command, Global, Naming, SandboxCommand, Weather};
@@ -35,6 +38,7 @@ pub fn dispatch(Cli { command, global: options }: Cli) -> Result<Status> {
         Command::Run { file, naming, detach } => {
             run::file(options, &file, naming, if detach { run::Mode::Detach } else { run::Mode::Wait })
         }
+        Command::Rehearse(wishes) => rehearse::file(options, &wishes),
         Command::List { outcome } => {
             in_session(options, Access::Read, async |session| look::list(session, outcome.as_deref()).await)
         }
@@ -87,7 +91,8 @@ pub fn dispatch(Cli { command, global: options }: Cli) -> Result<Status> {
 
 /// A flag that is ignored would leave somebody believing in a fault, or a sandbox, that is not there.
 fn check_flags(command: &Command, options: &Global) -> Result<()> {
-    let is_simulated = options.engine == Engine::Sandbox || matches!(command, Command::Sandbox(_));
+    let is_simulated =
+        options.engine == Engine::Sandbox || matches!(command, Command::Sandbox(_) | Command::Rehearse(_));
     let needs_step_functions =
         matches!(command, Command::Install(_) | Command::Uninstall | Command::Run { detach: true, .. });
     let has_own_format = matches!(
@@ -112,7 +117,7 @@ fn check_flags(command: &Command, options: &Global) -> Result<()> {
     }
 }
 
-fn on_runtime(pace: Pace, work: impl Future<Output = Result<Status>>) -> Result<Status> {
+fn on_runtime<T>(pace: Pace, work: impl Future<Output = Result<T>>) -> Result<T> {
     block_on(pace, Box::pin(work))
         .map_err(|error| Failure::new(format!("Could not start: {error}"), "Check the limits on open files"))?
 }
@@ -132,6 +137,10 @@ fn in_session(options: &Global, access: Access, work: impl AsyncFnOnce(&Session)
         terminal::check_can_ask()?;
     }
     on_runtime(Pace::Real, async { work(&Session::real(options).await?).await })
+}
+
+fn reject(options: &Global, problems: Vec<Error>) -> Status {
+    conclude(options, &Report::new(Outcome::Invalid, options.engine, Timestamp::now()).because("Open", problems))
 }
 
 /// Prints a result, and gives the exit status that goes with it.

@@ -4,14 +4,13 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use jiff::Timestamp;
 use serde_json::json;
 use stepback_model::error::Error;
 use stepback_model::ids::ChangeId;
-use stepback_model::report::{Engine, Outcome, Report};
+use stepback_model::report::Engine;
 use stepback_model::request::{Input, LONGEST_FILE_BYTES, Request, invalid};
 
-use super::{Access, conclude, execute, in_session};
+use super::{Access, conclude, execute, in_session, reject};
 use crate::args::{Global, Naming};
 use crate::failure::{Result, Status};
 use crate::session::Session;
@@ -27,12 +26,7 @@ pub enum Mode {
 pub fn file(options: &Global, path: &Path, naming: Naming, mode: Mode) -> Result<Status> {
     let mut request = match read(path) {
         Ok(request) => request,
-        Err(problems) => {
-            return Ok(conclude(
-                options,
-                &Report::new(Outcome::Invalid, options.engine, Timestamp::now()).because("Open", problems),
-            ));
-        }
+        Err(problems) => return Ok(reject(options, problems)),
     };
     let own = &mut request.common.options;
     own.id = naming.id.or(own.id.take());
@@ -46,7 +40,7 @@ pub fn file(options: &Global, path: &Path, naming: Naming, mode: Mode) -> Result
     in_session(options, Access::Write, async |session| run(session, request, mode).await)
 }
 
-fn read(path: &Path) -> Result<Request, Vec<Error>> {
+pub fn read(path: &Path) -> Result<Request, Vec<Error>> {
     let source = if path == Path::new("-") {
         Ok(Box::new(std::io::stdin()) as Box<dyn Read>)
     } else {

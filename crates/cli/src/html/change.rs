@@ -64,7 +64,7 @@ fn table(table: &janitor::Table) -> Html {
 }
 
 /// An indented line belongs to the item above it.
-fn section(heading: &str, lines: &[String]) -> Html {
+pub(super) fn section(heading: &str, lines: &[String]) -> Html {
     let items = lines.chunk_by(|_, next| next.starts_with(' '));
     let items = items.map(|item| element("li", "", item.iter().map(|line| element("p", "", [prose(line.trim())]))));
     element("section", "", [element("h2", "", [prose(heading)]), element("ul", "", items)])

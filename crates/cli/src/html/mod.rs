@@ -3,4 +3,5 @@
 pub mod change;
 pub mod markup;
 pub mod page;
+pub mod rehearsal;
 mod timeline;

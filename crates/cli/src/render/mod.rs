@@ -2,6 +2,7 @@
 
 pub mod account;
 pub mod janitor;
+pub mod rehearsal;
 pub mod report;
 pub mod why;
 

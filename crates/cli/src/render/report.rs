@@ -132,7 +132,7 @@ fn plan(plan: &PlanView) -> Vec<String> {
     [section("Differences", differences), section("Steps", steps), section("Quotas", &plan.quotas)].concat()
 }
 
-fn monthly_cost(plan: &PlanView) -> String {
+pub fn monthly_cost(plan: &PlanView) -> String {
     let sign = if plan.monthly_cost_usd < 0.0 { '-' } else { '+' };
     format!("Monthly cost: {sign}${:.2}, at US East prices and without traffic", plan.monthly_cost_usd.abs())
 }

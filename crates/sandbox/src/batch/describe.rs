@@ -81,14 +81,16 @@ pub fn queues(call: &mut Call<'_>) -> Answer {
 }
 
 pub fn job_definitions(call: &mut Call<'_>) -> Answer {
-    let known = call
-        .batch()
-        .job_definitions
-        .keys()
-        .filter(|name| call.body["jobDefinitionName"].as_str().is_none_or(|wanted| wanted == *name));
-    let describe = |name: &String| {
-        let arn = arn(&call.world.account, "job-definition", &format!("{name}:1"));
-        json!({ "jobDefinitionName": name, "jobDefinitionArn": arn, "revision": 1, "status": "ACTIVE", "type": "container" })
+    let known = call.batch().job_definitions.keys().map(|key| key.split_once(':').unwrap_or((key, "1")));
+    let known = known.filter(|(name, _)| call.body["jobDefinitionName"].as_str().is_none_or(|wanted| wanted == *name));
+    let describe = |(name, revision): (&str, &str)| {
+        json!({
+            "jobDefinitionName": name,
+            "jobDefinitionArn": arn(&call.world.account, "job-definition", &format!("{name}:{revision}")),
+            "revision": revision.parse::<u32>().ok(),
+            "status": "ACTIVE",
+            "type": "container",
+        })
     };
     Ok(json!({ "jobDefinitions": known.map(describe).collect::<Value>() }))
 }

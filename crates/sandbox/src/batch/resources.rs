@@ -13,7 +13,7 @@ pub struct Batch {
     pub environments: BTreeMap<String, Environment>,
     pub queues: BTreeMap<String, Queue>,
     pub jobs: BTreeMap<String, Job>,
-    /// How many seconds a job of each definition runs.
+    /// How many seconds a job of each definition runs, by `name` for its first revision or by `name:revision`.
     pub job_definitions: BTreeMap<String, u32>,
 }
 

@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 use super::blueprint::Blueprint;
 use super::kinds;
 use super::resources::StackResource;
-use crate::{Account, ec2};
+use crate::Account;
 
 /// What a change set has for a value that only its execution can tell.
 pub const UNKNOWN: &str = "{{changeSet:KNOWN_AFTER_APPLY}}";
@@ -127,7 +127,7 @@ impl Scope<'_> {
                     format!("Template error: Fn::Select cannot select nonexistent value at index {index}")
                 })
             }
-            "Fn::GetAZs" => Ok(ec2::zones(&self.account.region).collect()),
+            "Fn::GetAZs" => Ok(self.account.zone_names().into()),
             "Fn::ImportValue" => self.import(&self.text(argument)?).map(Value::from),
             _ => Err(format!("Template error: {name} may be used only in Conditions")),
         }

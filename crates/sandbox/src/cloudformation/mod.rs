@@ -1,6 +1,7 @@
 //! CloudFormation: stacks that take their time, fail and roll back, change sets, and custom resources.
 
 mod access;
+mod adopt;
 mod blueprint;
 mod change_sets;
 mod converge;
@@ -21,6 +22,7 @@ mod template;
 mod yaml;
 
 pub use access::{accesses, named};
+pub use adopt::ExistingStack;
 use resources::Stack;
 use run::Operation;
 pub use run::{mature, next_due};

@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
+use super::Ec2;
 use super::listing::Listing;
 use super::shapes::{self, set};
-use super::{Ec2, subnets as zones};
 use crate::http::{Answer, Rejection};
 use crate::resources::{Address, Interface, NO_TAGS};
 use crate::sample::ADDRESS_QUOTA;
@@ -237,7 +237,7 @@ pub fn egress_only_gateways(call: &mut Ec2<'_>) -> Answer {
 
 pub fn availability_zones(call: &mut Ec2<'_>) -> Answer {
     let region = &call.world.account.region;
-    let mut zones: Vec<Value> = zones::zones(region).map(|zone| shapes::zone(region, &zone)).collect();
+    let mut zones: Vec<Value> = call.world.account.zone_names().iter().map(|zone| shapes::zone(region, zone)).collect();
     let named = call.params.list("ZoneName");
     if let Some(name) = named.iter().find(|name| !zones.iter().any(|zone| zone["zoneName"] == **name)) {
         return Err(Rejection::new("InvalidParameterValue", format!("Invalid availability zone: [{name}]")));

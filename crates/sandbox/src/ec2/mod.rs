@@ -18,7 +18,6 @@ pub use access::{accesses, named_ids};
 pub use calls::CALLS;
 use jiff::Timestamp;
 use serde_json::{Value, json};
-pub use subnets::zones;
 
 use crate::Trouble;
 use crate::http::{Answer, Rejection};

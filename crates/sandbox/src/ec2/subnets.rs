@@ -12,12 +12,8 @@ use crate::sample::SUBNET_QUOTA;
 /// AWS keeps the first four and the last.
 const RESERVED_IPS: u32 = 5;
 
-pub fn zones(region: &str) -> impl Iterator<Item = String> {
-    ('a'..='f').map(move |letter| format!("{region}{letter}"))
-}
-
 fn zone(call: &mut Ec2<'_>) -> Answer<String> {
-    let mut zones: Vec<String> = zones(&call.world.account.region).collect();
+    let mut zones = call.world.account.zone_names();
     match call.params.get("AvailabilityZone") {
         None => Ok(zones.swap_remove(call.world.random.usize(..zones.len()))),
         Some(zone) if zones.iter().any(|known| known == zone) => Ok(zone.to_owned()),

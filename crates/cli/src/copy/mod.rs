@@ -1,0 +1,88 @@
+//! Copies what a request touches from a real account into a simulated one. Every call in here is a read.
+
+mod batch;
+mod contents;
+mod dns;
+mod needs;
+mod network;
+mod quotas;
+mod servers;
+mod stack;
+
+use aws_smithy_async::future::pagination_stream::PaginationStream;
+use jiff::Timestamp;
+use serde_json::Value;
+use stepback_aws::{Classify, present};
+use stepback_model::error::Error;
+use stepback_sandbox::Account;
+use stepback_sandbox::resources::Tags;
+
+use self::needs::Needs;
+use crate::failure::{Failure, Result};
+use crate::session::Session;
+
+/// Of one type. A trial takes longer with each, and there are hundreds of trials.
+const MOST_OF_A_TYPE: usize = 5000;
+const PAGE_SIZE: i32 = 1000;
+
+pub struct Replica {
+    pub account: Account,
+    /// Where it is known to differ from the original.
+    pub notes: Vec<String>,
+}
+
+pub async fn of(session: &Session, request: &Value, now: Timestamp) -> Result<Replica> {
+    let needs = Needs::of(request);
+    let mut replica = Replica { account: Account::default(), notes: needs.notes.clone() };
+    let (account, place) = (&mut replica.account, &session.place);
+    (account.id, account.region, account.clock) = (place.account.clone(), place.region.clone(), now);
+
+    let ec2 = aws_sdk_ec2::Client::new(&session.config);
+    Box::pin(network::copy(&ec2, account)).await?;
+    if needs.servers {
+        Box::pin(servers::copy(&ec2, &mut replica)).await?;
+        Box::pin(quotas::copy(session, &ec2, &mut replica)).await;
+    }
+    if needs.contents {
+        Box::pin(contents::copy(&ec2, replica.account.resources_mut())).await?;
+    }
+    if let Some(needs) = &needs.batch {
+        Box::pin(batch::copy(session, needs, &mut replica)).await?;
+    }
+    for (zone, record) in &needs.records {
+        Box::pin(dns::copy(session, zone, record, replica.account.resources_mut())).await?;
+    }
+    for name in &needs.stacks {
+        Box::pin(stack::copy(session, name, &mut replica)).await?;
+    }
+    Ok(replica)
+}
+
+fn unreadable(what: &str) -> impl Fn(Error) -> Failure {
+    move |error| Failure::new(format!("The account's {what} could not be read"), &error.hint).detail(error)
+}
+
+fn check_count(what: &str, count: usize) -> Result<()> {
+    let message = || format!("The region has more than {MOST_OF_A_TYPE} {what}, which is too many to rehearse on");
+    if count > MOST_OF_A_TYPE { Err(Failure::new(message(), "`stepback plan` has no such limit")) } else { Ok(()) }
+}
+
+async fn gather<T, E>(what: &str, mut items: PaginationStream<Result<T, E>>) -> Result<Vec<T>>
+where
+    Result<Option<T>, E>: Classify<Option<T>>,
+{
+    let mut all = Vec::new();
+    while let Some(item) = items.try_next().await.classify().map_err(unreadable(what))? {
+        all.push(item);
+        check_count(what, all.len())?;
+    }
+    Ok(all)
+}
+
+fn owned(text: Option<&str>) -> Option<String> {
+    present(text).map(str::to_owned)
+}
+
+fn ec2_tags(tags: &[aws_sdk_ec2::types::Tag]) -> Tags {
+    tags.iter().filter_map(|tag| Some((owned(tag.key())?, tag.value().unwrap_or_default().to_owned()))).collect()
+}

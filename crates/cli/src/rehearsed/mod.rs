@@ -1,0 +1,168 @@
+//! What a rehearsal has found, for the terminal, the page and `--json` alike.
+
+pub mod grid;
+mod setting;
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+use serde_json::{Value, json};
+pub use setting::Setting;
+use stepback_model::plan::{PlanView, StepView};
+use stepback_model::report::Outcome;
+use stepback_rehearsal::Bill;
+use stepback_rehearsal::rehearsal::{Rehearsal, Verdict};
+use stepback_rehearsal::sweep::Breach;
+
+use crate::render;
+
+/// List prices in US East: of a Standard state machine, and of Lambda's requests.
+const USD_PER_TRANSITION: f64 = 0.025 / 1000.0;
+const USD_PER_INVOCATION: f64 = 0.20 / 1_000_000.0;
+
+pub struct Rehearsed {
+    pub setting: Setting,
+    pub rehearsal: Rehearsal,
+}
+
+#[derive(Serialize)]
+pub struct Violation {
+    /// Absent if the trial did not come to its fault.
+    pub promise: Option<String>,
+    pub message: String,
+    pub trial: String,
+    pub replay: String,
+}
+
+fn usd(bill: Bill) -> f64 {
+    let usd = bill.transitions as f64 * USD_PER_TRANSITION + bill.invocations as f64 * USD_PER_INVOCATION;
+    (usd * 1e7).round() / 1e7
+}
+
+/// The trial in a few words.
+fn describe(verdict: &Verdict) -> String {
+    let site = &verdict.case.site;
+    let parts = [Some(&site.step), Some(&site.detail).filter(|own| !own.is_empty()), verdict.case.fault.as_ref()];
+    parts.into_iter().flatten().cloned().collect::<Vec<_>>().join(", ")
+}
+
+impl Rehearsed {
+    pub fn verdicts(&self) -> &[Verdict] {
+        &self.rehearsal.verdicts
+    }
+
+    fn plan(&self) -> Option<&PlanView> {
+        self.rehearsal.plan.as_ref()?.plan.as_ref()
+    }
+
+    fn points_of_no_return(&self) -> Vec<&StepView> {
+        self.plan().iter().flat_map(|plan| &plan.steps).filter(|step| step.irreversible).collect()
+    }
+
+    /// Of several that are as bad, the first.
+    fn worst<T: Ord>(&self, measure: impl Fn(&Verdict) -> T) -> Option<&Verdict> {
+        self.verdicts().iter().rev().max_by_key(|verdict| measure(verdict))
+    }
+
+    pub fn violations(&self) -> Vec<Violation> {
+        let breaches = self.verdicts().iter().flat_map(|own| own.breaches.iter().map(move |breach| (own, breach)));
+        let violation = |(verdict, breach): (&Verdict, &Breach)| Violation {
+            promise: if let Breach::Promise(own) = breach { Some(format!("P{}", own.promise as u8)) } else { None },
+            message: breach.to_string(),
+            trial: verdict.case.trial.recipe(),
+            replay: self.setting.replay(&verdict.case.trial),
+        };
+        breaches.map(violation).collect()
+    }
+
+    pub fn headline(&self) -> String {
+        let (workflow, runs) = (self.setting.workflow, self.verdicts().len());
+        match self.verdicts().iter().filter(|verdict| !verdict.breaches.is_empty()).count() {
+            0 => format!("{workflow} kept every promise in {runs} runs"),
+            broken => format!("{workflow} broke a promise in {broken} of {runs} runs"),
+        }
+    }
+
+    /// Why the request does not go through even when nothing goes wrong.
+    pub fn obstacles(&self) -> Vec<String> {
+        let failed = self.rehearsal.result.iter().filter(|result| Outcome::FAILURES.contains(&result.outcome));
+        let sections = failed.flat_map(render::report::sections);
+        sections.filter(|(heading, _)| matches!(*heading, "Cause" | "Reasons")).flat_map(|(_, items)| items).collect()
+    }
+
+    /// The headings that follow the grids, with their items.
+    pub fn sections(&self) -> Vec<(&'static str, Vec<String>)> {
+        let mut points: Vec<String> = self.points_of_no_return().iter().map(|step| step.summary.clone()).collect();
+        points.extend((points.is_empty() && self.plan().is_some()).then(|| "None".to_owned()));
+        let price = |verdict: &Verdict| {
+            let Bill { transitions, invocations } = verdict.bill;
+            format!("${:.4} for {transitions} transitions and {invocations} invocations", usd(verdict.bill))
+        };
+        let (healthy, slowest, dearest) =
+            (self.verdicts().first(), self.worst(|own| own.took.0), self.worst(|own| own.bill));
+        let time = [
+            healthy.map(|own| format!("Healthy: {}", own.took)),
+            slowest.map(|own| format!("At worst: {} ({})", own.took, describe(own))),
+        ];
+        let cost = [
+            healthy.map(|own| format!("Healthy: {}", price(own))),
+            dearest.map(|own| format!("At worst: {}", price(own))),
+            self.plan().map(render::report::monthly_cost),
+        ];
+        let mut sections = vec![
+            ("Points of no return", points),
+            ("Simulated time", time.into_iter().flatten().collect()),
+            ("Cost at list prices", cost.into_iter().flatten().collect()),
+            ("Notes", self.setting.notes.clone()),
+        ];
+        sections.retain(|(_, items)| !items.is_empty());
+        sections
+    }
+
+    pub fn to_json(&self) -> Value {
+        let Self { setting, rehearsal } = self;
+        let trial = |verdict: &Verdict| {
+            let (case, site) = (&verdict.case, &verdict.case.site);
+            json!({
+                "series": site.series, "step": site.step, "detail": site.detail, "fault": case.fault,
+                "trial": case.trial.recipe(), "outcome": verdict.outcome, "resumed": verdict.resumed,
+                "seconds": verdict.took.0, "held": verdict.breaches.is_empty(),
+            })
+        };
+        let cost = |Verdict { bill, .. }: &Verdict| json!({ "transitions": bill.transitions, "invocations": bill.invocations, "usd": usd(*bill) });
+        let healthy = self.verdicts().first();
+        json!({
+            "schema": 1,
+            "workflow": setting.workflow,
+            "engine": setting.options.engine,
+            "account": setting.account,
+            "region": setting.region,
+            "at": setting.at,
+            "runs": self.verdicts().len(),
+            "violations": self.violations(),
+            "outcomes": count_outcomes(self.verdicts()),
+            "points_of_no_return": self.points_of_no_return(),
+            "seconds": { "healthy": healthy.map(|own| own.took.0), "worst": self.worst(|own| own.took.0).map(|own| own.took.0) },
+            "cost": {
+                "healthy": healthy.map(cost),
+                "worst": self.worst(|own| own.bill).map(cost),
+                "monthly_usd": self.plan().map(|plan| plan.monthly_cost_usd),
+            },
+            "notes": setting.notes,
+            "plan": self.plan(),
+            "result": rehearsal.result,
+            "trials": self.verdicts().iter().map(trial).collect::<Value>(),
+        })
+    }
+}
+
+fn count_outcomes<'a>(verdicts: impl IntoIterator<Item = &'a Verdict>) -> BTreeMap<String, usize> {
+    let mut counts = BTreeMap::new();
+    verdicts.into_iter().for_each(|verdict| *counts.entry(grid::outcome_name(verdict.outcome)).or_default() += 1);
+    counts
+}
+
+/// As in `12 done, 3 rolled-back`.
+pub fn outcomes<'a>(verdicts: impl IntoIterator<Item = &'a Verdict>) -> String {
+    count_outcomes(verdicts).iter().map(|(outcome, count)| format!("{count} {outcome}")).collect::<Vec<_>>().join(", ")
+}

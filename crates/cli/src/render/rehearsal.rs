@@ -1,0 +1,88 @@
+//! A rehearsal: how each trial ended, and what broke.
+
+use stepback_model::report::Report;
+use stepback_rehearsal::rehearsal::{Series, Verdict};
+
+use super::{report, section};
+use crate::rehearsed::grid::{self, Grid, Row, ending};
+use crate::rehearsed::{Rehearsed, Violation, outcomes};
+use crate::terminal::table;
+
+const MOST_BROKEN_TRIALS: usize = 20;
+
+pub fn lines(rehearsed: &Rehearsed) -> Vec<String> {
+    let (violations, verdicts) = (rehearsed.violations(), rehearsed.verdicts());
+    let mut lines = vec![
+        format!("{}: {}", if violations.is_empty() { "held" } else { "broken" }, rehearsed.headline()),
+        format!("  on {}: {}", rehearsed.setting.whereabouts(), outcomes(verdicts)),
+    ];
+    lines.extend(section("Even without a fault, it does not go through", rehearsed.obstacles()));
+    for grid in grid::all(verdicts) {
+        let rows = match grid.series {
+            Series::Stop => stops(&grid),
+            Series::Mix => vec![outcomes(grid.rows.iter().flat_map(tried))],
+            Series::Whole => table("", &Vec::from_iter(grid.rows.iter().map(cells))),
+            Series::Write | Series::Undo => faults(&grid),
+        };
+        lines.extend(section(grid.heading, rows));
+    }
+    if verdicts.iter().any(|verdict| verdict.resumed.is_some()) {
+        lines.extend([String::new(), "After `stuck>` is how `stepback resume` ended it.".to_owned()]);
+    }
+    lines.extend(rehearsed.sections().into_iter().flat_map(|(heading, items)| section(heading, items)));
+    lines.extend(section("Broken promises", broken(&violations)));
+    lines
+}
+
+/// One trial's result, and that of resuming it.
+pub fn replay(rehearsed: &Rehearsed, resumed: Option<&Report>) -> Vec<String> {
+    let never_opened = || vec!["The change was never opened".to_owned()];
+    let mut lines = rehearsed.rehearsal.result.as_ref().map_or_else(never_opened, report::lines);
+    lines.extend(section("Once resumed", resumed.into_iter().flat_map(report::lines)));
+    lines.extend(section("Notes", &rehearsed.setting.notes));
+    let violations = rehearsed.violations();
+    lines.extend(section("Broken promises", violations.iter().map(|violation| &violation.message)));
+    lines.extend([String::new(), "Every promise held.".to_owned()].into_iter().filter(|_| violations.is_empty()));
+    lines
+}
+
+fn tried<'a>(row: &Row<'a>) -> Vec<&'a Verdict> {
+    row.cells.iter().flatten().copied().collect()
+}
+
+fn cells(row: &Row<'_>) -> Vec<String> {
+    [row.site.step.clone()]
+        .into_iter()
+        .chain(row.cells.iter().map(|cell| cell.map_or("-".to_owned(), ending)))
+        .collect()
+}
+
+fn faults(grid: &Grid<'_>) -> Vec<String> {
+    let header = [String::new()].into_iter().chain(grid.columns.iter().cloned()).chain([String::new()]).collect();
+    let row = |row: &Row<'_>| [cells(row), vec![row.site.detail.split(' ').take(1).collect()]].concat();
+    table("", &Vec::from_iter([header].into_iter().chain(grid.rows.iter().map(row))))
+}
+
+/// Neighbours that end alike share a line. The first column is the usual aftermath.
+fn stops(grid: &Grid<'_>) -> Vec<String> {
+    let usual = |row: &Row<'_>| row.cells.first().copied().flatten().map(ending);
+    let line = |alike: &[Row<'_>]| {
+        let (first, last) = (alike.first()?, alike.last()?);
+        let (from, to) = (&first.site.step, &last.site.step);
+        let span = if from == to { format!("in {from}") } else { format!("from {from} to {to}") };
+        Some(vec![span, usual(first)?])
+    };
+    let rows: Vec<_> = grid.rows.chunk_by(|one, next| usual(one) == usual(next)).filter_map(line).collect();
+    let others = outcomes(grid.rows.iter().flat_map(|row| row.cells.iter().skip(1).flatten().copied()));
+    [table("", &rows), vec![format!("With a lost event or a redrive: {others}")]].concat()
+}
+
+fn broken(violations: &[Violation]) -> Vec<String> {
+    let trials: Vec<&[Violation]> = violations.chunk_by(|one, next| one.trial == next.trial).collect();
+    let lines = trials.iter().take(MOST_BROKEN_TRIALS).flat_map(|own| {
+        let replay = own.first().map(|first| format!("  replay: `{}`", first.replay));
+        own.iter().map(|violation| violation.message.clone()).chain(replay)
+    });
+    let more = trials.len().saturating_sub(MOST_BROKEN_TRIALS);
+    lines.chain((more > 0).then(|| format!("And {more} more trials, which `--json` and `--html` list"))).collect()
+}

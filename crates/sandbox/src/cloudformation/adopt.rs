@@ -1,0 +1,99 @@
+//! Takes in a stack that exists elsewhere, with the ids that its resources have there.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use serde_json::json;
+
+use super::blueprint::{Blueprint, stack_name};
+use super::functions::{Scope, attribute_path, call};
+use super::resources::{Settings, Stack, StackResource, StackStatus, Template};
+use crate::Account;
+use crate::resources::Tags;
+
+/// A stack at rest, as CloudFormation describes it.
+#[derive(Clone, Debug, Default)]
+pub struct ExistingStack {
+    pub id: String,
+    pub status: StackStatus,
+    pub template: String,
+    pub parameters: BTreeMap<String, String>,
+    pub capabilities: BTreeSet<String>,
+    pub role: Option<String>,
+    pub tags: Tags,
+    /// By logical id.
+    pub physical_ids: BTreeMap<String, String>,
+    pub outputs: BTreeMap<String, String>,
+}
+
+impl Account {
+    /// Its addresses and the exports that it imports must be there already. The error says what cannot be simulated.
+    pub fn adopt_stack(&mut self, existing: ExistingStack) -> Result<(), String> {
+        let template = Arc::new(Template::try_from(existing.template.clone())?);
+        check_self_contained(&template)?;
+        let settings = Settings {
+            parameters: template.parameters(existing.parameters.clone())?,
+            template,
+            capabilities: existing.capabilities.clone(),
+            role: existing.role.clone(),
+            tags: existing.tags.clone(),
+        };
+        let blueprint = Blueprint::new(self, &existing.id, &settings)?;
+        if let Some(name) = existing.physical_ids.keys().find(|name| !blueprint.has(name)) {
+            return Err(format!("The stack has a resource {name}, which its template and parameters do not call for."));
+        }
+        let (mut resources, changing) = (BTreeMap::new(), BTreeSet::new());
+        for part in &blueprint.parts {
+            let mut resource = blueprint.declared(part);
+            let scope = Scope { account: self, blueprint: &blueprint, resources: &resources, changing: &changing };
+            resource.properties = scope.resolve(&resource.properties)?;
+            let lacking = || format!("The stack lacks a resource {}, which its template calls for.", part.name);
+            resource.physical_id = existing.physical_ids.get(&part.name).cloned().ok_or_else(lacking)?;
+            (resource.status, resource.updated_at) = ("CREATE_COMPLETE".into(), self.clock);
+            self.add_known_attributes(&part.name, &mut resource, &settings.template, &existing.outputs);
+            resources.insert(part.name.clone(), resource);
+        }
+        let scope = Scope { account: self, blueprint: &blueprint, resources: &resources, changing: &changing };
+        let outputs = blueprint.outputs(&scope)?;
+        let (name, status, created_at) = (stack_name(&existing.id).to_owned(), existing.status, self.clock);
+        let stack = Stack { name, status, settings, outputs, resources, created_at, ..Stack::default() };
+        self.resources_mut().stacks.insert(existing.id, stack);
+        Ok(())
+    }
+
+    /// Those that EC2 or the stack's outputs tell. Any other is made up when it is asked for.
+    fn add_known_attributes(
+        &self,
+        name: &str,
+        resource: &mut StackResource,
+        template: &Template,
+        outputs: &BTreeMap<String, String>,
+    ) {
+        for (output, declared) in template.section("Outputs") {
+            if let Some(("Fn::GetAtt", path)) = call(&declared["Value"])
+                && let (Ok((owner, attribute)), Some(value)) = (attribute_path(path), outputs.get(output))
+                && owner == name
+            {
+                resource.attributes.insert(attribute.to_owned(), json!(value));
+            }
+        }
+        if let Some((id, address)) = self.resources.addresses.iter().find(|(_, own)| own.ip == resource.physical_id) {
+            resource.attributes.extend([("AllocationId".into(), json!(id)), ("PublicIp".into(), json!(address.ip))]);
+        }
+    }
+}
+
+/// What an update would do must follow from the template alone.
+fn check_self_contained(template: &Template) -> Result<(), String> {
+    if !template.transforms().is_empty() {
+        return Err("The template has a transform, which the sandbox cannot run.".into());
+    }
+    template.section("Resources").try_for_each(|(name, declared)| {
+        let r#type = declared["Type"].as_str().unwrap_or_default().to_owned();
+        match (StackResource { r#type, ..StackResource::default() }) {
+            own if own.is_custom() => Err(format!("{name} is a custom resource, whose code the sandbox cannot run.")),
+            own if own.is_stack() => Err(format!("{name} is a nested stack, whose template is not at hand.")),
+            _ => Ok(()),
+        }
+    })
+}
