@@ -24,7 +24,7 @@ use crate::args::{Global, Weather};
 use crate::failure::{Failure, Result};
 use crate::{cloud, terminal};
 
-const USUAL_LAG: Seconds = Seconds(3);
+pub const USUAL_LAG: Seconds = Seconds(3);
 const OTHER_ENGINES: &str =
     "`--engine direct` runs changes from here with nothing installed, and `--engine sandbox` needs no account";
 
@@ -53,6 +53,7 @@ pub fn simulate(account: Account, weather: &Weather) -> Simulation {
 impl Session {
     pub fn simulated(options: &Global, simulation: &Simulation) -> Self {
         let runner = Runner::simulated(simulation, &options.prefix);
+        runner.export_service_token();
         let options = Global { engine: Engine::Sandbox, ..options.clone() };
         Self::new(
             options,
