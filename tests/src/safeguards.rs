@@ -190,3 +190,36 @@ fn an_alarm_that_fires_even_briefly_rolls_back_before_anything_irreversible() {
         }
     }
 }
+
+#[test]
+fn a_stop_of_a_transaction_in_the_last_seconds_of_the_watch_comes_before_the_irreversible_step() {
+    for early in [3, 12, 25] {
+        on_stage(async |stage| {
+            set_alarms(stage, None);
+            let before = stage.simulation.resources();
+            let release = json!({ "workflow": "eip-release", "address": IDLE_ADDRESS });
+            let run = stage.start(with(watched(transaction(&[release])), json!({ "id": "whole" })));
+            pause(600 - early).await;
+            ending(result(&stage.start_on("transaction", json!({ "stop": "whole" }))).await, Done);
+            assert_eq!(ending(result(&run).await, RolledBack).cause.unwrap().error.code, "Stopped");
+            assert_eq!(differences(&before, &stage.simulation.resources()), []);
+        });
+    }
+}
+
+#[test]
+fn a_watched_transaction_runs_the_plan_that_was_expected_and_is_undone_though_its_last_step_only_watched() {
+    on_stage(async |stage| {
+        set_alarms(stage, None);
+        let before = stage.simulation.resources();
+        let again = with(route(), json!({ "tags": { "after": "${s0.subnet_id}" } }));
+        for steps in [vec![route()], vec![route(), again]] {
+            let request = watched(transaction(&steps));
+            let planned = ending(stage.run(with(request.clone(), json!({ "plan_only": true }))).await, Planned);
+            let made = stage.done(with(request, json!({ "expect_plan": planned.plan_digest }))).await;
+            ending(stage.amend("undo", &made).await, Done);
+            assert_eq!(differences(&before, &stage.simulation.resources()), []);
+            pause(600).await;
+        }
+    });
+}

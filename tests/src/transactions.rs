@@ -10,6 +10,7 @@ use stepback_rehearsal::{Subject, differences, ledger_of};
 use stepback_sandbox::sample::*;
 
 use crate::network_subjects::{id_of, two_tiers};
+use crate::stacks::{ENVIRONMENT_TEMPLATE, SHOP, join};
 use crate::stage::*;
 
 pub fn three_steps() -> Value {
@@ -195,5 +196,66 @@ fn no_request_can_pass_itself_off_as_a_step() {
         );
         assert_eq!(posing.reasons[0].code, "NotAStep");
         ending(result(&whole).await, Done);
+    });
+}
+
+#[test]
+fn a_held_step_that_has_written_nothing_keeps_its_transaction_open() {
+    on_stage(async |stage| {
+        stage.set_faults(&["ec2:AllocateAddress:deny"]);
+        let held =
+            ending(stage.run(with(transaction(&[attach("a", WEB)]), json!({ "on_failure": "hold" }))).await, Stuck);
+        ending(stage.amend("abandon", &held).await, Done);
+        assert_all_closed(stage).await;
+    });
+}
+
+#[test]
+fn a_step_that_was_undone_by_hand_and_ran_again_is_undone_again() {
+    on_stage(async |stage| {
+        let before = stage.simulation.resources();
+        stage.set_faults(&["ec2:AssociateAddress:deny"]);
+        let held =
+            ending(stage.run(with(transaction(&[attach("a", WEB)]), json!({ "on_failure": "hold" }))).await, Stuck);
+        let step = ledger_of(&stage.simulation).heads().await.unwrap().into_iter().find(|head| head.within.is_some());
+        ending(result(&stage.start_on("eip-attach", json!({ "undo": step.unwrap().id }))).await, Done);
+        stage.set_faults(&[]);
+        assert_eq!(ending(stage.amend("resume", &held).await, Done).created.len(), 1);
+        ending(stage.amend("undo", &held).await, Done);
+        assert_eq!(differences(&before, &stage.simulation.resources()), []);
+    });
+}
+
+#[test]
+fn a_step_that_is_planned_later_shows_its_fields_and_a_mistyped_id_refuses_at_once() {
+    on_stage(async |stage| {
+        let route = |table| json!({ "workflow": "subnet-route", "subnet_id": DATA_A, "route_table_id": table });
+        let request = with(transaction(&[enable(&[APP_A]), route(APP_B_TABLE)]), json!({ "plan_only": true }));
+        let steps = ending(stage.run(request).await, Planned).plan.unwrap().steps;
+        assert!(steps.last().unwrap().summary.contains(&format!(r#""route_table_id":"{APP_B_TABLE}""#)), "{steps:#?}");
+        let mistyped = transaction(&[enable(&[APP_A]), route("rtb-0f000000000000009")]);
+        assert_eq!(stage.refusal(mistyped).await, ["InvalidRouteTableID.NotFound"]);
+    });
+}
+
+#[test]
+fn a_rollback_takes_back_a_claim_that_needed_no_update() {
+    on_stage(async |stage| {
+        stage.deploy_environment(ENVIRONMENT_TEMPLATE, &[("ALBWorkloads", "api")]).await;
+        let claims = async || {
+            ledger_of(&stage.simulation)
+                .claims(stage.simulation.resources().stack(SHOP).unwrap().0)
+                .await
+                .unwrap()
+                .value
+                .by_holder
+        };
+        let (before, request) = (claims().await, transaction(&[join("api", &["ALBWorkloads"]), attach("a", WEB)]));
+        stage.set_faults(&["ec2:AssociateAddress:deny"]);
+        ending(stage.run(request.clone()).await, RolledBack);
+        assert_eq!(claims().await, before);
+        stage.set_faults(&[]);
+        stage.done(request).await;
+        assert_ne!(claims().await, before);
     });
 }

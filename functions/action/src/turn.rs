@@ -64,7 +64,18 @@ impl<'a> Turn<'a> {
             {
                 return Ok(Err(Progress::Blocked));
             }
-            None if journal.point_of_no_return().is_none() => head.check_may_go_on(began)?,
+            None if journal.point_of_no_return().is_none() => {
+                head.check_may_go_on(began)?;
+                // Its transaction would pass a stop on only at its next round.
+                if let Some(whole) = &head.within {
+                    cx.ledger
+                        .head(whole)
+                        .await?
+                        .iter()
+                        .filter(|whole| whole.is_active())
+                        .try_for_each(|whole| whole.check_may_go_on(began))?;
+                }
+            }
             _ => {}
         }
         Ok(Ok(Self { cx, change, job, head, journal, began }))

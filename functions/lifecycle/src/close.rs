@@ -14,6 +14,7 @@ use stepback_model::time::Timestamp;
 
 use crate::next::Ended;
 use crate::reports::{command, report};
+use crate::transaction::step_heads;
 
 pub struct Close;
 
@@ -53,7 +54,8 @@ impl Action for Close {
             head.uses = plan.uses.iter().cloned().chain(written).collect();
             // What an abandoned change left stays, also when that change is undone later.
             doubts.extend(doubts_of(change, &journal, cx.now()).filter(|_| change.undoes.is_none()));
-            let report = after_writes(cx, &input, &head, &plan, &journal);
+            let has_open_step = step_heads(cx, &head, &journal).await?.iter().any(|step| step.phase != Phase::Closed);
+            let report = after_writes(cx, &input, &head, (&plan, &journal), has_open_step);
             if let Some(update) = plan.claims.filter(|_| report.outcome == Outcome::Done) {
                 let mut stored = ledger.claims(&update.stack).await?;
                 if change.undoes.is_some() {
@@ -108,7 +110,13 @@ fn before_any_write(cx: &Context, input: &Input, head: Option<&Head>) -> Report 
     })
 }
 
-fn after_writes(cx: &Context, input: &Input, head: &Head, plan: &Plan, journal: &Journal) -> Report {
+fn after_writes(
+    cx: &Context,
+    input: &Input,
+    head: &Head,
+    (plan, journal): (&Plan, &Journal),
+    has_open_step: bool,
+) -> Report {
     let change = &input.change;
     let mut report = report(cx, change, Outcome::Stuck);
     report.plan_digest.clone_from(&head.plan_digest);
@@ -140,8 +148,8 @@ fn after_writes(cx: &Context, input: &Input, head: &Head, plan: &Plan, journal: 
             report.outcome = Outcome::Refused;
             report.reasons.extend(report.cause.iter().map(|cause| cause.error.clone()));
         }
-        // A transaction's first step was refused, or the undo of its last.
-        _ if is_transaction && has_only_been_refused(change, &report, journal) => {
+        // A transaction's first step was refused, or the undo of its last. A stuck step needs its locks.
+        _ if is_transaction && !has_open_step && has_only_been_refused(change, &report, journal) => {
             report.cause = report.cause.take().or(report.undo_errors.pop());
             (report.outcome, report.reasons) =
                 (Outcome::Refused, report.cause.iter().map(|cause| cause.error.clone()).collect());
@@ -176,8 +184,9 @@ fn has_only_been_refused(change: &Change, report: &Report, journal: &Journal) ->
                 && report.undo_errors.iter().all(is_refusal)
         }
         None => {
-            journal.0.values().all(|entry| entry.status == Status::Void || entry.effects.is_empty())
-                && report.undo_errors.is_empty()
+            journal.0.values().all(|entry| {
+                entry.status == Status::Void || (entry.effects.is_empty() && entry.receipt.failure.is_none())
+            }) && report.undo_errors.is_empty()
         }
     }
 }

@@ -60,7 +60,7 @@ pub async fn pass(
 }
 
 /// A transaction is approved as a whole. Taking a change back needs approval only if the installation says so.
-fn needs_approval(cx: &Context, change: &Change) -> bool {
+pub fn needs_approval(cx: &Context, change: &Change) -> bool {
     let request = &change.request;
     let steps = if let Goal::Transaction(transaction) = &request.goal { &transaction.steps[..] } else { &[] };
     let is_demanded = steps

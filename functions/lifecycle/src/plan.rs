@@ -10,6 +10,7 @@ use stepback_model::error::{Error, Result};
 use stepback_model::facts::Facts;
 use stepback_model::ids::ChangeId;
 use stepback_model::journal::Journal;
+use stepback_model::op::Op;
 use stepback_model::plan;
 use stepback_model::planner::{self, Setting};
 use stepback_model::quota::Reservation;
@@ -91,14 +92,20 @@ async fn plan_request(cx: &Context, change: &Change, facts: &Facts, head: Option
     if let Some(expiry) = common.expires.filter(|expiry| expiry.instant(change.started_at) < change.started_at) {
         plan.warnings.push(format!("`expires` is {expiry}, which has passed"));
     }
-    let digest = plan.digest(&json!([change.account, change.region, common.tags, common.expires, common.on_failure]));
+    let is_step = common.options.within.is_some();
+    // A transaction plans its steps without their alarms.
+    let mut identified = plan.clone();
+    identified.steps.retain(|step| !is_step || !matches!(step.task.op, Op::RollbackAlarms(_)));
+    let digest =
+        identified.digest(&json!([change.account, change.region, common.tags, common.expires, common.on_failure]));
     let base = Report {
         warnings: plan.warnings.clone(),
         outputs: plan.outputs(&Journal::default()),
         ..report(cx, change, Outcome::Unchanged)
     };
     let view = plan.view();
-    let has_steps = !view.steps.is_empty();
+    // The claims of a step are taken back with it, so they need a saved plan.
+    let has_steps = !view.steps.is_empty() || (is_step && alters_claims(cx, &plan).await?);
     match gate::pass(cx, change, head, (view, &digest), base.clone()).await? {
         Ok(head) if has_steps => begin(cx, head, &plan, digest, reservations).await,
         Ok(head) => save_claims(cx, change, &head, plan.claims.as_ref())
@@ -126,6 +133,14 @@ pub async fn begin(
     start(cx, &mut head, digest);
     cx.ledger.save_plan(&head, plan, Some(&reservations).filter(|_| !plan.quotas.is_empty())).await?;
     Ok(Next { jobs: plan.jobs(), ..Next::to(Stage::Forward) })
+}
+
+async fn alters_claims(cx: &Context, plan: &plan::Plan) -> Result<bool> {
+    let Some(update) = &plan.claims else { return Ok(false) };
+    let mut claims = cx.ledger.claims(&update.stack).await?.value;
+    let before = claims.clone();
+    claims.apply(update);
+    Ok(claims != before)
 }
 
 /// A stack that needs no update may still gain or lose a claim.
@@ -168,7 +183,7 @@ pub async fn plan_undo(
         return Ok(refusal(cx, change, reasons));
     }
     let digest = view.digest(subject);
-    let (has_steps, base) = (!view.steps.is_empty(), report(cx, change, Outcome::Unchanged));
+    let (has_steps, base) = (!view.steps.is_empty() || plan.claims.is_some(), report(cx, change, Outcome::Unchanged));
     let mut head = match gate::pass(cx, change, head, (view, &digest), base.clone()).await? {
         Ok(head) if has_steps => head,
         Ok(_) => return Ok(Next::verdict(Report { plan_digest: Some(digest), ..base })),
@@ -191,14 +206,17 @@ async fn cached_until(cx: &Context, journal: &Journal) -> Result<Option<Timestam
 /// Later changes that rely on something which the subject created or altered.
 async fn later_dependants(cx: &Context, change: &Change, subject: &ChangeId, journal: &Journal) -> Result<Vec<Error>> {
     let heads = cx.ledger.heads().await?;
-    let planned_at = heads.iter().find(|head| head.id == *subject).and_then(|head| head.planned_at);
+    let own = heads.iter().find(|head| head.id == *subject);
+    let planned_at = own.and_then(|head| head.planned_at);
     let effects = journal.net_effects();
     let stands = |head: &&Head| {
         (head.outcome == Some(Outcome::Done) || head.abandoned) && head.undoes.is_none() && head.undone_by.is_none()
     };
     let later = heads.iter().filter(stands).filter(|head| head.id != *subject && head.planned_at >= planned_at);
     // A transaction's steps speak for it, and its own are undone with it.
-    let later = later.filter(|head| head.workflow != Workflow::Transaction && head.within.as_ref() != Some(subject));
+    let whole =
+        change.request.common.options.within.as_ref().and(own.and_then(|own| own.within.as_ref())).unwrap_or(subject);
+    let later = later.filter(|head| head.workflow != Workflow::Transaction && head.within.as_ref() != Some(whole));
     let mut reasons = Vec::new();
     for head in later {
         let Some(shared) = effects.iter().find(|effect| head.uses.contains(&effect.slot.id)) else { continue };

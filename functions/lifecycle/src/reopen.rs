@@ -11,6 +11,7 @@ use stepback_model::request::{RunOptions, Workflow, invalid};
 use crate::next::{Ended, Next, Stage};
 use crate::open::{Execution, Opened};
 use crate::reports;
+use crate::transaction::step_heads;
 
 /// The head of the change, or the end of the execution.
 async fn find(execution: &Execution<'_>, id: &ChangeId) -> Result<Result<Stored<Head>, Opened>> {
@@ -201,7 +202,12 @@ pub async fn stop(execution: &Execution<'_>, id: &ChangeId) -> Result<Opened> {
         let reason = Error::conflict("UndoUnderWay", format!("Change `{id}` is an undo, and an undo runs to its end"));
         return Ok(refuse(execution, reason.hint("Run the request again afterwards")));
     }
-    if let Some(step) = ledger.journal(head.subject()).await?.point_of_no_return() {
+    // A transaction's own journal is a round behind those of its steps.
+    let mut journals = vec![ledger.journal(head.subject()).await?];
+    for step in step_heads(execution.cx, &head, &journals[0]).await? {
+        journals.push(ledger.journal(&step.id).await?);
+    }
+    if let Some(step) = journals.iter().find_map(|journal| journal.point_of_no_return()) {
         return Ok(refuse(execution, reports::irreversible(step)));
     }
     head.stop = true;

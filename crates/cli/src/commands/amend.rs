@@ -44,7 +44,8 @@ pub async fn undo(session: &Session, id: ChangeId, naming: Naming) -> Result<Sta
     on_change(session, &id, async |head| {
         let name = session.new_name(format!("undo-{}", head.workflow));
         let undo_id = naming.id.unwrap_or_else(|| name.as_str().into());
-        let mut options = RunOptions { id: Some(undo_id.clone()), expect_plan: naming.expect_plan, ..RunOptions::default() };
+        let mut options =
+            RunOptions { id: Some(undo_id.clone()), expect_plan: naming.expect_plan, ..RunOptions::default() };
         if session.options.asks() {
             let planning = Input::Undo { undo: id.clone(), options: RunOptions { plan_only: true, ..options.clone() } };
             match execute::agree_on_plan(session, head.workflow, &planning).await? {

@@ -100,12 +100,17 @@ pub fn plan(
     needs().for_each(|need| (0..need.need).for_each(|_| draft.need(need.quota.clone())));
     alarms::obstacles(whole, &facts).into_iter().for_each(|reason| draft.refuse_with(reason));
 
-    let (mut is_foreseen, mut outputs) = (true, serde_json::Map::new());
+    let mut outputs = serde_json::Map::new();
     for (index, step) in transaction.steps.iter().enumerate() {
         let report = planned.get(step.name.as_str());
         let own = match report {
             Some(report) => include(&mut draft, step, report),
             None => {
+                // No earlier step can bring an id into being that is written out.
+                let reasons = preflights.iter().filter(|own| own.name == step.name).flat_map(|own| &own.report.reasons);
+                reasons
+                    .filter(|reason| reason.code.ends_with("ID.NotFound"))
+                    .for_each(|reason| draft.refuse_with(step.blame(reason.clone())));
                 let is_new = |network: &str, _: &str| {
                     planned.get(network).is_some_and(|report| report.outputs["vpc_id"].is_null())
                 };
@@ -119,11 +124,8 @@ pub fn plan(
         view.steps.extend(own);
         view.differences
             .extend(report.iter().flat_map(|report| &report.plan).flat_map(|plan| plan.differences.clone()));
-        is_foreseen &= report.is_some();
-        let op = RunStep {
-            name: step.name.clone(),
-            plan_digest: report.filter(|_| is_foreseen).and_then(|report| report.plan_digest.clone()),
-        };
+
+        let op = RunStep { name: step.name.clone(), plan_digest: report.and_then(|report| report.plan_digest.clone()) };
         let run = Step {
             irreversible,
             ..Step::new(
@@ -187,7 +189,12 @@ fn defer(draft: &mut Draft<'_>, step: &TransactionStep, gateways: &[(Zone, bool)
     let irreversible = step.workflow.is_irreversible();
     vec![StepView {
         step: step.name.as_str().into(),
-        summary: format!("{}: {}, which is planned when the steps before it have run", step.name, step.workflow),
+        summary: format!(
+            "{}: {} {}, which is planned when the steps before it have run",
+            step.name,
+            step.workflow,
+            json!(step.fields)
+        ),
         undo: Vec::from_iter((!irreversible).then(|| format!("Undo step `{}`", step.name))),
         irreversible,
     }]

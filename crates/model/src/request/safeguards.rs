@@ -33,12 +33,11 @@ impl RollbackAlarms {
         fields.object("rollback_alarms", "{ names: [api-errors], for: 10m }", |fields| {
             fields.require("names", "[api-errors]");
             let mut names = fields.list("names", |text| {
-                let name =
-                    text.split_once(":alarm:").filter(|_| text.starts_with("arn:")).map_or(text, |(_, name)| name);
-                if (1..=255).contains(&name.chars().count()) {
-                    Ok(name.to_owned())
+                // An ARN may be of another region, where an alarm of this region's name would be the wrong one.
+                if (1..=255).contains(&text.chars().count()) && !text.starts_with("arn:") {
+                    Ok(text.to_owned())
                 } else {
-                    Err("write an alarm's name or ARN".into())
+                    Err("write the name of an alarm in this region".into())
                 }
             });
             names.sort();

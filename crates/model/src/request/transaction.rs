@@ -13,8 +13,19 @@ use crate::text::{listed, nearest};
 const MOST_STEPS: usize = 10;
 /// A step has these from the transaction, unless it has its own.
 const INHERITED: [&str; 4] = ["expires", "settle", "allow_managed", "on_failure"];
-const FOR_THE_WHOLE: [&str; 9] =
-    ["id", "plan_only", "expect_plan", "approval", "approval_timeout", "on_failure", "within", "sweep", "claim"];
+const FOR_THE_WHOLE: [&str; 11] = [
+    "id",
+    "account",
+    "region",
+    "plan_only",
+    "expect_plan",
+    "approval",
+    "approval_timeout",
+    "on_failure",
+    "within",
+    "sweep",
+    "claim",
+];
 /// Stands for a stack's output, which may be anything.
 const ANYTHING: &str = "anything";
 
@@ -221,11 +232,17 @@ impl Transaction {
 }
 
 impl Request {
-    /// The alarms that it or any of its steps watches.
+    /// The alarms that it or any of its steps is known to watch.
     pub fn alarm_names(&self) -> std::collections::BTreeSet<String> {
-        let steps =
-            if let Goal::Transaction(transaction) = &self.goal { transaction.rehearsed(self) } else { Vec::new() };
-        let steps = steps.into_iter().flatten().flatten().map(|step| step.common.rollback_alarms);
+        let Goal::Transaction(transaction) = &self.goal else {
+            return self.common.rollback_alarms.iter().flat_map(|alarms| alarms.names.clone()).collect();
+        };
+        // A name that comes from an output is checked at its step.
+        let is_known = |step: &TransactionStep| {
+            step.fields.get("rollback_alarms").is_some_and(|alarms| fill(alarms, &mut |_| Err(String::new())).is_ok())
+        };
+        let steps = transaction.steps.iter().zip(transaction.rehearsed(self)).filter(|(step, _)| is_known(step));
+        let steps = steps.filter_map(|(_, request)| request.ok()?).map(|step| step.common.rollback_alarms);
         steps.chain([self.common.rollback_alarms.clone()]).flatten().flat_map(|alarms| alarms.names).collect()
     }
 }

@@ -11,6 +11,7 @@ use stepback_model::time::{Seconds, Timestamp};
 
 use super::steps::{Standing, Steps, cause, cause_of, run_key, undo_key};
 use super::transaction_of;
+use crate::gate::needs_approval;
 use crate::reports::interruption;
 
 /// A step that takes days is looked at often enough, within the limit on history.
@@ -159,9 +160,10 @@ impl Steps<'_> {
         if is_last && whole.common.rollback_alarms.is_some() {
             request.common.rollback_alarms.clone_from(&whole.common.rollback_alarms);
         }
-        // What somebody has reviewed is what runs. The preflight left the alarms out.
-        let is_reviewed = (whole.common.options.expect_plan.is_some() || self.head.approval.is_some())
-            && request.common.rollback_alarms.is_none();
+        // What somebody has reviewed is what runs, and so is what passed without approval because it was nothing.
+        let is_reviewed = whole.common.options.expect_plan.is_some()
+            || self.head.approval.is_some()
+            || needs_approval(self.cx, &self.input.change);
         let planned =
             self.cx.ledger.plan(&self.head.id).await?.steps.into_iter().find(|own| *own.key() == run_key(step));
         let digest = planned.and_then(|own| if let Op::RunStep(op) = own.task.op { op.plan_digest } else { None });

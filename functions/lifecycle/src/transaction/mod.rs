@@ -11,8 +11,8 @@ use stepback_action::Context;
 use stepback_ledger::{Head, Stored};
 use stepback_model::change::Change;
 use stepback_model::error::{Error, Kind, Result};
-use stepback_model::journal::Status;
-use stepback_model::request::{Goal, Transaction, Within};
+use stepback_model::journal::{Journal, Status};
+use stepback_model::request::{Goal, Transaction, Within, Workflow};
 use stepback_model::text::sha256;
 
 fn transaction_of(change: &Change) -> Result<&Transaction> {
@@ -40,4 +40,14 @@ pub async fn vouching_for(cx: &Context, own: &Head, within: &Within) -> Result<S
     open.any(|receipt| receipt.id.as_deref() == Some(own.id.as_str()) && receipt.voucher == voucher)
         .then_some(head)
         .ok_or_else(unwanted)
+}
+
+/// The changes that a transaction has started. Any other change has none.
+pub async fn step_heads(cx: &Context, head: &Head, journal: &Journal) -> Result<Vec<Head>> {
+    let mut heads = Vec::new();
+    let receipts = journal.0.values().map(|entry| &entry.receipt).filter(|_| head.workflow == Workflow::Transaction);
+    for id in receipts.filter_map(|receipt| receipt.id.as_deref()) {
+        heads.extend(cx.ledger.head(&id.into()).await?.map(|step| step.value));
+    }
+    Ok(heads)
 }

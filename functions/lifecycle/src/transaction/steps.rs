@@ -16,6 +16,8 @@ use super::voucher;
 
 /// An execution that has not shown in the ledger by then never will.
 const LONGEST_OPENING: Seconds = Seconds::minutes(3);
+/// The entry for what has been undone of a step. The undo's own entry says only whether it has finished.
+const SO_FAR: &str = "Undone";
 
 /// How one change stands that the transaction has started, or may start.
 pub enum Standing {
@@ -69,12 +71,12 @@ impl Steps<'_> {
         self.cx.now() > LONGEST_OPENING.after(since)
     }
 
-    /// The same within one epoch, and different in the next.
+    /// The same within one epoch, and different in the next. No step has a dot in its name.
     pub fn name(&self, step: &TransactionStep, verb: &str) -> ChangeId {
         let which = match (verb, self.head.epoch) {
             ("", 1) => step.name.clone(),
-            ("", epoch) => format!("{}-{epoch}", step.name),
-            (verb, epoch) => format!("{verb}-{}-{epoch}", step.name),
+            ("", epoch) => format!("{}.{epoch}", step.name),
+            (verb, epoch) => format!("{verb}.{}.{epoch}", step.name),
         };
         self.head.id.child(self.head.started_at, which)
     }
@@ -108,6 +110,12 @@ impl Steps<'_> {
         fingerprint: &str,
         within: &Within,
     ) -> Result<()> {
+        // What was undone of an earlier try says nothing of this one.
+        for stale in [State::UndoRunStep.into(), SO_FAR].map(|state: &str| StepKey::of(state, key.item())) {
+            if undoes.is_none() && self.journal.get(&stale).is_some() {
+                self.edit(&stale, |entry| *entry = Entry::blank(entry.sequence, entry.at)).await?;
+            }
+        }
         let (at, receipt) = (
             self.cx.now(),
             Receipt { id: Some(id.to_string()), voucher: Some(voucher(fingerprint, within)), ..Receipt::default() },
@@ -161,14 +169,13 @@ impl Steps<'_> {
         let has_ended = !head.is_active();
         let result = if has_ended { Some(ledger.result(&id).await?) } else { None };
         let (done, undone) = (own.forward_effects(), own.undo_effects());
-        let has_written = !own.touched_states().is_empty();
+
         let is_taken_back = has_ended
             && (head.undone_by.is_some() || head.outcome == Some(Outcome::RolledBack) || head.planned_at.is_none());
         let status = match head.outcome.filter(|_| has_ended) {
             None => Status::Unknown,
-            Some(Outcome::Done | Outcome::Unchanged | Outcome::Stuck) => Status::Done,
-            Some(_) if has_written => Status::Done,
-            Some(_) => Status::Void,
+            Some(Outcome::Refused) => Status::Void,
+            Some(_) => Status::Done,
         };
         let undo_error =
             result.iter().flat_map(|result| &result.undo_errors).next().map(|cause| step.blame(cause.error.clone()));
@@ -180,10 +187,10 @@ impl Steps<'_> {
         self.edit(&key, |entry| {
             (entry.status, entry.effects, entry.irreversible) = (status, done, own.point_of_no_return().is_some());
             (entry.receipt.outputs, entry.receipt.warnings) = (result.map(|result| result.outputs), warnings);
+            entry.receipt.failure = head.cause.clone().map(|cause| cause.error);
         })
         .await?;
-        // Apart from the undo's own entry, which says whether it has finished.
-        let so_far = StepKey::of("Undone", Some(&step.name));
+        let so_far = StepKey::of(SO_FAR, Some(&step.name));
         if !undone.is_empty() || undo_error.is_some() || self.journal.get(&so_far).is_some() {
             let failure = undo_error.filter(|_| head.phase == Phase::Stuck && head.direction == Direction::Backward);
             self.finish_undo(&so_far, &so_far, undone, failure).await?;
