@@ -85,6 +85,12 @@ impl Case {
     }
 }
 
+pub fn plan(subject: &Subject, conditions: &Conditions) -> io::Result<Option<Report>> {
+    let mut planning = subject.clone();
+    planning.request.common.options.plan_only = true;
+    Ok(Trial { conditions: conditions.clone(), ..Trial::default() }.run(&planning)?.report)
+}
+
 /// The mixes' seeds begin with that of `conditions`. `announce` is told how many trials there are.
 pub fn rehearse(
     subject: &Subject,
@@ -94,9 +100,7 @@ pub fn rehearse(
 ) -> io::Result<Rehearsal> {
     let seeds: Vec<u64> = (0..mixes).map(|number| conditions.seed.wrapping_add(number.into())).collect();
     let base = Trial { conditions, ..Trial::default() };
-    let mut planning = subject.clone();
-    planning.request.common.options.plan_only = true;
-    let plan = base.run(&planning)?.report;
+    let plan = plan(subject, &base.conditions)?;
 
     let (verdict, healthy) = Case::whole("Healthy", base.clone()).run(subject)?;
     let mut verdicts = vec![verdict];

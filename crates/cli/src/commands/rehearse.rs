@@ -9,9 +9,10 @@ use stepback_model::place::DEFAULT_PREFIX;
 use stepback_model::report::Engine;
 use stepback_model::request::Request;
 use stepback_model::time::Seconds;
-use stepback_rehearsal::rehearsal::{Case, Rehearsal, rehearse};
+use stepback_rehearsal::rehearsal::{Case, Rehearsal, plan, rehearse};
 use stepback_rehearsal::{ID, Observation, Subject, Trial};
 use stepback_sandbox::Conditions;
+use stepback_sandbox::resources::batch::{Batch, JobState};
 
 use super::{on_runtime, reject, run};
 use crate::args::{Global, Rehearse, Weather};
@@ -97,7 +98,8 @@ fn conditions(weather: &Weather, request: &Request) -> Conditions {
 }
 
 async fn saved_account(options: &Global, now: Timestamp) -> Result<Replica> {
-    let account = store::load(now)?;
+    let mut account = simulate(store::load(now)?, &Weather::default()).with_account(|account| account.clone());
+    forget_doomed_jobs(&mut account.resources_mut().batch);
     let usual = Global { prefix: DEFAULT_PREFIX.to_owned(), ..options.clone() };
     let session = Session::simulated(&usual, &simulate(account.clone(), &Weather::default()));
     // A trial's recovery would end it, and be blamed for that.
@@ -108,8 +110,20 @@ async fn saved_account(options: &Global, now: Timestamp) -> Result<Replica> {
         let message = format!("The sandbox has a change `{ID}`, and a rehearsal needs that id");
         return Err(Failure::refused(message, "`stepback sandbox reset` starts afresh"));
     }
+    if let Some(stack) = account.resources.stacks.values().find(|stack| stack.status.is_in_progress()) {
+        let message = format!("Stack `{}` is {}", stack.name, stack.status);
+        return Err(Failure::refused(message, "`stepback sandbox serve` lets it settle"));
+    }
     let other_ledger = format!("Trials use the ledger of `{DEFAULT_PREFIX}`, and not that of `{}`", options.prefix);
     Ok(Replica { account, notes: (options.prefix != DEFAULT_PREFIX).then_some(other_ledger).into_iter().collect() })
+}
+
+/// Those that an earlier change has left without a queue would count against this one.
+fn forget_doomed_jobs(Batch { jobs, queues, .. }: &mut Batch) {
+    jobs.retain(|_, job| match job.state {
+        JobState::Expected => queues.get(&job.queue).is_some_and(|queue| queue.life.is_usable()),
+        state => state != JobState::Rejected,
+    });
 }
 
 fn failed(error: std::io::Error) -> Failure {
@@ -137,8 +151,9 @@ fn sweep(
 
 fn replay(options: &Global, subject: &Subject, trial: &Trial, setting: Setting) -> Result<Rehearsed> {
     let (verdict, seen) = Case::whole("Replay", trial.clone()).run(subject).map_err(failed)?;
+    let plan = plan(subject, &trial.conditions).map_err(failed)?;
     terminal::note(progress(seen.resumed.as_deref().unwrap_or(&seen)));
-    let rehearsal = Rehearsal { plan: None, result: seen.report.clone(), verdicts: vec![verdict] };
+    let rehearsal = Rehearsal { plan, result: seen.report.clone(), verdicts: vec![verdict] };
     let rehearsed = Rehearsed { setting, rehearsal };
     if !options.json {
         terminal::print(render::rehearsal::replay(&rehearsed, seen.resumed.and_then(|own| own.report).as_ref()));

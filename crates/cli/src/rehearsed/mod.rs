@@ -129,8 +129,11 @@ impl Rehearsed {
                 "seconds": verdict.took.0, "held": verdict.breaches.is_empty(),
             })
         };
-        let cost = |Verdict { bill, .. }: &Verdict| json!({ "transitions": bill.transitions, "invocations": bill.invocations, "usd": usd(*bill) });
-        let healthy = self.verdicts().first();
+        let cost = |verdict: &Verdict| {
+            let Bill { transitions, invocations } = verdict.bill;
+            json!({ "transitions": transitions, "invocations": invocations, "usd": usd(verdict.bill) })
+        };
+        let (healthy, seconds) = (self.verdicts().first(), |verdict: &Verdict| verdict.took.0);
         json!({
             "schema": 1,
             "workflow": setting.workflow,
@@ -142,7 +145,7 @@ impl Rehearsed {
             "violations": self.violations(),
             "outcomes": count_outcomes(self.verdicts()),
             "points_of_no_return": self.points_of_no_return(),
-            "seconds": { "healthy": healthy.map(|own| own.took.0), "worst": self.worst(|own| own.took.0).map(|own| own.took.0) },
+            "seconds": { "healthy": healthy.map(seconds), "worst": self.worst(seconds).map(seconds) },
             "cost": {
                 "healthy": healthy.map(cost),
                 "worst": self.worst(|own| own.bill).map(cost),

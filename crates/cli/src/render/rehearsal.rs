@@ -1,6 +1,7 @@
 //! A rehearsal: how each trial ended, and what broke.
 
 use stepback_model::report::Report;
+use stepback_model::text::shortened;
 use stepback_rehearsal::rehearsal::{Series, Verdict};
 
 use super::{report, section};
@@ -9,6 +10,8 @@ use crate::rehearsed::{Rehearsed, Violation, outcomes};
 use crate::terminal::table;
 
 const MOST_BROKEN_TRIALS: usize = 20;
+const MOST_OF_A_TRIAL: usize = 3;
+const LONGEST_MESSAGE: usize = 200;
 
 pub fn lines(rehearsed: &Rehearsed) -> Vec<String> {
     let (violations, verdicts) = (rehearsed.violations(), rehearsed.verdicts());
@@ -81,7 +84,9 @@ fn broken(violations: &[Violation]) -> Vec<String> {
     let trials: Vec<&[Violation]> = violations.chunk_by(|one, next| one.trial == next.trial).collect();
     let lines = trials.iter().take(MOST_BROKEN_TRIALS).flat_map(|own| {
         let replay = own.first().map(|first| format!("  replay: `{}`", first.replay));
-        own.iter().map(|violation| violation.message.clone()).chain(replay)
+        let more = own.len().saturating_sub(MOST_OF_A_TRIAL);
+        let messages = own.iter().take(MOST_OF_A_TRIAL).map(|violation| shortened(&violation.message, LONGEST_MESSAGE));
+        messages.chain((more > 0).then(|| format!("  and {more} more"))).chain(replay)
     });
     let more = trials.len().saturating_sub(MOST_BROKEN_TRIALS);
     lines.chain((more > 0).then(|| format!("And {more} more trials, which `--json` and `--html` list"))).collect()

@@ -3,6 +3,8 @@
 mod graph;
 mod html;
 mod janitor;
+mod rehearse;
+mod replica;
 mod schema;
 mod stacks;
 mod terraform;
@@ -111,6 +113,7 @@ impl Laptop {
         let filters = vec![
             (r"\d{4}-\d\d-\d\dT[\d:.]+Z", "[TIME]"),
             (r"\d{8}-\d{6}-[0-9a-f]{6}", "[UNIQUE]"),
+            (r"(recover-rehearsal)-[0-9a-f]{8}", "$1-[UNIQUE]"),
             (r"(sweep-\d+)-[0-9a-f]{8}", "$1-[UNIQUE]"),
         ];
         insta::with_settings!({ filters => filters, omit_expression => true }, { insta::assert_snapshot!(name, transcript.collect::<String>()) });
