@@ -21,6 +21,9 @@ Parameters:
       - network-delete
       - subnet-route
       - janitor
+      - env-join
+      - env-leave
+      - transaction
 
 Resources:
   # Holds request.zip and the pipeline's artifacts. Whoever may write to it chooses the request.

@@ -60,6 +60,9 @@ Resources:
                   - !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:${Prefix}-network-delete
                   - !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:${Prefix}-subnet-route
                   - !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:${Prefix}-janitor
+                  - !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:${Prefix}-env-join
+                  - !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:${Prefix}-env-leave
+                  - !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:${Prefix}-transaction
 
   EipAttach:
     Type: AWS::Events::Rule
@@ -208,6 +211,51 @@ Resources:
       Targets:
         - Id: start
           Arn: !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:${Prefix}-janitor
+          RoleArn: !GetAtt Role.Arn
+          InputPath: $.detail
+
+  EnvJoin:
+    Type: AWS::Events::Rule
+    Properties:
+      Name: env-join
+      EventBusName: !Ref Bus
+      EventPattern:
+        source: [stepback]
+        detail-type: [Change Request]
+        detail: { workflow: [env-join] }
+      Targets:
+        - Id: start
+          Arn: !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:${Prefix}-env-join
+          RoleArn: !GetAtt Role.Arn
+          InputPath: $.detail
+
+  EnvLeave:
+    Type: AWS::Events::Rule
+    Properties:
+      Name: env-leave
+      EventBusName: !Ref Bus
+      EventPattern:
+        source: [stepback]
+        detail-type: [Change Request]
+        detail: { workflow: [env-leave] }
+      Targets:
+        - Id: start
+          Arn: !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:${Prefix}-env-leave
+          RoleArn: !GetAtt Role.Arn
+          InputPath: $.detail
+
+  Transaction:
+    Type: AWS::Events::Rule
+    Properties:
+      Name: transaction
+      EventBusName: !Ref Bus
+      EventPattern:
+        source: [stepback]
+        detail-type: [Change Request]
+        detail: { workflow: [transaction] }
+      Targets:
+        - Id: start
+          Arn: !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:${Prefix}-transaction
           RoleArn: !GetAtt Role.Arn
           InputPath: $.detail
 

@@ -101,10 +101,11 @@ resource "aws_cloudformation_stack" "stepback" {
   tags         = var.tags
 
   parameters = merge(var.parameters, local.janitor, {
-    Prefix         = var.prefix
-    ArtifactBucket = local.bucket
-    ArtifactPrefix = local.artifact_prefix
-    Architecture   = var.architecture
+    Prefix            = var.prefix
+    ArtifactBucket    = local.bucket
+    ArtifactPrefix    = local.artifact_prefix
+    Architecture      = var.architecture
+    ApprovalWorkflows = join(",", var.approval_workflows)
   })
 
   depends_on = [aws_dynamodb_table.ledger, aws_s3_object.artifact]

@@ -47,14 +47,20 @@ variable "janitor_schedule" {
   default     = null
 }
 
+variable "approval_workflows" {
+  description = "The workflows that always wait for approval, such as [\"network-delete\"]."
+  type        = set(string)
+  default     = []
+}
+
 variable "parameters" {
-  description = "The template's other parameters, such as NotificationEmail, EnableNetworkDelete or EnableJanitor."
+  description = "The template's other parameters, such as NotificationEmail, UpdatableStacks or EnableJanitor."
   type        = map(string)
   default     = {}
 
   validation {
-    condition     = length(setintersection(keys(var.parameters), ["Prefix", "ArtifactBucket", "ArtifactPrefix", "Architecture", "JanitorRequest", "JanitorSchedule"])) == 0
-    error_message = "The module sets Prefix, ArtifactBucket, ArtifactPrefix, Architecture, JanitorRequest and JanitorSchedule from its own variables."
+    condition     = length(setintersection(keys(var.parameters), ["Prefix", "ArtifactBucket", "ArtifactPrefix", "Architecture", "ApprovalWorkflows", "JanitorRequest", "JanitorSchedule"])) == 0
+    error_message = "The module sets Prefix, ArtifactBucket, ArtifactPrefix, Architecture, ApprovalWorkflows, JanitorRequest and JanitorSchedule from its own variables."
   }
 }
 
