@@ -1,34 +1,37 @@
 //! `undo`, `resume`, `abandon` and `stop`: the commands that act on an earlier change.
 
+use stepback_aws::Classify;
 use stepback_ledger::{Head, Phase};
 use stepback_model::error::{Error, Kind};
 use stepback_model::ids::ChangeId;
-use stepback_model::report::{Outcome, Report};
+use stepback_model::report::{Engine, Outcome, Report};
 use stepback_model::request::{Input, RunOptions, Workflow};
 
 use super::{conclude, execute};
 use crate::args::Naming;
 use crate::failure::{Result, Status};
-use crate::session::Session;
+use crate::session::{Executions, Session};
 use crate::{follow, janitor, render, terminal};
 
 /// Gives the change's head to `work`, or refuses if there is none.
-async fn on_change(session: &Session, id: &ChangeId, work: impl AsyncFnOnce(Head) -> Result<Report>) -> Result<Status> {
-    let report = match session.find(id).await? {
-        Some(head) => work(head).await?,
-        None => {
-            let hint = format!("`{}` shows the changes", session.command("list"));
-            let reason = Error::new(Kind::NotFound, "NoSuchChange", format!("There is no change `{id}`")).hint(hint);
-            let (account, region) = (Some(session.place.account.clone()), Some(session.place.region.clone()));
-            Report {
-                id: Some(id.clone()),
-                account,
-                region,
-                ..Report::new(Outcome::Refused, session.engine(), session.now()).because("Open", vec![reason])
-            }
-        }
-    };
-    Ok(conclude(&session.options, &report))
+pub async fn on_change(session: &Session, id: &ChangeId, work: impl AsyncFnOnce(Head) -> Result<Report>) -> Result<Status> {
+let report = match session.find(id).await? {
+Some(head) => work(head).await?,
+None => {
+let hint = format!("`{}` shows the changes", session.command("list"));
+refusal(session, id, Error::new(Kind::NotFound, "NoSuchChange", format!("There is no change `{id}`")).hint(hint))
+}
+};
+Ok(conclude(&session.options, &report))
+}
+
+pub fn refusal(session: &Session, id: &ChangeId, reason: Error) -> Report {
+Report {
+id: Some(id.clone()),
+account: Some(session.place.account.clone()),
+region: Some(session.place.region.clone()),
+..Report::new(Outcome::Refused, session.engine(), session.now()).because("Open", vec![reason])
+}
 }
 
 /// Shows how a stuck change stands before it asks.
@@ -92,7 +95,14 @@ pub async fn stop(session: &Session, id: ChangeId) -> Result<Status> {
         if asked.outcome != Outcome::Done {
             return Ok(Report { id: Some(id.clone()), ..asked });
         }
-        let ended = follow::change(session, &id, None).await?;
+        // The change is closed, but its execution would wait for an answer until the deadline.
+if let (Executions::Cloud(client), true) = (&session.executions, head.awaits_approval && head.engine != Engine::Direct) {
+let is_closed = session.find(&id).await?.is_some_and(|head| !head.is_active());
+if is_closed && let Err(error) = client.stop_execution().execution_arn(&head.owner).send().await.classify() {
+terminal::note([format!("warning: Its execution waits on, and can do nothing: {error}")]);
+}
+}
+let ended = follow::change(session, &id, None).await?;
         Ok(match ended.outcome {
             // That is what was asked for.
             Outcome::RolledBack | Outcome::Refused => Report { outcome: Outcome::Done, reasons: Vec::new(), ..ended },

@@ -8,7 +8,7 @@ use stepback_ledger::{Head, Phase};
 use stepback_model::ids::ChangeId;
 use stepback_model::report::{Engine, Outcome, Report};
 
-use super::conclude;
+use super::{conclude, decide};
 use crate::failure::{Result, Status};
 use crate::session::Session;
 use crate::why::{self, Query};
@@ -32,6 +32,7 @@ fn summary(session: &Session, head: &Head) -> Value {
         "cause": head.cause,
         "undoes": head.undoes,
         "undone_by": head.undone_by,
+        "within": head.within,
         "execution_arn": (head.engine == Engine::StepFunctions).then_some(&head.owner),
     })
 }
@@ -42,6 +43,7 @@ fn remark(head: &Head) -> String {
     undone
         .or(undoes)
         .or(head.cause.as_ref().map(|cause| format!("{}: {}", cause.step, cause.error.code)))
+.or(head.within.as_ref().map(|whole| format!("step of {whole}")))
         .unwrap_or_default()
 }
 
@@ -124,7 +126,8 @@ async fn so_far(session: &Session, head: &Head) -> Result<Report> {
         Phase::Planning => Vec::new(),
         _ => session.ledger.journal(head.subject()).await?.net_effects(),
     };
-    let next = session.command(&if follow::is_dead(session, head).await? {
+    let proposed = decide::open_proposal(session, head).await?.map(|proposal| proposal.value.report);
+let next = session.command(&if proposed.is_some() { format!("approve {}", head.id) } else if follow::is_dead(session, head).await? {
         "recover".to_owned()
     } else {
         format!("watch {}", head.id)
@@ -133,6 +136,9 @@ async fn so_far(session: &Session, head: &Head) -> Result<Report> {
         account: Some(session.place.account.clone()),
         region: Some(session.place.region.clone()),
         left: written,
+plan_digest: proposed.as_ref().and_then(|report| report.plan_digest.clone()),
+warnings: proposed.iter().flat_map(|report| report.warnings.clone()).collect(),
+plan: proposed.and_then(|report| report.plan),
         cause: head.cause.clone(),
         next_command: Some(next),
         ..Report::new(Outcome::Stuck, head.engine, head.started_at)
@@ -144,7 +150,10 @@ async fn show_open(session: &Session, head: &Head) -> Result<Status> {
     if session.options.json {
         let mut document = summary(session, head);
         (document["left"], document["next_command"]) = (json!(so_far.left), json!(so_far.next_command));
-        terminal::print_json(&document);
+        if so_far.plan.is_some() {
+(document["plan"], document["plan_digest"]) = (json!(so_far.plan), json!(so_far.plan_digest));
+}
+terminal::print_json(&document);
         return Ok(0);
     }
     let heading = [

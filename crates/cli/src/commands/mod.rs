@@ -1,6 +1,7 @@
 //! The commands, and what each needs before it can start.
 
 mod amend;
+mod decide;
 pub mod demo;
 mod describe;
 mod doctor;
@@ -65,7 +66,9 @@ pub fn dispatch(Cli { command, global: options }: Cli) -> Result<Status> {
         Command::Abandon(subject) => {
             in_session(options, Access::Write, async |session| amend::abandon(session, subject.change).await)
         }
-        Command::Recover => in_session(options, Access::Write, recover::recover),
+        Command::Approve(subject) => in_session(options, Access::Write, async |session| decide::decide(session, subject.change, decide::Answer::Approve).await),
+Command::Reject { subject, reason } => in_session(options, Access::Write, async |session| decide::decide(session, subject.change, decide::Answer::Reject { reason }).await),
+Command::Recover => in_session(options, Access::Write, recover::recover),
         Command::Demo { name } => on_runtime(Pace::Simulated, demo::play(options, name.as_deref())),
         Command::Sandbox(SandboxCommand::Show) => on_runtime(Pace::Simulated, async { sandbox::show(options) }),
         Command::Sandbox(SandboxCommand::Reset) => sandbox::reset(options),

@@ -96,7 +96,7 @@ async fn prepare_direct(session: &Session) -> Result<()> {
         ))?;
         return installation::ledger::ensure(session).await;
     }
-    for head in session.ledger.open_heads().await?.iter().filter(|head| head.is_active()) {
+    for head in session.ledger.open_heads().await?.iter().filter(|head| head.is_active() && !head.awaits_approval) {
         if follow::is_dead(session, head).await? {
             terminal::note([format!(
                 "warning: Change `{}` was interrupted, and keeps its locks until `{}` ends it",
