@@ -11,6 +11,11 @@ pub fn add_fields(request: Object) -> Object {
         duration(),
         "How long to watch them.",
     );
+    let within = Object::default().required("transaction", text(), "The transaction's id.").optional(
+        "is_last",
+        flag(),
+        "Whether this is its last step.",
+    );
     request
         .optional(
             "id",
@@ -38,6 +43,7 @@ pub fn add_fields(request: Object) -> Object {
         .optional("approval", flag(), "Wait for a person to approve the plan.")
         .optional("approval_timeout", duration(), "How long to wait for that approval.")
         .optional("rollback_alarms", alarms, "Roll back if one of these alarms fires.")
+        .optional("within", within, "Set by a transaction, in each of its steps.")
 }
 
 pub fn add_sweep(request: Object) -> Object {

@@ -210,11 +210,13 @@ fn every_example_ends_done_on_the_sample_account() {
         "env-leave.yaml",
     ];
     let entries = std::fs::read_dir("../../examples").expect("the examples");
-    assert_eq!(entries.flatten().filter(|entry| entry.path().is_file()).count(), order.len());
+    assert_eq!(entries.flatten().filter(|entry| entry.path().is_file()).count(), order.len() + 1);
     let laptop = Laptop::new();
     for example in order {
         assert_eq!(laptop.json(&format!("run examples/{example}"), "")["outcome"], "done", "{example}");
     }
+    // The others have left too few addresses for it.
+    assert_eq!(Laptop::new().json("run examples/transaction.yaml", "")["outcome"], "done");
 }
 
 #[test]

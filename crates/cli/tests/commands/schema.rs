@@ -7,9 +7,6 @@ use stepback_model::request::{Request, Workflow};
 
 use crate::Laptop;
 
-/// In the schemas, and not yet in the parser.
-const COMING_FIELDS: &[&str] = &["approval", "approval_timeout", "rollback_alarms"];
-
 /// Like no field's name, so that the parser's hint lists them all.
 const STRANGER: &str = "0000";
 
@@ -31,7 +28,6 @@ fn compare(workflow: &Workflow, path: &[&str], object: &Value) {
     assert_eq!(object["additionalProperties"], false, "{workflow} {path:?}");
     let mut fields = object["properties"].as_object().unwrap().clone();
     fields.retain(|name, _| name != "$schema");
-    fields.retain(|name, _| !COMING_FIELDS.contains(&name.as_str()));
     assert_eq!(fields.keys().cloned().collect::<BTreeSet<_>>(), parsed_fields(workflow, path), "{workflow} {path:?}");
     for (name, field) in &fields {
         assert!(field["description"].is_string(), "{workflow} {path:?} {name}");
