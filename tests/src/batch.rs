@@ -281,6 +281,13 @@ fn an_environment_that_stays_deleting_ends_stuck_with_the_repair() {
 }
 
 #[test]
+fn a_copy_that_stays_deleting_in_an_undo_is_listed_as_left() {
+    let faults = ["batch:UpdateJobQueue:deny", "batch:DeleteComputeEnvironment:fail-later"];
+    let stuck = ending(checked(no_jobs, add_group(2), &faults), Stuck);
+    assert_eq!(stuck.left.iter().filter(|effect| effect.creates()).count(), 1);
+}
+
+#[test]
 fn a_delete_names_the_queue_that_it_would_strand_and_its_jobs() {
     in_batch(
         |_| {},

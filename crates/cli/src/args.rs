@@ -13,8 +13,18 @@ use stepback_rehearsal::Trial;
 use stepback_sandbox::Fault;
 use strum::VariantNames;
 
-const STATUSES: [&str; 10] =
-    ["done", "unchanged", "refused", "rolled-back", "stuck", "abandoned", "planning", "awaiting-approval", "running", "undoing"];
+const STATUSES: [&str; 10] = [
+    "done",
+    "unchanged",
+    "refused",
+    "rolled-back",
+    "stuck",
+    "abandoned",
+    "planning",
+    "awaiting-approval",
+    "running",
+    "undoing",
+];
 
 /// Makes a risky AWS change finish, or puts the account back as it was.
 #[derive(Parser)]
@@ -136,16 +146,16 @@ pub enum Command {
     /// Close a stuck change and free its locks, leaving the account as it is
     Abandon(Subject),
     /// Let a change that awaits approval go ahead, and follow it until it ends
-Approve(Subject),
-/// Refuse a change that awaits approval
-Reject {
-#[command(flatten)]
-subject: Subject,
-/// Why, for the change's result
-#[arg(long, value_name = "TEXT", value_parser = parse_reason)]
-reason: Option<String>,
-},
-/// End the changes whose execution was stopped or died
+    Approve(Subject),
+    /// Refuse a change that awaits approval
+    Reject {
+        #[command(flatten)]
+        subject: Subject,
+        /// Why, for the change's result
+        #[arg(long, value_name = "TEXT", value_parser = parse_reason)]
+        reason: Option<String>,
+    },
+    /// End the changes whose execution was stopped or died
     Recover,
     /// Play short stories on a simulated account
     Demo {
@@ -196,7 +206,7 @@ pub struct Rehearse {
 }
 
 fn parse_reason(text: &str) -> Result<String, &'static str> {
-Some(text.to_owned()).filter(|text| text.chars().count() <= 500).ok_or("use at most 500 characters")
+    Some(text.to_owned()).filter(|text| text.chars().count() <= 500).ok_or("use at most 500 characters")
 }
 
 fn parse_start(text: &str) -> Result<Timestamp, &'static str> {

@@ -26,11 +26,11 @@ pub async fn execution(session: &Session, arn: &str) -> Result<Ending> {
         let events = session.events_after(arn, seen).await?;
         terminal::note(events.iter().filter_map(|event| progress.line(event)));
         // Nobody could answer while this process has the sandbox, and the simulated deadline would come at once.
-if session.engine() == Engine::Sandbox && events.iter().any(|event| event.kind == "TaskSubmitted") {
-let (approve, reject) = (session.command("approve ID"), session.command("reject ID"));
-return Err(Failure::new("The change awaits approval", format!("Go on with `{approve}` or `{reject}`")));
-}
-// Only the latest status counts: a redriven execution has an ending in its middle, and an
+        if session.engine() == Engine::Sandbox && events.iter().any(|event| event.kind == "TaskSubmitted") {
+            let (approve, reject) = (session.command("approve ID"), session.command("reject ID"));
+            return Err(Failure::new("The change awaits approval", format!("Go on with `{approve}` or `{reject}`")));
+        }
+        // Only the latest status counts: a redriven execution has an ending in its middle, and an
         // emulator may record a task that outlived a stop.
         let status = events.iter().rfind(|event| event.kind.starts_with("Execution"));
         if let Some(ending) = status.and_then(Run::ending_in) {

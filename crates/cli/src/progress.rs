@@ -56,8 +56,10 @@ impl Progress {
             ("ChoiceStateEntered", "Undo") => {
                 ("going back", "Each step that wrote is undone, the last one first".to_owned())
             }
-             ("TaskStateEntered", "RequestApproval") => ("waiting", "For somebody to approve or reject the plan".to_owned()),
-("WaitStateEntered", "WaitForLastWrite") => {
+            ("TaskStateEntered", "RequestApproval") => {
+                ("waiting", "For somebody to approve or reject the plan".to_owned())
+            }
+            ("WaitStateEntered", "WaitForLastWrite") => {
                 ("waiting", "A write of the interrupted execution may still be on its way".to_owned())
             }
             ("WaitStateEntered", _) => ("waiting", parsed("input")["note"].as_str()?.to_owned()),

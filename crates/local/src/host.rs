@@ -128,13 +128,17 @@ impl Host for Local {
         sleep(duration).await;
     }
 
-    async fn invoke(&self, name: &str, payload: Value) -> Result<Value, Thrown> {
+    async fn invoke(&self, name: &str, mut payload: Value) -> Result<Value, Thrown> {
         let is_meant =
             |function: &&Function| name.rsplit(':').next() == Some(&self.runner.place.name(function.spec.name));
         let unknown = || Thrown::new("Lambda.ResourceNotFoundException", format!("Function not found: {name}"));
         let function = stepback_statemachines::functions().find(is_meant).ok_or_else(unknown)?;
         if self.runner.simulation.is_some() {
             sleep(INVOCATION).await;
+        }
+        if let Some(answer) = self.runner.sabotage.get().and_then(|sabotage| sabotage(function.spec.name, &mut payload))
+        {
+            return Ok(answer);
         }
         // The first beat must be there before the change is, or the change would look dead.
         if function.spec.name == "Open" && self.needs_heartbeat() {

@@ -17,5 +17,5 @@ mod tokens;
 
 pub use clock::{Pace, block_on};
 pub use run::{Ending, Run};
-pub use runner::{Runner, StartError};
+pub use runner::{Runner, Sabotage, StartError};
 pub use simulation::Simulation;

@@ -29,6 +29,9 @@ pub(crate) struct Machine {
     parsed: Option<Rc<Definition>>,
 }
 
+/// Gets a function's name and its payload, which it may alter. What it returns stands in for running the function.
+pub type Sabotage = fn(&str, &mut Value) -> Option<Value>;
+
 pub struct Runner {
     pub place: Place,
     pub(crate) cx: Context,
@@ -43,6 +46,8 @@ pub struct Runner {
     pub listed_arns: RefCell<Vec<String>>,
     /// Runs every function a second time, as a retry after a lost answer would.
     pub repeats_functions: Cell<bool>,
+    /// Breaks the product, to show that a checker would notice.
+    pub sabotage: Cell<Option<Sabotage>>,
     /// Starts `recover` when a workflow's execution fails or is stopped, as the installed rule does.
     pub sends_status_events: Cell<bool>,
 }
@@ -82,6 +87,7 @@ impl Runner {
             tasks: RefCell::default(),
             listed_arns: vec!["*".to_owned()].into(),
             repeats_functions: Cell::new(false),
+            sabotage: Cell::new(None),
             sends_status_events: Cell::new(false),
         })
     }

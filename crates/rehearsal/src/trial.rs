@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 use stepback_engine::{Event, Thrown};
 use stepback_ledger::{Ledger, Phase};
-use stepback_local::{Ending, Pace, Run, Runner, Simulation, block_on};
+use stepback_local::{Ending, Pace, Run, Runner, Sabotage, Simulation, block_on};
 use stepback_model::error::Result;
 use stepback_model::ids::ChangeId;
 use stepback_model::place::DEFAULT_PREFIX;
@@ -78,6 +78,7 @@ pub struct Trial {
     pub repeats_functions: bool,
     pub stop: Option<Stop>,
     pub meddling: Option<Meddling>,
+    pub sabotage: Option<Sabotage>,
 }
 
 #[derive(Clone)]
@@ -131,6 +132,7 @@ impl Trial {
         simulation.sandbox().set_faults(self.faults.clone());
         let runner = Runner::simulated(&simulation, DEFAULT_PREFIX);
         runner.repeats_functions.set(self.repeats_functions);
+        runner.sabotage.set(self.sabotage);
         let is_event_lost = self
             .stop
             .is_some_and(|stop| matches!(stop.aftermath, Aftermath::EventLost | Aftermath::RedriveBeforeRecovery));

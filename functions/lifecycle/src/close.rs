@@ -166,6 +166,10 @@ fn after_writes(
         _ => {
             report.cause = report.cause.take().or(report.undo_errors.first().cloned());
             report.left = journal.net_effects();
+            // A deletion that AWS has accepted may never finish.
+            let unconfirmed = input.undo_failures.iter().filter_map(|failure| journal.done(failure.key.as_ref()?));
+            let lingering = unconfirmed.flat_map(|entry| &entry.effects).filter(|effect| effect.deletes());
+            report.left.extend(lingering.map(|effect| effect.slot.clone().set(None, effect.before.clone())));
             if change.undoes.is_some() {
                 report.list_effects(journal.undo_effects());
             }

@@ -14,24 +14,32 @@ use crate::session::{Executions, Session};
 use crate::{follow, janitor, render, terminal};
 
 /// Gives the change's head to `work`, or refuses if there is none.
-pub async fn on_change(session: &Session, id: &ChangeId, work: impl AsyncFnOnce(Head) -> Result<Report>) -> Result<Status> {
-let report = match session.find(id).await? {
-Some(head) => work(head).await?,
-None => {
-let hint = format!("`{}` shows the changes", session.command("list"));
-refusal(session, id, Error::new(Kind::NotFound, "NoSuchChange", format!("There is no change `{id}`")).hint(hint))
-}
-};
-Ok(conclude(&session.options, &report))
+pub async fn on_change(
+    session: &Session,
+    id: &ChangeId,
+    work: impl AsyncFnOnce(Head) -> Result<Report>,
+) -> Result<Status> {
+    let report = match session.find(id).await? {
+        Some(head) => work(head).await?,
+        None => {
+            let hint = format!("`{}` shows the changes", session.command("list"));
+            refusal(
+                session,
+                id,
+                Error::new(Kind::NotFound, "NoSuchChange", format!("There is no change `{id}`")).hint(hint),
+            )
+        }
+    };
+    Ok(conclude(&session.options, &report))
 }
 
 pub fn refusal(session: &Session, id: &ChangeId, reason: Error) -> Report {
-Report {
-id: Some(id.clone()),
-account: Some(session.place.account.clone()),
-region: Some(session.place.region.clone()),
-..Report::new(Outcome::Refused, session.engine(), session.now()).because("Open", vec![reason])
-}
+    Report {
+        id: Some(id.clone()),
+        account: Some(session.place.account.clone()),
+        region: Some(session.place.region.clone()),
+        ..Report::new(Outcome::Refused, session.engine(), session.now()).because("Open", vec![reason])
+    }
 }
 
 /// Shows how a stuck change stands before it asks.
@@ -96,13 +104,16 @@ pub async fn stop(session: &Session, id: ChangeId) -> Result<Status> {
             return Ok(Report { id: Some(id.clone()), ..asked });
         }
         // The change is closed, but its execution would wait for an answer until the deadline.
-if let (Executions::Cloud(client), true) = (&session.executions, head.awaits_approval && head.engine != Engine::Direct) {
-let is_closed = session.find(&id).await?.is_some_and(|head| !head.is_active());
-if is_closed && let Err(error) = client.stop_execution().execution_arn(&head.owner).send().await.classify() {
-terminal::note([format!("warning: Its execution waits on, and can do nothing: {error}")]);
-}
-}
-let ended = follow::change(session, &id, None).await?;
+        if let (Executions::Cloud(client), true) =
+            (&session.executions, head.awaits_approval && head.engine != Engine::Direct)
+        {
+            let is_closed = session.find(&id).await?.is_some_and(|head| !head.is_active());
+            if is_closed && let Err(error) = client.stop_execution().execution_arn(&head.owner).send().await.classify()
+            {
+                terminal::note([format!("warning: Its execution waits on, and can do nothing: {error}")]);
+            }
+        }
+        let ended = follow::change(session, &id, None).await?;
         Ok(match ended.outcome {
             // That is what was asked for.
             Outcome::RolledBack | Outcome::Refused => Report { outcome: Outcome::Done, reasons: Vec::new(), ..ended },

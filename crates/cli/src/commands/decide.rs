@@ -59,7 +59,8 @@ pub async fn decide(session: &Session, id: ChangeId, answer: Answer) -> Result<S
 
 /// The plan of a change that waits for a decision.
 pub async fn open_proposal(session: &Session, head: &Head) -> Result<Option<Stored<Proposal>>> {
-    let proposal = if head.is_active() && head.awaits_approval { session.ledger.proposal(&head.id).await? } else { None };
+    let proposal =
+        if head.is_active() && head.awaits_approval { session.ledger.proposal(&head.id).await? } else { None };
     Ok(proposal.filter(|proposal| proposal.decision.is_none() && session.now() <= proposal.deadline))
 }
 
@@ -69,16 +70,26 @@ fn not_awaiting(session: &Session, id: &ChangeId) -> Report {
 }
 
 /// False if the task has had its answer, or has timed out.
-async fn answer_task(session: &Session, client: &aws_sdk_sfn::Client, id: &ChangeId, decision: &Decision) -> Result<bool> {
+async fn answer_task(
+    session: &Session,
+    client: &aws_sdk_sfn::Client,
+    id: &ChangeId,
+    decision: &Decision,
+) -> Result<bool> {
     for _ in 0..TOKEN_TRIES {
         let Some(token) = session.ledger.proposal(id).await?.and_then(|proposal| proposal.value.task_token) else {
             tokio::time::sleep(Duration::from_secs(1)).await;
             continue;
         };
         let sent = match decision.answer() {
-            Ok(approval) => {
-                client.send_task_success().task_token(token).output(json!(approval).to_string()).send().await.classify().map(drop)
-            }
+            Ok(approval) => client
+                .send_task_success()
+                .task_token(token)
+                .output(json!(approval).to_string())
+                .send()
+                .await
+                .classify()
+                .map(drop),
             Err(error) => {
                 let failure = client.send_task_failure().task_token(token).error(&error.code);
                 failure.cause(json!(error).to_string()).send().await.classify().map(drop)
@@ -93,7 +104,12 @@ async fn answer_task(session: &Session, client: &aws_sdk_sfn::Client, id: &Chang
 }
 
 /// The process that waits reads it there. If that process has gone, this one carries the change on.
-async fn leave_in_ledger(session: &Session, head: &Head, mut proposal: Stored<Proposal>, decision: Decision) -> Result<Report> {
+async fn leave_in_ledger(
+    session: &Session,
+    head: &Head,
+    mut proposal: Stored<Proposal>,
+    decision: Decision,
+) -> Result<Report> {
     let id = &head.id;
     if head.engine == Engine::StepFunctions && session.engine() != Engine::Sandbox {
         return Err(Failure::usage(format!("Change `{id}` waits on Step Functions"), "Add `--engine stepfunctions`"));
@@ -103,7 +119,8 @@ async fn leave_in_ledger(session: &Session, head: &Head, mut proposal: Stored<Pr
     if !follow::is_dead(session, head).await? {
         return follow::change(session, id, None).await;
     }
-    let (name, input) = (session.new_name(format!("decide-{id}")), Input::Recover { recover: id.clone(), epoch: head.epoch });
+    let (name, input) =
+        (session.new_name(format!("decide-{id}")), Input::Recover { recover: id.clone(), epoch: head.epoch });
     let arn = execute::start(session, head.workflow, &name, id, &input).await?;
     execute::await_result(session, head.workflow, &arn, id).await
 }

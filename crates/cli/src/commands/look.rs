@@ -43,7 +43,7 @@ fn remark(head: &Head) -> String {
     undone
         .or(undoes)
         .or(head.cause.as_ref().map(|cause| format!("{}: {}", cause.step, cause.error.code)))
-.or(head.within.as_ref().map(|whole| format!("step of {whole}")))
+        .or(head.within.as_ref().map(|whole| format!("step of {whole}")))
         .unwrap_or_default()
 }
 
@@ -127,7 +127,9 @@ async fn so_far(session: &Session, head: &Head) -> Result<Report> {
         _ => session.ledger.journal(head.subject()).await?.net_effects(),
     };
     let proposed = decide::open_proposal(session, head).await?.map(|proposal| proposal.value.report);
-let next = session.command(&if proposed.is_some() { format!("approve {}", head.id) } else if follow::is_dead(session, head).await? {
+    let next = session.command(&if proposed.is_some() {
+        format!("approve {}", head.id)
+    } else if follow::is_dead(session, head).await? {
         "recover".to_owned()
     } else {
         format!("watch {}", head.id)
@@ -136,9 +138,9 @@ let next = session.command(&if proposed.is_some() { format!("approve {}", head.i
         account: Some(session.place.account.clone()),
         region: Some(session.place.region.clone()),
         left: written,
-plan_digest: proposed.as_ref().and_then(|report| report.plan_digest.clone()),
-warnings: proposed.iter().flat_map(|report| report.warnings.clone()).collect(),
-plan: proposed.and_then(|report| report.plan),
+        plan_digest: proposed.as_ref().and_then(|report| report.plan_digest.clone()),
+        warnings: proposed.iter().flat_map(|report| report.warnings.clone()).collect(),
+        plan: proposed.and_then(|report| report.plan),
         cause: head.cause.clone(),
         next_command: Some(next),
         ..Report::new(Outcome::Stuck, head.engine, head.started_at)
@@ -151,9 +153,9 @@ async fn show_open(session: &Session, head: &Head) -> Result<Status> {
         let mut document = summary(session, head);
         (document["left"], document["next_command"]) = (json!(so_far.left), json!(so_far.next_command));
         if so_far.plan.is_some() {
-(document["plan"], document["plan_digest"]) = (json!(so_far.plan), json!(so_far.plan_digest));
-}
-terminal::print_json(&document);
+            (document["plan"], document["plan_digest"]) = (json!(so_far.plan), json!(so_far.plan_digest));
+        }
+        terminal::print_json(&document);
         return Ok(0);
     }
     let heading = [

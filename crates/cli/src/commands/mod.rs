@@ -66,9 +66,13 @@ pub fn dispatch(Cli { command, global: options }: Cli) -> Result<Status> {
         Command::Abandon(subject) => {
             in_session(options, Access::Write, async |session| amend::abandon(session, subject.change).await)
         }
-        Command::Approve(subject) => in_session(options, Access::Write, async |session| decide::decide(session, subject.change, decide::Answer::Approve).await),
-Command::Reject { subject, reason } => in_session(options, Access::Write, async |session| decide::decide(session, subject.change, decide::Answer::Reject { reason }).await),
-Command::Recover => in_session(options, Access::Write, recover::recover),
+        Command::Approve(subject) => in_session(options, Access::Write, async |session| {
+            decide::decide(session, subject.change, decide::Answer::Approve).await
+        }),
+        Command::Reject { subject, reason } => in_session(options, Access::Write, async |session| {
+            decide::decide(session, subject.change, decide::Answer::Reject { reason }).await
+        }),
+        Command::Recover => in_session(options, Access::Write, recover::recover),
         Command::Demo { name } => on_runtime(Pace::Simulated, demo::play(options, name.as_deref())),
         Command::Sandbox(SandboxCommand::Show) => on_runtime(Pace::Simulated, async { sandbox::show(options) }),
         Command::Sandbox(SandboxCommand::Reset) => sandbox::reset(options),

@@ -49,8 +49,11 @@ pub fn sections(report: &Report) -> Vec<(&'static str, Vec<String>)> {
         ("Cause", report.cause.iter().filter(|_| report.reasons.is_empty()).map(cause).collect()),
         ("Reasons", reasons.collect()),
         ("Undos that failed", report.undo_errors.iter().map(cause).collect()),
-        ("Approved", report.approval.iter().map(|approval| format!("by {} at {:.0}", approval.by, approval.at)).collect()),
-("Created", listed(&report.created)),
+        (
+            "Approved",
+            report.approval.iter().map(|approval| format!("by {} at {:.0}", approval.by, approval.at)).collect(),
+        ),
+        ("Created", listed(&report.created)),
         (if is_rolled_back { "Not put back, as the plan warned" } else { "Changed" }, listed(&report.changed)),
         ("Deleted", listed(&report.deleted)),
         ("Left in the account", left.collect()),
@@ -90,8 +93,10 @@ pub fn verdict(report: &Report) -> String {
     let has_plan = report.plan.as_ref().is_some_and(|plan| !plan.steps.is_empty());
     let verdict = match report.outcome {
         _ if report.abandoned => "was abandoned, and holds no locks",
-        Outcome::Done if report.cause.as_ref().is_some_and(|cause| cause.error.code == "Rejected") => "has been rejected",
-Outcome::Done if report.cause.is_some() => "has been taken back",
+        Outcome::Done if report.cause.as_ref().is_some_and(|cause| cause.error.code == "Rejected") => {
+            "has been rejected"
+        }
+        Outcome::Done if report.cause.is_some() => "has been taken back",
         Outcome::Done => "has finished",
         Outcome::Planned if has_plan => "would do this",
         Outcome::Planned if janitor::is_in(report) => "would delete nothing in this run",

@@ -33,13 +33,21 @@ fn on_step_functions_the_task_is_answered_or_its_execution_stopped() {
         let output = command.env("AWS_ENDPOINT_URL", &server.url).output().expect("stepback ends");
         serde_json::from_slice(&output.stdout).unwrap_or_default()
     };
-    for (verb, ends, code) in [("reject", "refused", "Rejected"), ("stop", "refused", "Stopped"), ("approve", "done", "")] {
+    for (verb, ends, code) in
+        [("reject", "refused", "Rejected"), ("stop", "refused", "Stopped"), ("approve", "done", "")]
+    {
         ask(&format!("run {} --id {verb} --detach", request.display()));
         let waits = |_| ask(&format!("show {verb}"))["plan"]["steps"][0].is_object();
         assert!((0..300).any(waits), "`{verb}` never came to wait");
         assert_eq!(ask(&format!("{verb} {verb}"))["outcome"], "done");
         let result = ask(&format!("show {verb}"));
-        assert_eq!((&result["outcome"], result["cause"]["error"]["code"].as_str().or(result["cause"]["code"].as_str()).unwrap_or_default()), (&ends.into(), code));
+        assert_eq!(
+            (
+                &result["outcome"],
+                result["cause"]["error"]["code"].as_str().or(result["cause"]["code"].as_str()).unwrap_or_default()
+            ),
+            (&ends.into(), code)
+        );
         assert_eq!(result["approval"]["by"].is_string(), verb == "approve");
     }
 }

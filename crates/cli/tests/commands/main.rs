@@ -1,5 +1,6 @@
 //! Whole commands on the sandbox: exit status and both streams.
 
+mod approval;
 mod graph;
 mod html;
 mod janitor;
@@ -229,7 +230,7 @@ fn the_demo_and_a_plan_leave_no_file() {
         .iter()
         .map(|story| story.get("result").map_or(&story["deployments"][1]["status"], |own| &own["outcome"]).clone())
         .collect();
-    let of_changes = ["done", "refused", "rolled-back", "rolled-back", "done", "done"];
+    let of_changes = ["done", "refused", "rolled-back", "rolled-back", "done", "done", "rolled-back"];
     assert_eq!(outcomes, Value::from([&of_changes[..], &["UPDATE_ROLLBACK_COMPLETE", "UPDATE_COMPLETE"]].concat()));
     assert_eq!(laptop.json("plan -", EGRESS)["outcome"], "planned");
     assert_eq!(laptop.0.path().read_dir().expect("a folder").count(), 0);

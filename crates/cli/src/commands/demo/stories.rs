@@ -113,19 +113,19 @@ fn network() -> Story {
 }
 
 fn transaction() -> Story {
-let premise = "A network, its egress and an address are one change, and a policy denies the last write of all.";
-let subnet = |name: &str, block: u8| json!({ "name": name, "cidr": format!("10.30.{block}.0/24"), "availability_zone": "us-east-1a", "public": name == "public" });
-let subnets = [subnet("public", 0), subnet("private", 1)];
-let dns = json!({ "hosted_zone": "example.com", "record": "preview.example.com" });
-let steps = json!([
-    { "step": "network", "workflow": "network-create", "name": "preview", "cidr": "10.30.0.0/16", "subnets": subnets },
-    { "step": "egress", "workflow": "egress-enable", "subnet_ids": ["${network.subnets.private}"] },
-    { "step": "address", "workflow": "eip-attach", "name": "preview", "target": sample::WEB, "dns": dns },
-]);
-let faults = vec![Fault::once("route53:ChangeResourceRecordSets", Trouble::Deny, 1)];
-Story {
-weather: Weather { faults, ..Weather::default() },
-shows: &[Part::Vpcs, Part::Addresses, Part::Gateways],
-..Story::new("transaction", premise, json!({ "workflow": "transaction", "steps": steps }), Outcome::RolledBack)
-}
+    let premise = "A network, its egress and an address are one change, and a policy denies the last write of all.";
+    let subnet = |name: &str, block: u8| json!({ "name": name, "cidr": format!("10.30.{block}.0/24"), "availability_zone": "us-east-1a", "public": name == "public" });
+    let subnets = [subnet("public", 0), subnet("private", 1)];
+    let dns = json!({ "hosted_zone": "example.com", "record": "preview.example.com" });
+    let steps = json!([
+        { "step": "network", "workflow": "network-create", "name": "preview", "cidr": "10.30.0.0/16", "subnets": subnets },
+        { "step": "egress", "workflow": "egress-enable", "subnet_ids": ["${network.subnets.private}"] },
+        { "step": "address", "workflow": "eip-attach", "name": "preview", "target": sample::WEB, "dns": dns },
+    ]);
+    let faults = vec![Fault::once("route53:ChangeResourceRecordSets", Trouble::Deny, 1)];
+    Story {
+        weather: Weather { faults, ..Weather::default() },
+        shows: &[Part::Vpcs, Part::Addresses, Part::Gateways],
+        ..Story::new("transaction", premise, json!({ "workflow": "transaction", "steps": steps }), Outcome::RolledBack)
+    }
 }

@@ -1,0 +1,108 @@
+//! The promises, for changes that share an account. Each is judged by its own calls.
+
+use std::collections::BTreeMap;
+
+use stepback_ledger::{Head, Phase};
+use stepback_model::effect::UNKNOWN_ID;
+use stepback_model::report::{Outcome, Report};
+use stepback_model::request::Workflow;
+use stepback_rehearsal::{Difference, check_one_writer, check_service, differences, ledger_of};
+use stepback_sandbox::Call;
+use stepback_sandbox::resources::Resources;
+
+use crate::stage::Stage;
+
+pub async fn broken_promises(stage: &Stage, before: &Resources) -> Vec<String> {
+    let (calls, settled) = (stage.simulation.sandbox().take_log(), stage.simulation.resources());
+    let shared = check_service(&calls).into_iter().chain(check_one_writer(&calls, |difference| difference.id.clone()));
+    let mut broken: Vec<String> = shared.map(|violation| violation.to_string()).collect();
+
+    let ledger = ledger_of(&stage.simulation);
+    let heads = ledger.heads().await.unwrap();
+    let is_stuck = |id: &str| heads.iter().any(|head| head.id.as_str() == id && head.phase == Phase::Stuck);
+    let locks = ledger.locks(&heads.iter().flat_map(|head| head.locks.clone()).collect()).await.unwrap();
+    let holders = locks.values().filter_map(|lock| Some(lock.holder.as_ref()?.to_string()));
+    let reservers = ledger.reservations().await.unwrap().value.into_iter().map(|reservation| reservation.change);
+    broken.extend(
+        holders.chain(reservers).filter(|id| !is_stuck(id)).map(|id| format!("P7: `{id}` holds a lock or quota")),
+    );
+
+    for head in &heads {
+        let own = match head.is_active() {
+            true => vec![format!("P7: it is still {}", head.status())],
+            false => {
+                let writes = writes_of(stage, head, &heads, &calls);
+                of_change(&ledger.result(&head.id).await.unwrap(), &writes, before, &settled)
+            }
+        };
+        broken.extend(own.into_iter().map(|own| format!("{} `{}`: {own}", head.workflow, head.id)));
+    }
+    broken
+}
+
+/// Those of all its executions, and of a transaction's steps.
+fn writes_of(stage: &Stage, head: &Head, heads: &[Head], calls: &[Call]) -> Vec<Difference> {
+    let family = heads.iter().filter(|other| other.id == head.id || other.within.as_ref() == Some(&head.id));
+    let ids: Vec<&str> = family.map(|member| member.id.as_str()).collect();
+    let is_own = |call: &&Call| {
+        stage.runner.run(&call.caller.session).is_some_and(|run| {
+            let named =
+                ["id", "recover", "resume", "undo"].into_iter().find_map(|field| run.start.input[field].as_str());
+            ids.contains(&named.unwrap_or(&run.start.name))
+        })
+    };
+    let writes = calls.iter().filter(|call| call.is_write && call.before != call.after).filter(is_own);
+    writes.flat_map(|call| differences(&call.before, &call.after)).collect()
+}
+
+fn of_change(report: &Report, writes: &[Difference], before: &Resources, settled: &Resources) -> Vec<String> {
+    let is_made = |id: &str| writes.iter().any(|write| write.creates() && write.id == id);
+    let standing = differences(before, settled);
+    let survivors = standing.iter().filter(|new| new.creates() && is_made(&new.id));
+    let mut broken = Vec::new();
+    match report.outcome {
+        Outcome::Done | Outcome::Stuck if report.undoes.is_none() => {
+            let is_listed = |id: &str| {
+                report.created.iter().chain(&report.left).any(|effect| [id, UNKNOWN_ID].contains(&&*effect.slot.id))
+            };
+            // What AWS makes along with a VPC has no tags.
+            let is_tagged = |id: &str| settled.tags(id).is_some_and(|tags| !tags.is_empty());
+            let unlisted = survivors.filter(|new| is_tagged(&new.id) && !is_listed(&new.id));
+            broken.extend(unlisted.map(|new| format!("P2: it made {}, and does not list it", new.id)));
+        }
+        Outcome::Done | Outcome::Stuck => {}
+        Outcome::RolledBack => {
+            broken.extend(survivors.map(|new| format!("P1: it rolled back, but {} is still there", new.id)));
+            let unrestored = net(writes).into_iter().filter(|net| {
+                !is_made(&net.id)
+                    && standing
+                        .iter()
+                        .any(|now| (&now.id, &now.aspect, &now.after) == (&net.id, &net.aspect, &net.after))
+            });
+            broken.extend(unrestored.map(|net| format!("P1: it rolled back, but left the {net}")));
+        }
+        outcome => broken.extend(writes.iter().map(|write| format!("P1: it is {outcome}, but wrote the {write}"))),
+    }
+    let deletes = |workflow: Workflow| {
+        workflow.is_irreversible() || matches!(workflow, Workflow::EgressDisable | Workflow::BatchReplace)
+    };
+    let may_delete =
+        report.undoes.is_some() || (report.workflow.is_some_and(deletes) && report.outcome != Outcome::RolledBack);
+    let taken = writes.iter().filter(|write| write.deletes() && !is_made(&write.id) && !may_delete);
+    broken.extend(taken.map(|write| format!("P3: it deleted {}, which it had not made", write.id)));
+    let is_explained = report.cause.as_ref().is_some_and(|cause| {
+        [&cause.step, &cause.error.message, &cause.error.hint].iter().all(|text| !text.is_empty())
+    });
+    broken
+        .extend((report.outcome.exit_status() != 0 && !is_explained).then(|| "P8: it gives no whole cause".to_owned()));
+    broken
+}
+
+/// From the first value that it found to the last that it wrote, where they differ.
+fn net(writes: &[Difference]) -> Vec<Difference> {
+    let mut net: BTreeMap<_, Difference> = BTreeMap::new();
+    for write in writes {
+        net.entry((&write.id, &write.aspect)).or_insert_with(|| write.clone()).after.clone_from(&write.after);
+    }
+    net.into_values().filter(|net| net.before != net.after).collect()
+}
