@@ -137,3 +137,40 @@ def test_ctrl_c_halfway_rolls_back(account: Account, cli: Cli) -> None:
         finish(run).report("rolled-back")
 
     assert account.inventory() == before
+
+
+def test_a_transaction_whose_last_step_fails_takes_the_earlier_ones_back(account: Account, cli: Cli) -> None:
+    site = account.add_site()
+    before = account.inventory()
+
+    with account.proxy.denying("AssociateAddress"):
+        cause = cli.run(site.transaction()).report("rolled-back")["cause"]
+
+    assert cause["code"] == "UnauthorizedOperation"
+    in_order = ["CreateVpc", "CreateNatGateway", "DeleteNatGateway", "DeleteVpc"]
+    assert [write for write in account.resource_writes() if write in in_order] == in_order
+    assert account.inventory() == before
+
+
+def test_an_alarm_rolls_back_if_it_fires_and_refuses_while_it_does(account: Account, cli: Cli) -> None:
+    cloudwatch, move = account.client("cloudwatch"), account.add_network().move()
+    metric = {"Namespace": "shop", "MetricName": "Errors", "Statistic": "Sum", "Period": 60, "EvaluationPeriods": 1}
+    cloudwatch.put_metric_alarm(AlarmName="errors", Threshold=1, ComparisonOperator="GreaterThanThreshold", **metric)
+    watched = {**move, "rollback_alarms": {"names": ["errors"], "for": "1s"}}
+    before = account.inventory()
+
+    with (
+        account.proxy.pausing_after("ReplaceRouteTableAssociation") as pause,
+        cli.started("run", watched, "--yes") as process,
+    ):
+        pause.await_beginning()
+        cloudwatch.set_alarm_state(AlarmName="errors", StateValue="ALARM", StateReason="Too many")
+        pause.end()
+        cause = finish(process).report("rolled-back")["cause"]
+    assert (cause["code"], "Too many" in cause["message"]) == ("AlarmFired", True)
+    assert cli.run(watched).report("refused")["cause"]["code"] == "AlarmFiring"
+    assert account.inventory() == before
+
+    cloudwatch.set_alarm_state(AlarmName="errors", StateValue="OK", StateReason="Few")
+    cli.run(watched).report("done")
+    assert account.inventory()["tables"][move["route_table_id"]][1] == [move["subnet_id"]]

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from harness.account import Account
+from harness.account import Account, Network
 from harness.cli import Cli, finish
 from harness.cloud import Cloud
 from harness.settings import ROOT, Json
@@ -27,6 +27,24 @@ def account(cloud: Cloud) -> Iterator[Account]:
         cloud.account.ec2.delete_nat_gateway(NatGatewayId=gateway)
     for address in cloud.account.addresses().values():
         cloud.account.ec2.release_address(AllocationId=address["AllocationId"])
+
+
+def test_the_example_transaction_is_done_once_and_undone(account: Account, cli: Cli) -> None:
+    """It comes first, since the others fill the quota of five VPCs."""
+    site = account.add_site()
+    before = account.inventory()
+
+    report = cli.run(site.transaction()).report("done")
+    built = report["outputs"]["network"]
+    Network(account, built["vpc_id"], [built["subnets"]["public-a"]], [built["subnets"]["private-a"]]).assert_egress()
+    assert report["outputs"]["address"]["public_ip"] == site.assert_attached()
+
+    writes = account.resource_writes()
+    cli.run(site.transaction()).report("unchanged")
+    assert account.resource_writes() == writes
+
+    cli("undo", report["id"], "--yes").report("done")
+    assert account.inventory() == before
 
 
 def test_a_change_succeeds_is_listed_and_is_undone(cloud: Cloud, account: Account, cli: Cli) -> None:
@@ -173,6 +191,36 @@ def test_a_batch_environment_is_deleted_with_its_queue(account: Account, cli: Cl
     report = cli.run({**farm.delete(), "delete_queues": True}).report("done")
     assert (report["engine"], report["outputs"]["deleted_queues"]) == ("stepfunctions", [farm.name])
     assert farm.inventory() == {"environments": {}, "queues": []}
+
+
+def test_a_change_waits_for_approval_and_is_refused_without_it(cloud: Cloud, account: Account, cli: Cli) -> None:
+    sfn, dynamodb, network = cloud.client("stepfunctions"), cloud.client("dynamodb"), account.add_network()
+    move = network.move()
+    before = account.inventory()
+
+    def propose(change: str) -> str:
+        """Gives the task token."""
+
+        def look() -> str | None:
+            key = {"pk": {"S": f"change#{change}"}, "sk": {"S": "proposal"}}
+            item = dynamodb.get_item(TableName="stepback-ledger", Key=key).get("Item")
+            return item and json.loads(item["body"]["S"]).get("task_token")
+
+        cli.run({**move, "approval": True}, "--id", change, "--detach").expect(0)
+        return eventually("the proposal", look)
+
+    late = cli.run({**move, "approval": True, "approval_timeout": "1s"}).report("refused")
+    assert late["cause"]["code"] == "ApprovalTimeout"
+
+    sfn.send_task_failure(taskToken=propose("rejected"), error="Rejected", cause="Not today")
+    cause = cli("watch", "rejected").report("refused")["cause"]
+    assert (cause["code"], "Not today" in cause["message"]) == ("Rejected", True)
+
+    token = propose("approved")
+    assert account.inventory() == before
+    sfn.send_task_success(taskToken=token, output=json.dumps({"by": "ops"}))
+    assert cli("watch", "approved").report("done")["approval"]["by"] == "ops"
+    assert account.inventory()["tables"][move["route_table_id"]][1] == [move["subnet_id"]]
 
 
 def test_doctor_finds_the_installation_healthy(account: Account, cli: Cli) -> None:

@@ -4,8 +4,10 @@ import itertools
 from dataclasses import dataclass
 from typing import Any
 
+import yaml
+
 from .proxy import Proxy
-from .settings import REGION, Json, client
+from .settings import REGION, ROOT, Json, client
 
 _account_ids = itertools.count(100_000_000_001)
 _zone_numbers = itertools.count(1)
@@ -160,6 +162,12 @@ class Site:
     def release(self) -> Json:
         return {**self._request("eip-release"), "from": self.instance}
 
+    def transaction(self) -> Json:
+        """The example, whose last step is for this site."""
+        example = yaml.safe_load((ROOT / "examples/transaction.yaml").read_text())
+        example["steps"][-1].update(target=self.instance, dns=self.attach()["dns"])
+        return {**example, "settle": "1s"}
+
     def assert_attached(self) -> str:
         """Gives the IP."""
         held = [ip for ip, address in self.account.addresses().items() if address.get("InstanceId") == self.instance]
@@ -182,6 +190,11 @@ class Network:
 
     def disable(self) -> Json:
         return {**self.enable(), "workflow": "egress-disable"}
+
+    def move(self) -> Json:
+        """Adds an empty route table, and gives the request that moves the first private subnet to it."""
+        table = self.account._add_table(self.vpc, [])
+        return {"workflow": "subnet-route", "subnet_id": self.private[0], "route_table_id": table, "settle": "1s"}
 
     def gateways(self) -> dict[str, Json]:
         return {name: gateway for name, gateway in self.account.gateways().items() if gateway["VpcId"] == self.vpc}

@@ -79,5 +79,6 @@ def ministack(folder: Path, moto_url: str) -> Iterator[str]:
             # Its functions inherit these.
             **split_endpoints(f"http://127.0.0.1:{port}", moto_url),
         }
-        with _server([str(tool("ministack", "ministack"))], port, folder, settings) as url:
+        command = [str(tool("ministack", "python")), "-P", str(Path(__file__).with_name("mended_ministack.py"))]
+        with _server(command, port, folder, settings) as url:
             yield url

@@ -11,6 +11,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, urlencode
 from xml.etree import ElementTree
 
+from . import cbor
 from .waiting import PATIENCE_SECONDS
 
 # moto is not thread-safe: a transaction that fails would take other calls' writes back with it.
@@ -114,6 +115,8 @@ class Proxy(ThreadingHTTPServer):
             self._pause.end()
 
     def answer(self, method: str, path: str, headers: dict[str, str], body: bytes) -> Reply:
+        if headers.pop("smithy-protocol", None):
+            return self._answer_cloudwatch(path.rpartition("/")[2], headers, body)
         call = _identify(method, path, headers, body)
         if call.action in self._denied:
             return Reply(403, "text/xml", _DENIAL)
@@ -127,6 +130,17 @@ class Proxy(ThreadingHTTPServer):
                 if self._pause:
                     self._pause.notice(call)
         return reply
+
+    def _answer_cloudwatch(self, action: str, headers: dict[str, str], body: bytes) -> Reply:
+        own, body = cbor.request_in_json(action, body)
+        if action == "DescribeAlarmHistory":
+            # moto keeps none, and fails on the call.
+            reply = Reply(200, "application/json", b"{}")
+        else:
+            reply = self.answer("POST", "/", {"authorization": headers["authorization"], **own}, body)
+        if reply.status != 200:
+            return reply
+        return Reply(200, "application/cbor", cbor.reply_in_cbor(action, reply.body))
 
     def _forward(self, method: str, path: str, headers: dict[str, str], body: bytes) -> Reply:
         headers = {**headers, "x-moto-account-id": self._account_id, "content-length": str(len(body))}
