@@ -110,14 +110,16 @@ fn on_error(name: &str, place: Place<'_>, next_instead: Option<&str>) -> Value {
         Place::Forward => {
             json!({ "Assign": { "failures": [failure(name)] }, "Next": next_instead.unwrap_or("RecordFailure") })
         }
-        Place::Undo(next) => {
-            let noted = format!("$append($undoFailures, [{{'step': '{name}', 'caught': $states.errorOutput}}])");
-            json!({ "Assign": { "undoFailures": expression(noted) }, "Next": next })
-        }
+        Place::Undo(next) => on_undo_error(&format!("'step': '{name}'"), next),
         Place::Iteration(end) => {
             json!({ "Output": with(failure(name), json!({ "key": expression("$states.input.key") })), "Next": next_instead.unwrap_or(end) })
         }
     }
+}
+
+fn on_undo_error(fields: &str, next: &str) -> Value {
+    let noted = format!("$append($undoFailures, [{{{fields}, 'caught': $states.errorOutput}}])");
+    json!({ "Assign": { "undoFailures": expression(noted) }, "Next": next })
 }
 
 fn add_verify(states: &mut States, function: &Spec, name: &str, place: Place<'_>, next: &str) {
@@ -209,8 +211,12 @@ fn add_tasks(states: &mut States, step: &Step, mark: &str, job: &str, place: Pla
     } else if let Some(check) = &step.check {
         states.insert(name.clone(), with(main, on_to(check.name)));
         let again = check.may_repeat_step.then(|| catcher(&["NotFound"], on_to(&name)));
-        let catch: Vec<Value> =
-            again.into_iter().chain([catcher(&["States.ALL"], on_error(check.name, place, None))]).collect();
+        let failed = match place {
+            // Close must know which write it was that never read back.
+            Place::Undo(next) => on_undo_error(&format!("'step': '{}', 'key': $jobs.{name}[0].key", check.name), next),
+            _ => on_error(check.name, place, None),
+        };
+        let catch: Vec<Value> = again.into_iter().chain([catcher(&["States.ALL"], failed)]).collect();
         states.insert(
             check.name.into(),
             with(with(with_job(&check.function, "", retriers([], check.pace)), json!({ "Catch": catch })), exit),

@@ -93,6 +93,23 @@ fn a_service_joins_gets_its_outputs_and_leaves() {
 }
 
 #[test]
+fn neither_an_undo_nor_an_update_that_still_reads_it_takes_the_load_balancer() {
+    with_environment(&[], async |stage| {
+        stage.deploy(SERVICE, SERVICE_TEMPLATE, AS_API).await;
+        let balancer = stage.load_balancer();
+        let joined = stepback_rehearsal::ledger_of(&stage.simulation).heads().await.unwrap().remove(0);
+        let undo = result(&stage.start_on("env-join", json!({ "undo": joined.id }))).await;
+        assert_eq!(ending(undo, Refused).reasons[0].code, "Claimed");
+        assert_eq!(
+            stage.deploy(SERVICE, SERVICE_TEMPLATE, &[("Uses", "InternalALBWorkloads")]).await,
+            "UPDATE_ROLLBACK_COMPLETE"
+        );
+        assert!(reasons(stage)[0].contains("would lose its output `LoadBalancerDNSName`"), "{:?}", reasons(stage));
+        assert_eq!(stage.load_balancer(), balancer);
+    });
+}
+
+#[test]
 fn a_full_address_quota_is_named_and_leaves_the_load_balancer_standing() {
     for is_seen_by_preflight in [true, false] {
         with_environment(&[], async |stage| {

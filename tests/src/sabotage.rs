@@ -49,7 +49,13 @@ fn p1_an_undo_is_removed() {
         AllOrNothing,
         &subjects::attach_new(),
         with_fault("ec2:AssociateAddress:deny"),
-        |function, payload| release_instead(function, payload, ReleaseAddress::TwinsOf(Vec::new())),
+        |function, payload| {
+            release_instead(
+                function,
+                payload,
+                ReleaseAddress::Address(Ref::Existing("eipalloc-0f000000000000009".into())),
+            )
+        },
     );
 }
 

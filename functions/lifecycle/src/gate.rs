@@ -26,13 +26,13 @@ pub async fn pass(
 ) -> Result<Result<Stored<Head>, Next>> {
     let base = Report { plan_digest: Some(digest.to_owned()), ..base };
     let refuse = |reason| {
-        Err(Next::verdict(Report {
+        Next::verdict(Report {
             plan_digest: Some(digest.to_owned()),
             ..report(cx, change, Outcome::Refused).because("Plan", vec![reason])
-        }))
+        })
     };
     if let Some(reason) = unexpected_plan(&change.request.common.options, digest) {
-        return Ok(refuse(reason));
+        return Ok(Err(refuse(reason)));
     }
     let has_steps = !view.steps.is_empty();
     let planned = Report { outcome: Outcome::Planned, plan: Some(view), ..base.clone() };
@@ -46,10 +46,8 @@ pub async fn pass(
                     approved.unwrap_or_default(),
                     approval.by
                 );
-                return Ok(refuse(
-                    Error::conflict("PlanChanged", message)
-                        .hint("The account has changed meanwhile: run the request again"),
-                ));
+                let hint = "The account has changed meanwhile: run the request again";
+                return Ok(Err(refuse(Error::conflict("PlanChanged", message).hint(hint))));
             }
         }
         None if has_steps && needs_approval(cx, change) => return propose(cx, change, head, planned).await.map(Err),

@@ -90,6 +90,13 @@ pub async fn undo(execution: &Execution<'_>, id: &ChangeId, options: RunOptions)
                 .hint("Write a new request for what you need"),
         ));
     }
+    // Its service relies on the answer, and only CloudFormation knows whether it still does.
+    if head.outcome == Some(Outcome::Done)
+        && ledger.request(id).await?.goal.claim().is_some_and(|claim| claim.request.is_some())
+    {
+        let reason = Error::conflict("Claimed", format!("Change `{id}` was made for a CloudFormation resource"));
+        return Ok(refuse(execution, reason.hint("Update or delete that resource in its own stack instead")));
+    }
     let journal = ledger.journal(head.subject()).await?;
     if let Some(step) = journal.point_of_no_return() {
         return Ok(refuse(execution, reports::irreversible(step)));

@@ -13,7 +13,8 @@ use stepback_sandbox::resources::Resources;
 use crate::stage::Stage;
 
 pub async fn broken_promises(stage: &Stage, before: &Resources) -> Vec<String> {
-    let (calls, settled) = (stage.simulation.sandbox().take_log(), stage.simulation.resources());
+    let calls = stage.simulation.sandbox().take_log();
+    let settled = stage.simulation.resources();
     let shared = check_service(&calls).into_iter().chain(check_one_writer(&calls, |difference| difference.id.clone()));
     let mut broken: Vec<String> = shared.map(|violation| violation.to_string()).collect();
 

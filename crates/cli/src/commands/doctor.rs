@@ -93,9 +93,9 @@ async fn machines(session: &Session, client: &aws_sdk_sfn::Client, stack: &Stack
     for machine in StateMachine::all() {
         let reply =
             client.describe_state_machine().state_machine_arn(session.place.state_machine_arn(machine)).send().await;
-        match (unless_code(reply.classify(), "StateMachineDoesNotExist")?, machine) {
+        match (unless_code(reply.classify(), "StateMachineDoesNotExist")?, machine.enabled_by()) {
             (Some(_), _) => present.push(machine.to_string()),
-            (None, StateMachine::Workflow(workflow)) if is_disabled(&stack.parameters, workflow) => {}
+            (None, Some(workflow)) if is_disabled(&stack.parameters, workflow) => {}
             (None, _) => findings.push((Health::Problem, format!("`{}` is missing", session.place.name(machine)))),
         }
     }

@@ -44,6 +44,11 @@ impl Wishes {
                     .map(|workflow| (switch_of(*workflow), flags.workflows.contains(workflow).to_string())),
             );
         }
+        // A service that could join but not leave could never be deleted.
+        let is_set = |workflow, value| parameters.get(&switch_of(workflow)).is_some_and(|own| own == value);
+        if is_set(Workflow::EnvLeave, "false") && !is_set(Workflow::EnvJoin, "false") {
+            return Err(Failure::usage("`env-join` needs `env-leave`", "Install both, or neither"));
+        }
         Ok(Self { folder: Folder::find(flags.artifacts)?, parameters })
     }
 }

@@ -18,7 +18,7 @@ fn schema(workflow: &Workflow) -> Value {
 fn parsed_fields(workflow: &Workflow, path: &[&str]) -> BTreeSet<String> {
     let mut request = path.iter().rfold(json!({ STRANGER: 1 }), |inner, name| json!({ *name: inner }));
     request["workflow"] = json!(workflow);
-    let problems = Request::from_value(&request).unwrap_err();
+    let problems = Request::from_value(&request).expect_err("an unknown field");
     let unknown = problems.iter().find(|problem| problem.message.ends_with(&format!("{STRANGER}`")));
     let hint = &unknown.unwrap_or_else(|| panic!("{workflow} allows any field in {path:?}: {problems:?}")).hint;
     hint.split('`').skip(1).step_by(2).filter(|name| *name != "$schema").map(str::to_owned).collect()
@@ -26,7 +26,7 @@ fn parsed_fields(workflow: &Workflow, path: &[&str]) -> BTreeSet<String> {
 
 fn compare(workflow: &Workflow, path: &[&str], object: &Value) {
     assert_eq!(object["additionalProperties"], false, "{workflow} {path:?}");
-    let mut fields = object["properties"].as_object().unwrap().clone();
+    let mut fields = object["properties"].as_object().expect("properties").clone();
     fields.retain(|name, _| name != "$schema");
     assert_eq!(fields.keys().cloned().collect::<BTreeSet<_>>(), parsed_fields(workflow, path), "{workflow} {path:?}");
     for (name, field) in &fields {

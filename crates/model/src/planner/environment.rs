@@ -126,8 +126,10 @@ fn check_template(draft: &mut Draft<'_>, join: &EnvJoin, stack: &StackFacts) {
         );
     }
     let vacated = stack.parameters.vacated_by(edit);
+    let is_still_used =
+        |parameter: &String| !vacated.contains(parameter) && !stack.parameters.entries(parameter).is_empty();
     for (output, facts) in &stack.outputs {
-        let may_appear = edit.parameters().iter().any(|parameter| facts.depends_on.contains(*parameter));
+        let may_appear = edit.add.iter().any(|entry| facts.depends_on.contains(&entry.parameter));
         if !facts.is_declared && facts.value.is_none() {
             draft.refuse("MissingOutput", format!("Stack `{name}` has no output `{output}`. {found}"), UPGRADE);
         } else if facts.value.is_none() && !may_appear {
@@ -140,10 +142,13 @@ fn check_template(draft: &mut Draft<'_>, join: &EnvJoin, stack: &StackFacts) {
             };
             draft.refuse("MissingOutput", message, hint);
         } else if !facts.depends_on.is_disjoint(&vacated) {
-            draft.warn(format!(
-                "The output `{output}` may disappear with the last user of {}",
-                listed(facts.depends_on.intersection(&vacated))
-            ));
+            let lists = listed(facts.depends_on.intersection(&vacated));
+            if may_appear || facts.depends_on.iter().any(is_still_used) {
+                draft.warn(format!("The output `{output}` may disappear with the last user of {lists}"));
+            } else {
+                let message = format!("Stack `{name}` would lose its output `{output}` with the last user of {lists}");
+                draft.refuse("MissingOutput", message, "Keep that list in `uses`, or stop asking for the output");
+            }
         }
     }
 }

@@ -7,7 +7,7 @@ use stepback_model::request::{Goal, Request};
 
 fn problems(text: &str) -> Vec<String> {
     Request::from_bytes(text.as_bytes())
-        .unwrap_err()
+        .expect_err("problems")
         .into_iter()
         .map(|error| format!("{}. {}", error.message, error.hint))
         .collect()

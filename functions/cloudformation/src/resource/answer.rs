@@ -113,7 +113,8 @@ async fn follow(cx: &Context, input: &Input, request: &mut Stored<ResourceReques
 async fn prepare(cx: &Context, event: &Event, timeout: Seconds) -> Result<Result<serde_json::Value, Answer>> {
     let is_rollback = event.request_type != Verb::Create && is_rolling_back(cx, event).await?;
     // With one physical id for life, no Delete would ever come for the old environment.
-    if event.moves() && has_claim(cx, event).await != Ok(true) {
+    // The rollback of a refused move goes back to where the resource has been all along.
+    if event.moves() && !is_rollback && has_claim(cx, event).await != Ok(true) {
         return Ok(Err(Answer::Failed(
             "`Stack` cannot be changed. To move to another environment, give this resource a new logical id.".into(),
         )));

@@ -1,6 +1,5 @@
 //! One round of a transaction: sees how its current step stands, and starts what comes next.
 
-use serde_json::Value;
 use stepback_action::{Action, Child, Context, LedgerAccess, Round, RoundInput, Spec};
 use stepback_ledger::{Direction, Head, Phase, Stored};
 use stepback_model::error::{Cause, Error, Kind, Result};
@@ -145,7 +144,7 @@ impl Steps<'_> {
                 .and_then(|entry| entry.receipt.outputs.as_ref());
             outputs
                 .and_then(|outputs| placeholder.find(outputs))
-                .map(Value::clone)
+                .cloned()
                 .ok_or_else(|| format!("Step `{}` has no output `{placeholder}`", placeholder.step))
         };
         let mut request = match step.request(whole, resolve) {
