@@ -59,7 +59,14 @@ fn writes_of(stage: &Stage, head: &Head, heads: &[Head], calls: &[Call]) -> Vec<
 fn of_change(report: &Report, writes: &[Difference], before: &Resources, settled: &Resources) -> Vec<String> {
     let is_made = |id: &str| writes.iter().any(|write| write.creates() && write.id == id);
     let standing = differences(before, settled);
-    let survivors = standing.iter().filter(|new| new.creates() && is_made(&new.id));
+    // In Batch a name is the id, so a later change may have made another of the same name.
+    let is_namesake = |id: &str| {
+        let maker = |all: &[Difference]| {
+            all.iter().find(|tag| tag.id == id && tag.aspect == "tag stepback:change")?.after.clone()
+        };
+        maker(writes).zip(maker(&standing)).is_some_and(|(own, now)| own != now)
+    };
+    let survivors = standing.iter().filter(|new| new.creates() && is_made(&new.id) && !is_namesake(&new.id));
     let mut broken = Vec::new();
     match report.outcome {
         Outcome::Done | Outcome::Stuck if report.undoes.is_none() => {

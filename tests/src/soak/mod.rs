@@ -37,7 +37,7 @@ fn play(account: &Account, seed: u64) -> (Vec<String>, Vec<String>) {
     on_stage_with(account, Conditions { seed, lag: scene.lag, ..Conditions::default() }, async |stage| {
         stage.runner.sends_status_events.set(scene.sends_status_events);
         stage.simulation.sandbox().set_faults(scene.faults.clone());
-        let (before, mut elapsed) = (stage.simulation.resources(), Duration::ZERO);
+        let (before, began, mut elapsed) = (stage.simulation.resources(), stage.simulation.now(), Duration::ZERO);
         for (at, incident) in &scene.incidents {
             tokio::time::sleep(*at - std::mem::replace(&mut elapsed, *at)).await;
             befall(stage, incident).await;
@@ -53,7 +53,8 @@ fn play(account: &Account, seed: u64) -> (Vec<String>, Vec<String>) {
         stage.runner.idle().await;
         pause(A_WHILE).await;
         stage.simulation.sandbox().set_faults([]);
-        let outcomes = ledger_of(&stage.simulation).heads().await.unwrap().iter().map(|head| head.status()).collect();
+        let heads = ledger_of(&stage.simulation).heads().await.unwrap();
+        let outcomes = heads.iter().filter(|head| head.started_at >= began).map(|head| head.status()).collect();
         (judge::broken_promises(stage, &before).await, outcomes)
     })
 }
