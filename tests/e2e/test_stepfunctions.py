@@ -193,33 +193,25 @@ def test_a_batch_environment_is_deleted_with_its_queue(account: Account, cli: Cl
     assert farm.inventory() == {"environments": {}, "queues": []}
 
 
-def test_a_change_waits_for_approval_and_is_refused_without_it(cloud: Cloud, account: Account, cli: Cli) -> None:
-    sfn, dynamodb, network = cloud.client("stepfunctions"), cloud.client("dynamodb"), account.add_network()
-    move = network.move()
+def test_a_change_waits_for_approval_and_is_refused_without_it(account: Account, cli: Cli) -> None:
+    move = account.add_network().move()
     before = account.inventory()
 
     def propose(change: str) -> str:
-        """Gives the task token."""
-
-        def look() -> str | None:
-            key = {"pk": {"S": f"change#{change}"}, "sk": {"S": "proposal"}}
-            item = dynamodb.get_item(TableName="stepback-ledger", Key=key).get("Item")
-            return item and json.loads(item["body"]["S"]).get("task_token")
-
         cli.run({**move, "approval": True}, "--id", change, "--detach").expect(0)
-        return eventually("the proposal", look)
+        eventually("the proposal", lambda: '"plan"' in cli("show", change).stdout)
+        return change
 
     late = cli.run({**move, "approval": True, "approval_timeout": "1s"}).report("refused")
     assert late["cause"]["code"] == "ApprovalTimeout"
 
-    sfn.send_task_failure(taskToken=propose("rejected"), error="Rejected", cause="Not today")
+    cli("reject", propose("rejected"), "--reason", "Not today", "--yes").report("done")
     cause = cli("watch", "rejected").report("refused")["cause"]
     assert (cause["code"], "Not today" in cause["message"]) == ("Rejected", True)
 
-    token = propose("approved")
+    propose("approved")
     assert account.inventory() == before
-    sfn.send_task_success(taskToken=token, output=json.dumps({"by": "ops"}))
-    assert cli("watch", "approved").report("done")["approval"]["by"] == "ops"
+    assert cli("approve", "approved", "--yes").report("done")["approval"]["by"].startswith("arn:aws:")
     assert account.inventory()["tables"][move["route_table_id"]][1] == [move["subnet_id"]]
 
 

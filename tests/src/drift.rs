@@ -22,7 +22,7 @@ fn meddled(subject: &Subject, trial: Trial, action: &str, edit: fn(&mut Resource
     seen.report.unwrap()
 }
 
-fn point_www_elsewhere(all: &mut Resources) {
+pub fn point_www_elsewhere(all: &mut Resources) {
     let records = &mut all.hosted_zones.get_mut(HOSTED_ZONE).unwrap().records;
     records.retain(|set| set.name != "www.example.com.");
     records.insert(RecordSet {

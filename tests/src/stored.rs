@@ -10,11 +10,12 @@ use crate::stage::*;
 
 const FORMAT_1: &str = include_str!("../stored/format-1.json");
 const FORMAT_1_WITH_BATCH: &str = include_str!("../stored/format-1-batch.json");
+const FORMAT_1_WITH_TRANSACTION: &str = include_str!("../stored/format-1-transaction.json");
 
 #[test]
 fn format_1_opens_whole() {
     let as_value = |text: &str| serde_json::from_str::<serde_json::Value>(text).unwrap();
-    for stored in [FORMAT_1, FORMAT_1_WITH_BATCH] {
+    for stored in [FORMAT_1, FORMAT_1_WITH_BATCH, FORMAT_1_WITH_TRANSACTION] {
         assert_eq!(as_value(&Account::from_json(stored.as_bytes()).unwrap().to_json()), as_value(stored));
     }
 }
@@ -43,6 +44,20 @@ fn the_changes_in_format_1_can_be_shown_replayed_resumed_and_undone() {
             ending(stage.amend("undo", &ledger.result(&head.id).await.unwrap()).await, Done);
         }
         assert_eq!(differences(&sample_account().resources, &stage.simulation.resources()), []);
+    });
+}
+
+#[test]
+fn the_transaction_the_claim_and_the_proposal_in_format_1_can_be_acted_on() {
+    on_stage_with(Account::from_json(FORMAT_1_WITH_TRANSACTION.as_bytes()).unwrap(), lagging(5), async |stage| {
+        let ledger = ledger_of(&stage.simulation);
+        assert_eq!(ledger.result(&"swept".into()).await.unwrap().outcome, Done);
+        assert!(ledger.proposal(&"asked".into()).await.unwrap().unwrap().report.plan.is_some());
+        ending(result(&stage.start_on("subnet-route", json!({ "stop": "asked" }))).await, Done);
+        for (id, deleted) in [("joined", "shop-production/LoadBalancer"), ("whole", "vpc-01f8941ad79474a2b")] {
+            let undone = ending(stage.amend("undo", &ledger.result(&id.into()).await.unwrap()).await, Done);
+            assert!(undone.deleted.iter().any(|effect| effect.slot.id == deleted), "{undone:#?}");
+        }
     });
 }
 

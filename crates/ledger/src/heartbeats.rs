@@ -5,7 +5,7 @@ use stepback_model::error::Result;
 use stepback_model::time::{Seconds, Timestamp};
 
 use crate::Ledger;
-use crate::item::{Key, Write};
+use crate::item::Key;
 
 /// An execution that has been silent for this long counts as dead.
 const LONGEST_SILENCE: Seconds = Seconds(30);
@@ -27,9 +27,5 @@ impl Ledger {
     /// An execution beats before it opens a change, so one without a heartbeat has ended.
     pub async fn has_fallen_silent(&self, execution: &str, now: Timestamp) -> Result<bool> {
         Ok(self.get::<Heartbeat>(key(execution)).await?.is_none_or(|beat| now >= LONGEST_SILENCE.after(beat.at)))
-    }
-
-    pub async fn forget_heartbeat(&self, execution: &str) -> Result<()> {
-        self.commit(vec![Write::Delete(key(execution))]).await
     }
 }

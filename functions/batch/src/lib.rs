@@ -14,6 +14,7 @@ mod survey;
 mod switch_environment;
 mod update_environment;
 
+pub use api::RawReply;
 pub use await_batch::{AdmitEnvironment, AwaitBatch};
 pub use await_jobs::AwaitJobs;
 pub use canary::{CreateCanaryQueue, SubmitCanary};

@@ -3,14 +3,14 @@
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use stepback_sandbox::resources::{RecordSet, Resources};
+use stepback_sandbox::resources::Resources;
 use stepback_sandbox::sample::*;
 use stepback_sandbox::{Account, Fault, Trouble};
 
 use crate::network_subjects::{delete, four_resources, two_tiers};
 use crate::stacks::{ENVIRONMENT_TEMPLATE, join, leave};
 use crate::stage::*;
-use crate::{batch_subjects, transactions};
+use crate::{batch_subjects, drift, transactions};
 
 pub enum Incident {
     Start(Value),
@@ -87,16 +87,7 @@ const MEDDLINGS: [fn(&mut Resources); 3] = [
         let table = all.route_tables.get_mut(APP_B_TABLE).unwrap();
         table.routes.insert("0.0.0.0/0".into(), "tgw-0c000000000000001".into());
     },
-    |all| {
-        let records = &mut all.hosted_zones.get_mut(HOSTED_ZONE).unwrap().records;
-        records.retain(|set| set.name != "www.example.com.");
-        records.insert(RecordSet {
-            name: "www.example.com.".into(),
-            r#type: "A".into(),
-            ttl: 5,
-            values: ["192.0.2.1".into()].into(),
-        });
-    },
+    drift::point_www_elsewhere,
     |all| all.addresses.retain(|id, address| id != IDLE_ADDRESS || address.association.is_some()),
 ];
 

@@ -116,8 +116,12 @@ async fn leave_in_ledger(
     }
     proposal.decision = Some(decision);
     session.ledger.save_proposal(id, &proposal).await?;
-    if !follow::is_dead(session, head).await? {
-        return follow::change(session, id, None).await;
+    // A process that has only just gone looks alive for half a minute.
+    while !follow::is_dead(session, head).await? {
+        if session.find(id).await?.is_none_or(|now| !now.is_active() || !now.awaits_approval) {
+            return follow::change(session, id, None).await;
+        }
+        tokio::time::sleep(Duration::from_secs(1)).await;
     }
     let (name, input) =
         (session.new_name(format!("decide-{id}")), Input::Recover { recover: id.clone(), epoch: head.epoch });

@@ -1,16 +1,13 @@
 //! Compute environments, queues, and their unfinished jobs as far as those can be told.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, OnceLock};
 
 use aws_sdk_batch::Client;
-use aws_sdk_batch::config::interceptors::AfterDeserializationInterceptorContextRef;
-use aws_sdk_batch::config::{ConfigBag, Intercept, RuntimeComponents};
-use aws_sdk_batch::error::BoxError;
 use aws_sdk_batch::types::{JobQueueDetail, JobStatus};
 use jiff::Timestamp;
 use serde_json::Value;
 use stepback_aws::Classify;
+use stepback_batch::RawReply;
 use stepback_model::batch::without_empties;
 use stepback_model::tags;
 use stepback_model::time::Seconds;
@@ -75,28 +72,6 @@ pub async fn copy(session: &Session, needs: &BatchNeeds, replica: &mut Replica) 
     Ok(())
 }
 
-/// The SDK's types would drop the fields that they do not know.
-#[derive(Clone, Debug, Default)]
-struct RawReply(Arc<OnceLock<Value>>);
-
-impl Intercept for RawReply {
-    fn name(&self) -> &'static str {
-        "RawReply"
-    }
-
-    fn read_after_deserialization(
-        &self,
-        context: &AfterDeserializationInterceptorContextRef<'_>,
-        _: &RuntimeComponents,
-        _: &mut ConfigBag,
-    ) -> Result<(), BoxError> {
-        if context.response().status().is_success() {
-            drop(self.0.set(serde_json::from_slice(context.response().body().bytes().unwrap_or_default())?));
-        }
-        Ok(())
-    }
-}
-
 async fn describe_environments(client: &Client) -> Result<Vec<Value>> {
     const WHAT: &str = "compute environments";
     let (mut all, mut token) = (Vec::new(), None);
@@ -104,9 +79,7 @@ async fn describe_environments(client: &Client) -> Result<Vec<Value>> {
         let raw = RawReply::default();
         let call = client.describe_compute_environments().set_next_token(token).customize().interceptor(raw.clone());
         token = owned(call.send().await.classify().map_err(unreadable(WHAT))?.next_token());
-        all.extend(
-            raw.0.get().and_then(|reply| reply["computeEnvironments"].as_array()).into_iter().flatten().cloned(),
-        );
+        all.extend(raw.json()["computeEnvironments"].as_array().into_iter().flatten().cloned());
         check_count(WHAT, all.len())?;
         if token.is_none() {
             return Ok(all);

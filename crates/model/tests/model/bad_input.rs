@@ -92,8 +92,9 @@ fn values_that_make_no_sense_are_refused() {
         ("tags: { 'aws:a': b }", "reserved"),
         ("tags: { 'stepback:change': b }", "reserved"),
         ("tags: { ExpiresBy: b }", "`expires` instead"),
-        ("approval: true", "does not support `approval`"),
-        ("rollback_alarms: [a]", "does not support `rollback_alarms`"),
+        ("approval: perhaps", "`approval`"),
+        ("rollback_alarms: {names: ['arn:aws:cloudwatch:eu-west-1:123456789012:alarm:a']}", "an alarm in this region"),
+        ("rollback_alarms: [a]", "`rollback_alarms`"),
     ] {
         assert_one_problem(attach(more), words);
     }

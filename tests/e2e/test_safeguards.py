@@ -1,0 +1,48 @@
+"""Approval and rehearsal with `--engine direct`, on moto."""
+
+from pathlib import Path
+
+import pytest
+
+from harness.account import Account
+from harness.cli import Cli, direct, finish
+from harness.waiting import eventually
+
+
+@pytest.fixture
+def cli(account: Account, tmp_path: Path) -> Cli:
+    return direct(tmp_path, account.proxy.url)
+
+
+def await_proposal(cli: Cli, change: str) -> None:
+    eventually("the proposal", lambda: '"plan"' in cli("show", change).stdout)
+
+
+def test_a_waiting_process_hears_of_a_rejection_and_of_an_approval(account: Account, cli: Cli) -> None:
+    request = {**account.add_network().move(), "approval": True}
+    for verb, outcome, writes in [("reject", "refused", 0), ("approve", "done", 1)]:
+        with cli.started("run", request, "--yes", "--id", verb) as waiting:
+            await_proposal(cli, verb)
+            cli(verb, verb, "--yes").report("done")
+            report = finish(waiting).report(outcome)
+        assert len(account.resource_writes()) == writes
+    assert account.id in report["approval"]["by"]
+
+
+def test_approve_carries_a_change_on_whose_process_has_gone(account: Account, cli: Cli) -> None:
+    request = {**account.add_network().move(), "approval": True}
+    with cli.started("run", request, "--yes", "--id", "orphan"):
+        await_proposal(cli, "orphan")
+    cli("approve", "orphan", "--yes").report("done")
+    assert len(account.resource_writes()) == 1
+
+
+def test_a_rehearsal_sends_no_write_and_needs_no_ledger(account: Account, cli: Cli) -> None:
+    request = account.add_network().move()
+    written = list(account.proxy.writes)
+
+    rehearsed = cli("rehearse", request, "--seeds", "1").expect(0).json
+    assert rehearsed["runs"] > 20
+    assert not rehearsed["violations"]
+    assert account.proxy.writes == written
+    assert account.client("dynamodb").list_tables()["TableNames"] == []
