@@ -153,7 +153,10 @@ fn scopes_of(action: &str, spec: &Spec, place: &Place) -> Vec<Scope> {
         ("route53", "GetChange") => vec![route53("change")],
         ("batch", "CreateComputeEnvironment") => vec![when(batch("compute-environment/*"), tagged)],
         ("batch", "CreateJobQueue") => vec![when(batch(&canaries), tagged), batch("compute-environment/*")],
-        ("batch", "TagResource") if spec.writes == Some("batch:CreateJobQueue") => vec![when(batch(&canaries), tagged)],
+        ("batch", "TagResource") if spec.writes == Some("batch:CreateJobQueue") => {
+            // Batch may check this on all that the call names.
+            vec![when(batch(&canaries), tagged.clone()), when(batch("compute-environment/*"), tagged)]
+        }
         ("batch", "TagResource") => vec![when(batch("compute-environment/*"), tagged)],
         ("batch", "UpdateComputeEnvironment") => vec![batch("compute-environment/*")],
         ("batch", "UpdateJobQueue") => vec![batch("job-queue/*"), batch("compute-environment/*")],

@@ -6,7 +6,9 @@ use serde_json::{Value, json};
 use stepback_engine::Thrown;
 use stepback_model::report::Outcome::*;
 use stepback_model::request::Request;
+use stepback_rehearsal::sweep::is_resource_write;
 use stepback_rehearsal::{Subject, differences, ledger_of};
+use stepback_sandbox::resources::Interface;
 use stepback_sandbox::sample::*;
 
 use crate::network_subjects::{id_of, two_tiers};
@@ -257,5 +259,24 @@ fn a_rollback_takes_back_a_claim_that_needed_no_update() {
         stage.set_faults(&[]);
         stage.done(request).await;
         assert_ne!(claims().await, before);
+    });
+}
+
+#[test]
+fn an_undo_is_refused_before_any_write_when_something_has_moved_into_the_first_step() {
+    on_stage(async |stage| {
+        let made = stage.done(three_steps()).await;
+        stage.simulation.edit(|all| {
+            let subnet = id_of(all, "private-a");
+            all.interfaces.insert("eni-0d000000000000001".into(), Interface { subnet, ..Interface::default() });
+        });
+        pause(60).await;
+        stage.take_calls();
+        let reasons = ending(stage.amend("undo", &made).await, Refused).reasons;
+        let is_named =
+            |message: &str| message.starts_with("Step `network`") && message.contains("eni-0d000000000000001");
+        assert!(reasons.iter().all(|reason| is_named(&reason.message)), "{reasons:#?}");
+        assert!(!stage.take_calls().iter().any(is_resource_write));
+        assert_all_closed(stage).await;
     });
 }

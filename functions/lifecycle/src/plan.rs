@@ -6,6 +6,7 @@ use stepback_action::{Action, Context, LedgerAccess, Spec};
 use stepback_aws::unless_code;
 use stepback_ledger::{Head, NO_TABLE, Phase, Stored};
 use stepback_model::change::Change;
+use stepback_model::effect::Effect;
 use stepback_model::error::{Error, Result};
 use stepback_model::facts::Facts;
 use stepback_model::ids::ChangeId;
@@ -51,7 +52,7 @@ impl Action for Plan {
             }
         }
         match &change.undoes {
-            Some(subject) => plan_undo(cx, &change, subject, Some(&facts), head).await,
+            Some(subject) => plan_undo(cx, &change, subject, Findings::Facts(&facts), head).await,
             None if change.request.common.rollback_alarms.is_some() && facts.alarms.is_none() => {
                 Ok(Next::to(Stage::Alarms))
             }
@@ -157,20 +158,42 @@ async fn save_claims(cx: &Context, change: &Change, head: &Head, update: Option<
     cx.ledger.save_claims(&update.stack, &claims).await
 }
 
-/// Without `facts`, as for a transaction, each step's undo checks the account for itself.
+/// What has been read for an undo.
+pub enum Findings<'a> {
+    Facts(&'a Facts),
+    /// Why the undos of a transaction's steps would be refused.
+    OfSteps(Vec<Error>),
+}
+
+/// While a transaction's undo is planned, what the steps after `subject` have done.
+async fn undone_first(cx: &Context, change: &Change, subject: &ChangeId) -> Result<Vec<Effect>> {
+    let Some(within) = change.request.common.options.within.as_ref().filter(|_| change.plan_only()) else {
+        return Ok(Vec::new());
+    };
+    let (plan, journal) = (cx.ledger.plan(&within.transaction).await?, cx.ledger.journal(&within.transaction).await?);
+    let entries = plan.steps.iter().filter_map(|step| journal.get(step.key()));
+    let later = entries.skip_while(|entry| entry.receipt.id.as_deref() != Some(subject.as_str())).skip(1);
+    Ok(later.flat_map(|entry| entry.effects.clone()).collect())
+}
+
 pub async fn plan_undo(
     cx: &Context,
     change: &Change,
     subject: &ChangeId,
-    facts: Option<&Facts>,
+    findings: Findings<'_>,
     head: Option<Stored<Head>>,
 ) -> Result<Next> {
     let (plan, journal) = (cx.ledger.plan(subject).await?, cx.ledger.journal(subject).await?);
     let view = planner::undo_view(&plan, &journal);
     let mut reasons = later_dependants(cx, change, subject, &journal).await?;
     // What a later change has altered would only be listed twice.
-    if let Some(facts) = facts.filter(|_| reasons.is_empty()) {
-        reasons = planner::undo_blockers(&plan, &journal, facts);
+    if reasons.is_empty() {
+        reasons = match findings {
+            Findings::Facts(facts) => {
+                planner::undo_blockers(&plan, &journal, facts, &undone_first(cx, change, subject).await?)
+            }
+            Findings::OfSteps(reasons) => reasons,
+        };
     }
     let cached_until = cached_until(cx, &journal).await?;
     if let Some(until) = cached_until.filter(|until| *until > LONGEST_WAIT_FOR_CACHES.after(cx.now())) {

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use aws_config::retry::RetryConfig;
 use serde_json::json;
 use stepback_aws::Classify;
 use stepback_ledger::{Head, Proposal, Stored};
@@ -81,18 +82,17 @@ async fn answer_task(
             tokio::time::sleep(Duration::from_secs(1)).await;
             continue;
         };
+        // After a lost reply, a second try would hear that the task is closed, as if the answer had come too late.
+        let once = aws_sdk_sfn::config::Builder::new().retry_config(RetryConfig::disabled());
         let sent = match decision.answer() {
-            Ok(approval) => client
-                .send_task_success()
-                .task_token(token)
-                .output(json!(approval).to_string())
-                .send()
-                .await
-                .classify()
-                .map(drop),
+            Ok(approval) => {
+                let success = client.send_task_success().task_token(token).output(json!(approval).to_string());
+                success.customize().config_override(once).send().await.classify().map(drop)
+            }
             Err(error) => {
-                let failure = client.send_task_failure().task_token(token).error(&error.code);
-                failure.cause(json!(error).to_string()).send().await.classify().map(drop)
+                let failure =
+                    client.send_task_failure().task_token(token).error(&error.code).cause(json!(error).to_string());
+                failure.customize().config_override(once).send().await.classify().map(drop)
             }
         };
         return match sent {

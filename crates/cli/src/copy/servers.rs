@@ -20,12 +20,19 @@ pub async fn copy(ec2: &Client, replica: &mut Replica) -> Result<()> {
             .push(format!("{count} addresses from your own pools count against the copy's quota, unlike AWS's"));
     }
 
-    let reservations = ec2.describe_instances().max_results(PAGE_SIZE).into_paginator().items().send();
+    let reservations =
+        ec2.describe_instances().include_managed_resources(true).max_results(PAGE_SIZE).into_paginator().items().send();
     let reservations = gather("instances", reservations).await?;
     all.instances = reservations.iter().flat_map(types::Reservation::instances).filter_map(instance).collect();
     check_count("instances", all.instances.len())?;
 
-    let interfaces = ec2.describe_network_interfaces().max_results(PAGE_SIZE).into_paginator().items().send();
+    let interfaces = ec2
+        .describe_network_interfaces()
+        .include_managed_resources(true)
+        .max_results(PAGE_SIZE)
+        .into_paginator()
+        .items()
+        .send();
     let interfaces = gather("network interfaces", interfaces).await?;
     all.interfaces = interfaces.iter().filter_map(|own| interface(own, all)).collect();
 

@@ -37,13 +37,15 @@ pub fn undo_view(plan: &Plan, journal: &Journal) -> PlanView {
 }
 
 /// Everything in the account that now depends on the change's work, or contradicts its undo.
-pub fn undo_blockers(plan: &Plan, journal: &Journal, facts: &Facts) -> Vec<Error> {
+/// `undone_first` is the work of a transaction's later steps, which will be gone by then.
+pub fn undo_blockers(plan: &Plan, journal: &Journal, facts: &Facts, undone_first: &[Effect]) -> Vec<Error> {
     let written: Vec<&Effect> =
         journal.0.values().filter(|entry| entry.status != Status::Void).flat_map(|entry| &entry.effects).collect();
-    let wrote = |slot: Slot| written.iter().any(|effect| effect.slot == slot);
+    let ours = || written.iter().copied().chain(undone_first);
+    let wrote = |slot: Slot| ours().any(|effect| effect.slot == slot);
     let is_foreign = |slot: &Slot| {
         let mut own_values =
-            written.iter().filter(|effect| effect.slot == *slot).flat_map(|effect| [&effect.before, &effect.after]);
+            ours().filter(|effect| effect.slot == *slot).flat_map(|effect| [&effect.before, &effect.after]);
         own_values.all(|value| slot.holds(value.as_deref(), facts) == Some(false))
     };
     let mut blockers = Vec::new();
@@ -65,7 +67,12 @@ pub fn undo_blockers(plan: &Plan, journal: &Journal, facts: &Facts) -> Vec<Error
             );
         }
     }
-    blockers.extend(plan.pending_undos(journal).filter_map(|task| missing_ground(task, facts, &wrote)));
+    // What is missing now may be back once those have been undone.
+    blockers.extend(
+        plan.pending_undos(journal)
+            .filter(|_| undone_first.is_empty())
+            .filter_map(|task| missing_ground(task, facts, &wrote)),
+    );
     blockers
 }
 
@@ -162,7 +169,11 @@ fn occupants(created: &Slot, facts: &Facts, wrote: &impl Fn(Slot) -> bool) -> BT
         items.filter(|item| is_new(item.resource, &item.id)).map(Item::as_obstacle).collect();
     let gateways =
         facts.gateways.iter().filter(|gateway| is_within(&Vec::from_iter(gateway.subnet.as_ref().map(String::from))));
-    found.extend(gateways.map(|gateway| format!("NAT gateway `{}`", gateway.id)));
+    found.extend(
+        gateways
+            .filter(|gateway| is_new(Resource::NatGateway, gateway.id.as_str()))
+            .map(|gateway| format!("NAT gateway `{}`", gateway.id)),
+    );
     if created.resource == Resource::Vpc {
         let subnets = network.subnets.iter().map(|subnet| Item::new(Resource::Subnet, &subnet.id));
         let tables =

@@ -15,9 +15,9 @@ use crate::journal::{allocated, journal, moved, routed};
 /// Nothing blocks the undo in the account as the change left it, and each edit does.
 #[track_caller]
 fn assert_blocked(plan: &Plan, journal: &Journal, after: &Facts, cases: &[(Edit, &str, &str)]) {
-    assert_eq!(undo_blockers(plan, journal, after), []);
+    assert_eq!(undo_blockers(plan, journal, after, &[]), []);
     for (edit, code, words) in cases {
-        let blockers = undo_blockers(plan, journal, &edited(after.clone(), *edit));
+        let blockers = undo_blockers(plan, journal, &edited(after.clone(), *edit), &[]);
         assert!(
             matches!(&blockers[..], [only] if only.code == *code && only.message.contains(words)),
             "{blockers:?}: {words}"

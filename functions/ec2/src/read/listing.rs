@@ -84,7 +84,12 @@ async fn filtered_page(
             read!(client.describe_network_acls().set_filters(filters), network_acls, items::acl, 1000)
         }
         Resource::Interface => {
-            read!(client.describe_network_interfaces().set_filters(filters), network_interfaces, items::interface, 1000)
+            read!(
+                client.describe_network_interfaces().include_managed_resources(true).set_filters(filters),
+                network_interfaces,
+                items::interface,
+                1000
+            )
         }
         Resource::Endpoint => {
             read!(client.describe_vpc_endpoints().set_filters(filters), vpc_endpoints, items::endpoint, 1000)

@@ -36,7 +36,13 @@ pub async fn target(cx: &Context, id: &TargetId) -> Result<Option<Target>> {
 
 /// The instance, without regard to its VPC's internet gateway.
 pub async fn instance(cx: &Context, id: &InstanceId) -> Result<Option<Target>> {
-    let pages = ec2(cx).describe_instances().filters(filter("instance-id", [id])).into_paginator().items().send();
+    let pages = ec2(cx)
+        .describe_instances()
+        .include_managed_resources(true)
+        .filters(filter("instance-id", [id]))
+        .into_paginator()
+        .items()
+        .send();
     let reservations = pages.try_collect().await.classify()?;
     let found = reservations
         .iter()
@@ -72,6 +78,7 @@ pub async fn instance(cx: &Context, id: &InstanceId) -> Result<Option<Target>> {
 pub async fn interface(cx: &Context, id: &InterfaceId) -> Result<Option<Target>> {
     let pages = ec2(cx)
         .describe_network_interfaces()
+        .include_managed_resources(true)
         .filters(filter("network-interface-id", [id]))
         .into_paginator()
         .items()

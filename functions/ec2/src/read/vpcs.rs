@@ -43,7 +43,13 @@ pub async fn obstacles(cx: &Context, vpc: &VpcId, gateways: &[Gateway]) -> Resul
     let mut found = parts(cx, vpc, &Resource::OBSTACLES).await?;
     found.retain(|item| !gateways.iter().any(|gateway| gateway.interfaces.iter().any(|own| own.as_str() == item.id)));
     if found.iter().flat_map(|item| &item.uses).any(|id| id.starts_with("i-")) {
-        let pages = ec2(cx).describe_instances().filters(filter("vpc-id", [vpc])).into_paginator().items().send();
+        let pages = ec2(cx)
+            .describe_instances()
+            .include_managed_resources(true)
+            .filters(filter("vpc-id", [vpc]))
+            .into_paginator()
+            .items()
+            .send();
         for instance in pages.try_collect().await.classify()?.iter().flat_map(|reservation| reservation.instances()) {
             let presence = match instance.state().and_then(|state| state.name()).map(|name| name.as_str()) {
                 Some("shutting-down") => Presence::Going,

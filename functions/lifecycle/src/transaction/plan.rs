@@ -10,15 +10,16 @@ use stepback_ledger::{NO_TABLE, Phase};
 use stepback_model::change::Change;
 use stepback_model::error::Result;
 use stepback_model::facts::Facts;
-use stepback_model::ids::LockKey;
+use stepback_model::ids::{ChangeId, LockKey};
 use stepback_model::planner::transaction::{self, Preflight};
 use stepback_model::quota::Quota;
 use stepback_model::report::{Outcome, Report};
-use stepback_model::request::{Request, Workflow};
+use stepback_model::request::{Request, RunOptions, TransactionStep, Workflow};
 
+use super::steps::run_key;
 use super::transaction_of;
 use crate::next::Next;
-use crate::plan::{begin, plan_undo, refusal, setting};
+use crate::plan::{Findings, begin, plan_undo, refusal, setting};
 use crate::{gate, reports};
 
 pub struct PrepareTransaction;
@@ -26,7 +27,7 @@ pub struct PlanTransaction;
 
 #[derive(Serialize)]
 pub struct Prepared {
-    /// Those that use no output, each as a change that is only a plan.
+    /// Those that use no output, or the undos of all, each as a change that is only a plan.
     steps: Vec<Known>,
     keys: BTreeSet<LockKey>,
     quotas: Vec<Quota>,
@@ -47,7 +48,7 @@ impl Action for PrepareTransaction {
     async fn run(cx: &Context, ChangeInput { change }: ChangeInput) -> Result<Prepared> {
         if let Some(subject) = &change.undoes {
             let keys = cx.ledger.head(subject).await?.map(|head| head.value.locks).unwrap_or_default();
-            return Ok(Prepared { steps: Vec::new(), keys, quotas: Vec::new() });
+            return Ok(Prepared { steps: undos(cx, &change, subject).await?, keys, quotas: Vec::new() });
         }
         let transaction = transaction_of(&change)?;
         let known = |name: &String, mut request: Request| {
@@ -72,6 +73,30 @@ impl Action for PrepareTransaction {
     }
 }
 
+/// The undo of each step that stands.
+async fn undos(cx: &Context, change: &Change, subject: &ChangeId) -> Result<Vec<Known>> {
+    let (journal, mut undos) = (cx.ledger.journal(subject).await?, Vec::new());
+    for step in &transaction_of(change)?.steps {
+        let Some(id) = journal.get(&run_key(step)).and_then(|entry| entry.receipt.id.as_deref()).map(ChangeId::from)
+        else {
+            continue;
+        };
+        if cx
+            .ledger
+            .head(&id)
+            .await?
+            .is_some_and(|head| head.outcome == Some(Outcome::Done) && head.undone_by.is_none())
+        {
+            let mut request = cx.ledger.request(&id).await?;
+            request.common.options =
+                RunOptions { id: None, plan_only: true, expect_plan: None, ..request.common.options };
+            let change = Change { request, undoes: Some(id), approval: None, ..change.clone() };
+            undos.push(Known { name: step.name.clone(), workflow: step.workflow, change });
+        }
+    }
+    Ok(undos)
+}
+
 #[derive(Deserialize)]
 pub struct Input {
     change: Change,
@@ -89,7 +114,17 @@ impl Action for PlanTransaction {
         let head = if change.plan_only() { None } else { Some(cx.ledger.fence(&change).await?) };
         match (&head, &change.undoes) {
             (Some(head), _) if head.phase == Phase::Running => return Next::proceed(cx, head).await,
-            (_, Some(subject)) => return plan_undo(cx, &change, subject, None, head).await,
+            (_, Some(subject)) => {
+                let of_step = |step: &TransactionStep| {
+                    let reasons = preflights
+                        .iter()
+                        .filter(|own| own.name == step.name)
+                        .flat_map(|own| own.report.reasons.clone());
+                    reasons.map(|reason| step.blame(reason)).collect::<Vec<_>>()
+                };
+                let reasons = transaction_of(&change)?.steps.iter().rev().flat_map(of_step).collect();
+                return plan_undo(cx, &change, subject, Findings::OfSteps(reasons), head).await;
+            }
             _ => {}
         }
         let reservations = unless_code(cx.ledger.reservations().await, NO_TABLE)?.unwrap_or_default();
