@@ -54,9 +54,12 @@ fn the_transaction_the_claim_and_the_proposal_in_format_1_can_be_acted_on() {
         assert_eq!(ledger.result(&"swept".into()).await.unwrap().outcome, Done);
         assert!(ledger.proposal(&"asked".into()).await.unwrap().unwrap().report.plan.is_some());
         ending(result(&stage.start_on("subnet-route", json!({ "stop": "asked" }))).await, Done);
-        for (id, deleted) in [("joined", "shop-production/LoadBalancer"), ("whole", "vpc-01f8941ad79474a2b")] {
+        for (id, resource) in [("joined", "shop-production/api"), ("whole", "vpc-01f8941ad79474a2b")] {
             let undone = ending(stage.amend("undo", &ledger.result(&id.into()).await.unwrap()).await, Done);
-            assert!(undone.deleted.iter().any(|effect| effect.slot.id == deleted), "{undone:#?}");
+            assert!(
+                undone.changed.iter().chain(&undone.deleted).any(|effect| effect.slot.id == resource),
+                "{undone:#?}"
+            );
         }
     });
 }

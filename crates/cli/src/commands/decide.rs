@@ -126,5 +126,7 @@ async fn leave_in_ledger(
     let (name, input) =
         (session.new_name(format!("decide-{id}")), Input::Recover { recover: id.clone(), epoch: head.epoch });
     let arn = execute::start(session, head.workflow, &name, id, &input).await?;
-    execute::await_result(session, head.workflow, &arn, id).await
+    // A process that has just acted on the decision and ended looks dead too. This execution then has nothing to do.
+    execute::await_result(session, head.workflow, &arn, id).await?;
+    follow::change(session, id, None).await
 }
