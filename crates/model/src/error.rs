@@ -1,5 +1,6 @@
 //! The one error type of the functions.
 
+use std::collections::BTreeSet;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -59,8 +60,12 @@ pub struct Error {
     pub code: String,
     pub message: String,
     pub hint: String,
+    /// The name by which a request's `accept` lifts this refusal.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub loss: Option<Box<str>>,
 }
 
+pub const LOSS: &str = "Loss";
 pub const VANISHED: &str = "Vanished";
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -68,7 +73,26 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 impl Error {
     pub fn new(kind: Kind, code: impl Into<String>, message: impl AsRef<str>) -> Self {
         let message = shortened(&printable(message.as_ref()), 2000);
-        Self { kind, code: code.into(), message, hint: kind.usual_hint().to_owned() }
+        Self { kind, code: code.into(), message, hint: kind.usual_hint().to_owned(), loss: None }
+    }
+
+    /// A refusal to take away something that the request does not name. `way_round` says how to do without the loss.
+    pub fn loss(name: impl AsRef<str>, what: impl AsRef<str>, way_round: impl Into<String>) -> Self {
+        Self::conflict(LOSS, what).hint(way_round).acceptable_as(name)
+    }
+
+    /// Lets a request lift this refusal by listing `name` under `accept`.
+    #[must_use]
+    pub fn acceptable_as(self, name: impl AsRef<str>) -> Self {
+        let name = printable(name.as_ref());
+        let hint = format!("{}. To go on anyway, add `accept: [{name}]`", self.hint);
+        Self { hint, loss: Some(name.into()), ..self }
+    }
+
+    /// The warning that takes the place of this refusal, if `accept` lifts it.
+    pub fn accepted(&self, accept: &BTreeSet<String>) -> Option<String> {
+        let name = self.loss.as_deref().filter(|name| accept.iter().any(|one| one.eq_ignore_ascii_case(name)))?;
+        Some(format!("{} (accepted as `{name}`)", self.message))
     }
 
     pub fn not_ready(message: impl AsRef<str>) -> Self {

@@ -75,9 +75,16 @@ impl<'a> Draft<'a> {
     }
 
     pub fn refuse_with(&mut self, reason: Error) {
-        if !self.reasons.contains(&reason) {
+        if let Some(warning) = reason.accepted(&self.common.accept) {
+            self.warn(warning);
+        } else if !self.reasons.contains(&reason) {
             self.reasons.push(reason);
         }
+    }
+
+    /// Declares that the plan takes away something that the request does not name. Unless it is accepted, that refuses it.
+    pub fn loses(&mut self, name: impl AsRef<str>, what: impl AsRef<str>, way_round: impl Into<String>) {
+        self.refuse_with(Error::loss(name, what, way_round));
     }
 
     pub fn is_refused(&self) -> bool {

@@ -1,5 +1,7 @@
 //! The fields that any request may have.
 
+use std::collections::BTreeSet;
+
 use serde::Serialize;
 use serde_json::Value;
 
@@ -44,6 +46,9 @@ pub struct Common {
     pub settle: Option<Seconds>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub allow_managed: bool,
+    /// The losses that the request allows, by the names that their refusals give them.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub accept: BTreeSet<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sweep: Option<Sweep>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
@@ -102,12 +107,21 @@ impl Common {
                 settle => Ok(settle),
             }),
             allow_managed: fields.flag("allow_managed"),
+            accept: read_accept(fields),
             sweep: if deletes { Sweep::read(fields) } else { None },
             approval: fields.flag("approval"),
             approval_timeout: fields.optional_with("approval_timeout", parse_approval_timeout),
             rollback_alarms: RollbackAlarms::read(fields),
         }
     }
+}
+
+pub(super) fn read_accept(fields: &mut Fields<'_>) -> BTreeSet<String> {
+    let parse = |text: &str| match text.len() {
+        1..=400 if !text.contains(char::is_control) => Ok(text.to_owned()),
+        _ => Err("copy the loss's name from the refusal".to_owned()),
+    };
+    fields.list("accept", parse).into_iter().collect()
 }
 
 pub fn parse_digest(text: &str) -> Result<String, String> {
