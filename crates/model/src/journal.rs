@@ -66,6 +66,9 @@ pub struct Entry {
     pub irreversible: bool,
     pub effects: Vec<Effect>,
     pub receipt: Receipt,
+    /// Whether what this step creates is tagged `stepback:origin`. False in entries of earlier releases.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub tags_origin: bool,
 }
 
 impl Entry {
@@ -80,6 +83,7 @@ impl Entry {
             irreversible: false,
             effects: Vec::new(),
             receipt: Receipt::default(),
+            tags_origin: true,
         }
     }
 }

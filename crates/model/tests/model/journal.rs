@@ -20,6 +20,7 @@ pub fn journal<const N: usize>(writes: [(&str, Status, Effect); N]) -> Journal {
             at: Seconds(sequence).after(Timestamp::UNIX_EPOCH),
             unanswered: 0,
             generation: 0,
+            tags_origin: true,
             undoes: key.strip_prefix("Undo").map(Into::into),
             irreversible: key == "ReleaseAddress",
             receipt: Receipt { id: Some(effect.slot.id.clone()), ip: effect.after.clone(), ..Receipt::default() },
