@@ -151,7 +151,8 @@ fn a_release_goes_by_the_association_that_is_live_now() {
         let id = stage.done(attach_web()).await.outputs["allocation_id"].as_str().unwrap().to_owned();
         let run = stage.start(release_web());
         pause(10).await;
-        let floated = Association { id: "eipassoc-0f000000000000001".into(), interface: interface_of(STANDBY) };
+        let floated =
+            Association { id: "eipassoc-0f000000000000001".into(), interface: interface_of(STANDBY), private_ip: None };
         stage.simulation.edit(|all| all.addresses.get_mut(&id).unwrap().association = Some(floated));
         ending(result(&run).await, Done);
         assert!(!stage.simulation.resources().addresses.contains_key(&id));
@@ -164,11 +165,11 @@ fn a_release_goes_by_the_association_that_is_live_now() {
 fn a_release_takes_only_its_own_value_out_of_a_record() {
     on_stage(async |stage| {
         let set = RecordSet {
-            set_identifier: None,
             name: "pool.example.com.".into(),
             r#type: "A".into(),
             ttl: 3600,
             values: [IDLE_IP.into(), API_IP.into()].into(),
+            ..RecordSet::default()
         };
         stage.simulation.edit(|all| all.hosted_zones.get_mut(HOSTED_ZONE).unwrap().records.extend([set]));
         let dns = json!({ "hosted_zone": "example.com", "record": "pool.example.com" });

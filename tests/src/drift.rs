@@ -32,7 +32,7 @@ pub fn point_www_elsewhere(all: &mut Resources) {
         r#type: "A".into(),
         ttl: 5,
         values: ["192.0.2.1".into()].into(),
-        set_identifier: None,
+        ..RecordSet::default()
     });
 }
 
@@ -96,8 +96,11 @@ fn an_undo_does_not_restore_a_value_that_is_no_longer_its_own() {
 fn an_undo_does_not_release_an_address_that_somebody_has_taken() {
     let take = |all: &mut Resources| {
         let new = all.addresses.values_mut().find(|address| address.tags.contains_key("stepback:name")).unwrap();
-        new.association =
-            Some(Association { id: "eipassoc-0f000000000000001".into(), interface: interface_of(STANDBY) });
+        new.association = Some(Association {
+            id: "eipassoc-0f000000000000001".into(),
+            interface: interface_of(STANDBY),
+            private_ip: None,
+        });
     };
     let report = meddled(&subjects::attach_new(), Trial::default(), "ec2:AllocateAddress", take);
     assert!(ending(report, Stuck).left[0].creates());

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use crate::cloudtrail::Trail;
 use crate::dynamodb::Table;
 use crate::resources::stacks::{ChangeSet, CustomRequest, StackEvent};
-use crate::resources::{Resources, is_default};
+use crate::resources::{Resources, border_group_of, is_default};
 use crate::{Alarm, sample};
 
 /// The format of the state that this version writes, and the newest that it reads.
@@ -38,6 +38,9 @@ pub struct Account {
     /// What `Fn::ImportValue` finds, besides the exports of stacks.
     #[serde(default, skip_serializing_if = "is_default")]
     pub exports: BTreeMap<String, String>,
+    /// The values in Parameter Store, by name.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub ssm_parameters: BTreeMap<String, String>,
     /// By id.
     #[serde(default, skip_serializing_if = "is_default")]
     pub change_sets: BTreeMap<String, ChangeSet>,
@@ -108,6 +111,17 @@ impl Account {
             return ('a'..='f').map(|letter| format!("{}{letter}", self.region)).collect();
         }
         self.zones.clone()
+    }
+
+    /// Its zones, together with the Local and Wavelength Zones in which it has a subnet.
+    pub(crate) fn all_zone_names(&self) -> Vec<String> {
+        let mut zones = self.zone_names();
+        for zone in self.resources.subnets.values().map(|subnet| &subnet.zone) {
+            if border_group_of(zone).starts_with(&format!("{}-", self.region)) && !zones.contains(zone) {
+                zones.push(zone.clone());
+            }
+        }
+        zones
     }
 
     pub(crate) fn quota(&self, code: &str) -> u32 {

@@ -52,6 +52,7 @@ fn resource_type(service: &str, id: &str) -> Option<&'static str> {
     Some(match (service, id.split('-').next()?) {
         ("cloudformation", _) => "AWS::CloudFormation::Stack",
         ("ec2", "acl") => "AWS::EC2::NetworkAcl",
+        ("ec2", "eigw") => "AWS::EC2::EgressOnlyInternetGateway",
         ("ec2", "eipalloc") => "AWS::EC2::EIP",
         ("ec2", "eni") => "AWS::EC2::NetworkInterface",
         ("ec2", "i") => "AWS::EC2::Instance",
@@ -60,7 +61,9 @@ fn resource_type(service: &str, id: &str) -> Option<&'static str> {
         ("ec2", "rtb") => "AWS::EC2::RouteTable",
         ("ec2", "sg") => "AWS::EC2::SecurityGroup",
         ("ec2", "subnet") => "AWS::EC2::Subnet",
+        ("ec2", "vgw") => "AWS::EC2::VPNGateway",
         ("ec2", "vpc") => "AWS::EC2::VPC",
+        ("ec2", "vpce") => "AWS::EC2::VPCEndpoint",
         _ => return None,
     })
 }

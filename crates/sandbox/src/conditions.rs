@@ -37,6 +37,7 @@ pub mod delay {
     pub const BATCH_DELETION: RangeInclusive<u64> = 30..=90;
     /// For which a new VPC or subnet is `pending`.
     pub const NETWORK_CREATION: RangeInclusive<u64> = 1..=2;
+    pub const ENDPOINT_DELETION: RangeInclusive<u64> = 2..=10;
     pub const TRAIL_DELIVERY: RangeInclusive<u64> = 270..=330;
     pub const CHANGE_SET: RangeInclusive<u64> = 3..=8;
     /// Between a stack's statuses, and until a resource that cannot be started is reported.

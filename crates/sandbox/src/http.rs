@@ -81,8 +81,13 @@ pub fn only_fields(body: &Value, known: &[&str]) -> Answer<()> {
 }
 
 /// The services that speak the query protocol, each with the version by which a request names it.
-pub const QUERY_VERSIONS: [(&str, &str); 3] =
-    [("sts", "2011-06-15"), ("cloudformation", "2010-05-15"), ("ec2", "2016-11-15")];
+pub const QUERY_VERSIONS: [(&str, &str); 5] = [
+    ("sts", "2011-06-15"),
+    ("cloudformation", "2010-05-15"),
+    ("ec2", "2016-11-15"),
+    ("autoscaling", "2011-01-01"),
+    ("rds", "2014-10-31"),
+];
 
 pub fn form(encoded: &[u8]) -> BTreeMap<String, String> {
     form_urlencoded::parse(encoded).into_owned().collect()
@@ -97,6 +102,8 @@ enum Input {
     Sts,
     Route53(route53::Input),
     Json(Value),
+    /// The parameters of a service that answers in XML, as an object.
+    Query(Value),
 }
 
 /// A request, once its service and call are known.
@@ -128,8 +135,13 @@ impl Operation {
                 _ => return Err(unknown()),
             };
             return Self::with_json(service, name, request);
+        } else if let Some(encoded_arn) = request.path.strip_prefix("/v1/tags/") {
+            return Ok(Self::batch_tagging(encoded_arn, request));
         } else if let Some(name) = batch::call_at(&request.path) {
             return Self::with_json("batch", name, request);
+        } else if request.path.trim_end_matches('/') == "/2015-03-31/functions" && request.body.is_empty() {
+            let input = Input::Json(json!(form(request.query.as_bytes())));
+            return Ok(Self { service: "lambda", name: "ListFunctions".into(), input });
         }
         if let Some((name, input)) = route53::read(request) {
             return Ok(Self { service: "route53", name: name.to_owned(), input: Input::Route53(input) });
@@ -142,12 +154,23 @@ impl Operation {
             Some("sts") => Self { service: "sts", name, input: Input::Sts },
             Some(service @ "cloudformation") => Self { service, name, input: Input::CloudFormation(Params(params)) },
             Some("ec2") => Self { service: "ec2", name, input: Input::Ec2(Params(params)) },
-            _ => {
+            Some(service) => Self { service, name, input: Input::Query(json!(params)) },
+            None => {
                 let error =
                     json!({ "Code": "UnsupportedOperation", "Message": "The sandbox does not simulate this service." });
                 return Err(Reply::xml(400, "ErrorResponse", &json!({ "Error": error })));
             }
         })
+    }
+
+    /// Batch takes the resource in the path, and the keys to remove in the query.
+    fn batch_tagging(encoded_arn: &str, request: &Request) -> Self {
+        let arn = form(encoded_arn.as_bytes()).into_keys().next();
+        let keys: Vec<_> = form_urlencoded::parse(request.query.as_bytes()).map(|(_, key)| key).collect();
+        let sent: Value = serde_json::from_slice(&request.body).unwrap_or_default();
+        let name = if keys.is_empty() { "TagResource" } else { "UntagResource" };
+        let body = json!({ "resourceArn": arn, "tags": sent["tags"], "tagKeys": keys });
+        Self { service: "batch", name: name.into(), input: Input::Json(body) }
     }
 
     fn with_json(service: &'static str, name: &str, request: &Request) -> Result<Self, Reply> {
@@ -195,7 +218,9 @@ impl Operation {
             Input::Json(body) | Input::Cbor(body) if self.service == "cloudwatch" => {
                 cloudwatch::accesses(account, &self.name, body)
             }
-            Input::Json(body) | Input::Cbor(body) => json_services::accesses(account, &self.action(), body),
+            Input::Json(body) | Input::Cbor(body) | Input::Query(body) => {
+                json_services::accesses(account, &self.action(), body)
+            }
             Input::Ec2(_) => vec![Access::new(self.action(), "*")],
             Input::Sts | Input::Upload(_) => Vec::new(),
         }
@@ -212,7 +237,9 @@ impl Operation {
             Input::Json(body) | Input::Cbor(body) if self.service == "cloudwatch" => {
                 cloudwatch::perform(world, &self.name, body)
             }
-            Input::Json(body) | Input::Cbor(body) => json_services::perform(world, &self.action(), body),
+            Input::Json(body) | Input::Cbor(body) | Input::Query(body) => {
+                json_services::perform(world, &self.action(), body)
+            }
             Input::Sts if self.name == "GetCallerIdentity" => {
                 let id = &world.account.id;
                 Ok(
@@ -227,8 +254,10 @@ impl Operation {
         match self.service {
             "ec2" => Rejection::with_status(503, "RequestLimitExceeded", "Request limit exceeded."),
             "s3" => Rejection::with_status(503, "SlowDown", "Please reduce your request rate."),
-            "route53" | "sts" | "cloudformation" | "cloudwatch" => Rejection::new("Throttling", "Rate exceeded"),
-            "batch" => Rejection::with_status(429, "TooManyRequestsException", "Too Many Requests"),
+            "route53" | "sts" | "cloudformation" | "cloudwatch" | "autoscaling" | "rds" => {
+                Rejection::new("Throttling", "Rate exceeded")
+            }
+            "batch" | "lambda" => Rejection::with_status(429, "TooManyRequestsException", "Too Many Requests"),
             "servicequotas" => Rejection::new("TooManyRequestsException", "Rate exceeded"),
             "dynamodb" if self.name == "TransactWriteItems" => Rejection::new(
                 "TransactionCanceledException",
@@ -242,7 +271,7 @@ impl Operation {
         let message = format!("User: {} is not authorized to perform: {what}", caller.role);
         match self.service {
             "ec2" => Rejection::with_status(403, "UnauthorizedOperation", message),
-            "route53" | "sts" | "cloudformation" | "cloudwatch" | "s3" => {
+            "route53" | "sts" | "cloudformation" | "cloudwatch" | "s3" | "autoscaling" | "rds" => {
                 Rejection::with_status(403, "AccessDenied", message)
             }
             _ => Rejection::new("AccessDeniedException", message),
@@ -262,7 +291,9 @@ impl Operation {
             Input::Ec2(_) => Reply::xml(status, "Response", &json!({ "Errors": error, "RequestID": "sandbox" })),
             Input::Cbor(_) => Reply::cbor(status, &json!({ "__type": code, "message": message })),
             Input::Upload(_) => Reply::xml(status, "Error", &error["Error"]),
-            Input::Route53(_) | Input::Sts | Input::CloudFormation(_) => Reply::xml(status, "ErrorResponse", &error),
+            Input::Route53(_) | Input::Sts | Input::CloudFormation(_) | Input::Query(_) => {
+                Reply::xml(status, "ErrorResponse", &error)
+            }
         }
     }
 }

@@ -1,11 +1,11 @@
-//! The few calls of Service Quotas, CloudTrail, EventBridge, ECS and Step Functions.
+//! The few calls of Service Quotas, CloudTrail, EventBridge, Step Functions, ECS, Lambda, Auto Scaling and RDS.
 
 use serde_json::{Value, json};
 
 use crate::http::{Answer, Rejection};
 use crate::iam::Access;
 use crate::world::World;
-use crate::{Account, sample};
+use crate::{Account, sample, subnet_users};
 
 pub const ACTIONS: &[&str] = &[
     "servicequotas:GetServiceQuota",
@@ -14,6 +14,12 @@ pub const ACTIONS: &[&str] = &[
     "states:DescribeExecution",
     "states:StartExecution",
     "ecs:DescribeClusters",
+    "ecs:ListClusters",
+    "ecs:ListServices",
+    "ecs:DescribeServices",
+    "lambda:ListFunctions",
+    "autoscaling:DescribeAutoScalingGroups",
+    "rds:DescribeDBSubnetGroups",
     "cloudtrail:LookupEvents",
 ];
 
@@ -50,6 +56,12 @@ pub fn perform(world: &mut World, action: &str, body: &Value) -> Answer {
         "servicequotas:GetServiceQuota" => quota(body, world.account.quotas.get(code).copied()),
         "servicequotas:GetAWSDefaultServiceQuota" => quota(body, sample::default_quota(code)),
         "ecs:DescribeClusters" => crate::batch::clusters(world, body),
+        "ecs:ListClusters" => subnet_users::list_clusters(world, body),
+        "ecs:ListServices" => subnet_users::list_services(world, body),
+        "ecs:DescribeServices" => subnet_users::describe_services(world, body),
+        "lambda:ListFunctions" => subnet_users::functions(world, body),
+        "autoscaling:DescribeAutoScalingGroups" => subnet_users::auto_scaling_groups(world, body),
+        "rds:DescribeDBSubnetGroups" => subnet_users::db_subnet_groups(world, body),
         "events:PutEvents" => put_events(world, entries(body)),
         "states:DescribeExecution" => {
             let arn = text(body, "executionArn");

@@ -20,6 +20,7 @@ mod params;
 pub mod resources;
 mod route53;
 pub mod sample;
+mod subnet_users;
 mod throttle;
 mod view;
 mod world;

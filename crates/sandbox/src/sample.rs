@@ -131,7 +131,14 @@ fn add_network(resources: &mut Resources) {
             subnets.iter().map(|subnet| (subnet.to_string(), subnet.replace("subnet", "rtbassoc"))).collect();
         let routes =
             route.into_iter().chain([(cidr, "local")]).map(|(to, by)| (to.to_owned(), by.to_owned())).collect();
-        let table = RouteTable { vpc: VPC.into(), main: id == MAIN_TABLE, associations, routes, tags: named(name) };
+        let table = RouteTable {
+            vpc: VPC.into(),
+            main: id == MAIN_TABLE,
+            associations,
+            routes,
+            tags: named(name),
+            ..RouteTable::default()
+        };
         resources.route_tables.insert(id.into(), table);
     }
 }
@@ -154,7 +161,8 @@ fn add_servers(resources: &mut Resources) {
         };
         resources.interfaces.insert(interface_of(id), interface);
     }
-    let association = Some(Association { id: "eipassoc-0c000000000000001".into(), interface: interface_of(API) });
+    let association =
+        Some(Association { id: "eipassoc-0c000000000000001".into(), interface: interface_of(API), private_ip: None });
     resources.addresses.insert(
         API_ADDRESS.into(),
         Address { ip: API_IP.into(), association, tags: named("api"), ..Address::default() },
@@ -168,7 +176,7 @@ fn add_servers(resources: &mut Resources) {
         r#type: kind.into(),
         ttl: 300,
         values: [value.into()].into(),
-        set_identifier: None,
+        ..RecordSet::default()
     };
     let records = [record("api.example.com.", "A", API_IP), record("docs.example.com.", "CNAME", "pages.example.net.")];
     resources.hosted_zones.insert(

@@ -13,7 +13,7 @@ pub struct Throttle(BTreeMap<String, (f64, Timestamp)>);
 impl Throttle {
     pub fn admits(&mut self, operation: &Operation, now: Timestamp) -> bool {
         let (bucket, burst, refill) = match (operation.service, operation.name.as_str()) {
-            ("route53", _) => ("route53", 5.0, 5.0),
+            ("route53", _) => ("route53", 50.0, 10.0),
             ("cloudformation", name) => (name, 20.0, 10.0),
             ("cloudwatch", name) => (name, 9.0, 9.0),
             ("cloudtrail", name) => (name, 2.0, 2.0),

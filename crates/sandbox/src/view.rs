@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 use std::ops::Deref;
 use std::sync::{Arc, OnceLock};
 
-use crate::resources::{Instance, Resources, Rule, Tags};
+use crate::resources::{Address, Instance, Resources, Rule, Tags};
 
 type Index<T> = OnceLock<BTreeMap<String, T>>;
 
 #[derive(Default)]
 pub struct View {
     pub resources: Arc<Resources>,
-    ips_by_interface: Index<String>,
+    addresses_by_interface: Index<Vec<String>>,
     interfaces_by_instance: Index<Vec<String>>,
     subnets_by_acl: Index<Vec<String>>,
     /// Each with the VPC that it is attached to.
@@ -20,6 +20,8 @@ pub struct View {
     instances: Index<(Option<String>, Instance)>,
     /// Each with its group.
     rules: Index<(String, Rule)>,
+    /// Each a group and a VPC.
+    group_associations: Index<(String, String)>,
 }
 
 impl Deref for View {
@@ -41,17 +43,29 @@ impl View {
         Self { resources: resources.clone(), ..Self::default() }
     }
 
-    pub fn elastic_ip_on(&self, interface: &str) -> Option<&String> {
-        let index = || {
-            let addresses = self.addresses.values();
-            addresses.filter_map(|address| Some((address.interface()?.to_owned(), address.ip.clone()))).collect()
-        };
-        self.ips_by_interface.get_or_init(index).get(interface)
+    pub fn elastic_ips_on(&self, interface: &str) -> impl Iterator<Item = (&String, &Address)> {
+        let index =
+            || grouped(self.addresses.iter().filter_map(|(id, own)| Some((&own.association.as_ref()?.interface, id))));
+        let ids = self.addresses_by_interface.get_or_init(index).get(interface);
+        ids.into_iter().flatten().filter_map(|id| self.addresses.get_key_value(id))
     }
 
+    /// The primary one is first.
     pub fn interfaces_on(&self, instance: &str) -> &[String] {
-        let index = || grouped(self.interfaces.iter().filter_map(|(id, own)| Some((own.instance.as_ref()?, id))));
+        let index = || {
+            let mut interfaces: Vec<_> = self.interfaces.iter().collect();
+            interfaces.sort_by_key(|(_, own)| own.device_index);
+            grouped(interfaces.into_iter().filter_map(|(id, own)| Some((own.instance.as_ref()?, id))))
+        };
         self.interfaces_by_instance.get_or_init(index).get(instance).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn all_group_associations(&self) -> &BTreeMap<String, (String, String)> {
+        self.group_associations.get_or_init(|| {
+            let groups = self.security_groups.iter();
+            let pairs = groups.flat_map(|(id, group)| group.associated_vpcs.iter().map(move |vpc| (id, vpc)));
+            pairs.map(|(id, vpc)| (format!("{id}/{vpc}"), (id.clone(), vpc.clone()))).collect()
+        })
     }
 
     pub fn subnets_under(&self, acl: &str) -> &[String] {

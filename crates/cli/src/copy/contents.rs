@@ -79,6 +79,7 @@ fn endpoint(endpoint: &types::VpcEndpoint) -> Option<(String, Endpoint)> {
         interfaces: endpoint.network_interface_ids().iter().cloned().collect(),
         route_tables: endpoint.route_table_ids().iter().cloned().collect(),
         tags: ec2_tags(endpoint.tags()),
+        ..Endpoint::default()
     };
     Some((owned(endpoint.vpc_endpoint_id())?, copy))
 }
@@ -99,7 +100,7 @@ fn vpn_gateway(gateway: &types::VpnGateway) -> Option<(String, VpnGateway)> {
     let id = owned(gateway.vpn_gateway_id()).filter(|_| !is_going(gateway.state().map(|state| state.as_str())))?;
     let is_attached = |own: &&types::VpcAttachment| own.state().is_some_and(|is| is.as_str().starts_with("attach"));
     let vpc = gateway.vpc_attachments().iter().find(is_attached).and_then(|own| owned(own.vpc_id()));
-    Some((id, VpnGateway { vpc, tags: ec2_tags(gateway.tags()) }))
+    Some((id, VpnGateway { vpc, tags: ec2_tags(gateway.tags()), ..VpnGateway::default() }))
 }
 
 fn egress_only_gateway(gateway: &types::EgressOnlyInternetGateway) -> Option<(String, EgressOnlyGateway)> {

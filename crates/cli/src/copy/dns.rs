@@ -65,7 +65,7 @@ fn record(name: &DnsName, set: &types::ResourceRecordSet) -> Result<Option<Recor
             r#type: kind.as_str().to_owned(),
             ttl: set.ttl().and_then(|ttl| ttl.try_into().ok()).unwrap_or(0),
             values: set.resource_records().iter().map(|record| record.value().to_owned()).collect(),
-            set_identifier: None,
+            ..RecordSet::default()
         })),
         _ => Ok(None),
     }

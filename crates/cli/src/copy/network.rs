@@ -61,7 +61,7 @@ fn subnet(subnet: &types::Subnet) -> Option<(String, Subnet)> {
         cidr: owned(subnet.cidr_block()).unwrap_or_default(),
         free_ips: subnet.available_ip_address_count().map_or(0, i32::unsigned_abs),
         tags: ec2_tags(subnet.tags()),
-        pending_until: None,
+        ..Subnet::default()
     };
     Some((owned(subnet.subnet_id())?, copy))
 }
@@ -78,6 +78,7 @@ fn table(table: &types::RouteTable) -> Option<(String, RouteTable)> {
         associations: table.associations().iter().filter_map(association).collect(),
         routes: table.routes().iter().filter_map(route).collect(),
         tags: ec2_tags(table.tags()),
+        ..RouteTable::default()
     };
     Some((owned(table.route_table_id())?, copy))
 }

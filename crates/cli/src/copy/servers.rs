@@ -45,10 +45,11 @@ fn address(address: &types::Address, region: &str) -> Option<(String, Address)> 
     let association = owned(address.association_id()).zip(owned(address.network_interface_id()));
     let copy = Address {
         ip: owned(address.public_ip())?,
-        association: association.map(|(id, interface)| Association { id, interface }),
+        association: association.map(|(id, interface)| Association { id, interface, private_ip: None }),
         service: owned(address.service_managed().map(|service| service.as_str())),
         border_group: owned(address.network_border_group()).filter(|group| group != region),
         held_until: None,
+        ptr_record: None,
         tags: ec2_tags(address.tags()),
     };
     Some((owned(address.allocation_id())?, copy))
@@ -59,7 +60,7 @@ fn instance(instance: &types::Instance) -> Option<(String, Instance)> {
     let terminated = matches!(state, Some("terminated" | "shutting-down"));
     Some((
         owned(instance.instance_id())?,
-        Instance { pending_until: None, terminated, tags: ec2_tags(instance.tags()) },
+        Instance { pending_until: None, terminated, stopped: false, tags: ec2_tags(instance.tags()) },
     ))
 }
 
@@ -82,6 +83,7 @@ fn interface(interface: &types::NetworkInterface, all: &Resources) -> Option<(St
         groups: interface.groups().iter().filter_map(|group| owned(group.group_id())).collect(),
         gone_at: None,
         tags: ec2_tags(interface.tag_set()),
+        ..Interface::default()
     };
     Some((id, copy))
 }

@@ -5,7 +5,7 @@ use crate::iam::Access;
 use crate::params::Params;
 use crate::resources::{Resources, Tags};
 
-const ID_PARAMETERS: [&str; 9] = [
+const ID_PARAMETERS: [&str; 12] = [
     "AllocationId",
     "InstanceId",
     "NetworkInterfaceId",
@@ -15,7 +15,11 @@ const ID_PARAMETERS: [&str; 9] = [
     "InternetGatewayId",
     "GroupId",
     "NetworkAclId",
+    "VpcEndpointId",
+    "GatewayId",
+    "EgressOnlyInternetGatewayId",
 ];
+const ID_LISTS: [&str; 4] = ["ResourceId", "VpcEndpointId", "AddRouteTableId", "RemoveRouteTableId"];
 
 pub fn accesses(account: &Account, name: &str, params: &Params) -> Vec<Access> {
     let action = format!("ec2:{name}");
@@ -47,8 +51,8 @@ pub fn named_ids<'a>(resources: &'a Resources, name: &str, params: &'a Params) -
         "DeleteNatGateway" => &["NatGatewayId"],
         _ => &ID_PARAMETERS,
     };
-    let mut ids: Vec<&str> =
-        parameters.iter().filter_map(|parameter| params.get(parameter)).chain(params.list("ResourceId")).collect();
+    let mut ids: Vec<&str> = parameters.iter().filter_map(|parameter| params.get(parameter)).collect();
+    ids.extend(ID_LISTS.iter().flat_map(|list| params.list(list)));
     if name == "CreateNatGateway" {
         ids.extend(params.get("SubnetId").and_then(|id| Some(resources.subnets.get(id)?.vpc.as_str())));
     }
@@ -58,7 +62,8 @@ pub fn named_ids<'a>(resources: &'a Resources, name: &str, params: &'a Params) -
             ids.extend(held.flat_map(|held| [id.as_str(), held.interface.as_str()]));
         }
         for (id, table) in &resources.route_tables {
-            let held = table.associations.iter().filter(|(_, held)| *held == association);
+            let held =
+                table.associations.iter().chain(&table.edge_associations).filter(|(_, held)| *held == association);
             ids.extend(held.flat_map(|(subnet, _)| [id.as_str(), subnet.as_str()]));
         }
     }
@@ -70,6 +75,7 @@ fn on_existing(account: &Account, action: &str, id: &str) -> Access {
         "eipalloc" => "elastic-ip",
         "eni" => "network-interface",
         "acl" => "network-acl",
+        "cagw" => "carrier-gateway",
         "eigw" => "egress-only-internet-gateway",
         "igw" => "internet-gateway",
         "pcx" => "vpc-peering-connection",

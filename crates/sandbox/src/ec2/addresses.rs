@@ -4,18 +4,29 @@ use serde_json::json;
 
 use super::{Ec2, done, not_found, tags};
 use crate::http::{Answer, Rejection};
-use crate::resources::{Address, Association, Interface};
+use crate::resources::{Address, Association, Interface, Resources, border_group_of};
 use crate::sample::ADDRESS_QUOTA;
 use crate::world::World;
 
 pub fn allocate(call: &mut Ec2<'_>) -> Answer {
     let tags = tags::at_creation(call, "elastic-ip")?;
+    let account = &call.world.account;
+    let group = call.params.get("NetworkBorderGroup").unwrap_or(&account.region).to_owned();
+    if group != account.region && !account.all_zone_names().iter().any(|zone| border_group_of(zone) == group) {
+        return Err(Rejection::new("InvalidParameterValue", format!("Invalid network border group: {group}")));
+    }
+    let border_group = (group != account.region).then(|| group.clone());
     let used = call.world.resources().addresses.values().filter(|address| address.service.is_none()).count();
     call.check_quota(ADDRESS_QUOTA, used, "AddressLimitExceeded", "addresses")?;
     let ip = call.world.new_ip().ok_or_else(|| Rejection::unsupported("this many addresses"))?;
     let id = call.world.new_id("eipalloc-");
-    call.world.resources_mut().addresses.insert(id.clone(), Address { ip: ip.clone(), tags, ..Address::default() });
-    Ok(json!({ "allocationId": id, "publicIp": ip, "domain": "vpc", "publicIpv4Pool": "amazon" }))
+    call.world
+        .resources_mut()
+        .addresses
+        .insert(id.clone(), Address { ip: ip.clone(), border_group, tags, ..Address::default() });
+    Ok(
+        json!({ "allocationId": id, "publicIp": ip, "domain": "vpc", "publicIpv4Pool": "amazon", "networkBorderGroup": group }),
+    )
 }
 
 fn forbidden() -> Rejection {
@@ -28,42 +39,53 @@ fn is_managed(world: &World, address: &Address) -> bool {
     address.service.is_some() || interface.is_some_and(Interface::is_managed) || address.held_until > Some(world.now())
 }
 
-/// An interface that loses its address gets a new auto-assigned one, never the one that it had.
+/// Whether the address can be used in the subnet: both must be in one network border group.
+pub fn can_serve(world: &World, address: &Address, subnet: &str) -> bool {
+    let group = address.border_group.as_ref().unwrap_or(&world.account.region);
+    world.resources().subnets.get(subnet).is_none_or(|subnet| border_group_of(&subnet.zone) == group)
+}
+
+/// AWS assigns no public IP to an instance that is stopped, has several interfaces, or has another Elastic IP.
+fn gets_auto_ip(all: &Resources, id: &str) -> bool {
+    let is_simple = |instance: &str| {
+        all.interfaces_of(instance).count() == 1 && all.instances.get(instance).is_none_or(|own| !own.stopped)
+    };
+    all.interfaces.get(id).is_some_and(|own| own.auto_assigns && own.instance.as_deref().is_none_or(is_simple))
+        && all.addresses_on(id).next().is_none()
+}
+
+/// An interface that loses its address may get a new auto-assigned one, never the one that it had.
 pub fn take_off(world: &mut World, id: &str) {
     let Some(old) = world.resources_mut().addresses.get_mut(id).and_then(|address| address.association.take()) else {
         return;
     };
     let ip = world.new_ip();
-    if let Some(interface) =
-        world.resources_mut().interfaces.get_mut(&old.interface).filter(|interface| interface.auto_assigns)
-    {
-        interface.auto_public_ip = ip;
+    if old.private_ip.is_none() && gets_auto_ip(world.resources(), &old.interface) {
+        world.resources_mut().interfaces.entry(old.interface).and_modify(|interface| interface.auto_public_ip = ip);
     }
 }
 
-/// Returns the association's id. The address that the interface had stays allocated.
-pub fn put_on(world: &mut World, id: &str, interface: &str) -> String {
+/// Returns the association's id. The address that the private IP had stays allocated.
+pub fn put_on(world: &mut World, id: &str, interface: &str, secondary_ip: Option<&str>) -> String {
     take_off(world, id);
-    if let Some(displaced) = world.resources().address_on(interface).map(|(id, _)| id.clone()) {
+    let displaced = world.resources().addresses_on(interface).find(|(_, own)| own.secondary_ip() == secondary_ip);
+    if let Some(displaced) = displaced.map(|(id, _)| id.clone()) {
         take_off(world, &displaced);
     }
-    let association = Association { id: world.new_id("eipassoc-"), interface: interface.to_owned() };
+    let private_ip = secondary_ip.map(str::to_owned);
+    let association = Association { id: world.new_id("eipassoc-"), interface: interface.to_owned(), private_ip };
     let resources = world.resources_mut();
-    resources.interfaces.entry(interface.to_owned()).and_modify(|interface| interface.auto_public_ip = None);
+    if secondary_ip.is_none() {
+        resources.interfaces.entry(interface.to_owned()).and_modify(|interface| interface.auto_public_ip = None);
+    }
     resources.addresses.entry(id.to_owned()).and_modify(|address| address.association = Some(association.clone()));
     association.id
 }
 
-fn target(call: &mut Ec2<'_>) -> Answer<String> {
+fn target(call: &mut Ec2<'_>) -> Answer<(String, Interface)> {
     if call.params.get("InstanceId").is_none() {
         let (id, interface) = call.find("NetworkInterfaceId", |all| &all.interfaces)?;
-        return match call.params.get("PrivateIpAddress") {
-            _ if interface.is_managed() => Err(forbidden()),
-            Some(ip) if ip != interface.private_ip => {
-                Err(Rejection::new("InvalidParameterValue", format!("{ip} is not an address of {id}")))
-            }
-            _ => Ok(id.to_owned()),
-        };
+        return if interface.is_managed() { Err(forbidden()) } else { Ok((id.to_owned(), interface)) };
     }
     let (id, instance) = call.find("InstanceId", |all| &all.instances)?;
     match call.world.resources().interfaces_of(id).collect::<Vec<_>>()[..] {
@@ -75,7 +97,7 @@ fn target(call: &mut Ec2<'_>) -> Answer<String> {
             "InvalidInstanceID",
             format!("The pending instance '{id}' is not in a valid state for this operation."),
         )),
-        [(interface, _)] => Ok(interface.clone()),
+        [(id, interface)] => Ok((id.clone(), interface.clone())),
         _ => Err(Rejection::new(
             "InvalidInstanceID",
             format!("There are multiple interfaces attached to instance '{id}'."),
@@ -85,12 +107,18 @@ fn target(call: &mut Ec2<'_>) -> Answer<String> {
 
 pub fn associate(call: &mut Ec2<'_>) -> Answer {
     let (id, address) = call.find("AllocationId", |all| &all.addresses)?;
-    let interface = target(call)?;
+    let (interface, own) = target(call)?;
+    let secondary_ip = call.params.get("PrivateIpAddress").filter(|ip| *ip != own.private_ip);
+    if let Some(ip) = secondary_ip.filter(|ip| !own.secondary_ips.contains(*ip)) {
+        return Err(Rejection::new("InvalidParameterValue", format!("{ip} is not an address of {interface}")));
+    } else if !can_serve(call.world, &address, &own.subnet) {
+        return Err(Rejection::new("OperationNotPermitted", "Cannot associate addresses across network border groups"));
+    }
     if call.world.resources().vpc_of_interface(&interface).is_none_or(|(_, vpc)| vpc.internet_gateway.is_none()) {
         return Err(Rejection::new("Gateway.NotAttached", "The network is not attached to any internet gateway"));
     }
     let association = match &address.association {
-        Some(current) if current.interface == interface => current.id.clone(),
+        Some(current) if current.interface == interface && address.secondary_ip() == secondary_ip => current.id.clone(),
         _ if is_managed(call.world, &address) => return Err(forbidden()),
         Some(current) if call.params.get("AllowReassociation") == Some("false") => {
             return Err(Rejection::new(
@@ -98,7 +126,7 @@ pub fn associate(call: &mut Ec2<'_>) -> Answer {
                 format!("resource {id} is already associated with associate-id {}", current.id),
             ));
         }
-        _ => put_on(call.world, id, &interface),
+        _ => put_on(call.world, id, &interface, secondary_ip),
     };
     Ok(json!({ "return": true, "associationId": association }))
 }
@@ -112,6 +140,14 @@ pub fn disassociate(call: &mut Ec2<'_>) -> Answer {
     if is_managed(call.world, address) {
         return Err(forbidden());
     }
+    let interface = address.interface().unwrap_or_default();
+    if resources.interfaces.get(interface).is_some_and(|own| own.dual_stack_dns_name)
+        && address.secondary_ip().is_none()
+        && resources.addresses_on(interface).count() == 1
+    {
+        let message = format!("{interface} has a dual-stack public DNS name, and needs its last public IPv4 address");
+        return Err(Rejection::new("OperationNotPermitted", message));
+    }
     take_off(call.world, id);
     Ok(done())
 }
@@ -119,9 +155,15 @@ pub fn disassociate(call: &mut Ec2<'_>) -> Answer {
 pub fn release(call: &mut Ec2<'_>) -> Answer {
     let (id, address) = call.find("AllocationId", |all| &all.addresses)?;
     let vpc = address.interface().and_then(|interface| call.world.resources().vpc_of_interface(interface));
+    let region = call.world.account.region.as_str();
     if is_managed(call.world, &address) {
         return Err(forbidden());
-    } else if address.border_group.as_deref().is_some_and(|group| call.params.get("NetworkBorderGroup") != Some(group))
+    } else if address.ptr_record.is_some() {
+        let message =
+            format!("The address with allocation id [{id}] cannot be released because it is locked to your account.");
+        return Err(Rejection::new("InvalidAddress.Locked", message));
+    } else if address.border_group.as_deref().unwrap_or(region)
+        != call.params.get("NetworkBorderGroup").unwrap_or(region)
     {
         return Err(Rejection::new(
             "InvalidAddress.NotFound",

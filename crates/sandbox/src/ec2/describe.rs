@@ -35,6 +35,7 @@ pub fn addresses(call: &mut Ec2<'_>) -> Answer {
             ("network-interface-id", |_, address| address.interface().into_iter().collect()),
             ("domain", |_, _| vec!["vpc"]),
         ],
+        reply_filters: &[("association-id", "associationId"), ("private-ip-address", "privateIpAddress")],
     }
     .all(call)?;
     let ips = call.params.list("PublicIp");
@@ -43,11 +44,33 @@ pub fn addresses(call: &mut Ec2<'_>) -> Answer {
     }
     items.retain(|(_, item)| ips.is_empty() || ips.iter().any(|ip| item["publicIp"] == *ip));
     for (id, item) in &mut items {
+        if item["networkBorderGroup"].is_null() {
+            item["networkBorderGroup"] = json!(call.world.account.region);
+        }
         if call.world.is_fresh(id) && call.world.random.bool() {
             item["publicIp"] = Value::Null;
         }
     }
     Ok(json!({ "addressesSet": set(items.into_iter().map(|(_, item)| item)) }))
+}
+
+pub fn addresses_attribute(call: &mut Ec2<'_>) -> Answer {
+    let has_names = match call.params.get("Attribute") {
+        Some("domain-name") => true,
+        Some(other) => return Err(Rejection::new("InvalidParameterValue", format!("Invalid attribute: {other}"))),
+        None => false,
+    };
+    let (mut items, token) = Listing {
+        kind: |all| &all.addresses,
+        shape: |_, id, own, _| json!({ "allocationId": id, "publicIp": own.ip, "ptrRecord": own.ptr_record }),
+        tags: |_| &NO_TAGS,
+        by_id: ("AllocationId", None),
+        filters: &[],
+        reply_filters: &[],
+    }
+    .page_items(call, 1000)?;
+    items.iter_mut().filter(|_| !has_names).for_each(|item| item["ptrRecord"] = Value::Null);
+    Ok(json!({ "addressSet": set(items), "nextToken": token }))
 }
 
 pub fn nat_gateways(call: &mut Ec2<'_>) -> Answer {
@@ -61,6 +84,7 @@ pub fn nat_gateways(call: &mut Ec2<'_>) -> Answer {
             ("subnet-id", |_, gateway| vec![&gateway.subnet]),
             ("state", |_, gateway| vec![gateway.state.into()]),
         ],
+        reply_filters: &[],
     }
     .page(call, "natGatewaySet", 1000)
 }
@@ -75,6 +99,16 @@ pub fn route_tables(call: &mut Ec2<'_>) -> Answer {
             ("vpc-id", |_, table| vec![&table.vpc]),
             ("association.subnet-id", |_, table| table.associations.keys().map(String::as_str).collect()),
             ("association.main", |_, table| vec![if table.main { "true" } else { "false" }]),
+        ],
+        reply_filters: &[
+            ("association.gateway-id", "associationSet.item.gatewayId"),
+            ("association.route-table-association-id", "associationSet.item.routeTableAssociationId"),
+            ("route.destination-cidr-block", "routeSet.item.destinationCidrBlock"),
+            ("route.gateway-id", "routeSet.item.gatewayId"),
+            ("route.nat-gateway-id", "routeSet.item.natGatewayId"),
+            ("route.origin", "routeSet.item.origin"),
+            ("route.state", "routeSet.item.state"),
+            ("owner-id", "ownerId"),
         ],
     }
     .page(call, "routeTableSet", 100)
@@ -91,6 +125,7 @@ pub fn subnets(call: &mut Ec2<'_>) -> Answer {
             ("availability-zone", |_, subnet| vec![&subnet.zone]),
             ("cidr-block", |_, subnet| vec![&subnet.cidr]),
         ],
+        reply_filters: &[("owner-id", "ownerId")],
     }
     .page(call, "subnetSet", 1000)
 }
@@ -102,6 +137,7 @@ pub fn vpcs(call: &mut Ec2<'_>) -> Answer {
         tags: |vpc| &vpc.tags,
         by_id: ("VpcId", Some("vpc-id")),
         filters: &[("cidr", |_, vpc| vec![&vpc.cidr])],
+        reply_filters: &[("owner-id", "ownerId")],
     }
     .page(call, "vpcSet", 1000)
 }
@@ -113,6 +149,7 @@ pub fn internet_gateways(call: &mut Ec2<'_>) -> Answer {
         tags: |(_, tags)| tags,
         by_id: ("InternetGatewayId", Some("internet-gateway-id")),
         filters: &[("attachment.vpc-id", |_, (vpc, _)| any(vpc.as_ref()))],
+        reply_filters: &[],
     }
     .page(call, "internetGatewaySet", 1000)
 }
@@ -127,6 +164,13 @@ pub fn interfaces(call: &mut Ec2<'_>) -> Answer {
             ("vpc-id", |all, interface| vpc_of(all, Some(interface))),
             ("subnet-id", |_, interface| vec![&interface.subnet]),
             ("group-id", |_, interface| interface.groups.iter().map(String::as_str).collect()),
+        ],
+        reply_filters: &[
+            ("addresses.association.public-ip", "privateIpAddressesSet.item.association.publicIp"),
+            ("association.public-ip", "association.publicIp"),
+            ("attachment.instance-id", "attachment.instanceId"),
+            ("interface-type", "interfaceType"),
+            ("owner-id", "ownerId"),
         ],
     }
     .page_items(call, 1000)?;
@@ -146,6 +190,7 @@ pub fn instances(call: &mut Ec2<'_>) -> Answer {
             ("vpc-id", |all, (primary, _)| vpc_of(all, primary.as_ref().and_then(|id| all.interfaces.get(id)))),
             ("instance-state-name", |_, (_, instance)| vec![instance.state()]),
         ],
+        reply_filters: &[("subnet-id", "subnetId")],
     }
     .page_items(call, 1000)?;
     let owner = &call.world.account.id;
@@ -160,6 +205,7 @@ pub fn security_groups(call: &mut Ec2<'_>) -> Answer {
         tags: |group| &group.tags,
         by_id: ("GroupId", Some("group-id")),
         filters: &[("vpc-id", |_, group| vec![&group.vpc]), ("group-name", |_, group| vec![&group.name])],
+        reply_filters: &[("owner-id", "ownerId")],
     }
     .page(call, "securityGroupInfo", 1000)
 }
@@ -171,6 +217,7 @@ pub fn security_group_rules(call: &mut Ec2<'_>) -> Answer {
         tags: |_| &NO_TAGS,
         by_id: ("SecurityGroupRuleId", Some("security-group-rule-id")),
         filters: &[("group-id", |_, (group, _)| vec![group])],
+        reply_filters: &[],
     }
     .page(call, "securityGroupRuleSet", 1000)
 }
@@ -182,6 +229,7 @@ pub fn network_acls(call: &mut Ec2<'_>) -> Answer {
         tags: |acl| &acl.tags,
         by_id: ("NetworkAclId", Some("network-acl-id")),
         filters: &[("vpc-id", |_, acl| vec![&acl.vpc])],
+        reply_filters: &[],
     }
     .page(call, "networkAclSet", 1000)
 }
@@ -193,6 +241,11 @@ pub fn endpoints(call: &mut Ec2<'_>) -> Answer {
         tags: |endpoint| &endpoint.tags,
         by_id: ("VpcEndpointId", Some("vpc-endpoint-id")),
         filters: &[("vpc-id", |_, endpoint| vec![&endpoint.vpc])],
+        reply_filters: &[
+            ("service-name", "serviceName"),
+            ("vpc-endpoint-state", "state"),
+            ("vpc-endpoint-type", "vpcEndpointType"),
+        ],
     }
     .page(call, "vpcEndpointSet", 1000)
 }
@@ -208,6 +261,7 @@ pub fn peerings(call: &mut Ec2<'_>) -> Answer {
             ("accepter-vpc-info.vpc-id", |_, peering| vec![&peering.accepter]),
             ("status-code", |_, peering| vec![peering.status.into()]),
         ],
+        reply_filters: &[],
     }
     .page(call, "vpcPeeringConnectionSet", 1000)
 }
@@ -223,6 +277,7 @@ pub fn vpn_gateways(call: &mut Ec2<'_>) -> Answer {
             ("attachment.vpc-id", |_, gateway| any(gateway.vpc.as_ref())),
             ("attachment.state", |_, gateway| gateway.vpc.iter().map(|_| "attached").collect()),
         ],
+        reply_filters: &[],
     }
     .all(call)?;
     Ok(json!({ "vpnGatewaySet": set(items.into_iter().map(|(_, item)| item)) }))
@@ -235,13 +290,52 @@ pub fn egress_only_gateways(call: &mut Ec2<'_>) -> Answer {
         tags: |gateway| &gateway.tags,
         by_id: ("EgressOnlyInternetGatewayId", None),
         filters: &[],
+        reply_filters: &[],
     }
     .page(call, "egressOnlyInternetGatewaySet", 255)
 }
 
+pub fn carrier_gateways(call: &mut Ec2<'_>) -> Answer {
+    Listing {
+        kind: |all| &all.carrier_gateways,
+        shape: shapes::carrier_gateway,
+        tags: |gateway| &gateway.tags,
+        by_id: ("CarrierGatewayId", Some("carrier-gateway-id")),
+        filters: &[("vpc-id", |_, gateway| vec![&gateway.vpc])],
+        reply_filters: &[("state", "state"), ("owner-id", "ownerId")],
+    }
+    .page(call, "carrierGatewaySet", 1000)
+}
+
+pub fn local_gateway_associations(call: &mut Ec2<'_>) -> Answer {
+    Listing {
+        kind: |all| &all.local_gateway_associations,
+        shape: shapes::local_gateway_association,
+        tags: |association| &association.tags,
+        by_id: ("LocalGatewayRouteTableVpcAssociationId", Some("local-gateway-route-table-vpc-association-id")),
+        filters: &[("vpc-id", |_, association| vec![&association.vpc])],
+        reply_filters: &[("state", "state"), ("owner-id", "ownerId")],
+    }
+    .page(call, "localGatewayRouteTableVpcAssociationSet", 1000)
+}
+
+pub fn group_associations(call: &mut Ec2<'_>) -> Answer {
+    Listing {
+        kind: View::all_group_associations,
+        shape: shapes::group_association,
+        tags: |_| &NO_TAGS,
+        // They have no ids.
+        by_id: ("", None),
+        filters: &[("group-id", |_, (group, _)| vec![group]), ("vpc-id", |_, (_, vpc)| vec![vpc])],
+        reply_filters: &[("state", "state"), ("group-owner-id", "groupOwnerId"), ("vpc-owner-id", "vpcOwnerId")],
+    }
+    .page(call, "securityGroupVpcAssociationSet", 1000)
+}
+
 pub fn availability_zones(call: &mut Ec2<'_>) -> Answer {
     let region = &call.world.account.region;
-    let mut zones: Vec<Value> = call.world.account.zone_names().iter().map(|zone| shapes::zone(region, zone)).collect();
+    let mut zones: Vec<Value> =
+        call.world.account.all_zone_names().iter().map(|zone| shapes::zone(region, zone)).collect();
     let named = call.params.list("ZoneName");
     if let Some(name) = named.iter().find(|name| !zones.iter().any(|zone| zone["zoneName"] == **name)) {
         return Err(Rejection::new("InvalidParameterValue", format!("Invalid availability zone: [{name}]")));
@@ -250,6 +344,7 @@ pub fn availability_zones(call: &mut Ec2<'_>) -> Answer {
         let field = match name {
             "zone-name" => "zoneName",
             "zone-type" => "zoneType",
+            "group-name" => "groupName",
             "state" => "zoneState",
             "region-name" => "regionName",
             "opt-in-status" => "optInStatus",

@@ -14,6 +14,7 @@ pub fn delete_group(call: &mut Ec2<'_>) -> Answer {
         let message = format!("the specified group: \"{id}\" name: \"default\" cannot be deleted by a user");
         return Err(Rejection::new("CannotDelete", message));
     } else if all.interfaces.values().any(|interface| interface.groups.contains(id))
+        || !group.associated_vpcs.is_empty()
         || all.security_groups.iter().any(|(other_id, other)| other_id != id && names_it(other))
     {
         return Err(Rejection::new("DependencyViolation", format!("resource {id} has a dependent object")));

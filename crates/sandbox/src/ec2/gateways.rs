@@ -5,7 +5,7 @@ use serde_json::json;
 use super::{Ec2, addresses, not_found, shapes, tags};
 use crate::Trouble;
 use crate::conditions::delay;
-use crate::http::Answer;
+use crate::http::{Answer, Rejection};
 use crate::resources::{GatewayState, Interface, NatGateway};
 use crate::sample::GATEWAY_QUOTA;
 use crate::view::View;
@@ -14,7 +14,11 @@ use crate::world::World;
 pub fn create(call: &mut Ec2<'_>) -> Answer {
     let tags = tags::at_creation(call, "natgateway")?;
     let (subnet_id, subnet) = call.find("SubnetId", |all| &all.subnets)?;
-    let address_id = call.params.required("AllocationId")?;
+    let is_private = call.params.get("ConnectivityType") == Some("private");
+    if is_private && call.params.get("AllocationId").is_some() {
+        return Err(Rejection::new("InvalidParameterCombination", "A private NAT gateway takes no AllocationId."));
+    }
+    let address_id = if is_private { "" } else { call.params.required("AllocationId")? };
     let resources = call.world.account.resources.clone();
     let is_in_zone =
         |gateway: &&NatGateway| resources.subnets.get(&gateway.subnet).is_some_and(|home| home.zone == subnet.zone);
@@ -24,8 +28,10 @@ pub fn create(call: &mut Ec2<'_>) -> Answer {
     let world = &mut *call.world;
     let failure = match resources.addresses.get(address_id).filter(|_| world.knows(address_id)) {
         _ if call.trouble == Some(Trouble::FailLater) => Some("InternalError"),
+        _ if is_private => (subnet.free_ips == 0).then_some("InsufficientFreeAddressesInSubnet"),
         None if world.random.bool() => return Err(not_found(address_id)),
         None => Some("InvalidAllocationID.NotFound"),
+        Some(address) if !addresses::can_serve(world, address, subnet_id) => Some("InvalidAllocationID.NotFound"),
         Some(address) if address.association.is_some() || address.held_until > Some(world.now()) => {
             Some("Resource.AlreadyAssociated")
         }
@@ -45,7 +51,9 @@ pub fn create(call: &mut Ec2<'_>) -> Answer {
             ..Interface::default()
         };
         world.resources_mut().interfaces.insert(interface.clone(), own);
-        addresses::put_on(world, address_id, &interface);
+        if !is_private {
+            addresses::put_on(world, address_id, &interface, None);
+        }
     }
     let gateway = NatGateway {
         vpc: subnet.vpc,
@@ -97,10 +105,11 @@ pub fn mature(world: &mut World) {
             && let Some(interface) = resources.interfaces.get_mut(&gateway.interface)
         {
             interface.gone_at = held_until;
-            resources
-                .addresses
-                .entry(gateway.address.clone())
-                .and_modify(|address| (address.association, address.held_until) = (None, held_until));
+            for (address_id, address) in &mut resources.addresses {
+                if *address_id == gateway.address || address.interface() == Some(&gateway.interface) {
+                    (address.association, address.held_until) = (None, held_until);
+                }
+            }
         }
     }
 }

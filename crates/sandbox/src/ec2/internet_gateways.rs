@@ -74,6 +74,15 @@ pub fn delete(call: &mut Ec2<'_>) -> Answer {
     if is_attached {
         return Err(has_dependencies("internetGateway", id));
     }
-    call.world.resources_mut().internet_gateways.remove(id);
+    let all = call.world.resources_mut();
+    all.internet_gateways.remove(id);
+    all.route_tables.values_mut().for_each(|table| drop(table.edge_associations.remove(id)));
     Ok(done())
+}
+
+/// Routes to it stay, as blackholes.
+pub fn delete_egress_only(call: &mut Ec2<'_>) -> Answer {
+    let (id, _) = call.find("EgressOnlyInternetGatewayId", |all| &all.egress_only_gateways)?;
+    call.world.resources_mut().egress_only_gateways.remove(id);
+    Ok(json!({ "returnCode": true }))
 }

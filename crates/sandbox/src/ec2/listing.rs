@@ -26,6 +26,20 @@ pub struct Listing<'a, T> {
     /// The parameter that asks for particular ids, which must then exist, and the filter that does.
     pub by_id: (&'a str, Option<&'a str>),
     pub filters: &'a [(&'a str, Field<T>)],
+    /// More filters, each with the path of the field that it tests in the reply. These are slower.
+    pub reply_filters: &'a [(&'a str, &'static str)],
+}
+
+/// The values at a path such as `routeSet.item.state`, through any lists on the way.
+fn values_at(value: &Value, path: &str) -> Vec<String> {
+    let (field, rest) = path.split_once('.').unwrap_or((path, ""));
+    match value {
+        Value::Null => Vec::new(),
+        Value::Array(items) => items.iter().flat_map(|item| values_at(item, path)).collect(),
+        _ if !path.is_empty() => values_at(&value[field], rest),
+        Value::String(text) => vec![text.clone()],
+        other => vec![other.to_string()],
+    }
 }
 
 enum Subject<'a, T> {
@@ -33,6 +47,7 @@ enum Subject<'a, T> {
     Tag(&'a str),
     TagKey,
     Field(Field<T>),
+    Reply(&'static str),
 }
 
 struct Filter<'a, T> {
@@ -52,7 +67,13 @@ impl<T> Filter<'_, T> {
             Subject::Tag(key) => tags.get(key).is_some_and(|value| self.wants(value)),
             Subject::TagKey => tags.keys().any(|key| self.wants(key)),
             Subject::Field(field) => field(view, resource).iter().any(|value| self.wants(value)),
+            Subject::Reply(_) => true,
         }
+    }
+
+    fn passes_reply(&self, reply: &Value) -> bool {
+        let Subject::Reply(path) = self.subject else { return true };
+        values_at(reply, path).iter().any(|value| self.wants(value))
     }
 }
 
@@ -63,7 +84,10 @@ impl<T> Listing<'_, T> {
             (_, Some((_, field))) => Subject::Field(*field),
             _ if name == "tag-key" => Subject::TagKey,
             _ if self.by_id.1 == Some(name) => Subject::Id,
-            _ => return Err(Rejection::new("InvalidParameterValue", format!("The filter '{name}' is invalid"))),
+            _ => match self.reply_filters.iter().find(|(known, _)| *known == name) {
+                Some((_, path)) => Subject::Reply(path),
+                None => return Err(Rejection::new("InvalidParameterValue", format!("The filter '{name}' is invalid"))),
+            },
         };
         if values.len() > 200 {
             let message = "The maximum number of filter values specified on a single call is 200";
@@ -89,7 +113,8 @@ impl<T> Listing<'_, T> {
             let Some(resource) = is_asked_for.then(|| (self.kind)(&view).get(id)).flatten() else { continue };
             absent.remove(id.as_str());
             if filters.iter().all(|filter| filter.passes(&view, id, resource, (self.tags)(resource))) {
-                items.push((id.clone(), (self.shape)(&view, id, resource, &call.world.account.id)));
+                let reply = (self.shape)(&view, id, resource, &call.world.account.id);
+                items.extend(filters.iter().all(|filter| filter.passes_reply(&reply)).then(|| (id.clone(), reply)));
             }
         }
         absent.first().map_or(Ok(items), |id| Err(not_found(id)))

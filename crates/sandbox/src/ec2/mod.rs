@@ -4,10 +4,12 @@ mod access;
 mod addresses;
 mod calls;
 mod describe;
+mod endpoints;
 mod firewalls;
 mod gateways;
 mod internet_gateways;
 mod listing;
+mod route_tables;
 mod routes;
 mod shapes;
 mod subnets;
@@ -35,7 +37,7 @@ pub struct Ec2<'a> {
 pub fn perform(world: &mut World, name: &str, params: &Params, trouble: Option<Trouble>) -> Answer {
     let (_, handler, known) =
         CALLS.iter().find(|(known, ..)| *known == name).ok_or_else(|| Rejection::unsupported(format!("ec2:{name}")))?;
-    params.only(&[known, "DryRun"])?;
+    params.only(&[known, "DryRun", if matches!(name, "CreateRoute" | "ReplaceRoute") { calls::ROUTE } else { "" }])?;
     // Each account has its own tags on what is shared.
     if !name.starts_with("Describe") && !name.ends_with("Tags") {
         let all = world.resources();
@@ -89,6 +91,7 @@ pub fn next_due(all: &Resources) -> Option<Timestamp> {
         .chain(all.vpcs.values().filter_map(|vpc| vpc.pending_until))
         .chain(all.subnets.values().filter_map(|subnet| subnet.pending_until))
         .chain(all.interfaces.values().filter_map(|interface| interface.gone_at))
+        .chain(all.endpoints.values().filter_map(|endpoint| endpoint.gone_at))
         .min()
 }
 
@@ -107,6 +110,7 @@ pub fn mature(world: &mut World) {
         let held = all.addresses.values_mut().filter(|address| address.interface() == Some(&id));
         held.for_each(|address| address.association = None);
     }
+    all.endpoints.retain(|_, endpoint| endpoint.gone_at.is_none_or(|gone| gone > now));
     gateways::mature(world);
 }
 
@@ -122,6 +126,7 @@ fn not_found(id: &str) -> Rejection {
         Some("i") => "InvalidInstanceID.NotFound",
         Some("igw") => "InvalidInternetGatewayID.NotFound",
         Some("acl") => "InvalidNetworkAclID.NotFound",
+        Some("cagw") => "InvalidCarrierGatewayID.NotFound",
         Some("eigw") => "InvalidEgressOnlyInternetGatewayId.NotFound",
         Some("pcx") => "InvalidVpcPeeringConnectionID.NotFound",
         Some("sg") => "InvalidGroup.NotFound",

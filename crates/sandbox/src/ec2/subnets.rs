@@ -6,16 +6,19 @@ use serde_json::json;
 use super::{Ec2, done, has_dependencies, shapes, tags, vpcs};
 use crate::conditions::delay;
 use crate::http::{Answer, Rejection};
-use crate::resources::Subnet;
+use crate::resources::{Subnet, border_group_of};
 use crate::sample::SUBNET_QUOTA;
 
 /// AWS keeps the first four and the last.
 const RESERVED_IPS: u32 = 5;
 
 fn zone(call: &mut Ec2<'_>) -> Answer<String> {
-    let mut zones = call.world.account.zone_names();
+    let mut zones = call.world.account.all_zone_names();
     match call.params.get("AvailabilityZone") {
-        None => Ok(zones.swap_remove(call.world.random.usize(..zones.len()))),
+        None => {
+            zones.retain(|zone| border_group_of(zone) == call.world.account.region);
+            call.world.random.choice(zones).ok_or_else(|| Rejection::unsupported("a region without zones"))
+        }
         Some(zone) if zones.iter().any(|known| known == zone) => Ok(zone.to_owned()),
         Some(zone) => Err(Rejection::new(
             "InvalidParameterValue",
@@ -31,7 +34,7 @@ fn zone(call: &mut Ec2<'_>) -> Answer<String> {
 pub fn create(call: &mut Ec2<'_>) -> Answer {
     let (tags, range) = (tags::at_creation(call, "subnet")?, vpcs::range(call, "InvalidSubnet.Range")?);
     let ((vpc_id, vpc), zone) = (call.find("VpcId", |all| &all.vpcs)?, zone(call)?);
-    if !vpc.cidr.parse().is_ok_and(|whole: Ipv4Net| whole.contains(&range)) {
+    if !vpc.ranges().any(|whole| whole.parse().is_ok_and(|whole: Ipv4Net| whole.contains(&range))) {
         return Err(Rejection::new("InvalidSubnet.Range", format!("The CIDR '{range}' is invalid.")));
     }
     let siblings = || call.world.resources().subnets.values().filter(|subnet| subnet.vpc == vpc_id);
@@ -48,6 +51,7 @@ pub fn create(call: &mut Ec2<'_>) -> Answer {
         free_ips: (1 << (32 - range.prefix_len())) - RESERVED_IPS,
         tags,
         pending_until: Some(call.world.later(delay::NETWORK_CREATION)),
+        ..Subnet::default()
     };
     let id = call.world.new_id("subnet-");
     let answer = json!({ "subnet": shapes::subnet(call.world.resources(), &id, &subnet, &call.world.account.id) });

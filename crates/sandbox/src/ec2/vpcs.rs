@@ -62,13 +62,20 @@ fn add_defaults(world: &mut World, vpc: &str, cidr: &str) {
 fn has_parts(all: &Resources, id: &str) -> bool {
     all.subnets.values().any(|subnet| subnet.vpc == id)
         || all.route_tables.values().any(|table| table.vpc == id && !table.main)
-        || all.security_groups.values().any(|group| group.vpc == id && !group.is_default())
+        || all.security_groups.values().any(|group| group.vpc == id && (!group.is_default() || group.owner.is_some()))
         || all.network_acls.values().any(|acl| acl.vpc == id && !acl.is_default)
         || all.endpoints.values().any(|endpoint| endpoint.vpc == id)
         || all.vpn_gateways.values().any(|gateway| gateway.vpc.as_deref() == Some(id))
         || all.egress_only_gateways.values().any(|gateway| gateway.vpc == id)
-        || (all.peerings.values()).any(|peering| {
-            peering.status == PeeringStatus::Active && (peering.requester == id || peering.accepter == id)
+        || all.carrier_gateways.values().any(|gateway| gateway.vpc == id)
+        || all.local_gateway_associations.values().any(|association| association.vpc == id)
+        || all.security_groups.values().any(|group| group.associated_vpcs.contains(id))
+        || all.nat_gateways.values().any(|gateway| gateway.vpc == id && !gateway.is_gone())
+        || all.peerings.values().any(|peering| match peering.status {
+            PeeringStatus::Active => peering.requester == id || peering.accepter == id,
+            // A request from another account has to be rejected first.
+            PeeringStatus::PendingAcceptance => peering.accepter == id && !all.vpcs.contains_key(&peering.requester),
+            _ => false,
         })
 }
 
@@ -82,6 +89,11 @@ pub fn delete(call: &mut Ec2<'_>) -> Answer {
     all.route_tables.retain(|_, table| table.vpc != id);
     all.security_groups.retain(|_, group| group.vpc != id);
     all.network_acls.retain(|_, acl| acl.vpc != id);
+    for peering in all.peerings.values_mut().filter(|peering| peering.requester == id) {
+        if peering.status == PeeringStatus::PendingAcceptance {
+            peering.status = PeeringStatus::Deleted;
+        }
+    }
     Ok(done())
 }
 

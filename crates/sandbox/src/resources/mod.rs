@@ -1,13 +1,18 @@
 //! The resources of an account, by id. They are stored, so a field may be added but never changed.
 
+mod dns;
 mod network;
+mod routing;
+mod servers;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
-use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+pub use self::dns::*;
 pub use self::network::*;
+pub use self::routing::*;
+pub use self::servers::*;
 pub use crate::batch::resources as batch;
 pub use crate::cloudformation::resources as stacks;
 
@@ -51,6 +56,13 @@ pub struct Resources {
     /// Deleted ones stay, as `DELETE_COMPLETE`.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub stacks: BTreeMap<String, stacks::Stack>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub carrier_gateways: BTreeMap<String, VpcPart>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub local_gateway_associations: BTreeMap<String, VpcPart>,
+    /// By name: see [`SubnetUser::name`].
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub subnet_users: BTreeMap<String, SubnetUser>,
 }
 
 /// The tags of `$id`, in whichever of EC2's maps has it.
@@ -71,6 +83,8 @@ macro_rules! find_tags {
             .or_else(|| Some($($borrow)+ $all.peerings.$get($id)?.tags))
             .or_else(|| Some($($borrow)+ $all.vpn_gateways.$get($id)?.tags))
             .or_else(|| Some($($borrow)+ $all.egress_only_gateways.$get($id)?.tags))
+            .or_else(|| Some($($borrow)+ $all.carrier_gateways.$get($id)?.tags))
+            .or_else(|| Some($($borrow)+ $all.local_gateway_associations.$get($id)?.tags))
     };
 }
 
@@ -110,6 +124,8 @@ impl Resources {
             .or_else(|| Some(&self.network_acls.get(id)?.vpc))
             .or_else(|| Some(&self.endpoints.get(id)?.vpc))
             .or_else(|| Some(&self.egress_only_gateways.get(id)?.vpc))
+            .or_else(|| Some(&self.carrier_gateways.get(id)?.vpc))
+            .or_else(|| Some(&self.local_gateway_associations.get(id)?.vpc))
             .or_else(|| self.vpn_gateways.get(id)?.vpc.as_ref())
             .or_else(|| Some(self.vpc_of_interface(id)?.0))
             .or_else(|| self.attached_to(id))
@@ -117,6 +133,10 @@ impl Resources {
 
     /// The other account that owns a resource. In a shared VPC, interfaces and added groups are this account's.
     pub fn sharer_of(&self, id: &str) -> Option<&String> {
+        let participant = self.interfaces.get(id).and_then(|interface| interface.owner.as_ref());
+        if let Some(owner) = participant.or_else(|| self.security_groups.get(id)?.owner.as_ref()) {
+            return Some(owner);
+        }
         let owner = self.vpcs.get(self.vpc_of(id)?)?.owner.as_ref()?;
         let is_ours =
             self.interfaces.contains_key(id) || self.security_groups.get(id).is_some_and(|group| !group.is_default());
@@ -144,8 +164,13 @@ impl Resources {
         self.vpcs.get_key_value(&self.subnets.get(&self.interfaces.get(interface)?.subnet)?.vpc)
     }
 
+    /// The address on an interface's primary private IP.
     pub fn address_on(&self, interface: &str) -> Option<(&String, &Address)> {
-        self.addresses.iter().find(|(_, address)| address.interface() == Some(interface))
+        self.addresses_on(interface).find(|(_, address)| address.secondary_ip().is_none())
+    }
+
+    pub fn addresses_on(&self, interface: &str) -> impl Iterator<Item = (&String, &Address)> {
+        self.addresses.iter().filter(move |(_, address)| address.interface() == Some(interface))
     }
 
     pub fn interfaces_of<'a>(&'a self, instance: &'a str) -> impl Iterator<Item = (&'a String, &'a Interface)> {
@@ -158,147 +183,4 @@ impl Resources {
         let gateway = self.nat_gateways.iter().find(|(_, gateway)| gateway.interface == id).map(|(id, _)| id.as_str());
         gateway.or_else(|| self.interfaces.get(id)?.instance.as_deref()).or(Some(id))
     }
-
-    pub fn is_blackhole(&self, target: &str) -> bool {
-        target.starts_with("nat-") && self.nat_gateways.get(target).is_none_or(NatGateway::is_gone)
-    }
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct RouteTable {
-    pub vpc: String,
-    pub main: bool,
-    /// Association ids by subnet.
-    pub associations: BTreeMap<String, String>,
-    /// Targets by destination.
-    pub routes: BTreeMap<String, String>,
-    pub tags: Tags,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, strum::IntoStaticStr)]
-#[serde(rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase")]
-pub enum GatewayState {
-    Pending,
-    Available,
-    Failed,
-    Deleting,
-    Deleted,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct NatGateway {
-    pub vpc: String,
-    pub subnet: String,
-    pub address: String,
-    pub interface: String,
-    pub state: GatewayState,
-    /// When it leaves this state by itself.
-    pub until: Option<Timestamp>,
-    /// The code with which it has failed, or is going to.
-    pub failure: Option<String>,
-    pub tags: Tags,
-}
-
-impl NatGateway {
-    /// Whether it is only still listed.
-    pub fn is_gone(&self) -> bool {
-        matches!(self.state, GatewayState::Failed | GatewayState::Deleted)
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Association {
-    pub id: String,
-    pub interface: String,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Address {
-    pub ip: String,
-    pub association: Option<Association>,
-    /// The AWS service that owns it, such as `alb`.
-    pub service: Option<String>,
-    /// Set for an address in a Local Zone.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub border_group: Option<String>,
-    /// Until when a deleted gateway keeps it from being released or used again.
-    pub held_until: Option<Timestamp>,
-    pub tags: Tags,
-}
-
-impl Address {
-    pub fn interface(&self) -> Option<&str> {
-        self.association.as_ref().map(|association| association.interface.as_str())
-    }
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Instance {
-    pub pending_until: Option<Timestamp>,
-    pub terminated: bool,
-    pub tags: Tags,
-}
-
-impl Instance {
-    pub fn state(&self) -> &'static str {
-        match self.pending_until {
-            _ if self.terminated => "terminated",
-            Some(_) => "pending",
-            None => "running",
-        }
-    }
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Interface {
-    pub subnet: String,
-    pub private_ip: String,
-    pub instance: Option<String>,
-    /// Whether it gets a public IP from AWS while it has no Elastic IP.
-    pub auto_assigns: bool,
-    pub auto_public_ip: Option<String>,
-    /// Its type, if AWS manages it: `nat_gateway`, `network_load_balancer`, `lambda`, `vpc_endpoint`.
-    pub managed_as: Option<String>,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub description: String,
-    /// The service that made it, such as `amazon-elb`.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub requester: Option<String>,
-    /// Whether the account hides it, as a managed resource, from reads that do not ask for those.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub is_hidden: bool,
-    /// The ids of its security groups.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub groups: BTreeSet<String>,
-    /// Set when its owner has been deleted: AWS removes it then.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub gone_at: Option<Timestamp>,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub tags: Tags,
-}
-
-impl Interface {
-    pub fn is_managed(&self) -> bool {
-        self.managed_as.is_some() || self.requester.is_some()
-    }
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct HostedZone {
-    /// With its final dot, as are the names of its records.
-    pub name: String,
-    pub private: bool,
-    pub records: BTreeSet<RecordSet>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct RecordSet {
-    pub name: String,
-    pub r#type: String,
-    pub ttl: u32,
-    pub values: BTreeSet<String>,
-    /// One with a routing policy has this.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub set_identifier: Option<String>,
 }

@@ -24,6 +24,10 @@ pub struct Vpc {
     pub dns_hostnames: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub pending_until: Option<Timestamp>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub secondary_cidrs: BTreeSet<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub ipv6_cidr: Option<String>,
 }
 
 impl Default for Vpc {
@@ -37,8 +41,22 @@ impl Default for Vpc {
             dns_support: true,
             dns_hostnames: false,
             pending_until: None,
+            secondary_cidrs: BTreeSet::new(),
+            ipv6_cidr: None,
         }
     }
+}
+
+impl Vpc {
+    /// All its ranges. Each has a local route in every route table.
+    pub fn ranges(&self) -> impl Iterator<Item = &String> {
+        [&self.cidr].into_iter().chain(&self.secondary_cidrs).chain(&self.ipv6_cidr)
+    }
+}
+
+/// The network border group of a zone: the region for `us-east-1a`, and `us-east-1-bos-1` for `us-east-1-bos-1a`.
+pub fn border_group_of(zone: &str) -> &str {
+    zone.trim_end_matches(|letter: char| letter.is_ascii_lowercase())
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -50,6 +68,13 @@ pub struct Subnet {
     pub tags: Tags,
     #[serde(default, skip_serializing_if = "is_default")]
     pub pending_until: Option<Timestamp>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub ipv6_cidr: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub dns64: bool,
+    /// Its `NetworkFirewallConnectivityType`, such as `outbound-only`, if the VPC has an Automated Internet Firewall.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub firewall_connectivity: Option<String>,
 }
 
 /// Its attachment is [`Vpc::internet_gateway`].
@@ -66,6 +91,12 @@ pub struct SecurityGroup {
     /// By id, such as `sgr-01`.
     pub rules: BTreeMap<String, Rule>,
     pub tags: Tags,
+    /// Set when it belongs to an account with which the VPC is shared.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub owner: Option<String>,
+    /// The other VPCs in which it can be used.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub associated_vpcs: BTreeSet<String>,
 }
 
 impl SecurityGroup {
@@ -99,10 +130,38 @@ pub struct Endpoint {
     pub vpc: String,
     /// Such as `com.amazonaws.us-east-1.s3`.
     pub service: String,
-    /// With any it is of the type `Interface`, and otherwise `Gateway`.
+    /// A gateway endpoint has none.
     pub interfaces: BTreeSet<String>,
     pub route_tables: BTreeSet<String>,
     pub tags: Tags,
+    /// Whether it is of the type `GatewayLoadBalancer`, as the endpoint of a firewall is.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_load_balancer: bool,
+    /// The destination of its routes, where that differs from the one in `us-east-1`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub prefix_list: Option<String>,
+    /// Set while it is being deleted: AWS removes it then.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub gone_at: Option<Timestamp>,
+}
+
+impl Endpoint {
+    pub fn is_gateway(&self) -> bool {
+        self.interfaces.is_empty() && !self.is_load_balancer
+    }
+
+    /// The prefix list of its service. A gateway endpoint adds a route for it to each of its tables.
+    pub fn destination(&self) -> String {
+        match (&self.prefix_list, self.service.rsplit('.').next()) {
+            (Some(list), _) => list.clone(),
+            (_, Some("s3")) => "pl-63a5400a".to_owned(),
+            (_, Some("dynamodb")) => "pl-02cd2c6b".to_owned(),
+            _ => {
+                let hash = self.service.bytes().fold(0_u32, |hash, byte| hash.wrapping_mul(31) ^ u32::from(byte));
+                format!("pl-{hash:08x}")
+            }
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, strum::Display, strum::IntoStaticStr)]
@@ -131,10 +190,45 @@ pub struct Peering {
 pub struct VpnGateway {
     pub vpc: Option<String>,
     pub tags: Tags,
+    /// The destinations that it propagates.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub routes: BTreeSet<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct EgressOnlyGateway {
     pub vpc: String,
     pub tags: Tags,
+}
+
+/// Something of which only its VPC and its tags matter.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct VpcPart {
+    pub vpc: String,
+    pub tags: Tags,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum UserKind {
+    /// Named `name`, or `name:3` for a published version.
+    Function,
+    AutoScalingGroup,
+    /// An ECS service, named `cluster/name`. Without a cluster, it is in `default`.
+    Service,
+    DbSubnetGroup,
+}
+
+/// Something that is set up to use subnets, and may have no interface in them at present.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SubnetUser {
+    pub kind: UserKind,
+    pub subnets: BTreeSet<String>,
+}
+
+impl SubnetUser {
+    /// The name in a key of `subnet_users`. Users of different kinds that share a name have keys like `name#2`.
+    pub fn name(key: &str) -> &str {
+        key.rsplit_once('#').filter(|(_, number)| number.parse::<u32>().is_ok()).map_or(key, |(name, _)| name)
+    }
 }

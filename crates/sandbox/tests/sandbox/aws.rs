@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use serde_json::Value;
+use stepback_sandbox::resources::Resources;
 use stepback_sandbox::sample::account;
 use stepback_sandbox::{Account, Caller, Conditions, Request, Sandbox, texts_of};
 
@@ -20,6 +21,10 @@ impl Aws {
 
     pub fn account(&mut self) -> &mut Account {
         self.sandbox.account(self.now)
+    }
+
+    pub fn all(&mut self) -> &mut Resources {
+        self.account().resources_mut()
     }
 
     pub fn wait(&mut self, seconds: u64) {
@@ -47,6 +52,12 @@ impl Aws {
     /// The texts of all the reply's elements of this name.
     pub fn fields(&mut self, call: &str, name: &str) -> Vec<String> {
         texts_of(&self.call(call), name)
+    }
+
+    /// A call of a service that is addressed by path.
+    pub fn rest(&mut self, path: &str, query: &str, body: &str) -> String {
+        let request = Request { path: path.into(), query: query.into(), target: None, body: body.into() };
+        self.sandbox.answer(self.now, &Caller::default(), &request).expect("a reply").text()
     }
 
     pub fn json(&mut self, target: &str, body: &Value) -> Value {

@@ -2,12 +2,16 @@
 
 #![cfg(test)]
 
+mod addresses;
 mod alarms;
 mod aws;
 mod change_sets;
 mod cloudformation;
 mod custom_resources;
+mod dns;
 mod networks;
 mod records;
+mod routing;
 mod stacks;
 mod strictness;
+mod subnet_users;
