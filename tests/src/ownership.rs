@@ -1,1 +1,169 @@
+//! Whose a resource is: this change's, another installation's, or another tool's.
 
+use serde_json::{Value, json};
+use stepback_local::Runner;
+use stepback_model::report::Outcome::*;
+use stepback_model::tags::{self, ManagedTags, Marks};
+use stepback_rehearsal::differences;
+use stepback_sandbox::Account;
+use stepback_sandbox::sample::*;
+
+use crate::network_subjects::four_resources;
+use crate::stage::*;
+
+/// A second installation in the same account.
+fn beside(stage: &Stage) -> Stage {
+    Stage { simulation: stage.simulation.clone(), runner: Runner::simulated(&stage.simulation, "other") }
+}
+
+fn attach(name: &str, target: &str) -> Value {
+    json!({ "workflow": "eip-attach", "id": "x", "name": name, "target": target })
+}
+
+fn network(name: &str) -> Value {
+    with(four_resources(name), json!({ "id": "x" }))
+}
+
+/// Leaves an address that a change `x` made, idle, so that nothing but its tags protects it.
+async fn leave_idle_address(stage: &Stage) -> String {
+    let id = stage.done(attach("theirs", STANDBY)).await.outputs["allocation_id"].as_str().unwrap().to_owned();
+    stage.simulation.edit(|all| all.addresses.get_mut(&id).unwrap().association = None);
+    pause(60).await;
+    id
+}
+
+/// Rewrites the account as it would be stored.
+fn rewrite(stage: &Stage, edit: impl FnOnce(String) -> String) {
+    stage.simulation.with_account(|account| *account = Account::from_json(edit(account.to_json()).as_bytes()).unwrap());
+}
+
+fn make_ledger_anew(stage: &Stage) {
+    rewrite(stage, |text| {
+        let mut stored: Value = serde_json::from_str(&text).unwrap();
+        stored["account"]["tables"]["stepback-ledger"]["partitions"] = json!({});
+        stored.to_string()
+    });
+}
+
+/// As if a release without `stepback:origin` had made everything so far.
+async fn forget_origins(stage: &Stage) {
+    rewrite(stage, |text| text.replace(r#",\"tags_origin\":true"#, "").replace(tags::ORIGIN, "unrelated"));
+    pause(60).await;
+}
+
+#[test]
+fn a_change_neither_adopts_nor_deletes_what_a_namesake_made() {
+    for (is_other_prefix, is_earlier_release) in [(true, false), (false, false), (true, true), (false, true)] {
+        on_stage(async |stage| {
+            let other = beside(stage);
+            let first = if is_other_prefix { &other } else { stage };
+            let theirs = leave_idle_address(first).await;
+            if is_earlier_release {
+                forget_origins(stage).await;
+            }
+            make_ledger_anew(stage);
+            let before = stage.simulation.resources();
+            // The first call is lost, so the step searches for what it may have made.
+            stage.set_faults(&["ec2:AllocateAddress:error@1"]);
+            let ours = stage.done(attach("ours", STANDBY)).await;
+            assert_ne!(ours.outputs["allocation_id"], theirs);
+            ending(stage.amend("undo", &ours).await, Done);
+            assert_eq!(differences(&before, &stage.simulation.resources()), []);
+        });
+    }
+}
+
+#[test]
+fn a_rollback_leaves_the_network_of_a_namesake_alone() {
+    on_stage(async |stage| {
+        beside(stage).done(network("theirs")).await;
+        let before = stage.simulation.resources();
+        stage.set_faults(&["ec2:CreateVpc:error@1", "ec2:CreateSubnet:lose-reply@1", "ec2:AssociateRouteTable:deny"]);
+        ending(stage.run(network("ours")).await, RolledBack);
+        assert_eq!(differences(&before, &stage.simulation.resources()), []);
+    });
+}
+
+#[test]
+fn namesakes_that_start_in_the_same_instant_each_get_their_own_network() {
+    on_stage(async |stage| {
+        let other = beside(stage);
+        let (ours, theirs) = tokio::join!(stage.done(network("ours")), other.done(network("theirs")));
+        assert_ne!(ours.outputs["route_tables"], theirs.outputs["route_tables"]);
+    });
+}
+
+#[test]
+fn what_an_earlier_release_made_is_undone_by_the_ids_in_its_journal() {
+    on_stage(async |stage| {
+        leave_idle_address(&beside(stage)).await;
+        let before = stage.simulation.resources();
+        let ours = stage.done(attach("ours", STANDBY)).await;
+        forget_origins(stage).await;
+        ending(stage.amend("undo", &ours).await, Done);
+        assert!(stage.simulation.resources().addresses.keys().eq(before.addresses.keys()));
+    });
+}
+
+#[test]
+fn a_reply_that_an_earlier_release_lost_leaves_no_twin() {
+    on_stage(async |stage| {
+        let before = stage.simulation.resources().vpcs.len();
+        stage.set_faults(&["ec2:CreateVpc:lose-reply@1"]);
+        let run = stage.start(with(network("ours"), json!({ "on_failure": "hold" })));
+        while stage.simulation.resources().vpcs.len() == before {
+            tokio::time::sleep(std::time::Duration::from_millis(10)).await;
+        }
+        stage.set_faults(&["ec2:DescribeVpcs:deny"]);
+        let stuck = ending(result(&run).await, Stuck);
+        stage.set_faults(&[]);
+        forget_origins(stage).await;
+        ending(stage.amend("resume", &stuck).await, Done);
+        assert_eq!(stage.simulation.resources().vpcs.len(), before + 1);
+    });
+}
+
+#[test]
+fn a_request_with_the_most_tags_still_fits() {
+    let most: Value = (0..45).map(|number| (format!("key{number}"), "value")).collect();
+    on_stage(async |stage| stage.done(with(network("full"), json!({ "tags": most, "expires": "1d" }))).await);
+}
+
+#[test]
+fn another_tools_tag_counts_in_any_spelling() {
+    let is_managed = |tag: &str, list: &str| {
+        Marks::read([tag.split_once('=').unwrap()], &ManagedTags::parse(list)).managed_by.is_some()
+    };
+    for tag in [
+        "Terraform=true",
+        "terraform=",
+        "managed-by=Terraform",
+        "Managed_By=terraform cloud",
+        "Managed By=OpenTofu",
+        "ManagedBy=terragrunt",
+        "app.kubernetes.io/managed-by=pulumi",
+        "ManagedByTerraform=yes",
+        "Provisioner=ansible",
+        "user:Stack=prod",
+        "aws-cdk:subnet-type=Public",
+        "crossplane-kind=vpc.ec2.aws.upbound.io",
+        "alpha.eksctl.io/cluster-name=shop",
+        "KubernetesCluster=shop.example.com",
+        "kubernetes.io/cluster/shop=owned",
+        "sigs.k8s.io/cluster-api-provider-aws/cluster/shop=owned",
+    ] {
+        assert!(is_managed(tag, ManagedTags::DEFAULT), "{tag}");
+    }
+    for tag in [
+        "Terraform=false",
+        "ManagedBy=stepback",
+        "ManagedBy=backops",
+        "Name=terraform-runner",
+        "kubernetes.io/cluster/terraform=shared",
+        "kubernetes.io/role/elb=1",
+    ] {
+        assert!(!is_managed(tag, ManagedTags::DEFAULT), "{tag}");
+    }
+    assert!(is_managed("owning_team=Platform", "OwningTeam=platform"));
+    assert!(!is_managed("Terraform=true", "OwningTeam=platform"));
+}

@@ -1,21 +1,29 @@
 //! The tags that stepback writes and respects.
 
+mod other_tools;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
+pub use other_tools::ManagedTags;
 use serde::{Deserialize, Serialize};
 
-use crate::ids::{VpcId, Zone};
+use crate::ids::{ChangeId, VpcId, Zone};
 use crate::janitor::ExpiresBy;
+use crate::text::sha256;
 use crate::time::Timestamp;
 
 pub const CHANGE: &str = "stepback:change";
 pub const STEP: &str = "stepback:step";
+pub const ORIGIN: &str = "stepback:origin";
 pub const NAME: &str = "stepback:name";
 pub const PROTECT: &str = "stepback:protect";
 /// On an address that serves, or is kept for, the egress of one VPC in one zone.
 pub const EGRESS: &str = "stepback:egress";
 pub const EXPIRES: &str = "ExpiresBy";
+
+/// On one resource, in EC2 and in Batch.
+pub const MOST_TAGS: usize = 50;
 
 const CLOUDFORMATION_STACK: &str = "aws:cloudformation:stack-name";
 
@@ -26,26 +34,24 @@ pub(crate) fn egress_value(vpc: &VpcId, zone: &Zone) -> String {
     format!("{vpc}/{zone}")
 }
 
-/// The tags by which other tools claim a resource: `Key=value` or a bare `Key`, in any letter case.
-#[derive(Clone, Debug)]
-pub struct ManagedTags(Vec<(String, Option<String>)>);
+/// The value of the [`ORIGIN`] tag: the installation's prefix, and a digest of the change.
+/// A change id is not enough, since another installation or a new ledger may use the same one.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Origin(String);
 
-impl ManagedTags {
-    pub const DEFAULT: &str = "ManagedBy=terraform,ManagedBy=opentofu,ManagedBy=pulumi";
-
-    pub fn parse(list: &str) -> Self {
-        let rule = |text: &str| match text.split_once('=') {
-            Some((key, value)) => (key.trim().to_owned(), Some(value.trim().to_owned())),
-            None => (text.trim().to_owned(), None),
-        };
-        Self(list.split(',').filter(|text| !text.trim().is_empty()).map(rule).collect())
+impl Origin {
+    pub fn of(prefix: &str, change: &ChangeId, started_at: Timestamp) -> Self {
+        Self(format!("{prefix}/{:.16}", sha256(format!("{change} {started_at}"))))
     }
 
-    fn claims(&self, key: &str, value: &str) -> bool {
-        self.0.iter().any(|(rule_key, rule_value)| {
-            rule_key.eq_ignore_ascii_case(key)
-                && rule_value.as_ref().is_none_or(|rule| rule.eq_ignore_ascii_case(value.trim()))
-        })
+    pub fn prefix(&self) -> &str {
+        self.0.split_once('/').map_or(&self.0, |(prefix, _)| prefix)
+    }
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0)
     }
 }
 
@@ -75,6 +81,9 @@ pub struct Marks {
     pub change: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub step: Option<String>,
+    /// Absent on what earlier releases made.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub origin: Option<Origin>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -86,6 +95,9 @@ pub struct Marks {
     pub other_expiries: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub managed_by: Option<Manager>,
+    /// For a route table: the product that rewrites its routes when it fails over.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub failover_agent: Option<String>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub protected: bool,
 }
@@ -98,17 +110,19 @@ impl Marks {
             match key {
                 CHANGE => marks.change = text,
                 STEP => marks.step = text,
+                ORIGIN => marks.origin = text.map(Origin),
                 NAME => marks.name = text,
                 EGRESS => marks.egress = text,
                 EXPIRES if text.is_some() => marks.expires = text,
                 _ if key.trim().eq_ignore_ascii_case(EXPIRES) => marks.other_expiries.push(value.to_owned()),
                 CLOUDFORMATION_STACK => marks.managed_by = Some(Manager::Stack(value.to_owned())),
-                _ if key.eq_ignore_ascii_case(PROTECT) => marks.protected = true,
+                _ if other_tools::plain(key) == other_tools::plain(PROTECT) => marks.protected = true,
                 _ if managed.claims(key, value) && marks.stack().is_none() => {
                     marks.managed_by = Some(Manager::Tool(format!("{key}: {value}")))
                 }
                 _ => {}
             }
+            marks.failover_agent = marks.failover_agent.or(other_tools::failover_agent(key).map(str::to_owned));
         }
         marks
     }
@@ -137,6 +151,16 @@ impl Marks {
 
     pub fn made_by_stepback(&self) -> bool {
         self.change.is_some()
+    }
+
+    /// The prefix of the installation that made it, unless that is `prefix` or the tags do not say.
+    pub fn other_installation(&self, prefix: &str) -> Option<&str> {
+        self.origin.as_ref().map(Origin::prefix).filter(|own| *own != prefix)
+    }
+
+    /// Whether stepback made it, and its tags name no other installation.
+    pub fn made_here(&self, prefix: &str) -> bool {
+        self.made_by_stepback() && self.other_installation(prefix).is_none()
     }
 
     /// The VPC whose egress this address belongs to.

@@ -4,10 +4,11 @@ use serde::{Deserialize, Serialize};
 use stepback_ledger::{Direction, Head, OpenJournal};
 use stepback_model::change::Change;
 use stepback_model::error::{Error, Kind, Result};
+use stepback_model::ids::StepKey;
 use stepback_model::journal::{Entry, Status};
 use stepback_model::op::{Op, Ref};
 use stepback_model::plan::Job;
-use stepback_model::tags::{self, Marks, Tags};
+use stepback_model::tags::{self, Marks, Origin, Tags};
 use stepback_model::text::sha256;
 use stepback_model::time::Timestamp;
 
@@ -38,6 +39,8 @@ pub struct Turn<'a> {
     pub journal: OpenJournal,
     /// When the turn began, so before any of its reads.
     pub began: Timestamp,
+    /// Marks what the change creates. In an undo, that is the change being undone.
+    origin: Origin,
 }
 
 impl<'a> Turn<'a> {
@@ -91,7 +94,13 @@ impl<'a> Turn<'a> {
             }
             _ => {}
         }
-        Ok(Ok(Self { cx, change, job, head, journal, began }))
+        let undone = match &change.undoes {
+            Some(subject) => cx.ledger.head(subject).await?,
+            None => None,
+        };
+        let started_at = undone.map_or(head.started_at, |undone| undone.started_at);
+        let origin = Origin::of(&cx.settings.prefix, change.subject(), started_at);
+        Ok(Ok(Self { cx, change, job, head, journal, began, origin }))
     }
 
     pub fn op<T: TryFrom<Op>>(&self) -> Result<T> {
@@ -182,7 +191,10 @@ impl<'a> Turn<'a> {
     /// The same for every try of one attempt to create something.
     pub fn client_token(&self) -> String {
         let generation = self.entry().map_or(0, |entry| entry.generation);
-        sha256(format!("{} {} {} {generation}", self.change.id, self.change.started_at, self.job.task.key))
+        let attempt = format!("{} {} {} {generation}", self.change.id, self.change.started_at, self.job.task.key);
+        // A call that an earlier release began must keep the token that it was sent with.
+        let is_from_earlier_release = self.entry().is_some_and(|entry| !entry.tags_origin);
+        sha256(if is_from_earlier_release { attempt } else { format!("{} {attempt}", self.origin) })
     }
 
     /// The tags for what this job creates.
@@ -191,13 +203,20 @@ impl<'a> Turn<'a> {
         let mut all = common.tags.clone();
         all.insert(tags::CHANGE.to_owned(), self.change.id.to_string());
         all.insert(tags::STEP.to_owned(), self.job.task.key.to_string());
+        all.insert(tags::ORIGIN.to_owned(), self.origin.to_string());
         all.extend(common.expires.map(|expiry| (tags::EXPIRES.to_owned(), expiry.tag_value(self.change.started_at))));
         all
     }
 
-    /// Whether `step` of this change created the resource that has these marks.
-    pub fn made(&self, step: &stepback_model::ids::StepKey, marks: &Marks) -> bool {
-        marks.change.as_deref() == Some(self.change.subject().as_str()) && marks.step.as_deref() == Some(step.as_str())
+    /// Whether these marks say that `step` of this change created the resource.
+    ///
+    /// What an earlier release created has no origin, and callers find it by the id in the journal. Only if
+    /// that release's call went unanswered, so that there is no id, do the change's id and the step decide.
+    pub fn made(&self, step: &StepKey, marks: &Marks) -> bool {
+        let has_no_id = |entry: &Entry| !entry.tags_origin && entry.status == Status::Unknown;
+        marks.change.as_deref() == Some(self.change.subject().as_str())
+            && marks.step.as_deref() == Some(step.as_str())
+            && marks.origin.as_ref().map_or(self.journal.get(step).is_some_and(has_no_id), |own| *own == self.origin)
     }
 }
 

@@ -10,7 +10,7 @@ mod errors;
 mod inspect;
 mod queue_order;
 mod queue_state;
-mod read;
+pub mod read;
 mod survey;
 mod switch_environment;
 mod update_environment;

@@ -199,9 +199,11 @@ pub async fn tasks(cx: &Context, environment: &Environment) -> Result<u32> {
 
 /// Whether a job may touch it: anything that the plan names, but as the change's own only what it really made.
 pub fn is_meant(turn: &Turn<'_>, made_by: Option<&StepKey>, standing: &Standing) -> bool {
-    made_by.is_none_or(|step| {
-        turn.made(step, &standing.marks) || (turn.journal.done(step).is_some() && !standing.marks.made_by_stepback())
-    })
+    // Without an origin it is known by its name, which the journal has once the create has answered.
+    let marks = &standing.marks;
+    let is_unclaimed =
+        marks.origin.is_none() && marks.change.as_deref().is_none_or(|id| id == turn.change.subject().as_str());
+    made_by.is_none_or(|step| turn.made(step, marks) || (turn.journal.done(step).is_some() && is_unclaimed))
 }
 
 /// Batch rejects a write to something that is in the middle of another.

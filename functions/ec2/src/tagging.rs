@@ -18,7 +18,10 @@ pub fn specification(turn: &Turn<'_>, resource: ResourceType, identity: &Tags) -
 
 /// With the name by which stepback finds it, and the one that the console shows, unless the request gives that.
 pub fn named(turn: &Turn<'_>, resource: ResourceType, name: Option<&String>) -> TagSpecification {
-    let keys = [tags::NAME, "Name"].into_iter().filter(|key| !turn.change.request.common.tags.contains_key(*key));
+    let others = turn.tags();
+    // A request with very many tags leaves room only for the first.
+    let room = tags::MOST_TAGS.saturating_sub(others.len());
+    let keys = [tags::NAME, "Name"].into_iter().filter(|key| !others.contains_key(*key)).take(room);
     specification(turn, resource, &keys.filter_map(|key| Some((key.to_owned(), name?.clone()))).collect())
 }
 

@@ -12,10 +12,11 @@ use stepback_lifecycle::{Next, Stage, gate};
 use stepback_model::change::Change;
 use stepback_model::error::Result;
 use stepback_model::ids::StepKey;
-use stepback_model::janitor::{self, Deletion, Judgement, REPORT, Sightings, Verdict, summary};
+use stepback_model::janitor::{self, Deletion, Doubt, Found, Judgement, REPORT, Sightings, Verdict, summary};
 use stepback_model::place::Place;
 use stepback_model::plan::{PlanView, StepView};
 use stepback_model::report::{Outcome, Report};
+use stepback_model::tags::Origin;
 use stepback_model::text::sha256;
 
 use crate::survey::{Cursor, READS};
@@ -79,7 +80,7 @@ async fn judge(cx: &Context, change: &Change, mut cursor: Cursor, place: &Place)
     // After the survey, so that whatever made a resource in it is either seen here or has ended.
     let open = unless_code(ledger.open_heads().await, NO_TABLE)?.unwrap_or_default();
     let sightings = unless_code(ledger.sightings().await, NO_TABLE)?.unwrap_or_default();
-    let doubts = unless_code(ledger.doubts().await, NO_TABLE)?.unwrap_or_default();
+    let doubts = doubts(cx, &found).await?;
     let locks: BTreeMap<_, _> =
         open.iter().flat_map(|head| head.locks.iter().map(|key| (key.clone(), head.id.clone()))).collect();
     let open_changes: BTreeSet<_> = open.iter().map(|head| head.id.clone()).collect();
@@ -95,6 +96,18 @@ async fn judge(cx: &Context, change: &Change, mut cursor: Cursor, place: &Place)
     };
     let judgement = janitor::judge(request, &survey);
     Ok((sightings, judgement))
+}
+
+/// The unanswered creates of the changes that have anything left in the account.
+async fn doubts(cx: &Context, found: &[Found]) -> Result<Vec<(Origin, Doubt)>> {
+    let makers: BTreeSet<&str> = found.iter().filter_map(|found| found.item.marks.change.as_deref()).collect();
+    let all = unless_code(cx.ledger.doubts().await, NO_TABLE)?.unwrap_or_default();
+    let mut doubts = Vec::new();
+    for doubt in all.into_iter().filter(|doubt| makers.contains(doubt.change.as_str())) {
+        let head = cx.ledger.head(&doubt.change).await?;
+        doubts.extend(head.map(|head| (Origin::of(&cx.settings.prefix, &head.id, head.started_at), doubt)));
+    }
+    Ok(doubts)
 }
 
 fn view(judgement: &Judgement) -> PlanView {

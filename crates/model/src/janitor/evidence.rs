@@ -6,6 +6,7 @@ use super::{Doubt, ExpiresBy, Found, Survey, key};
 use crate::effect::Resource;
 use crate::inventory::{Item, Presence};
 use crate::request::Janitor;
+use crate::tags::Origin;
 use crate::time::Timestamp;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,13 +27,13 @@ pub struct Evidence {
 pub struct Examiner<'a> {
     request: &'a Janitor,
     survey: &'a Survey<'a>,
-    doubts: BTreeMap<(&'a str, &'a str), &'a Doubt>,
+    doubts: BTreeMap<(&'a str, &'a str), &'a (Origin, Doubt)>,
 }
 
 /// Each `Err` completes "It …".
 impl<'a> Examiner<'a> {
     pub fn new(request: &'a Janitor, survey: &'a Survey<'a>) -> Self {
-        let doubts = survey.doubts.iter().map(|doubt| ((doubt.change.as_str(), doubt.step.as_str()), doubt)).collect();
+        let doubts = survey.doubts.iter().map(|one| ((one.1.change.as_str(), one.1.step.as_str()), one)).collect();
         Self { request, survey, doubts }
     }
 
@@ -65,7 +66,8 @@ impl<'a> Examiner<'a> {
 
     pub fn check_unclaimed(&self, found: &Found) -> Result<(), String> {
         let (marks, survey) = (&found.item.marks, self.survey);
-        let maker = marks.change.as_deref().and_then(|id| survey.open_changes.get(&id.into()));
+        let own_change = marks.change.as_deref().filter(|_| marks.made_here(&survey.place.prefix));
+        let maker = own_change.and_then(|id| survey.open_changes.get(&id.into()));
         let holder = found.item.lock_keys().iter().find_map(|key| survey.locks.get(key)).or(maker);
         match (&marks.managed_by, holder) {
             _ if found.is_excluded => Err("is excluded".into()),
@@ -78,7 +80,11 @@ impl<'a> Examiner<'a> {
 
     /// Whoever gives a twin another expiry has claimed it.
     fn twin(&self, item: &Item) -> Option<Evidence> {
-        let doubt = self.doubts.get(&(item.marks.change.as_deref()?, item.marks.step.as_deref()?))?;
+        let (origin, doubt) = self.doubts.get(&(item.marks.change.as_deref()?, item.marks.step.as_deref()?))?;
+        // Otherwise it may be the live resource of another change that had the same id.
+        if item.marks.origin.as_ref() != Some(origin) {
+            return None;
+        }
         let has_no_token = matches!(item.resource, Resource::Address | Resource::Vpc | Resource::InternetGateway);
         (has_no_token && doubt.kept.as_ref() != Some(&item.id) && doubt.expires_by == item.marks.expires_by()).then(
             || Evidence {

@@ -18,6 +18,7 @@ use crate::ids::{ChangeId, LockKey, StepKey};
 use crate::inventory::Item;
 use crate::place::Place;
 use crate::request::{Janitor, Workflow};
+use crate::tags::Origin;
 use crate::time::Timestamp;
 
 /// The name of the ledger's list that holds a run's whole report.
@@ -71,7 +72,7 @@ pub fn key(resource: Resource, id: &str) -> String {
 pub struct Doubt {
     pub change: ChangeId,
     pub step: StepKey,
-    /// What the step went on with. Anything else that has its tags is a twin.
+    /// What the step went on with. Anything else that has its step and origin is a twin.
     pub kept: Option<String>,
     /// The `ExpiresBy` that the change gave its creations.
     pub expires_by: Option<String>,
@@ -86,7 +87,8 @@ pub struct Survey<'a> {
     /// The types that could not be listed, and why.
     pub unread: &'a [(Resource, String)],
     pub sightings: &'a Sightings,
-    pub doubts: &'a [Doubt],
+    /// Each with the origin of its change.
+    pub doubts: &'a [(Origin, Doubt)],
     pub locks: &'a BTreeMap<LockKey, ChangeId>,
     pub open_changes: &'a BTreeSet<ChangeId>,
 }

@@ -1,0 +1,77 @@
+//! The tags by which other tools claim a resource, however people spell them.
+
+/// Only its letters and digits, in lower case. `managed-by`, `Managed_By` and `ManagedBy` are one key.
+pub(super) fn plain(text: &str) -> String {
+    text.chars().filter(|one| one.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+}
+
+/// Words for the tools in [`ManagedTags::DEFAULT`]. They count only while the list has that tool.
+const LISTED_TOOLS: [(&str, &[&str]); 3] =
+    [("terraform", &["terraform", "terragrunt"]), ("opentofu", &["opentofu"]), ("pulumi", &["pulumi"])];
+const OTHER_TOOLS: [&str; 4] = ["crossplane", "eksctl", "awscdk", "controltower"];
+/// These count only as a whole value, since they are parts of other words.
+const SHORT_NAMES: [&str; 7] = ["kops", "clusterapi", "capa", "cdk", "cloudformation", "tofu", "ansible"];
+/// The ends of keys whose value names a tool.
+const NAMING_KEYS: [&str; 9] = [
+    "managedby",
+    "managedwith",
+    "provisionedby",
+    "provisioner",
+    "createdby",
+    "deployedby",
+    "automation",
+    "iac",
+    "tool",
+];
+const NEGATIONS: [&str; 5] = ["false", "no", "0", "off", "none"];
+
+/// An installation's list of such tags, each `Key=value` or a bare `Key`. It adds to the well-known ones.
+#[derive(Clone, Debug)]
+pub struct ManagedTags(Vec<(String, Option<String>)>);
+
+impl ManagedTags {
+    pub const DEFAULT: &str = "ManagedBy=terraform,ManagedBy=opentofu,ManagedBy=pulumi";
+
+    pub fn parse(list: &str) -> Self {
+        let rule = |text: &str| match text.split_once('=') {
+            Some((key, value)) => (plain(key), Some(plain(value))),
+            None => (plain(text), None),
+        };
+        Self(list.split(',').map(rule).filter(|(key, _)| !key.is_empty()).collect())
+    }
+
+    pub(super) fn claims(&self, key: &str, value: &str) -> bool {
+        let (key, value) = (plain(key), plain(value));
+        let is_listed = |(own, wanted): &(String, Option<String>)| {
+            *own == key && wanted.as_ref().is_none_or(|wanted| *wanted == value)
+        };
+        self.0.iter().any(is_listed) || self.is_well_known(&key, &value)
+    }
+
+    fn is_well_known(&self, key: &str, value: &str) -> bool {
+        let lists = |tool: &str| self.0.iter().any(|(_, value)| value.as_deref() == Some(tool));
+        let listed = LISTED_TOOLS.iter().filter(|(tool, _)| lists(tool)).flat_map(|(_, words)| *words);
+        let names_tool = |text: &str| listed.clone().chain(&OTHER_TOOLS).any(|word| text.contains(word));
+        match key {
+            // `shared` means that the cluster only uses the resource.
+            _ if key.starts_with("kubernetesiocluster") || key.starts_with("sigsk8sioclusterapiproviderawscluster") => {
+                value == "owned"
+            }
+            "kubernetescluster" => true,
+            "userstack" => lists("pulumi"),
+            _ if names_tool(key) => !NEGATIONS.contains(&value),
+            _ => {
+                NAMING_KEYS.iter().any(|end| key.ends_with(end)) && (names_tool(value) || SHORT_NAMES.contains(&value))
+            }
+        }
+    }
+}
+
+/// The product that rewrites the routes of a table with this tag when it fails over.
+pub(super) fn failover_agent(key: &str) -> Option<&'static str> {
+    match plain(key).as_str() {
+        "amazonfsx" => Some("Amazon FSx"),
+        "f5cloudfailoverlabel" => Some("F5 Cloud Failover"),
+        _ => None,
+    }
+}
