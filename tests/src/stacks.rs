@@ -3,9 +3,9 @@
 use serde_json::{Value, json};
 use stepback_model::request::Request;
 use stepback_rehearsal::Subject;
-use stepback_sandbox::Caller;
 use stepback_sandbox::resources::stacks::Stack;
 use stepback_sandbox::sample::*;
+use stepback_sandbox::{Account, Caller};
 
 use crate::stage::*;
 
@@ -27,6 +27,24 @@ pub fn leave(workload: &str) -> Value {
 pub fn edited(template: &str, old: &str, new: &str) -> String {
     assert!(template.contains(old), "{old}");
     template.replace(old, new)
+}
+
+/// The example environment, whose file system goes with its last user as Copilot's does.
+pub fn data_template() -> String {
+    edited(ENVIRONMENT_TEMPLATE, "    DeletionPolicy: Retain\n    UpdateReplacePolicy: Retain\n", "")
+}
+
+/// `account`, an hour after that template was deployed on the sample VPC.
+pub fn with_data_stack(account: Account, lists: &[(&str, &str)]) -> Account {
+    with_stack(account, &data_template(), lists)
+}
+
+fn with_stack(account: Account, template: &str, lists: &[(&str, &str)]) -> Account {
+    on_stage_with(account, lagging(0), async |stage| {
+        stage.deploy_environment(template, lists).await;
+        pause(3600).await;
+        stage.simulation.with_account(|account| account.clone())
+    })
 }
 
 impl Stage {
@@ -90,11 +108,7 @@ impl Stage {
 }
 
 fn subject(lists: &[(&str, &str)], request: Value) -> Subject {
-    let account = on_stage_with(sample_account(), lagging(0), async |stage| {
-        stage.deploy_environment(ENVIRONMENT_TEMPLATE, lists).await;
-        pause(3600).await;
-        stage.simulation.with_account(|account| account.clone())
-    });
+    let account = with_stack(sample_account(), ENVIRONMENT_TEMPLATE, lists);
     Subject { account, request: Request::from_value(&request).unwrap() }
 }
 

@@ -3,7 +3,7 @@
 use serde_json::Value;
 use stepback_model::request::Goal;
 use stepback_sandbox::resources::Resources;
-use stepback_sandbox::resources::stacks::{Stack, StackStatus};
+use stepback_sandbox::resources::stacks::{Stack, StackResource, StackStatus};
 
 use crate::inventory::{Difference, EXISTENCE, differences};
 
@@ -55,8 +55,21 @@ pub fn inventory(all: &Resources) -> Vec<(String, String, String)> {
     values
 }
 
-/// The stack's resource that an address or a gateway is.
+/// The stack's resource that an address, a gateway, a route or a subnet's association is.
 pub fn bearer(all: &Resources, difference: &Difference) -> Option<String> {
+    let is_local = [&difference.before, &difference.after].iter().any(|target| target.as_deref() == Some("local"));
+    if let Some(what) = difference.aspect.strip_prefix("route ").filter(|_| !is_local) {
+        let declares = |own: &StackResource| match what {
+            "table" => {
+                own.r#type == "AWS::EC2::SubnetRouteTableAssociation" && own.properties["SubnetId"] == difference.id
+            }
+            destination => own.route() == Some((difference.id.as_str(), destination)),
+        };
+        return live(all).find_map(|stack| {
+            let (name, _) = stack.resources.iter().find(|(_, own)| declares(own))?;
+            Some(format!("{}/{name}", stack.name))
+        });
+    }
     let tag = |key: &str| all.tags(&difference.id)?.get(&format!("aws:cloudformation:{key}"));
     Some(format!("{}/{}", tag("stack-name")?, tag("logical-id")?))
 }

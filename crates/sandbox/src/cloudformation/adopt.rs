@@ -6,7 +6,8 @@ use std::sync::Arc;
 use serde_json::json;
 
 use super::blueprint::{Blueprint, stack_name};
-use super::functions::{Scope, attribute_path, call};
+use super::functions::{Scope, attribute_path, call, text};
+use super::in_ec2;
 use super::resources::{Settings, Stack, StackResource, StackStatus, Template};
 use crate::Account;
 use crate::resources::Tags;
@@ -24,19 +25,28 @@ pub struct ExistingStack {
     /// By logical id.
     pub physical_ids: BTreeMap<String, String>,
     pub outputs: BTreeMap<String, String>,
+    /// The values of its SSM-typed parameters.
+    pub resolved: BTreeMap<String, String>,
 }
 
 impl Account {
-    /// Its addresses and the exports that it imports must be there already. The error says what cannot be simulated.
+    /// Its addresses, its nested stacks and the exports that it imports must be there already. The error says what cannot be simulated.
     pub fn adopt_stack(&mut self, existing: ExistingStack) -> Result<(), String> {
         let template = Arc::new(Template::try_from(existing.template.clone())?);
-        check_self_contained(&template)?;
+        if !template.transforms().is_empty() {
+            return Err("The template has a transform, which the sandbox cannot run.".into());
+        }
+        for (name, value) in &existing.resolved {
+            self.ssm_parameters.extend(existing.parameters.get(name).map(|key| (key.clone(), value.clone())));
+        }
         let settings = Settings {
             parameters: template.parameters(existing.parameters.clone())?,
             template,
             capabilities: existing.capabilities.clone(),
             role: existing.role.clone(),
             tags: existing.tags.clone(),
+            resolved: existing.resolved.clone(),
+            is_copy: true,
         };
         let blueprint = Blueprint::new(self, &existing.id, &settings)?;
         if let Some(name) = existing.physical_ids.keys().find(|name| !blueprint.has(name)) {
@@ -50,6 +60,10 @@ impl Account {
             let lacking = || format!("The stack lacks a resource {}, which its template calls for.", part.name);
             resource.physical_id = existing.physical_ids.get(&part.name).cloned().ok_or_else(lacking)?;
             (resource.status, resource.updated_at) = ("CREATE_COMPLETE".into(), self.clock);
+            resource.has_stand_in = resource.is_custom();
+            if resource.is_stack() {
+                self.link_nested(&existing.id, &part.name, &mut resource)?;
+            }
             self.add_known_attributes(&part.name, &mut resource, &settings.template, &existing.outputs);
             resources.insert(part.name.clone(), resource);
         }
@@ -58,6 +72,17 @@ impl Account {
         let (name, status, created_at) = (stack_name(&existing.id).to_owned(), existing.status, self.clock);
         let stack = Stack { name, status, settings, outputs, resources, created_at, ..Stack::default() };
         self.resources_mut().stacks.insert(existing.id, stack);
+        Ok(())
+    }
+
+    fn link_nested(&mut self, parent: &str, name: &str, resource: &mut StackResource) -> Result<(), String> {
+        let nested = self.resources_mut().stacks.get_mut(&resource.physical_id);
+        let nested = nested.ok_or_else(|| format!("{name} is a nested stack, whose template is not at hand."))?;
+        nested.parent = Some(parent.to_owned());
+        let outputs = nested.outputs.iter().map(|(key, output)| (format!("Outputs.{key}"), json!(output.value)));
+        resource.attributes.extend(outputs);
+        let body = nested.settings.template.body().to_owned();
+        self.templates.insert(text(&resource.properties["TemplateURL"])?, body);
         Ok(())
     }
 
@@ -77,23 +102,6 @@ impl Account {
                 resource.attributes.insert(attribute.to_owned(), json!(value));
             }
         }
-        if let Some((id, address)) = self.resources.addresses.iter().find(|(_, own)| own.ip == resource.physical_id) {
-            resource.attributes.extend([("AllocationId".into(), json!(id)), ("PublicIp".into(), json!(address.ip))]);
-        }
+        in_ec2::add_attributes(&self.resources, resource);
     }
-}
-
-/// What an update would do must follow from the template alone.
-fn check_self_contained(template: &Template) -> Result<(), String> {
-    if !template.transforms().is_empty() {
-        return Err("The template has a transform, which the sandbox cannot run.".into());
-    }
-    template.section("Resources").try_for_each(|(name, declared)| {
-        let r#type = declared["Type"].as_str().unwrap_or_default().to_owned();
-        match (StackResource { r#type, ..StackResource::default() }) {
-            own if own.is_custom() => Err(format!("{name} is a custom resource, whose code the sandbox cannot run.")),
-            own if own.is_stack() => Err(format!("{name} is a nested stack, whose template is not at hand.")),
-            _ => Ok(()),
-        }
-    })
 }

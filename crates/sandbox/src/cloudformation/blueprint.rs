@@ -35,9 +35,10 @@ pub fn stack_name(id: &str) -> &str {
 impl Blueprint {
     pub fn new(account: &Account, stack_id: &str, settings: &Settings) -> Result<Self, String> {
         let template = settings.template.clone();
-        let typed = |(name, value): (&String, &String)| match template.document()["Parameters"][name]["Type"].as_str() {
-            Some("CommaDelimitedList") => (name.clone(), value.split(',').map(str::trim).collect()),
-            _ => (name.clone(), json!(value)),
+        let typed = |(name, value): (&String, &String)| {
+            let value = settings.resolved.get(name).unwrap_or(value);
+            let is_list = template.type_of(name).contains("List");
+            (name.clone(), if is_list { value.split(',').map(str::trim).collect() } else { json!(value) })
         };
         let pseudo = [
             ("AccountId", json!(account.id)),
@@ -107,7 +108,7 @@ impl Blueprint {
     }
 
     /// The entries of a section whose condition holds.
-    fn present(&self, section: &str) -> Result<BTreeMap<&String, &Value>, String> {
+    pub fn present(&self, section: &str) -> Result<BTreeMap<&String, &Value>, String> {
         let mut entries = BTreeMap::new();
         for (name, entry) in self.template.section(section) {
             if entry.get("Condition").map_or(Ok(true), |name| self.condition(name))? {
@@ -171,6 +172,10 @@ impl Blueprint {
         Ok(parts)
     }
 
+    pub fn mappings(&self) -> &Value {
+        &self.template.document()["Mappings"]
+    }
+
     pub fn has(&self, name: &str) -> bool {
         self.parts.iter().any(|part| part.name == name)
     }
@@ -178,6 +183,8 @@ impl Blueprint {
     /// A resource as the template declares it, with its properties still to be resolved.
     pub fn declared(&self, part: &Part) -> StackResource {
         let entry = &self.template.document()["Resources"][&part.name];
+        let is_database = entry["Type"] == "AWS::RDS::DBCluster"
+            || (entry["Type"] == "AWS::RDS::DBInstance" && entry["Properties"]["DBClusterIdentifier"].is_null());
         StackResource {
             r#type: entry["Type"].as_str().unwrap_or_default().to_owned(),
             properties: entry.get("Properties").filter(|own| own.is_object()).cloned().unwrap_or_else(|| json!({})),
@@ -185,6 +192,8 @@ impl Blueprint {
             needs: part.needs.clone(),
             is_retained: entry["DeletionPolicy"] == "Retain",
             is_retained_when_replaced: entry["UpdateReplacePolicy"] == "Retain",
+            is_snapshotted: entry.get("DeletionPolicy").map_or(is_database, |policy| policy == "Snapshot"),
+            is_snapshotted_when_replaced: entry["UpdateReplacePolicy"] == "Snapshot",
             ..StackResource::default()
         }
     }

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::blueprint::stack_name;
 use super::describe::{members, page, parameters, tags, time};
 use super::preview::{Preview, preview};
-use super::resources::{Action, Change, ChangeSet, Execution, Replacement};
+use super::resources::{Action, Change, ChangeSet, Execution, NESTED_STACK, Replacement};
 use super::run::Run;
 use super::settings::{check_updatable, check_update};
 use super::{Call, invalid};
@@ -170,7 +170,11 @@ pub fn delete(call: &mut Call<'_>) -> Answer {
 }
 
 fn shape(change: &Change) -> Value {
-    let fate = if change.retains { "Retain" } else { "Delete" };
+    let fate = match (change.retains, change.snapshots) {
+        (true, _) => "Retain",
+        (_, true) => "Snapshot",
+        _ => "Delete",
+    };
     let policy_action = match change.action {
         Action::Remove => Some(fate.to_owned()),
         _ => (change.replacement > Some(Replacement::False)).then(|| format!("ReplaceAnd{fate}")),
@@ -183,6 +187,12 @@ fn shape(change: &Change) -> Value {
         };
         json!({ "Target": { "Attribute": "Properties", "Name": name, "RequiresRecreation": recreation } })
     };
+    let is_untouched_stack =
+        change.r#type == NESTED_STACK && change.action == Action::Modify && change.properties.is_empty();
+    let automatic = is_untouched_stack.then(|| {
+        let target = json!({ "Attribute": "Properties", "RequiresRecreation": "Never" });
+        json!({ "ChangeSource": "Automatic", "Evaluation": "Dynamic", "Target": target })
+    });
     let change = json!({
         "Action": change.action,
         "LogicalResourceId": change.logical_id,
@@ -191,7 +201,7 @@ fn shape(change: &Change) -> Value {
         "Replacement": change.replacement,
         "PolicyAction": policy_action,
         "Scope": members((!change.properties.is_empty()).then(|| json!("Properties"))),
-        "Details": members(change.properties.iter().map(detail)),
+        "Details": members(change.properties.iter().map(detail).chain(automatic)),
         "ChangeSetId": change.nested,
     });
     json!({ "Type": "Resource", "ResourceChange": change })

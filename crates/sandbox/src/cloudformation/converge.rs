@@ -2,12 +2,14 @@
 
 use std::collections::BTreeSet;
 
+use serde_json::Value;
+
 use super::blueprint::{Blueprint, Part};
 use super::functions::Scope;
 use super::resources::StackResource;
 use super::resources::StackStatus::*;
 use super::run::{Run, Verb, Wait};
-use super::{in_ec2, kinds};
+use super::{exports, in_ec2, kinds};
 use crate::conditions::delay;
 
 const DOOM: &str =
@@ -50,12 +52,7 @@ impl Run<'_> {
     fn complete(&mut self, blueprint: &Blueprint) -> Result<(), String> {
         if self.stack.status != UpdateRollbackInProgress {
             let outputs = blueprint.outputs(&self.scope(blueprint))?;
-            let exports: BTreeSet<&String> = outputs.values().filter_map(|output| output.export.as_ref()).collect();
-            for (_, other) in self.world.resources().stacks.iter().filter(|(id, _)| *id != self.id) {
-                if let Some(name) = other.outputs.values().find_map(|output| exports.get(output.export.as_ref()?)) {
-                    return Err(format!("Export with name {name} is already exported by stack {}", other.name));
-                }
-            }
+            exports::check(&self.world.account, self.id, &self.stack.outputs, &outputs)?;
             self.stack.outputs = outputs;
         }
         self.stack.leftovers.extend(self.stack.resources.extract_if(.., |name, _| !blueprint.has(name)));
@@ -71,7 +68,10 @@ impl Run<'_> {
     fn bring_in_line(&mut self, blueprint: &Blueprint, part: &Part) {
         let (name, declared) = (&part.name, blueprint.declared(part));
         let resolved = self.scope(blueprint).resolve(&declared.properties);
-        let wanted = resolved.map(|properties| StackResource { properties, ..declared.clone() });
+        let wanted = resolved.map(|properties| {
+            let has_stand_in = declared.is_custom() && self.lacks_provider(&properties);
+            StackResource { properties, has_stand_in, ..declared.clone() }
+        });
         let Some(old) = self.stack.resources.get(name).cloned() else {
             self.stack.resources.insert(name.clone(), declared);
             let wait = wanted.and_then(|new| self.escape_doom().and_then(|()| self.make(name, new)));
@@ -81,6 +81,14 @@ impl Run<'_> {
             Some(wait) => self.begin(name, Verb::Update, wait),
             None => self.settle(name.clone(), Verb::Update),
         }
+    }
+
+    /// A function that the stack itself makes is only a name here, so it can never answer.
+    fn lacks_provider(&self, properties: &Value) -> bool {
+        let function = properties["ServiceToken"].as_str().and_then(|token| token.split(":function:").nth(1));
+        let is_provider =
+            |own: &StackResource| own.r#type == "AWS::Lambda::Function" && function == Some(&own.physical_id);
+        self.stack.settings.is_copy || self.stack.resources.values().any(is_provider)
     }
 
     fn escape_doom(&mut self) -> Result<(), String> {
@@ -98,7 +106,7 @@ impl Run<'_> {
             Wait::NestedStack(new.physical_id.clone())
         } else if in_ec2::is_real(self.world, &new) {
             in_ec2::create(self.world, &mut new)?;
-            in_ec2::tag(self.world, (self.id, &self.stack.settings.tags), name, &new);
+            in_ec2::tag(self.world.resources_mut(), (self.id, &self.stack.settings.tags), name, &new);
             let gateway = self.world.resources().nat_gateways.get(&new.physical_id).and_then(|gateway| gateway.until);
             Wait::Until(gateway.unwrap_or_else(|| self.world.later(kinds::duration(&new))))
         } else {
@@ -124,7 +132,7 @@ impl Run<'_> {
             self.escape_doom()?;
         }
         if is_replaced {
-            let replaced = StackResource { is_retained: new.is_retained_when_replaced, ..old.clone() };
+            let replaced = old.replaced_by(&new);
             let wait = self.make(name, new)?;
             self.stack.leftovers.push((name.to_owned(), replaced));
             return Ok(Some(wait));
@@ -137,7 +145,8 @@ impl Run<'_> {
             Some(self.ask(name, Verb::Update, &new, Some(old))?)
         } else if is_changed || kinds::differ_in_attributes(old, &new) || old.status.ends_with("FAILED") {
             if in_ec2::is_real(self.world, &new) {
-                in_ec2::tag(self.world, (self.id, &self.stack.settings.tags), name, &new);
+                in_ec2::update(self.world, &new)?;
+                in_ec2::tag(self.world.resources_mut(), (self.id, &self.stack.settings.tags), name, &new);
             }
             Some(Wait::Until(self.world.later(delay::STACK_RESOURCE)))
         } else {

@@ -11,7 +11,7 @@ use super::{Call, invalid, nested};
 use crate::http::Answer;
 use crate::resources::Resources;
 
-const PAGE_SIZE: usize = 100;
+pub const PAGE_SIZE: usize = 100;
 
 pub fn members(items: impl IntoIterator<Item = Value>) -> Value {
     json!({ "member": items.into_iter().collect::<Value>() })
@@ -34,7 +34,8 @@ pub fn page(call: &Call<'_>, items: impl Iterator<Item = Value>, size: usize) ->
 
 pub fn parameters(settings: &Settings) -> Value {
     members(settings.parameters.iter().map(|(key, value)| {
-        json!({ "ParameterKey": key, "ParameterValue": if settings.template.is_secret(key) { "****" } else { value } })
+        let value = if settings.template.is_secret(key) { "****" } else { value };
+        json!({ "ParameterKey": key, "ParameterValue": value, "ResolvedValue": settings.resolved.get(key) })
     }))
 }
 

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::{Map, Value, json};
 
 use super::blueprint::Blueprint;
-use super::kinds;
 use super::resources::StackResource;
+use super::{kinds, parameter_store};
 use crate::Account;
 
 /// What a change set has for a value that only its execution can tell.
@@ -89,8 +89,12 @@ impl Scope<'_> {
                 resolved.retain(|_, field| !field.is_null());
                 Ok(resolved.into())
             }
-            scalar => text(scalar).map(Value::from),
+            scalar => text(scalar).map(|text| self.with_references(&text)),
         }
+    }
+
+    fn with_references(&self, text: &str) -> Value {
+        parameter_store::resolve_references(self.account, text).into()
     }
 
     pub fn text(&self, value: &Value) -> Result<String, String> {
@@ -109,11 +113,11 @@ impl Scope<'_> {
             "Ref" => self.reference(&text(argument)?),
             "Fn::GetAtt" => attribute_path(argument).and_then(|path| self.attribute(path)),
             "Fn::If" => self.resolve(self.blueprint.branch(argument)?),
-            "Fn::Sub" => self.substitute(argument).map(Value::from),
+            "Fn::Sub" => self.substitute(argument).map(|text| self.with_references(&text)),
             "Fn::Join" => {
                 let [separator, items] = arguments(name, argument)?;
                 let items = self.list(name, items)?.iter().map(text).collect::<Result<Vec<_>, _>>()?;
-                Ok(items.join(&text(separator)?).into())
+                Ok(self.with_references(&items.join(&text(separator)?)))
             }
             "Fn::Split" => {
                 let [separator, whole] = arguments(name, argument)?;
@@ -126,6 +130,14 @@ impl Scope<'_> {
                 item.ok_or_else(|| {
                     format!("Template error: Fn::Select cannot select nonexistent value at index {index}")
                 })
+            }
+            "Fn::FindInMap" => {
+                let [map, top, second] = arguments(name, argument)?;
+                let (map, top, second) = (self.text(map)?, self.text(top)?, self.text(second)?);
+                let absent = || format!("Template error: Unable to get mapping for {map}::{top}::{second}");
+                let found = self.blueprint.mappings()[&map][&top].get(&second).ok_or_else(absent)?;
+                // A mapping holds no functions.
+                found.as_array().map_or_else(|| text(found).map(Value::from), |items| items.iter().map(text).collect())
             }
             "Fn::GetAZs" => Ok(self.account.zone_names().into()),
             "Fn::ImportValue" => self.import(&self.text(argument)?).map(Value::from),
@@ -158,7 +170,7 @@ impl Scope<'_> {
         match resource.attributes.get(attribute) {
             _ if self.changing.contains(name) => Ok(json!(UNKNOWN)),
             Some(value) => Ok(value.clone()),
-            None if resource.is_custom() => Err(format!(
+            None if resource.is_custom() && !resource.has_stand_in => Err(format!(
                 "CustomResource attribute error: Vendor response doesn't contain {attribute} key in object {}|{name}",
                 self.blueprint.stack_id
             )),

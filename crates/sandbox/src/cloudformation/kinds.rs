@@ -17,7 +17,7 @@ const KINDS: &[(&str, Id, &str)] = &[
     ("DynamoDB::Table", Id::Named("TableName"), "TableName KeySchema"),
     ("EC2::InternetGateway", Id::Prefixed("igw-"), ""),
     ("EC2::NatGateway", Id::Prefixed("nat-"), "SubnetId AllocationId ConnectivityType"),
-    ("EC2::Route", Id::Generated, "RouteTableId DestinationCidrBlock"),
+    ("EC2::Route", Id::Generated, "RouteTableId DestinationCidrBlock DestinationIpv6CidrBlock"),
     ("EC2::RouteTable", Id::Prefixed("rtb-"), "VpcId"),
     ("EC2::SecurityGroup", Id::Prefixed("sg-"), "GroupName GroupDescription VpcId"),
     ("EC2::Subnet", Id::Prefixed("subnet-"), "VpcId CidrBlock AvailabilityZone"),
@@ -33,7 +33,10 @@ const KINDS: &[(&str, Id, &str)] = &[
     ("Lambda::Function", Id::Named("FunctionName"), "FunctionName"),
     ("Logs::LogGroup", Id::Named("LogGroupName"), "LogGroupName"),
     ("Route53::HostedZone", Id::Prefixed("Z"), "Name"),
+    ("Route53::RecordSet", Id::Named("Name"), "Name"),
     ("S3::Bucket", Id::Named("BucketName"), "BucketName"),
+    ("SNS::Topic", Id::Arn, "TopicName"),
+    ("SSM::Parameter", Id::Named("Name"), "Name"),
     ("SQS::Queue", Id::Named("QueueName"), "QueueName FifoQueue"),
 ];
 

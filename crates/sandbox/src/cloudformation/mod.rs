@@ -6,11 +6,15 @@ mod blueprint;
 mod change_sets;
 mod converge;
 pub mod custom;
+mod data;
 mod describe;
+mod exports;
 mod functions;
 mod in_ec2;
 mod kinds;
 mod nested;
+mod ownership;
+mod parameter_store;
 mod preview;
 pub mod resources;
 mod run;
@@ -57,6 +61,9 @@ pub const CALLS: &[(&str, Handler, &[&str])] = &[
     ("DescribeStacks", describe::stacks, &["StackName NextToken"]),
     ("DescribeStackEvents", describe::events, &["StackName NextToken"]),
     ("ListStackResources", describe::resources, &["StackName NextToken"]),
+    ("DescribeStackResources", ownership::describe, &["StackName LogicalResourceId PhysicalResourceId"]),
+    ("ListExports", exports::list, &["NextToken"]),
+    ("ListImports", exports::list_importers, &["ExportName NextToken"]),
     ("GetTemplate", describe::template, &["StackName TemplateStage"]),
     ("GetTemplateSummary", describe::template_summary, &["StackName TemplateBody TemplateURL"]),
 ];

@@ -8,7 +8,7 @@ use super::functions::text;
 use super::resources::StackStatus::{self, *};
 use super::resources::{Output, Settings, StackResource};
 use super::run::{self, Operation, Run, Verb};
-use super::{kinds, settings};
+use super::{kinds, parameter_store, settings};
 use crate::Account;
 use crate::resources::Resources;
 
@@ -22,7 +22,9 @@ pub fn settings(account: &Account, parent: &Settings, resource: &StackResource) 
     let given = resource.properties["Parameters"].as_object().into_iter().flatten();
     let given = given.map(|(name, value)| Ok((name.clone(), text(value)?))).collect::<Result<_, String>>()?;
     template.check_capabilities(&parent.capabilities)?;
-    Ok(Settings { parameters: template.parameters(given)?, template, ..parent.clone() })
+    let parameters = template.parameters(given)?;
+    let resolved = parameter_store::resolve_parameters(account, &template, &parameters)?;
+    Ok(Settings { template, parameters, resolved, ..parent.clone() })
 }
 
 /// The ids of a stack's parent, its parent's parent, and so on.

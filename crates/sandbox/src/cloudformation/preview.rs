@@ -34,6 +34,7 @@ fn change(action: Action, name: &str, resource: &StackResource) -> Change {
         r#type: resource.r#type.clone(),
         replacement: None,
         retains: resource.is_retained,
+        snapshots: resource.is_snapshotted,
         properties: BTreeMap::new(),
         nested: None,
     }
@@ -50,7 +51,7 @@ fn modification(name: &str, old: &StackResource, new: &StackResource) -> Change 
     let properties: BTreeMap<_, _> =
         kinds::changed_properties(old, new).into_iter().map(|property| (property.clone(), effect(property))).collect();
     let replacement = properties.values().copied().max().or(Some(Replacement::False));
-    Change { replacement, properties, retains: new.is_retained_when_replaced, ..change(Action::Modify, name, old) }
+    Change { replacement, properties, ..change(Action::Modify, name, &old.replaced_by(new)) }
 }
 
 /// `depth` is how far down this stack is, if nested stacks are to be looked into.
@@ -73,9 +74,8 @@ pub fn preview(account: &Account, id: &str, settings: Settings, depth: Option<us
         });
         let inner = inner.transpose()?;
         let change = old.map_or_else(|| change(Action::Add, name, &new), |old| modification(name, old, &new));
-        // A nested stack that is not looked into may have changed.
-        let may_change_within = new.is_stack() && inner.as_ref().is_none_or(|inner| !inner.is_empty);
-        let is_altered = old.is_none() || !change.properties.is_empty() || may_change_within;
+        // As on AWS, even an untouched nested stack is listed, and its outputs count as unknown.
+        let is_altered = old.is_none() || !change.properties.is_empty() || new.is_stack();
         if change.replacement != Some(Replacement::False) {
             resources.insert(name.clone(), StackResource { physical_id: UNKNOWN.into(), ..new.clone() });
         }

@@ -7,9 +7,10 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+pub use super::data::DataStore;
 use super::run::Operation;
 pub use super::template::Template;
-use crate::resources::Tags;
+use crate::resources::{Tags, is_default};
 
 pub const NESTED_STACK: &str = "AWS::CloudFormation::Stack";
 
@@ -59,6 +60,12 @@ pub struct Settings {
     pub capabilities: BTreeSet<String>,
     pub role: Option<String>,
     pub tags: Tags,
+    /// What Parameter Store held for each SSM-typed parameter when these settings were asked for.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub resolved: BTreeMap<String, String>,
+    /// Whether the stack was copied from another account, where the providers of its custom resources stayed.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_copy: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -73,6 +80,9 @@ pub struct Stack {
     pub resources: BTreeMap<String, StackResource>,
     /// Those that are still to be deleted, each with its logical id.
     pub leftovers: Vec<(String, StackResource)>,
+    /// Those that it has retained or snapshotted, and all that it had when it was deleted.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub former: Vec<(String, StackResource)>,
     /// The id of the stack that it is nested in.
     pub parent: Option<String>,
     /// The id of the change set that its last update executed.
@@ -103,6 +113,13 @@ pub struct StackResource {
     pub needs: BTreeSet<String>,
     pub is_retained: bool,
     pub is_retained_when_replaced: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_snapshotted: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_snapshotted_when_replaced: bool,
+    /// For a custom resource whose provider cannot run here. The sandbox answers if nobody else does.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub has_stand_in: bool,
     /// Such as `UPDATE_COMPLETE`.
     pub status: String,
     pub reason: Option<String>,
@@ -116,6 +133,15 @@ impl StackResource {
 
     pub fn is_stack(&self) -> bool {
         self.r#type == NESTED_STACK
+    }
+
+    /// What is left over when `new` takes its place.
+    pub(super) fn replaced_by(&self, new: &Self) -> Self {
+        Self {
+            is_retained: new.is_retained_when_replaced,
+            is_snapshotted: new.is_snapshotted_when_replaced,
+            ..self.clone()
+        }
     }
 }
 
@@ -186,6 +212,8 @@ pub struct Change {
     pub replacement: Option<Replacement>,
     /// Whether the resource that goes, if one does, is kept.
     pub retains: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub snapshots: bool,
     /// The properties that change, each with whether that replaces the resource.
     pub properties: BTreeMap<String, Replacement>,
     /// The id of a nested stack's change set.

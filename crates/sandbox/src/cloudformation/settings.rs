@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::blueprint::Blueprint;
 use super::resources::{Settings, Stack, Template};
-use super::{Call, invalid};
+use super::{Call, invalid, parameter_store};
 use crate::Account;
 use crate::http::{Answer, Rejection};
 
@@ -94,6 +94,9 @@ impl Call<'_> {
             (tags, Some(previous)) if tags.is_empty() && self.params.get("Tags").is_none() => previous.tags.clone(),
             (tags, _) => tags,
         };
-        Ok(Settings { template, parameters, capabilities, role, tags })
+        let resolved =
+            parameter_store::resolve_parameters(&self.world.account, &template, &parameters).map_err(invalid)?;
+        let is_copy = previous.is_some_and(|previous| previous.is_copy);
+        Ok(Settings { template, parameters, capabilities, role, tags, resolved, is_copy })
     }
 }

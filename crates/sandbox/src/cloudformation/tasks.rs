@@ -5,10 +5,13 @@ use std::mem;
 
 use serde_json::{Value, json};
 
-use super::resources::StackResource;
+use super::resources::{StackResource, StackStatus};
 use super::run::{Run, Task, Verb, Wait};
 use super::{custom, in_ec2, nested};
 use crate::conditions::delay;
+
+/// How long anybody else has to answer for a provider that cannot run here.
+const STAND_IN_SECONDS: u64 = 60;
 
 impl Run<'_> {
     fn subject(&mut self, name: &str, verb: Verb) -> Option<&mut StackResource> {
@@ -41,7 +44,7 @@ impl Run<'_> {
         new: &StackResource,
         old: Option<&StackResource>,
     ) -> Result<Wait, String> {
-        let seconds = custom::check(new, old)?;
+        let seconds = custom::check(new, old)?.min(if new.has_stand_in { STAND_IN_SECONDS } else { u64::MAX });
         let request = custom::send(self.world, (self.id, name), verb, new, old);
         Ok(Wait::Answer { request, deadline: self.world.later(seconds..=seconds) })
     }
@@ -68,7 +71,10 @@ impl Run<'_> {
 
     pub fn settle(&mut self, name: String, verb: Verb) {
         if let (Verb::Delete, Some(index)) = (verb, self.stack.leftovers.iter().position(|(own, _)| *own == name)) {
-            self.stack.leftovers.remove(index);
+            let (name, resource) = self.stack.leftovers.remove(index);
+            if resource.is_retained || resource.is_snapshotted || self.stack.status == StackStatus::DeleteInProgress {
+                self.stack.former.push((name, resource));
+            }
         }
         self.operation.settled.insert(name);
     }
@@ -89,6 +95,7 @@ impl Run<'_> {
             }
             Wait::Answer { request, deadline } => match custom::response(&self.world.account, request) {
                 None if *deadline > now => return None,
+                None if self.subject(name, *verb).is_some_and(|resource| resource.has_stand_in) => return Some(Ok(())),
                 None => Err(custom::silence(request)),
                 Some(response) => {
                     response.physical_id.into_iter().for_each(|id| self.rename(name, *verb, id));

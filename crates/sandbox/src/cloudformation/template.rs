@@ -9,11 +9,11 @@ use super::functions::{UNKNOWN, text};
 use super::yaml;
 
 const SECTIONS: &str =
-    "AWSTemplateFormatVersion Description Metadata Transform Parameters Conditions Resources Outputs";
-const FUNCTIONS: &str = "GetAtt If Equals Not And Or Sub Join Select Split GetAZs ImportValue";
+    "AWSTemplateFormatVersion Description Metadata Transform Parameters Mappings Conditions Resources Outputs";
+const FUNCTIONS: &str = "GetAtt If Equals Not And Or Sub Join Select Split GetAZs ImportValue FindInMap";
 /// For each section, what its entries may have, what they must have, and how many there may be.
 const ENTRIES: [(&str, &str, &str, usize); 3] = [
-    ("Parameters", "Type Default NoEcho Description AllowedValues", "Type", 200),
+    ("Parameters", "Type Default NoEcho Description AllowedValues ConstraintDescription", "Type", 200),
     ("Resources", "Type Properties Condition DependsOn Metadata DeletionPolicy UpdateReplacePolicy", "Type", 500),
     ("Outputs", "Value Description Condition Export", "Value", 200),
 ];
@@ -110,13 +110,26 @@ impl Template {
             }
         }
         for (_, parameter) in self.section("Parameters") {
-            among(&text(&parameter["Type"])?, "String Number CommaDelimitedList", "parameter type ")?;
+            let r#type = text(&parameter["Type"])?;
+            if !r#type.trim_start_matches("List<").starts_with("AWS::") {
+                among(&r#type, "String Number CommaDelimitedList List<Number>", "parameter type ")?;
+            }
         }
         for (_, resource) in self.section("Resources") {
             let mut policies = ["DeletionPolicy", "UpdateReplacePolicy"].iter().filter_map(|name| resource.get(name));
-            policies.try_for_each(|policy| among(&text(policy)?, "Delete Retain", "policy "))?;
+            policies.try_for_each(|policy| among(&text(policy)?, "Delete Retain Snapshot", "policy "))?;
         }
         ["Conditions", "Resources", "Outputs"].iter().try_for_each(|section| check_functions(&self.document[section]))
+    }
+
+    pub(super) fn with_resource(&self, name: &str, r#type: &str) -> Self {
+        let mut document = self.document.clone();
+        document["Resources"][name] = serde_json::json!({ "Type": r#type });
+        Self { body: document.to_string(), document }
+    }
+
+    pub(super) fn type_of(&self, parameter: &str) -> &str {
+        self.document["Parameters"][parameter]["Type"].as_str().unwrap_or_default()
     }
 
     pub(super) fn transforms(&self) -> &[Value] {

@@ -47,8 +47,9 @@ fn plain(text: &str) -> Value {
     }
 }
 
+/// CloudFormation also takes `!Ref: Name`, which Copilot writes in places.
 fn tagged(value: Value, tag: Option<&Tag>) -> Value {
-    match tag.filter(|tag| !tag.is_yaml_core_schema()).map(|tag| tag.suffix.as_str()) {
+    match tag.filter(|tag| !tag.is_yaml_core_schema()).map(|tag| tag.suffix.trim_end_matches(':')) {
         None => value,
         Some(name @ ("Ref" | "Condition")) => json!({ name: value }),
         Some(name) => json!({ format!("Fn::{name}"): value }),

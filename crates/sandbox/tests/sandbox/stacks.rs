@@ -1,7 +1,7 @@
 //! Stacks: their order of work, their failures, and what they leave.
 
 use stepback_sandbox::resources::stacks::StackStatus::*;
-use stepback_sandbox::sample::ADDRESS_QUOTA;
+use stepback_sandbox::sample::{ADDRESS_QUOTA, APP_A_TABLE};
 use stepback_sandbox::texts_of;
 
 use crate::aws::Aws;
@@ -166,14 +166,14 @@ fn events_come_newest_first_in_pages_of_a_hundred() {
 fn a_bad_template_is_refused_with_what_is_wrong() {
     let with = |properties: &str| format!("Resources: {{ A: {{ Type: X::Y::Z, Properties: {{ P: {properties} }} }} }}");
     let cases = [
-        (with("!FindInMap [a, b, c]"), "Fn::FindInMap"),
+        (with("!Cidr [a, b, c]"), "Fn::Cidr"),
         (with("!Ref Absent"), "Unresolved resource dependencies [Absent]"),
         (with("!Sub '${A.Arn}'"), "Circular dependency between resources: [A]"),
         (with("!Sub '${A'"), "Fn::Sub"),
         (with("!If [Absent, a, b]"), "Condition Absent is not defined"),
         (with("[&a 1, *a]"), "aliases"),
         (with(&("[".repeat(100) + &"]".repeat(100))), "too deeply"),
-        (with("1") + "\nMappings: {}", "section Mappings"),
+        (with("1") + "\nRules: {}", "section Rules"),
         (with("1") + "\nConditions: { C: !Not [!Condition C] }", "Circular dependency between conditions"),
         (with("1") + "\nParameters: { N: { Type: String } }", "Parameters: [N] must have values"),
         ("Resources: { A: { Type: AWS::IAM::Role, Properties: { RoleName: r } } }".into(), "[CAPABILITY_NAMED_IAM]"),
@@ -186,4 +186,117 @@ fn a_bad_template_is_refused_with_what_is_wrong() {
         let error = Aws::lagging(0).create("bad", &template, &[]).unwrap_err();
         assert!(error.contains(problem), "{template}: {error}");
     }
+}
+
+#[test]
+fn a_physical_id_finds_its_stack_even_after_that_is_deleted() {
+    let mut aws = Aws::lagging(0);
+    let find = |aws: &mut Aws, id: &str| aws.cfn("DescribeStackResources", &[("PhysicalResourceId", id)]);
+    let arn = "arn:aws:batch:us-east-1:123456789012:compute-environment/etl";
+    assert_eq!(find(&mut aws, arn).unwrap_err(), format!("ValidationError: Stack for {arn} does not exist"));
+    aws.account().put_in_stack("jobs", "Compute", "AWS::Batch::ComputeEnvironment", arn);
+    aws.account().put_in_stack("network", "Table", "AWS::EC2::RouteTable", APP_A_TABLE);
+    assert_eq!(aws.account().resources.route_tables[APP_A_TABLE].tags["aws:cloudformation:stack-name"], "network");
+    assert_eq!(texts_of(&find(&mut aws, arn).unwrap(), "StackName"), ["jobs"]);
+
+    aws.cfn("DeleteStack", &[("StackName", "jobs")]).unwrap();
+    aws.settle("jobs");
+    assert_eq!(texts_of(&find(&mut aws, arn).unwrap(), "ResourceStatus"), ["DELETE_COMPLETE"]);
+    (0..100).for_each(|number| aws.account().put_in_stack("network", &format!("A{number}"), "X::Y::Z", "other"));
+    let listed = texts_of(&find(&mut aws, APP_A_TABLE).unwrap(), "PhysicalResourceId");
+    assert_eq!(listed, ["other"; 100]);
+}
+
+#[test]
+fn data_goes_with_its_resource_unless_that_is_retained_or_snapshotted() {
+    let template = "Resources:
+  Files: { Type: AWS::EFS::FileSystem }
+  Kept: { Type: AWS::DynamoDB::Table, DeletionPolicy: Retain }
+  Database: { Type: AWS::RDS::DBCluster }
+  Cluster: { Type: AWS::ECS::Cluster }";
+    let stores = |aws: &mut Aws| {
+        let ids = aws.account().resources.data_stores().into_iter().map(|store| store.id);
+        Vec::from_iter(std::collections::BTreeSet::from_iter(ids))
+    };
+    let mut aws = Aws::lagging(0);
+    aws.create("data", template, &[]).unwrap();
+    aws.settle("data");
+    assert_eq!(stores(&mut aws), ["data/Database", "data/Files", "data/Kept"]);
+    aws.cfn("DeleteStack", &[("StackName", "data")]).unwrap();
+    aws.settle("data");
+    assert_eq!(stores(&mut aws), ["data/Database", "data/Kept"]);
+}
+
+#[test]
+fn an_export_cannot_change_while_it_is_imported() {
+    let mut aws = Aws::with_environment(&[]);
+    let importers = |aws: &mut Aws| aws.cfn("ListImports", &[("ExportName", "env-Note")]);
+    assert!(importers(&mut aws).unwrap_err().ends_with("is not imported by any stack."));
+    aws.create("app", "Resources: { A: { Type: X::Y::Z, Properties: { P: !ImportValue env-Note } } }", &[]).unwrap();
+    aws.settle("app");
+    assert_eq!(texts_of(&importers(&mut aws).unwrap(), "member"), ["app"]);
+    aws.update("env", &[("Note", "new")]).unwrap();
+    assert_eq!(aws.settle("env"), UpdateRollbackComplete);
+    aws.assert_events(
+        "env",
+        &["env UPDATE_ROLLBACK_IN_PROGRESS Export env-Note cannot be updated as it is in use by app"],
+    );
+}
+
+#[test]
+fn every_update_reads_parameter_store_again() {
+    let template = "
+Parameters: { Image: { Type: 'AWS::SSM::Parameter::Value<String>', Default: /image } }
+Mappings: { Sizes: { us-east-1: { Web: 2 } } }
+Resources:
+  A:
+    Type: X::Y::Z
+    Properties:
+      Values:
+        - !Ref Image
+        - 'is {{resolve:ssm:/image}}'
+        - !FindInMap [Sizes, !Ref AWS::Region, Web]
+        - !Ref: AWS::NoValue";
+    let mut aws = Aws::lagging(0);
+    assert!(aws.create("app", template, &[]).unwrap_err().contains("Unable to fetch parameters [/image]"));
+    aws.account().ssm_parameters.insert("/image".into(), "old".into());
+    aws.create("app", template, &[]).unwrap();
+    aws.settle("app");
+    aws.account().ssm_parameters.insert("/image".into(), "new".into());
+    assert_eq!(texts_of(&aws.cfn("DescribeStacks", &[("StackName", "app")]).unwrap(), "ResolvedValue"), ["old"]);
+    aws.update("app", &[]).unwrap();
+    aws.settle("app");
+    assert_eq!(aws.stack("app").resources["A"].properties["Values"], serde_json::json!(["new", "is new", "2"]));
+}
+
+#[test]
+fn a_stacks_network_is_in_ec2_and_its_own_provider_has_a_stand_in() {
+    let template = "Resources:
+  Vpc: { Type: AWS::EC2::VPC, Properties: { CidrBlock: 10.9.0.0/16 } }
+  Subnet: { Type: AWS::EC2::Subnet, Properties: { VpcId: !Ref Vpc, CidrBlock: 10.9.1.0/24, AvailabilityZone: us-east-1a } }
+  Exit: { Type: AWS::EC2::InternetGateway }
+  Attached: { Type: AWS::EC2::VPCGatewayAttachment, Properties: { VpcId: !Ref Vpc, InternetGatewayId: !Ref Exit } }
+  Table: { Type: AWS::EC2::RouteTable, Properties: { VpcId: !Ref Vpc } }
+  Routed: { Type: AWS::EC2::SubnetRouteTableAssociation, Properties: { RouteTableId: !Ref Table, SubnetId: !Ref Subnet } }
+  Out:
+    Type: AWS::EC2::Route
+    DependsOn: Attached
+    Properties: { RouteTableId: !Ref Table, DestinationCidrBlock: 0.0.0.0/0, GatewayId: !Ref Exit }
+  Provider: { Type: AWS::Lambda::Function }
+  Custom: { Type: Custom::Thing, Properties: { ServiceToken: !GetAtt Provider.Arn } }
+Outputs: { Answer: { Value: !GetAtt Custom.Anything } }";
+    let mut aws = Aws::lagging(20);
+    let before = aws.account().resources.clone();
+    aws.create("net", template, &[]).unwrap();
+    assert_eq!(aws.settle("net"), CreateComplete, "{:#?}", aws.events("net"));
+    let made = aws.stack("net").resources;
+    let (_, table) = aws.account().resources.table_of(&made["Subnet"].physical_id).unwrap();
+    assert_eq!(table.routes["0.0.0.0/0"], made["Exit"].physical_id);
+    aws.cfn("DeleteStack", &[("StackName", "net")]).unwrap();
+    assert_eq!(aws.settle("net"), DeleteComplete, "{:#?}", aws.events("net"));
+    let after = &aws.account().resources;
+    assert_eq!(
+        (&after.vpcs, &after.route_tables, &after.subnets),
+        (&before.vpcs, &before.route_tables, &before.subnets)
+    );
 }
