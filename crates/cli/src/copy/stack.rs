@@ -8,7 +8,7 @@ use stepback_model::ids::StackName;
 use stepback_model::report::Engine;
 use stepback_model::stack::is_updatable;
 use stepback_sandbox::ExistingStack;
-use stepback_sandbox::resources::stacks::StackStatus;
+use stepback_sandbox::resources::stacks::{NESTED_STACK, StackStatus};
 
 use super::{Replica, gather, owned, unreadable};
 use crate::failure::{Failure, Result};
@@ -25,7 +25,18 @@ pub async fn copy(session: &Session, name: &StackName, replica: &mut Replica) ->
     let template = client.get_template().stack_name(name).template_stage(TemplateStage::Original).send().await;
     existing.template = template.classify().map_err(unreadable("template"))?.template_body.unwrap_or_default();
     let resources = client.list_stack_resources().stack_name(name).into_paginator().items().send();
-    existing.physical_ids = gather("stack resources", resources).await?.iter().filter_map(physical_id).collect();
+    let resources = gather("stack resources", resources).await?;
+    existing.physical_ids = resources.iter().filter_map(physical_id).collect();
+    let is_custom = |kind: &str| kind.starts_with("Custom::") || kind == "AWS::CloudFormation::CustomResource";
+    if resources.iter().filter_map(|resource| resource.resource_type()).any(is_custom) {
+        replica
+            .notes
+            .push(format!("The custom resources of stack `{}` are not run. Each is taken to succeed", name.short()));
+    }
+    let nested = resources.iter().filter(|resource| resource.resource_type() == Some(NESTED_STACK));
+    for (_, id) in nested.filter_map(physical_id) {
+        Box::pin(copy(session, &id.as_str().into(), replica)).await?;
+    }
     if existing.template.contains("ImportValue") {
         let exports = gather("exports", client.list_exports().into_paginator().items().send()).await?;
         replica.account.exports.extend(exports.into_iter().filter_map(|export| export.name.zip(export.value)));
@@ -33,7 +44,11 @@ pub async fn copy(session: &Session, name: &StackName, replica: &mut Replica) ->
     // The sandbox asks for a service role as Step Functions does, and `direct` needs none.
     if existing.role.is_none() && session.engine() == Engine::Direct {
         existing.role = Some(format!("arn:aws:iam::{}:role/your-own-rights", session.place.account));
-        replica.notes.push(format!("Stack `{}` has no service role. Step Functions would refuse that", name.short()));
+        if stack.parent_id().is_none() {
+            replica
+                .notes
+                .push(format!("Stack `{}` has no service role. Step Functions would refuse that", name.short()));
+        }
     }
     replica.account.adopt_stack(existing).map_err(|why| {
         let message = format!("The sandbox cannot evaluate the template of stack `{}`", name.short());
@@ -53,6 +68,9 @@ fn described(name: &StackName, stack: &Stack) -> Result<ExistingStack> {
             .parameters()
             .iter()
             .map(|own| (text(own.parameter_key()), text(own.parameter_value())))
+            .collect(),
+        resolved: (stack.parameters().iter())
+            .filter_map(|own| owned(own.parameter_key()).zip(owned(own.resolved_value())))
             .collect(),
         capabilities: stack.capabilities().iter().map(|own| own.as_str().to_owned()).collect(),
         role: owned(stack.role_arn()),
