@@ -1,72 +1,100 @@
-//! The hosted zones that a request may mean, with the records under its one name.
+//! Every hosted zone, with the records that a change of this account's addresses can concern.
 
-use aws_sdk_route53::types::{self, RrType};
-use stepback_aws::{Classify, unless_code};
+use std::collections::BTreeSet;
+
+use aws_sdk_route53::{Client, types};
+use stepback_aws::Classify;
 use stepback_model::ids::DnsName;
-use stepback_model::request::ZoneSelector;
-use stepback_sandbox::resources::{RecordSet, Resources};
+use stepback_sandbox::resources::{Alias, HostedZone, RecordSet, Resources};
 
-use super::unreadable;
-use crate::failure::{Failure, Result};
+use super::{gather, owned, unreadable};
+use crate::failure::Result;
 use crate::session::Session;
 
-/// More than a name has types of record, unless it has a routing policy.
-const MOST_RECORDS: i32 = 100;
-
-pub async fn copy(session: &Session, selector: &ZoneSelector, name: &DnsName, all: &mut Resources) -> Result<()> {
-    let client = aws_sdk_route53::Client::new(&session.config);
-    for zone in zones(&client, selector).await.map_err(unreadable("hosted zones"))? {
+pub async fn copy(session: &Session, requested: &[DnsName], all: &mut Resources) -> Result<()> {
+    let client = Client::new(&session.config);
+    for zone in gather("hosted zones", client.list_hosted_zones().into_paginator().items().send()).await? {
         let id = zone.id().trim_start_matches("/hostedzone/");
-        let call = client.list_resource_record_sets().hosted_zone_id(id).start_record_name(stored(name));
-        let page = call.max_items(MOST_RECORDS).send().await.classify().map_err(unreadable("DNS records"))?;
-
-        let copy = all.hosted_zones.entry(id.to_owned()).or_default();
-        copy.name = stored(&DnsName::from_route53(zone.name()));
-        copy.private = zone.config().is_some_and(|config| config.private_zone());
-        for set in page.resource_record_sets().iter().filter(|set| DnsName::from_route53(set.name()) == *name) {
-            copy.records.extend(record(name, set)?);
-        }
+        let private = zone.config().is_some_and(|config| config.private_zone());
+        let copy = HostedZone { name: with_dot(zone.name()), private, records: records(&client, id).await? };
+        all.hosted_zones.insert(id.to_owned(), copy);
+    }
+    let names = names_that_matter(all, requested);
+    for zone in all.hosted_zones.values_mut() {
+        zone.records.retain(|set| names.contains(&DnsName::from_route53(&set.name)));
     }
     Ok(())
 }
 
-async fn zones(
-    client: &aws_sdk_route53::Client,
-    selector: &ZoneSelector,
-) -> stepback_model::error::Result<Vec<types::HostedZone>> {
-    Ok(match selector {
-        ZoneSelector::Id(id) => {
-            let reply = unless_code(client.get_hosted_zone().id(id).send().await.classify(), "NoSuchHostedZone")?;
-            reply.and_then(|reply| reply.hosted_zone).into_iter().collect()
+async fn records(client: &Client, zone: &str) -> Result<BTreeSet<RecordSet>> {
+    let (mut records, mut call) = (BTreeSet::new(), client.list_resource_record_sets().hosted_zone_id(zone));
+    loop {
+        let page = call.clone().send().await.classify().map_err(unreadable("DNS records"))?;
+        records.extend(page.resource_record_sets().iter().map(record));
+        if !page.is_truncated || page.next_record_name.is_none() {
+            return Ok(records);
         }
-        // The list starts at the name, and its first page is enough to show that a name is ambiguous.
-        ZoneSelector::Name(name) => {
-            let page = client.list_hosted_zones_by_name().dns_name(name).send().await.classify()?;
-            page.hosted_zones.into_iter().filter(|zone| DnsName::from_route53(zone.name()) == *name).collect()
-        }
-    })
+        call = (call.set_start_record_name(page.next_record_name))
+            .set_start_record_type(page.next_record_type)
+            .set_start_record_identifier(page.next_record_identifier);
+    }
 }
 
-/// As Route 53 writes it.
-fn stored(name: &DnsName) -> String {
-    format!("{name}.").replace('*', "\\052")
+fn with_dot(name: &str) -> String {
+    format!("{}.", name.trim_end_matches('.'))
 }
 
-fn record(name: &DnsName, set: &types::ResourceRecordSet) -> Result<Option<RecordSet>> {
-    let extras = [set.set_identifier(), set.health_check_id(), set.traffic_policy_instance_id()];
-    let is_plain = set.alias_target().is_none() && extras.iter().all(Option::is_none);
-    match set.r#type() {
-        RrType::A if !is_plain => Err(Failure::new(
-            format!("Record `{name}` is an alias, or has a routing policy or a health check, and cannot be copied"),
-            "stepback does not edit such records: `stepback plan` says more",
-        )),
-        kind @ (RrType::A | RrType::Cname) => Ok(Some(RecordSet {
-            name: stored(name),
-            r#type: kind.as_str().to_owned(),
-            ttl: set.ttl().and_then(|ttl| ttl.try_into().ok()).unwrap_or(0),
-            values: set.resource_records().iter().map(|record| record.value().to_owned()).collect(),
-            ..RecordSet::default()
-        })),
-        _ => Ok(None),
+fn record(set: &types::ResourceRecordSet) -> RecordSet {
+    let alias =
+        |target: &types::AliasTarget| Alias { zone: target.hosted_zone_id().into(), name: with_dot(target.dns_name()) };
+    RecordSet {
+        name: with_dot(set.name()),
+        r#type: set.r#type().as_str().to_owned(),
+        ttl: set.ttl().and_then(|ttl| ttl.try_into().ok()).unwrap_or(0),
+        values: set.resource_records().iter().map(|record| record.value().to_owned()).collect(),
+        // The sandbox has no traffic policies. An identifier keeps such a record from looking like a plain one.
+        set_identifier: owned(set.set_identifier()).or_else(|| owned(set.traffic_policy_instance_id())),
+        alias: set.alias_target().map(alias),
+        weight: set.weight().and_then(|weight| weight.try_into().ok()),
+        multi_value: set.multi_value_answer() == Some(true),
+        health_check: owned(set.health_check_id()),
+    }
+}
+
+/// Whether a value has one of the IPs: by itself, within a text, or in a host name like `ec2-203-0-113-10.…`.
+fn mentions(value: &str, ips: &BTreeSet<&str>) -> bool {
+    let in_host_name = value.strip_prefix("ec2-").and_then(|rest| rest.split('.').next());
+    let text = in_host_name.map_or_else(|| value.to_owned(), |ip| ip.replace('-', "."));
+    text.split(|sign: char| !sign.is_ascii_digit() && sign != '.').any(|word| ips.contains(word))
+}
+
+/// The requested names, delegations, wildcards, aliases and names of the account's IPs, with the CNAMEs to and from those.
+fn names_that_matter(all: &Resources, requested: &[DnsName]) -> BTreeSet<DnsName> {
+    let of_interfaces = all
+        .interfaces
+        .values()
+        .flat_map(|own| own.auto_public_ip.iter().chain([&own.private_ip]).chain(&own.secondary_ips));
+    let ips = all.addresses.values().map(|address| &address.ip).chain(of_interfaces);
+    let ips: BTreeSet<&str> = ips.map(String::as_str).filter(|ip| !ip.is_empty()).collect();
+
+    let (mut names, mut links) = (requested.iter().cloned().collect::<BTreeSet<_>>(), Vec::new());
+    for set in all.hosted_zones.values().flat_map(|zone| &zone.records) {
+        let name = DnsName::from_route53(&set.name);
+        let target =
+            set.alias.as_ref().map(|alias| &alias.name).or(set.values.first().filter(|_| set.r#type == "CNAME"));
+        links.extend(target.map(|target| [name.clone(), DnsName::from_route53(target)]));
+        let is_wildcard = set.name.starts_with("\\052.") || set.name.starts_with("*.");
+        // It may lead to a load balancer that goes with a stack's resources.
+        let leads_into_aws = set.alias.is_some() || target.is_some_and(|target| target.contains(".amazonaws.com"));
+        if set.r#type == "NS" || is_wildcard || leads_into_aws || set.values.iter().any(|value| mentions(value, &ips)) {
+            names.insert(name);
+        }
+    }
+    loop {
+        let joined: Vec<_> = links.extract_if(.., |link| link.iter().any(|name| names.contains(name))).collect();
+        if joined.is_empty() {
+            return names;
+        }
+        names.extend(joined.into_iter().flatten());
     }
 }

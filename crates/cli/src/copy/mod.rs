@@ -3,11 +3,16 @@
 mod batch;
 mod contents;
 mod dns;
+mod gateways;
 mod needs;
 mod network;
 mod quotas;
+mod routing;
 mod servers;
 mod stack;
+mod subnet_users;
+#[cfg(test)]
+mod tests;
 
 use aws_smithy_async::future::pagination_stream::PaginationStream;
 use jiff::Timestamp;
@@ -43,14 +48,19 @@ pub async fn of(session: &Session, request: &Value, now: Timestamp) -> Result<Re
         Box::pin(servers::copy(&ec2, &mut replica)).await?;
         Box::pin(quotas::copy(session, &ec2, &mut replica)).await;
     }
+    Box::pin(gateways::copy(&ec2, replica.account.resources_mut())).await?;
+    Box::pin(routing::copy(&ec2, replica.account.resources_mut())).await?;
     if needs.contents {
-        Box::pin(contents::copy(&ec2, replica.account.resources_mut())).await?;
+        Box::pin(contents::copy(&ec2, &mut replica.account)).await?;
+    }
+    if needs.subnet_users {
+        Box::pin(subnet_users::copy(session, replica.account.resources_mut())).await?;
     }
     if let Some(needs) = &needs.batch {
         Box::pin(batch::copy(session, needs, &mut replica)).await?;
     }
-    for (zone, record) in &needs.records {
-        Box::pin(dns::copy(session, zone, record, replica.account.resources_mut())).await?;
+    if needs.dns {
+        Box::pin(dns::copy(session, &needs.records, replica.account.resources_mut())).await?;
     }
     for name in &needs.stacks {
         Box::pin(stack::copy(session, name, &mut replica)).await?;
@@ -67,16 +77,33 @@ fn check_count(what: &str, count: usize) -> Result<()> {
     if count > MOST_OF_A_TYPE { Err(Failure::new(message(), "`stepback plan` has no such limit")) } else { Ok(()) }
 }
 
-async fn gather<T, E>(what: &str, mut items: PaginationStream<Result<T, E>>) -> Result<Vec<T>>
+async fn gather<T, E>(what: &str, items: PaginationStream<Result<T, E>>) -> Result<Vec<T>>
+where
+    Result<Option<T>, E>: Classify<Option<T>>,
+{
+    gather_some(what, items, Some).await
+}
+
+/// Only what `keep` returns counts against the limit.
+async fn gather_some<T, E, Kept>(
+    what: &str,
+    mut items: PaginationStream<Result<T, E>>,
+    keep: impl Fn(T) -> Option<Kept>,
+) -> Result<Vec<Kept>>
 where
     Result<Option<T>, E>: Classify<Option<T>>,
 {
     let mut all = Vec::new();
     while let Some(item) = items.try_next().await.classify().map_err(unreadable(what))? {
-        all.push(item);
+        all.extend(keep(item));
         check_count(what, all.len())?;
     }
     Ok(all)
+}
+
+/// Whether an association stands, or soon will.
+fn is_associated(state: Option<&str>) -> bool {
+    state.is_none_or(|state| state.starts_with("associat"))
 }
 
 fn owned(text: Option<&str>) -> Option<String> {

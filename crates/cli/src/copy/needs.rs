@@ -5,17 +5,20 @@ use std::str::FromStr;
 
 use serde_json::Value;
 use stepback_model::ids::{DnsName, StackName};
-use stepback_model::request::ZoneSelector;
 
-/// VPCs, subnets, route tables and internet gateways are always needed.
+/// VPCs, subnets, route tables and what their routes lead to are always needed.
 #[derive(Default)]
 pub struct Needs {
     /// Addresses, NAT gateways, instances, interfaces and quotas.
     pub servers: bool,
     /// Whatever else a VPC may hold.
     pub contents: bool,
+    /// Functions, services and groups that name subnets.
+    pub subnet_users: bool,
+    /// Every hosted zone.
+    pub dns: bool,
     pub batch: Option<BatchNeeds>,
-    pub records: Vec<(ZoneSelector, DnsName)>,
+    pub records: Vec<DnsName>,
     pub stacks: Vec<StackName>,
     pub notes: Vec<String>,
 }
@@ -51,6 +54,8 @@ impl Needs {
         let family = workflow.split('-').next().unwrap_or_default();
         self.servers |= family != "batch";
         self.contents |= !matches!(family, "batch" | "eip" | "egress" | "subnet" | "env");
+        self.subnet_users |= matches!(workflow.as_str(), "network-delete" | "janitor");
+        self.dns |= family != "batch" && !matches!(workflow.as_str(), "network-create" | "egress-enable");
         if matches!(family, "batch" | "janitor") {
             let batch = self.batch.get_or_insert_default();
             let names = ["compute_environment", "to", "job_queue"].map(|field| step[field].as_str());
@@ -58,7 +63,7 @@ impl Needs {
             batch.names.extend(names.into_iter().flatten().filter_map(|name| name.rsplit('/').next().map(Into::into)));
             batch.job_definitions.extend(step["canary"].as_str().filter(|name| !is_reference(name)).map(Into::into));
         }
-        let record = self.known(&step["dns"]["hosted_zone"]).zip(self.known(&step["dns"]["record"]));
+        let record = self.known(&step["dns"]["record"]);
         self.records.extend(record);
         let stack = self.known(&step["stack"]).filter(|stack| !self.stacks.contains(stack));
         self.stacks.extend(stack);
@@ -87,7 +92,7 @@ mod tests {
             { "workflow": "batch-delete", "compute_environment": "${new.name}" },
             { "workflow": "env-join", "stack": "${new.stack}" },
         ] }));
-        assert!(needs.servers && !needs.contents && needs.batch.is_some_and(|batch| batch.has("any")));
+        assert!(needs.servers && needs.dns && !needs.contents && needs.batch.is_some_and(|batch| batch.has("any")));
         assert_eq!((needs.records.len(), needs.stacks.len(), needs.notes.len()), (1, 0, 1));
     }
 }

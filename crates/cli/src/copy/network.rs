@@ -1,14 +1,12 @@
-//! Zones, VPCs, subnets, route tables and internet gateways.
+//! Zones, VPCs, subnets and internet gateways.
 
 use aws_sdk_ec2::{Client, types};
-use stepback_aws::{Classify, present};
+use stepback_aws::Classify;
 use stepback_sandbox::Account;
-use stepback_sandbox::resources::{InternetGateway, RouteTable, Subnet, Vpc};
+use stepback_sandbox::resources::{InternetGateway, Subnet, Vpc};
 
-use super::{PAGE_SIZE, ec2_tags, gather, owned, unreadable};
+use super::{PAGE_SIZE, ec2_tags, gather, is_associated, owned, unreadable};
 use crate::failure::Result;
-
-const TABLES_IN_A_PAGE: i32 = 100;
 
 pub async fn copy(ec2: &Client, account: &mut Account) -> Result<()> {
     let zones = ec2.describe_availability_zones().send().await.classify().map_err(unreadable("zones"))?;
@@ -29,8 +27,6 @@ pub async fn copy(ec2: &Client, account: &mut Account) -> Result<()> {
 
     let subnets = ec2.describe_subnets().max_results(PAGE_SIZE).into_paginator().items().send();
     all.subnets = gather("subnets", subnets).await?.iter().filter_map(subnet).collect();
-    let tables = ec2.describe_route_tables().max_results(TABLES_IN_A_PAGE).into_paginator().items().send();
-    all.route_tables = gather("route tables", tables).await?.iter().filter_map(table).collect();
 
     let gateways = ec2.describe_internet_gateways().max_results(PAGE_SIZE).into_paginator().items().send();
     for gateway in gather("internet gateways", gateways).await? {
@@ -44,8 +40,15 @@ pub async fn copy(ec2: &Client, account: &mut Account) -> Result<()> {
 }
 
 fn vpc(vpc: &types::Vpc, account: &str) -> Option<(String, Vpc)> {
+    let ipv4 = vpc.cidr_block_association_set().iter();
+    let ipv4 = ipv4.filter(|own| is_associated(own.cidr_block_state().and_then(|state| Some(state.state()?.as_str()))));
+    let ipv6 = (vpc.ipv6_cidr_block_association_set().iter())
+        .find(|own| is_associated(own.ipv6_cidr_block_state().and_then(|state| Some(state.state()?.as_str()))));
+    let cidr = owned(vpc.cidr_block())?;
     let copy = Vpc {
-        cidr: owned(vpc.cidr_block())?,
+        secondary_cidrs: ipv4.filter_map(|own| owned(own.cidr_block())).filter(|range| *range != cidr).collect(),
+        cidr,
+        ipv6_cidr: ipv6.and_then(|own| owned(own.ipv6_cidr_block())),
         is_default: vpc.is_default() == Some(true),
         owner: owned(vpc.owner_id()).filter(|owner| owner != account),
         tags: ec2_tags(vpc.tags()),
@@ -55,48 +58,18 @@ fn vpc(vpc: &types::Vpc, account: &str) -> Option<(String, Vpc)> {
 }
 
 fn subnet(subnet: &types::Subnet) -> Option<(String, Subnet)> {
+    let ipv6 = (subnet.ipv6_cidr_block_association_set().iter())
+        .find(|own| is_associated(own.ipv6_cidr_block_state().and_then(|state| Some(state.state()?.as_str()))));
     let copy = Subnet {
         vpc: owned(subnet.vpc_id())?,
         zone: owned(subnet.availability_zone())?,
         cidr: owned(subnet.cidr_block()).unwrap_or_default(),
         free_ips: subnet.available_ip_address_count().map_or(0, i32::unsigned_abs),
         tags: ec2_tags(subnet.tags()),
-        ..Subnet::default()
+        pending_until: None,
+        ipv6_cidr: ipv6.and_then(|own| owned(own.ipv6_cidr_block())),
+        dns64: subnet.enable_dns64() == Some(true),
+        firewall_connectivity: owned(subnet.network_firewall_connectivity_type().map(|kind| kind.as_str())),
     };
     Some((owned(subnet.subnet_id())?, copy))
-}
-
-fn table(table: &types::RouteTable) -> Option<(String, RouteTable)> {
-    let association = |own: &types::RouteTableAssociation| {
-        let state = own.association_state().and_then(|state| state.state()).map(|state| state.as_str());
-        let stands = state.is_none_or(|state| state.starts_with("associat"));
-        owned(own.subnet_id()).zip(owned(own.route_table_association_id())).filter(|_| stands)
-    };
-    let copy = RouteTable {
-        vpc: owned(table.vpc_id())?,
-        main: table.associations().iter().any(|own| own.main() == Some(true)),
-        associations: table.associations().iter().filter_map(association).collect(),
-        routes: table.routes().iter().filter_map(route).collect(),
-        tags: ec2_tags(table.tags()),
-        ..RouteTable::default()
-    };
-    Some((owned(table.route_table_id())?, copy))
-}
-
-fn route(route: &types::Route) -> Option<(String, String)> {
-    let destinations =
-        [route.destination_cidr_block(), route.destination_ipv6_cidr_block(), route.destination_prefix_list_id()];
-    let targets = [
-        route.nat_gateway_id(),
-        route.gateway_id(),
-        route.network_interface_id(),
-        route.transit_gateway_id(),
-        route.vpc_peering_connection_id(),
-        route.egress_only_internet_gateway_id(),
-        route.instance_id(),
-        route.carrier_gateway_id(),
-        route.local_gateway_id(),
-        route.core_network_arn(),
-    ];
-    Some((destinations.into_iter().find_map(present)?.into(), targets.into_iter().find_map(present)?.into()))
 }

@@ -1,14 +1,15 @@
 //! Addresses, and what may hold one: instances, interfaces and NAT gateways.
 
+use aws_sdk_ec2::types::AddressAttributeName;
 use aws_sdk_ec2::{Client, types};
 use stepback_aws::{Classify, present};
-use stepback_sandbox::resources::{Address, Association, GatewayState, Instance, Interface, NatGateway, Resources};
+use stepback_sandbox::resources::{Address, Association, GatewayState, Instance, Interface, NatGateway};
 
 use super::{PAGE_SIZE, Replica, check_count, ec2_tags, gather, owned, unreadable};
 use crate::failure::Result;
 
 pub async fn copy(ec2: &Client, replica: &mut Replica) -> Result<()> {
-    let region = replica.account.region.clone();
+    let (account, region) = (replica.account.id.clone(), replica.account.region.clone());
     let all = replica.account.resources_mut();
     let addresses = ec2.describe_addresses().send().await.classify().map_err(unreadable("addresses"))?;
     check_count("addresses", addresses.addresses().len())?;
@@ -18,6 +19,12 @@ pub async fn copy(ec2: &Client, replica: &mut Replica) -> Result<()> {
         replica
             .notes
             .push(format!("{count} addresses from your own pools count against the copy's quota, unlike AWS's"));
+    }
+    let names = ec2.describe_addresses_attribute().attribute(AddressAttributeName::DomainName);
+    for own in gather("reverse DNS names", names.into_paginator().items().send()).await? {
+        if let Some(address) = own.allocation_id().and_then(|id| all.addresses.get_mut(id)) {
+            address.ptr_record = owned(own.ptr_record()).or_else(|| owned(own.ptr_record_update()?.value()));
+        }
     }
 
     let reservations =
@@ -34,7 +41,18 @@ pub async fn copy(ec2: &Client, replica: &mut Replica) -> Result<()> {
         .items()
         .send();
     let interfaces = gather("network interfaces", interfaces).await?;
-    all.interfaces = interfaces.iter().filter_map(|own| interface(own, all)).collect();
+    all.interfaces = interfaces.iter().filter_map(|own| interface(own, &account)).collect();
+    for association in all.addresses.values_mut().filter_map(|address| address.association.as_mut()) {
+        let interface = all.interfaces.get(&association.interface);
+        association.private_ip.take_if(|ip| interface.is_none_or(|own| !own.secondary_ips.contains(ip)));
+    }
+    // The reply about an interface does not always say that its public IP is an Elastic IP.
+    for address in all.addresses.values() {
+        if let Some(interface) = address.interface().and_then(|id| all.interfaces.get_mut(id)) {
+            interface.auto_public_ip.take_if(|ip| *ip == address.ip);
+            interface.auto_assigns = interface.auto_public_ip.is_some();
+        }
+    }
 
     let gateways = ec2.describe_nat_gateways().max_results(PAGE_SIZE).into_paginator().items().send();
     all.nat_gateways = gather("NAT gateways", gateways).await?.iter().filter_map(gateway).collect();
@@ -43,9 +61,10 @@ pub async fn copy(ec2: &Client, replica: &mut Replica) -> Result<()> {
 
 fn address(address: &types::Address, region: &str) -> Option<(String, Address)> {
     let association = owned(address.association_id()).zip(owned(address.network_interface_id()));
+    let private_ip = owned(address.private_ip_address());
     let copy = Address {
         ip: owned(address.public_ip())?,
-        association: association.map(|(id, interface)| Association { id, interface, private_ip: None }),
+        association: association.map(|(id, interface)| Association { id, interface, private_ip }),
         service: owned(address.service_managed().map(|service| service.as_str())),
         border_group: owned(address.network_border_group()).filter(|group| group != region),
         held_until: None,
@@ -58,16 +77,19 @@ fn address(address: &types::Address, region: &str) -> Option<(String, Address)> 
 fn instance(instance: &types::Instance) -> Option<(String, Instance)> {
     let state = instance.state().and_then(|state| state.name()).map(|name| name.as_str());
     let terminated = matches!(state, Some("terminated" | "shutting-down"));
+    let stopped = matches!(state, Some("stopped" | "stopping"));
     Some((
         owned(instance.instance_id())?,
-        Instance { pending_until: None, terminated, stopped: false, tags: ec2_tags(instance.tags()) },
+        Instance { pending_until: None, terminated, stopped, tags: ec2_tags(instance.tags()) },
     ))
 }
 
-fn interface(interface: &types::NetworkInterface, all: &Resources) -> Option<(String, Interface)> {
+fn interface(interface: &types::NetworkInterface, account: &str) -> Option<(String, Interface)> {
     let id = owned(interface.network_interface_id())?;
-    let public_ip = owned(interface.association().and_then(|association| association.public_ip()));
-    let auto_public_ip = public_ip.filter(|_| all.address_on(&id).is_none());
+    let auto_public_ip = owned(interface.association().and_then(|association| association.public_ip()));
+    let on_instance = interface.attachment().filter(|attachment| present(attachment.instance_id()).is_some());
+    let private_ips = interface.private_ip_addresses().iter().filter_map(|own| owned(own.private_ip_address()));
+    let name_type = interface.public_ip_dns_name_options().and_then(|options| options.dns_hostname_type());
     let kind = owned(interface.interface_type().map(|kind| kind.as_str()));
     let is_managed = interface.requester_managed() == Some(true);
     let copy = Interface {
@@ -83,7 +105,10 @@ fn interface(interface: &types::NetworkInterface, all: &Resources) -> Option<(St
         groups: interface.groups().iter().filter_map(|group| owned(group.group_id())).collect(),
         gone_at: None,
         tags: ec2_tags(interface.tag_set()),
-        ..Interface::default()
+        device_index: on_instance.and_then(|attachment| attachment.device_index()).map_or(0, i32::unsigned_abs),
+        secondary_ips: private_ips.filter(|ip| Some(ip.as_str()) != interface.private_ip_address()).collect(),
+        owner: owned(interface.owner_id()).filter(|owner| owner != account),
+        dual_stack_dns_name: name_type == Some("public-dual-stack-dns-name"),
     };
     Some((id, copy))
 }
