@@ -131,6 +131,10 @@ fn scopes_of(action: &str, spec: &Spec, place: &Place) -> Vec<Scope> {
         ("ec2", "ReleaseAddress") => vec![when(ec2(&["elastic-ip"]), unprotected)],
         ("ec2", "AssociateAddress") => vec![ec2(&["elastic-ip", "instance", "network-interface"])],
         ("ec2", "CreateRoute" | "ReplaceRoute" | "DeleteRoute") => vec![ec2(&["route-table"])],
+        ("ec2", "ModifyVpcEndpoint") => vec![ec2(&["vpc-endpoint"]), own("route-table")],
+        ("ec2", "EnableVgwRoutePropagation" | "DisableVgwRoutePropagation") => {
+            vec![ec2(&["vpn-gateway"]), own("route-table")]
+        }
         ("ec2", "AssociateRouteTable") => vec![ec2(&["route-table", "subnet"])],
         // EC2 checks a stale association id against `*/*`. Anything narrower would turn NotFound into a denial.
         ("ec2", "DisassociateAddress" | "DisassociateRouteTable" | "ReplaceRouteTableAssociation") => vec![ec2(&["*"])],

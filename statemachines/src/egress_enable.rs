@@ -27,6 +27,8 @@ pub fn machine() -> Machine {
         routing::create_routes(),
         each::<ReplaceRoute>(State::ReplaceRoute)
             .undone_by([each::<ReplaceRoute>(State::UndoReplaceRoute), each::<DeleteRoute>(State::DropReplacedRoute)]),
+        routing::join_endpoints(),
+        routing::enable_propagation(),
         routing::associate_tables(),
         routing::replace_associations(),
         each::<SetExpiry>(State::SetExpiry)
@@ -36,7 +38,7 @@ pub fn machine() -> Machine {
     ];
     Machine {
         comment: "Gives private subnets a way out through NAT gateways. Routes switch only when every gateway is available.",
-        reads: Reads::Ec2,
+        reads: Reads::Ec2AndDns,
         stages,
     }
 }

@@ -4,13 +4,14 @@ use stepback_ec2::{
     AllocateAddress, AssociateAddress, AwaitEffects, DisassociateAddress, ReleaseAddress, RemoveExpiry, SetExpiry,
 };
 use stepback_model::plan::State;
-use stepback_route53::{AwaitCaches, AwaitSync, SetRecord};
+use stepback_route53::{AwaitCaches, AwaitSync, CheckRecordWrite, SetRecord};
 
 use crate::machine::{Machine, Reads, Stage, one};
 use crate::retry::Pace;
 
 pub fn machine() -> Machine {
     let stages = vec![
+        Stage::Waiting(one::<CheckRecordWrite>(State::CheckRecordWrite)),
         one::<AllocateAddress>(State::AllocateAddress)
             .using_quota()
             .then::<AwaitEffects>("AwaitAddress", Pace::BeforeDns)

@@ -1,12 +1,13 @@
 //! The stages that give subnets route tables of their own.
 
 use stepback_ec2::{
-    AssociateRouteTable, CreateRoute, CreateRouteTable, DeleteRoute, DeleteRouteTable, DisassociateRouteTable,
-    ReplaceRouteTableAssociation,
+    AssociateRouteTable, AwaitEffects, CreateRoute, CreateRouteTable, DeleteRoute, DeleteRouteTable,
+    DisablePropagation, DisassociateRouteTable, EnablePropagation, ReplaceRouteTableAssociation, SetEndpointTable,
 };
 use stepback_model::plan::State;
 
 use crate::machine::{Stage, each};
+use crate::retry::Pace;
 
 pub fn create_tables() -> Stage {
     each::<CreateRouteTable>(State::CreateRouteTable)
@@ -16,6 +17,21 @@ pub fn create_tables() -> Stage {
 
 pub fn create_routes() -> Stage {
     each::<CreateRoute>(State::CreateRoute).undone_by([each::<DeleteRoute>(State::UndoCreateRoute)])
+}
+
+/// A subnet moves only once the endpoint lists its new table.
+pub fn join_endpoints() -> Stage {
+    each::<SetEndpointTable>(State::JoinEndpoint).then::<AwaitEffects>("AwaitEndpoint", Pace::Read).undone_by([each::<
+        SetEndpointTable,
+    >(
+        State::UndoJoinEndpoint,
+    )])
+}
+
+pub fn enable_propagation() -> Stage {
+    each::<EnablePropagation>(State::EnablePropagation)
+        .then::<AwaitEffects>("AwaitPropagation", Pace::Read)
+        .undone_by([each::<DisablePropagation>(State::UndoEnablePropagation)])
 }
 
 pub fn associate_tables() -> Stage {

@@ -40,7 +40,8 @@ fn what_is_created_carries_its_tags() {
             .await;
         let tags = &stage.simulation.resources().addresses[report.outputs["allocation_id"].as_str().unwrap()].tags;
         let expected = json!({
-            "ExpiresBy": "2031-01-31T23:59:59Z", "stepback:change": "one", "stepback:name": "web", "stepback:step": "AllocateAddress", "team": "<a&b>",
+            "ExpiresBy": "2031-01-31T23:59:59Z", "stepback:change": "one", "stepback:name": "web", "stepback:step": "AllocateAddress",
+            "stepback:origin": stepback_model::tags::Origin::of("stepback", &"one".into(), report.started_at), "team": "<a&b>",
         });
         assert_eq!(json!(tags), expected);
     });

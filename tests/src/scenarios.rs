@@ -2,6 +2,7 @@
 #![cfg(test)]
 #![recursion_limit = "256"]
 
+mod address_losses;
 mod addresses;
 mod batch;
 mod batch_settings;
@@ -27,6 +28,7 @@ mod outages;
 mod ownership;
 mod recorded;
 mod recovery;
+mod route_losses;
 mod sabotage;
 mod safeguards;
 mod soak;

@@ -5,9 +5,11 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use stepback_local::{Pace, Run, Runner, Simulation, block_on};
+use stepback_model::error::Error;
 use stepback_model::report::{Outcome, Report};
 use stepback_rehearsal::sweep::is_resource_write;
 use stepback_rehearsal::{check_service, report_of};
+use stepback_sandbox::resources::Resources;
 use stepback_sandbox::{Account, Call, Conditions, sample};
 
 pub struct Stage {
@@ -33,6 +35,13 @@ pub fn lagging(seconds: u64) -> Conditions {
 /// Reads lag by five seconds, and whatever the test does must keep service up.
 pub fn on_stage<T>(play: impl AsyncFnOnce(&Stage) -> T) -> T {
     on_stage_with(sample_account(), lagging(5), play)
+}
+
+/// The same, after `edit` has made the sample account somebody else's.
+pub fn on_edited_stage<T>(edit: impl FnOnce(&mut Resources), play: impl AsyncFnOnce(&Stage) -> T) -> T {
+    let mut account = sample_account();
+    edit(account.resources_mut());
+    on_stage_with(account, lagging(5), play)
 }
 
 pub fn on_stage_with<T>(account: Account, conditions: Conditions, play: impl AsyncFnOnce(&Stage) -> T) -> T {
@@ -95,10 +104,33 @@ impl Stage {
 
     /// The codes of the reasons, for a request that must be refused without a write.
     pub async fn refusal(&self, request: Value) -> Vec<String> {
+        self.reasons(self.run(request)).await.into_iter().map(|reason| reason.code).collect()
+    }
+
+    /// The same, by the names of the losses. Any other reason gives its code.
+    pub async fn losses(&self, request: Value) -> Vec<String> {
+        self.reasons(self.run(request))
+            .await
+            .into_iter()
+            .map(|reason| reason.loss.map_or(reason.code, String::from))
+            .collect()
+    }
+
+    pub async fn refused_undo(&self, change: &Report) -> Vec<String> {
+        self.reasons(self.amend("undo", change)).await.into_iter().map(|reason| reason.code).collect()
+    }
+
+    async fn reasons(&self, run: impl Future<Output = Report>) -> Vec<Error> {
         self.take_calls();
-        let report = ending(self.run(request).await, Outcome::Refused);
+        let report = ending(run.await, Outcome::Refused);
         assert!(!self.take_calls().iter().any(is_resource_write));
-        report.reasons.into_iter().map(|reason| reason.code).collect()
+        report.reasons
+    }
+
+    /// Somebody else alters the account, long enough ago for every read to show it.
+    pub async fn edit(&self, edit: impl FnOnce(&mut Resources)) {
+        self.simulation.edit(edit);
+        pause(60).await;
     }
 
     pub fn holder(&self, address: &str) -> Option<String> {
@@ -131,4 +163,9 @@ pub async fn result(run: &Run) -> Report {
 pub fn ending(report: Report, outcome: Outcome) -> Report {
     assert_eq!(report.outcome, outcome, "{report:#?}");
     report
+}
+
+#[track_caller]
+pub fn assert_warns(report: &Report, words: &str) {
+    assert!(report.warnings.iter().any(|warning| warning.contains(words)), "{:#?} lacks `{words}`", report.warnings);
 }

@@ -5,6 +5,7 @@
 
 mod approvals;
 mod changes;
+mod egress;
 mod head;
 mod heartbeats;
 mod item;

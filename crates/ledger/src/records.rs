@@ -1,5 +1,5 @@
-//! The DNS records in which stepback has put an address. Route 53 cannot be searched by value, so
-//! this is how a release finds them.
+//! The DNS records in which stepback has put an address. A release takes the address out of these
+//! by itself, while any other record that names it refuses the release.
 
 use std::collections::BTreeSet;
 

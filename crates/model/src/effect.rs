@@ -56,6 +56,10 @@ pub enum Attribute {
     Route {
         destination: String,
     },
+    /// Whether a gateway endpoint or a virtual private gateway keeps routes in a table. Its value is [`ON`].
+    RoutesFrom {
+        source: String,
+    },
     RouteTable,
     Value {
         hosted_zone: String,
@@ -134,6 +138,11 @@ impl Slot {
                 .route(destination)
                 .filter(|route| route.origin != RouteOrigin::Learned)
                 .map(|route| route.target.to_string()),
+            (Resource::RouteTable, Attribute::RoutesFrom { source }) => {
+                let (table, endpoint) = (facts.table(id)?, facts.network.as_ref()?.endpoint(source));
+                let has_joined = endpoint.is_some_and(|endpoint| endpoint.tables.contains(&table.id));
+                (has_joined || table.propagating.contains(source)).then(|| ON.to_owned())
+            }
             (Resource::Subnet, Attribute::RouteTable) => {
                 facts.network.as_ref()?.explicit_table(&id.into()).map(|table| table.id.to_string())
             }
@@ -204,6 +213,7 @@ impl fmt::Display for Slot {
             Attribute::Holder => write!(f, "holder of {resource} `{id}`"),
             Attribute::Expiry => write!(f, "expiry of {resource} `{id}`"),
             Attribute::Route { destination } => write!(f, "route to `{destination}` in `{id}`"),
+            Attribute::RoutesFrom { source } => write!(f, "link of `{id}` to `{source}`"),
             Attribute::State => write!(f, "state of {resource} `{id}`"),
             Attribute::Environments => write!(f, "order of {resource} `{id}`"),
             Attribute::Setting { field } => write!(f, "`{}` of {resource} `{id}`", crate::request::written_name(field)),

@@ -55,6 +55,9 @@ impl<T> Ref<T> {
 pub struct AllocateAddress {
     /// The tags by which a later change finds the address.
     pub identity: Tags,
+    /// Set for a Local Zone, where only an address of that zone's group can be used.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub border_group: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -121,6 +124,24 @@ pub struct SetRoute {
     pub to: Option<Ref<RouteTarget>>,
 }
 
+/// What keeps routes in a table by itself.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum RouteSource {
+    /// The id of a gateway endpoint.
+    Endpoint(String),
+    /// The id of a virtual private gateway.
+    Propagation(String),
+}
+
+/// Lets a source keep its routes in a table, or ends that.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LinkTable {
+    pub table: Ref<RouteTableId>,
+    pub source: RouteSource,
+    pub is_linked: bool,
+}
+
 /// Moves a subnet between route tables, provided that it is still on `from`. Absent means the main one.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct MoveSubnet {
@@ -176,6 +197,9 @@ pub struct SetRecord {
     pub name: DnsName,
     pub from: Option<PlannedRecord>,
     pub to: Option<PlannedRecord>,
+    /// Those of the IPs in `to` that were this account's. An undo must not point the name at one that has been released.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub elastic_ips: Vec<std::net::Ipv4Addr>,
 }
 
 /// Waits until no resolver can still give out an old value.
@@ -236,6 +260,7 @@ ops!(
     CreateRouteTable,
     DeleteRouteTable,
     SetRoute,
+    LinkTable,
     MoveSubnet,
     SetExpiry,
     SetRecord,

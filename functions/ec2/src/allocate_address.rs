@@ -35,8 +35,9 @@ impl Write for AllocateAddress {
 
     async fn send(turn: &Turn<'_>, op: &Self::Op, (): (), made: &mut Record) -> Result<()> {
         let tags = tagging::specification(turn, ResourceType::ElasticIp, &op.identity);
-        let reply =
-            ec2(turn.cx).allocate_address().domain(DomainType::Vpc).tag_specifications(tags).send().await.classify()?;
+        let call =
+            ec2(turn.cx).allocate_address().domain(DomainType::Vpc).set_network_border_group(op.border_group.clone());
+        let reply = call.tag_specifications(tags).send().await.classify()?;
         let ip = present(reply.public_ip())
             .ok_or_else(|| Error::new(Kind::OutcomeUnknown, "IncompleteReply", "AWS answered without the new IP"))?;
         *made = record(required_id(reply.allocation_id())?, ip);

@@ -7,6 +7,7 @@ use stepback_model::error::Result;
 use stepback_model::facts::Gateway;
 use stepback_model::ids::NatGatewayId;
 use stepback_model::op;
+use stepback_model::request::Goal;
 
 use crate::ec2;
 use crate::read::{gateways, routing};
@@ -38,6 +39,11 @@ impl Write for DeleteNatGateway {
             return Ok(Look::Holds(known.as_ref().or(leaving).map(deleted).into_iter().collect()));
         };
         turn.check_deletable(&gateway.id, &gateway.marks)?;
+        if let (Goal::EgressDisable(_), Some(subnet), Some(address)) =
+            (&turn.change.request.goal, &gateway.subnet, gateway.addresses.first())
+        {
+            turn.cx.ledger.keep_address(&op.vpc, subnet, address).await?;
+        }
         let tables = routing::tables_in(turn.cx, &op.vpc).await?;
         Ok(
             match tables

@@ -4,19 +4,19 @@ use std::collections::BTreeSet;
 
 use serde::Deserialize;
 use stepback_action::{Action, Context, Spec};
+use stepback_aws::unless_code;
+use stepback_ledger::NO_TABLE;
 use stepback_model::change::Change;
 use stepback_model::effect::Witness;
 use stepback_model::error::{Error, Result};
-use stepback_model::facts::{DEFAULT_ROUTE, Facts, GatewayState, Holder};
-use stepback_model::ids::TargetId;
-use stepback_model::op::Op;
+use stepback_model::facts::{Address, DEFAULT_ROUTE, Facts, GatewayState, Holder, RouteTable};
 use stepback_model::quota::Quota;
-use stepback_model::request::{AddressSelector, Goal};
+use stepback_model::request::{AddressSelector, EipAttach, Goal, Holders};
 
-use crate::inspect_network;
 use crate::inspect_quotas::MOST_IDLE_ADDRESSES;
 use crate::read::{addresses, listing, quotas, routing, targets, vpcs};
 use crate::resolve::named_resources;
+use crate::{inspect_losses, inspect_network, inspect_owners};
 
 pub struct Inspect;
 
@@ -33,6 +33,9 @@ impl Action for Inspect {
             targets::PERMISSIONS,
             routing::SUBNET_PERMISSIONS,
             routing::TABLE_PERMISSIONS,
+            routing::HOP_PERMISSIONS,
+            stepback_lookup::STACK_PERMISSIONS,
+            addresses::REVERSE_DNS_PERMISSIONS,
             quotas::PERMISSIONS,
             listing::VPC_PERMISSIONS,
             listing::CONTENT_PERMISSIONS,
@@ -54,7 +57,7 @@ impl Action for Inspect {
         };
         let first = goal.subnets().iter().find_map(|id| facts.named_subnets.iter().find(|subnet| subnet.id == *id));
         if let Some(subnet) = first {
-            facts.network = Some(routing::network(cx, &subnet.vpc).await?);
+            facts.network = Some(routing::network_with_hops(cx, &subnet.vpc).await?);
         }
         let objects = |witness: &&Witness| witness.finds_stale(&facts, began) || witness.finds_torn(&facts, began);
         if let Some(witness) = witnesses.iter().find(objects) {
@@ -73,9 +76,20 @@ impl Action for Inspect {
         } else {
             check_settled(&change, &facts, began)?;
             identify_services(cx, goal, &mut facts).await?;
+            inspect_losses::for_request(cx, goal, &change.region, &mut facts).await?;
             read_quotas(cx, goal, &mut facts).await?;
+            if let Goal::EgressEnable(_) = goal {
+                read_kept_addresses(cx, &mut facts).await?;
+                relevant.extend(facts.kept_addresses.iter().map(|(_, id)| id.to_string()));
+            }
+        }
+        if matches!(goal, Goal::EipAttach(EipAttach { dns: Some(_), .. })) {
+            facts.elastic_ips = facts.addresses.iter().filter_map(|address| address.ip).collect();
         }
         trim(goal, &relevant, &mut facts);
+        if change.undoes.is_none() {
+            inspect_owners::read(cx, &change.request, &mut facts).await?;
+        }
         Ok(facts)
     }
 }
@@ -166,21 +180,29 @@ async fn read_quotas(cx: &Context, goal: &Goal, facts: &mut Facts) -> Result<()>
     Ok(())
 }
 
-/// Adds the places that addresses would go back to, and returns the ids that the change touched.
+/// Adds what the undo would go back to, and returns the ids that the change touched.
 async fn read_for_undo(cx: &Context, change: &Change, facts: &mut Facts) -> Result<BTreeSet<String>> {
     let (plan, journal) = futures::try_join!(cx.ledger.plan(change.subject()), cx.ledger.journal(change.subject()))?;
-    for task in plan.pending_undos(&journal) {
-        if let Op::AssociateAddress(op) = &task.op {
-            facts.targets.extend(targets::target(cx, &TargetId::Interface(op.to.interface.clone())).await?);
-        }
-    }
-    Ok(journal
-        .0
-        .values()
-        .flat_map(|entry| &entry.effects)
-        .map(|effect| effect.slot.id.clone())
-        .chain(plan.uses)
-        .collect())
+    inspect_losses::for_undo(cx, &plan, &journal, facts).await?;
+    let written = journal.0.values().flat_map(|entry| &entry.effects).map(|effect| effect.slot.id.clone());
+    Ok(written.chain(plan.uses).collect())
+}
+
+/// The addresses that `egress-disable` has kept for this VPC, as far as they are still idle.
+async fn read_kept_addresses(cx: &Context, facts: &mut Facts) -> Result<()> {
+    let Some(network) = &facts.network else { return Ok(()) };
+    let Some(kept) = unless_code(cx.ledger.kept_addresses(&network.vpc).await, NO_TABLE)? else { return Ok(()) };
+    let is_idle = |id: &str| facts.address(id).is_some_and(|address| address.holder.is_none());
+    facts.kept_addresses = kept.value.into_iter().filter(|(_, id)| is_idle(id.as_str())).collect();
+    Ok(())
+}
+
+/// Whether a request whose `name` finds nothing may have meant this address.
+fn may_be_meant(goal: &Goal, address: &Address) -> bool {
+    let [AddressSelector::Name(name)] = goal.addresses() else { return false };
+    let is_held = matches!(goal, Goal::EipAttach(EipAttach { from: Some(from @ Holders::Only(_)), .. })
+        if address.seat().is_some_and(|seat| from.allow(seat)));
+    is_held || address.console_name.as_ref().is_some_and(|own| own.eq_ignore_ascii_case(name))
 }
 
 /// Drops what the planner will not look at, since the facts must fit in a 256 KiB payload.
@@ -203,6 +225,7 @@ fn trim(goal: &Goal, relevant: &BTreeSet<String>, facts: &mut Facts) {
         };
         is_ours
             || relevant.contains(address.id.as_str())
+            || may_be_meant(goal, address)
             || goal.addresses().iter().any(|selector| address.matches(selector))
     });
     let addresses = &facts.addresses;
@@ -214,9 +237,14 @@ fn trim(goal: &Goal, relevant: &BTreeSet<String>, facts: &mut Facts) {
     if let Goal::SubnetRoute(route) = goal {
         current.push(route.route_table_id.clone());
     }
-    for table in
-        network.tables.iter_mut().filter(|table| !current.contains(&table.id) && !relevant.contains(table.id.as_str()))
-    {
-        table.routes.retain(|route| route.destination == DEFAULT_ROUTE || route.target.nat_gateway().is_some());
+    let is_whole = |table: &RouteTable| {
+        table.serves_gateway || current.contains(&table.id) || relevant.contains(table.id.as_str())
+    };
+    for table in network.tables.iter_mut().filter(|table| !is_whole(table)) {
+        table.routes.retain(|route| {
+            route.destination == DEFAULT_ROUTE
+                || route.target.nat_gateway().is_some()
+                || route.target.is_internet_gateway()
+        });
     }
 }

@@ -17,10 +17,13 @@ mod expiry;
 mod explain_quota;
 mod headroom;
 mod inspect;
+mod inspect_losses;
 mod inspect_network;
+mod inspect_owners;
 mod inspect_quotas;
+mod link_table;
 mod move_subnet;
-mod read;
+pub mod read;
 mod release_address;
 mod resolve;
 mod revoke_rules;
@@ -49,7 +52,9 @@ pub use explain_quota::ExplainQuota;
 pub use headroom::headroom;
 pub use inspect::Inspect;
 pub use inspect_quotas::InspectQuotas;
+pub use link_table::{DisablePropagation, EnablePropagation, SetEndpointTable};
 pub use move_subnet::{AssociateRouteTable, DisassociateRouteTable, ReplaceRouteTableAssociation};
+pub use read::addresses::{REVERSE_DNS_PERMISSIONS, reverse_dns};
 pub use read::listing::{CONTENT_PERMISSIONS, SURVEY_PERMISSIONS, by_id, page};
 pub use release_address::ReleaseAddress;
 pub use resolve::Resolve;
@@ -74,6 +79,9 @@ pub const FUNCTIONS: &[Function] = &[
     Function::of::<CreateRoute>(),
     Function::of::<ReplaceRoute>(),
     Function::of::<DeleteRoute>(),
+    Function::of::<SetEndpointTable>(),
+    Function::of::<EnablePropagation>(),
+    Function::of::<DisablePropagation>(),
     Function::of::<AssociateRouteTable>(),
     Function::of::<ReplaceRouteTableAssociation>(),
     Function::of::<DisassociateRouteTable>(),

@@ -4,7 +4,7 @@ use stepback_action::{Look, Record, Spec, Turn, Write};
 use stepback_aws::Classify;
 use stepback_model::effect::{Attribute, Resource, Slot};
 use stepback_model::error::{Error, Kind, Result};
-use stepback_model::facts::{GatewayState, RouteOrigin, RouteTarget, TargetKind};
+use stepback_model::facts::{GatewayState, LOCAL, RouteOrigin, RouteTarget, TargetKind};
 use stepback_model::ids::RouteTableId;
 use stepback_model::op::{Ref, SetRoute};
 
@@ -87,7 +87,9 @@ impl Write for ReplaceRoute {
     }
 
     async fn send(turn: &Turn<'_>, op: &SetRoute, call: Call, _: &mut Record) -> Result<()> {
-        let request = with_target!(with_destination!(ec2(turn.cx).replace_route(), call, op.destination), call);
+        let request = with_destination!(ec2(turn.cx).replace_route(), call, op.destination);
+        let is_local = call.target.as_ref().is_some_and(|target| target.as_str() == LOCAL);
+        let request = if is_local { request.local_target(true) } else { with_target!(request, call) };
         let is_gone = |error: &Error| {
             error.code == "InvalidParameterValue" && error.message.contains("There is no route defined")
         };

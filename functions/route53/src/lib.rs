@@ -2,19 +2,24 @@
 
 mod await_caches;
 mod await_sync;
+mod check_record_write;
 mod inspect_dns;
-mod read;
+pub mod read;
+mod search;
 mod set_record;
 
 pub use await_caches::AwaitCaches;
 pub use await_sync::AwaitSync;
+pub use check_record_write::CheckRecordWrite;
 pub use inspect_dns::InspectDns;
+pub use search::{SEARCH_PERMISSIONS, records_naming, records_where};
 pub use set_record::SetRecord;
 use stepback_action::{Context, Function};
 use stepback_model::time::Seconds;
 
 pub const FUNCTIONS: &[Function] = &[
     Function::of::<InspectDns>(),
+    Function::of::<CheckRecordWrite>(),
     Function::of::<SetRecord>(),
     Function::of::<AwaitSync>(),
     Function::of::<AwaitCaches>(),

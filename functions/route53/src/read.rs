@@ -8,6 +8,7 @@ use stepback_model::facts::{HostedZone, Record, RecordSlot};
 use stepback_model::ids::{DnsName, HostedZoneId};
 use stepback_model::journal::Entry;
 use stepback_model::request::ZoneSelector;
+use stepback_model::tags::Manager;
 
 use crate::{LONGEST_SYNC, route53};
 
@@ -44,7 +45,7 @@ pub async fn zones(cx: &Context, selector: &ZoneSelector) -> Result<Vec<HostedZo
     }
 }
 
-fn convert_zone(zone: &types::HostedZone) -> HostedZone {
+pub fn convert_zone(zone: &types::HostedZone) -> HostedZone {
     HostedZone {
         id: zone.id().trim_start_matches("/hostedzone/").into(),
         name: DnsName::from_route53(zone.name()),
@@ -54,14 +55,51 @@ fn convert_zone(zone: &types::HostedZone) -> HostedZone {
 
 /// What stands under `name`. Absent if the zone is gone.
 pub async fn record(cx: &Context, zone: &HostedZoneId, name: &DnsName) -> Result<Option<RecordSlot>> {
-    let mut slot = RecordSlot {
-        zone: zone.clone(),
-        name: name.clone(),
-        record: None,
-        obstacle: None,
-        obstacle_values: Default::default(),
-    };
-    let (mut next_type, mut next_identifier) = (None, None);
+    let Some(sets) = record_sets(cx, zone, name).await? else { return Ok(None) };
+    let mut slot = RecordSlot::empty(zone.clone(), name.clone());
+    for set in &sets {
+        let values = values(set).map(str::to_owned);
+        match (set.r#type(), obstacle(set)) {
+            (_, Some(obstacle)) => {
+                slot.obstacle = Some(obstacle.to_owned());
+                slot.obstacle_values.extend(values);
+            }
+            (RrType::A, _) => {
+                let ttl = set.ttl().and_then(|ttl| ttl.try_into().ok()).unwrap_or(0);
+                slot.record = Some(Record { ttl, values: values.collect() });
+            }
+            (RrType::Aaaa, _) => slot.ipv6_values.extend(values),
+            _ => slot.managed_by = slot.managed_by.or_else(|| external_dns(set)),
+        }
+    }
+    Ok(Some(slot))
+}
+
+/// external-dns claims a record with a TXT record, under the same name or with `a-` before it.
+fn external_dns(set: &ResourceRecordSet) -> Option<Manager> {
+    const MARK: &str = "heritage=external-dns";
+    (*set.r#type() == RrType::Txt && values(set).any(|value| value.contains(MARK)))
+        .then(|| Manager::Tool(MARK.to_owned()))
+}
+
+pub async fn external_dns_beside(cx: &Context, slot: &RecordSlot) -> Result<Option<Manager>> {
+    let Ok(name) = format!("a-{}", slot.name).parse() else { return Ok(None) };
+    Ok(record_sets(cx, &slot.zone, &name).await?.iter().flatten().find_map(external_dns))
+}
+
+/// The name, or one above it, at which an `NS` record hands `name` to other name servers.
+pub async fn delegation(cx: &Context, zone: &HostedZone, name: &DnsName) -> Result<Option<DnsName>> {
+    let upwards = std::iter::successors(Some(name.as_str()), |name| Some(name.split_once('.')?.1));
+    for name in upwards.map(DnsName::from).take_while(|name| *name != zone.name) {
+        if record_sets(cx, &zone.id, &name).await?.iter().flatten().any(|set| *set.r#type() == RrType::Ns) {
+            return Ok(Some(name));
+        }
+    }
+    Ok(None)
+}
+
+async fn record_sets(cx: &Context, zone: &HostedZoneId, name: &DnsName) -> Result<Option<Vec<ResourceRecordSet>>> {
+    let (mut sets, mut next_type, mut next_identifier) = (Vec::new(), None, None);
     loop {
         let call = route53(cx)
             .list_resource_record_sets()
@@ -71,36 +109,32 @@ pub async fn record(cx: &Context, zone: &HostedZoneId, name: &DnsName) -> Result
         let reply =
             call.set_start_record_type(next_type).set_start_record_identifier(next_identifier).send().await.classify();
         let Some(page) = unless_code(reply, "NoSuchHostedZone")? else { return Ok(None) };
-        page.resource_record_sets()
-            .iter()
-            .filter(|set| DnsName::from_route53(set.name()) == *name)
-            .for_each(|set| take(&mut slot, set));
+        sets.extend(
+            page.resource_record_sets().iter().filter(|set| DnsName::from_route53(set.name()) == *name).cloned(),
+        );
         if !page.is_truncated() || page.next_record_name().map(DnsName::from_route53).as_ref() != Some(name) {
-            return Ok(Some(slot));
+            return Ok(Some(sets));
         }
         (next_type, next_identifier) = (page.next_record_type, page.next_record_identifier);
     }
 }
 
-fn take(slot: &mut RecordSlot, set: &ResourceRecordSet) {
-    let values = set.resource_records().iter().map(|record| record.value().to_owned());
-    let obstacle = match set.r#type() {
-        RrType::Cname => "a CNAME record",
-        RrType::A if set.alias_target().is_some() => "an alias record",
+/// An alias has its target instead of values.
+pub fn values(set: &ResourceRecordSet) -> impl Iterator<Item = &str> {
+    set.resource_records().iter().map(|record| record.value()).chain(set.alias_target().map(|alias| alias.dns_name()))
+}
+
+/// What it is, if it answers for IPv4 and stepback does not edit it.
+pub fn obstacle(set: &ResourceRecordSet) -> Option<&'static str> {
+    match set.r#type() {
+        RrType::Cname => Some("a CNAME record"),
+        RrType::A if set.alias_target().is_some() => Some("an alias record"),
         RrType::A if set.set_identifier().is_some() || set.traffic_policy_instance_id().is_some() => {
-            "a record with a routing policy"
+            Some("a record with a routing policy")
         }
-        RrType::A if set.health_check_id().is_some() => "a record with a health check",
-        RrType::A => {
-            return slot.record = Some(Record {
-                ttl: set.ttl().and_then(|ttl| ttl.try_into().ok()).unwrap_or(0),
-                values: values.collect(),
-            });
-        }
-        _ => return,
-    };
-    slot.obstacle = Some(obstacle.to_owned());
-    slot.obstacle_values.extend(values);
+        RrType::A if set.health_check_id().is_some() => Some("a record with a health check"),
+        _ => None,
+    }
 }
 
 /// Whether all of Route 53's name servers have the write that `entry` records.

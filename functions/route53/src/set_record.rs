@@ -16,8 +16,8 @@ use crate::{LONGEST_SYNC, read, route53};
 pub struct SetRecord;
 
 pub struct Swap {
-    from: Option<facts::Record>,
-    to: Option<facts::Record>,
+    pub(crate) from: Option<facts::Record>,
+    pub(crate) to: Option<facts::Record>,
 }
 
 impl Swap {
@@ -62,8 +62,7 @@ impl Write for SetRecord {
     }
 
     async fn send(turn: &Turn<'_>, op: &Self::Op, swap: Swap, record: &mut Record) -> Result<()> {
-        let batch =
-            batch(turn, op, swap).map_err(|error| Error::new(Kind::Failed, "InvalidCall", error.to_string()))?;
+        let batch = batch(turn, op, swap)?;
         let reply =
             route53(turn.cx).change_resource_record_sets().hosted_zone_id(&op.zone).change_batch(batch).send().await;
         // Route 53 gives the reasons for a rejected batch in a list of their own.
@@ -90,7 +89,10 @@ impl Write for SetRecord {
 /// Notes, before the write, what a later release of these addresses has to know.
 async fn remember(turn: &Turn<'_>, op: &op::SetRecord, swap: &Swap) -> Result<()> {
     let ledger = &turn.cx.ledger;
-    for ip in swap.to.iter().flat_map(|record| &record.values) {
+    // Other people put the rest of a pool there, and what an undo puts back.
+    let is_ours =
+        |ip: &&String| turn.job.undoes.is_none() && !swap.from.as_ref().is_some_and(|old| old.values.contains(*ip));
+    for ip in swap.to.iter().flat_map(|record| &record.values).filter(is_ours) {
         ledger.edit_address_records(ip, |known| known.records.extend([(op.zone.clone(), op.name.clone())])).await?;
     }
     let Some(old) = &swap.from else { return Ok(()) };
@@ -101,7 +103,11 @@ async fn remember(turn: &Turn<'_>, op: &op::SetRecord, swap: &Swap) -> Result<()
     Ok(())
 }
 
-fn batch(turn: &Turn<'_>, op: &op::SetRecord, swap: Swap) -> Result<ChangeBatch, BuildError> {
+pub(crate) fn batch(turn: &Turn<'_>, op: &op::SetRecord, swap: Swap) -> Result<ChangeBatch> {
+    build_batch(turn, op, swap).map_err(|error| Error::new(Kind::Failed, "InvalidCall", error.to_string()))
+}
+
+fn build_batch(turn: &Turn<'_>, op: &op::SetRecord, swap: Swap) -> Result<ChangeBatch, BuildError> {
     let change = |(action, record): (ChangeAction, facts::Record)| {
         let values = record
             .values

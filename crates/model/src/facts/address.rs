@@ -1,11 +1,12 @@
 //! Elastic IPs, and what may hold one.
 
 use std::fmt;
-use std::net::Ipv4Addr;
+use std::net::{Ipv4Addr, Ipv6Addr};
 
 use serde::{Deserialize, Serialize};
 
-use crate::ids::{AllocationId, InstanceId, InterfaceId, NatGatewayId, TargetId, VpcId};
+use super::Reach;
+use crate::ids::{AllocationId, InstanceId, InterfaceId, NatGatewayId, SubnetId, TargetId, VpcId, Zone};
 use crate::request::AddressSelector;
 use crate::tags::Marks;
 
@@ -64,6 +65,8 @@ pub struct Address {
     pub border_group: Option<String>,
     /// False for addresses from the account's own pools, and for those of AWS services.
     pub counts_against_quota: bool,
+    /// Its tag `Name`, which the console shows. stepback finds nothing by it.
+    pub console_name: Option<String>,
     pub marks: Marks,
 }
 
@@ -126,6 +129,32 @@ pub struct Target {
     pub public_ip: Option<Ipv4Addr>,
     /// Set for an interface that AWS manages.
     pub service: Option<String>,
+    /// Only Inspect reads this.
+    pub placement: Placement,
+}
+
+/// What decides whether an address works on a target, and whether it can be taken off again.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Placement {
+    pub subnet: Option<SubnetId>,
+    pub zone: Option<Zone>,
+    pub reach: Reach,
+    pub is_attached: bool,
+    pub private_ips: Vec<String>,
+    pub ipv6_addresses: Vec<Ipv6Addr>,
+    /// EC2 does not take the last public IPv4 address off an interface with such a DNS name.
+    pub has_dual_stack_name: bool,
+    /// The subnets whose default route leads to this interface, as it does to a NAT instance.
+    pub relays: Vec<SubnetId>,
+}
+
+/// A public IP on an interface, whether elastic or auto-assigned.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PublicIp {
+    pub ip: Ipv4Addr,
+    pub subnet: SubnetId,
+    /// The instance, or else the interface.
+    pub holder: String,
 }
 
 impl Target {
@@ -133,5 +162,17 @@ impl Target {
         self.seat
             .as_ref()
             .filter(|_| !matches!(self.state, Some(InstanceState::ShuttingDown | InstanceState::Terminated)))
+    }
+
+    /// Why nothing would answer at a public IP on it. The text completes "It …".
+    pub(crate) fn why_unreachable(&self) -> Option<String> {
+        match (self.state, &self.placement.subnet) {
+            (Some(state @ (InstanceState::Stopping | InstanceState::Stopped)), _) => Some(format!("is {state}")),
+            _ if !self.placement.is_attached => Some("is attached to no instance".to_owned()),
+            (_, Some(subnet)) if self.placement.reach == Reach::Nobody => {
+                Some(format!("stands in `{subnet}`, which has no way in from the internet"))
+            }
+            _ => None,
+        }
     }
 }

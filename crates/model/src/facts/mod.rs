@@ -3,21 +3,28 @@
 mod address;
 mod dns;
 mod network;
+mod paths;
 
-pub use address::{Address, Holder, InstanceState, Seat, Target};
-pub use dns::{HostedZone, Record, RecordSlot};
+use std::collections::{BTreeMap, BTreeSet};
+use std::net::Ipv4Addr;
+
+pub use address::{Address, Holder, InstanceState, Placement, PublicIp, Seat, Target};
+pub use dns::{DnsSearch, HostedZone, Naming, Record, RecordSlot, SearchPosition};
 pub use network::{
-    DEFAULT_ROUTE, Gateway, GatewayState, Network, Route, RouteOrigin, RouteTable, RouteTarget, Subnet, TargetKind,
+    Appliance, DEFAULT_ROUTE, Endpoint, FirewallMode, Gateway, GatewayState, LOCAL, NAT64_ROUTE, Network, Route,
+    RouteOrigin, RouteTable, RouteTarget, Subnet, TargetKind,
 };
+pub(crate) use paths::End;
+pub use paths::Reach;
 use serde::{Deserialize, Serialize};
 
-use crate::ids::Zone;
+use crate::ids::{AllocationId, SubnetId, Zone};
 use crate::quota::Usage;
 use crate::request::AddressSelector;
 use crate::time::Timestamp;
 
 /// The alarms that exist, each with its reason if it is firing.
-pub type Alarms = std::collections::BTreeMap<String, Option<String>>;
+pub type Alarms = BTreeMap<String, Option<String>>;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -45,6 +52,23 @@ pub struct Facts {
     /// The zones that can take a subnet.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub zones: Vec<Zone>,
+    /// The network border group of each Local Zone and Wavelength Zone that matters.
+    pub border_groups: BTreeMap<Zone, String>,
+    /// Those in the subnets whose routes would change.
+    pub public_ips: Vec<PublicIp>,
+    /// All of the region's, where a record's values must be told from other people's IPs.
+    pub elastic_ips: BTreeSet<Ipv4Addr>,
+    /// The names of those addresses that would be released.
+    pub reverse_dns: BTreeMap<AllocationId, String>,
+    /// The addresses of the gateways that `egress-disable` deleted, each with its gateway's subnet. The latest is first.
+    pub kept_addresses: Vec<(SubnetId, AllocationId)>,
+    /// The targets that an undo would put back in routes, and that no longer exist.
+    pub gone_targets: BTreeSet<String>,
+    /// The stacks that own routes and associations, which carry no tags, by CloudFormation's id for each.
+    pub untagged_owners: BTreeMap<String, crate::tags::Manager>,
+    /// The ids of what stepback has made under another prefix, or with another ledger.
+    pub made_elsewhere: BTreeSet<String>,
+    pub dns_search: DnsSearch,
 }
 
 impl Facts {
@@ -72,8 +96,26 @@ impl Facts {
         self.addresses.iter().filter(|address| address.is_on(seat))
     }
 
-    /// Whether traffic sent along `route` goes nowhere.
+    /// Whether this installation made the address or gateway that has these marks.
+    pub(crate) fn made_here(&self, id: &str, marks: &crate::tags::Marks) -> bool {
+        marks.made_by_stepback() && !self.made_elsewhere.contains(id)
+    }
+
+    /// The target or holder that has this interface.
+    pub(crate) fn target_at(&self, seat: &Seat) -> Option<&Target> {
+        self.targets.iter().find(|target| target.seat.as_ref().is_some_and(|own| own.interface == seat.interface))
+    }
+
+    /// The public IP that EC2 has lent `target`, and takes back for good when an address goes on `seat`.
+    pub(crate) fn lent_ip(&self, target: &Target, seat: &Seat) -> Option<Ipv4Addr> {
+        let is_bare = target.seat.as_ref().is_some_and(|own| own.is(seat)) && self.addresses_on(seat).next().is_none();
+        target.public_ip.filter(|ip| is_bare && !self.addresses.iter().any(|address| address.ip == Some(*ip)))
+    }
+
+    /// Whether `route` leads nowhere for good. One to a stopped instance works again when that starts.
     pub(crate) fn is_dead_end(&self, route: &Route) -> bool {
-        route.blackhole || route.target.nat_gateway().is_some_and(|id| !self.gateway(id).is_some_and(Gateway::is_live))
+        let may_wake = self.network.as_ref().is_some_and(|network| network.appliance(route.target.as_str()).is_some());
+        (route.blackhole && !may_wake)
+            || route.target.nat_gateway().is_some_and(|id| !self.gateway(id).is_some_and(Gateway::is_live))
     }
 }

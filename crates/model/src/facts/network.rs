@@ -8,6 +8,10 @@ use crate::ids::{AllocationId, InterfaceId, NatGatewayId, RouteTableId, SubnetId
 use crate::tags::Marks;
 
 pub const DEFAULT_ROUTE: &str = "0.0.0.0/0";
+/// DNS64 gives IPv4 hosts addresses in this block, and a NAT gateway translates them.
+pub const NAT64_ROUTE: &str = "64:ff9b::/96";
+/// The target of the routes within a VPC.
+pub const LOCAL: &str = "local";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, strum::EnumString)]
 #[serde(rename_all = "kebab-case")]
@@ -54,7 +58,38 @@ pub struct Subnet {
     pub has_free_ip: bool,
     pub cidr: Option<ipnet::Ipv4Net>,
     pub is_pending: bool,
+    pub has_dns64: bool,
+    /// What the VPC's Automated Internet Firewall does for it.
+    pub firewall: FirewallMode,
     pub marks: Marks,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum FirewallMode {
+    #[default]
+    Off,
+    Inspects,
+    /// It inspects outbound traffic, and drops inbound connections.
+    OutboundOnly,
+}
+
+/// A gateway endpoint, or the endpoint of a firewall.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Endpoint {
+    pub id: String,
+    /// The tables in which a gateway endpoint keeps a route.
+    pub tables: Vec<RouteTableId>,
+    /// Where a firewall's endpoint stands.
+    pub subnet: Option<SubnetId>,
+    pub marks: Marks,
+}
+
+/// An interface that routes lead to, such as that of a NAT instance or a VPN server.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Appliance {
+    pub interface: InterfaceId,
+    pub subnet: SubnetId,
 }
 
 /// One VPC with all its subnets and route tables.
@@ -63,9 +98,29 @@ pub struct Network {
     pub vpc: VpcId,
     pub subnets: Vec<Subnet>,
     pub tables: Vec<RouteTable>,
+    #[serde(default)]
+    pub endpoints: Vec<Endpoint>,
+    #[serde(default)]
+    pub appliances: Vec<Appliance>,
 }
 
 impl Network {
+    pub fn new(vpc: VpcId, subnets: Vec<Subnet>, tables: Vec<RouteTable>) -> Self {
+        Self { vpc, subnets, tables, endpoints: Vec::new(), appliances: Vec::new() }
+    }
+
+    pub(crate) fn endpoint(&self, id: &str) -> Option<&Endpoint> {
+        self.endpoints.iter().find(|endpoint| endpoint.id == id)
+    }
+
+    pub(crate) fn appliance(&self, id: &str) -> Option<&Appliance> {
+        self.appliances.iter().find(|appliance| appliance.interface.as_str() == id)
+    }
+
+    pub(crate) fn default_route(&self, subnet: &SubnetId) -> Option<&Route> {
+        self.table_of(subnet)?.route(DEFAULT_ROUTE)
+    }
+
     pub fn subnet(&self, id: &SubnetId) -> Option<&Subnet> {
         self.subnets.iter().find(|subnet| subnet.id == *id)
     }
@@ -80,9 +135,7 @@ impl Network {
     }
 
     pub(crate) fn is_public(&self, subnet: &SubnetId) -> bool {
-        self.table_of(subnet)
-            .and_then(|table| table.route(DEFAULT_ROUTE))
-            .is_some_and(|route| route.target.is_internet_gateway() && !route.blackhole)
+        self.default_route(subnet).is_some_and(|route| route.target.is_internet_gateway() && !route.blackhole)
     }
 
     /// Every route to `gateway`, with its table.
@@ -101,8 +154,8 @@ pub struct RouteTable {
     pub subnets: Vec<(SubnetId, String)>,
     /// Whether a gateway uses the table for traffic that enters the VPC.
     pub serves_gateway: bool,
-    /// Whether a virtual private gateway adds routes to it.
-    pub propagates: bool,
+    /// The virtual private gateways that add routes to it.
+    pub propagating: Vec<String>,
     pub routes: Vec<Route>,
     pub marks: Marks,
 }
@@ -114,6 +167,23 @@ impl RouteTable {
             .iter()
             .filter(|route| route.destination == destination)
             .min_by_key(|route| route.origin == RouteOrigin::Learned)
+    }
+
+    /// CloudFormation's id for one of its routes.
+    pub fn route_id(&self, destination: &str) -> String {
+        format!("{}|{destination}", self.id)
+    }
+
+    /// The most specific route that covers all of `destination`.
+    pub(crate) fn route_covering(&self, destination: &str) -> Option<&Route> {
+        let Ok(block) = destination.parse::<ipnet::IpNet>() else {
+            return self.route(destination).or_else(|| self.route(DEFAULT_ROUTE));
+        };
+        let covering =
+            self.routes.iter().filter_map(|route| Some((route.block().filter(|own| own.contains(&block))?, route)));
+        covering
+            .max_by_key(|(own, route)| (own.prefix_len(), route.origin != RouteOrigin::Learned))
+            .map(|(_, route)| route)
     }
 
     pub fn association(&self, subnet: &SubnetId) -> Option<&str> {
@@ -140,8 +210,20 @@ pub struct Route {
     pub blackhole: bool,
 }
 
+impl Route {
+    /// Absent for a prefix list.
+    pub(crate) fn block(&self) -> Option<ipnet::IpNet> {
+        self.destination.parse().ok()
+    }
+
+    /// Such a route belongs to its endpoint, and the calls for routes cannot write it.
+    pub(crate) fn is_gateway_endpoints(&self) -> bool {
+        self.destination.starts_with("pl-") && self.target.kind() == Some(TargetKind::Endpoint)
+    }
+}
+
 /// Where a route leads: `local`, an id or an ARN.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct RouteTarget(pub String);
 

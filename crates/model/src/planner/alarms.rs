@@ -7,6 +7,9 @@ use crate::plan::{State, Step};
 use crate::request::Request;
 use crate::text::listed;
 
+/// The states that are irreversible only in some plans, and so come before the watch in their state machines.
+const RUN_BEFORE_THE_WATCH: [State; 2] = [State::DetachEnvironment, State::AssociateAddress];
+
 /// An alarm that is missing could never fire, and one that is firing would say nothing about the change.
 pub fn obstacles(request: &Request, facts: &Facts) -> Vec<Error> {
     let obstacle = |name: String| match facts.alarms.as_ref()?.get(&name) {
@@ -35,7 +38,9 @@ pub fn plan(draft: &mut Draft<'_>, request: &Request) {
     let is_final = |step: &Step| step.irreversible || step.key().state() == <&str>::from(State::AwaitVacancyAgain);
     let (position, is_too_late) = (
         steps.iter().position(is_final).unwrap_or(steps.len()),
-        steps.iter().any(|step| step.irreversible && step.key().state() == <&str>::from(State::DetachEnvironment)),
+        steps.iter().any(|step| {
+            step.irreversible && RUN_BEFORE_THE_WATCH.iter().any(|state| step.key().state() == <&str>::from(state))
+        }),
     );
     let summary = format!("Watch {} for {}, and roll back if one fires", listed(&alarms.names), alarms.period);
     steps.insert(position, Step::new(State::AwaitAlarms, None, summary, alarms));

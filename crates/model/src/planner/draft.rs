@@ -8,12 +8,12 @@ use super::Setting;
 use crate::effect::Resource;
 use crate::error::{Error, Kind};
 use crate::facts::{Address, Facts};
-use crate::ids::{AllocationId, StepKey};
+use crate::ids::{AllocationId, StepKey, Zone};
 use crate::op::{AllocateAddress, ExpiryTag, Ref, ReleaseAddress, SetExpiry};
 use crate::plan::{Plan, State, Step};
 use crate::quota::{Need, Quota, Reservation, Usage};
 use crate::request::{AddressSelector, Common};
-use crate::tags::{self, Marks, Tags};
+use crate::tags::{self, Manager, Marks, Tags};
 use crate::text::listed;
 use crate::time::Timestamp;
 
@@ -36,6 +36,7 @@ pub struct Draft<'a> {
     pub common: &'a Common,
     pub facts: &'a Facts,
     pub account: &'a str,
+    pub region: &'a str,
     pub now: Timestamp,
     pub plan: Plan,
     reasons: Vec<Error>,
@@ -51,6 +52,7 @@ impl<'a> Draft<'a> {
             common,
             facts,
             account: setting.account,
+            region: setting.region,
             now: setting.now,
             plan,
             reasons: Vec::new(),
@@ -82,6 +84,10 @@ impl<'a> Draft<'a> {
         }
     }
 
+    pub fn refuse_with_all(&mut self, reasons: impl IntoIterator<Item = Error>) {
+        reasons.into_iter().for_each(|reason| self.refuse_with(reason));
+    }
+
     /// Declares that the plan takes away something that the request does not name. Unless it is accepted, that refuses it.
     pub fn loses(&mut self, name: impl AsRef<str>, what: impl AsRef<str>, way_round: impl Into<String>) {
         self.refuse_with(Error::loss(name, what, way_round));
@@ -111,14 +117,9 @@ impl<'a> Draft<'a> {
     /// Declares that the plan deletes, moves or repoints something that exists.
     pub fn alters(&mut self, id: impl Display, marks: &Marks) {
         self.uses(&id);
-        match &marks.managed_by {
-            Some(manager) if !self.common.allow_managed => self.refuse(
-                "Managed",
-                format!("`{id}` is managed by {manager}, whose next run would fight this change"),
-                "Make the change there, or set `allow_managed: true`",
-            ),
-            _ if !marks.made_by_stepback() => self.alters_foreign(id),
-            _ => {}
+        self.check_unmanaged(format_args!("`{id}`"), marks.managed_by.as_ref());
+        if !marks.made_by_stepback() {
+            self.alters_foreign(id);
         }
     }
 
@@ -153,13 +154,20 @@ impl<'a> Draft<'a> {
         self.missing(code, format!("Address `{selector}`"));
     }
 
-    pub fn allocate(&mut self, item: Option<&str>, purpose: &str, identity: Tags) -> Ref<AllocationId> {
+    pub fn allocate(
+        &mut self,
+        item: Option<&str>,
+        purpose: &str,
+        identity: Tags,
+        zone: Option<&Zone>,
+    ) -> Ref<AllocationId> {
+        let border_group = zone.and_then(|zone| self.facts.border_groups.get(zone)).cloned();
         let address = Ref::made_by(&StepKey::of(State::AllocateAddress, item));
         let step = Step::new(
             State::AllocateAddress,
             item,
             format!("Allocate an address {purpose}"),
-            AllocateAddress { identity },
+            AllocateAddress { identity, border_group },
         )
         .undone_by(
             State::UndoAllocateAddress,
@@ -171,6 +179,31 @@ impl<'a> Draft<'a> {
         self.need(Quota::Addresses);
         self.plan.monthly_cost_cents += ADDRESS_CENTS;
         address
+    }
+
+    /// An address works only in the zones of the network border group that it was allocated for.
+    pub fn check_border_group(&mut self, address: &Address, zone: &Zone) {
+        let needed = self.facts.border_groups.get(zone).map_or(self.region, String::as_str);
+        if let Some(own) = address.border_group.as_ref().filter(|own| *own != needed) {
+            let message = format!("Address {} belongs to `{own}`, and {zone} needs one of `{needed}`", address.label());
+            self.refuse("WrongBorderGroup", message, "Use another address, or let stepback allocate one");
+        }
+    }
+
+    /// Declares that the plan takes `address` off its holder.
+    pub fn check_association_unmanaged(&mut self, address: &Address) {
+        let owner = address.association.as_ref().and_then(|id| self.facts.untagged_owners.get(id));
+        self.check_unmanaged(format_args!("The association of {}", address.label()), owner);
+    }
+
+    pub fn check_unmanaged(&mut self, what: impl Display, manager: Option<&Manager>) {
+        if let Some(manager) = manager.filter(|_| !self.common.allow_managed) {
+            self.refuse(
+                "Managed",
+                format!("{what} is managed by {manager}, whose next run would fight this change"),
+                "Make the change there, or set `allow_managed: true`",
+            );
+        }
     }
 
     /// Moves the expiry of something that stepback made earlier, if the request has one.
@@ -204,7 +237,8 @@ impl<'a> Draft<'a> {
     pub fn finish(mut self, reservations: &[Reservation], region: &str) -> Result<Plan, Vec<Error>> {
         if !self.allocations.is_empty() {
             let twins = ReleaseAddress::TwinsOf(self.allocations.clone());
-            self.add(Step::new(State::ReleaseTwins, None, "Release any second address that a lost reply left", twins));
+            let step = Step::new(State::ReleaseTwins, None, "Release any second address that a lost reply left", twins);
+            self.add(Step { irreversible: self.plan.steps.iter().any(|step| step.irreversible), ..step });
         }
         if !self.needs.is_empty() && self.common.tags.contains_key(tags::PROTECT) {
             self.warn(

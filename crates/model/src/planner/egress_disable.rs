@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use serde_json::json;
 
 use super::draft::{ADDRESS_CENTS, Draft, in_order};
-use super::routing::{default_route, find_network, reroute};
-use crate::facts::{DEFAULT_ROUTE, Gateway, Holder, Network, Subnet};
+use super::losses;
+use super::routing::{Edits, find_network, reroute};
+use crate::facts::{DEFAULT_ROUTE, Facts, Gateway, Holder, NAT64_ROUTE, Network, RouteTable, Subnet};
 use crate::ids::{NatGatewayId, RouteTableId};
 use crate::op::{Ref, ReleaseAddress};
 use crate::plan::{State, Step};
@@ -16,22 +17,20 @@ use crate::text::listed;
 
 pub fn plan(draft: &mut Draft<'_>, goal: &EgressDisable) {
     let Some((network, subnets)) = find_network(draft, &goal.subnet_ids, &[]) else { return };
-    let mut moves = BTreeMap::new();
+    let mut all_edits = BTreeMap::new();
     let mut left_gateways = Vec::new();
     for subnet in &subnets {
-        let Some(route) = default_route(network, &subnet.id) else { continue };
-        match route.target.nat_gateway() {
-            Some(gateway) => {
-                moves.insert(subnet.id.clone(), None);
+        let Some(table) = network.table_of(&subnet.id) else { continue };
+        let edits: &mut Edits = all_edits.entry(subnet.id.clone()).or_default();
+        for destination in [DEFAULT_ROUTE, NAT64_ROUTE] {
+            if let Some(gateway) = table.route(destination).and_then(|route| route.target.nat_gateway()) {
+                edits.insert(destination, None);
                 left_gateways.push(gateway);
             }
-            None => draft.warn(format!(
-                "The default route of `{}` leads to `{}`, which is no NAT gateway, and stays",
-                subnet.id, route.target
-            )),
         }
+        name_open_routes(draft, subnet, table);
     }
-    let tables = reroute(draft, network, &moves);
+    let tables = reroute(draft, network, &all_edits);
     let edited: Vec<&Ref<RouteTableId>> = tables.values().collect();
 
     // A gateway in a named zone counts too: an earlier change may have left it without routes.
@@ -45,7 +44,7 @@ pub fn plan(draft: &mut Draft<'_>, goal: &EgressDisable) {
         if !was_used && !is_in_named_zone(gateway) {
             continue;
         }
-        match reason_to_keep(gateway, network, &edited) {
+        match reason_to_keep(draft.facts, gateway, network, &edited) {
             Some(reason) if was_used => draft.warn(format!("NAT gateway `{}` stays, because {reason}", gateway.id)),
             Some(_) => {}
             None => {
@@ -58,15 +57,37 @@ pub fn plan(draft: &mut Draft<'_>, goal: &EgressDisable) {
     draft.plan.outputs = json!({ "vpc_id": network.vpc, "kept_ips": kept });
 }
 
-fn reason_to_keep(gateway: &Gateway, network: &Network, edited: &[&Ref<RouteTableId>]) -> Option<String> {
+/// The ways out that are not a NAT gateway's, and so stay open.
+fn name_open_routes(draft: &mut Draft<'_>, subnet: &Subnet, table: &RouteTable) {
+    let (facts, id) = (draft.facts, &subnet.id);
+    for route in in_order(&table.routes, |route| &route.destination).filter(|route| !facts.is_dead_end(route)) {
+        let target = &route.target;
+        match route.destination.as_str() {
+            DEFAULT_ROUTE if target.nat_gateway().is_none() => draft
+                .warn(format!("The default route of `{id}` leads to `{target}`, which is no NAT gateway, and stays")),
+            "::/0" => draft.warn(format!("`{id}` can still go out over IPv6, by its route `::/0` to `{target}`")),
+            _ => {}
+        }
+    }
+}
+
+fn reason_to_keep(
+    facts: &Facts,
+    gateway: &Gateway,
+    network: &Network,
+    edited: &[&Ref<RouteTableId>],
+) -> Option<String> {
     let remaining = network.routes_to(gateway.id.as_str());
     let remaining = remaining.filter(|(table, route)| {
-        route.destination != DEFAULT_ROUTE || !edited.contains(&&Ref::Existing(table.id.clone()))
+        ![DEFAULT_ROUTE, NAT64_ROUTE].contains(&route.destination.as_str())
+            || !edited.contains(&&Ref::Existing(table.id.clone()))
     });
     let mut tables: Vec<_> = remaining.map(|(table, _)| &table.id).collect();
     tables.dedup();
     if !gateway.marks.made_by_stepback() {
         Some("stepback did not create it".to_owned())
+    } else if !facts.made_here(gateway.id.as_str(), &gateway.marks) {
+        Some("another installation of stepback created it".to_owned())
     } else if gateway.marks.protected {
         Some("it is tagged `stepback:protect`".to_owned())
     } else {
@@ -105,10 +126,13 @@ fn settle_addresses(
         if goal.release_addresses {
             if !address.marks.made_by_stepback() || address.marks.egress.is_none() {
                 draft.warn(format!("Address {label} stays, because stepback did not allocate it for egress"));
+            } else if !draft.facts.made_here(address.id.as_str(), &address.marks) {
+                draft.warn(format!("Address {label} stays, because another installation of stepback allocated it"));
             } else if address.marks.protected {
                 draft.warn(format!("Address {label} stays, because it is tagged `stepback:protect`"));
             } else {
                 draft.alters(&address.id, &address.marks);
+                draft.refuse_with_all(losses::of_release(draft.facts, address, |_| false));
                 let op = ReleaseAddress::Address(Ref::Existing(address.id.clone()));
                 draft.add(
                     Step::new(State::ReleaseAddress, Some(address.id.as_str()), format!("Release {label}"), op)

@@ -4,10 +4,11 @@ use std::collections::{BTreeMap, VecDeque};
 
 use serde_json::{Map, Value, json};
 
-use super::draft::{Draft, GATEWAY_CENTS};
-use super::routing::{Exit, default_route, find_network, reroute};
+use super::draft::{Draft, GATEWAY_CENTS, in_order};
+use super::losses;
+use super::routing::{Edits, Exit, find_network, reroute};
 use crate::effect::Resource;
-use crate::facts::{Address, Gateway, GatewayState, Network, RouteTarget, Subnet};
+use crate::facts::{Address, DEFAULT_ROUTE, Gateway, GatewayState, NAT64_ROUTE, Network, Reach, RouteTarget, Subnet};
 use crate::ids::{AllocationId, StepKey, SubnetId, Zone};
 use crate::op::{CreateNatGateway, DeleteNatGateway, Ref};
 use crate::plan::{State, Step};
@@ -45,10 +46,16 @@ pub fn plan(draft: &mut Draft<'_>, goal: &EgressEnable) {
 impl<'a> Planner<'_, 'a> {
     fn plan(mut self, subnets: &[&'a Subnet]) {
         let network = self.network;
-        for id in self.goal.public_subnet_ids.iter().filter(|id| network.subnet(id).is_some() && !network.is_public(id))
-        {
-            let message = format!("`{id}` is in `public_subnet_ids`, but has no default route to an internet gateway");
-            self.draft.refuse("NotPublic", message, "Name a public subnet");
+        for id in self.goal.public_subnet_ids.iter().filter(|id| network.subnet(id).is_some()) {
+            if network.is_firewalls(id) {
+                let message = format!("A firewall stands in `{id}`, and would not inspect a gateway's traffic there");
+                self.draft.refuse("FirewallSubnet", message, "Name a subnet that routes to the firewall's endpoint");
+            } else if network.way_in(id) != Reach::Everybody {
+                let message = format!(
+                    "`{id}` is in `public_subnet_ids`, but its default route does not lead to an internet gateway"
+                );
+                self.draft.refuse("NotPublic", message, "Name a public subnet");
+            }
         }
         let mut groups: BTreeMap<Option<&Zone>, Vec<&Subnet>> = BTreeMap::new();
         for subnet in subnets {
@@ -73,15 +80,18 @@ impl<'a> Planner<'_, 'a> {
         self.draft.plan.outputs = json!({ "vpc_id": network.vpc, "gateways": self.gateways, "public_ips": self.public_ips, "route_tables": tables });
     }
 
-    /// Finds or plans the gateway of one group, and returns the subnets that must move to it.
-    fn serve(&mut self, zone: Option<&Zone>, group: &[&'a Subnet]) -> Vec<(SubnetId, Exit)> {
+    /// Finds or plans the gateway of one group, and returns the routes that each of its subnets lacks.
+    fn serve(&mut self, zone: Option<&Zone>, group: &[&'a Subnet]) -> Vec<(SubnetId, Edits)> {
         let network = self.network;
         let routes_to = |subnet: &Subnet, gateway: &Gateway| {
-            default_route(network, &subnet.id).is_some_and(|route| route.target.as_str() == gateway.id.as_str())
+            network.default_route(&subnet.id).is_some_and(|route| route.target.as_str() == gateway.id.as_str())
         };
         let users = |gateway: &Gateway| group.iter().filter(|subnet| routes_to(subnet, gateway)).count();
+        let may_take_more =
+            |gateway: &Gateway| gateway.subnet.as_ref().is_none_or(|home| !self.goes_round_firewall(home));
         let mut usable: Vec<&Gateway> =
             self.draft.facts.gateways.iter().filter(|gateway| self.can_serve(gateway, zone)).collect();
+        usable.retain(|gateway| may_take_more(gateway) || users(gateway) == group.len());
         usable.sort_by_key(|gateway| {
             (std::cmp::Reverse(users(gateway)), gateway.state != GatewayState::Available, &gateway.id)
         });
@@ -108,7 +118,51 @@ impl<'a> Planner<'_, 'a> {
             Some(gateway) => Some(Ref::Existing(RouteTarget::from(gateway.id.as_str()))),
             None => self.create(zone, group),
         };
-        unserved.iter().filter(|_| exit.is_some()).map(|subnet| (subnet.id.clone(), exit.clone())).collect()
+        let edits = |subnet: &Subnet| {
+            let own = usable.iter().find(|gateway| routes_to(subnet, gateway));
+            let way_out = own.map_or(exit.clone(), |gateway| Some(Ref::Existing(gateway.id.as_str().into())));
+            let lacking = [(DEFAULT_ROUTE, own.is_none()), (NAT64_ROUTE, self.needs_nat64(subnet, &way_out))];
+            lacking
+                .into_iter()
+                .filter(|(_, lacks)| *lacks)
+                .map(|(destination, _)| (destination, way_out.clone()))
+                .collect()
+        };
+        group.iter().filter(|_| exit.is_some()).map(|subnet| (subnet.id.clone(), edits(subnet))).collect()
+    }
+
+    /// The NAT64 route is added, repaired and replaced together with the default route.
+    fn needs_nat64(&self, subnet: &Subnet, way_out: &Exit) -> bool {
+        let Some(route) = self.network.table_of(&subnet.id).and_then(|table| table.route(NAT64_ROUTE)) else {
+            return subnet.has_dns64;
+        };
+        let follows_default = route.target.nat_gateway().is_some()
+            && self.network.default_route(&subnet.id).is_some_and(|default| default.target == route.target);
+        *way_out != Some(Ref::Existing(route.target.clone()))
+            && (follows_default || self.draft.facts.is_dead_end(route))
+    }
+
+    fn is_inspected(&self, subnet: &SubnetId) -> bool {
+        self.network.way_out(subnet, &self.draft.facts.gateways).is_inspected
+    }
+
+    /// Whether a firewall inspects the VPC's other gateways, but would not inspect one in `host`.
+    fn goes_round_firewall(&self, host: &SubnetId) -> bool {
+        let gateways = self.draft.facts.gateways.iter().filter(|gateway| gateway.is_live());
+        let mut homes = gateways.filter_map(|gateway| gateway.subnet.as_ref());
+        !self.goal.public_subnet_ids.contains(host)
+            && !self.is_inspected(host)
+            && homes.any(|home| self.is_inspected(home))
+    }
+
+    /// Whether the VPC's subnets reach its gateways only through a firewall.
+    fn inspects_before_nat(&self) -> bool {
+        let network = self.network;
+        let goes_to_nat = |subnet: &&Subnet| {
+            network.default_route(&subnet.id).is_some_and(|route| route.target.nat_gateway().is_some())
+        };
+        let mut senders = network.subnets.iter().filter(goes_to_nat).peekable();
+        senders.peek().is_some() && senders.all(|subnet| network.is_firewalls(&subnet.id))
     }
 
     fn can_serve(&self, gateway: &Gateway, zone: Option<&Zone>) -> bool {
@@ -125,7 +179,8 @@ impl<'a> Planner<'_, 'a> {
     fn can_host(&self, subnet: &Subnet, zone: Option<&Zone>) -> bool {
         let allowed = &self.goal.public_subnet_ids;
         zone.is_none_or(|zone| subnet.zone == *zone)
-            && self.network.is_public(&subnet.id)
+            && self.network.way_in(&subnet.id) == Reach::Everybody
+            && !self.network.is_firewalls(&subnet.id)
             && !self.goal.subnet_ids.contains(&subnet.id)
             && (allowed.is_empty() || allowed.contains(&subnet.id))
     }
@@ -140,9 +195,13 @@ impl<'a> Planner<'_, 'a> {
             let message = format!("NAT gateway `{}` stands in `{id}`, and would lose its way out", gateway.id);
             self.draft.refuse("HostsGateway", message, "Name private subnets only");
         }
-        let Some(route) = default_route(self.network, id) else { return };
-        let is_dead_gateway = route.target.nat_gateway().is_some() && facts.is_dead_end(route);
-        if !is_dead_gateway && !self.goal.replace_route {
+        let Some(route) = self.network.default_route(id).filter(|route| !facts.is_dead_end(route)) else {
+            if self.inspects_before_nat() && !self.network.is_firewalls(id) {
+                self.draft.refuse_with(losses::of_inspection(id));
+            }
+            return;
+        };
+        if !self.goal.replace_route {
             let message = format!("`{id}` has a default route already, to `{}`", route.target);
             self.draft.refuse(
                 "RouteAlreadyExists",
@@ -165,24 +224,45 @@ impl<'a> Planner<'_, 'a> {
     }
 
     fn kept_address(&self, zone: &Zone) -> Option<&'a Address> {
-        let mark = tags::egress_value(&self.network.vpc, zone);
-        self.draft
-            .facts
-            .addresses
+        let (facts, mark) = (self.draft.facts, tags::egress_value(&self.network.vpc, zone));
+        let was_here = |home: &SubnetId| self.network.subnet(home).is_some_and(|home| home.zone == *zone);
+        let latest = facts
+            .kept_addresses
             .iter()
-            .filter(|address| address.holder.is_none() && address.marks.egress.as_ref() == Some(&mark))
-            .min_by_key(|address| &address.id)
+            .filter(|(home, _)| was_here(home))
+            .filter_map(|(_, id)| facts.address(id.as_str()));
+        let tagged = in_order(&facts.addresses, |address| &address.id)
+            .filter(|address| address.marks.egress.as_ref() == Some(&mark));
+        let is_taken = |address: &Address| self.draft.plan.uses.contains(address.id.as_str());
+        latest.chain(tagged).find(|address| address.holder.is_none() && !is_taken(address))
     }
 
     fn create(&mut self, zone: Option<&Zone>, group: &[&Subnet]) -> Exit {
-        let hosts = self.network.subnets.iter().filter(|subnet| self.can_host(subnet, zone));
+        let hosts = self
+            .network
+            .subnets
+            .iter()
+            .filter(|subnet| self.can_host(subnet, zone) && !self.goes_round_firewall(&subnet.id));
         let is_far = |host: &Subnet| !group.iter().any(|subnet| subnet.zone == host.zone);
         let Some(host) = hosts.min_by_key(|host| {
-            (!host.has_free_ip, self.kept_address(&host.zone).is_none(), is_far(host), &host.zone, &host.id)
+            // Few Local Zones offer NAT gateways.
+            let is_local = self.draft.facts.border_groups.contains_key(&host.zone);
+            let drawbacks = [
+                !self.is_inspected(&host.id),
+                !host.has_free_ip,
+                is_local,
+                self.kept_address(&host.zone).is_none(),
+                is_far(host),
+            ];
+            (drawbacks, &host.zone, &host.id)
         }) else {
             let place =
                 zone.map_or(format!("`{}`", self.network.vpc), |zone| format!("Zone {zone} of `{}`", self.network.vpc));
-            let among = if self.goal.public_subnet_ids.is_empty() { "" } else { " among `public_subnet_ids`" };
+            let among = match self.goal.public_subnet_ids[..] {
+                [] if self.network.subnets.iter().any(|subnet| self.can_host(subnet, zone)) => " behind the firewall",
+                [] => "",
+                _ => " among `public_subnet_ids`",
+            };
             let hint = "Add a subnet with a default route to an internet gateway, or share another zone's with `gateways: single`";
             self.draft.refuse(
                 "NoPublicSubnet",
@@ -225,13 +305,14 @@ impl<'a> Planner<'_, 'a> {
     fn address_for(&mut self, zone: &Zone) -> Option<Ref<AllocationId>> {
         let existing = if self.goal.addresses.is_empty() { self.kept_address(zone) } else { self.spare.pop_front() };
         if let Some(address) = existing {
+            self.draft.check_border_group(address, zone);
             self.draft.uses(&address.id);
             self.draft.renew(Resource::Address, &address.id, &address.marks);
             return Some(Ref::Existing(address.id.clone()));
         }
         if self.goal.addresses.is_empty() {
             let identity = [(tags::EGRESS.to_owned(), tags::egress_value(&self.network.vpc, zone))].into();
-            return Some(self.draft.allocate(Some(zone.as_str()), &format!("for {zone}"), identity));
+            return Some(self.draft.allocate(Some(zone.as_str()), &format!("for {zone}"), identity, Some(zone)));
         }
         let held = self
             .named

@@ -4,14 +4,18 @@ use serde_json::json;
 
 use super::dns::find_record;
 use super::draft::{ADDRESS_CENTS, Draft, in_order};
-use crate::facts::{Address, Holder, Record, RecordSlot, Seat};
+use super::losses;
+use crate::facts::{Address, Holder, Record, RecordSlot, Seat, Target};
 use crate::ids::StepKey;
 use crate::op::{AssociateAddress, AwaitCaches, DisassociateAddress, PlannedRecord, Ref, ReleaseAddress, SetRecord};
 use crate::plan::{State, Step};
-use crate::request::{EipRelease, Holders, LONGEST_TTL};
+use crate::request::{AddressSelector, EipRelease, Holders, LONGEST_TTL};
 
 pub fn plan(draft: &mut Draft<'_>, goal: &EipRelease) {
-    let Some(address) = draft.find_address(&goal.address) else { return warn_of_dangling_record(draft, goal) };
+    let Some(address) = draft.find_address(&goal.address) else {
+        check_name(draft, goal);
+        return warn_of_dangling_record(draft, goal);
+    };
     let label = address.label();
     draft.deletes(&address.id, &address.marks);
     draft.check_swept(&address.id, &address.marks);
@@ -22,7 +26,10 @@ pub fn plan(draft: &mut Draft<'_>, goal: &EipRelease) {
     if let Some(dns) = &goal.dns {
         find_record(draft, dns);
     }
-    let removals = leave_records(draft, address);
+    let (facts, removals) = (draft.facts, leave_records(draft, address));
+    draft.refuse_with_all(losses::of_release(facts, address, |naming| {
+        facts.records.iter().any(|slot| slot.zone == naming.zone && slot.name == naming.name)
+    }));
     match &address.holder {
         Some(Holder::Seat(seat)) => disassociate(draft, goal, address, seat, &removals),
         Some(holder @ Holder::Gateway(_)) => {
@@ -43,6 +50,17 @@ pub fn plan(draft: &mut Draft<'_>, goal: &EipRelease) {
     draft.add(Step::new(State::ReleaseAddress, None, format!("Release {label}"), release).irreversible());
     draft.plan.monthly_cost_cents -= ADDRESS_CENTS;
     draft.plan.outputs = json!({ "allocation_id": address.id, "public_ip": address.ip });
+}
+
+/// Ending `unchanged` would let the user believe that the address in the console is gone.
+fn check_name(draft: &mut Draft<'_>, goal: &EipRelease) {
+    let AddressSelector::Name(name) = &goal.address else { return };
+    let mut all = draft.facts.addresses.iter();
+    if let Some(meant) = all.find(|address| address.console_name.as_ref() == Some(name)) {
+        let message =
+            format!("No address has `stepback:name` with the value `{name}`, but {} has that `Name`", meant.label());
+        draft.refuse("NotNamedByStepback", message, format!("To release that one, write `address: {}`", meant.id));
+    }
 }
 
 /// The address may live in another region or account, so its record is not ours to edit.
@@ -93,6 +111,7 @@ fn leave_records(draft: &mut Draft<'_>, address: &Address) -> Vec<StepKey> {
 fn leave_record(draft: &mut Draft<'_>, slot: &RecordSlot, record: &Record, ip: &str) -> StepKey {
     let name = &slot.name;
     draft.uses(name);
+    draft.check_unmanaged(format_args!("Record `{name}`"), slot.managed_by.as_ref());
     if record.ttl > LONGEST_TTL {
         let message = format!("Record `{name}` has a TTL of {} s, and stepback waits a week at most", record.ttl);
         draft.refuse("TtlTooLong", message, "Lower the TTL, and wait for the old one to pass");
@@ -100,9 +119,12 @@ fn leave_record(draft: &mut Draft<'_>, slot: &RecordSlot, record: &Record, ip: &
     let mut rest = record.clone();
     rest.values.remove(ip);
     let (old, new) = (Some(PlannedRecord::from(record)), (!rest.values.is_empty()).then(|| PlannedRecord::from(&rest)));
+    if new.is_none() {
+        draft.refuse_with_all(losses::of_deleting_record(draft.facts, name));
+    }
     let summary =
         if new.is_some() { format!("Take `{ip}` out of record `{name}`") } else { format!("Delete record `{name}`") };
-    let set = |from, to| SetRecord { zone: slot.zone.clone(), name: name.clone(), from, to };
+    let set = |from, to| SetRecord { zone: slot.zone.clone(), name: name.clone(), from, to, elastic_ips: Vec::new() };
     let step =
         Step::new(State::SetRecord, Some(&format!("{name} {}", slot.zone)), summary, set(old.clone(), new.clone()));
     draft.add(step.undone_by(State::UndoSetRecord, format!("Point `{name}` at {record} again"), set(new, old)))
@@ -110,7 +132,7 @@ fn leave_record(draft: &mut Draft<'_>, slot: &RecordSlot, record: &Record, ip: &
 
 fn disassociate(draft: &mut Draft<'_>, goal: &EipRelease, address: &Address, seat: &Seat, removals: &[StepKey]) {
     let label = address.label();
-    let from = goal.from.clone().unwrap_or(if address.marks.made_by_stepback() {
+    let from = goal.from.clone().unwrap_or(if draft.facts.made_here(address.id.as_str(), &address.marks) {
         Holders::Any
     } else {
         Holders::Only(Vec::new())
@@ -121,6 +143,13 @@ fn disassociate(draft: &mut Draft<'_>, goal: &EipRelease, address: &Address, sea
             format!("Address {label} is held by `{seat}`"),
             format!("To take it from there, add `from: {seat}`"),
         );
+    }
+    draft.check_association_unmanaged(address);
+    draft.refuse_with_all(losses::of_leaving(draft.facts, seat));
+    let is_pinned = |holder: &Target| holder.placement.has_dual_stack_name && holder.public_ip == address.ip;
+    if draft.facts.target_at(seat).is_some_and(is_pinned) {
+        let message = format!("`{seat}` has a dual-stack public DNS name, so EC2 would not take {label} off it");
+        draft.refuse("DualStackName", message, "Give the interface another type of public hostname first");
     }
     let id = Ref::Existing(address.id.clone());
     let op = DisassociateAddress { address: id.clone(), from };

@@ -19,6 +19,7 @@ pub fn lock_keys(goal: &Goal, facts: &Facts) -> BTreeSet<LockKey> {
         }
         keys.extend(facts.addresses_matching(selector).into_iter().flat_map(|address| address_keys(address, facts)));
     }
+    keys.extend(facts.kept_addresses.iter().map(|(_, id)| LockKey::of("address", id)));
     for seat in facts.targets.iter().filter_map(|target| target.seat.as_ref()) {
         keys.insert(LockKey::of("interface", &seat.interface));
         keys.extend(facts.addresses_on(seat).flat_map(|address| address_keys(address, facts)));

@@ -11,17 +11,23 @@ mod eip_attach;
 mod eip_release;
 mod environment;
 mod locks;
+mod losses;
 mod network_create;
 mod network_delete;
+mod record;
 mod routing;
 mod subnet_route;
+mod table_copy;
 pub mod transaction;
 mod undo;
+mod undo_ground;
 
 pub(crate) use draft::{ADDRESS_CENTS, GATEWAY_CENTS};
 pub use environment::obstacles as stack_obstacles;
 pub use locks::lock_keys;
+pub use losses::{AtRisk, at_risk};
 pub use undo::{undo_blockers, undo_view};
+pub use undo_ground::at_risk_in_undo;
 
 use crate::error::Error;
 use crate::facts::Facts;

@@ -1,17 +1,20 @@
-//! Gives named subnets another default route, and leaves every other subnet's routing as it is.
+//! Gives named subnets other routes, and leaves every other subnet's routing as it is.
 
 use std::collections::BTreeMap;
 
-use super::draft::{Draft, in_order};
-use crate::facts::{DEFAULT_ROUTE, Network, Route, RouteOrigin, RouteTable, RouteTarget, Subnet, TargetKind};
-use crate::ids::{RouteTableId, StepKey, SubnetId};
-use crate::op::{CreateRouteTable, DeleteRouteTable, MoveSubnet, Ref, SetRoute};
+use super::draft::Draft;
+use super::losses;
+use super::table_copy::copy_table;
+use crate::facts::{DEFAULT_ROUTE, Network, RouteOrigin, RouteTable, RouteTarget, Subnet};
+use crate::ids::{RouteTableId, SubnetId};
+use crate::journal::Journal;
+use crate::op::{MoveSubnet, Ref, SetRoute};
 use crate::plan::{State, Step};
-use crate::quota::Quota;
-use crate::text::listed;
 
-/// Where a subnet's default route is to lead, if anywhere.
+/// Where a route is to lead, if anywhere.
 pub type Exit = Option<Ref<RouteTarget>>;
+/// The routes of one subnet that are to change, by their destination.
+pub type Edits = BTreeMap<&'static str, Exit>;
 
 /// The VPC that holds all the named subnets, with those of them that exist.
 pub fn find_network<'a>(
@@ -35,84 +38,116 @@ pub fn find_network<'a>(
     Some((network, named.iter().filter_map(|id| network.subnet(id)).collect()))
 }
 
-pub fn default_route<'a>(network: &'a Network, subnet: &SubnetId) -> Option<&'a Route> {
-    network.table_of(subnet)?.route(DEFAULT_ROUTE)
-}
-
-/// Plans the moves, and returns the table that each of these subnets ends up on.
+/// Plans the edits, and returns the table that each of these subnets ends up on.
 pub fn reroute(
     draft: &mut Draft<'_>,
     network: &Network,
-    moves: &BTreeMap<SubnetId, Exit>,
+    all_edits: &BTreeMap<SubnetId, Edits>,
 ) -> BTreeMap<SubnetId, Ref<RouteTableId>> {
     let mut tables = BTreeMap::new();
-    for (id, exit) in moves {
+    for (id, edits) in all_edits.iter().filter(|(_, edits)| !edits.is_empty()) {
         let (Some(subnet), Some(table)) = (network.subnet(id), network.table_of(id)) else { continue };
         draft.uses(id);
-        // A subnet made later would use the main table too, so that one is never ours alone.
-        let is_ours_alone = !table.main
-            && !table.serves_gateway
-            && table.subnets.iter().all(|(other, _)| moves.get(other) == Some(exit));
-        let planned = if is_ours_alone {
-            Ref::Existing(table.id.clone())
-        } else {
-            own_table(draft, network, subnet, table, exit)
+        // They may differ in whether they have DNS64. Its route does a subnet without it no harm.
+        let agrees = |other: &Edits| {
+            other.get(DEFAULT_ROUTE) == edits.get(DEFAULT_ROUTE)
+                && other.iter().all(|(destination, exit)| edits.get(destination).is_none_or(|own| own == exit))
         };
-        if is_ours_alone && !tables.values().any(|other| *other == planned) {
-            edit_table(draft, network, table, exit);
-        }
+        let sharers: Option<Vec<&Edits>> =
+            table.subnets.iter().map(|(other, _)| all_edits.get(other).filter(|other| agrees(other))).collect();
+        // A subnet made later would use the main table too, so that one is never ours alone.
+        let planned = match sharers.filter(|_| !table.main && !table.serves_gateway) {
+            Some(sharers) => {
+                let planned = Ref::Existing(table.id.clone());
+                if !tables.values().any(|other| *other == planned) {
+                    let merged: Edits = sharers.into_iter().flat_map(Edits::clone).collect();
+                    merged.iter().for_each(|(destination, exit)| edit_route(draft, network, table, destination, exit));
+                }
+                planned
+            }
+            None => copy_table(draft, network, subnet, table, edits),
+        };
+        name_dead_routes(draft, table, edits);
         tables.insert(id.clone(), planned);
     }
+    check_paths(draft, &Vec::from_iter(all_edits.keys().cloned()));
     tables
 }
 
-fn exit_name(exit: &Ref<RouteTarget>) -> String {
+/// Refuses what the planned routes would take from servers, and from subnets that are not in `named`.
+pub fn check_paths(draft: &mut Draft<'_>, named: &[SubnetId]) {
+    let tasks = draft.plan.steps.iter().map(|step| &step.task);
+    let losses = losses::of_rerouting(draft.facts, tasks, &Journal::default(), named);
+    draft.refuse_with_all(losses);
+}
+
+/// They are neither copied nor repaired, and no reason to refuse.
+pub fn name_dead_routes(draft: &mut Draft<'_>, table: &RouteTable, edits: &Edits) {
+    let facts = draft.facts;
+    let others = table.routes.iter().filter(|route| !edits.contains_key(route.destination.as_str()));
+    for route in others.filter(|route| facts.is_dead_end(route)) {
+        draft.warn(format!(
+            "In `{}`, the route to `{}` is dead: `{}` carries no traffic",
+            table.id, route.destination, route.target
+        ));
+    }
+}
+
+pub fn exit_name(exit: &Ref<RouteTarget>) -> String {
     match exit {
         Ref::Existing(target) => format!("`{target}`"),
         Ref::Made { made_by } => format!("the new gateway in {}", made_by.item().unwrap_or_default()),
     }
 }
 
-fn edit_table(draft: &mut Draft<'_>, network: &Network, table: &RouteTable, exit: &Exit) {
-    draft.alters(&table.id, &table.marks);
-    let id = &table.id;
+fn edit_route(draft: &mut Draft<'_>, network: &Network, table: &RouteTable, destination: &str, exit: &Exit) {
+    let (facts, id) = (draft.facts, &table.id);
+    draft.alters(id, &table.marks);
     let set = |from: &Exit, to: &Exit| SetRoute {
         vpc: Ref::Existing(network.vpc.clone()),
         table: Ref::Existing(id.clone()),
-        destination: DEFAULT_ROUTE.to_owned(),
+        destination: destination.to_owned(),
         from: from.clone(),
         to: to.clone(),
     };
+    let (item, name) = match destination {
+        DEFAULT_ROUTE => (id.to_string(), "default route".to_owned()),
+        _ => (format!("{id} {destination}"), format!("route to `{destination}`")),
+    };
     // A learned route gives way to a static one, and cannot be replaced.
-    let current = table.route(DEFAULT_ROUTE).filter(|route| route.origin != RouteOrigin::Learned);
+    let current = table.route(destination).filter(|route| route.origin != RouteOrigin::Learned);
     let old = current.map(|route| Ref::Existing(route.target.clone()));
-    let is_lost = current.is_some_and(|route| route.target.nat_gateway().is_some() && draft.facts.is_dead_end(route));
+    let is_lost = current.is_some_and(|route| facts.is_dead_end(route));
     if let Some(route) = current {
         draft.uses(&route.target);
+        let owner = facts.untagged_owners.get(&table.route_id(destination));
+        draft.check_unmanaged(format_args!("The {name} of `{id}`"), owner);
         if is_lost {
+            let kind = if route.target.nat_gateway().is_some() { "gateway" } else { "target" };
             draft.warn(format!(
-                "The route from `{id}` to the dead gateway `{}` is lost for good: no undo brings it back",
+                "The route from `{id}` to the dead {kind} `{}` is lost for good: no undo brings it back",
                 route.target
             ));
         } else if route.target.kind().is_none() {
             let message =
-                format!("The default route of `{id}` leads to `{}`, and an undo could not put that back", route.target);
+                format!("The {name} of `{id}` leads to `{}`, and an undo could not put that back", route.target);
             draft.refuse("UnknownRouteTarget", message, "Remove that route by hand first");
         }
     }
     let (state, summary) = match (&old, exit) {
         (None, None) => return,
-        (None, Some(new)) => (State::CreateRoute, format!("Route `{DEFAULT_ROUTE}` in `{id}` to {}", exit_name(new))),
+        (None, Some(new)) => (State::CreateRoute, format!("Route `{destination}` in `{id}` to {}", exit_name(new))),
         (Some(old), Some(new)) => (
             State::ReplaceRoute,
-            format!("Route `{DEFAULT_ROUTE}` in `{id}` to {} instead of {}", exit_name(new), exit_name(old)),
+            format!("Route `{destination}` in `{id}` to {} instead of {}", exit_name(new), exit_name(old)),
         ),
-        (Some(old), None) => (State::DeleteRoute, format!("Delete the route from `{id}` to {}", exit_name(old))),
+        (Some(old), None) if destination == DEFAULT_ROUTE => {
+            (State::DeleteRoute, format!("Delete the route from `{id}` to {}", exit_name(old)))
+        }
+        (Some(_), None) => (State::DeleteRoute, format!("Delete the {name} from `{id}`")),
     };
-    let step =
-        Step::new(state, Some(id.as_str()), summary, set(&old, exit)).needing(exit.as_ref().and_then(Ref::maker));
-    let (delete, restore) =
-        (format!("Delete the default route of `{id}`"), format!("Give `{id}` its default route back"));
+    let step = Step::new(state, Some(&item), summary, set(&old, exit)).needing(exit.as_ref().and_then(Ref::maker));
+    let (delete, restore) = (format!("Delete the {name} of `{id}`"), format!("Give `{id}` its {name} back"));
     draft.add(match state {
         State::CreateRoute => step.undone_by(State::UndoCreateRoute, delete, set(exit, &None)),
         State::ReplaceRoute if is_lost => step.undone_by(State::DropReplacedRoute, delete, set(exit, &None)),
@@ -122,57 +157,11 @@ fn edit_table(draft: &mut Draft<'_>, network: &Network, table: &RouteTable, exit
     });
 }
 
-fn own_table(
-    draft: &mut Draft<'_>,
-    network: &Network,
-    subnet: &Subnet,
-    current: &RouteTable,
-    exit: &Exit,
-) -> Ref<RouteTableId> {
-    let (id, vpc) = (&subnet.id, Ref::Existing(network.vpc.clone()));
-    check_copyable(draft, id, current);
-    draft.alters(id, &subnet.marks);
-    draft.need(Quota::RouteTables(network.vpc.clone()));
-    let create = StepKey::of(State::CreateRouteTable, Some(id.as_str()));
-    let table = Ref::made_by(&create);
-    let summary = format!("Create a route table for `{id}`, because `{}` serves other subnets too", current.id);
-    let delete = DeleteRouteTable { vpc: vpc.clone(), made_by: create.clone() };
-    let step = Step::new(
-        State::CreateRouteTable,
-        Some(id.as_str()),
-        summary,
-        CreateRouteTable { vpc: vpc.clone(), name: None },
-    );
-    let mut needs =
-        vec![draft.add(step.undone_by(State::UndoCreateRouteTable, format!("Delete the new table of `{id}`"), delete))];
-
-    let copies = routes_to_copy(current).map(|route| (route.destination.as_str(), Ref::Existing(route.target.clone())));
-    for (destination, target) in copies.chain(exit.clone().map(|exit| (DEFAULT_ROUTE, exit))) {
-        let set = |from, to| SetRoute {
-            vpc: vpc.clone(),
-            table: table.clone(),
-            destination: destination.to_owned(),
-            from,
-            to,
-        };
-        let summary = format!("Route `{destination}` in the new table of `{id}` to {}", exit_name(&target));
-        let undo = format!("Delete the route to `{destination}` from the new table of `{id}`");
-        let step = Step::new(
-            State::CreateRoute,
-            Some(&format!("{id} {destination}")),
-            summary,
-            set(None, Some(target.clone())),
-        );
-        let step = step.needing([&create]).needing(target.maker()).undone_by(
-            State::UndoCreateRoute,
-            undo,
-            set(Some(target.clone()), None),
-        );
-        needs.push(draft.add(step));
-    }
-
-    draft.add(move_subnet(network, id, current, table.clone(), "its new table").needing(&needs));
-    table
+/// Declares that the plan takes `subnet` off its table.
+pub fn check_movable(draft: &mut Draft<'_>, subnet: &Subnet, current: &RouteTable) {
+    draft.alters(&subnet.id, &subnet.marks);
+    let owner = current.association(&subnet.id).and_then(|association| draft.facts.untagged_owners.get(association));
+    draft.check_unmanaged(format_args!("The association of `{}` with `{}`", subnet.id, current.id), owner);
 }
 
 /// One call does it, so the subnet is never on a third table.
@@ -193,36 +182,4 @@ pub fn move_subnet(
     let summary = format!("Move `{id}` from `{}` to {name}", current.id);
     let step = Step::new(state, Some(id.as_str()), summary, shift(old.clone(), Some(table.clone())));
     step.undone_by(undo, format!("Move `{id}` back to `{}`", current.id), shift(Some(table), old))
-}
-
-fn routes_to_copy(table: &RouteTable) -> impl Iterator<Item = &Route> {
-    let is_copied = |route: &&Route| route.origin == RouteOrigin::Created && route.destination != DEFAULT_ROUTE;
-    in_order(&table.routes, |route| &route.destination).filter(is_copied)
-}
-
-fn check_copyable(draft: &mut Draft<'_>, subnet: &SubnetId, table: &RouteTable) {
-    let is_awkward = |route: &&Route| match route.origin {
-        RouteOrigin::Table => route.target.as_str() != "local",
-        RouteOrigin::Learned => true,
-        RouteOrigin::Created if route.destination == DEFAULT_ROUTE => false,
-        RouteOrigin::Created => {
-            // A gateway endpoint's route belongs to the endpoint, not to the table.
-            let is_endpoint = route.destination.starts_with("pl-") && route.target.kind() == Some(TargetKind::Endpoint);
-            is_endpoint || route.target.kind().is_none() || draft.facts.is_dead_end(route)
-        }
-    };
-    let awkward: Vec<String> = table
-        .routes
-        .iter()
-        .filter(is_awkward)
-        .take(5)
-        .map(|route| format!("{} -> {}", route.destination, route.target))
-        .collect();
-    let why = match () {
-        () if !awkward.is_empty() => format!("has routes that cannot be copied faithfully: {}", listed(awkward)),
-        () if table.propagates => "learns routes from a virtual private gateway, which a copy would not".to_owned(),
-        () => return,
-    };
-    let message = format!("`{subnet}` needs a route table of its own, and the one it shares, `{}`, {why}", table.id);
-    draft.refuse("RoutesNotCopyable", message, format!("Give `{subnet}` a table of its own first"));
 }

@@ -2,10 +2,14 @@
 
 use serde_json::json;
 
-use super::draft::Draft;
-use super::routing::{find_network, move_subnet};
-use crate::facts::{DEFAULT_ROUTE, GatewayState, Network, RouteTable, Subnet};
+use super::draft::{Draft, in_order};
+use super::losses;
+use super::routing::{Edits, check_movable, check_paths, find_network, move_subnet, name_dead_routes};
+use crate::facts::{DEFAULT_ROUTE, End, GatewayState, Network, Reach, Route, RouteTable};
+use crate::ids::SubnetId;
+use crate::journal::Journal;
 use crate::op::Ref;
+use crate::plan::Difference;
 use crate::request::SubnetRoute;
 
 pub fn plan(draft: &mut Draft<'_>, goal: &SubnetRoute) {
@@ -22,35 +26,64 @@ pub fn plan(draft: &mut Draft<'_>, goal: &SubnetRoute) {
     draft.uses(wanted);
     draft.plan.outputs = json!({ "vpc_id": network.vpc, "subnet_id": id, "route_table_id": wanted, "previous_route_table_id": current.id });
     if current.id != *wanted {
-        draft.alters(id, &subnet.marks);
-        check_routes(draft, network, subnet, current, table);
-        let step = move_subnet(network, id, current, Ref::Existing(wanted.clone()), &format!("`{wanted}`"));
-        draft.add(step);
+        check_movable(draft, subnet, current);
+        draft.add(move_subnet(network, id, current, Ref::Existing(wanted.clone()), &format!("`{wanted}`")));
+        compare_routes(draft, id, current, table);
+        name_dead_routes(draft, table, &Edits::new());
+        check_gateways(draft, network, id, table);
+        check_paths(draft, std::slice::from_ref(id));
     }
 }
 
-fn check_routes(draft: &mut Draft<'_>, network: &Network, subnet: &Subnet, current: &RouteTable, table: &RouteTable) {
-    let (facts, id) = (draft.facts, &subnet.id);
-    let is_lost = |destination: &str| table.route(destination).is_none();
-    for route in current.routes.iter().filter(|route| is_lost(&route.destination) && !facts.is_dead_end(route)) {
-        draft.warn(format!("`{id}` loses its route to `{}` by `{}`", route.destination, route.target));
-    }
-    for route in &table.routes {
-        let is_pending =
-            facts.gateway(route.target.as_str()).is_some_and(|gateway| gateway.state == GatewayState::Pending);
-        if is_pending || facts.is_dead_end(route) {
-            let message = format!(
-                "In `{}`, the route to `{}` leads to `{}`, which carries no traffic",
-                table.id, route.destination, route.target
-            );
-            draft.refuse("DeadRoute", message, "Repair or delete that route first");
+/// Shows each route whose target changes, and refuses the loss of one that works.
+fn compare_routes(draft: &mut Draft<'_>, id: &SubnetId, current: &RouteTable, table: &RouteTable) {
+    let facts = draft.facts;
+    let mut destinations: Vec<&str> =
+        current.routes.iter().chain(&table.routes).map(|route| &*route.destination).collect();
+    destinations.sort_unstable();
+    destinations.dedup();
+    for destination in destinations {
+        let [old, new] =
+            [current, table].map(|table| table.route_covering(destination).filter(|route| !facts.is_dead_end(route)));
+        let [before, after] = [old, new].map(|route| route.map(|route| route.target.to_string()));
+        if before == after {
+            continue;
+        }
+        let (field, note) = (format!("route to {destination}"), format!("for {id}"));
+        draft.plan.differences.push(Difference { field, before, after, note });
+        // The default route never reached what a more specific one was made for.
+        let is_own = |route: &&Route| route.destination == destination || !route.destination.ends_with("/0");
+        if let Some(old) = old.filter(is_own).filter(|_| new.is_none_or(|new| new.destination != destination)) {
+            let message = format!("`{id}` would lose its route to `{destination}` by `{}`", old.target);
+            draft.loses(format!("route:{id}:{destination}"), message, format!("Give `{}` that route first", table.id));
         }
     }
-    let stays_public = table.route(DEFAULT_ROUTE).is_some_and(|route| route.target.is_internet_gateway());
+}
+
+/// Follows the new table's routes past their first hop.
+fn check_gateways(draft: &mut Draft<'_>, network: &Network, id: &SubnetId, table: &RouteTable) {
+    let facts = draft.facts;
+    for route in in_order(&table.routes, |route| &route.destination) {
+        if facts.gateway(route.target.as_str()).is_some_and(|gateway| gateway.state == GatewayState::Pending) {
+            let message = format!(
+                "In `{}`, the route to `{}` leads to `{}`, which is still pending",
+                table.id, route.destination, route.target
+            );
+            draft.refuse("DeadRoute", message, "Try again when the gateway is available");
+        }
+    }
+    let tasks = draft.plan.steps.iter().map(|step| &step.task);
+    let (after, _) = losses::rerouted(network, &facts.gateways, tasks, &Journal::default());
+    let (old, new) = (network.way_out(id, &facts.gateways), after.way_out(id, &facts.gateways));
+    let has_default = table.route(DEFAULT_ROUTE).is_some_and(|route| !facts.is_dead_end(route));
+    if old.end != End::Nowhere && new.end == End::Nowhere && has_default {
+        let message =
+            format!("`{id}` would lose its way out: from there, the default route of `{}` leads nowhere", table.id);
+        draft.loses(format!("route:{id}:{DEFAULT_ROUTE}"), message, "Choose another table");
+    }
+    let goes_private = network.way_in(id) == Reach::Everybody && after.way_in(id) != Reach::Everybody;
     let hosted = facts.gateways.iter().filter(|gateway| gateway.is_live() && !gateway.addresses.is_empty());
-    for gateway in
-        hosted.filter(|gateway| gateway.subnet.as_ref() == Some(id) && network.is_public(id) && !stays_public)
-    {
+    for gateway in hosted.filter(|gateway| gateway.subnet.as_ref() == Some(id) && goes_private) {
         let message = format!("NAT gateway `{}` stands in `{id}`, and would lose its way out", gateway.id);
         draft.refuse("HostsGateway", message, "Choose a table with a default route to the internet gateway");
     }

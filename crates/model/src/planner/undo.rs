@@ -2,12 +2,13 @@
 
 use std::collections::BTreeSet;
 
+use super::undo_ground;
 use crate::effect::{Attribute, Effect, Resource, Slot};
 use crate::error::Error;
-use crate::facts::{Facts, Gateway, Holder, RouteOrigin};
+use crate::facts::{Facts, Holder, Route, RouteOrigin};
 use crate::inventory::Item;
 use crate::journal::{Journal, Status};
-use crate::op::{Op, Ref};
+use crate::op::Op;
 use crate::plan::{Plan, PlanView, StepView, Task};
 use crate::tags::Marks;
 
@@ -68,11 +69,10 @@ pub fn undo_blockers(plan: &Plan, journal: &Journal, facts: &Facts, undone_first
         }
     }
     // What is missing now may be back once those have been undone.
-    blockers.extend(
-        plan.pending_undos(journal)
-            .filter(|_| undone_first.is_empty())
-            .filter_map(|task| missing_ground(task, facts, &wrote)),
-    );
+    if undone_first.is_empty() {
+        blockers.extend(undo_ground::obstacles(plan, journal, facts, &wrote));
+    }
+    blockers.extend(undo_ground::losses_of_releases(plan, journal, facts));
     blockers
 }
 
@@ -92,60 +92,63 @@ fn dependants(created: &Slot, facts: &Facts, wrote: &impl Fn(Slot) -> bool) -> V
         wrote(Slot::new(Resource::RouteTable, table, Attribute::Route { destination: destination.to_owned() }))
     };
     let mut reasons = Vec::new();
-    let marks: Option<&Marks> =
-        match created.resource {
-            Resource::Address => facts.address(id).map(|address| {
-                let is_ours = |holder: &Holder| match holder {
-                    Holder::Seat(_) => wrote(Slot::new(Resource::Address, id, Attribute::Holder)),
-                    Holder::Gateway(gateway) => wrote(Slot::new(Resource::NatGateway, gateway, Attribute::Existence)),
-                    Holder::Service(_) => false,
-                };
-                reasons.extend(
-                    address
-                        .holder
-                        .iter()
-                        .filter(|holder| !is_ours(holder))
-                        .map(|holder| format!("is now held by {holder}")),
-                );
-                &address.marks
-            }),
-            Resource::NatGateway => facts.gateway(id).filter(|gateway| gateway.is_live()).map(|gateway| {
+    let marks: Option<&Marks> = match created.resource {
+        Resource::Address => facts.address(id).map(|address| {
+            let is_ours = |holder: &Holder| match holder {
+                Holder::Seat(_) => wrote(Slot::new(Resource::Address, id, Attribute::Holder)),
+                Holder::Gateway(gateway) => wrote(Slot::new(Resource::NatGateway, gateway, Attribute::Existence)),
+                Holder::Service(_) => false,
+            };
+            reasons.extend(
+                address
+                    .holder
+                    .iter()
+                    .filter(|holder| !is_ours(holder))
+                    .map(|holder| format!("is now held by {holder}")),
+            );
+            &address.marks
+        }),
+        Resource::NatGateway => {
+            facts.gateway(id).filter(|gateway| gateway.is_live()).map(|gateway| {
                 let routes = facts.network.iter().flat_map(|network| network.routes_to(id));
                 let others = routes.filter(|(table, route)| !wrote_route(table.id.as_str(), &route.destination));
                 reasons.extend(others.map(|(table, route)| {
                     format!("now carries the route to `{}` in `{}`", route.destination, table.id)
                 }));
                 &gateway.marks
-            }),
-            Resource::RouteTable => facts.table(id).map(|table| {
-                let subnets = table
-                    .subnets
-                    .iter()
-                    .filter(|(subnet, _)| !wrote(Slot::new(Resource::Subnet, subnet, Attribute::RouteTable)));
-                reasons.extend(subnets.map(|(subnet, _)| format!("now routes `{subnet}`")));
-                let added = table
-                    .routes
-                    .iter()
-                    .filter(|route| route.origin != RouteOrigin::Table && !wrote_route(id, &route.destination));
-                reasons.extend(added.map(|route| format!("has gained a route to `{}`", route.destination)));
-                reasons.extend(
-                    (table.main || table.serves_gateway).then(|| "now serves the whole VPC or a gateway".to_owned()),
-                );
-                &table.marks
-            }),
-            Resource::ComputeEnvironment => facts.batch.as_ref().and_then(|batch| {
-                reasons.extend(super::batch::undo::dependants(id, batch, wrote));
-                Some(&batch.environment(id)?.standing.marks)
-            }),
-            Resource::Vpc | Resource::Subnet | Resource::InternetGateway => {
-                reasons.extend(
-                    occupants(created, facts, wrote).into_iter().map(|occupant| format!("is now in use by {occupant}")),
-                );
-                let subnet = facts.network.as_ref().and_then(|network| network.subnet(&id.into()));
-                subnet.map(|subnet| &subnet.marks).or_else(|| Some(&facts.inventory.as_ref()?.item(id)?.marks))
-            }
-            _ => None,
-        };
+            })
+        }
+        Resource::RouteTable => facts.table(id).map(|table| {
+            let subnets = table
+                .subnets
+                .iter()
+                .filter(|(subnet, _)| !wrote(Slot::new(Resource::Subnet, subnet, Attribute::RouteTable)));
+            reasons.extend(subnets.map(|(subnet, _)| format!("now routes `{subnet}`")));
+            let is_linked = |route: &Route| {
+                wrote(Slot::new(Resource::RouteTable, id, Attribute::RoutesFrom { source: route.target.to_string() }))
+            };
+            let added = table.routes.iter().filter(|route| {
+                route.origin != RouteOrigin::Table && !wrote_route(id, &route.destination) && !is_linked(route)
+            });
+            reasons.extend(added.map(|route| format!("has gained a route to `{}`", route.destination)));
+            reasons.extend(
+                (table.main || table.serves_gateway).then(|| "now serves the whole VPC or a gateway".to_owned()),
+            );
+            &table.marks
+        }),
+        Resource::ComputeEnvironment => facts.batch.as_ref().and_then(|batch| {
+            reasons.extend(super::batch::undo::dependants(id, batch, wrote));
+            Some(&batch.environment(id)?.standing.marks)
+        }),
+        Resource::Vpc | Resource::Subnet | Resource::InternetGateway => {
+            reasons.extend(
+                occupants(created, facts, wrote).into_iter().map(|occupant| format!("is now in use by {occupant}")),
+            );
+            let subnet = facts.network.as_ref().and_then(|network| network.subnet(&id.into()));
+            subnet.map(|subnet| &subnet.marks).or_else(|| Some(&facts.inventory.as_ref()?.item(id)?.marks))
+        }
+        _ => None,
+    };
     reasons.extend(marks.filter(|marks| marks.protected).map(|_| "is tagged `stepback:protect`".to_owned()));
     reasons.extend(
         marks.and_then(|marks| marks.managed_by.as_ref()).map(|manager| format!("is now managed by {manager}")),
@@ -181,43 +184,4 @@ fn occupants(created: &Slot, facts: &Facts, wrote: &impl Fn(Slot) -> bool) -> BT
         found.extend(subnets.chain(tables).filter(|part| is_new(part.resource, &part.id)).map(|part| part.to_string()));
     }
     found
-}
-
-/// What an undo would go back to, and cannot.
-fn missing_ground(task: &Task, facts: &Facts, wrote: &impl Fn(Slot) -> bool) -> Option<Error> {
-    let why = match &task.op {
-        Op::AssociateAddress(op) => {
-            let seat = &op.to;
-            let is_ours = |id: &str| wrote(Slot::new(Resource::Address, id, Attribute::Holder));
-            if facts.target(seat.interface.as_str()).is_none() {
-                format!("`{seat}` is gone")
-            } else if let Some(other) = facts.addresses_on(seat).find(|other| !is_ours(other.id.as_str())) {
-                format!("`{seat}` now has {}", other.label())
-            } else if matches!(&op.address, Ref::Existing(id) if facts.address(id.as_str()).is_none()) {
-                "the address is gone".to_owned()
-            } else {
-                return None;
-            }
-        }
-        Op::SetRoute(op) => match &op.to {
-            Some(Ref::Existing(target))
-                if target.nat_gateway().is_some_and(|id| !facts.gateway(id).is_some_and(Gateway::is_live)) =>
-            {
-                format!("`{target}` is gone")
-            }
-            _ => return None,
-        },
-        Op::MoveSubnet(op) => match &op.to {
-            Some(Ref::Existing(table)) if facts.network.is_some() && facts.table(table.as_str()).is_none() => {
-                format!("`{table}` is gone")
-            }
-            _ => return None,
-        },
-        Op::UpdateStack(_) => super::environment::missing_ground(task, facts.stack.as_ref())?,
-        other => super::batch::undo::missing_ground(other, facts.batch.as_ref()?)?,
-    };
-    Some(
-        Error::conflict("NoWayBack", format!("\"{}\" cannot be done: {why}", task.summary))
-            .hint("Write a new request for the state that you want"),
-    )
 }

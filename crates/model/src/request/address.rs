@@ -18,6 +18,9 @@ pub const LONGEST_TTL: u32 = 604_800;
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct EipAttach {
     pub target: TargetId,
+    /// Absent: the target's primary one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub private_ip: Option<Ipv4Addr>,
     #[serde(flatten)]
     pub address: AddressSelector,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -39,16 +42,22 @@ pub struct EipRelease {
 impl EipAttach {
     pub(super) fn read(fields: &mut Fields<'_>) -> Option<Self> {
         let target = fields.required("target", "i-0123456789abcdef0");
-        let rest = EipRelease::read(fields)?;
-        Some(Self { target: target?, address: rest.address, from: rest.from, dns: rest.dns })
+        let private_ip =
+            fields.optional_with("private_ip", |text| text.parse().map_err(|_| "write an IPv4 address".into()));
+        let rest = EipRelease::read_with(fields, Dns::read_for_attach)?;
+        Some(Self { target: target?, private_ip, address: rest.address, from: rest.from, dns: rest.dns })
     }
 }
 
 impl EipRelease {
     pub(super) fn read(fields: &mut Fields<'_>) -> Option<Self> {
+        Self::read_with(fields, Dns::read)
+    }
+
+    fn read_with(fields: &mut Fields<'_>, read_dns: fn(&mut Fields<'_>) -> Option<Dns>) -> Option<Self> {
         let address = AddressSelector::read(fields);
         let from = Holders::read(fields);
-        let dns = fields.object("dns", "{ hosted_zone: example.com, record: www.example.com }", Dns::read);
+        let dns = fields.object("dns", "{ hosted_zone: example.com, record: www.example.com }", read_dns);
         Some(Self { address: address?, from, dns })
     }
 }
@@ -149,9 +158,17 @@ pub struct Dns {
     /// Absent: an existing record keeps its own.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ttl: Option<u32>,
+    /// Whether the address joins the record's values, instead of replacing them.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub add: bool,
 }
 
 impl Dns {
+    fn read_for_attach(fields: &mut Fields<'_>) -> Option<Self> {
+        let (dns, add) = (Self::read(fields), fields.flag("add"));
+        Some(Self { add, ..dns? })
+    }
+
     fn read(fields: &mut Fields<'_>) -> Option<Self> {
         let hosted_zone = fields.required("hosted_zone", "example.com");
         let record: Option<DnsName> = fields.required("record", "www.example.com");
@@ -166,7 +183,7 @@ impl Dns {
                 .filter(|seconds| *seconds <= LONGEST_TTL)
                 .ok_or_else(|| format!("write whole seconds, from 0 to {LONGEST_TTL}"))
         });
-        let dns = Self { hosted_zone: hosted_zone?, record: record?, ttl };
+        let dns = Self { hosted_zone: hosted_zone?, record: record?, ttl, add: false };
         if let ZoneSelector::Name(zone) = &dns.hosted_zone
             && !dns.record.is_within(zone)
         {

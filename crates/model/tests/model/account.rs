@@ -6,8 +6,8 @@ use std::net::Ipv4Addr;
 use serde_json::json;
 use stepback_model::error::Error;
 use stepback_model::facts::{
-    Address, DEFAULT_ROUTE, Facts, Gateway, GatewayState, Holder, InstanceState, Route, RouteOrigin, RouteTable, Seat,
-    Subnet, Target,
+    Address, DEFAULT_ROUTE, Facts, Gateway, GatewayState, Holder, InstanceState, Placement, Reach, Route, RouteOrigin,
+    RouteTable, Seat, Subnet, Target,
 };
 use stepback_model::plan::{Jobs, Plan};
 use stepback_model::planner;
@@ -86,6 +86,7 @@ pub fn address(n: u8) -> Address {
         association: None,
         border_group: None,
         counts_against_quota: true,
+        console_name: None,
         marks: Marks::default(),
     }
 }
@@ -113,6 +114,12 @@ pub fn instance(n: u8) -> Target {
         has_internet_gateway: true,
         public_ip: None,
         service: None,
+        placement: Placement {
+            is_attached: true,
+            reach: Reach::Everybody,
+            private_ips: vec![format!("10.0.0.{n}")],
+            ..Placement::default()
+        },
     }
 }
 
@@ -124,6 +131,8 @@ pub fn subnet(id: &str, zone: &str) -> Subnet {
         has_free_ip: true,
         cidr: None,
         is_pending: false,
+        has_dns64: false,
+        firewall: Default::default(),
         marks: Marks::default(),
     }
 }
@@ -139,7 +148,7 @@ pub fn table(id: &str, subnets: &[&str], exit: Option<&str>) -> RouteTable {
         main: id == "rtb-main",
         subnets: subnets.iter().map(|id| ((*id).into(), format!("rtbassoc-{id}"))).collect(),
         serves_gateway: false,
-        propagates: false,
+        propagating: Vec::new(),
         routes: [local].into_iter().chain(exit.map(|exit| route(DEFAULT_ROUTE, exit))).collect(),
         marks: Marks::default(),
     }

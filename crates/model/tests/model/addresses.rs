@@ -29,7 +29,7 @@ pub fn fresh() -> Facts {
         targets: vec![instance(1)],
         quotas: vec![usage(Quota::Addresses, 0, 5)],
         hosted_zones: vec![zone("Z0", true), zone("Z1", false)],
-        records: vec![RecordSlot { zone: zone_id, name, record: None, obstacle: None, obstacle_values: [].into() }],
+        records: vec![RecordSlot::empty(zone_id, name)],
         ..Facts::default()
     }
 }

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 use stepback_model::facts::{
-    Address, DEFAULT_ROUTE, Facts, Gateway, GatewayState, Holder, Network, Route, RouteOrigin,
+    Address, DEFAULT_ROUTE, Endpoint, Facts, Gateway, GatewayState, Holder, Network, Route, RouteOrigin,
 };
 use stepback_model::ids::LockKey;
 use stepback_model::planner::lock_keys;
@@ -30,7 +30,7 @@ pub fn fresh() -> Facts {
     ];
     Facts {
         named_subnets: subnets.clone(),
-        network: Some(Network { vpc: VPC.into(), subnets, tables }),
+        network: Some(Network::new(VPC.into(), subnets, tables)),
         ..Facts::default()
     }
 }
@@ -170,16 +170,72 @@ fn enabling_is_refused_for_whatever_reads_reveal() {
 }
 
 #[test]
-fn a_table_that_cannot_be_copied_faithfully_is_a_refusal() {
-    let edits: [Edit; 5] = [
-        |facts| network(facts).tables[1].propagates = true,
-        |facts| network(facts).tables[1].routes[0].target = "eni-1".into(),
-        |facts| add_route(facts, 1, route("pl-1", "vpce-1")),
-        |facts| add_route(facts, 1, Route { blackhole: true, ..route("10.1.0.0/16", "pcx-1") }),
-        |facts| add_route(facts, 1, Route { origin: RouteOrigin::Learned, ..route("10.1.0.0/16", "vgw-1") }),
+fn a_copy_gets_each_kind_of_route_in_its_own_way() {
+    let cases: [(Edit, &[&str]); 5] = [
+        (
+            |facts| {
+                network(facts).tables[1].propagating = vec!["vgw-1".into()];
+                add_route(facts, 1, Route { origin: RouteOrigin::Learned, ..route("10.1.0.0/16", "vgw-1") });
+            },
+            &["EnablePropagation/subnet-0000000b vgw-1 < UndoEnablePropagation"],
+        ),
+        (
+            |facts| {
+                let tables = vec!["rtb-main".into()];
+                network(facts).endpoints.push(Endpoint {
+                    id: "vpce-1".into(),
+                    tables,
+                    subnet: None,
+                    marks: Marks::default(),
+                });
+                add_route(facts, 1, route("pl-1", "vpce-1"));
+            },
+            &["JoinEndpoint/subnet-0000000b vpce-1 < UndoJoinEndpoint"],
+        ),
+        (
+            |facts| network(facts).tables[1].routes[0].target = "eni-1".into(),
+            &["ReplaceRoute/subnet-0000000b 10.0.0.0/16 < UndoReplaceRoute"],
+        ),
+        (
+            |facts| {
+                network(facts).tables[1].routes[0] = route("10.0.0.0/16", "eni-1");
+                network(facts).subnets[0].cidr = "10.0.1.0/24".parse().ok();
+            },
+            &["ReplaceRoute/subnet-0000000b 10.0.0.0/16 < UndoReplaceRoute"],
+        ),
+        (|facts| add_route(facts, 1, Route { blackhole: true, ..route("10.1.0.0/16", "pcx-1") }), &[]),
     ];
-    for edit in edits {
-        assert_eq!(codes(&refused(ENABLE_B, &edited(fresh(), edit))), ["RoutesNotCopyable"]);
+    for (edit, expected) in cases {
+        let (plain, mut more) =
+            (steps(&planned(ENABLE_B, &fresh())), steps(&planned(ENABLE_B, &edited(fresh(), edit))));
+        more.retain(|step| !plain.contains(step));
+        assert_eq!(more, expected);
+    }
+}
+
+#[test]
+fn a_route_that_a_copy_would_lack_or_freeze_is_a_loss() {
+    let cases: [(Edit, &str); 3] = [
+        (
+            |facts| add_route(facts, 1, Route { origin: RouteOrigin::Learned, ..route("10.1.0.0/16", "eni-1") }),
+            "10.1.0.0/16",
+        ),
+        (|facts| add_route(facts, 1, route("172.16.0.1/32", "eni-1")), "172.16.0.1/32"),
+        (
+            |facts| {
+                add_route(facts, 1, route("198.19.0.0/24", "eni-1"));
+                network(facts).tables[1].marks.failover_agent = Some("FSx".into());
+            },
+            "198.19.0.0/24",
+        ),
+    ];
+    for (edit, destination) in cases {
+        let (facts, name) = (edited(fresh(), edit), format!("route:{B}:{destination}"));
+        assert_eq!(
+            refused(ENABLE_B, &facts).iter().map(|reason| reason.loss.as_deref()).collect::<Vec<_>>(),
+            [Some(&*name)]
+        );
+        assert_warns(&planned(&format!("{ENABLE_B}accept: [{name}]"), &facts), "accepted as");
     }
 }
 
@@ -199,7 +255,7 @@ fn what_is_used_protected_or_somebody_elses_stays() {
         (|facts| facts.gateways[0].marks.change = None, 1, "`nat-1` stays, because stepback did not create it"),
         (|facts| facts.gateways[0].marks.protected = true, 1, "`nat-1` stays, because it is tagged"),
         (|facts| add_route(facts, 1, route(DEFAULT_ROUTE, "nat-1")), 1, "routes in `rtb-main` still use it"),
-        (|facts| add_route(facts, 0, route("64:ff9b::/96", "nat-1")), 1, "routes in `rtb-a` still use it"),
+        (|facts| add_route(facts, 0, route("198.51.100.0/24", "nat-1")), 1, "routes in `rtb-a` still use it"),
         (|facts| facts.addresses[0].marks.protected = true, 2, "stays, because it is tagged"),
         (|facts| facts.addresses[0].marks = Marks::default(), 2, "stays, because stepback did not allocate it"),
     ];
@@ -255,7 +311,7 @@ fn the_digest_of_a_teardown_does_not_follow_the_order_of_reads_either() {
 fn a_static_route_wins_over_a_learned_one_whichever_is_listed_first() {
     let route = |target: &str, origin: &str| serde_json::json!({ "destination": "0.0.0.0/0", "target": target, "origin": origin, "blackhole": false });
     let routes = [route("vgw-1", "learned"), route("nat-1", "created")];
-    let table = serde_json::json!({ "id": "rtb-1", "main": false, "subnets": [], "serves_gateway": false, "propagates": true, "routes": routes, "marks": {} });
+    let table = serde_json::json!({ "id": "rtb-1", "main": false, "subnets": [], "serves_gateway": false, "propagating": ["vgw-1"], "routes": routes, "marks": {} });
     let table: stepback_model::facts::RouteTable = serde_json::from_value(table).expect("a table");
     assert_eq!(table.route("0.0.0.0/0").expect("a route").target.as_str(), "nat-1");
 }

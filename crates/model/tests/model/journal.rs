@@ -125,7 +125,7 @@ fn a_read_is_torn_while_a_subnet_that_has_just_moved_is_on_no_table_or_on_two() 
     let witnesses = journal([("A", Done, slot.set(Some("rtb-1".into()), Some("rtb-2".into())))]).witnesses(until);
     let is_torn = |listing: &[&str], at| {
         let tables = listing.iter().map(|id| table(id, &["subnet-1"], None)).collect();
-        let network = Network { vpc: VPC.into(), subnets: vec![subnet("subnet-1", "us-east-1a")], tables };
+        let network = Network::new(VPC.into(), vec![subnet("subnet-1", "us-east-1a")], tables);
         witnesses[0].finds_torn(&Facts { network: Some(network), ..Facts::default() }, at)
     };
     assert_eq!([is_torn(&[], now), is_torn(&["rtb-2", "rtb-1"], now)], [true, true]);

@@ -1,15 +1,19 @@
 //! Elastic IPs, and who holds each.
 
+use std::collections::BTreeMap;
+
 use aws_sdk_ec2::types;
 use stepback_action::Context;
 use stepback_aws::{Classify, present};
 use stepback_model::error::Result;
 use stepback_model::facts::{Address, Gateway, Holder, Seat};
+use stepback_model::ids::AllocationId;
 
 use super::{filter, gateways};
-use crate::{ec2, tagging};
+use crate::{ec2, not_ready_on, tagging};
 
 pub const PERMISSIONS: &[&str] = &["ec2:DescribeAddresses", "ec2:DescribeNatGateways"];
+pub const REVERSE_DNS_PERMISSIONS: &[&str] = &["ec2:DescribeAddressesAttribute"];
 
 /// Every address in the region. EC2 gives them in one page.
 pub async fn all(cx: &Context) -> Result<Vec<Address>> {
@@ -37,6 +41,25 @@ async fn with_holders(cx: &Context, described: Vec<types::Address>) -> Result<Ve
 pub async fn with_gateways(cx: &Context) -> Result<(Vec<Address>, Vec<Gateway>)> {
     let (described, gateways) = futures::try_join!(describe(cx, None), gateways::all(cx))?;
     Ok((described.iter().filter_map(|address| convert(cx, address, &gateways)).collect(), gateways))
+}
+
+/// The reverse DNS names that these addresses have, or are about to get. EC2 does not release such an address.
+pub async fn reverse_dns(cx: &Context, ids: &[&str]) -> Result<BTreeMap<AllocationId, String>> {
+    let mut names = BTreeMap::new();
+    for chunk in ids.chunks(200) {
+        let call = ec2(cx).describe_addresses_attribute().attribute(types::AddressAttributeName::DomainName);
+        let pages = call
+            .set_allocation_ids(Some(chunk.iter().map(|id| (*id).to_owned()).collect()))
+            .into_paginator()
+            .items()
+            .send();
+        let found = pages.try_collect().await.classify().map_err(not_ready_on(&["InvalidAllocationID.NotFound"]))?;
+        names.extend(found.iter().filter_map(|address| {
+            let name = present(address.ptr_record()).or_else(|| present(address.ptr_record_update()?.value()))?;
+            Some((present(address.allocation_id())?.into(), name.to_owned()))
+        }));
+    }
+    Ok(names)
 }
 
 async fn describe(cx: &Context, ids: Option<&[&str]>) -> Result<Vec<types::Address>> {
@@ -73,6 +96,12 @@ fn convert(cx: &Context, address: &types::Address, gateways: &[Gateway]) -> Opti
         border_group: present(address.network_border_group()).map(str::to_owned),
         counts_against_quota: service.is_none()
             && present(address.public_ipv4_pool()).is_none_or(|pool| pool == "amazon"),
+        console_name: address
+            .tags()
+            .iter()
+            .find(|tag| tag.key() == Some("Name"))
+            .and_then(|tag| present(tag.value()))
+            .map(str::to_owned),
         marks: tagging::marks(cx, address.tags()),
     })
 }

@@ -1,17 +1,22 @@
 //! Subnets and route tables.
 
+use std::collections::BTreeSet;
+
 use aws_sdk_ec2::types::{self, RouteState};
 use stepback_action::Context;
 use stepback_aws::{Classify, present};
 use stepback_model::error::Result;
-use stepback_model::facts::{Network, Route, RouteOrigin, RouteTable, Subnet};
+use stepback_model::facts::{
+    Appliance, Endpoint, FirewallMode, Network, Route, RouteOrigin, RouteTable, Subnet, TargetKind,
+};
 use stepback_model::ids::VpcId;
 
-use super::filters_for;
+use super::{filters_for, targets};
 use crate::{ec2, tagging};
 
 pub const SUBNET_PERMISSIONS: &[&str] = &["ec2:DescribeSubnets"];
 pub const TABLE_PERMISSIONS: &[&str] = &["ec2:DescribeRouteTables"];
+pub const HOP_PERMISSIONS: &[&str] = &["ec2:DescribeVpcEndpoints", "ec2:DescribeNetworkInterfaces"];
 
 pub async fn subnets<T: ToString>(cx: &Context, by: &str, values: &[T]) -> Result<Vec<Subnet>> {
     let convert = |subnet: &types::Subnet| {
@@ -22,6 +27,12 @@ pub async fn subnets<T: ToString>(cx: &Context, by: &str, values: &[T]) -> Resul
             has_free_ip: subnet.available_ip_address_count().is_none_or(|count| count > 0),
             cidr: subnet.cidr_block().and_then(|block| block.parse().ok()),
             is_pending: subnet.state().is_some_and(|state| state.as_str() == "pending"),
+            has_dns64: subnet.enable_dns64() == Some(true),
+            firewall: match present(subnet.network_firewall_connectivity_type().map(|mode| mode.as_str())) {
+                None | Some("exclude" | "az-unsupported") => FirewallMode::Off,
+                Some("outbound-only") => FirewallMode::OutboundOnly,
+                Some(_) => FirewallMode::Inspects,
+            },
             marks: tagging::marks(cx, subnet.tags()),
         })
     };
@@ -49,7 +60,48 @@ pub async fn tables_in(cx: &Context, vpc: &VpcId) -> Result<Vec<RouteTable>> {
 pub async fn network(cx: &Context, vpc: &VpcId) -> Result<Network> {
     let vpcs = [vpc];
     let (subnets, tables) = futures::try_join!(subnets(cx, "vpc-id", &vpcs), tables_in(cx, vpc))?;
-    Ok(Network { vpc: vpc.clone(), subnets, tables })
+    Ok(Network::new(vpc.clone(), subnets, tables))
+}
+
+/// The same, with the endpoints and interfaces that its routes lead through.
+pub async fn network_with_hops(cx: &Context, vpc: &VpcId) -> Result<Network> {
+    let vpcs = [vpc];
+    let (mut network, endpoints) = futures::try_join!(network(cx, vpc), endpoints(cx, "vpc-id", &vpcs))?;
+    network.endpoints = endpoints;
+    let routed = network.tables.iter().flat_map(|table| &table.routes).map(|route| &route.target);
+    let ids: BTreeSet<&str> =
+        routed.filter(|target| target.kind() == Some(TargetKind::Interface)).map(|target| target.as_str()).collect();
+    let interfaces = targets::interfaces(cx, "network-interface-id", &Vec::from_iter(ids)).await?;
+    let appliance = |interface: &types::NetworkInterface| {
+        Some(Appliance {
+            interface: present(interface.network_interface_id())?.into(),
+            subnet: present(interface.subnet_id())?.into(),
+        })
+    };
+    network.appliances = interfaces.iter().filter_map(appliance).collect();
+    Ok(network)
+}
+
+/// Those that routes can lead to: gateway endpoints, and the endpoints of firewalls.
+pub async fn endpoints<T: ToString>(cx: &Context, by: &str, values: &[T]) -> Result<Vec<Endpoint>> {
+    let convert = |endpoint: &types::VpcEndpoint| {
+        let state = endpoint.state().map(|state| state.as_str().to_ascii_lowercase()).unwrap_or_default();
+        let kind = endpoint.vpc_endpoint_type().map_or("Gateway", |kind| kind.as_str());
+        let is_routable = matches!(kind, "Gateway" | "GatewayLoadBalancer")
+            && !matches!(&*state, "deleting" | "deleted" | "failed" | "rejected");
+        Some(Endpoint {
+            id: present(endpoint.vpc_endpoint_id()).filter(|_| is_routable)?.to_owned(),
+            tables: endpoint.route_table_ids().iter().map(|id| id.as_str().into()).collect(),
+            subnet: endpoint.subnet_ids().first().map(|id| id.as_str().into()),
+            marks: tagging::marks(cx, endpoint.tags()),
+        })
+    };
+    let mut found = Vec::new();
+    for filter in filters_for(by, values) {
+        let pages = ec2(cx).describe_vpc_endpoints().filters(filter).into_paginator().items().send();
+        found.extend(pages.try_collect().await.classify()?.iter().filter_map(convert));
+    }
+    Ok(found)
 }
 
 fn convert_table(cx: &Context, table: &types::RouteTable) -> Option<RouteTable> {
@@ -66,7 +118,12 @@ fn convert_table(cx: &Context, table: &types::RouteTable) -> Option<RouteTable> 
         main: associations().any(|association| association.main() == Some(true)),
         subnets: associations().filter_map(subnet).collect(),
         serves_gateway: associations().any(|association| present(association.gateway_id()).is_some()),
-        propagates: !table.propagating_vgws().is_empty(),
+        propagating: table
+            .propagating_vgws()
+            .iter()
+            .filter_map(|gateway| present(gateway.gateway_id()))
+            .map(str::to_owned)
+            .collect(),
         routes: table.routes().iter().filter_map(convert_route).collect(),
         marks: tagging::marks(cx, table.tags()),
     })

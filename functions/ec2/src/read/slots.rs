@@ -17,6 +17,7 @@ pub const PERMISSIONS: &[&str] = &[
     "ec2:DescribeRouteTables",
     "ec2:DescribeSubnets",
     "ec2:DescribeVpcAttribute",
+    "ec2:DescribeVpcEndpoints",
     "ec2:DescribeVpcs",
 ];
 
@@ -40,8 +41,14 @@ pub async fn observe(cx: &Context, slots: &[&Slot]) -> Result<Facts> {
         .collect();
     tables.extend(routing::tables(cx, "route-table-id", &unread).await?);
     let subnets = ids_where(&|slot| slot.resource == Resource::Subnet && slot.attribute != Attribute::RouteTable);
-    facts.network =
-        Some(Network { vpc: "".into(), subnets: routing::subnets(cx, "subnet-id", &subnets).await?, tables });
+    let network =
+        facts.network.insert(Network::new("".into(), routing::subnets(cx, "subnet-id", &subnets).await?, tables));
+    let endpoints = slots.iter().filter_map(|slot| match &slot.attribute {
+        Attribute::RoutesFrom { source } if source.starts_with("vpce-") => Some(source),
+        _ => None,
+    });
+    network.endpoints =
+        routing::endpoints(cx, "vpc-endpoint-id", &Vec::from_iter(BTreeSet::from_iter(endpoints))).await?;
     let inventory = facts.inventory.insert(Inventory::default());
     for resource in [Resource::Vpc, Resource::InternetGateway] {
         inventory.add(resource, listing::by_ids(cx, resource, &ids(resource)).await?);

@@ -1,12 +1,15 @@
 //! Instances and interfaces.
 
+use std::collections::BTreeSet;
+
+use aws_sdk_ec2::types::NetworkInterface;
 use stepback_action::Context;
 use stepback_aws::{Classify, present};
-use stepback_model::error::Result;
-use stepback_model::facts::{Seat, Target};
-use stepback_model::ids::{InstanceId, InterfaceId, TargetId};
+use stepback_model::error::{Error, Result};
+use stepback_model::facts::{Placement, PublicIp, Seat, Target};
+use stepback_model::ids::{InstanceId, InterfaceId, SubnetId, TargetId};
 
-use super::filter;
+use super::{filter, filters_for};
 use crate::ec2;
 
 pub const INSTANCE_PERMISSIONS: &[&str] = &["ec2:DescribeInstances"];
@@ -70,20 +73,14 @@ pub async fn instance(cx: &Context, id: &InstanceId) -> Result<Option<Target>> {
             has_internet_gateway: false,
             public_ip: instance.public_ip_address().and_then(|ip| ip.parse().ok()),
             service: None,
+            placement: Placement::default(),
         }
     }))
 }
 
 /// The interface, without regard to its VPC's internet gateway.
 pub async fn interface(cx: &Context, id: &InterfaceId) -> Result<Option<Target>> {
-    let pages = ec2(cx)
-        .describe_network_interfaces()
-        .include_managed_resources(true)
-        .filters(filter("network-interface-id", [id]))
-        .into_paginator()
-        .items()
-        .send();
-    let interfaces = pages.try_collect().await.classify()?;
+    let interfaces = interfaces(cx, "network-interface-id", &[id]).await?;
     Ok(interfaces.iter().find(|interface| interface.network_interface_id() == Some(id.as_str())).map(|interface| {
         let instance = interface.attachment().and_then(|attachment| present(attachment.instance_id())).map(Into::into);
         let kind = present(interface.interface_type().map(|kind| kind.as_str())).unwrap_or("interface");
@@ -102,6 +99,70 @@ pub async fn interface(cx: &Context, id: &InterfaceId) -> Result<Option<Target>>
             has_internet_gateway: false,
             public_ip: interface.association().and_then(|association| association.public_ip()?.parse().ok()),
             service: (!is_plain).then(|| present(interface.description()).unwrap_or(kind).to_owned()),
+            placement: placement(interface),
         }
     }))
+}
+
+/// All that the interface itself tells. Its subnet's routes decide the rest.
+fn placement(interface: &NetworkInterface) -> Placement {
+    let secondary = interface.private_ip_addresses().iter().map(|ip| ip.private_ip_address());
+    let private_ips: BTreeSet<&str> = secondary.chain([interface.private_ip_address()]).filter_map(present).collect();
+    let hostname_type = interface.public_ip_dns_name_options().and_then(|options| options.dns_hostname_type());
+    Placement {
+        subnet: present(interface.subnet_id()).map(Into::into),
+        zone: present(interface.availability_zone()).map(Into::into),
+        is_attached: interface
+            .attachment()
+            .is_some_and(|at| present(at.attachment_id()).or(present(at.instance_id())).is_some()),
+        private_ips: private_ips.into_iter().map(str::to_owned).collect(),
+        ipv6_addresses: interface.ipv6_addresses().iter().filter_map(|ip| ip.ipv6_address()?.parse().ok()).collect(),
+        has_dual_stack_name: hostname_type == Some("public-dual-stack-dns-name"),
+        ..Placement::default()
+    }
+}
+
+pub async fn interfaces<T: ToString>(cx: &Context, by: &str, values: &[T]) -> Result<Vec<NetworkInterface>> {
+    let mut found = Vec::new();
+    for filter in filters_for(by, values) {
+        let call = ec2(cx).describe_network_interfaces().include_managed_resources(true).filters(filter);
+        found.extend(call.into_paginator().items().send().try_collect().await.classify()?);
+    }
+    Ok(found)
+}
+
+/// Adds what its interface tells to an instance, or what its instance tells to an interface.
+pub async fn complete(cx: &Context, target: &mut Target) -> Result<()> {
+    let Some(seat) = target.live_seat().cloned() else { return Ok(()) };
+    match (&target.id, &seat.instance) {
+        (TargetId::Instance(_), _) => {
+            let unread = || Error::not_ready(format!("Interface `{}` does not read back yet", seat.interface));
+            let own = interface(cx, &seat.interface).await?.ok_or_else(unread)?;
+            target.placement = Placement { is_attached: true, ..own.placement };
+        }
+        (_, Some(id)) => {
+            let owner = instance(cx, id).await?;
+            target.state = owner.as_ref().and_then(|owner| owner.state);
+            target.has_one_interface = owner.is_some_and(|owner| owner.has_one_interface);
+        }
+        _ => {}
+    }
+    Ok(())
+}
+
+/// The public IPs in these subnets, but for those of NAT gateways.
+pub async fn public_ips(cx: &Context, subnets: &[&SubnetId]) -> Result<Vec<PublicIp>> {
+    let mut found = Vec::new();
+    for interface in interfaces(cx, "subnet-id", subnets).await? {
+        let is_gateways =
+            interface.interface_type().is_some_and(|kind| matches!(kind.as_str(), "nat_gateway" | "natGateway"));
+        let instance = interface.attachment().and_then(|attachment| present(attachment.instance_id()));
+        let holder = instance.or(interface.network_interface_id()).filter(|_| !is_gateways);
+        let Some((holder, subnet)) = holder.zip(interface.subnet_id()) else { continue };
+        let associations =
+            interface.private_ip_addresses().iter().map(|ip| ip.association()).chain([interface.association()]);
+        let ips: BTreeSet<_> = associations.filter_map(|association| association?.public_ip()?.parse().ok()).collect();
+        found.extend(ips.into_iter().map(|ip| PublicIp { ip, subnet: subnet.into(), holder: holder.to_owned() }));
+    }
+    Ok(found)
 }

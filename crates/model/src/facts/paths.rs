@@ -1,0 +1,116 @@
+//! Follows default routes hop by hop, through firewalls, appliances and NAT gateways.
+
+use serde::{Deserialize, Serialize};
+
+use super::{FirewallMode, Gateway, Network, TargetKind};
+use crate::ids::{InterfaceId, SubnetId};
+
+/// A longer path is taken for a loop.
+const MOST_HOPS: usize = 8;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum End {
+    Nowhere,
+    Internet,
+    /// It leaves the VPC some other way, such as through a transit gateway.
+    Elsewhere,
+}
+
+/// Where a subnet's default route takes its traffic.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Path {
+    pub end: End,
+    pub is_inspected: bool,
+    /// Whether a NAT gateway or a NAT instance replaces its source address.
+    pub is_translated: bool,
+}
+
+/// Who on the internet can reach a public IP in a subnet.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Reach {
+    #[default]
+    Nobody,
+    /// Only the blocks that have a route of their own to the internet gateway.
+    SomeBlocks,
+    Everybody,
+}
+
+impl Network {
+    pub(crate) fn way_out(&self, subnet: &SubnetId, gateways: &[Gateway]) -> Path {
+        let mut path = Path { end: End::Nowhere, is_inspected: false, is_translated: false };
+        let mut here = subnet;
+        for _ in 0..MOST_HOPS {
+            let Some(route) = self.default_route(here).filter(|route| !route.blackhole) else { break };
+            let target = route.target.as_str();
+            let next = match route.target.kind() {
+                _ if route.target.is_internet_gateway() => {
+                    path.is_inspected |= self.subnet(here).is_some_and(|subnet| subnet.firewall != FirewallMode::Off);
+                    return Path { end: End::Internet, ..path };
+                }
+                Some(TargetKind::Nat) => {
+                    path.is_translated = true;
+                    match gateways.iter().find(|gateway| gateway.id.as_str() == target && gateway.is_live()) {
+                        Some(Gateway { subnet: Some(home), .. }) => Some(home),
+                        // A regional gateway has a table of its own, which leads to the internet.
+                        Some(_) => return Path { end: End::Internet, ..path },
+                        None => break,
+                    }
+                }
+                Some(TargetKind::Endpoint) => {
+                    path.is_inspected = true;
+                    self.endpoint(target).and_then(|endpoint| endpoint.subnet.as_ref())
+                }
+                Some(TargetKind::Interface) => {
+                    *(if self.is_inline(target) { &mut path.is_inspected } else { &mut path.is_translated }) = true;
+                    self.appliance(target).map(|appliance| &appliance.subnet)
+                }
+                _ => None,
+            };
+            let Some(next) = next else { return Path { end: End::Elsewhere, ..path } };
+            here = next;
+        }
+        path
+    }
+
+    pub fn way_in(&self, subnet: &SubnetId) -> Reach {
+        let path = self.way_out(subnet, &[]);
+        let mut routes = self.table_of(subnet).into_iter().flat_map(|table| &table.routes);
+        if self.subnet(subnet).is_some_and(|subnet| subnet.firewall == FirewallMode::OutboundOnly) {
+            Reach::Nobody
+        } else if path.end == End::Internet && !path.is_translated {
+            Reach::Everybody
+        } else if routes
+            .any(|route| route.target.is_internet_gateway() && !route.blackhole && !route.destination.contains(':'))
+        {
+            Reach::SomeBlocks
+        } else {
+            Reach::Nobody
+        }
+    }
+
+    /// The subnets that use this interface as a NAT instance.
+    pub fn relayed_by(&self, interface: &InterfaceId) -> Vec<SubnetId> {
+        let translates = |id: &SubnetId| {
+            let is_first_hop = self.default_route(id).is_some_and(|route| route.target.as_str() == interface.as_str());
+            let has_way_out =
+                self.appliance(interface.as_str()).is_some_and(|own| self.way_in(&own.subnet) == Reach::Everybody);
+            is_first_hop
+                && has_way_out
+                && self.way_out(id, &[]).end == End::Internet
+                && !self.is_inline(interface.as_str())
+        };
+        self.subnets.iter().map(|subnet| subnet.id.clone()).filter(translates).collect()
+    }
+
+    /// Whether a firewall stands in it. Whatever else stands there is not inspected.
+    pub fn is_firewalls(&self, subnet: &SubnetId) -> bool {
+        self.endpoints.iter().any(|endpoint| endpoint.subnet.as_ref() == Some(subnet))
+            || self.appliances.iter().any(|one| one.subnet == *subnet && self.is_inline(one.interface.as_str()))
+    }
+
+    /// Whether a gateway sends inbound traffic through this interface, as it does for a firewall appliance.
+    fn is_inline(&self, interface: &str) -> bool {
+        self.routes_to(interface).any(|(table, _)| table.serves_gateway)
+    }
+}

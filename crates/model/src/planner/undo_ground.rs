@@ -1,0 +1,124 @@
+//! Whether what an undo would go back to is still there, and what going back would take away.
+
+use super::losses::{self, AtRisk};
+use crate::effect::{Attribute, Resource, Slot};
+use crate::error::Error;
+use crate::facts::{Address, Facts, Gateway, Naming, Seat, Target};
+use crate::ids::{DnsName, SubnetId};
+use crate::journal::Journal;
+use crate::op::{AssociateAddress, Op, Ref, ReleaseAddress};
+use crate::plan::{Plan, Task};
+
+pub fn at_risk_in_undo(plan: &Plan, journal: &Journal, facts: &Facts) -> AtRisk {
+    let ip = |task: &Task| match &task.op {
+        Op::AssociateAddress(op) => facts.lent_ip(facts.target_at(&op.to)?, &op.to),
+        _ => released(task, journal, facts)?.ip,
+    };
+    let undos = || plan.pending_undos(journal);
+    AtRisk { ips: undos().filter_map(ip).collect(), names: undos().filter_map(deleted_record).cloned().collect() }
+}
+
+fn deleted_record(task: &Task) -> Option<&DnsName> {
+    let Op::SetRecord(op) = &task.op else { return None };
+    op.to.is_none().then_some(&op.name)
+}
+
+fn released<'a>(task: &Task, journal: &Journal, facts: &'a Facts) -> Option<&'a Address> {
+    let Op::ReleaseAddress(ReleaseAddress::Address(address)) = &task.op else { return None };
+    facts.address(address.resolve(journal)?.as_str())
+}
+
+pub fn losses_of_releases(plan: &Plan, journal: &Journal, facts: &Facts) -> Vec<Error> {
+    let undos = || plan.pending_undos(journal);
+    let is_restored = |naming: &Naming| {
+        undos().any(|task| matches!(&task.op, Op::SetRecord(op) if op.zone == naming.zone && op.name == naming.name))
+    };
+    undos()
+        .filter_map(|task| released(task, journal, facts))
+        .flat_map(|address| losses::of_release(facts, address, is_restored))
+        .collect()
+}
+
+pub fn obstacles(plan: &Plan, journal: &Journal, facts: &Facts, wrote: &impl Fn(Slot) -> bool) -> Vec<Error> {
+    let mut found = Vec::new();
+    for task in plan.pending_undos(journal) {
+        if let Some(why) = missing_ground(task, facts, wrote) {
+            let message = format!("\"{}\" cannot be done: {why}", task.summary);
+            found.push(Error::conflict("NoWayBack", message).hint("Write a new request for the state that you want"));
+        } else if let Op::AssociateAddress(op) = &task.op {
+            found.extend(losses_of_return(op, facts));
+        } else if let Some(name) = deleted_record(task) {
+            found.extend(losses::of_deleting_record(facts, name));
+            found.extend(losses::unfinished_search(facts, name));
+        }
+    }
+    // The subnets that the change was about are meant to get their earlier routes back.
+    let named: Vec<SubnetId> = facts.named_subnets.iter().map(|subnet| subnet.id.clone()).collect();
+    if !named.is_empty() && found.is_empty() {
+        found.extend(losses::of_rerouting(facts, plan.pending_undos(journal), journal, &named));
+    }
+    found
+}
+
+/// What it would cost to give an address back to its earlier holder.
+fn losses_of_return(op: &AssociateAddress, facts: &Facts) -> Vec<Error> {
+    let (seat, Some(holder), Ref::Existing(id)) = (&op.to, facts.target_at(&op.to), &op.address) else {
+        return Vec::new();
+    };
+    let mut found = Vec::new();
+    let live = facts.address(id.as_str()).filter(|address| address.holder.is_some()).and_then(|address| address.ip);
+    if let Some((ip, why)) = live.zip(holder.why_unreachable()) {
+        let message = format!("Nothing would answer at `{ip}`, because `{seat}` {why}");
+        found.push(Error::loss(
+            format!("address:{ip}"),
+            message,
+            "Make it reachable first, or leave the change in place",
+        ));
+    }
+    if let Some(ip) = facts.lent_ip(holder, seat) {
+        found.extend(losses::records_left_on(facts, ip, &format!("`{seat}` would lose"), |_| false));
+        found.extend(losses::unfinished_search(facts, ip));
+    }
+    found
+}
+
+/// Why `seat` cannot take an address any more.
+fn missing_seat(seat: &Seat, holder: Option<&Target>) -> Option<String> {
+    let Some((holder, now)) = holder.and_then(|holder| Some((holder, holder.live_seat()?))) else {
+        return Some(format!("`{seat}` is gone"));
+    };
+    if seat.instance.is_some() && now.instance != seat.instance {
+        return Some(format!("`{seat}` no longer has the interface `{}`", seat.interface));
+    }
+    let lost = seat.private_ip.as_ref().filter(|ip| !holder.placement.private_ips.contains(ip))?;
+    Some(format!("`{seat}` no longer has the private IP `{lost}`"))
+}
+
+fn missing_ground(task: &Task, facts: &Facts, wrote: &impl Fn(Slot) -> bool) -> Option<String> {
+    match &task.op {
+        Op::AssociateAddress(op) => {
+            let seat = &op.to;
+            let is_ours = |id: &str| wrote(Slot::new(Resource::Address, id, Attribute::Holder));
+            let other = facts.addresses_on(seat).find(|other| !is_ours(other.id.as_str()));
+            let is_gone = matches!(&op.address, Ref::Existing(id) if facts.address(id.as_str()).is_none());
+            missing_seat(seat, facts.target_at(seat))
+                .or_else(|| other.map(|other| format!("`{seat}` now has {}", other.label())))
+                .or_else(|| is_gone.then(|| "the address is gone".to_owned()))
+        }
+        Op::SetRecord(op) => {
+            let released = op.elastic_ips.iter().find(|ip| !facts.elastic_ips.contains(ip))?;
+            Some(format!("`{released}` has been released, and may be somebody else's now"))
+        }
+        Op::SetRoute(op) => {
+            let Some(Ref::Existing(target)) = &op.to else { return None };
+            let is_dead = target.nat_gateway().is_some_and(|id| !facts.gateway(id).is_some_and(Gateway::is_live));
+            (is_dead || facts.gone_targets.contains(target.as_str())).then(|| format!("`{target}` is gone"))
+        }
+        Op::MoveSubnet(op) => {
+            let Some(Ref::Existing(table)) = &op.to else { return None };
+            (facts.network.is_some() && facts.table(table.as_str()).is_none()).then(|| format!("`{table}` is gone"))
+        }
+        Op::UpdateStack(_) => super::environment::missing_ground(task, facts.stack.as_ref()),
+        other => super::batch::undo::missing_ground(other, facts.batch.as_ref()?),
+    }
+}
