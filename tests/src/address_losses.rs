@@ -8,6 +8,8 @@ use stepback_sandbox::sample::*;
 
 use crate::stage::*;
 
+type Edit = fn(&mut Resources);
+
 const LENT_IP: &str = "198.51.100.7";
 const POOL: [&str; 3] = ["192.0.2.1", "192.0.2.2", "192.0.2.3"];
 
@@ -161,7 +163,7 @@ fn a_server_that_would_get_no_public_ip_back_keeps_the_address() {
         };
         all.interfaces.insert("eni-0d000000000000001".into(), second);
     };
-    let edits: [fn(&mut Resources); 2] = [second, |all| interface(all, WEB).dual_stack_dns_name = true];
+    let edits: [Edit; 2] = [second, |all| interface(all, WEB).dual_stack_dns_name = true];
     for edit in edits {
         on_edited_stage(edit, async |stage| {
             stage.set_faults(&["route53:ChangeResourceRecordSets:deny@1"]);
@@ -221,7 +223,7 @@ fn a_record_that_others_lead_to_is_not_deleted() {
 fn a_release_that_ec2_would_refuse_late_is_refused_first() {
     let release_api =
         json!({ "workflow": "eip-release", "address": API_IP, "from": API, "accept": "dns:api.example.com" });
-    let cases: [(fn(&mut Resources), &str); 2] = [
+    let cases: [(Edit, &str); 2] = [
         (
             |all| all.addresses.get_mut(API_ADDRESS).unwrap().ptr_record = Some("mail.example.com.".into()),
             "InvalidAddress.Locked",
@@ -250,7 +252,7 @@ fn a_name_that_only_the_console_knows_is_refused_with_the_address_that_was_meant
 
 #[test]
 fn a_failover_to_where_nothing_answers_is_refused() {
-    let edits: [fn(&mut Resources); 3] = [
+    let edits: [Edit; 3] = [
         |all| all.instances.get_mut(STANDBY).unwrap().stopped = true,
         |all| interface(all, STANDBY).subnet = APP_B.into(),
         |all| all.subnets.get_mut(PUBLIC_B).unwrap().firewall_connectivity = Some("outbound-only".into()),
@@ -311,7 +313,7 @@ fn a_target_in_a_local_zone_gets_an_address_of_its_border_group() {
 
 #[test]
 fn a_failover_is_not_undone_onto_a_primary_that_is_gone_or_stopped() {
-    let cases: [(fn(&mut Resources), &str); 3] = [
+    let cases: [(Edit, &str); 3] = [
         (|all| all.instances.get_mut(API).unwrap().terminated = true, "NoWayBack"),
         (|all| interface(all, API).private_ip = "10.0.0.99".into(), "NoWayBack"),
         (|all| all.instances.get_mut(API).unwrap().stopped = true, "Loss"),

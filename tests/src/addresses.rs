@@ -204,7 +204,7 @@ fn a_release_refuses_what_a_gateway_a_service_a_stack_or_a_tag_protects() {
         }
         stage.simulation.edit(|all| all.addresses.get_mut(API_ADDRESS).unwrap().service = Some("alb".into()));
         pause(60).await;
-        assert_eq!(stage.refusal(with(release(API_IP), json!({ "from": "any" }))).await, ["AddressInUse"]);
+        assert_eq!(stage.refusal(with(release(API_IP), json!({ "from": "any" }))).await, ["Loss", "AddressInUse"]);
         stage.done(with(release(IDLE_IP), json!({ "allow_managed": true }))).await;
     });
 }

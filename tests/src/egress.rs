@@ -67,19 +67,11 @@ fn a_subnet_that_was_not_named_keeps_its_routing() {
 }
 
 #[test]
-fn routes_that_cannot_be_copied_refuse_the_change() {
+fn a_route_that_only_route_server_can_add_is_not_lost_in_a_copy() {
     on_stage(async |stage| {
-        stage.simulation.edit(|all| {
-            drop(
-                all.route_tables
-                    .get_mut(SHARED_TABLE)
-                    .unwrap()
-                    .routes
-                    .insert("pl-63a5400a".into(), "vpce-0c000000000000001".into()),
-            )
-        });
-        pause(60).await;
-        assert_eq!(stage.refusal(enable(&[DATA_B])).await, ["RoutesNotCopyable"]);
+        let advertised = [("172.16.0.0/24".to_owned(), interface_of(API))].into();
+        stage.edit(|all| all.route_tables.get_mut(SHARED_TABLE).unwrap().advertised = advertised).await;
+        assert_eq!(stage.losses(enable(&[DATA_B])).await, [format!("route:{DATA_B}:172.16.0.0/24")]);
     });
 }
 

@@ -256,7 +256,7 @@ fn an_egress_address_that_a_record_names_is_not_released() {
             values: [ip].into(),
             ..RecordSet::default()
         };
-        stage.edit(|all| drop(all.hosted_zones.get_mut(HOSTED_ZONE).unwrap().records.insert(record))).await;
+        stage.edit(|all| all.hosted_zones.get_mut(HOSTED_ZONE).unwrap().records.extend([record])).await;
         assert_eq!(
             stage.losses(with(disable(&[APP_A]), json!({ "release_addresses": true }))).await,
             ["dns:out.example.com"]

@@ -11,7 +11,7 @@ use super::record::Pointing;
 use crate::effect::Resource;
 use crate::error::{Error, Kind};
 use crate::facts::{Address, Facts, Holder, Seat, Target};
-use crate::ids::{AllocationId, StepKey};
+use crate::ids::{AllocationId, StepKey, Zone};
 use crate::op::{AssociateAddress, DisassociateAddress, Ref};
 use crate::plan::{State, Step};
 use crate::request::{AddressSelector, EipAttach, Holders};
@@ -23,15 +23,9 @@ pub fn plan(draft: &mut Draft<'_>, goal: &EipAttach) {
     let target = find_target(draft, goal);
     let zone = target.and_then(|target| target.placement.zone.as_ref());
     let existing = draft.find_address(&goal.address);
+    let address = find_or_allocate(draft, goal, existing, zone);
     let slot = goal.dns.as_ref().and_then(|dns| Some((dns, find_record(draft, dns)?)));
-    let address = match (existing, &goal.address) {
-        (Some(address), _) => Ref::Existing(address.id.clone()),
-        (None, AddressSelector::Name(name)) if goal.from.is_some() => return refuse_to_allocate(draft, goal, name),
-        (None, AddressSelector::Name(name)) => {
-            draft.allocate(None, &format!("named `{name}`"), [(tags::NAME.to_owned(), name.clone())].into(), zone)
-        }
-        (None, selector) => return draft.missing_address(selector),
-    };
+    let Some(address) = address else { return };
     let lost_ip = ip_at_risk(goal, facts);
     let record = slot.map(|(dns, slot)| Pointing { dns, slot, address: &address, existing, target, lost_ip });
     let mut needs: Vec<StepKey> = address.maker().cloned().into_iter().collect();
@@ -74,6 +68,24 @@ pub fn plan(draft: &mut Draft<'_>, goal: &EipAttach) {
     if let Some(dns) = &goal.dns {
         draft.plan.outputs["record"] = json!(dns.record);
     }
+}
+
+fn find_or_allocate(
+    draft: &mut Draft<'_>,
+    goal: &EipAttach,
+    existing: Option<&Address>,
+    zone: Option<&Zone>,
+) -> Option<Ref<AllocationId>> {
+    match (existing, &goal.address) {
+        (Some(address), _) => return Some(Ref::Existing(address.id.clone())),
+        (None, AddressSelector::Name(name)) if goal.from.is_some() => refuse_to_allocate(draft, goal, name),
+        (None, AddressSelector::Name(name)) => {
+            let identity = [(tags::NAME.to_owned(), name.clone())].into();
+            return Some(draft.allocate(None, &format!("named `{name}`"), identity, zone));
+        }
+        (None, selector) => draft.missing_address(selector),
+    }
+    None
 }
 
 /// Where the address is to go. Absent if it is there already.

@@ -34,7 +34,7 @@ impl Pointing<'_> {
 
     /// Whether the record names the address already, alone or in a pool.
     fn holds_address(&self) -> bool {
-        self.ip().is_some_and(|ip| self.old_values().chain(&self.slot.obstacle_values).any(|value| *value == ip))
+        self.ip().is_some_and(|ip| self.old_values().any(|value| *value == ip))
     }
 
     /// Whether the record's step takes the target's lost IP out of it.
@@ -54,7 +54,7 @@ impl Pointing<'_> {
         let name = &self.slot.name;
         draft.uses(name);
         match &self.slot.obstacle {
-            Some(_) if self.holds_address() => return,
+            Some(_) if self.ip().is_some_and(|ip| self.slot.obstacle_values.contains(&ip)) => return,
             Some(obstacle) => {
                 let message = format!("`{name}` is {obstacle}, which stepback does not edit");
                 return draft.refuse("RecordInUse", message, "Remove that record, or choose another name");
