@@ -1,21 +1,27 @@
 //! What users have stored with a release must open in every later one. Each file in `tests/stored`
 //! is a sandbox with its ledger, as that format was written, and is never edited.
 
+use std::collections::BTreeSet;
+
 use serde_json::json;
 use stepback_model::report::Outcome::*;
+use stepback_model::request::Workflow;
 use stepback_rehearsal::{differences, ledger_of};
-use stepback_sandbox::{Account, UnreadableState};
+use stepback_sandbox::{Account, UnreadableState, sample};
 
 use crate::stage::*;
 
 const FORMAT_1: &str = include_str!("../stored/format-1.json");
 const FORMAT_1_WITH_BATCH: &str = include_str!("../stored/format-1-batch.json");
 const FORMAT_1_WITH_TRANSACTION: &str = include_str!("../stored/format-1-transaction.json");
+/// A stuck change of most workflows. Their resources have the tags of that release, and `lost` never learnt its address's id.
+const FORMAT_1_STUCK: &str = include_str!("../stored/format-1-stuck.json");
+const ALL: [&str; 4] = [FORMAT_1, FORMAT_1_WITH_BATCH, FORMAT_1_WITH_TRANSACTION, FORMAT_1_STUCK];
 
 #[test]
 fn format_1_opens_whole() {
     let as_value = |text: &str| serde_json::from_str::<serde_json::Value>(text).unwrap();
-    for stored in [FORMAT_1, FORMAT_1_WITH_BATCH, FORMAT_1_WITH_TRANSACTION] {
+    for stored in ALL {
         assert_eq!(as_value(&Account::from_json(stored.as_bytes()).unwrap().to_json()), as_value(stored));
     }
 }
@@ -61,6 +67,64 @@ fn the_transaction_the_claim_and_the_proposal_in_format_1_can_be_acted_on() {
                 "{undone:#?}"
             );
         }
+    });
+}
+
+#[test]
+fn the_stored_plans_hold_every_operation_that_format_1_was_released_with() {
+    let mut operations = BTreeSet::new();
+    for stored in ALL {
+        on_stage_with(Account::from_json(stored.as_bytes()).unwrap(), lagging(0), async |stage| {
+            let ledger = ledger_of(&stage.simulation);
+            for head in ledger
+                .heads()
+                .await
+                .unwrap()
+                .iter()
+                .filter(|head| head.planned_at.is_some() && head.workflow != Workflow::Janitor)
+            {
+                let jobs = ledger.plan(head.subject()).await.unwrap().jobs();
+                operations.extend(
+                    jobs.values().flatten().map(|job| json!(job.task.op).as_object().unwrap().keys().next().cloned()),
+                );
+            }
+        });
+    }
+    assert_eq!(operations.len(), 35, "{operations:?}");
+}
+
+#[test]
+fn the_stuck_changes_in_format_1_can_be_resumed() {
+    on_stage_with(Account::from_json(FORMAT_1_STUCK.as_bytes()).unwrap(), lagging(5), async |stage| {
+        for id in ["teardown2", "build", "lost", "release", "off", "purge", "leave"] {
+            ending(stage.amend("resume", &ledger_of(&stage.simulation).result(&id.into()).await.unwrap()).await, Done);
+        }
+        let all = stage.simulation.resources();
+        let mut names: Vec<_> = all
+            .addresses
+            .values()
+            .map(|address| address.tags.get("stepback:name").or(address.tags.get("Name")).unwrap())
+            .collect();
+        names.sort();
+        assert_eq!(names, ["old-bastion", "web"]);
+        assert_eq!(
+            all.vpcs.values().map(|vpc| &*vpc.cidr).collect::<BTreeSet<_>>(),
+            ["10.0.0.0/16", "10.30.0.0/16"].into()
+        );
+    });
+}
+
+#[test]
+fn the_stuck_changes_in_format_1_can_be_undone() {
+    on_stage_with(Account::from_json(FORMAT_1_STUCK.as_bytes()).unwrap(), lagging(5), async |stage| {
+        for id in ["leave", "join", "purge", "off", "egress", "release", "lost", "build"] {
+            ending(stage.amend("undo", &ledger_of(&stage.simulation).result(&id.into()).await.unwrap()).await, Done);
+        }
+        let all = stage.simulation.resources();
+        assert_eq!(all.addresses.keys().collect::<Vec<_>>(), [sample::API_ADDRESS, sample::IDLE_ADDRESS]);
+        assert_eq!(all.hosted_zones, sample_account().resources.hosted_zones);
+        assert!(all.nat_gateways.values().all(|gateway| gateway.is_gone()));
+        assert!(!all.vpcs.values().any(|vpc| vpc.cidr == "10.30.0.0/16"));
     });
 }
 
