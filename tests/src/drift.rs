@@ -79,7 +79,7 @@ fn an_address_is_not_released_under_a_record_that_has_become_weighted() {
     let weigh = |all: &mut Resources| {
         edit_www(all, |www| (www.set_identifier, www.ttl) = (Some("blue".into()), 30));
     };
-    let report = meddled(&subjects::release(), Trial::default(), "route53:ListResourceRecordSets@4", weigh);
+    let report = meddled(&subjects::release(), Trial::default(), "route53:ListResourceRecordSets@6", weigh);
     assert_eq!(ending(report, RolledBack).cause.unwrap().error.code, "Drifted");
 }
 
