@@ -40,6 +40,7 @@ pub fn add_fields(request: Object) -> Object {
         .optional("timeout", duration(), "Roll back if the change has not finished by then.")
         .optional("settle", duration(), "How long reads may lag behind writes: `30s` by default, `5m` at most.")
         .optional("allow_managed", flag(), "Allows altering what CloudFormation or another tool has tagged as its own.")
+        .optional("accept", list(text()), "The losses to allow, by the names that a refusal gives them.")
         .optional("approval", flag(), "Wait for a person to approve the plan.")
         .optional("approval_timeout", duration(), "How long to wait for that approval.")
         .optional("rollback_alarms", alarms, "Roll back if one of these alarms fires.")

@@ -26,7 +26,8 @@ pub fn document(workflow: Option<Workflow>) -> Option<Value> {
 /// Here `workflow` is optional, since a state machine implies it.
 fn request(workflow: &str) -> Option<Object> {
     let own = workflows::fields(workflow)?.optional("workflow", word(&[workflow]), "The workflow to run.");
-    Some(common::add_fields(own).optional("$schema", text(), "Where an editor finds this schema."))
+    let request = common::add_fields(own).optional("$schema", text(), "Where an editor finds this schema.");
+    Some(request.never_null(workflow.parse::<Workflow>().ok()?.guards()))
 }
 
 /// An object that follows the schema of the workflow that it names.

@@ -115,7 +115,7 @@ impl Object {
         Self::default().keyword("description", description.into())
     }
 
-    fn keyword(mut self, name: &str, value: Value) -> Self {
+    pub fn keyword(mut self, name: &str, value: Value) -> Self {
         self.keywords.insert(name.to_owned(), value);
         self
     }
@@ -133,6 +133,22 @@ impl Object {
     /// Null counts as absent.
     pub fn optional(self, name: &str, schema: impl Into<Value>, description: &str) -> Self {
         self.field(name, or_type(schema.into(), "null"), description)
+    }
+
+    /// For guards, which may be left out but not left blank.
+    pub fn never_null(mut self, paths: impl Iterator<Item = &'static str>) -> Self {
+        for path in paths {
+            let field = match path.split_once('.') {
+                Some((outer, inner)) => {
+                    self.properties.get_mut(outer).and_then(|outer| outer["properties"].get_mut(inner))
+                }
+                None => self.properties.get_mut(path),
+            };
+            if let Some(Value::Array(types)) = field.and_then(|field| field.get_mut("type")) {
+                types.retain(|name| name != "null");
+            }
+        }
+        self
     }
 
     pub fn exactly_one_of(self, names: &[&str]) -> Self {

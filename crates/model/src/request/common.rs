@@ -117,11 +117,14 @@ impl Common {
 }
 
 pub(super) fn read_accept(fields: &mut Fields<'_>) -> BTreeSet<String> {
-    let parse = |text: &str| match text.len() {
+    fields.list("accept", parse_loss).into_iter().collect()
+}
+
+pub fn parse_loss(text: &str) -> Result<String, String> {
+    match text.len() {
         1..=400 if !text.contains(char::is_control) => Ok(text.to_owned()),
         _ => Err("copy the loss's name from the refusal".to_owned()),
-    };
-    fields.list("accept", parse).into_iter().collect()
+    }
 }
 
 pub fn parse_digest(text: &str) -> Result<String, String> {

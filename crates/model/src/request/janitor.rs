@@ -4,6 +4,7 @@ use serde::Serialize;
 
 use super::fields::{Fields, one_of};
 use super::selector::Selector;
+use crate::error::Error;
 use crate::time::Seconds;
 
 const DEFAULT_GRACE: Seconds = Seconds(86_400);
@@ -34,16 +35,19 @@ pub struct Janitor {
 }
 
 impl Janitor {
+    /// The selectors of a new request that would not match what they seem to name.
+    pub(super) fn problems(&self) -> Vec<Error> {
+        let included = self.include.iter().flat_map(|selector| selector.blank_values("include"));
+        let excluded = self.exclude.iter().flat_map(|selector| selector.blank_values("exclude"));
+        included.chain(excluded).chain(self.exclude.iter().flat_map(Selector::misleading_tags)).collect()
+    }
+
     pub(super) fn read(fields: &mut Fields<'_>) -> Self {
         if fields.has("untagged_after") && !fields.has("include") {
             fields.problem(
                 "`untagged_after` needs an `include`, or it would sweep the whole account",
                 "Add one, as in `include: { tags: { env: test } }`",
             );
-        }
-        // It may come from a template whose list turned out empty, and must not mean everything.
-        if fields.is_empty_list("include") || fields.is_null("include") {
-            fields.problem("`include` is empty", "Name a tag, a type or an id, or leave it out to include everything");
         }
         let count = |text: &str| {
             let count = text.parse().ok().filter(|count| *count <= MOST_DELETIONS);

@@ -6,8 +6,10 @@ mod common;
 mod decode;
 mod egress;
 mod environment;
+mod exclusion;
 mod fields;
 mod goal;
+mod guards;
 mod input;
 mod janitor;
 mod network;
@@ -24,7 +26,7 @@ use serde_json::{Map, Value};
 pub use address::{AddressSelector, Dns, EipAttach, EipRelease, Holders, LONGEST_TTL, ZoneSelector};
 pub(crate) use batch::LONGEST_DRAIN;
 pub use batch::{BatchDelete, BatchReplace, QueueDelete, Replacement, Strategy};
-pub use common::{Common, OnFailure, RunOptions, parse_digest};
+pub use common::{Common, OnFailure, RunOptions, parse_digest, parse_loss};
 pub use decode::LONGEST_FILE_BYTES;
 pub(crate) use decode::decode_template;
 pub use egress::{EgressDisable, EgressEnable, Gateways};
@@ -59,7 +61,22 @@ impl Request {
         Self::from_value(&decode::decode(bytes).map_err(|error| vec![error])?)
     }
 
+    /// Reads a new request.
     pub fn from_value(value: &Value) -> Result<Self, Vec<Error>> {
+        let fields = fields_of(value)?;
+        let workflow = Fields::new(fields).optional_with("workflow", one_of::<Workflow>);
+        let mut problems = workflow.map(|workflow| guards::problems(workflow, fields)).unwrap_or_default();
+        let request = Self::read(value).map_err(|own| [own, problems.clone()].concat())?;
+        match &request.goal {
+            Goal::Transaction(transaction) => problems.extend(transaction.problems(&request)),
+            Goal::Janitor(janitor) => problems.extend(janitor.problems()),
+            _ => {}
+        }
+        if problems.is_empty() { Ok(request) } else { Err(problems) }
+    }
+
+    /// Reads the fields, without the checks that only a new request must pass.
+    fn read(value: &Value) -> Result<Self, Vec<Error>> {
         let mut fields = Fields::new(fields_of(value)?);
         fields.require("workflow", "eip-attach");
         let Some(workflow) = fields.optional_with("workflow", one_of) else {
@@ -91,15 +108,9 @@ impl Request {
             fields.problem(format!("`{workflow}` cannot be a step of a transaction"), "Remove `within`");
         }
         match (goal, fields.finish()) {
-            (Some(goal), problems) if problems.is_empty() => Self { goal, common }.with_valid_steps(),
+            (Some(goal), problems) if problems.is_empty() => Ok(Self { goal, common }),
             (_, problems) => Err(problems),
         }
-    }
-
-    fn with_valid_steps(self) -> Result<Self, Vec<Error>> {
-        let problems =
-            if let Goal::Transaction(transaction) = &self.goal { transaction.problems(&self) } else { Vec::new() };
-        if problems.is_empty() { Ok(self) } else { Err(problems) }
     }
 
     pub fn workflow(&self) -> Workflow {
@@ -113,9 +124,10 @@ impl Request {
     }
 }
 
+/// For a request that was checked when it came in: one in the ledger, or in an execution's state.
 impl<'de> Deserialize<'de> for Request {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Self::from_value(&Value::deserialize(deserializer)?).map_err(|problems| {
+        Self::read(&Value::deserialize(deserializer)?).map_err(|problems| {
             serde::de::Error::custom(
                 problems.iter().map(|problem| problem.message.as_str()).collect::<Vec<_>>().join("; "),
             )

@@ -5,11 +5,14 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 use serde_json::Value;
 
+use super::exclusion::unquoted;
 use super::fields::{Fields, entries};
+use super::invalid;
 use crate::effect::Resource;
+use crate::error::Error;
 use crate::ids::is_word;
 use crate::inventory::Item;
-use crate::text::{listed, nearest};
+use crate::text::{listed, nearest, shortened};
 
 const MOST_ENTRIES: usize = 500;
 /// As a tag's value.
@@ -26,7 +29,7 @@ pub struct Selector {
     pub ids: Vec<String>,
 }
 
-fn parse_type(text: &str) -> Result<Resource, String> {
+pub(super) fn parse_type(text: &str) -> Result<Resource, String> {
     let word = text.to_ascii_lowercase().replace(['_', ' '], "-");
     let word = match word.as_str() {
         "addresses" | "eip" | "eips" | "elastic-ip" => "address",
@@ -83,8 +86,9 @@ impl Selector {
             };
             match selector {
                 Some(selector) if selector != Self::default() => all.push(selector),
-                Some(_) if name == "include" && !fields.has_problems() => {
-                    fields.problem("`include` names no tag, type or id", "Name one, or leave `include` out");
+                // An entry without any field is reported as a blank guard.
+                Some(_) if entry.as_object().is_some_and(|entry| !entry.is_empty()) && !fields.has_problems() => {
+                    fields.problem(format!("`{name}` names no tag, type or id"), "Name one, or remove the entry");
                 }
                 _ => {}
             }
@@ -117,7 +121,7 @@ impl Selector {
                         for (key, values) in tags {
                             if is_blank(values) {
                                 fields.bad_value(
-                                    &format!("{name}.{}", crate::text::shortened(key, 60)),
+                                    &format!("{name}.{}", shortened(key, 60)),
                                     values,
                                     "name its values, or write `'*'` for any",
                                 );
@@ -138,25 +142,26 @@ impl Selector {
         selector
     }
 
-    /// Whether each thing that it names is true of `item`.
-    fn tests<'a>(&'a self, item: &'a Item, is_same: fn(&str, &str) -> bool) -> impl Iterator<Item = bool> {
-        let tags = self.tags.iter().map(move |(key, values)| {
-            let is_wanted = |value: &str| values.iter().any(|wanted| wanted == ANY || is_same(wanted, value.trim()));
-            item.tags.iter().any(|(own, value)| is_same(key, own) && is_wanted(value))
-        });
-        let kind = (!self.types.is_empty()).then(|| self.types.contains(&item.resource));
-        let id = (!self.ids.is_empty())
-            .then(|| self.ids.iter().any(|id| is_same(id, &item.id) || item.cidr.as_ref() == Some(id)));
-        tags.chain(kind).chain(id)
+    /// A value that a template left blank would match almost nothing.
+    pub(super) fn blank_values(&self, field: &str) -> Vec<Error> {
+        let blank = self.tags.iter().filter(|(_, values)| values.iter().any(|value| unquoted(value).is_empty()));
+        let problem = |(key, _): (&String, _)| {
+            let key = shortened(key, 60);
+            invalid(
+                format!("`{field}` has an empty value for the tag `{key}`"),
+                format!("Name the value, or write `{key}=*` for any"),
+            )
+        };
+        blank.map(problem).collect()
     }
 
     /// Everything that it names must hold, to the letter.
     pub(crate) fn includes(&self, item: &Item) -> bool {
-        self.tests(item, |a, b| a == b).all(|holds| holds)
-    }
-
-    /// Anything that it names is enough, in any letter case.
-    pub(crate) fn excludes(&self, item: &Item) -> bool {
-        self.tests(item, str::eq_ignore_ascii_case).any(|holds| holds)
+        let has_tag = |(key, values): (&String, &Vec<String>)| {
+            item.tags.get(key).is_some_and(|own| values.iter().any(|value| value == ANY || value == own.trim()))
+        };
+        self.tags.iter().all(has_tag)
+            && (self.types.is_empty() || self.types.contains(&item.resource))
+            && (self.ids.is_empty() || self.ids.iter().any(|id| *id == item.id || item.cidr.as_ref() == Some(id)))
     }
 }

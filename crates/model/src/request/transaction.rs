@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 
 use super::fields::{Fields, entries, one_of};
 use super::placeholders::{Placeholder, fill};
-use super::{Goal, Request, Workflow, invalid};
+use super::{Goal, Request, Workflow, guards, invalid};
 use crate::error::Error;
 use crate::ids::{ChangeId, is_word};
 use crate::text::{listed, nearest};
@@ -79,7 +79,9 @@ impl TransactionStep {
                 whole.common.tags.iter().map(|(key, value)| (key.clone(), json!(value))).chain(own).collect();
         }
         document["workflow"] = json!(self.workflow);
-        Request::from_value(&document)
+        let mut request = Request::read(&document)?;
+        request.common.accept.extend(whole.common.accept.iter().cloned());
+        Ok(request)
     }
 
     pub fn blame(&self, error: Error) -> Error {
@@ -203,6 +205,7 @@ impl Transaction {
         for ((index, step), rehearsed) in self.steps.iter().enumerate().zip(self.rehearsed(whole)) {
             let is_last = index + 1 == self.steps.len();
             let mut problems = rehearsed.err().unwrap_or_default();
+            problems.extend(guards::problems(step.workflow, &step.fields));
             let misplaced = FOR_THE_WHOLE.into_iter().filter(|name| step.fields.contains_key(*name));
             problems.extend(misplaced.map(|name| {
                 invalid(format!("`{name}` is not for a single step"), "Remove it, or give it to the transaction")
