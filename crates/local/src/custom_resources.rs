@@ -5,12 +5,15 @@ use std::time::Duration;
 
 use serde_json::Value;
 use stepback_infra::SERVICE_TOKEN_EXPORT;
+use stepback_sandbox::Trouble;
 
 use crate::Runner;
 
 const FUNCTION: &str = stepback_statemachines::SERVICE_TOKEN.name;
 /// After which Lambda tries an asynchronous invocation again.
 const RETRIES: [Duration; 3] = [Duration::ZERO, Duration::from_secs(60), Duration::from_secs(120)];
+/// How long Lambda keeps an event that it could not deliver.
+const QUEUE_MINUTES: u32 = 360;
 const TICK: Duration = Duration::from_secs(1);
 
 impl Runner {
@@ -36,11 +39,23 @@ impl Runner {
         tokio::task::spawn_local(async move {
             for pause in RETRIES {
                 tokio::time::sleep(pause).await;
+                runner.await_lambda().await;
                 if runner.call(function, FUNCTION, event.clone()).await.is_ok() {
                     break;
                 }
             }
         });
+    }
+
+    /// Lambda keeps an event in its queue while it is throttled or failing itself.
+    async fn await_lambda(&self) {
+        let trouble = || self.simulation.as_ref().and_then(|simulation| simulation.sandbox().trouble_for_invocation());
+        for _ in 0..QUEUE_MINUTES {
+            if !matches!(trouble(), Some(Trouble::Throttle | Trouble::Error)) {
+                return;
+            }
+            tokio::time::sleep(Duration::from_secs(60)).await;
+        }
     }
 
     /// Gives back the requests that are for other functions.

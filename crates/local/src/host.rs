@@ -13,6 +13,7 @@ use tokio::time::{sleep, timeout};
 
 use crate::invoke::thrown;
 use crate::run::Order;
+use crate::troubles::{Callee, under};
 use crate::{Run, Runner};
 
 /// What these take on the simulated clock.
@@ -68,7 +69,22 @@ impl Local {
     }
 
     async fn call(&self, function: &'static Function, payload: Value) -> Result<Value, Thrown> {
-        self.runner.call(function, &self.run.start.execution_arn, payload).await
+        let trouble = self.runner.simulation.as_ref().and_then(|one| one.sandbox().trouble_for_invocation());
+        under(trouble, Callee::Lambda, self.runner.call(function, &self.run.start.execution_arn, payload)).await
+    }
+
+    async fn start(&self, arguments: Value) -> Result<Value, Thrown> {
+        let name = arguments["Name"].as_str().map_or_else(|| self.runner.new_name(), str::to_owned);
+        let input = match &arguments["Input"] {
+            Value::String(text) => serde_json::from_str(text)
+                .map_err(|error| Thrown::new("StepFunctions.InvalidExecutionInputException", error.to_string()))?,
+            Value::Null => json!({}),
+            other => other.clone(),
+        };
+        match self.runner.start(arguments["StateMachineArn"].as_str().unwrap_or_default(), &name, input) {
+            Ok(run) => Ok(json!({ "ExecutionArn": run.start.execution_arn, "StartDate": self.now().as_millisecond() })),
+            Err(error) => Err(Thrown::new(format!("StepFunctions.{}Exception", error.code()), error.to_string())),
+        }
     }
 }
 
@@ -133,17 +149,8 @@ impl Host for Local {
     }
 
     async fn start_execution(&self, arguments: Value) -> Result<Value, Thrown> {
-        let name = arguments["Name"].as_str().map_or_else(|| self.runner.new_name(), str::to_owned);
-        let input = match &arguments["Input"] {
-            Value::String(text) => serde_json::from_str(text)
-                .map_err(|error| Thrown::new("StepFunctions.InvalidExecutionInputException", error.to_string()))?,
-            Value::Null => json!({}),
-            other => other.clone(),
-        };
-        match self.runner.start(arguments["StateMachineArn"].as_str().unwrap_or_default(), &name, input) {
-            Ok(run) => Ok(json!({ "ExecutionArn": run.start.execution_arn, "StartDate": self.now().as_millisecond() })),
-            Err(error) => Err(Thrown::new(format!("StepFunctions.{}Exception", error.code()), error.to_string())),
-        }
+        let trouble = self.runner.simulation.as_ref().and_then(|one| one.sandbox().trouble_for_start());
+        under(trouble, Callee::StepFunctions, self.start(arguments)).await
     }
 
     fn record(&self, event: Event) {

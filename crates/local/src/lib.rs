@@ -16,6 +16,7 @@ mod run;
 mod runner;
 mod simulation;
 mod tokens;
+mod troubles;
 
 pub use clock::{Pace, block_on};
 pub use run::{Ending, Run};

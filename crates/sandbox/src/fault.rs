@@ -6,7 +6,10 @@ use std::str::FromStr;
 
 use strum::VariantNames;
 
-use crate::{batch, cloudformation, cloudwatch, dynamodb, ec2, iam, json_services, route53};
+use crate::{Sandbox, batch, cloudformation, cloudwatch, dynamodb, ec2, iam, json_services, route53};
+
+/// The call by which Step Functions runs a function.
+const INVOKE: &str = "lambda:Invoke";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString, strum::VariantNames)]
 #[strum(serialize_all = "kebab-case")]
@@ -49,6 +52,29 @@ impl Fault {
     }
 }
 
+impl Sandbox {
+    /// The trouble for a run of a function. Only a fault that names this call strikes it, so that `lambda:*:deny`
+    /// denies the reads of the account's own functions and leaves the installation working.
+    pub fn trouble_for_invocation(&mut self) -> Option<Trouble> {
+        strike(self.faults.iter_mut().filter(|(fault, _)| fault.action == INVOKE))
+    }
+
+    /// The trouble for an execution that a state machine starts by itself.
+    pub fn trouble_for_start(&mut self) -> Option<Trouble> {
+        strike(self.faults.iter_mut().filter(|(fault, _)| iam::is_like(&fault.action, "states:StartExecution")))
+    }
+}
+
+/// Counts one call against each of these faults, and gives the trouble of the first that strikes it.
+fn strike<'a>(matching: impl Iterator<Item = &'a mut (Fault, u32)>) -> Option<Trouble> {
+    let mut trouble = None;
+    for (fault, matched) in matching {
+        *matched = matched.saturating_add(1);
+        trouble = trouble.or(fault.calls.contains(matched).then_some(fault.trouble));
+    }
+    trouble
+}
+
 fn actions_open_to(trouble: Trouble) -> Vec<String> {
     let named =
         |service: &str, calls: &[&str]| calls.iter().map(|call| format!("{service}:{call}")).collect::<Vec<_>>();
@@ -80,6 +106,7 @@ fn actions_open_to(trouble: Trouble) -> Vec<String> {
             named("cloudformation", &cloudformation::CALLS.iter().map(|(name, ..)| *name).collect::<Vec<_>>()),
             named("cloudwatch", cloudwatch::CALLS),
             named("s3", &["PutObject"]),
+            vec![INVOKE.to_owned()],
             named("route53", route53::CALLS),
             named("dynamodb", dynamodb::CALLS),
             json_services::ACTIONS.iter().map(ToString::to_string).collect(),
