@@ -13,6 +13,7 @@ mod graph;
 mod html;
 mod installation;
 mod janitor;
+mod profile;
 mod progress;
 mod rehearsed;
 mod render;
@@ -34,9 +35,21 @@ use clap::Parser;
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
-    let status = commands::dispatch(args::Cli::parse()).unwrap_or_else(|failure| {
-        terminal::note(failure.lines());
-        failure.status
-    });
-    ExitCode::from(status)
+    let status = match args::Cli::try_parse() {
+        Ok(cli) => commands::dispatch(cli).unwrap_or_else(report),
+        // This is also how `--help` and `--version` answer.
+        Err(answer) => {
+            terminal::check_output(answer.print());
+            u8::try_from(answer.exit_code()).unwrap_or(1)
+        }
+    };
+    // A status that tells of a refusal or a stuck change says more than the lost output would.
+    let lost = terminal::lost_output().map(report);
+    ExitCode::from(lost.filter(|_| status == 0).unwrap_or(status))
+}
+
+fn report(failure: failure::Failure) -> failure::Status {
+    terminal::send_notes_to_output(false);
+    terminal::note(failure.lines());
+    failure.status
 }

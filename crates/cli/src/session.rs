@@ -3,9 +3,9 @@
 use std::rc::Rc;
 use std::time::Duration;
 
+use aws_config::SdkConfig;
 use aws_config::retry::RetryConfig;
 use aws_config::timeout::TimeoutConfig;
-use aws_config::{Region, SdkConfig};
 use jiff::Timestamp;
 use serde_json::Value;
 use stepback_aws::Classify;
@@ -22,6 +22,7 @@ use stepback_statemachines::StateMachine;
 
 use crate::args::{Global, Weather};
 use crate::failure::{Failure, Result};
+use crate::profile::Profile;
 use crate::{cloud, terminal};
 
 pub const USUAL_LAG: Seconds = Seconds(3);
@@ -72,14 +73,8 @@ impl Session {
             .connect_timeout(Duration::from_secs(5))
             .read_timeout(Duration::from_secs(60))
             .build();
-        let mut loader = stepback_action::sdk_defaults().timeout_config(timeouts);
-        if let Some(profile) = &options.profile {
-            loader = loader.profile_name(profile);
-        }
-        if let Some(region) = &options.region {
-            loader = loader.region(Region::new(region.clone()));
-        }
-        let config = loader.load().await;
+        let profile = Profile::find(options).await?;
+        let config = Profile::config(options, timeouts).await;
         let hint = |fix: &str| format!("{fix}. `stepback install` then sets it up; {OTHER_ENGINES}");
         let hint = |fix: &str| if options.engine == Engine::StepFunctions { hint(fix) } else { fix.to_owned() };
         let region = config
@@ -87,8 +82,8 @@ impl Session {
             .ok_or_else(|| Failure::new("No AWS region is set", hint("Give `--region`, or set `AWS_REGION`")))?;
         let identity =
             aws_sdk_sts::Client::new(&config).get_caller_identity().send().await.classify().map_err(|error| {
-                Failure::new("Could not sign in to AWS", hint("Check the profile, the credentials and the network"))
-                    .detail(error)
+                let usual = || hint("Check the profile, the credentials and the network");
+                Failure::new("Could not sign in to AWS", profile.sign_in_hint().unwrap_or_else(usual)).detail(error)
             })?;
         let place = Place {
             account: identity.account().unwrap_or_default().to_owned(),

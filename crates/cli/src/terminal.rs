@@ -2,6 +2,7 @@
 //! made harmless here.
 
 use std::io::{self, IsTerminal, Write};
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde::Serialize;
@@ -9,6 +10,7 @@ use serde::Serialize;
 use crate::failure::{Failure, Result};
 
 static NOTES_GO_TO_OUTPUT: AtomicBool = AtomicBool::new(false);
+static OUTPUT_ERROR: OnceLock<io::Error> = OnceLock::new();
 
 /// Whether a terminal would obey it, or let it reorder or break the line.
 pub fn is_active(character: char) -> bool {
@@ -20,15 +22,32 @@ pub fn harmless(line: &str) -> String {
     line.chars().map(|c| if is_active(c) { c.escape_default().to_string() } else { c.to_string() }).collect()
 }
 
-/// A closed pipe is no reason to leave a change halfway, so errors are dropped.
-fn write(mut stream: impl Write, lines: impl IntoIterator<Item = impl AsRef<str>>) {
+fn write(mut stream: impl Write, lines: impl IntoIterator<Item = impl AsRef<str>>) -> io::Result<()> {
     let text: String = lines.into_iter().map(|line| harmless(line.as_ref().trim_end_matches(' ')) + "\n").collect();
-    drop(stream.write_all(text.as_bytes()).and_then(|()| stream.flush()));
+    stream.write_all(text.as_bytes()).and_then(|()| stream.flush())
+}
+
+/// A failed write is no reason to leave a change halfway, so it is only noted. A closed pipe is no failure: its
+/// reader, such as `head`, has seen enough.
+pub fn check_output(written: io::Result<()>) {
+    if let Some(error) = written.err().filter(|error| error.kind() != io::ErrorKind::BrokenPipe) {
+        OUTPUT_ERROR.get_or_init(|| error);
+    }
+}
+
+/// Set if something could not be written to standard output, as on a full disk.
+pub fn lost_output() -> Option<Failure> {
+    OUTPUT_ERROR.get().map(|error| {
+        Failure::new(
+            format!("Standard output could not be written: {error}"),
+            "The command itself has run. `stepback list` and `stepback show` give the result of a change again",
+        )
+    })
 }
 
 /// To standard output.
 pub fn print(lines: impl IntoIterator<Item = impl AsRef<str>>) {
-    write(io::stdout(), lines);
+    check_output(write(io::stdout(), lines));
 }
 
 pub fn send_notes_to_output(wanted: bool) {
@@ -37,7 +56,7 @@ pub fn send_notes_to_output(wanted: bool) {
 
 /// To standard error, as a rule.
 pub fn note(lines: impl IntoIterator<Item = impl AsRef<str>>) {
-    if NOTES_GO_TO_OUTPUT.load(Ordering::Relaxed) { print(lines) } else { write(io::stderr(), lines) }
+    if NOTES_GO_TO_OUTPUT.load(Ordering::Relaxed) { print(lines) } else { drop(write(io::stderr(), lines)) }
 }
 
 pub fn print_json(value: &impl Serialize) {
