@@ -48,7 +48,12 @@ pub fn generated_files() -> Vec<GeneratedFile> {
         fresh: machine.generate(),
     });
     let template = GeneratedFile { path: format!("infra/{TEMPLATE_KEY}"), committed: TEMPLATE, fresh: generate() };
-    definitions.chain([template]).collect()
+    let direct = GeneratedFile {
+        path: "infra/direct-policy.json".into(),
+        committed: include_str!("../direct-policy.json"),
+        fresh: format!("{:#}\n", people::direct_policy()),
+    };
+    definitions.chain([template, direct]).collect()
 }
 
 fn generate() -> String {

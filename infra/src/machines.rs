@@ -36,7 +36,7 @@ pub fn add(template: &mut Template) {
             "StateMachineType": "STANDARD",
             "RoleArn": arn_of(&role),
             "DefinitionS3Location": { "Bucket": reference("ArtifactBucket"), "Key": format!("${{ArtifactPrefix}}/{}", definition_key(machine)) },
-            "DefinitionSubstitutions": { "Prefix": reference("Prefix") },
+            "DefinitionSubstitutions": { "Prefix": reference("Prefix"), "Partition": reference("AWS::Partition") },
         });
         // Nobody can start it before its functions exist.
         template.resource(&id, "AWS::StepFunctions::StateMachine", condition.as_deref(), properties)["DependsOn"] =

@@ -72,7 +72,7 @@ pub fn add(template: &mut Template) {
     );
     text(
         "ManagedTags",
-        "Tags by which other tools claim a resource: Key=value or Key, with commas between.",
+        "More tags by which other tools claim a resource: Key=value or Key, with commas between.",
         json!({ "Default": ManagedTags::DEFAULT }),
     );
     let names: Vec<String> = Workflow::ALL.iter().map(ToString::to_string).collect();
@@ -86,7 +86,12 @@ pub fn add(template: &mut Template) {
         "The janitor's request, in JSON. It deletes only with \"mode\": \"delete\".",
         json!({ "Default": r#"{"mode": "report"}"#, "MinLength": 2 }),
     );
-    text("JanitorSchedule", "When the janitor runs.", json!({ "Default": "rate(12 hours)", "MinLength": 1 }));
+    // A `rate()` would fire as soon as the schedule exists, while the stack is still being created.
+    text(
+        "JanitorSchedule",
+        "When the janitor runs, in UTC.",
+        json!({ "Default": "cron(0 3,15 * * ? *)", "MinLength": 1 }),
+    );
     for workflow in Workflow::ALL {
         let description = format!("Whether {workflow} is installed, with its roles.");
         text(&switch_of(*workflow), &description, json!({ "Default": "true", "AllowedValues": ["true", "false"] }));

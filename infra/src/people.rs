@@ -1,9 +1,11 @@
 //! Managed policies for people and pipelines. None can write to the ledger or call a function: a
 //! forged plan would run with the functions' rights.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 use stepback_model::place::Place;
-use stepback_statemachines::StateMachine;
+use stepback_statemachines::{StateMachine, functions};
 
 use crate::cfn::{Template, allow, document, here, reference};
 use crate::policy::ledger_arn;
@@ -41,23 +43,6 @@ impl Audience {
             }
             Self::Approver => on_machines.extend(["states:SendTaskSuccess", "states:SendTaskFailure"]),
         }
-        let for_doctor_and_why = [
-            "cloudtrail:LookupEvents",
-            "batch:DescribeComputeEnvironments",
-            "batch:DescribeJobQueues",
-            "ec2:DescribeInternetGateways",
-            "ec2:DescribeNetworkAcls",
-            "ec2:DescribeRouteTables",
-            "ec2:DescribeSecurityGroups",
-            "ec2:DescribeVpcs",
-            "ec2:DescribeAccountAttributes",
-            "ec2:DescribeAddresses",
-            "ec2:DescribeNatGateways",
-            "ec2:DescribeSubnets",
-            "servicequotas:GetAWSDefaultServiceQuota",
-            "servicequotas:GetServiceQuota",
-            "states:ListStateMachines",
-        ];
         let stack = place.arn("cloudformation", format!("stack/{}/*", place.prefix));
         // Whoever has a presigned URL can answer for a custom resource.
         let no_urls = json!({
@@ -71,10 +56,42 @@ impl Audience {
             allow(json!(on_executions), executions),
             allow(json!(["dynamodb:DescribeTable", "dynamodb:GetItem", "dynamodb:Query"]), json!(ledger_arn(place))),
             allow(json!("cloudformation:DescribeStacks"), json!(stack)),
-            allow(json!(for_doctor_and_why), json!("*")),
+            allow(json!(reads_of_the_account()), json!("*")),
             no_urls,
         ])
     }
+}
+
+/// `doctor` and `why` read the account with the functions' own code, so they need the functions' reads.
+fn reads_of_the_account() -> BTreeSet<&'static str> {
+    // Not Lambda's, CloudFormation's or those of Batch's jobs: their answers hold variables and parameters.
+    const WITHOUT_SECRETS: [&str; 8] = [
+        "ec2:Describe",
+        "ec2:Get",
+        "route53:Get",
+        "route53:List",
+        "servicequotas:Get",
+        "rds:Describe",
+        "batch:DescribeComputeEnvironments",
+        "batch:DescribeJobQueues",
+    ];
+    let of_functions = functions().flat_map(|function| function.spec.permissions());
+    let harmless = of_functions.filter(|action| WITHOUT_SECRETS.iter().any(|start| action.starts_with(start)));
+    harmless.chain(["cloudtrail:LookupEvents", "states:ListStateMachines"]).collect()
+}
+
+/// What `--engine direct` needs of its caller, who runs every function with their own rights.
+pub fn direct_policy() -> Value {
+    let mut actions: BTreeSet<&str> = functions().flat_map(|function| function.spec.permissions()).collect();
+    actions.extend(["dynamodb:CreateTable", "dynamodb:DescribeTable", "dynamodb:UpdateContinuousBackups"]);
+    // Its executions run in its own process.
+    actions.remove("states:StartExecution");
+    let (on_ledger, others): (Vec<&str>, Vec<&str>) =
+        actions.iter().partition(|action| action.starts_with("dynamodb:"));
+    document(vec![
+        allow(json!(on_ledger), json!("arn:*:dynamodb:*:*:table/*-ledger")),
+        allow(json!(others), json!("*")),
+    ])
 }
 
 pub fn add(template: &mut Template) {

@@ -41,7 +41,7 @@ fn add_recovery(template: &mut Template) {
     template.role("RecoveryScheduleRole", None, "scheduler", may_start);
     let schedule = json!({
         "Name": here().name("recover"),
-        "Description": "Starts recovery in case a status event was lost, or a direct run died",
+        "Description": "Starts recovery in case a status event was lost, a direct run died, or an outage has passed",
         "ScheduleExpression": RECOVERY_RATE,
         "FlexibleTimeWindow": { "Mode": "OFF" },
         "Target": { "Arn": recover, "RoleArn": arn_of("RecoveryScheduleRole"), "Input": "{}" },
@@ -61,7 +61,9 @@ fn add_janitor(template: &mut Template) {
         "FlexibleTimeWindow": { "Mode": "OFF" },
         "Target": { "Arn": janitor, "RoleArn": arn_of("JanitorScheduleRole"), "Input": reference("JanitorRequest") },
     });
-    template.resource("JanitorScheduler", "AWS::Scheduler::Schedule", Some(&condition), schedule);
+    // A `rate()` fires at once, so what recovers, approves and reports a run must be there first.
+    template.resource("JanitorScheduler", "AWS::Scheduler::Schedule", Some(&condition), schedule)["DependsOn"] =
+        json!(["RecoveryRule", "RecoverySchedule", "StuckRule", "ApprovalRule"]);
 }
 
 fn add_alerts(template: &mut Template) {

@@ -6,7 +6,7 @@ use stepback_events::RequestApproval;
 
 use crate::frame::with_change;
 use crate::retry;
-use crate::task::{States, catcher, expression, failure, task, with};
+use crate::task::{States, catcher, expression, failure, integration, task, with};
 
 pub const STATE: &str = "RequestApproval";
 
@@ -21,7 +21,7 @@ pub fn add(states: &mut States, next: &str) {
     );
     let approved = "$merge([$change, {'approval': {'by': $exists($states.result.by) ? $string($states.result.by) : 'somebody', 'at': $now()}}])";
     let waiting = json!({
-        "Resource": "arn:aws:states:::lambda:invoke.waitForTaskToken",
+        "Resource": integration("lambda:invoke.waitForTaskToken"),
         "TimeoutSeconds": expression("$seconds"),
         "Catch": [catcher(&["States.Timeout"], refuse(timed_out)), catcher(&["States.ALL"], refuse(failure(STATE)))],
         "Assign": { "change": expression(approved) },

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use stepback_action::{Action, Spec};
 use stepback_events::Publish;
-use stepback_lifecycle::{Close, Lock, Open, Plan, RecordFailure};
+use stepback_lifecycle::{Close, Lock, Open, Plan, RecordFailure, TryAgain};
 use stepback_model::report::Outcome;
 use stepback_model::request::Workflow;
 
@@ -13,6 +13,8 @@ use crate::machine::Machine;
 use crate::retry;
 use crate::task::{States, assign_from_payload, catcher, choice, expression, failure, task, with};
 use crate::{approval, chain};
+
+const OUTAGE_PAUSE_SECONDS: u32 = 30;
 
 pub fn definition(workflow: Workflow, machine: &Machine) -> Value {
     let mut states = States::new();
@@ -30,7 +32,7 @@ pub fn definition(workflow: Workflow, machine: &Machine) -> Value {
     chain::forward(&mut states, machine);
     add_turning(&mut states, &first);
     chain::backward(&mut states, machine);
-    add_closing(&mut states, &Close::SPEC);
+    add_closing_or_waiting(&mut states);
     self::machine(machine.comment, states)
 }
 
@@ -69,7 +71,7 @@ pub fn add_open(states: &mut States, workflow: Workflow, variables: Value) {
         catcher(&["States.DataLimitExceeded"], json!({ "Next": "Interrupted" })),
         catcher(&["States.ALL"], json!({ "Next": "Interrupted" })),
     ];
-    let open = task(&Open::SPEC, "", payload, vec![retry::first_result(), retry::crowded(), retry::unanswered()]);
+    let open = task(&Open::SPEC, "", payload, [vec![retry::first_result()], retry::through_outage()].concat());
     states.insert(
         "Open".into(),
         with(open, json!({ "Catch": catch, "Assign": assign, "Output": {}, "Next": "AfterOpen" })),
@@ -81,6 +83,15 @@ pub fn planning_task(name: &str, function: &Spec, payload: Value, own_retrier: V
     let refuse = |error| catcher(&[error], json!({ "Assign": { "failures": [failure(name)] }, "Next": "Close" }));
     let state = task(function, "", with_change(payload), vec![own_retrier, retry::crowded(), retry::unanswered()]);
     with(state, json!({ "Catch": [refuse("States.DataLimitExceeded"), refuse("States.ALL")] }))
+}
+
+/// Whether it may need several calls. A search of every hosted zone can take longer than a function may run.
+pub fn is_paged(function: &Spec) -> bool {
+    function.name == stepback_route53::InspectDns::SPEC.name
+}
+
+pub fn until_last_page(state: &str, next: &str) -> Value {
+    choice(&[("$exists($states.input.dns_search.resume_at)".to_owned(), state)], next)
 }
 
 fn add_planning(states: &mut States, machine: &Machine, first: &str) {
@@ -96,7 +107,8 @@ fn add_planning(states: &mut States, machine: &Machine, first: &str) {
     add("Lock", &Lock::SPEC, json!({ "keys": input() }), retry::locked(), on_to("Inspect"));
     add("Inspect", &inspect, json!({ "witnesses": input() }), patient(), after(0));
     for (index, function) in further.iter().enumerate() {
-        add(function.name, function, json!({ "facts": input() }), patient(), after(index + 1));
+        let exit = if is_paged(function) { on_to(&format!("After{}", function.name)) } else { after(index + 1) };
+        add(function.name, function, json!({ "facts": input() }), patient(), exit);
     }
     let assign = assign_from_payload(&["next", "jobs", "touched", "verdict", "seconds"]);
     add("InspectAlarms", &InspectAlarms::SPEC, json!({ "facts": input() }), patient(), on_to("Plan"));
@@ -107,6 +119,10 @@ fn add_planning(states: &mut States, machine: &Machine, first: &str) {
         patient(),
         json!({ "Assign": assign, "Output": expression("$states.result.Payload.next = 'alarms' ? $states.input : $states.result.Payload.keys"), "Next": "AfterPlan" }),
     );
+    for (index, function) in further.iter().enumerate().filter(|(_, function)| is_paged(function)) {
+        let next = further.get(index + 1).map_or("Plan", |function| function.name);
+        states.insert(format!("After{}", function.name), until_last_page(function.name, next));
+    }
     states.insert(
         "AfterPlan".into(),
         switch(
@@ -139,6 +155,27 @@ fn add_turning(states: &mut States, first: &str) {
     let exit = json!({ "Assign": assign_from_payload(&["next", "jobs", "touched"]), "Output": {}, "Next": "AfterRecordFailure" });
     states.insert("RecordFailure".into(), with(with(record, unclosed()), exit));
     states.insert("AfterRecordFailure".into(), switch(&[("undo", "Undo"), ("forward", first)], "Close"));
+}
+
+/// Close answers `NotReady` for a change that only an outage has stopped. It is then tried again, from `AfterOpen`.
+pub fn add_closing_or_waiting(states: &mut States) {
+    add_closing(states, &Close::SPEC);
+    let waiting =
+        [("Retry", retry::never("NotReady")), ("Catch", catcher(&["NotReady"], json!({ "Next": "WaitForOutage" })))];
+    for (list, first) in waiting {
+        if let Some(rules) = states.get_mut("Close").and_then(|close| close[list].as_array_mut()) {
+            rules.insert(0, first);
+        }
+    }
+    let wait = json!({ "Type": "Wait", "Comment": "Gives errors that pass time to pass.", "Seconds": OUTAGE_PAUSE_SECONDS, "Next": "TryAgain" });
+    states.insert("WaitForOutage".into(), wait);
+    let payload = with_change(json!({ "execution": expression("$states.context.Execution.Id") }));
+    let assign = with(
+        assign_from_payload(&["next", "change", "jobs", "touched", "verdict"]),
+        json!({ "failures": [], "undoFailures": [] }),
+    );
+    let again = with(task(&TryAgain::SPEC, "", payload, retry::persistently()), unclosed());
+    states.insert("TryAgain".into(), with(again, json!({ "Assign": assign, "Output": {}, "Next": "AfterOpen" })));
 }
 
 pub fn add_closing(states: &mut States, close: &Spec) {

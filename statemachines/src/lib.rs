@@ -32,6 +32,8 @@ use stepback_model::request::Workflow;
 
 /// Stands for the installation's prefix in the committed definitions.
 pub const PREFIX_PLACEHOLDER: &str = "${Prefix}";
+/// Stands for the partition, such as `aws` or `aws-us-gov`.
+pub const PARTITION_PLACEHOLDER: &str = "${Partition}";
 
 /// Each function binary, by its name, with the functions in it.
 pub const BINARIES: &[(&str, &[Function])] = &[

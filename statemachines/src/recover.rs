@@ -11,7 +11,7 @@ use crate::task::{States, choice, expression, task, with};
 pub fn definition() -> Value {
     let payload =
         json!({ "execution": expression("$states.context.Execution.Id"), "trigger": expression("$states.input") });
-    let find = task(&FindInterrupted::SPEC, "", payload, vec![retry::crowded(), retry::unanswered()]);
+    let find = task(&FindInterrupted::SPEC, "", payload, retry::through_outage());
     let assign = json!({ "found": expression("$states.result.Payload") });
 
     let mut states = States::new();
@@ -44,7 +44,7 @@ pub fn definition() -> Value {
         json!({ "Type": "Fail", "Error": "NotStarted", "Cause": expression("$string($failures[0])") }),
     );
     json!({
-        "Comment": "Ends the changes whose execution was stopped, timed out or died. Status events and a schedule start it.",
+        "Comment": "Ends the changes whose execution was stopped, timed out or died, and resumes those that an outage left stuck. Status events and a schedule start it.",
         "QueryLanguage": "JSONata",
         "StartAt": "FindInterrupted",
         "States": states,

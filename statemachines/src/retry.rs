@@ -30,6 +30,8 @@ const UNANSWERED: [&str; 8] = [
     "Lambda.ClientExecutionTimeoutException",
 ];
 
+const CROWDED: [&str; 3] = ["Throttled", "Busy", "Lambda.TooManyRequestsException"];
+
 fn retrier(errors: &[&str], interval: u32, rate: f64, cap: u32, attempts: u32) -> Value {
     let rate = if rate.fract() == 0.0 { json!(rate as u32) } else { json!(rate) };
     json!({ "ErrorEquals": errors, "IntervalSeconds": interval, "BackoffRate": rate, "MaxDelaySeconds": cap, "MaxAttempts": attempts })
@@ -72,7 +74,28 @@ pub fn first_result() -> Value {
 }
 
 pub fn crowded() -> Value {
-    jittered(retrier(&["Throttled", "Busy", "Lambda.TooManyRequestsException"], 1, 2.0, 30, 20))
+    jittered(retrier(&CROWDED, 1, 2.0, 30, 20))
+}
+
+/// For six minutes. Lambda puts a function to sleep when it has been idle for weeks, and takes up to two to wake it.
+pub fn waking() -> Value {
+    let errors = [
+        "Lambda.CodeArtifactUserPendingException",
+        "Lambda.ResourceNotReadyException",
+        "Lambda.ResourceConflictException",
+        "Lambda.ENINotReadyException",
+    ];
+    retrier(&errors, 5, 1.5, 20, 20)
+}
+
+/// For twenty minutes, so that a state which decides how a change goes on outlasts an outage of the ledger or Lambda.
+pub fn through_outage() -> Vec<Value> {
+    let unanswered = [&UNANSWERED[..], &["States.Timeout"]].concat();
+    vec![jittered(retrier(&CROWDED, 1, 2.0, 30, 90)), retrier(&unanswered, 1, 2.0, 30, 44)]
+}
+
+pub fn never(error: &str) -> Value {
+    json!({ "ErrorEquals": [error], "MaxAttempts": 0 })
 }
 
 /// The function may or may not have done its work. Running it again is safe.
@@ -87,13 +110,13 @@ pub fn unanswered_by_lambda() -> Value {
 
 /// For the states without which a change cannot end: anything but being fenced off.
 pub fn persistently() -> Vec<Value> {
-    vec![json!({ "ErrorEquals": ["Fenced"], "MaxAttempts": 0 }), crowded(), retrier(&["States.ALL"], 1, 2.0, 30, 8)]
+    [vec![never("Fenced")], through_outage(), vec![retrier(&["States.ALL"], 1, 2.0, 30, 8)]].concat()
 }
 
-/// For an answer that has a deadline.
+/// For an answer that has a deadline: every five seconds, and in an outage for twenty minutes.
 pub fn urgently() -> Vec<Value> {
     vec![
-        retrier(&["Throttled", "Busy", "Lambda.TooManyRequestsException"], 1, 1.5, 5, 60),
+        retrier(&[&CROWDED[..], &UNANSWERED, &["States.Timeout"]].concat(), 1, 1.5, 5, 245),
         retrier(&["States.ALL"], 1, 1.5, 5, 30),
     ]
 }

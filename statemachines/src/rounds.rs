@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::retry;
-use crate::task::{States, catcher, choice, expression, with};
+use crate::task::{States, catcher, choice, expression, integration, with};
 
 /// The variables that the loop needs from the start.
 pub fn variables() -> Value {
@@ -44,11 +44,11 @@ pub fn add(states: &mut States, name: &str, task: Value, next: &str) {
 /// A Map's iteration that starts the execution which its input describes. It returns an error, as `caught` shapes it.
 pub fn start_one(name: &str, comment: &str, caught: Value) -> Value {
     let (field, failed) = (|name: &str| expression(format!("$states.input.{name}")), format!("{name}Failed"));
-    let is_taken = json!({ "ErrorEquals": ["StepFunctions.ExecutionAlreadyExistsException"], "MaxAttempts": 0 });
+    let is_taken = retry::never("StepFunctions.ExecutionAlreadyExistsException");
     let start = json!({
         "Type": "Task",
         "Comment": comment,
-        "Resource": "arn:aws:states:::states:startExecution",
+        "Resource": integration("states:startExecution"),
         "Arguments": { "StateMachineArn": field("state_machine"), "Name": field("name"), "Input": field("input") },
         "TimeoutSeconds": 30,
         "Retry": [is_taken, retry::briefly()],

@@ -3,7 +3,7 @@
 use serde_json::{Map, Value, json};
 use stepback_action::Spec;
 
-use crate::PREFIX_PLACEHOLDER;
+use crate::{PARTITION_PLACEHOLDER, PREFIX_PLACEHOLDER, retry};
 
 /// Longer than the function's own time-out, so that it has ended before anything is retried or undone.
 const TIMEOUT_MARGIN_SECONDS: u32 = 10;
@@ -22,11 +22,17 @@ pub fn with(mut base: Value, more: Value) -> Value {
     base
 }
 
-pub fn task(function: &Spec, comment: &str, payload: Value, retry: Vec<Value>) -> Value {
+/// The ARN by which a Task calls a service. One of another partition would fail every run.
+pub fn integration(call: &str) -> String {
+    format!("arn:{PARTITION_PLACEHOLDER}:states:::{call}")
+}
+
+pub fn task(function: &Spec, comment: &str, payload: Value, retriers: Vec<Value>) -> Value {
+    let retry: Vec<Value> = [retry::waking()].into_iter().chain(retriers).collect();
     json!({
         "Type": "Task",
         "Comment": format!("{}.{}{comment}", function.summary, if comment.is_empty() { "" } else { " " }),
-        "Resource": "arn:aws:states:::lambda:invoke",
+        "Resource": integration("lambda:invoke"),
         "Arguments": { "FunctionName": format!("{PREFIX_PLACEHOLDER}-{}", function.name), "Payload": payload },
         "TimeoutSeconds": function.timeout.0 + TIMEOUT_MARGIN_SECONDS,
         "Retry": retry,

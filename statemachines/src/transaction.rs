@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use stepback_action::{Action, Spec};
 use stepback_cloudwatch::InspectAlarms;
 use stepback_ec2::InspectQuotas;
-use stepback_lifecycle::{AdvanceTransaction, Close, Lock, Plan, PlanTransaction, PrepareTransaction};
+use stepback_lifecycle::{AdvanceTransaction, Lock, Plan, PlanTransaction, PrepareTransaction};
 use stepback_model::request::Workflow;
 
 use crate::frame::{self, planning_task, switch, unclosed, with_change};
@@ -81,7 +81,7 @@ pub fn definition() -> Value {
         with(task(&AdvanceTransaction::SPEC, "", with_change(payload), retry::persistently()), unclosed()),
         "Close",
     );
-    frame::add_closing(&mut states, &Close::SPEC);
+    frame::add_closing_or_waiting(&mut states);
     frame::machine("Runs several changes as one: if a step fails, the earlier ones are undone in reverse.", states)
 }
 
@@ -156,7 +156,14 @@ fn planning() -> States {
         for (index, function) in chain.iter().enumerate() {
             let next = chain.get(index + 1).map_or("PlanStep".to_owned(), |next| name(reads, next));
             let input = payload(if index == 0 { "witnesses" } else { "facts" }, "$states.input");
-            states.insert(name(reads, function), with(reading(function, reads.pace(), input), on_to(&next)));
+            let (state, read) = (name(reads, function), reading(function, reads.pace(), input));
+            if frame::is_paged(function) {
+                let after = format!("After{state}");
+                states.insert(state.clone(), with(read, on_to(&after)));
+                states.insert(after, frame::until_last_page(&state, &next));
+            } else {
+                states.insert(state, with(read, on_to(&next)));
+            }
         }
     }
     let output = json!({ "name": expression("$step.name"), "keys": expression("$step.keys"), "report": expression("$states.result.Payload.verdict") });

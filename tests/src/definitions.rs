@@ -39,6 +39,8 @@ fn faults(definition: &Value) -> Vec<String> {
         );
         require(spec.timeout <= Spec::LONGEST_TIMEOUT, "a function that ends before recovery writes");
         require(names(state, "Retry", "Throttled"), "a Retry");
+        let wakes = ["Lambda.CodeArtifactUserPendingException", "Lambda.ResourceNotReadyException"];
+        require(wakes.iter().all(|error| names(state, "Retry", error)), "a Retry for an idle function");
         let Some(write) = spec.writes else { continue };
         require(names(state, "Catch", "States.ALL"), "a Catch");
         require(names(state, "Retry", "NotFound") && names(state, "Retry", "OutcomeUnknown"), "a Retry on NotFound");
@@ -97,4 +99,19 @@ fn every_function_is_called_by_some_state_machine() {
     let called = StateMachine::all().flat_map(StateMachine::functions).map(|function| function.spec.name);
     let called: Vec<&str> = called.chain([stepback_statemachines::SERVICE_TOKEN.name]).collect();
     assert_eq!(functions().map(|function| function.spec.name).find(|name| !called.contains(name)), None);
+}
+
+#[test]
+fn nothing_that_is_deployed_names_one_partition() {
+    let template: Value = serde_json::from_str(stepback_infra::TEMPLATE).unwrap();
+    for file in stepback_infra::generated_files() {
+        assert!(!file.committed.contains("arn:aws"), "{}", file.path);
+    }
+    let machines = template["Resources"]
+        .as_object()
+        .unwrap()
+        .values()
+        .filter_map(|resource| resource["Properties"].get("DefinitionSubstitutions"));
+    let partitions: Vec<&Value> = machines.map(|names| &names["Partition"]["Ref"]).collect();
+    assert_eq!(partitions, vec!["AWS::Partition"; StateMachine::all().count()]);
 }

@@ -1,11 +1,14 @@
 //! What all workflows share: ids, plans, undo, resume, abandon, stop and events.
 
 use serde_json::json;
+use stepback_model::error::Kind;
 use stepback_model::report::Outcome::*;
-use stepback_rehearsal::differences;
+use stepback_model::time::Seconds;
+use stepback_rehearsal::{differences, ledger_of};
 use stepback_sandbox::sample::*;
 
 use crate::stage::*;
+use crate::transactions::transaction;
 
 #[test]
 fn the_same_id_gives_the_first_result_while_it_runs_and_after() {
@@ -197,17 +200,56 @@ fn a_publish_that_never_succeeds_leaves_a_good_change_standing() {
 }
 
 #[test]
-fn a_held_change_is_stuck_even_if_its_first_write_fails_and_resumes_after_a_failed_gateway() {
+fn a_held_change_resumes_after_a_failed_gateway() {
+    on_stage(async |stage| {
+        stage.set_faults(&["ec2:CreateNatGateway:fail-later@1"]);
+        let stuck = ending(stage.run(with(enable(&[APP_A]), json!({ "on_failure": "hold" }))).await, Stuck);
+        ending(stage.amend("resume", &stuck).await, Done);
+    });
+}
+
+#[test]
+fn a_change_that_has_written_nothing_is_not_held() {
     let failover = json!({ "workflow": "eip-attach", "address": API_IP, "from": API, "target": STANDBY });
-    for (request, fault) in
-        [(failover, "ec2:AssociateAddress:deny@1"), (enable(&[APP_A]), "ec2:CreateNatGateway:fail-later@1")]
-    {
+    for request in [transaction(std::slice::from_ref(&failover)), failover] {
         on_stage(async |stage| {
-            stage.set_faults(&[fault]);
-            let stuck = ending(stage.run(with(request, json!({ "on_failure": "hold" }))).await, Stuck);
-            ending(stage.amend("resume", &stuck).await, Done);
+            stage.set_faults(&["ec2:AssociateAddress:deny@1"]);
+            let request = with(request, json!({ "on_failure": "hold" }));
+            assert_eq!(ending(stage.run(request.clone()).await, RolledBack).cause.unwrap().error.kind, Kind::Denied);
+            stage.done(request).await;
         });
     }
+}
+
+#[test]
+fn an_id_that_was_undone_wholly_or_in_part_is_refused() {
+    for (faults, outcome) in [(&[][..], Done), (&["ec2:ReleaseAddress:deny"], Stuck)] {
+        on_stage(async |stage| {
+            let request = with(attach_web(), json!({ "id": "once" }));
+            let change = stage.done(request.clone()).await;
+            stage.set_faults(faults);
+            ending(stage.amend("undo", &change).await, outcome);
+            assert_eq!(stage.refusal(request).await, ["Undone"]);
+            assert_eq!(ending(stage.amend("resume", &change).await, Refused).reasons[0].code, "Undone");
+        });
+    }
+}
+
+#[test]
+fn nothing_starts_or_resumes_during_an_upgrade() {
+    on_stage(async |stage| {
+        let (stuck, ledger) = (held(stage).await, ledger_of(&stage.simulation));
+        let in_a_while = || Seconds::minutes(15).after(stage.simulation.now());
+        ledger.announce_upgrade(in_a_while()).await.unwrap();
+        assert_eq!(stage.refusal(enable(&[APP_A])).await, ["Upgrading"]);
+        assert_eq!(ending(stage.amend("resume", &stuck).await, Refused).reasons[0].code, "Upgrading");
+        ledger.end_upgrade().await.unwrap();
+        ending(stage.amend("resume", &stuck).await, Done);
+
+        ledger.announce_upgrade(in_a_while()).await.unwrap();
+        pause(15 * 60).await;
+        stage.done(enable(&[APP_A])).await;
+    });
 }
 
 #[test]

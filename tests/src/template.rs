@@ -185,3 +185,21 @@ fn the_sandbox_holds_each_function_to_its_policy() {
     assert!(is_denied("DeleteRouteTable", format!("DeleteRouteTable&RouteTableId={APP_A_TABLE}")));
     assert!(is_denied("Inspect", format!("ReleaseAddress&AllocationId={API_ADDRESS}")));
 }
+
+#[test]
+fn a_viewer_may_make_every_read_that_the_functions_make_in_ec2_and_route_53() {
+    let policy = Audience::Viewer.policy(&place()).to_string();
+    let actions = functions().flat_map(|function| function.spec.permissions());
+    for read in actions.filter(|action| action.starts_with("ec2:Describe") || action.starts_with("route53:List")) {
+        assert!(policy.contains(&format!("\"{read}\"")), "{read}");
+    }
+}
+
+#[test]
+fn the_janitor_does_not_run_while_the_stack_is_being_created() {
+    let template = template();
+    assert!(template["Parameters"]["JanitorSchedule"]["Default"].as_str().unwrap().starts_with("cron("));
+    assert!(
+        template["Resources"]["JanitorScheduler"]["DependsOn"].as_array().unwrap().contains(&json!("RecoveryRule"))
+    );
+}

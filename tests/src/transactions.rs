@@ -202,12 +202,13 @@ fn no_request_can_pass_itself_off_as_a_step() {
 }
 
 #[test]
-fn a_held_step_that_has_written_nothing_keeps_its_transaction_open() {
+fn a_transaction_is_held_for_its_earlier_steps_although_the_failed_one_has_written_nothing() {
     on_stage(async |stage| {
         stage.set_faults(&["ec2:AllocateAddress:deny"]);
-        let held =
-            ending(stage.run(with(transaction(&[attach("a", WEB)]), json!({ "on_failure": "hold" }))).await, Stuck);
-        ending(stage.amend("abandon", &held).await, Done);
+        let request = transaction(&[two_tiers("lab"), attach("a", WEB)]);
+        let held = ending(stage.run(with(request, json!({ "on_failure": "hold" }))).await, Stuck);
+        stage.set_faults(&[]);
+        ending(stage.amend("resume", &held).await, Done);
         assert_all_closed(stage).await;
     });
 }

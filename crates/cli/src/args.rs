@@ -7,14 +7,15 @@ use clap::{Args, Parser, Subcommand};
 use stepback_model::ids::ChangeId;
 use stepback_model::place::DEFAULT_PREFIX;
 use stepback_model::report::Engine;
-use stepback_model::request::{Workflow, parse_digest};
+use stepback_model::request::{Workflow, parse_digest, parse_loss};
 use stepback_model::time::{Seconds, Timestamp};
 use stepback_rehearsal::Trial;
 use stepback_sandbox::Fault;
 use strum::VariantNames;
 
-const STATUSES: [&str; 10] = [
+const STATUSES: [&str; 11] = [
     "done",
+    "undone",
     "unchanged",
     "refused",
     "rolled-back",
@@ -62,10 +63,10 @@ pub struct Global {
     #[arg(long, short, global = true)]
     pub yes: bool,
     /// The AWS profile
-    #[arg(long, global = true)]
+    #[arg(long, global = true, value_parser = not_blank)]
     pub profile: Option<String>,
     /// The AWS region
-    #[arg(long, global = true)]
+    #[arg(long, global = true, value_parser = not_blank)]
     pub region: Option<String>,
     /// The installation's name prefix
     #[arg(long, global = true, env = "STEPBACK_PREFIX", default_value = DEFAULT_PREFIX, value_parser = stepback_infra::parse_prefix)]
@@ -140,6 +141,9 @@ pub enum Command {
         subject: Subject,
         #[command(flatten)]
         naming: Naming,
+        /// Allow a loss, by the name that the refusal gave it
+        #[arg(long, value_name = "NAME", value_parser = parse_loss)]
+        accept: Vec<String>,
     },
     /// Carry a stuck change on, in the direction that it was going
     Resume(Subject),
@@ -155,7 +159,7 @@ pub enum Command {
         #[arg(long, value_name = "TEXT", value_parser = parse_reason)]
         reason: Option<String>,
     },
-    /// End the changes whose execution was stopped or died
+    /// End the changes whose execution was stopped or died, and resume those that an outage left stuck
     Recover,
     /// Play short stories on a simulated account
     Demo {
@@ -203,6 +207,11 @@ pub struct Rehearse {
     /// When the simulated clock starts, as in `2031-01-31T12:00:00Z` [default: now]
     #[arg(long, value_name = "TIME", value_parser = parse_start)]
     pub at: Option<Timestamp>,
+}
+
+/// An unset shell variable must not fall back on another account or region.
+fn not_blank(text: &str) -> Result<String, &'static str> {
+    Some(text.trim().to_owned()).filter(|text| !text.is_empty()).ok_or("give it a value, or leave the flag out")
 }
 
 fn parse_reason(text: &str) -> Result<String, &'static str> {

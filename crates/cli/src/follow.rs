@@ -125,7 +125,11 @@ pub async fn change(session: &Session, id: &ChangeId, followed: Option<&str>) ->
 /// Whether the process that ran an open change is gone.
 pub async fn is_dead(session: &Session, head: &Head) -> Result<bool> {
     Ok(match head.engine {
-        Engine::Direct => session.ledger.has_fallen_silent(&head.owner, session.now()).await?,
+        // Closing a change removes its heartbeat, so silence counts only if the change is still open afterwards.
+        Engine::Direct => {
+            session.ledger.has_fallen_silent(&head.owner, session.now()).await?
+                && session.find(&head.id).await?.is_some_and(|now| now.is_active() && now.owner == head.owner)
+        }
         Engine::Sandbox | Engine::StepFunctions => session.engine() == Engine::Sandbox,
     })
 }

@@ -37,13 +37,26 @@ pub(crate) enum Type {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(try_from = "String")]
 pub(crate) enum Resource {
-    #[serde(rename = "arn:aws:states:::lambda:invoke")]
     Invoke,
-    #[serde(rename = "arn:aws:states:::lambda:invoke.waitForTaskToken")]
     InvokeAndWait,
-    #[serde(rename = "arn:aws:states:::states:startExecution")]
     StartExecution,
+}
+
+impl TryFrom<String> for Resource {
+    type Error = String;
+
+    fn try_from(arn: String) -> Result<Self, String> {
+        match arn.split_once(":states:::").filter(|(start, _)| start.starts_with("arn:aws")).map(|(_, call)| call) {
+            Some("lambda:invoke") => Ok(Self::Invoke),
+            Some("lambda:invoke.waitForTaskToken") => Ok(Self::InvokeAndWait),
+            Some("states:startExecution") => Ok(Self::StartExecution),
+            _ => Err(format!(
+                "the resource `{arn}` is not supported, only `lambda:invoke`, `lambda:invoke.waitForTaskToken` and `states:startExecution`"
+            )),
+        }
+    }
 }
 
 /// The fields of all types of state. [`Type::fields`] says which each may have.

@@ -7,7 +7,7 @@ use stepback_model::janitor::Doubt;
 use stepback_model::plan::Plan;
 use stepback_model::quota::Reservation;
 use stepback_model::report::Report;
-use stepback_model::request::Request;
+use stepback_model::request::{OnFailure, Request};
 use stepback_model::stack::Claims;
 use stepback_model::time::Timestamp;
 
@@ -125,6 +125,19 @@ impl Ledger {
         writes.extend(claims.map(|(stack, claims)| Write::replace(crate::stacks::claims_key(&stack), &claims)));
         writes.extend(undone.map(|undone| Write::replace(head_key(&undone.id), &undone)));
         self.commit(writes).await
+    }
+
+    /// Whether recovery may resume the change, because it is stuck only on errors that pass.
+    pub async fn is_stuck_on_outage(&self, head: &Head) -> Result<bool> {
+        // A step is resumed by its transaction.
+        if head.phase != Phase::Stuck || head.within.is_some() {
+            return Ok(false);
+        }
+        let result = self.result(&head.id).await?;
+        let obstacles = result.obstacles();
+        Ok(!obstacles.is_empty()
+            && obstacles.iter().all(|cause| cause.error.passes())
+            && self.request(&head.id).await?.common.on_failure != OnFailure::Hold)
     }
 
     pub async fn request(&self, id: &ChangeId) -> Result<Request> {

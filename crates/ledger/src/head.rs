@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use stepback_model::change::Change;
 use stepback_model::error::{Cause, Error, Kind, Result};
 use stepback_model::ids::{ChangeId, LockKey};
+use stepback_model::outage::Outage;
 use stepback_model::report::{Approval, Engine, Outcome};
 use stepback_model::request::Workflow;
 use stepback_model::time::Timestamp;
@@ -67,6 +68,15 @@ pub struct Head {
     pub awaits_approval: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub approval: Option<Approval>,
+    /// Set while its execution waits for an outage to pass.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub outage: Option<Outage>,
+    /// For an undo, which has no plan of its own in the ledger: the accepted losses that it causes.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub undo_warnings: Vec<String>,
+    /// The losses that whoever turned a stuck change round has accepted.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub accepted_for_undo: BTreeSet<String>,
 }
 
 impl Head {
@@ -100,6 +110,9 @@ impl Head {
             within: change.request.common.options.within.as_ref().map(|within| within.transaction.clone()),
             awaits_approval: false,
             approval: None,
+            outage: None,
+            undo_warnings: Vec::new(),
+            accepted_for_undo: BTreeSet::new(),
         }
     }
 
@@ -114,6 +127,10 @@ impl Head {
 
     pub fn is_active(&self) -> bool {
         matches!(self.phase, Phase::Planning | Phase::Running)
+    }
+
+    pub fn may_wait_out_outage(&self) -> bool {
+        self.outage.is_none_or(|outage| !outage.has_lasted_too_long())
     }
 
     /// The outcome, or what the change is doing until it has one.

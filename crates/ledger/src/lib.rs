@@ -17,6 +17,7 @@ mod records;
 mod reservations;
 mod stacks;
 mod table;
+mod upgrades;
 
 pub use approvals::Proposal;
 pub use changes::Ending;

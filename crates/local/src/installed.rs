@@ -10,7 +10,7 @@ use serde_json::Value;
 use stepback_action::Spec;
 use stepback_engine::{Definition, InvalidDefinition};
 use stepback_model::place::Place;
-use stepback_statemachines::{PREFIX_PLACEHOLDER, StateMachine};
+use stepback_statemachines::{PARTITION_PLACEHOLDER, PREFIX_PLACEHOLDER, StateMachine};
 
 pub struct Machine {
     pub text: String,
@@ -41,7 +41,10 @@ thread_local! {
 pub fn machines(place: &Place) -> BTreeMap<String, Rc<Machine>> {
     let with_arn = |machine: StateMachine| {
         let arn = place.state_machine_arn(machine);
-        let derive = || Machine::new(machine.definition().replace(PREFIX_PLACEHOLDER, &place.prefix));
+        let derive = || {
+            let text = machine.definition().replace(PREFIX_PLACEHOLDER, &place.prefix);
+            Machine::new(text.replace(PARTITION_PLACEHOLDER, &place.partition))
+        };
         (arn.clone(), MACHINES.with_borrow_mut(|known| known.entry(arn).or_insert_with(derive).clone()))
     };
     StateMachine::all().map(with_arn).collect()

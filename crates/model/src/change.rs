@@ -35,6 +35,11 @@ impl Change {
         self.request.common.options.plan_only
     }
 
+    /// Whether it serves the custom resource, whose stack would be left broken if the change gave up.
+    pub fn serves_a_stack(&self) -> bool {
+        self.request.goal.claim().is_some_and(|claim| claim.request.is_some())
+    }
+
     pub fn settle(&self) -> Seconds {
         self.request.common.settle()
     }

@@ -16,6 +16,7 @@ pub mod janitor;
 pub mod journal;
 pub mod network_op;
 pub mod op;
+pub mod outage;
 pub mod place;
 pub mod plan;
 pub mod planner;

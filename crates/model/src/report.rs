@@ -143,6 +143,9 @@ pub struct Report {
     pub abandoned: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub undoes: Option<ChangeId>,
+    /// The later change that has taken this one back. Only `stepback show` sets it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub undone_by: Option<ChangeId>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub plan: Option<PlanView>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -181,6 +184,7 @@ impl Report {
             replayed: false,
             abandoned: false,
             undoes: None,
+            undone_by: None,
             plan: None,
             approval: None,
             within: None,

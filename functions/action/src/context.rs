@@ -33,7 +33,9 @@ impl Settings {
         let managed = std::env::var("STEPBACK_MANAGED_TAGS").unwrap_or_else(|_| ManagedTags::DEFAULT.to_owned());
         let demanded =
             std::env::var("STEPBACK_APPROVAL_WORKFLOWS").ok().filter(|_| engine != Engine::Direct).unwrap_or_default();
-        let approval_for = demanded.split(',').filter_map(|name| name.trim().parse().ok()).collect();
+        let names = demanded.split(',').map(str::trim).filter(|name| !name.is_empty());
+        // Nobody can tell which workflow a misspelt name means, so then all of them wait for approval.
+        let approval_for = names.map(str::parse).collect::<Result<_, _>>().unwrap_or_else(|_| Workflow::ALL.to_vec());
         Self { engine, prefix: prefix.to_owned(), managed_tags: ManagedTags::parse(&managed), approval_for }
     }
 }

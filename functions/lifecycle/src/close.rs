@@ -4,7 +4,7 @@ use serde::Deserialize;
 use stepback_action::{Action, Context, LedgerAccess, Spec};
 use stepback_ledger::{Direction, Ending, Head, Phase};
 use stepback_model::change::{Change, Failure};
-use stepback_model::error::Result;
+use stepback_model::error::{Kind, Result};
 use stepback_model::janitor::Doubt;
 use stepback_model::journal::Journal;
 use stepback_model::plan::Plan;
@@ -14,7 +14,7 @@ use stepback_model::time::Timestamp;
 
 use crate::next::Ended;
 use crate::reports::{command, report};
-use crate::transaction;
+use crate::{transaction, try_again};
 
 pub struct Close;
 
@@ -66,6 +66,7 @@ impl Action for Close {
             }
             report
         };
+        try_again::check_may_end(change, &head, &report)?;
         if let (Some(subject), Outcome::Done) = (&change.undoes, report.outcome) {
             undone = ledger.head(subject).await?;
             undone.iter_mut().for_each(|subject| subject.undone_by = Some(change.id.clone()));
@@ -115,7 +116,9 @@ async fn after_writes(cx: &Context, input: &Input, head: &Head, plan: &Plan, jou
     report.plan_digest.clone_from(&head.plan_digest);
     report.cause = head.cause.clone().or_else(|| Failure::first(&input.failures).map(Failure::cause));
     report.undo_errors = input.undo_failures.iter().map(Failure::cause).collect();
-    if change.undoes.is_none() {
+    if change.undoes.is_some() {
+        report.warnings.clone_from(&head.undo_warnings);
+    } else {
         report.warnings.clone_from(&plan.warnings);
         for warning in journal.0.values().flat_map(|entry| &entry.receipt.warnings) {
             if !report.warnings.contains(warning) {
@@ -126,6 +129,7 @@ async fn after_writes(cx: &Context, input: &Input, head: &Head, plan: &Plan, jou
     if head.workflow == Workflow::Transaction && transaction::conclude(&mut report, head, plan, journal, &steps) {
         return Ok(report);
     }
+    let is_denied = report.cause.as_ref().is_some_and(|cause| cause.error.kind == Kind::Denied);
     let is_undone = report.undo_errors.is_empty() && plan.pending_undos(journal).next().is_none();
     match head.direction {
         Direction::Forward if report.cause.is_none() => {
@@ -135,6 +139,11 @@ async fn after_writes(cx: &Context, input: &Input, head: &Head, plan: &Plan, jou
         }
         // Only saving the plan failed, or its reply was lost.
         Direction::Forward if journal.touched_states().is_empty() && head.cause.is_none() => {
+            report.outcome = Outcome::Refused;
+            report.reasons.extend(report.cause.iter().map(|cause| cause.error.clone()));
+        }
+        // A permission was found missing before any write was sent.
+        Direction::Backward if is_denied && journal.0.is_empty() && change.undoes.is_none() => {
             report.outcome = Outcome::Refused;
             report.reasons.extend(report.cause.iter().map(|cause| cause.error.clone()));
         }

@@ -9,6 +9,7 @@ use stepback_model::error::{Error, Result};
 use stepback_model::plan::PlanView;
 use stepback_model::report::{Outcome, Report};
 use stepback_model::request::Goal;
+use stepback_model::text::sha256;
 use stepback_model::time::Seconds;
 
 use crate::next::{Next, Stage};
@@ -16,14 +17,44 @@ use crate::reports::{command, report, unexpected_plan};
 
 const USUAL_APPROVAL_TIMEOUT: Seconds = Seconds(86_400);
 
-/// The head of a change that may begin, or where the change goes instead. `base` has the plan's outputs and warnings.
+/// The digest that people see. It covers the whole request too, so that no safeguard can be dropped after a review.
+fn digest_with_request(change: &Change, of_steps: &str) -> String {
+    let mut request = change.request.clone();
+    // A transaction plans its steps without their alarms. Its own digest covers those.
+    if request.common.options.within.is_some() {
+        request.common.rollback_alarms = None;
+    }
+    sha256(format!("{of_steps} {}", request.fingerprint()))[..16].to_owned()
+}
+
+fn with_safeguards(cx: &Context, change: &Change, mut view: PlanView) -> PlanView {
+    view.safeguards = change.request.safeguards();
+    if change.undoes.is_some() {
+        // The rest belongs to the request that is being undone.
+        view.safeguards.retain(|name, _| name == "accept");
+    } else {
+        view.expires_at = change.request.common.expires.map(|expiry| expiry.instant(change.started_at));
+    }
+    if needs_approval(cx, change) {
+        view.safeguards.insert("approval".into(), true.into());
+    }
+    view
+}
+
+/// The head of a change that may begin, with the plan's digest set, or where the change goes instead.
+/// `base` has the plan's outputs and warnings.
 pub async fn pass(
     cx: &Context,
     change: &Change,
     head: Option<Stored<Head>>,
-    (view, digest): (PlanView, &str),
+    (view, of_steps): (PlanView, &str),
     base: Report,
 ) -> Result<Result<Stored<Head>, Next>> {
+    let (view, digest) = (with_safeguards(cx, change, view), &digest_with_request(change, of_steps));
+    // A digest in the ledger was made for this very request, and one from an earlier release covers only the steps.
+    let is_this_plan = |stored: Option<&str>| stored == Some(digest) || stored == Some(of_steps);
+    let options = &change.request.common.options;
+    let is_planned_step = options.within.is_some() && is_this_plan(options.expect_plan.as_deref());
     let base = Report { plan_digest: Some(digest.to_owned()), ..base };
     let refuse = |reason| {
         Next::verdict(Report {
@@ -31,7 +62,7 @@ pub async fn pass(
             ..report(cx, change, Outcome::Refused).because("Plan", vec![reason])
         })
     };
-    if let Some(reason) = unexpected_plan(&change.request.common.options, digest) {
+    if let Some(reason) = unexpected_plan(options, digest).filter(|_| !is_planned_step) {
         return Ok(Err(refuse(reason)));
     }
     let has_steps = !view.steps.is_empty();
@@ -40,7 +71,7 @@ pub async fn pass(
     match &change.approval {
         Some(approval) => {
             let approved = cx.ledger.proposal(&change.id).await?.and_then(|proposal| proposal.value.report.plan_digest);
-            if approved.as_deref() != Some(digest) {
+            if !is_this_plan(approved.as_deref()) {
                 let message = format!(
                     "The plan is now `{digest}`, not the `{}` that {} approved",
                     approved.unwrap_or_default(),
@@ -54,6 +85,7 @@ pub async fn pass(
         None => {}
     }
     stop_waiting(&mut head, change);
+    head.plan_digest = Some(digest.to_owned());
     Ok(Ok(head))
 }
 

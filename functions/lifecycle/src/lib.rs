@@ -11,6 +11,7 @@ mod record_failure;
 mod reopen;
 pub mod reports;
 mod transaction;
+mod try_again;
 
 pub use close::Close;
 pub use lock::Lock;
@@ -20,12 +21,14 @@ pub use plan::Plan;
 pub use record_failure::RecordFailure;
 use stepback_action::Function;
 pub use transaction::{AdvanceTransaction, PlanTransaction, PrepareTransaction};
+pub use try_again::TryAgain;
 
 pub const FUNCTIONS: &[Function] = &[
     Function::of::<Open>(),
     Function::of::<Lock>(),
     Function::of::<Plan>(),
     Function::of::<RecordFailure>(),
+    Function::of::<TryAgain>(),
     Function::of::<Close>(),
     Function::of::<PrepareTransaction>(),
     Function::of::<PlanTransaction>(),

@@ -3,12 +3,12 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use stepback_action::{Action, Context, LedgerAccess, Spec};
-use stepback_ledger::Head;
+use stepback_ledger::{Head, Phase};
 use stepback_model::change::Change;
 use stepback_model::error::{Error, Kind, Result};
 use stepback_model::ids::ChangeId;
 use stepback_model::place::Place;
-use stepback_model::report::{Outcome, Report};
+use stepback_model::report::{Engine, Outcome, Report};
 use stepback_model::request::{self, Request, Workflow, invalid};
 use stepback_model::text::sha256;
 use stepback_model::time::{Seconds, Timestamp};
@@ -84,7 +84,9 @@ impl Action for Open {
         match request::Input::from_value(&input.input, input.workflow) {
             Err(problems) => Ok(execution.turn_away(None, Outcome::Invalid, problems)),
             Ok(request::Input::Request(request)) => execution.start(*request, None).await,
-            Ok(request::Input::Undo { undo, options }) => reopen::undo(&execution, &undo, options).await,
+            Ok(request::Input::Undo { undo, options, accept }) => {
+                reopen::undo(&execution, &undo, options, accept).await
+            }
             Ok(request::Input::Resume { resume }) => reopen::resume(&execution, &resume).await,
             Ok(request::Input::Abandon { abandon }) => reopen::abandon(&execution, &abandon).await,
             Ok(request::Input::Stop { stop }) => reopen::stop(&execution, &stop).await,
@@ -156,9 +158,7 @@ impl Execution<'_> {
                     self.report(Some(&change.id), Outcome::Invalid).because("Open", vec![problem]),
                 )));
             }
-            Some(head) if !head.is_active() => {
-                return Ok(Opened::ended(Ended::quiet(reports::replay(self.cx, &head).await?)));
-            }
+            Some(head) if !head.is_active() => return self.replay(&head).await,
             Some(head) if head.owner != self.arn && self.cx.now() < LONGEST_WAIT.after(self.started_at) => {
                 return Err(Error::new(
                     Kind::NotReady,
@@ -169,7 +169,53 @@ impl Execution<'_> {
             Some(head) if head.owner != self.arn => return Ok(self.still_running(&head)),
             Some(_) => {}
         }
-        Ok(Opened::going_on(change, Next::to(Stage::Resolve)))
+        // `install` gives notice and then looks for open changes. With this order here, one always sees the other.
+        let next = match self.upgrade_in_the_way(change.request.common.options.within.is_some()).await? {
+            Some(reason) => {
+                Next::verdict(reports::report(self.cx, &change, Outcome::Refused).because("Open", vec![reason]))
+            }
+            None => Next::to(Stage::Resolve),
+        };
+        Ok(Opened::going_on(change, next))
+    }
+
+    /// An execution keeps its definition, so one that waited for an upgrade would call functions of another version.
+    pub async fn upgrade_in_the_way(&self, is_step: bool) -> Result<Option<Error>> {
+        // A step's transaction is open, so the upgrade will give way.
+        if is_step || self.cx.settings.engine == Engine::Direct {
+            return Ok(None);
+        }
+        Ok(self.cx.ledger.upgrade_until(self.cx.now()).await?.map(|until| {
+            Error::conflict("Upgrading", "stepback is being installed, upgraded or removed").hint(format!(
+                "Try again when that has ended. If it was cut off, run `stepback install` again, or wait until {until:.0}"
+            ))
+        }))
+    }
+
+    /// The first result of a change that has ended, unless that result is no longer true.
+    pub async fn replay(&self, head: &Head) -> Result<Opened> {
+        let (id, ledger) = (&head.id, &self.cx.ledger);
+        let mut undo = head.undone_by.clone();
+        if undo.is_none() && head.outcome == Some(Outcome::Done) {
+            // An undo that is running, stuck or abandoned has taken a part of it back.
+            let has_begun = |other: &Head| other.undoes.as_ref() == Some(id) && other.planned_at.is_some();
+            let has_written = |other: &Head| other.phase != Phase::Closed || other.abandoned;
+            undo = ledger
+                .heads()
+                .await?
+                .into_iter()
+                .find(|other| has_begun(other) && has_written(other))
+                .map(|undo| undo.id);
+        }
+        let report = match undo {
+            Some(undo) => {
+                let reason = Error::conflict("Undone", format!("Change `{id}` has run, and was undone by `{undo}`"));
+                let reason = reason.hint("To make the change again, give the request a new id");
+                self.report(Some(id), Outcome::Refused).because("Open", vec![reason])
+            }
+            None => Report { replayed: true, ..ledger.result(id).await? },
+        };
+        Ok(Opened::ended(Ended::quiet(report)))
     }
 
     fn misplaced(&self, request: &Request) -> Vec<Error> {

@@ -69,8 +69,8 @@ pub fn setting<'a>(cx: &Context, change: &'a Change, reservations: &'a [Reservat
     }
 }
 
-pub fn start(cx: &Context, head: &mut Head, digest: String) {
-    (head.phase, head.planned_at, head.plan_digest) = (Phase::Running, Some(cx.now()), Some(digest));
+pub fn start(cx: &Context, head: &mut Head) {
+    (head.phase, head.planned_at, head.outage) = (Phase::Running, Some(cx.now()), None);
 }
 
 async fn plan_request(cx: &Context, change: &Change, facts: &Facts, head: Option<Stored<Head>>) -> Result<Next> {
@@ -102,7 +102,7 @@ async fn plan_request(cx: &Context, change: &Change, facts: &Facts, head: Option
     // The claims of a step are taken back with it, so they need a saved plan.
     let has_steps = !view.steps.is_empty() || (is_step && altered_claims(cx, &plan).await?.is_some());
     match gate::pass(cx, change, head, (view, &digest), base.clone()).await? {
-        Ok(head) if has_steps => begin(cx, head, &plan, digest, reservations).await,
+        Ok(head) if has_steps => begin(cx, head, &plan, reservations).await,
         Ok(head) => {
             // A stack that needs no update may still gain or lose a claim.
             if let Some((stack, claims)) = altered_claims(cx, &plan).await? {
@@ -110,7 +110,7 @@ async fn plan_request(cx: &Context, change: &Change, facts: &Facts, head: Option
                 cx.ledger.check_unanswered(change.request.goal.claim()).await?;
                 cx.ledger.save_claims(stack, &claims).await?;
             }
-            Ok(Next::verdict(Report { plan_digest: Some(digest), ..base }))
+            Ok(Next::verdict(Report { plan_digest: head.value.plan_digest, ..base }))
         }
         Err(instead) => Ok(instead),
     }
@@ -121,7 +121,6 @@ pub async fn begin(
     cx: &Context,
     mut head: Stored<Head>,
     plan: &plan::Plan,
-    digest: String,
     mut reservations: Stored<Vec<Reservation>>,
 ) -> Result<Next> {
     for need in &plan.quotas {
@@ -131,7 +130,7 @@ pub async fn begin(
         reservations.iter_mut().filter(is_the_wholes).for_each(|one| one.count = one.count.saturating_sub(need.need));
         reservations.push(Reservation { change: head.id.to_string(), quota: need.quota.clone(), count: need.need });
     }
-    start(cx, &mut head, digest);
+    start(cx, &mut head);
     cx.ledger.save_plan(&head, plan, Some(&reservations).filter(|_| !plan.quotas.is_empty())).await?;
     Ok(Next { jobs: plan.jobs(), ..Next::to(Stage::Forward) })
 }

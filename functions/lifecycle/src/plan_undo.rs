@@ -24,8 +24,11 @@ const LONGEST_WAIT_FOR_CACHES: Seconds = Seconds::minutes(8);
 /// What has been read for an undo.
 pub enum Findings<'a> {
     Facts(&'a Facts),
-    /// Why the undos of a transaction's steps would be refused.
-    OfSteps(Vec<Error>),
+    /// Why the undos of a transaction's steps would be refused, and the accepted losses that they would cause.
+    OfSteps {
+        reasons: Vec<Error>,
+        warnings: Vec<String>,
+    },
 }
 
 /// While a transaction's undo is planned, what the steps after `subject` have done.
@@ -49,15 +52,27 @@ pub async fn plan_undo(
     let (plan, journal) = (cx.ledger.plan(subject).await?, cx.ledger.journal(subject).await?);
     let view = planner::undo_view(&plan, &journal);
     let mut reasons = later_dependants(cx, change, subject, &journal).await?;
+    let mut warnings = Vec::new();
     // What a later change has altered would only be listed twice.
     if reasons.is_empty() {
         reasons = match findings {
             Findings::Facts(facts) => {
                 planner::undo_blockers(&plan, &journal, facts, &undone_first(cx, change, subject).await?)
             }
-            Findings::OfSteps(reasons) => reasons,
+            Findings::OfSteps { reasons, warnings: own } => {
+                warnings = own;
+                reasons
+            }
         };
     }
+    let mut accept = change.request.common.accept.clone();
+    if is_part_of_rollback(cx, change).await? {
+        // The step has only just created whatever holds that data.
+        let losses = reasons.iter().filter_map(|reason| reason.loss.as_deref());
+        accept.extend(losses.filter(|loss| loss.starts_with("data:")).map(str::to_owned));
+    }
+    warnings.extend(reasons.iter().filter_map(|reason| reason.accepted(&accept)));
+    reasons.retain(|reason| reason.accepted(&accept).is_none());
     let cached_until = cached_until(cx, &journal).await?;
     if let Some(until) = cached_until.filter(|until| *until > LONGEST_WAIT_FOR_CACHES.after(cx.now())) {
         let message = format!("DNS caches may give out an address that this undo releases until {until:.0}");
@@ -69,16 +84,25 @@ pub async fn plan_undo(
         return Ok(refusal(cx, change, reasons));
     }
     let digest = view.digest(subject);
-    let (has_steps, base) = (!view.steps.is_empty() || plan.claims.is_some(), report(cx, change, Outcome::Unchanged));
+    let has_steps = !view.steps.is_empty() || plan.claims.is_some();
+    let base = Report { warnings, ..report(cx, change, Outcome::Unchanged) };
     let mut head = match gate::pass(cx, change, head, (view, &digest), base.clone()).await? {
         Ok(head) if has_steps => head,
-        Ok(_) => return Ok(Next::verdict(Report { plan_digest: Some(digest), ..base })),
+        Ok(head) => return Ok(Next::verdict(Report { plan_digest: head.value.plan_digest, ..base })),
         Err(instead) => return Ok(instead),
     };
-    start(cx, &mut head, digest);
-    head.cached_until = cached_until;
+    start(cx, &mut head);
+    (head.cached_until, head.undo_warnings) = (cached_until, base.warnings);
     cx.ledger.save_head(&head).await?;
     Next::proceed(cx, &head).await
+}
+
+/// Whether a transaction that has failed is taking this step back, without anybody having asked for an undo.
+async fn is_part_of_rollback(cx: &Context, change: &Change) -> Result<bool> {
+    let Some(within) = change.request.common.options.within.as_ref().filter(|_| !change.plan_only()) else {
+        return Ok(false);
+    };
+    Ok(cx.ledger.head(&within.transaction).await?.is_some_and(|whole| !whole.asked_to_undo))
 }
 
 async fn cached_until(cx: &Context, journal: &Journal) -> Result<Option<Timestamp>> {

@@ -41,12 +41,14 @@ impl Action for RecordFailure {
         if cause.error.kind == Kind::NotFound || cause.error.code == VANISHED {
             explain_absence(cx, &change, &journal, &mut cause.error).await?;
         }
+        let keeps_trying = change.serves_a_stack() && cause.error.passes() && head.may_wait_out_outage();
         head.cause.get_or_insert(cause);
-        // Whoever stops a change on purpose wants it rolled back.
-        let is_held = change.request.common.on_failure == OnFailure::Hold && !head.stop;
-        let goes_back = head.phase == Phase::Running && !cannot_go_back && !is_held;
+        // Whoever stops a change on purpose wants it rolled back. With nothing written, there is nothing to hold.
+        let is_held =
+            change.request.common.on_failure == OnFailure::Hold && !head.stop && journal.last_write().is_some();
+        let goes_back = head.phase == Phase::Running && !cannot_go_back && !is_held && !keeps_trying;
         if goes_back {
-            head.direction = Direction::Backward;
+            (head.direction, head.outage) = (Direction::Backward, None);
         }
         cx.ledger.save_head(&head).await?;
         if goes_back { Next::proceed(cx, &head).await } else { Ok(Next::to(Stage::Close)) }

@@ -1,5 +1,7 @@
 //! Executions that go on with an earlier change: undo, resume, abandon, stop and recover.
 
+use std::collections::BTreeSet;
+
 use stepback_ledger::{Direction, Ending, Head, Phase, Stored};
 use stepback_model::change::Change;
 use stepback_model::error::{Error, Kind, Result};
@@ -56,7 +58,7 @@ async fn change_of(execution: &Execution<'_>, head: &Head) -> Result<Change> {
 /// Raises the epoch, which fences off whoever worked on the change before.
 async fn take_over(execution: &Execution<'_>, head: &mut Stored<Head>) -> Result<()> {
     head.epoch += 1;
-    head.owned_at = execution.cx.now();
+    (head.owned_at, head.outage) = (execution.cx.now(), None);
     head.owner.clone_from(&execution.arn);
     head.engine = execution.cx.settings.engine;
     execution.cx.ledger.save_head(head).await
@@ -67,6 +69,9 @@ async fn go_on(execution: &Execution<'_>, head: &Head) -> Result<Opened> {
 }
 
 async fn revive(execution: &Execution<'_>, mut head: Stored<Head>) -> Result<Opened> {
+    if let Some(reason) = execution.upgrade_in_the_way(head.within.is_some()).await? {
+        return Ok(refuse(execution, reason));
+    }
     let timeout = execution.cx.ledger.request(&head.id).await?.common.timeout;
     head.deadline = timeout.map(|timeout| timeout.after(execution.started_at));
     head.phase = Phase::Running;
@@ -75,7 +80,12 @@ async fn revive(execution: &Execution<'_>, mut head: Stored<Head>) -> Result<Ope
     go_on(execution, &head).await
 }
 
-pub async fn undo(execution: &Execution<'_>, id: &ChangeId, options: RunOptions) -> Result<Opened> {
+pub async fn undo(
+    execution: &Execution<'_>,
+    id: &ChangeId,
+    options: RunOptions,
+    accept: BTreeSet<String>,
+) -> Result<Opened> {
     let ledger = &execution.cx.ledger;
     let mut head = match find(execution, id).await? {
         Ok(head) if head.is_active() && head.owner == execution.arn => return go_on(execution, &head).await,
@@ -112,7 +122,7 @@ pub async fn undo(execution: &Execution<'_>, id: &ChangeId, options: RunOptions)
             return Ok(Opened::ended(Ended::quiet(planned)));
         }
         head.direction = Direction::Backward;
-        head.asked_to_undo = true;
+        (head.asked_to_undo, head.accepted_for_undo) = (true, accept);
         return revive(execution, head).await;
     }
     if let Some(subject) = &head.undoes {
@@ -129,7 +139,7 @@ pub async fn undo(execution: &Execution<'_>, id: &ChangeId, options: RunOptions)
         }
         _ => {
             let mut request = ledger.request(id).await?;
-            request.common.options = options;
+            (request.common.options, request.common.accept) = (options, accept);
             request.common.timeout = None;
             execution.start(request, Some(id.clone())).await
         }
@@ -140,18 +150,18 @@ pub async fn resume(execution: &Execution<'_>, id: &ChangeId) -> Result<Opened> 
     match find(execution, id).await? {
         Ok(head) if head.is_active() && head.owner == execution.arn => go_on(execution, &head).await,
         Ok(head) if head.is_active() => Ok(execution.still_running(&head)),
-        Ok(head) if head.phase == Phase::Closed => {
-            Ok(Opened::ended(Ended::quiet(reports::replay(execution.cx, &head).await?)))
-        }
-        Ok(mut head) => {
-            head.asked_to_undo = head.undoes.is_some();
-            if head.direction == Direction::Forward {
-                head.cause = None;
-            }
-            revive(execution, head).await
-        }
+        Ok(head) if head.phase == Phase::Closed => execution.replay(&head).await,
+        Ok(head) => resume_stuck(execution, head).await,
         Err(end) => Ok(end),
     }
+}
+
+async fn resume_stuck(execution: &Execution<'_>, mut head: Stored<Head>) -> Result<Opened> {
+    head.asked_to_undo = head.undoes.is_some();
+    if head.direction == Direction::Forward {
+        head.cause = None;
+    }
+    revive(execution, head).await
 }
 
 pub async fn abandon(execution: &Execution<'_>, id: &ChangeId) -> Result<Opened> {
@@ -239,6 +249,9 @@ pub async fn recover(execution: &Execution<'_>, id: &ChangeId, epoch: u32) -> Re
         Ok(head) => head,
         Err(end) => return Ok(end),
     };
+    if head.epoch == epoch && execution.cx.ledger.is_stuck_on_outage(&head).await? {
+        return resume_stuck(execution, head).await;
+    }
     if !head.is_active() || (head.epoch != epoch && head.owner != execution.arn) {
         return Ok(unchanged(execution, format!("Change `{id}` has ended, or another execution has taken it over")));
     }
@@ -259,6 +272,10 @@ pub async fn recover(execution: &Execution<'_>, id: &ChangeId, epoch: u32) -> Re
         Some(Err(rejection)) => Next::verdict(
             reports::report(execution.cx, &change, Outcome::Refused).because("RequestApproval", vec![rejection]),
         ),
+        // Its transaction cannot end without this undo.
+        None if head.phase == Phase::Planning && head.undoes.is_some() && head.within.is_some() => {
+            Next::to(Stage::Resolve)
+        }
         None => Next::to(Stage::Recover),
     };
     Ok(Opened::going_on(change, next))

@@ -1,9 +1,8 @@
 //! The parts of a result that several functions fill in.
 
 use stepback_action::Context;
-use stepback_ledger::Head;
 use stepback_model::change::Change;
-use stepback_model::error::{Cause, Error, Kind, Result};
+use stepback_model::error::{Cause, Error, Kind};
 use stepback_model::ids::ChangeId;
 use stepback_model::report::{Outcome, Report};
 use stepback_model::request::RunOptions;
@@ -25,11 +24,6 @@ pub fn report(cx: &Context, change: &Change, outcome: Outcome) -> Report {
 /// A command for this same engine, region and installation.
 pub(crate) fn command(cx: &Context, verb: &str, id: &ChangeId, region: &str) -> String {
     cx.settings.engine.command(&format!("{verb} {id}"), region, &cx.settings.prefix)
-}
-
-/// The first result of a change that has ended.
-pub(crate) async fn replay(cx: &Context, head: &Head) -> Result<Report> {
-    Ok(Report { replayed: true, ..cx.ledger.result(&head.id).await? })
 }
 
 pub(crate) fn irreversible(step: &stepback_model::ids::StepKey) -> Error {

@@ -1,5 +1,5 @@
-//! Finds the changes that are open, and the custom-resource requests that are unanswered, although
-//! nothing works on them any more.
+//! Finds the work that nothing is doing any more: changes whose execution has died or that an outage has left
+//! stuck, and unanswered requests of the custom resource.
 
 use aws_sdk_sfn::types::ExecutionStatus;
 use serde::{Deserialize, Serialize};
@@ -49,11 +49,13 @@ impl Action for FindInterrupted {
     type Output = Vec<Value>;
 
     async fn run(cx: &Context, input: Input) -> Result<Vec<Value>> {
+        check_trigger(&input.trigger)?;
         let only = input.trigger["only"].as_array();
         // An event concerns its own execution only. Otherwise each failed recovery would start more.
         let ended = input.trigger["detail"]["executionArn"].as_str();
         let is_wanted = |head: &&Head| {
-            head.is_active()
+            // A change that has only just ended stuck waits for the schedule, or it would be resumed without a pause.
+            (head.is_active() || ended.is_none())
                 && only.is_none_or(|ids| ids.contains(&json!(head.id)))
                 && ended.is_none_or(|arn| arn == head.owner)
         };
@@ -82,7 +84,21 @@ impl Action for FindInterrupted {
     }
 }
 
+/// Ignoring one of these would recover changes that were meant to be left alone.
+fn check_trigger(trigger: &Value) -> Result<()> {
+    if trigger.get("only").is_some_and(|only| !only.is_array()) {
+        Err(request::invalid("`only` is not a list", r#"Write the changes' ids, as in `"only": ["web"]`"#))
+    } else if trigger.get("plan_only").is_some_and(|flag| !flag.is_boolean()) {
+        Err(request::invalid("`plan_only` is neither `true` nor `false`", "Write one of the two, without quotes"))
+    } else {
+        Ok(())
+    }
+}
+
 async fn is_orphaned(cx: &Context, head: &Head, event: &Value) -> Result<bool> {
+    if !head.is_active() {
+        return cx.ledger.is_stuck_on_outage(head).await;
+    }
     if head.engine == Engine::Direct {
         return cx.ledger.has_fallen_silent(&head.owner, cx.now()).await;
     }

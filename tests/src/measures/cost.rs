@@ -38,9 +38,12 @@ fn an_idle_installation_costs_under_a_dollar_a_month() {
     let count = |kind: &str| resources.values().filter(|resource| resource["Type"] == kind).count();
     assert_eq!(count("AWS::Scheduler::Schedule"), 2);
     let runs_in_30_days = |schedule: &Value| {
-        let (count, unit) = schedule.as_str().unwrap().strip_prefix("rate(").unwrap().split_once(' ').unwrap();
-        let minutes = count.parse::<usize>().unwrap() * if unit == "hours)" { 60 } else { 1 };
-        30 * 24 * 60 / minutes
+        let words: Vec<&str> = schedule.as_str().unwrap().split(['(', ' ', ')']).collect();
+        match words[..] {
+            ["rate", minutes, "minutes", ..] => 30 * 24 * 60 / minutes.parse::<usize>().unwrap(),
+            ["cron", "0", hours, "*", "*", ..] => 30 * hours.split(',').count(),
+            _ => panic!("{schedule}"),
+        }
     };
     let schedules = [
         ("recover", json!({}), &resources["RecoverySchedule"]["Properties"]["ScheduleExpression"]),

@@ -1,5 +1,7 @@
 //! `undo`, `resume`, `abandon` and `stop`: the commands that act on an earlier change.
 
+use std::collections::BTreeSet;
+
 use stepback_aws::Classify;
 use stepback_ledger::{Head, Phase};
 use stepback_model::error::{Error, Kind};
@@ -51,14 +53,18 @@ async fn confirm_on_stuck(session: &Session, head: &Head, question: &str) -> Res
     session.confirm(question)
 }
 
-pub async fn undo(session: &Session, id: ChangeId, naming: Naming) -> Result<Status> {
+pub async fn undo(session: &Session, id: ChangeId, naming: Naming, accept: BTreeSet<String>) -> Result<Status> {
     on_change(session, &id, async |head| {
         let name = session.new_name(format!("undo-{}", head.workflow));
         let undo_id = naming.id.unwrap_or_else(|| name.as_str().into());
         let mut options =
             RunOptions { id: Some(undo_id.clone()), expect_plan: naming.expect_plan, ..RunOptions::default() };
         if session.options.asks() {
-            let planning = Input::Undo { undo: id.clone(), options: RunOptions { plan_only: true, ..options.clone() } };
+            let planning = Input::Undo {
+                undo: id.clone(),
+                options: RunOptions { plan_only: true, ..options.clone() },
+                accept: accept.clone(),
+            };
             match execute::agree_on_plan(session, head.workflow, &planning).await? {
                 Ok(digest) => options.expect_plan = digest,
                 Err(refusal) => return Ok(refusal),
@@ -67,7 +73,8 @@ pub async fn undo(session: &Session, id: ChangeId, naming: Naming) -> Result<Sta
         // A stuck change is turned round, while a finished one is undone by a new change.
         let change = if head.phase == Phase::Stuck { &id } else { &undo_id };
         let arn =
-            execute::start(session, head.workflow, &name, change, &Input::Undo { undo: id.clone(), options }).await?;
+            execute::start(session, head.workflow, &name, change, &Input::Undo { undo: id.clone(), options, accept })
+                .await?;
         execute::await_result(session, head.workflow, &arn, change).await
     })
     .await

@@ -3,12 +3,13 @@
 use serde_json::{Value, json};
 use stepback_infra::{TEMPLATE, VERSION, switch_of};
 use stepback_ledger::Head;
-use stepback_model::request::Workflow;
+use stepback_model::request::{Input, Workflow};
 use stepback_model::text::{listed, nearest};
 
 use crate::args::Install;
 use crate::failure::{Failure, Result, Status};
 use crate::installation::artifacts::Folder;
+use crate::installation::notice::while_upgrading;
 use crate::installation::stack::{Parameters, Stack, Stacks};
 use crate::installation::{bucket, ledger};
 use crate::session::Session;
@@ -35,6 +36,8 @@ impl Wishes {
             return Err(Failure::usage(format!("`{name}` is not a parameter that can be set"), hint));
         }
         let mut parameters: Parameters = flags.parameters.into_iter().collect();
+        check_guards(&mut parameters)?;
+        parameters.get("JanitorRequest").map_or(Ok(()), |request| check_janitor_request(request))?;
         parameters.extend(flags.architecture.map(|architecture| ("Architecture".to_owned(), architecture)));
         parameters.extend(flags.bucket.map(|bucket| ("ArtifactBucket".to_owned(), bucket)));
         if !flags.workflows.is_empty() {
@@ -51,6 +54,31 @@ impl Wishes {
         }
         Ok(Self { folder: Folder::find(flags.artifacts)?, parameters })
     }
+}
+
+/// An unset shell variable must not take a guard off the installation. The word `none` does that on purpose.
+fn check_guards(parameters: &mut Parameters) -> Result<()> {
+    for name in ["PermissionsBoundary", "ApprovalWorkflows", "NotificationEmail"] {
+        match parameters.get_mut(name) {
+            Some(value) if value.is_empty() => {
+                let hint = format!("Give it a value, or write `{name}=none` to remove the one that it has");
+                return Err(Failure::usage(format!("`{name}` is empty"), hint));
+            }
+            Some(value) if value.eq_ignore_ascii_case("none") => value.clear(),
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+/// Otherwise every scheduled run would end `invalid`, where nobody is looking.
+fn check_janitor_request(text: &str) -> Result<()> {
+    let failure = |hint: &str| Failure::usage("`JanitorRequest` is not a valid request", hint);
+    let request = serde_json::from_str(text).map_err(|error| failure("Write it as JSON").detail(error))?;
+    Input::from_value(&request, Workflow::Janitor).map(drop).map_err(|problems| {
+        let hint = problems.first().map_or("", |problem| problem.hint.as_str());
+        problems.iter().map(|problem| &problem.message).fold(failure(hint), Failure::detail)
+    })
 }
 
 /// What was asked for, over what the stack has.
@@ -150,14 +178,17 @@ pub async fn install(session: &Session, wishes: Wishes) -> Result<Status> {
         terminal::note([format!("Deleting the stack that an earlier try left `{}`", wreck.status)]);
         stacks.delete(wreck).await?;
     }
-    check_idle().await?;
-    let (outcome, stack) = match &standing {
-        None => ("done", stacks.create(&template_url, &parameters).await?),
-        Some(stack) => stacks
-            .update(stack, &template_url, &parameters)
-            .await?
-            .map_or(("unchanged", stack.clone()), |stack| ("done", stack)),
+    let deploy = async {
+        check_idle().await?;
+        Ok(match &standing {
+            None => ("done", stacks.create(&template_url, &parameters).await?),
+            Some(stack) => stacks
+                .update(stack, &template_url, &parameters)
+                .await?
+                .map_or(("unchanged", stack.clone()), |stack| ("done", stack)),
+        })
     };
+    let (outcome, stack) = while_upgrading(session, deploy).await?;
     let outputs = terminal::table(
         "  ",
         &stack.outputs.iter().map(|(name, value)| vec![name.clone(), value.clone()]).collect::<Vec<_>>(),
@@ -181,8 +212,11 @@ pub async fn uninstall(session: &Session) -> Result<Status> {
         "Delete stack `{}`, with its state machines, functions, roles and logs",
         session.place.prefix
     ))?;
-    refuse_if_open(session, "uninstalled", |_| true).await?;
-    stacks.delete(&stack).await?;
+    let delete = async {
+        refuse_if_open(session, "uninstalled", |_| true).await?;
+        stacks.delete(&stack).await
+    };
+    while_upgrading(session, delete).await?;
     let (table, bucket) = (session.ledger.table(), stack.parameters.get("ArtifactBucket").cloned().unwrap_or_default());
     let kept =
         vec![format!("  The ledger `{table}` and the bucket `{bucket}` stay, and so does all that changes have made.")];

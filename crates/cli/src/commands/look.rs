@@ -17,13 +17,17 @@ use crate::{follow, html, janitor, render, terminal, terraform, timeline};
 /// After `run --detach`, the change is in the ledger only once its first function has run.
 const OPENING_TRIES: u32 = 10;
 
+fn status_of(head: &Head) -> String {
+    if head.undone_by.is_some() { "undone".to_owned() } else { head.status() }
+}
+
 fn summary(session: &Session, head: &Head) -> Value {
     json!({
         "schema": 1,
         "id": head.id,
         "workflow": head.workflow,
         "outcome": head.outcome.filter(|_| !head.is_active()),
-        "status": head.status(),
+        "status": status_of(head),
         "engine": head.engine,
         "account": session.place.account,
         "region": session.place.region,
@@ -49,7 +53,7 @@ fn remark(head: &Head) -> String {
 
 pub async fn list(session: &Session, status: Option<&str>) -> Result<Status> {
     let mut heads = session.or_empty(session.ledger.heads().await)?;
-    heads.retain(|head| status.is_none_or(|status| head.status() == status));
+    heads.retain(|head| status.is_none_or(|status| status_of(head) == status));
     if session.options.json {
         terminal::print_json(&heads.iter().map(|head| summary(session, head)).collect::<Value>());
     } else if heads.is_empty() {
@@ -63,7 +67,7 @@ pub async fn list(session: &Session, status: Option<&str>) -> Result<Status> {
             vec![
                 head.id.to_string(),
                 head.workflow.to_string(),
-                head.status(),
+                status_of(head),
                 format!("{:.0}", head.started_at),
                 remark(head),
             ]
@@ -94,7 +98,7 @@ pub async fn show(session: &Session, id: &ChangeId) -> Result<Status> {
     if head.is_active() {
         return show_open(session, &head).await;
     }
-    let report = whole_result(session, id).await?;
+    let report = Report { undone_by: head.undone_by.clone(), ..whole_result(session, id).await? };
     conclude(&session.options, &report);
     if let Some(undo) = head.undone_by.filter(|_| !session.options.json) {
         terminal::print([String::new(), format!("It has since been undone, by `{undo}`.")]);
@@ -152,6 +156,7 @@ async fn show_open(session: &Session, head: &Head) -> Result<Status> {
     if session.options.json {
         let mut document = summary(session, head);
         (document["left"], document["next_command"]) = (json!(so_far.left), json!(so_far.next_command));
+        document["warnings"] = json!(so_far.warnings);
         if so_far.plan.is_some() {
             (document["plan"], document["plan_digest"]) = (json!(so_far.plan), json!(so_far.plan_digest));
         }

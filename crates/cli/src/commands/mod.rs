@@ -57,9 +57,9 @@ pub fn dispatch(Cli { command, global: options }: Cli) -> Result<Status> {
         Command::Stop(subject) => {
             in_session(options, Access::Write, async |session| amend::stop(session, subject.change).await)
         }
-        Command::Undo { subject, naming } => {
-            in_session(options, Access::Write, async |session| amend::undo(session, subject.change, naming).await)
-        }
+        Command::Undo { subject, naming, accept } => in_session(options, Access::Write, async |session| {
+            amend::undo(session, subject.change, naming, accept.into_iter().collect()).await
+        }),
         Command::Resume(subject) => {
             in_session(options, Access::Write, async |session| amend::resume(session, subject.change).await)
         }

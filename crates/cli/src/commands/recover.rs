@@ -18,21 +18,26 @@ async fn find(session: &Session, trigger: Value) -> Result<Vec<Recovery>> {
     })
 }
 
-/// Recovers every interrupted change, and gives their results.
+/// Recovers every change that was interrupted or is stuck on an outage, and gives their results.
 pub async fn results(session: &Session) -> Result<Vec<Report>> {
     let open = session.or_empty(session.ledger.open_heads().await)?;
-    if !open.iter().any(|head| head.is_active()) {
+    let mut is_needed = false;
+    for head in &open {
+        is_needed = is_needed || head.is_active() || session.ledger.is_stuck_on_outage(head).await?;
+    }
+    if !is_needed {
         return Ok(Vec::new());
     }
     let mut trigger = json!({});
     if session.options.asks() {
         let found = find(session, json!({ "plan_only": true })).await?;
         if !found.is_empty() {
-            terminal::note(
-                found
-                    .iter()
-                    .map(|recovery| format!("Change `{}` ({}) was interrupted", recovery.change, recovery.workflow)),
-            );
+            terminal::note(found.iter().map(|recovery| {
+                format!(
+                    "Change `{}` ({}) was interrupted, or is stuck on an outage",
+                    recovery.change, recovery.workflow
+                )
+            }));
             session.confirm("Roll each back, or finish it if it has passed an irreversible step")?;
         }
         trigger["only"] = found.iter().map(|recovery| json!(recovery.change)).collect();

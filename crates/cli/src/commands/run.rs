@@ -64,7 +64,8 @@ async fn run(session: &Session, mut request: Request, mode: Mode) -> Result<Stat
         None => None,
     };
     // The state machine turns that away at once, which is worth waiting for.
-    let is_misnamed = earlier.as_ref().is_some_and(|head| head.fingerprint != request.fingerprint());
+    let is_turned_away =
+        earlier.as_ref().is_some_and(|head| head.fingerprint != request.fingerprint() || head.undone_by.is_some());
     if session.options.asks() && earlier.is_none() {
         let mut planning = request.clone();
         planning.common.options.plan_only = true;
@@ -81,7 +82,7 @@ async fn run(session: &Session, mut request: Request, mode: Mode) -> Result<Stat
     let name = given_id.as_ref().map_or_else(|| session.new_name(workflow), |id| session.new_name(id));
     let id = request.common.options.id.get_or_insert_with(|| name.as_str().into()).clone();
     let arn = execute::start(session, workflow, &name, &id, &Input::from(request)).await?;
-    if mode == Mode::Detach && !is_misnamed {
+    if mode == Mode::Detach && !is_turned_away {
         return Ok(announce(session, workflow, &id, &arn));
     }
     let report = execute::await_result(session, workflow, &arn, &id).await?;

@@ -41,6 +41,10 @@ pub async fn upload(session: &Session, bucket: &str, artifacts: Artifacts) -> Re
 fn host(place: &Place) -> String {
     let domain = match place.partition.as_str() {
         "aws-cn" => "amazonaws.com.cn",
+        "aws-iso" => "c2s.ic.gov",
+        "aws-iso-b" => "sc2s.sgov.gov",
+        "aws-iso-e" => "cloud.adc-e.uk",
+        "aws-iso-f" => "csp.hci.ic.gov",
         "aws-eusc" => "amazonaws.eu",
         _ => "amazonaws.com",
     };

@@ -3,4 +3,5 @@
 pub mod artifacts;
 pub mod bucket;
 pub mod ledger;
+pub mod notice;
 pub mod stack;

@@ -1,5 +1,7 @@
 //! A result: what happened, what remains, and what to do.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value;
 use stepback_model::effect::Effect;
 use stepback_model::error::Cause;
@@ -74,8 +76,22 @@ pub fn advice(report: &Report) -> Vec<String> {
         .or(report.cause.as_ref())
         .filter(|_| report.reasons.is_empty() && report.outcome != Outcome::Done);
     (latest.map(|cause| format!("hint: {}", cause.error.hint)).into_iter())
+        .chain(how_to_accept(report))
         .chain(report.next_command.iter().map(|command| format!("next: `{command}`")))
         .collect()
+}
+
+/// An undo has no request to edit, so it takes its losses as flags.
+fn how_to_accept(report: &Report) -> Option<String> {
+    let is_plain = |name: &str| name.chars().all(|c| c.is_ascii_alphanumeric() || ":/._-".contains(c));
+    let flag = |name: &str| match is_plain(name) {
+        true => format!("--accept {name}"),
+        false => format!("--accept '{}'", name.replace('\'', r"'\''")),
+    };
+    let flags: BTreeSet<String> = report.reasons.iter().filter_map(|reason| reason.loss.as_deref()).map(flag).collect();
+    (report.undoes.is_some() && !flags.is_empty()).then(|| {
+        format!("hint: To accept these losses, add `{}` to the `undo` command", Vec::from_iter(flags).join(" "))
+    })
 }
 
 fn invalid(report: &Report) -> Vec<String> {
@@ -136,7 +152,15 @@ fn plan(plan: &PlanView) -> Vec<String> {
     let differences = plan.differences.iter().flat_map(|one| {
         [format!("{}: {} -> {}", one.field, shown(&one.before), shown(&one.after)), format!("  {}", one.note)]
     });
-    [section("Differences", differences), section("Steps", steps), section("Quotas", &plan.quotas)].concat()
+    let expiry = plan.expires_at.map(|time| format!("{time:.0}, after which the janitor may delete what this creates"));
+    [
+        section("Differences", differences),
+        section("Steps", steps),
+        section("Safeguards", plan.safeguards.iter().flat_map(|(name, value)| outputs(name, value))),
+        section("Expires", expiry),
+        section("Quotas", &plan.quotas),
+    ]
+    .concat()
 }
 
 pub fn monthly_cost(plan: &PlanView) -> String {

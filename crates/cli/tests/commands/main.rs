@@ -3,6 +3,7 @@
 mod approval;
 mod docs;
 mod graph;
+mod guards;
 mod html;
 mod janitor;
 mod rehearse;

@@ -193,6 +193,7 @@ impl Plan {
             differences: self.differences.clone(),
             quotas: self.quotas.clone(),
             monthly_cost_usd: self.monthly_cost_cents as f64 / 100.0,
+            ..PlanView::default()
         }
     }
 }

@@ -1,11 +1,15 @@
 //! What a person is shown of a plan.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::Difference;
 use crate::ids::{ChangeId, StepKey};
 use crate::quota::Need;
 use crate::text::sha256;
+use crate::time::Timestamp;
 
 /// A plan as the result document shows it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -16,6 +20,12 @@ pub struct PlanView {
     pub quotas: Vec<Need>,
     /// The difference in fixed charges, at US East prices.
     pub monthly_cost_usd: f64,
+    /// The request's fields that guard the change or lift a guard, by name.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub safeguards: BTreeMap<String, Value>,
+    /// When the janitor may delete what the change creates.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub expires_at: Option<Timestamp>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,10 +1,13 @@
 //! A state machine's input: a request, or an order about an earlier change.
 
+use std::collections::BTreeSet;
+
 use serde::Serialize;
 use serde_json::Value;
 
+use super::common::read_accept;
 use super::fields::Fields;
-use super::{LONGEST_FILE_BYTES, Request, RunOptions, Workflow, fields_of, invalid};
+use super::{LONGEST_FILE_BYTES, Request, RunOptions, Workflow, fields_of, guards, invalid};
 use crate::error::Error;
 use crate::ids::ChangeId;
 
@@ -17,6 +20,9 @@ pub enum Input {
         undo: ChangeId,
         #[serde(flatten)]
         options: RunOptions,
+        /// The losses that the undo may cause. What the undone request accepted does not count.
+        #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+        accept: BTreeSet<String>,
     },
     Resume {
         resume: ChangeId,
@@ -43,8 +49,11 @@ impl Input {
         }
         let mut fields = Fields::new(fields_of(value)?);
         let input = if fields.has("undo") {
-            let options = RunOptions::read(&mut fields);
-            fields.optional("undo").map(|undo| Self::Undo { undo, options })
+            let (options, accept) = (RunOptions::read(&mut fields), read_accept(&mut fields));
+            for problem in guards::problems_of_undo(fields_of(value)?) {
+                fields.problem(problem.message, problem.hint);
+            }
+            fields.optional("undo").map(|undo| Self::Undo { undo, options, accept })
         } else if fields.has("resume") {
             fields.optional("resume").map(|resume| Self::Resume { resume })
         } else if fields.has("abandon") {

@@ -1,5 +1,7 @@
 //! One round of a transaction: sees how its current step stands, and starts what comes next.
 
+use std::collections::BTreeSet;
+
 use stepback_action::{Action, Child, Context, LedgerAccess, Round, RoundInput, Spec};
 use stepback_ledger::{Direction, Head, Phase, Stored};
 use stepback_model::error::{Cause, Error, Kind, Result};
@@ -79,9 +81,10 @@ impl Steps<'_> {
     /// Saves the cause. True if the transaction now goes back.
     async fn turn(&mut self, cause: Cause) -> Result<bool> {
         self.head.cause.get_or_insert(cause);
-        let goes_back = !self.is_held() && self.journal.point_of_no_return().is_none();
+        let has_written = !self.journal.forward_effects().is_empty();
+        let goes_back = !(self.is_held() && has_written) && self.journal.point_of_no_return().is_none();
         if goes_back {
-            self.head.direction = Direction::Backward;
+            (self.head.direction, self.head.outage) = (Direction::Backward, None);
         }
         self.cx.ledger.save_head(&self.head).await.map(|()| goes_back)
     }
@@ -204,7 +207,8 @@ impl Steps<'_> {
         }
         let (child, since) =
             (self.child(step, id, &input), self.journal.get(key).map_or(self.cx.now(), |entry| entry.at));
-        let silence = || Error::new(Kind::Failed, "NotOpened", format!("The execution `{id}` never opened its change"));
+        let silence =
+            || Error::new(Kind::OutcomeUnknown, "NotOpened", format!("The execution `{id}` never opened its change"));
         let note = format!("Step `{}` begins, as change `{id}`", step.name);
         match self
             .input
@@ -230,7 +234,8 @@ impl Steps<'_> {
                 Standing::Running(child) => self.following(step, &child),
                 Standing::Done(_) if self.journal.done(&undo_key(step)).is_some() => continue,
                 Standing::Stuck(child) if !child.abandoned => {
-                    let undo = Input::Undo { undo: child.id.clone(), options: RunOptions::default() };
+                    let undo =
+                        Input::Undo { undo: child.id.clone(), options: RunOptions::default(), accept: BTreeSet::new() };
                     self.nudge(step, &child, "undo", undo).unwrap_or_default()
                 }
                 Standing::Done(child) | Standing::Stuck(child) => match self.undo_step(step, &child).await? {
@@ -256,7 +261,13 @@ impl Steps<'_> {
                 let id = if self.cx.ledger.head(&id).await?.is_some() { self.name(step, "undo") } else { id };
                 let options =
                     RunOptions { id: Some(id.clone()), within: Some(within.clone()), ..RunOptions::default() };
-                let input = Input::Undo { undo: child.id.clone(), options };
+                // What the transaction's own request accepted was for going forward.
+                let accept = match &self.input.change.undoes {
+                    Some(_) => &self.input.change.request.common.accept,
+                    None => &BTreeSet::new(),
+                };
+                let accept = accept.union(&self.head.accepted_for_undo).cloned().collect();
+                let input = Input::Undo { undo: child.id.clone(), options, accept };
                 return self
                     .launch(
                         step,

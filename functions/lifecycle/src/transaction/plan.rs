@@ -91,6 +91,7 @@ async fn undos(cx: &Context, change: &Change, subject: &ChangeId) -> Result<Vec<
             let mut request = cx.ledger.request(&id).await?;
             request.common.options =
                 RunOptions { id: None, plan_only: true, expect_plan: None, ..request.common.options };
+            request.common.accept.clone_from(&change.request.common.accept);
             let change = Change { request, undoes: Some(id), approval: None, ..change.clone() };
             undos.push(Known { name: step.name.clone(), workflow: step.workflow, change });
         }
@@ -124,7 +125,11 @@ impl Action for PlanTransaction {
                     reasons.map(|reason| step.blame(reason)).collect::<Vec<_>>()
                 };
                 let reasons = transaction_of(&change)?.steps.iter().rev().flat_map(of_step).collect();
-                return plan_undo(cx, &change, subject, Findings::OfSteps(reasons), head).await;
+                let warnings = preflights.iter().flat_map(|own| {
+                    own.report.warnings.iter().map(|warning| format!("Step `{}`: {warning}", own.name))
+                });
+                let findings = Findings::OfSteps { reasons, warnings: warnings.collect() };
+                return plan_undo(cx, &change, subject, findings, head).await;
             }
             _ => {}
         }
@@ -145,7 +150,7 @@ impl Action for PlanTransaction {
         let base =
             Report { warnings: plan.warnings.clone(), outputs, ..reports::report(cx, &change, Outcome::Unchanged) };
         match gate::pass(cx, &change, head, (view, &digest), base).await? {
-            Ok(head) => begin(cx, head, &plan, digest, reservations).await,
+            Ok(head) => begin(cx, head, &plan, reservations).await,
             Err(instead) => Ok(instead),
         }
     }
