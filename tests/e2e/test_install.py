@@ -1,9 +1,12 @@
 """`install` and `uninstall` on ministack. Each test has a prefix of its own."""
 
 import json
+import signal
 
+from harness.cli import finish
 from harness.cloud import Cloud
 from harness.settings import ROOT, Json
+from harness.waiting import eventually
 
 ONE_WORKFLOW = ("--workflows", "eip-attach")
 
@@ -99,6 +102,24 @@ def test_an_open_change_holds_off_an_upgrade_and_an_uninstall(cloud: Cloud) -> N
 
     cli(*upgrade).report("done")
     assert parameters(cloud, "busy")["LogRetentionDays"] == "7"
+
+
+def test_a_change_that_starts_during_an_upgrade_is_refused(cloud: Cloud) -> None:
+    cli, site = cloud.cli.using("--prefix", "upgraded"), cloud.account.add_site()
+    cli("install", "--yes", *ONE_WORKFLOW).report("done")
+    key = {"pk": {"S": "installation"}, "sk": {"S": "upgrade"}}
+
+    def has_notice() -> bool:
+        return "Item" in cloud.client("dynamodb").get_item(TableName="upgraded-ledger", Key=key)
+
+    with cli.started("install", "--yes", "--parameter", "LogRetentionDays=7") as upgrade:
+        eventually("the notice of the upgrade", has_notice)
+        upgrade.send_signal(signal.SIGSTOP)
+        eventually("the stack to be idle", lambda: stack(cloud, "upgraded")["StackStatus"].endswith("_COMPLETE"))
+        assert cli.run(site.attach()).report("refused")["cause"]["code"] == "Upgrading"
+        upgrade.send_signal(signal.SIGCONT)
+        finish(upgrade).report("done")
+    assert not has_notice()
 
 
 def test_an_older_version_is_not_put_over_a_newer_one(cloud: Cloud) -> None:

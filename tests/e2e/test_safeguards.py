@@ -1,4 +1,4 @@
-"""Approval and rehearsal with `--engine direct`, on moto."""
+"""Approval, guards and rehearsal with `--engine direct`, on moto."""
 
 from pathlib import Path
 
@@ -46,3 +46,21 @@ def test_a_rehearsal_sends_no_write_and_needs_no_ledger(account: Account, cli: C
     assert not rehearsed["violations"]
     assert account.proxy.writes == written
     assert account.client("dynamodb").list_tables()["TableNames"] == []
+
+
+def test_a_blank_guard_or_a_dropped_safeguard_writes_nothing(account: Account, cli: Cli) -> None:
+    request = account.add_network().move()
+    for guard in ("account", "expect_plan", "approval"):
+        cli.run({**request, guard: None}).report("invalid")
+    digest = cli("plan", {**request, "approval": True}).report("planned")["plan_digest"]
+    assert cli.run(request, "--expect-plan", digest).report("refused")["cause"]["code"] == "PlanChanged"
+    assert "There is no AWS profile" in cli.run(request, "--profile", "staging").expect(1).stderr
+    assert account.resource_writes() == []
+
+
+def test_an_id_that_was_undone_is_refused(account: Account, cli: Cli) -> None:
+    request = account.add_network().move()
+    cli.run(request, "--id", "once").report("done")
+    cli("undo", "once", "--yes").report("done")
+    assert cli.run(request, "--id", "once").report("refused")["cause"]["code"] == "Undone"
+    assert cli("list").expect(0).json[0]["status"] == "undone"

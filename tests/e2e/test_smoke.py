@@ -4,6 +4,8 @@ import os
 import subprocess
 from pathlib import Path
 
+import pytest
+
 from harness.cloud import Cloud
 from harness.settings import ROOT, TARGET, environment, tool
 
@@ -20,14 +22,20 @@ def test_it_refuses_another_account(cloud: Cloud, tmp_path: Path) -> None:
     assert cloud.account.resource_writes() == []
 
 
-def test_it_tries_every_workflow_and_leaves_nothing(cloud: Cloud, tmp_path: Path) -> None:
+@pytest.mark.parametrize("engine", ["direct", "stepfunctions"])
+def test_it_tries_every_workflow_and_leaves_nothing(cloud: Cloud, tmp_path: Path, engine: str) -> None:
     account = cloud.account
     # moto has no service-linked role to fall back on.
-    role = account.client("iam").create_role(RoleName="batch", AssumeRolePolicyDocument="{}")["Role"]["Arn"]
+    role = account.client("iam").create_role(RoleName=f"batch-{engine}", AssumeRolePolicyDocument="{}")["Role"]["Arn"]
+    if engine == "stepfunctions":
+        lists = ("--parameter", "UpdatableStacks=*:stack/stepback-smoke-*", "--parameter", f"PassableRoles={role}")
+        cloud.cli("install", "--yes", *lists).report("done")
     before = account.inventory()
 
     ran = smoke(cloud, tmp_path, account.id, SMOKE_SETTLE="1s", SMOKE_BATCH_ROLE=role)
     assert ran.returncode == 0, ran.stdout + ran.stderr
-    assert len({line.split()[1] for line in ran.stdout.splitlines() if line.startswith("ok:")}) == 12
+    passed = [line.split() for line in ran.stdout.splitlines() if line.startswith("ok:")]
+    assert len({words[1] for words in passed}) == 12
+    assert {words[-1] for words in passed} == {engine}
     assert account.inventory() == before
     assert account.client("batch").describe_compute_environments()["computeEnvironments"] == []
