@@ -9,7 +9,7 @@ use stepback_model::request::Workflow;
 
 use stepback_cloudwatch::InspectAlarms;
 
-use crate::machine::Machine;
+use crate::machine::{Machine, Stage};
 use crate::retry;
 use crate::task::{States, assign_from_payload, catcher, choice, expression, failure, task, with};
 use crate::{approval, chain};
@@ -90,10 +90,6 @@ pub fn is_paged(function: &Spec) -> bool {
     function.name == stepback_route53::InspectDns::SPEC.name
 }
 
-pub fn until_last_page(state: &str, next: &str) -> Value {
-    choice(&[("$exists($states.input.dns_search.resume_at)".to_owned(), state)], next)
-}
-
 fn add_planning(states: &mut States, machine: &Machine, first: &str) {
     let input = || expression("$states.input");
     let mut add = |name: &str, function: &Spec, payload: Value, own_retrier: Value, exit: Value| {
@@ -107,8 +103,7 @@ fn add_planning(states: &mut States, machine: &Machine, first: &str) {
     add("Lock", &Lock::SPEC, json!({ "keys": input() }), retry::locked(), on_to("Inspect"));
     add("Inspect", &inspect, json!({ "witnesses": input() }), patient(), after(0));
     for (index, function) in further.iter().enumerate() {
-        let exit = if is_paged(function) { on_to(&format!("After{}", function.name)) } else { after(index + 1) };
-        add(function.name, function, json!({ "facts": input() }), patient(), exit);
+        add(function.name, function, json!({ "facts": input() }), patient(), after(index + 1));
     }
     let assign = assign_from_payload(&["next", "jobs", "touched", "verdict", "seconds"]);
     add("InspectAlarms", &InspectAlarms::SPEC, json!({ "facts": input() }), patient(), on_to("Plan"));
@@ -117,25 +112,25 @@ fn add_planning(states: &mut States, machine: &Machine, first: &str) {
         &Plan::SPEC,
         json!({ "facts": input() }),
         patient(),
-        json!({ "Assign": assign, "Output": expression("$states.result.Payload.next = 'alarms' ? $states.input : $states.result.Payload.keys"), "Next": "AfterPlan" }),
+        json!({ "Assign": assign, "Output": expression("$states.result.Payload.next in ['alarms', 'dns'] ? $states.input : $states.result.Payload.keys"), "Next": "AfterPlan" }),
     );
-    for (index, function) in further.iter().enumerate().filter(|(_, function)| is_paged(function)) {
-        let next = further.get(index + 1).map_or("Plan", |function| function.name);
-        states.insert(format!("After{}", function.name), until_last_page(function.name, next));
+    let mut ways = vec![
+        ("forward", first),
+        ("undo", "Undo"),
+        ("lock", "Lock"),
+        ("alarms", "InspectAlarms"),
+        ("approval", approval::STATE),
+    ];
+    ways.extend(further.iter().filter(|function| is_paged(function)).map(|function| ("dns", function.name)));
+    let mut after_plan = switch(&ways, "Close");
+    // Each state is billed, so a first check that the plan does not need is passed over.
+    if let ([Stage::Waiting(check), second, ..], Some(rules)) =
+        (&machine.stages[..], after_plan["Choices"].as_array_mut())
+    {
+        let is_needless = format!("$next = 'forward' and $not($exists($jobs.{}))", check.state);
+        rules.insert(0, json!({ "Condition": expression(is_needless), "Next": second.entry() }));
     }
-    states.insert(
-        "AfterPlan".into(),
-        switch(
-            &[
-                ("forward", first),
-                ("undo", "Undo"),
-                ("lock", "Lock"),
-                ("alarms", "InspectAlarms"),
-                ("approval", approval::STATE),
-            ],
-            "Close",
-        ),
-    );
+    states.insert("AfterPlan".into(), after_plan);
     approval::add(states, "Resolve");
 }
 

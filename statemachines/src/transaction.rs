@@ -160,7 +160,8 @@ fn planning() -> States {
             if frame::is_paged(function) {
                 let after = format!("After{state}");
                 states.insert(state.clone(), with(read, on_to(&after)));
-                states.insert(after, frame::until_last_page(&state, &next));
+                let has_more = "$exists($states.input.dns_search.resume_at)".to_owned();
+                states.insert(after, choice(&[(has_more, &state)], &next));
             } else {
                 states.insert(state, with(read, on_to(&next)));
             }

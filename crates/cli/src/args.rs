@@ -227,14 +227,14 @@ fn parse_start(text: &str) -> Result<Timestamp, &'static str> {
 #[derive(Args)]
 pub struct Subject {
     /// A change's id, as `stepback list` shows it
-    #[arg(value_name = "ID")]
+    #[arg(value_name = "ID", value_parser = str::parse::<ChangeId>)]
     pub change: ChangeId,
 }
 
 #[derive(Args, Default)]
 pub struct Naming {
     /// Name the new change. Sent again, the same id gives the first result
-    #[arg(long)]
+    #[arg(long, value_parser = str::parse::<ChangeId>)]
     pub id: Option<ChangeId>,
     /// Refuse unless the plan has this digest
     #[arg(long, value_name = "DIGEST", value_parser = parse_digest)]

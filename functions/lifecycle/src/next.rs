@@ -17,6 +17,8 @@ pub enum Stage {
     Lock,
     /// Read the alarms, and plan again.
     Alarms,
+    /// Go on with the search of the hosted zones, and plan again.
+    Dns,
     Approval,
     Forward,
     Undo,

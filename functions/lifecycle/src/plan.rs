@@ -35,6 +35,9 @@ impl Action for Plan {
     type Output = Next;
 
     async fn run(cx: &Context, Input { change, facts }: Input) -> Result<Next> {
+        if facts.dns_search.resume_at.is_some() {
+            return Ok(Next::to(Stage::Dns));
+        }
         let head = if change.plan_only() { None } else { Some(cx.ledger.fence(&change).await?) };
         if let Some(head) = &head {
             if head.phase == Phase::Running {

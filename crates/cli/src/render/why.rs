@@ -52,7 +52,9 @@ fn facts(dossier: &Dossier, now: Timestamp) -> Vec<String> {
     };
     let maker = dossier.made_by.as_ref().map(|maker| {
         let step = maker.step.as_ref().map(|step| format!(", in step `{step}`")).unwrap_or_default();
-        format!("Its tags say that change `{}` made it{step}", maker.change)
+        let whose =
+            maker.installation.as_ref().map(|prefix| format!(" of installation `{prefix}`")).unwrap_or_default();
+        format!("Its tags say that change `{}`{whose} made it{step}", maker.change)
     });
     let facts = [
         Some(existence),

@@ -37,12 +37,15 @@ fn address_pattern() -> String {
     format!("{}|{IPV4}", id_pattern("eipalloc"))
 }
 
-fn on_address(description: &str) -> Object {
+fn dns() -> Object {
     let ttl = with(count(LONGEST_TTL), json!({ "pattern": matching(&format!(r"[0-9]+(\.0)?|{DURATION}"))["pattern"] }));
-    let dns = Object::default()
+    Object::default()
         .required("hosted_zone", matching(&format!("(/hostedzone/)?{DNS_NAME}")), "The hosted zone's name or id.")
         .required("record", matching(DNS_NAME), "The record's full name.")
-        .optional("ttl", ttl, "In seconds. Without it, an existing record keeps its own and a new one gets 60.");
+        .optional("ttl", ttl, "In seconds. Without it, an existing record keeps its own and a new one gets 60.")
+}
+
+fn on_address(description: &str, dns: Object) -> Object {
     Object::about(description)
         .optional("name", name(), "The address that is tagged `stepback:name` with this value.")
         .optional("address", matching(&address_pattern()), "Instead of `name`: an allocation id or IP.")
@@ -56,15 +59,18 @@ fn on_address(description: &str) -> Object {
 }
 
 fn eip_attach() -> Object {
-    on_address("Puts an Elastic IP on an instance or interface, and points a DNS record at it.").required(
-        "target",
-        id("i|eni"),
-        "The instance or network interface that gets the address.",
-    )
+    let dns = dns().optional("add", flag(), "Adds the IP to the record's values, instead of replacing them.");
+    on_address("Puts an Elastic IP on an instance or interface, and points a DNS record at it.", dns)
+        .required("target", id("i|eni"), "The instance or network interface that gets the address.")
+        .optional(
+            "private_ip",
+            matching(IPV4),
+            "The target's private IP that gets the address. By default, its primary one.",
+        )
 }
 
 fn eip_release() -> Object {
-    on_address("Takes an address out of DNS, waits for caches, and releases it last.")
+    on_address("Takes an address out of DNS, waits for caches, and releases it last.", dns())
 }
 
 fn subnet_ids() -> Value {

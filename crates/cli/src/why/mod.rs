@@ -77,6 +77,9 @@ pub struct Dossier {
 pub struct Maker {
     pub change: String,
     pub step: Option<String>,
+    /// Set if the change belongs to an installation with another prefix.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub installation: Option<String>,
 }
 
 #[derive(Default)]
@@ -120,7 +123,7 @@ pub async fn ask(session: &Session, query: &Query) -> Answer {
     for subject in subjects {
         let item = account.read(&subject, &mut warnings).await;
         let changes = history.of(&subject, item.as_ref().and_then(Option::as_ref), &mut warnings).await;
-        let mut dossier = Dossier::new(subject, item, changes, &sightings);
+        let mut dossier = Dossier::new(subject, item, changes, &sightings, &session.place.prefix);
         dossier.cloudtrail = cloudtrail.of_resource(&dossier, &mut warnings).await;
         resources.extend(dossier.has_news().then_some(dossier));
     }
@@ -152,11 +155,17 @@ fn shortlist(query: &Query, found: Vec<Subject>, warnings: &mut Warnings) -> Vec
 }
 
 impl Dossier {
-    fn new(subject: Subject, item: Option<Option<Item>>, changes: Vec<Involvement>, sightings: &Sightings) -> Self {
+    fn new(
+        subject: Subject,
+        item: Option<Option<Item>>,
+        changes: Vec<Involvement>,
+        sightings: &Sightings,
+        prefix: &str,
+    ) -> Self {
         let item = item.map(|item| item.filter(|item| item.presence != Presence::Gone));
         let exists = item.as_ref().map(Option::is_some);
         let marks = item.flatten().map(|item| item.marks).unwrap_or_default();
-        let expires_by = marks.expires_by();
+        let (expires_by, installation) = (marks.expires_by(), marks.other_installation(prefix).map(str::to_owned));
         let sighting = subject.resource().and_then(|resource| sightings.get(&key(resource, &subject.id)));
         // A new expiry clears an announcement, though the ledger learns that only at the janitor's next run.
         let stands = |with: &Option<String>| exists.is_none_or(|exists| exists && *with == expires_by);
@@ -171,7 +180,7 @@ impl Dossier {
             protected: marks.protected,
             managed_by: marks.managed_by.as_ref().map(ToString::to_string),
             announced_at: sighting.filter(|seen| stands(&seen.announced_with)).and_then(|seen| seen.announced_at),
-            made_by: marks.change.map(|change| Maker { change, step: marks.step }),
+            made_by: marks.change.map(|change| Maker { change, step: marks.step, installation }),
             expires_by,
             subject,
             changes,

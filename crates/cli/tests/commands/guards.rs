@@ -9,7 +9,7 @@ use crate::{ATTACH, Laptop};
 /// The exit status and standard error of `list` on AWS, with this file of profiles.
 fn list_with(profiles: &str, flags: &str, variables: &[(&str, &str)]) -> (Option<i32>, String) {
     let laptop = Laptop::new();
-    let (server, path) = (laptop.serve(""), laptop.0.path().join("config"));
+    let (server, path) = (laptop.serve("--speed 30"), laptop.0.path().join("config"));
     std::fs::write(&path, profiles).expect("a file");
     let mut command = laptop.command(format!("list --engine direct --region us-east-1 {flags}").trim_end());
     command.env("AWS_CONFIG_FILE", path).env("AWS_ENDPOINT_URL", &server.url).envs(variables.iter().copied());
@@ -47,6 +47,7 @@ fn a_blank_flag_is_bad_usage() {
         "run - --expect-plan=",
         "run - --id=",
         "undo web --accept=",
+        "undo ",
         "install --engine stepfunctions --parameter ApprovalWorkflows=",
         "install --engine stepfunctions --parameter PermissionsBoundary=",
         r#"install --engine stepfunctions --parameter JanitorRequest={"exclude":null}"#,

@@ -32,11 +32,13 @@ fn a_rehearsal_reports_every_fault_and_leaves_the_sandbox_alone() {
 
 #[test]
 fn a_change_that_holds_breaks_no_promise_and_each_trial_replays() {
-    let (laptop, request) = (Laptop::new(), format!("{ROUTE}on_failure: hold\n"));
+    // Only a change that has written something is held.
+    let attach = "workflow: eip-attach\nname: web\ntarget: i-0123456789abcdef0\n";
+    let (laptop, request) = (Laptop::new(), format!("{attach}on_failure: hold\n"));
     let found = laptop.json("rehearse - --seeds 1", &request);
     let trials = found["trials"].as_array().unwrap();
     assert_eq!((&found["schema"], &found["runs"], &found["violations"]), (&json!(1), &json!(trials.len()), &json!([])));
-    let held = trials.iter().find(|trial| trial["fault"] == "deny").unwrap();
+    let held = trials.iter().find(|trial| trial["fault"] == "deny" && trial["outcome"] != "rolled-back").unwrap();
     assert_eq!((&held["outcome"], &held["resumed"]), (&json!("stuck"), &json!("done")));
 
     let ending = |trial: &Value| ["trial", "outcome", "resumed", "seconds"].map(|field| trial[field].clone());
