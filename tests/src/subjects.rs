@@ -59,3 +59,8 @@ pub fn disable_releasing() -> Subject {
 pub fn disable_shared() -> Subject {
     subject(&[enable(&[DATA_B, CACHE_B])], |_| {}, disable(&[DATA_B]))
 }
+
+/// Two subnets leave a shared table, and each copy must first get its endpoint and its propagation.
+pub fn enable_copying() -> Subject {
+    subject(&[], crate::route_losses::share_a_table_with_an_endpoint, enable(&[DATA_A, DATA_B]))
+}

@@ -82,6 +82,7 @@ sweeps! {
     subjects::attach_moving: &[20], &[];
     subjects::enable_rerouting: &[20], &[];
     subjects::disable_shared: &[20], &[];
+    subjects::enable_copying: &[20], &[];
     network_subjects::create_two_tiers: &LAGS, AT_EVERY_STOP;
     network_subjects::delete_lived_in: &LAGS, AT_EVERY_STOP;
     network_subjects::route_from_main: &LAGS, AT_EVERY_STOP;

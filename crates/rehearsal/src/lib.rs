@@ -6,11 +6,15 @@
 
 mod batch;
 mod bill;
+mod due;
 mod examine;
 mod goal;
+mod harm;
 mod inventory;
 mod network;
 mod observation;
+pub mod paths;
+mod planned;
 mod promises;
 mod recipe;
 pub mod rehearsal;
@@ -22,10 +26,12 @@ mod trial;
 mod workers;
 
 pub use bill::Bill;
-pub use examine::Breach;
+pub use due::check_due;
+pub use examine::{Breach, examine};
 pub use goal::check_goal;
+pub use harm::{Harm, check_losses, harms, is_managed, records_naming, unimplied};
 pub use inventory::{Difference, differences};
 pub use observation::{Observation, ledger_of, report_of};
 pub use promises::{Promise, Violation, check, check_one_writer};
-pub use service::check_service;
-pub use trial::{Aftermath, ID, Meddling, Stop, Subject, Trial};
+pub use service::{check_service, check_service_accepting};
+pub use trial::{Aftermath, ID, Meddling, Stop, Subject, Trial, Undo};

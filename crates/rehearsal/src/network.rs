@@ -1,12 +1,11 @@
 //! The checker's view of whole networks. None of the planners' code is used here.
 
-use stepback_model::facts::DEFAULT_ROUTE;
 use stepback_model::request::{Doomed, Goal, NetworkCreate, NetworkDelete, SubnetRoute};
 use stepback_model::tags;
 use stepback_sandbox::resources::{Resources, Tags};
 
-use crate::goal::routes_of;
 use crate::inventory::{Difference, EXISTENCE, differences};
+use crate::paths::DEFAULT;
 
 /// Ids, aspects and values.
 pub fn inventory(all: &Resources) -> Vec<(&str, String, String)> {
@@ -26,6 +25,11 @@ pub fn inventory(all: &Resources) -> Vec<(&str, String, String)> {
         group.rules.iter().for_each(|(rule_id, rule)| add(id, &format!("rule {rule_id}"), &rule.peer));
     }
     all.network_acls.iter().for_each(|(id, acl)| add(id, EXISTENCE, &acl.vpc));
+    all.egress_only_gateways.iter().for_each(|(id, gateway)| add(id, EXISTENCE, &gateway.vpc));
+    for (id, endpoint) in &all.endpoints {
+        add(id, EXISTENCE, &endpoint.service);
+        endpoint.route_tables.iter().for_each(|table| add(table, &format!("endpoint {id}"), "joined"));
+    }
     values
 }
 
@@ -68,7 +72,8 @@ pub fn create_shortfalls(goal: &NetworkCreate, all: &Resources) -> Vec<String> {
             .filter(|(_, subnet)| subnet.vpc == *id && is_named(&subnet.tags, &wanted.name))
             .collect();
         let is_right = matches!(named[..], [(id, subnet)] if {
-            let exit = routes_of(all, id).remove(DEFAULT_ROUTE).filter(|target| target.starts_with("igw-"));
+            let exit = all.table_of(id).and_then(|(_, table)| table.routes.get(DEFAULT).cloned());
+            let exit = exit.filter(|target| target.starts_with("igw-"));
             subnet.cidr == wanted.cidr.to_string()
                 && subnet.zone == wanted.availability_zone.as_str()
                 && all.table_of(id).is_some_and(|(_, table)| !table.main)
@@ -79,13 +84,18 @@ pub fn create_shortfalls(goal: &NetworkCreate, all: &Resources) -> Vec<String> {
     found
 }
 
-/// What should be gone and is not, and what should have stayed and has not.
-pub fn misses_of_delete(goal: &NetworkDelete, before: &Resources, after: &Resources) -> (Vec<String>, Vec<String>) {
-    let doomed: Vec<&str> = match &goal.doomed {
-        Doomed::Name(name) => vpcs_named(before, name).into_iter().map(String::as_str).collect(),
+/// The ids of the VPC or gateway that a request names.
+pub fn doomed<'a>(goal: &'a NetworkDelete, all: &'a Resources) -> Vec<&'a str> {
+    match &goal.doomed {
+        Doomed::Name(name) => vpcs_named(all, name).into_iter().map(String::as_str).collect(),
         Doomed::VpcId(id) => vec![id.as_str()],
         Doomed::GatewayId(id) => vec![id],
-    };
+    }
+}
+
+/// What should be gone and is not, and what should have stayed and has not.
+pub fn misses_of_delete(goal: &NetworkDelete, before: &Resources, after: &Resources) -> (Vec<String>, Vec<String>) {
+    let doomed = doomed(goal, before);
     let is_doomed =
         |id: &str| doomed.contains(&id) || before.vpc_of(id).is_some_and(|vpc| doomed.contains(&vpc.as_str()));
     let existing =

@@ -12,15 +12,22 @@ use stepback_model::error::Result;
 use stepback_model::ids::ChangeId;
 use stepback_model::place::DEFAULT_PREFIX;
 use stepback_model::report::{Outcome, Report};
+use stepback_model::request::{Common, Goal, Request};
 use stepback_sandbox::resources::Resources;
 use stepback_sandbox::{Call, Fault};
 use tokio::time::sleep;
 
+use crate::planned::{self, Line};
 use crate::trial::A_WHILE;
-use crate::{Bill, Difference, ID};
+use crate::{Bill, Difference, Harm, ID, Undo, goal};
 
 #[derive(Clone)]
 pub struct Observation {
+    /// The request's fields other than its goal.
+    pub common: Common,
+    pub undo: Option<Undo>,
+    /// As it was saved before the first write. It is read only for a change that is done.
+    pub plan: Vec<Line>,
     pub started_at: Timestamp,
     pub before: Arc<Resources>,
     /// When the last execution ended.
@@ -37,6 +44,7 @@ pub struct Observation {
     pub was_stopped: bool,
     pub meddled_at: Option<Timestamp>,
     pub outside: Vec<Difference>,
+    pub outside_harms: BTreeSet<Harm>,
     /// What the ledger still holds that it should not.
     pub loose_ends: Vec<String>,
     pub idle_faults: Vec<Fault>,
@@ -70,6 +78,9 @@ impl Observation {
             Some(head) if head.is_active() => self.loose_ends.push(format!("the change is still {}", head.status())),
             Some(head) => {
                 self.report = Some(ledger.result(&id).await?);
+                if self.outcome() == Some(Outcome::Done) {
+                    self.plan = planned::read(&ledger, &id).await?;
+                }
                 let held: BTreeSet<_> = ledger
                     .locks(&head.locks)
                     .await?
@@ -94,6 +105,14 @@ impl Observation {
 
     pub fn outcome(&self) -> Option<Outcome> {
         self.report.as_ref().map(|report| report.outcome)
+    }
+
+    /// An undo has a list of its own.
+    pub(crate) fn accepted(&self, goal: &Goal) -> BTreeSet<String> {
+        match &self.undo {
+            Some(undo) => undo.accept.clone(),
+            None => goal::accepted(&Request { goal: goal.clone(), common: self.common.clone() }, self.report.as_ref()),
+        }
     }
 
     pub fn offset(&self, time: Timestamp) -> Duration {

@@ -1,6 +1,6 @@
 //! The promises, as checks on what was observed.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use stepback_model::effect::{Effect, UNKNOWN_ID};
@@ -12,7 +12,8 @@ use stepback_sandbox::{Call, Trouble};
 
 use crate::Observation;
 use crate::inventory::{Difference, differences};
-use crate::{check_service, goal, network, stack};
+use crate::service::check_service_accepting;
+use crate::{check_due, goal, harm, network, planned, stack};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Promise {
@@ -24,6 +25,7 @@ pub enum Promise {
     OneWriter,
     EveryChangeEnds,
     CauseIsFirstError,
+    NoUnnamedLoss,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -39,9 +41,9 @@ impl fmt::Display for Violation {
 }
 
 pub fn check(goal: &Goal, seen: &Observation) -> Vec<Violation> {
-    let steps = &goal::steps(goal, seen.report.as_ref());
+    let (steps, accepted) = (&goal::goals(goal, seen.report.as_ref()), &seen.accepted(goal));
     let checks = [
-        (Promise::AllOrNothing, all_or_nothing(goal, steps, seen)),
+        (Promise::AllOrNothing, all_or_nothing(goal, steps, accepted, seen)),
         (Promise::NoLeak, leaks(steps, seen)),
         (Promise::UndoOwnWork, trespasses(goal, seen)),
         (Promise::RefuseBeforeWriting, late_refusal(seen)),
@@ -55,11 +57,14 @@ pub fn check(goal: &Goal, seen: &Observation) -> Vec<Violation> {
         ),
         (Promise::EveryChangeEnds, seen.loose_ends.clone()),
         (Promise::CauseIsFirstError, wrong_cause(seen)),
+        (Promise::NoUnnamedLoss, [harm::unnamed_losses(goal, seen), unplanned(seen), undue(goal, seen)].concat()),
     ];
     let own = checks
         .into_iter()
         .flat_map(|(promise, details)| details.into_iter().map(move |detail| Violation { promise, detail }));
-    own.chain(check_service(&seen.calls)).chain(check_one_writer(&seen.calls, |_| "the account".to_owned())).collect()
+    own.chain(check_service_accepting(&seen.calls, accepted))
+        .chain(check_one_writer(&seen.calls, |_| "the account".to_owned()))
+        .collect()
 }
 
 fn writes(calls: &[Call]) -> impl Iterator<Item = (&Call, Vec<Difference>)> {
@@ -109,16 +114,20 @@ fn is_listed<'a>(seen: &Observation, difference: &Difference, mut effects: impl 
         id == difference.id
             || bearer.as_deref() == Some(id)
             || follows_gateway
+            || difference.aspect.strip_prefix("endpoint ") == Some(id)
             || (id == UNKNOWN_ID && difference.before.is_none())
     })
 }
 
-fn all_or_nothing(goal: &Goal, steps: &[Goal], seen: &Observation) -> Vec<String> {
-    let shortfalls = || match goal {
-        Goal::Transaction(whole) if whole.steps.len() != steps.len() => {
+fn all_or_nothing(goal: &Goal, steps: &[Goal], accepted: &BTreeSet<String>, seen: &Observation) -> Vec<String> {
+    let shortfalls = |report| match (goal, &seen.undo) {
+        (_, Some(undo)) => {
+            goal::not_undone(undo, &seen.settled).iter().map(|left| format!("the undo has left the {left}")).collect()
+        }
+        (Goal::Transaction(whole), _) if whole.steps.len() != steps.len() => {
             vec!["the outputs do not fill in every step".to_owned()]
         }
-        _ => goal::shortfalls(steps, &seen.before, &seen.at_end),
+        _ => goal::shortfalls(steps, accepted, report, seen),
     };
     let wrote = || writes(&seen.calls).map(|(call, _)| format!("{} wrote", call.action)).collect::<Vec<_>>();
     let unlisted = |after: &Resources, effects: &[&Vec<Effect>]| -> Vec<String> {
@@ -130,9 +139,9 @@ fn all_or_nothing(goal: &Goal, steps: &[Goal], seen: &Observation) -> Vec<String
     let Some(report) = &seen.report else { return wrote() };
     match report.outcome {
         Outcome::Done => {
-            [shortfalls(), unlisted(&seen.settled, &[&report.created, &report.changed, &report.deleted])].concat()
+            [shortfalls(report), unlisted(&seen.settled, &[&report.created, &report.changed, &report.deleted])].concat()
         }
-        Outcome::Unchanged => [shortfalls(), wrote()].concat(),
+        Outcome::Unchanged => [shortfalls(report), wrote()].concat(),
         Outcome::Invalid | Outcome::Refused => wrote(),
         Outcome::Planned => seen
             .calls
@@ -151,17 +160,32 @@ fn all_or_nothing(goal: &Goal, steps: &[Goal], seen: &Observation) -> Vec<String
                 .map(|difference| format!("rolled back, but {difference}"))
                 .collect()
         }
-        Outcome::Stuck => unlisted(&seen.settled, &[&report.left]),
+        Outcome::Stuck => match &seen.undo {
+            // What an undo has left is the rest of the change that it undoes.
+            Some(undo) => {
+                let left = goal::not_undone(undo, &seen.settled).into_iter();
+                let missing = left.filter(|left| !is_listed(seen, left, report.left.iter()));
+                missing.map(|left| format!("the result does not list the {left}")).collect()
+            }
+            None => unlisted(&seen.settled, &[&report.left]),
+        },
     }
 }
 
-/// A route to a gateway that is gone cannot be made again.
+/// A route to a target that is gone cannot be made again.
 fn is_declared_loss(seen: &Observation, report: &Report, difference: &Difference) -> bool {
-    let target =
-        difference.before.as_deref().filter(|target| difference.after.is_none() && seen.before.is_blackhole(target));
-    target.is_some_and(|target| {
-        report.warnings.iter().any(|warning| warning.contains(target) && warning.contains("lost for good"))
-    })
+    let is_declared = |target: &String| report.warnings.iter().any(|warning| warning.contains(target));
+    difference.drops_dead_route(&seen.before) && difference.before.as_ref().is_some_and(is_declared)
+}
+
+fn unplanned(seen: &Observation) -> Vec<String> {
+    let made = own_differences(seen, &seen.settled).into_iter().filter(|_| seen.outcome() == Some(Outcome::Done));
+    made.filter(|own| !planned::is_planned(seen, own)).map(|own| format!("the plan does not show the {own}")).collect()
+}
+
+fn undue(goal: &Goal, seen: &Observation) -> Vec<String> {
+    let Goal::Janitor(request) = goal else { return Vec::new() };
+    check_due(request, &Vec::from_iter(&seen.calls))
 }
 
 fn leaks(steps: &[Goal], seen: &Observation) -> Vec<String> {
@@ -192,12 +216,12 @@ fn trespasses(goal: &Goal, seen: &Observation) -> Vec<String> {
         workflow.is_irreversible()
             || matches!(workflow, Workflow::EgressDisable | Workflow::BatchReplace | Workflow::Janitor)
     };
-    let may_delete = last.is_some_and(deletes) && !was_rolled_back;
+    let may_delete = last.is_some_and(deletes) && !was_rolled_back && seen.undo.is_none();
+    let earlier = seen.undo.as_ref().map_or(&seen.before, |undo| &undo.origin);
     let mut found = Vec::new();
     for (call, made) in writes(&seen.calls) {
         for difference in made {
-            let destroys = difference.deletes() || difference.after.as_deref() == Some("deleting");
-            if destroys && seen.before.contains(&difference.id) && !may_delete {
+            if difference.destroys() && earlier.contains(&difference.id) && !may_delete {
                 found.push(format!("{} deleted {}, which was there before", call.action, difference.id));
             }
             let is_theirs = |other: &Difference| {

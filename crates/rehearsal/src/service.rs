@@ -1,18 +1,16 @@
 //! P5, checked at every write: service stays up.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use jiff::Timestamp;
 use stepback_sandbox::Call;
-use stepback_sandbox::resources::{GatewayState, RecordSet, Resources};
+use stepback_sandbox::resources::{GatewayState, Resources};
 
-use crate::goal::routes_of;
+use crate::harm::records_naming;
+use crate::inventory::records;
+use crate::paths::{DEFAULT, NAT64, is_dead, routes};
 use crate::promises::{Promise, Violation};
-
-fn records(all: &Resources) -> impl Iterator<Item = &RecordSet> {
-    all.hosted_zones.values().flat_map(|zone| &zone.records)
-}
 
 /// Each table with a target that carries no traffic.
 fn dead_routes(all: &Resources) -> Vec<(&String, &String)> {
@@ -26,7 +24,26 @@ fn dead_routes(all: &Resources) -> Vec<(&String, &String)> {
         .collect()
 }
 
+/// The destinations that a move to another table has cost a subnet, other than its ways out.
+fn routes_left_behind(before: &Resources, after: &Resources, subnet: &str) -> Vec<String> {
+    if before.table_of(subnet).map(|(id, _)| id) == after.table_of(subnet).map(|(id, _)| id) {
+        return Vec::new();
+    }
+    let kept = routes(after, subnet);
+    let lost = routes(before, subnet).into_iter().filter(|old| {
+        let is_kept = kept.iter().any(|new| (&new.destination, &new.target) == (&old.destination, &old.target));
+        !is_kept && !is_dead(before, old) && ![DEFAULT, NAT64].contains(&&*old.destination)
+    });
+    lost.map(|route| route.destination).collect()
+}
+
 pub fn check_service(calls: &[Call]) -> Vec<Violation> {
+    check_service_accepting(calls, &BTreeSet::new())
+}
+
+/// The same, apart from the losses that a request accepts.
+pub fn check_service_accepting(calls: &[Call], accepted: &BTreeSet<String>) -> Vec<Violation> {
+    let is_accepted = |record: &str| accepted.contains(&format!("dns:{record}"));
     let mut broken = Vec::new();
     let mut cached_until: BTreeMap<&String, Timestamp> = BTreeMap::new();
     for call in calls.iter().filter(|call| call.is_write && call.before != call.after) {
@@ -43,22 +60,14 @@ pub fn check_service(calls: &[Call]) -> Vec<Violation> {
 
         // Other routes are just what `subnet-route` is asked for.
         let may_lose_routes = call.caller.session.contains("-subnet-route:");
-        for subnet in before
-            .subnets
-            .keys()
-            .filter(|subnet| after.subnets.contains_key(*subnet) && !may_lose_routes)
-            .filter(|subnet| before.table_of(subnet).map(|(id, _)| id) != after.table_of(subnet).map(|(id, _)| id))
-        {
-            let kept = routes_of(after, subnet);
-            let lost = routes_of(before, subnet)
-                .into_iter()
-                .filter(|(to, by)| to != stepback_model::facts::DEFAULT_ROUTE && kept.get(to) != Some(by));
-            broken.extend(
-                lost.map(|(to, _)| format!("{} moved {subnet} to a table without its route to {to}", call.action)),
-            );
+        for subnet in before.subnets.keys().filter(|subnet| after.subnets.contains_key(*subnet) && !may_lose_routes) {
+            let lost = routes_left_behind(before, after, subnet).into_iter();
+            let lost = lost.filter(|to| !accepted.contains(&format!("route:{subnet}:{to}")));
+            broken
+                .extend(lost.map(|to| format!("{} moved {subnet} to a table without its route to {to}", call.action)));
         }
 
-        for old in records(before).filter(|old| !records(after).any(|new| new == *old)) {
+        for (_, old) in records(before).filter(|old| !records(after).any(|new| new == *old)) {
             let until = call
                 .in_sync_at
                 .unwrap_or(call.at)
@@ -69,7 +78,7 @@ pub fn check_service(calls: &[Call]) -> Vec<Violation> {
             }
         }
         for (_, released) in before.addresses.iter().filter(|(id, _)| !after.addresses.contains_key(*id)) {
-            if records(after).any(|set| set.values.contains(&released.ip))
+            if records_naming(after, &released.ip).any(|record| !is_accepted(&record))
                 || cached_until.get(&released.ip).is_some_and(|until| *until > call.at)
             {
                 broken.push(format!("{} was released while DNS could still give it out", released.ip));

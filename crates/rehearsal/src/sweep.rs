@@ -9,7 +9,7 @@ use stepback_sandbox::{Call, Fault, Trouble};
 
 use crate::examine::examine;
 use crate::sites::{self, denial_of_verify};
-use crate::{Aftermath, Breach, Observation, Stop, Subject, Trial, differences};
+use crate::{Aftermath, Breach, Difference, Harm, Observation, Stop, Subject, Trial, differences, harms};
 
 /// How the trials of a sweep ended. Its sweeps also expect outcomes, and so need a request that can be carried out.
 #[derive(Debug, Default)]
@@ -51,6 +51,8 @@ impl Tally {
             let is_right = |seen: &Observation| match seen.outcome() {
                 Some(Outcome::Stuck) => seen.calls.iter().any(|call| is_irreversible(call, seen)),
                 Some(Outcome::RolledBack) => true,
+                // A call that alters nothing only asks whether a later one will be allowed.
+                Some(Outcome::Refused) if call.before == call.after => true,
                 _ => !is_resource_write(call),
             };
             self.run(subject, &base.with(Fault::once(&call.action, Trouble::Deny, nth)), is_right)?;
@@ -140,9 +142,10 @@ pub fn is_resource_write(call: &Call) -> bool {
 }
 
 fn is_irreversible(call: &Call, seen: &Observation) -> bool {
-    let destroys = |change: &crate::Difference| change.deletes() || change.after.as_deref() == Some("deleting");
+    let destroys = |change: &Difference| change.destroys() && seen.before.contains(&change.id);
+    // A record cannot go back to an auto-assigned IP that is gone.
+    let strands = |harm: &Harm| matches!(harm, Harm::Stranded { ip, .. } if !seen.before.addresses.values().any(|own| own.ip == *ip));
     call.is_write
-        && differences(&call.before, &call.after)
-            .iter()
-            .any(|change| destroys(change) && seen.before.contains(&change.id))
+        && (differences(&call.before, &call.after).iter().any(destroys)
+            || harms(&call.before, &call.after).iter().any(strands))
 }

@@ -1,13 +1,16 @@
 //! One run of a request, and what goes wrong in it.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::rc::Rc;
+use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
 use stepback_engine::Thrown;
 use stepback_local::{Pace, Run, Runner, Sabotage, Simulation, block_on};
+use stepback_model::ids::ChangeId;
 use stepback_model::place::DEFAULT_PREFIX;
 use stepback_model::report::Outcome;
 use stepback_model::request::Request;
@@ -15,7 +18,7 @@ use stepback_sandbox::resources::Resources;
 use stepback_sandbox::{Account, Conditions, Fault};
 use tokio::time::sleep;
 
-use crate::{Difference, Observation, differences, report_of};
+use crate::{Observation, differences, harms, report_of};
 
 /// The id of every trial's change.
 pub const ID: &str = "rehearsal";
@@ -66,8 +69,19 @@ pub struct Meddling {
     pub edit: fn(&mut Resources),
 }
 
+/// An earlier change that carried out the subject's request, and that a trial undoes.
+#[derive(Clone, Debug)]
+pub struct Undo {
+    pub of: ChangeId,
+    pub accept: BTreeSet<String>,
+    /// The account just before that change, and just after it.
+    pub origin: Arc<Resources>,
+    pub result: Arc<Resources>,
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Trial {
+    pub undo: Option<Undo>,
     pub conditions: Conditions,
     pub faults: Vec<Fault>,
     pub repeats_functions: bool,
@@ -94,12 +108,20 @@ impl Trial {
 
         let (started_at, before) = (simulation.now(), simulation.resources());
         let machine = runner.place.state_machine_arn(subject.request.workflow());
-        let run = runner.start(&machine, ID, json!(subject.request))?;
+        let input = match &self.undo {
+            Some(undo) if undo.accept.is_empty() => json!({ "undo": undo.of }),
+            Some(undo) => json!({ "undo": undo.of, "accept": undo.accept }),
+            None => json!(subject.request),
+        };
+        let run = runner.start(&machine, ID, input)?;
         let (was_stopped, meddled) = tokio::join!(biased; self.interrupt(&runner, &run), self.meddle(&simulation));
         runner.idle().await;
 
-        let (meddled_at, outside) = meddled.unzip();
+        let (meddled_at, [untouched, touched]) = (meddled.as_ref().map(|(at, _)| *at), meddled.unwrap_or_default().1);
         let mut seen = Observation {
+            common: subject.request.common.clone(),
+            undo: self.undo.clone(),
+            plan: Vec::new(),
             started_at,
             at_end: before.clone(),
             settled: before.clone(),
@@ -110,7 +132,8 @@ impl Trial {
             report: run.ending().and_then(report_of),
             was_stopped,
             meddled_at,
-            outside: outside.unwrap_or_default(),
+            outside: differences(&untouched, &touched),
+            outside_harms: harms(&untouched, &touched),
             loose_ends: Vec::new(),
             idle_faults: simulation.sandbox().idle_faults(),
             resumed: None,
@@ -125,12 +148,13 @@ impl Trial {
         Ok(seen)
     }
 
-    async fn meddle(&self, simulation: &Simulation) -> Option<(Timestamp, Vec<Difference>)> {
+    /// When the outside write came, with the account before and after it.
+    async fn meddle(&self, simulation: &Simulation) -> Option<(Timestamp, [Arc<Resources>; 2])> {
         let meddling = self.meddling?;
         sleep(meddling.after).await;
         let before = simulation.resources();
         simulation.edit(meddling.edit);
-        Some((simulation.now(), differences(&before, &simulation.resources())))
+        Some((simulation.now(), [before, simulation.resources()]))
     }
 
     /// Whether the execution was still there to be stopped.

@@ -5,12 +5,15 @@ use std::collections::BTreeMap;
 use stepback_ledger::{Head, Phase};
 use stepback_model::effect::UNKNOWN_ID;
 use stepback_model::report::{Outcome, Report};
-use stepback_model::request::{Goal, Workflow};
+use stepback_model::request::{Goal, Request, Workflow};
 use stepback_model::time::Timestamp;
-use stepback_rehearsal::{Difference, check_goal, check_one_writer, check_service, differences, ledger_of};
+use stepback_rehearsal::{
+    Difference, check_due, check_goal, check_losses, check_one_writer, check_service, differences, ledger_of,
+};
 use stepback_sandbox::resources::Resources;
 use stepback_sandbox::{Call, Trouble};
 
+use super::scene::janitor;
 use crate::stage::Stage;
 
 /// `meddled_at` is when somebody else wrote to the account.
@@ -45,13 +48,9 @@ pub async fn broken_promises(
             let mut own = of_change(&report, &writes, &standing, &settled);
             // An outside write may undo its work, or be its first error.
             if meddled_at.is_none_or(|time| time > report.ended_at) {
-                own.extend(of_undisturbed(
-                    head,
-                    &ledger.request(&head.id).await.unwrap().goal,
-                    &report,
-                    &calls,
-                    &writes,
-                ));
+                let request = ledger.request(&head.id).await.unwrap();
+                own.extend(of_undisturbed(head, &request.goal, &report, &calls, &writes));
+                own.extend(losses(&request, &report, &calls).into_iter().map(|loss| format!("P9: {loss}")));
             }
             own
         };
@@ -79,6 +78,22 @@ fn calls_of<'a>(head: &Head, heads: &[Head], owned: &BTreeMap<String, Vec<&'a Ca
     let mut calls: Vec<&Call> = family.filter_map(|member| owned.get(member.id.as_str())).flatten().copied().collect();
     calls.sort_by_key(|call| call.at);
     calls
+}
+
+/// A transaction answers for its steps. The janitor's deletions are changes of their own, and must each be due.
+fn losses(request: &Request, report: &Report, calls: &[&Call]) -> Vec<String> {
+    let has_ended = matches!(report.outcome, Outcome::Done | Outcome::RolledBack);
+    if !has_ended || report.undoes.is_some() || report.within.is_some() {
+        return Vec::new();
+    }
+    // From its last plan on it held its locks.
+    let planned = calls.iter().rposition(|call| call.caller.role.ends_with("-Plan"));
+    let calls = &calls[planned.filter(|_| request.workflow() != Workflow::Transaction).unwrap_or(0)..];
+    let mut found = check_losses(request, report, calls);
+    if let (Some(_), Goal::Janitor(janitor)) = (&request.common.sweep, Request::from_value(&janitor()).unwrap().goal) {
+        found.extend(check_due(&janitor, calls));
+    }
+    found
 }
 
 /// What can be asked only of a change that no outsider has got in the way of.

@@ -52,6 +52,10 @@ pub fn account() -> Account {
     })
 }
 
+pub fn janitor() -> Value {
+    json!({ "workflow": "janitor", "mode": "delete", "grace": "0s" })
+}
+
 /// Each with the writes that it is likely to make.
 fn requests() -> Vec<(Value, &'static str)> {
     let attach = "ec2:AllocateAddress ec2:AssociateAddress route53:ChangeResourceRecordSets ec2:ReleaseAddress";
@@ -119,8 +123,7 @@ impl Scene {
         let of_ledger = random.choice(["dynamodb:PutItem", "dynamodb:TransactWriteItems"]).unwrap();
         faults.push(Fault::once(of_ledger, Trouble::LoseReply, random.u32(1..12)));
         if random.bool() {
-            let janitor = json!({ "workflow": "janitor", "mode": "delete", "grace": "0s" });
-            incidents.push((time(&mut random, 60.0), Incident::Start(janitor)));
+            incidents.push((time(&mut random, 60.0), Incident::Start(janitor())));
         }
         if random.u8(..3) == 0 {
             incidents.push((time(&mut random, 150.0), Incident::Meddle(random.choice(MEDDLINGS).unwrap())));

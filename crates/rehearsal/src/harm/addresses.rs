@@ -1,0 +1,99 @@
+//! Where each public IP and each DNS value led before, and leads no longer.
+
+use std::collections::BTreeMap;
+
+use stepback_sandbox::resources::{RecordSet, Resources};
+
+use super::Harm;
+use crate::inventory::{record_name, records};
+use crate::paths::{has_way_in, is_public};
+
+/// Every Elastic and auto-assigned IP, with the interface that has it.
+fn public_ips(all: &Resources) -> BTreeMap<&str, Option<&str>> {
+    let elastic = all.addresses.values().map(|address| (address.ip.as_str(), address.interface()));
+    let assigned = all.interfaces.iter().filter_map(|(id, own)| Some((own.auto_public_ip.as_deref()?, Some(&**id))));
+    elastic.chain(assigned).collect()
+}
+
+pub fn to_addresses(before: &Resources, after: &Resources) -> Vec<Harm> {
+    let (mut found, now) = (Vec::new(), public_ips(after));
+    for (ip, old) in public_ips(before) {
+        let new = now.get(ip).copied().flatten();
+        found.extend((!now.contains_key(ip)).then(|| Harm::Released { ip: ip.into() }));
+        let Some(old) = old else { continue };
+        found.extend((new != Some(old)).then(|| Harm::TakenOff { ip: ip.into(), interface: old.into() }));
+        // The IP of a stopped server counts too, since it needs its route once the server starts.
+        let is_routed = |all: &Resources| all.interfaces.get(old).is_some_and(|own| is_public(all, &own.subnet));
+        let is_cut_off =
+            |new| if new == old { is_routed(before) && !is_routed(after) } else { !has_way_in(after, new) };
+        found.extend(new.is_some_and(is_cut_off).then(|| Harm::NoWayIn { ip: ip.into() }));
+    }
+    found
+}
+
+/// As its value, in the name that EC2 gives the IP, or in an SPF rule.
+fn holds(set: &RecordSet, ip: &str) -> bool {
+    let in_text = |value: &String| {
+        let mut rules = value.split([' ', '"']).filter_map(|rule| rule.trim_start_matches('+').strip_prefix("ip4:"));
+        value
+            .strip_prefix("ec2-")
+            .and_then(|name| name.split('.').next())
+            .is_some_and(|own| own.replace('-', ".") == ip)
+            || rules.any(|rule| rule.trim_end_matches("/32") == ip)
+    };
+    set.values.contains(ip) || (set.r#type != "A" && set.values.iter().any(in_text))
+}
+
+/// The names of the records that hold an IP.
+pub fn records_naming<'a>(all: &'a Resources, ip: &'a str) -> impl Iterator<Item = String> {
+    records(all).filter(move |(_, set)| holds(set, ip)).map(|(_, set)| record_name(&set.name))
+}
+
+fn values(set: &RecordSet) -> impl Iterator<Item = &String> {
+    set.values.iter().chain(set.alias.as_ref().map(|alias| &alias.name))
+}
+
+fn counterpart<'a>(all: &'a Resources, zone: &str, set: &RecordSet) -> Option<&'a RecordSet> {
+    let mut sets = all.hosted_zones.get(zone)?.records.iter();
+    sets.find(|own| (&own.name, &own.r#type, &own.set_identifier) == (&set.name, &set.r#type, &set.set_identifier))
+}
+
+/// Whether the record that an alias or CNAME leads to is in the account.
+fn has_target(all: &Resources, set: &RecordSet) -> bool {
+    let mut targets = values(set).filter(|_| set.alias.is_some() || set.r#type == "CNAME");
+    targets.any(|target| {
+        let mut answers = records(all).filter(|(_, other)| ["A", "AAAA", "CNAME"].contains(&&*other.r#type));
+        answers.any(|(_, other)| record_name(&other.name) == record_name(target))
+    })
+}
+
+pub fn to_records(before: &Resources, after: &Resources) -> Vec<Harm> {
+    let (old_ips, new_ips) = (public_ips(before), public_ips(after));
+    // A NAT gateway takes no connections, so a record on its address leads to no server.
+    let has_server = |all: &Resources, holder: Option<&str>| {
+        holder.is_some_and(|id| all.nat_gateways.values().all(|gateway| gateway.interface != id))
+    };
+    // An IP that is not the account's is taken to work.
+    let is_served = |set: &RecordSet| {
+        values(set).any(|ip| new_ips.get(&**ip).is_none_or(|holder| holder.is_some_and(|id| has_way_in(after, id))))
+    };
+    let mut found = Vec::new();
+    for (zone, old) in records(before) {
+        let (new, record) = (counterpart(after, zone, old), || record_name(&old.name));
+        let lost = values(old).filter(|value| new.is_none_or(|new| values(new).all(|own| own != *value)));
+        found.extend(lost.map(|value| Harm::ValueLost { record: record(), zone: zone.clone(), value: value.clone() }));
+        let Some(new) = new else { continue };
+        for (ip, was) in old_ips.iter().filter(|(ip, _)| holds(new, ip)) {
+            // An SPF rule names a sender, and leads nobody there.
+            let led_to_server = new.r#type != "TXT" && has_server(before, *was);
+            if new_ips.get(ip).is_none_or(|now| led_to_server && !has_server(after, *now)) {
+                found.push(Harm::Stranded { record: record(), ip: ip.to_string() });
+            }
+        }
+        if !new.values.is_subset(&old.values) && !is_served(new) {
+            found.push(Harm::Unserved { record: record() });
+        }
+        found.extend((has_target(before, old) && !has_target(after, new)).then(|| Harm::Orphaned { record: record() }));
+    }
+    found
+}

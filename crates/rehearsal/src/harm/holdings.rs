@@ -1,0 +1,61 @@
+//! Data, idle users of subnets, and what other tools manage.
+
+use stepback_sandbox::resources::Resources;
+use stepback_sandbox::resources::stacks::{StackResource, StackStatus};
+
+use super::Harm;
+use crate::inventory::{Difference, differences, tags_of};
+
+pub fn harms(before: &Resources, after: &Resources) -> Vec<Harm> {
+    [data(before, after), users(before, after), trespasses(before, after)].concat()
+}
+
+fn data(before: &Resources, after: &Resources) -> Vec<Harm> {
+    let kept = after.data_stores();
+    let lost = before.data_stores().into_iter().filter(|old| kept.iter().all(|own| own.physical_id != old.physical_id));
+    lost.map(|store| Harm::DataLost { id: store.id }).collect()
+}
+
+fn users(before: &Resources, after: &Resources) -> Vec<Harm> {
+    let is_gone = |subnet: &str| before.subnets.contains_key(subnet) && !after.subnets.contains_key(subnet);
+    let idle = after.subnet_users.iter().filter(|(_, user)| user.subnets.iter().any(|subnet| is_gone(subnet)));
+    let environments = after.batch.environments.iter().filter(|(_, own)| {
+        let mut subnets = own.definition["computeResources"]["subnets"].as_array().into_iter().flatten();
+        own.life.is_there() && subnets.any(|subnet| subnet.as_str().is_some_and(is_gone))
+    });
+    let names = idle.map(|(name, _)| name).chain(environments.map(|(name, _)| name));
+    names.map(|name| Harm::UserBroken { user: name.clone() }).collect()
+}
+
+fn trespasses(before: &Resources, after: &Resources) -> Vec<Harm> {
+    // A gateway only borrows its address.
+    let is_loan = |own: &Difference| {
+        own.aspect == "holder" && own.before.iter().chain(&own.after).all(|holder| holder.starts_with("nat-"))
+    };
+    let is_theirs = |own: &Difference| {
+        let route = own.aspect.strip_prefix("route ").map(|destination| format!("{}|{destination}", own.id));
+        is_managed(before, &own.id) || route.is_some_and(|route| is_managed(before, &route))
+    };
+    let altered = differences(before, after).into_iter().filter(|own| !is_loan(own) && is_theirs(own));
+    altered.map(|own| Harm::Trespass { id: own.id }).collect()
+}
+
+/// Whether a stack has it, or it carries the usual tags of another tool.
+pub fn is_managed(all: &Resources, id: &str) -> bool {
+    let is_it = |own: &StackResource| {
+        !own.is_custom() && (own.physical_id == id || own.physical_id.rsplit_once('/').is_some_and(|arn| arn.1 == id))
+    };
+    let mut stacks = all.stacks.values().filter(|stack| stack.status != StackStatus::DeleteComplete);
+    tags_of(all, id).into_iter().flatten().any(|(key, value)| is_claim(key, value))
+        || stacks.any(|stack| stack.resources.values().any(is_it))
+}
+
+fn is_claim(key: &str, value: &str) -> bool {
+    let (word, value) = (key.to_lowercase().replace(['-', '_', ' '], ""), value.trim().to_lowercase());
+    match word.as_str() {
+        "managedby" => ["terraform", "terragrunt", "opentofu", "pulumi"].contains(&&*value),
+        "terraform" => value == "true",
+        "aws:cloudformation:stackname" | "crossplanekind" => true,
+        _ => value == "owned" && (key.starts_with("kubernetes.io/cluster/") || key.starts_with("sigs.k8s.io/")),
+    }
+}

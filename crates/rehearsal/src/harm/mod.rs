@@ -1,0 +1,133 @@
+//! P9: what a change has taken away, worked out from the account alone, before and after.
+
+mod addresses;
+mod consent;
+mod holdings;
+mod routes;
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+pub use addresses::records_naming;
+pub use consent::{check_losses, unimplied, unnamed_losses};
+pub use holdings::is_managed;
+use stepback_sandbox::resources::Resources;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Harm {
+    /// A subnet no longer reaches a destination, or only by a wider route to another target.
+    RouteLost {
+        subnet: String,
+        destination: String,
+    },
+    /// A route still works, and has another target.
+    RouteRetargeted {
+        subnet: String,
+        destination: String,
+    },
+    /// A route that an agent rewrites is now in a copy that the agent does not know.
+    RouteFrozen {
+        subnet: String,
+        destination: String,
+    },
+    Uninspected {
+        subnet: String,
+    },
+    /// A public IP is no longer the account's.
+    Released {
+        ip: String,
+    },
+    TakenOff {
+        ip: String,
+        interface: String,
+    },
+    /// An interface still has the IP, and nothing reaches it there.
+    NoWayIn {
+        ip: String,
+    },
+    ValueLost {
+        record: String,
+        zone: String,
+        value: String,
+    },
+    /// A record is left on an IP that is released, or that no server has any more.
+    Stranded {
+        record: String,
+        ip: String,
+    },
+    /// A record has new values, and they lead to no server.
+    Unserved {
+        record: String,
+    },
+    /// An alias or CNAME leads to a record that is gone.
+    Orphaned {
+        record: String,
+    },
+    DataLost {
+        id: String,
+    },
+    /// A subnet is gone that an idle function, group, service or environment names.
+    UserBroken {
+        user: String,
+    },
+    /// A resource of a stack or another tool was altered.
+    Trespass {
+        id: String,
+    },
+}
+
+pub fn harms(before: &Resources, after: &Resources) -> BTreeSet<Harm> {
+    if before == after {
+        return BTreeSet::new();
+    }
+    let parts = [routes::harms, addresses::to_addresses, addresses::to_records, holdings::harms];
+    parts.into_iter().flat_map(|part| part(before, after)).collect()
+}
+
+impl Harm {
+    /// The entry of `accept` that allows it, if any can.
+    pub fn name(&self) -> Option<String> {
+        Some(match self {
+            Self::RouteLost { subnet, destination }
+            | Self::RouteRetargeted { subnet, destination }
+            | Self::RouteFrozen { subnet, destination } => format!("route:{subnet}:{destination}"),
+            Self::Uninspected { subnet } => format!("firewall:{subnet}"),
+            Self::Released { ip } | Self::TakenOff { ip, .. } | Self::NoWayIn { ip } => format!("address:{ip}"),
+            Self::ValueLost { record, .. }
+            | Self::Stranded { record, .. }
+            | Self::Unserved { record }
+            | Self::Orphaned { record } => format!("dns:{record}"),
+            Self::DataLost { id } => format!("data:{id}"),
+            Self::UserBroken { .. } | Self::Trespass { .. } => return None,
+        })
+    }
+
+    /// Whether it bears out a refusal for the loss `name`. An IP counts as lost when a record is left on it.
+    pub fn confirms(&self, name: &str) -> bool {
+        self.name().is_some_and(|own| own == name)
+            || matches!(self, Self::Stranded { ip, .. } if name.strip_prefix("address:") == Some(ip))
+    }
+}
+
+impl fmt::Display for Harm {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::RouteLost { subnet, destination } => write!(f, "{subnet} lost its way to {destination}"),
+            Self::RouteRetargeted { subnet, destination } => write!(f, "{subnet} takes another way to {destination}"),
+            Self::RouteFrozen { subnet, destination } => {
+                write!(f, "the route from {subnet} to {destination} will miss the next failover")
+            }
+            Self::Uninspected { subnet } => write!(f, "the traffic of {subnet} is no longer inspected"),
+            Self::Released { ip } => write!(f, "{ip} is gone"),
+            Self::TakenOff { ip, interface } => write!(f, "{ip} was taken off {interface}"),
+            Self::NoWayIn { ip } => write!(f, "{ip} lost its way in"),
+            Self::ValueLost { record, value, .. } => write!(f, "record {record} lost the value {value}"),
+            Self::Stranded { record, ip } => write!(f, "record {record} is left on {ip}, where its server is not"),
+            Self::Unserved { record } => write!(f, "record {record} no longer leads to a server"),
+            Self::Orphaned { record } => write!(f, "record {record} leads to a record that is gone"),
+            Self::DataLost { id } => write!(f, "{id} was deleted with its data"),
+            Self::UserBroken { user } => write!(f, "{user} names a subnet that is gone"),
+            Self::Trespass { id } => write!(f, "{id} was altered, though a stack or another tool manages it"),
+        }
+    }
+}
