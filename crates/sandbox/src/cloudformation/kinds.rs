@@ -24,6 +24,7 @@ const KINDS: &[(&str, Id, &str)] = &[
     ("EC2::SubnetRouteTableAssociation", Id::Prefixed("rtbassoc-"), "SubnetId RouteTableId"),
     ("EC2::VPC", Id::Prefixed("vpc-"), "CidrBlock"),
     ("ECS::Cluster", Id::Named("ClusterName"), "ClusterName"),
+    ("ECS::Service", Id::ArnBelow("Cluster"), "Cluster ServiceName"),
     ("EFS::FileSystem", Id::Prefixed("fs-"), "Encrypted KmsKeyId PerformanceMode"),
     ("EFS::MountTarget", Id::Prefixed("fsmt-"), "FileSystemId SubnetId"),
     ("ElasticLoadBalancingV2::Listener", Id::Arn, "LoadBalancerArn"),
@@ -46,6 +47,8 @@ enum Id {
     /// This property, if it is set.
     Named(&'static str),
     Arn,
+    /// An ARN whose path begins with this property.
+    ArnBelow(&'static str),
 }
 
 fn kind(resource: &StackResource) -> (&'static Id, &'static str) {
@@ -92,6 +95,12 @@ pub fn physical_id(world: &mut World, stack: &str, logical_id: &str, resource: &
             .as_str()
             .map_or_else(|| generated_name(world, stack, logical_id), str::to_owned),
         Id::Generated => generated_name(world, stack, logical_id),
+        Id::ArnBelow(property) => {
+            let parent =
+                resource.properties[property].as_str().and_then(|own| own.rsplit('/').next()).unwrap_or("default");
+            let name = generated_name(world, stack, logical_id);
+            arn(&world.account, resource, &format!("{parent}/{name}"))
+        }
         Id::Arn => {
             let name = generated_name(world, stack, logical_id);
             arn(&world.account, resource, &name)

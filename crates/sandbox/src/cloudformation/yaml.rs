@@ -4,15 +4,30 @@ use saphyr_parser::{Event, Parser, ScalarStyle, Tag};
 use serde_json::{Map, Value, json};
 
 const DEEPEST: usize = 64;
+const MOST_LINES_MOVED: usize = 1000;
 
 type Events<'a, 'text> = &'a mut dyn Iterator<Item = Event<'text>>;
 
 pub fn parse(text: &str) -> Result<Value, String> {
-    let events = Parser::new_from_str(text).map(|event| event.map(|(event, _)| event));
+    let text = with_brackets_indented(text);
+    let events = Parser::new_from_str(&text).map(|event| event.map(|(event, _)| event));
     let events = events.collect::<Result<Vec<_>, _>>().map_err(|error| format!("YAML not well-formed. ({error})"))?;
     let mut events =
         events.into_iter().skip_while(|event| matches!(event, Event::StreamStart | Event::DocumentStart(_)));
     Ok(node(&mut events, 0)?.unwrap_or_default())
+}
+
+/// CloudFormation lets a list in brackets go on, or end, to the left of its key. YAML does not, so this moves such lines right.
+fn with_brackets_indented(text: &str) -> String {
+    let mut lines: Vec<String> = text.split_inclusive('\n').map(str::to_owned).collect();
+    for _ in 0..MOST_LINES_MOVED {
+        let error = Parser::new_from_str(&lines.concat()).find_map(Result::err);
+        let error = error
+            .filter(|error| matches!(error.info(), "invalid indentation" | "invalid indentation in flow construct"));
+        let Some(line) = error.and_then(|error| lines.get_mut(error.marker().line().checked_sub(1)?)) else { break };
+        line.insert_str(0, &" ".repeat(32));
+    }
+    lines.concat()
 }
 
 /// Absent at the end of a list or a mapping.
