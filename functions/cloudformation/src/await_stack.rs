@@ -66,6 +66,13 @@ async fn await_stack(mut turn: Turn<'_>) -> Result<Progress> {
         }
         entry.receipt.warnings.push(message);
     }
+    // An update succeeds even if its cleanup fails.
+    if stack.reason.contains("could not be deleted") {
+        let name = op.stack.short();
+        entry.receipt.warnings.push(format!(
+            "Stack `{name}` could not delete a resource, which is left in the account. Its events name it"
+        ));
+    }
     entry.receipt.outputs =
         Some(op.outputs.iter().map(|name| (name.clone(), serde_json::json!(stack.outputs.get(name)))).collect());
     turn.enter(entry).await.map(|()| Progress::Done)

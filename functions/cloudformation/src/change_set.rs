@@ -1,6 +1,6 @@
 //! Previews an edit of a stack's parameters with a change set.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use aws_sdk_cloudformation::types::{self, Parameter};
 use serde_json::json;
@@ -13,13 +13,13 @@ use stepback_model::stack::{Edit, Fate, Preview, ResourceChange};
 use stepback_model::text::sha256;
 
 use crate::cloudformation;
-use crate::read::{Stack, by_message};
+use crate::read::{self, Stack, by_message};
 
 pub const PERMISSIONS: &[&str] =
     &["cloudformation:CreateChangeSet", "cloudformation:DescribeChangeSet", "cloudformation:DeleteChangeSet"];
 /// Begins the name of each of stepback's change sets.
 pub const PREFIX: &str = "stepback-";
-const DEEPEST_NESTING: usize = 8;
+pub const DEEPEST_NESTING: usize = 8;
 
 pub struct ChangeSet<'a> {
     cx: &'a Context,
@@ -42,9 +42,9 @@ impl<'a> ChangeSet<'a> {
     }
 
     /// Creates it if need be, and fails with `NotReady` until CloudFormation has worked it out.
-    pub async fn preview(&self, description: &str) -> Result<Preview> {
-        if let Some(preview) = self.describe().await? {
-            return Ok(preview);
+    pub async fn preview(&self, description: &str) -> Result<Described> {
+        if let Some(described) = describe(self.cx, &self.stack.id, &self.name).await? {
+            return Ok(described);
         }
         let call = cloudformation(self.cx)
             .create_change_set()
@@ -54,43 +54,54 @@ impl<'a> ChangeSet<'a> {
         let call =
             call.use_previous_template(true).include_nested_stacks(true).set_parameters(Some(self.parameters.clone()));
         call.set_capabilities(Some(self.stack.capabilities.clone())).send().await.classify().map_err(by_message)?;
-        self.describe().await?.ok_or_else(|| self.pending())
+        describe(self.cx, &self.stack.id, &self.name).await?.ok_or_else(|| pending(&self.stack.id))
     }
+}
 
-    fn pending(&self) -> Error {
-        Error::not_ready(format!("CloudFormation is working out the change set for `{}`", self.stack.id.short()))
-    }
+fn pending(stack: &StackName) -> Error {
+    Error::not_ready(format!("CloudFormation is working out the change set for `{}`", stack.short()))
+}
 
-    async fn describe(&self) -> Result<Option<Preview>> {
-        let (mut changes, mut queue) = (Vec::new(), vec![(self.name.clone(), String::new(), None)]);
-        while let Some((name, path, token)) = queue.pop() {
-            let call = cloudformation(self.cx).describe_change_set().change_set_name(&name).set_next_token(token);
-            let call = call.set_stack_name(path.is_empty().then(|| self.stack.id.to_string()));
-            let Some(reply) = unless_code(call.send().await.classify(), "ChangeSetNotFound")? else {
-                return if path.is_empty() { Ok(None) } else { Err(self.pending()) };
-            };
-            let reason = reply.status_reason().unwrap_or_default();
-            let is_empty =
-                ["didn't contain changes", "No updates are to be performed"].iter().any(|words| reason.contains(words));
-            match reply.status().map(|status| status.as_str()) {
-                Some("CREATE_COMPLETE") => {}
-                Some("FAILED") if is_empty && path.is_empty() => return Ok(Some(Preview::Nothing)),
-                Some("FAILED") if is_empty => {}
-                Some("FAILED") => return Ok(Some(Preview::Failed(reason.to_owned()))),
-                _ => return Err(self.pending()),
+/// What a change set and those of its nested stacks say.
+pub struct Described {
+    pub preview: Preview,
+    /// The values of SSM-typed parameters, by how the paths in their stack begin: with nothing, or as `Network/`.
+    pub resolved: BTreeMap<String, BTreeMap<String, String>>,
+}
+
+/// Absent if there is no such change set.
+pub async fn describe(cx: &Context, stack: &StackName, name: &str) -> Result<Option<Described>> {
+    let (mut changes, mut resolved) = (Vec::new(), BTreeMap::new());
+    let mut queue = vec![(name.to_owned(), String::new(), None)];
+    while let Some((name, path, token)) = queue.pop() {
+        let call = cloudformation(cx).describe_change_set().change_set_name(&name).set_next_token(token);
+        let call = call.set_stack_name(path.is_empty().then(|| stack.to_string()));
+        let Some(reply) = unless_code(call.send().await.classify(), "ChangeSetNotFound")? else {
+            return if path.is_empty() { Ok(None) } else { Err(pending(stack)) };
+        };
+        let reason = reply.status_reason().unwrap_or_default();
+        let is_empty =
+            ["didn't contain changes", "No updates are to be performed"].iter().any(|words| reason.contains(words));
+        match reply.status().map(|status| status.as_str()) {
+            Some("CREATE_COMPLETE") => {}
+            Some("FAILED") if is_empty && path.is_empty() => {
+                return Ok(Some(Described { preview: Preview::Nothing, resolved }));
             }
-            for change in reply.changes().iter().filter_map(|change| change.resource_change()) {
-                let own = convert(&path, change);
-                let nested =
-                    present(change.change_set_id()).filter(|_| own.path.matches('/').count() < DEEPEST_NESTING);
-                queue.extend(nested.map(|id| (id.to_owned(), format!("{}/", own.path), None)));
-                changes.push(own);
-            }
-            queue.extend(present(reply.next_token()).map(|token| (name, path, Some(token.to_owned()))));
+            Some("FAILED") if is_empty => {}
+            Some("FAILED") => return Ok(Some(Described { preview: Preview::Failed(reason.to_owned()), resolved })),
+            _ => return Err(pending(stack)),
         }
-        changes.sort_by(|a, b| a.path.cmp(&b.path));
-        Ok(Some(Preview::Changes(changes)))
+        resolved.entry(path.clone()).or_insert_with(|| read::resolved(reply.parameters()));
+        for change in reply.changes().iter().filter_map(|change| change.resource_change()) {
+            let own = convert(&path, change);
+            let nested = present(change.change_set_id()).filter(|_| own.path.matches('/').count() < DEEPEST_NESTING);
+            queue.extend(nested.map(|id| (id.to_owned(), format!("{}/", own.path), None)));
+            changes.push(own);
+        }
+        queue.extend(present(reply.next_token()).map(|token| (name, path, Some(token.to_owned()))));
     }
+    changes.sort_by(|a, b| a.path.cmp(&b.path));
+    Ok(Some(Described { preview: Preview::Changes(changes), resolved }))
 }
 
 pub async fn delete(cx: &Context, stack: &StackName, name: &str) -> Result<()> {
@@ -108,12 +119,20 @@ fn convert(path: &str, change: &types::ResourceChange) -> ResourceChange {
         // Also for `Dynamic`, and for whatever this version does not know.
         _ => Fate::MayReplace,
     };
+    // A change of tags or metadata has no name of its own.
+    let property = |target: &types::ResourceTargetDefinition| {
+        let attribute = target.attribute().map(|attribute| attribute.as_str()).filter(|own| *own != "Properties");
+        present(target.name()).or(attribute).map(str::to_owned)
+    };
+    let path = format!("{path}{}", change.logical_resource_id().unwrap_or_default());
     ResourceChange {
-        path: format!("{path}{}", change.logical_resource_id().unwrap_or_default()),
-        kind: change.resource_type().unwrap_or_default().to_owned(),
-        fate,
-        depends_on: BTreeSet::new(),
-        subnet: None,
-        zone: None,
+        policy: change.policy_action().and_then(|action| action.as_str().trim_start_matches("ReplaceAnd").parse().ok()),
+        properties: change.details().iter().filter_map(|detail| property(detail.target()?)).collect(),
+        ..ResourceChange::new(
+            path,
+            change.resource_type().unwrap_or_default(),
+            fate,
+            present(change.physical_resource_id()),
+        )
     }
 }

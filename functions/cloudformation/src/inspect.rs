@@ -2,29 +2,23 @@
 
 use std::collections::BTreeSet;
 
-use serde::Deserialize;
+use aws_sdk_cloudformation::types::TemplateStage;
 use stepback_action::{Action, ChangeInput, Context, LedgerAccess, Progress, Spec, verify};
-use stepback_aws::{Classify, unless_code};
+use stepback_aws::unless_code;
 use stepback_ledger::NO_TABLE;
 use stepback_model::change::Change;
 use stepback_model::error::{Error, Kind, Result};
 use stepback_model::facts::Facts;
 use stepback_model::ids::{LockKey, StackName};
 use stepback_model::op::Op;
-use stepback_model::planner::{lock_keys, stack_obstacles};
+use stepback_model::planner::lock_keys;
 use stepback_model::request::Goal;
-use stepback_model::stack::{
-    Claims, Fate, Outline, Output, Parameters, Preview, Reckoning, ResourceChange, StackFacts,
-};
+use stepback_model::stack::{Claims, Output, Parameters, Reckoning, StackFacts};
 
-use crate::change_set::{self, ChangeSet};
-use crate::cloudformation;
 use crate::read::{self, Stack};
 
 pub struct ResolveStack;
 pub struct InspectStack;
-pub struct PreviewStack;
-pub struct DiscardPreview;
 pub struct VerifyStack;
 
 fn name_of(change: &Change) -> Result<&StackName> {
@@ -42,7 +36,9 @@ fn bare_facts(stack: &Stack) -> StackFacts {
         has_language_extensions: false,
         reckoning: Reckoning::default(),
         preview: None,
-        change_set: None,
+        change_sets: Vec::new(),
+        harms: Vec::new(),
+        offered_role: stack.outputs.get("CFNExecutionRoleARN").cloned(),
     }
 }
 
@@ -71,7 +67,7 @@ impl Action for VerifyStack {
 }
 
 /// Waits out any operation in progress, but not beyond the change's deadline.
-async fn settled(cx: &Context, change: &Change) -> Result<Option<Stack>> {
+pub async fn settled(cx: &Context, change: &Change) -> Result<Option<Stack>> {
     if !change.plan_only() {
         cx.ledger.fence(change).await?.check_may_go_on(cx.now())?;
     }
@@ -87,7 +83,7 @@ impl Action for InspectStack {
 
     async fn run(cx: &Context, ChangeInput { change }: ChangeInput) -> Result<Facts> {
         let Some(stack) = settled(cx, &change).await? else { return Ok(Facts::default()) };
-        let (goal, outline) = (&change.request.goal, read::outline(cx, &stack.id).await?);
+        let (goal, outline) = (&change.request.goal, read::outline(cx, &stack.id, TemplateStage::Original).await?);
         let claims = unless_code(cx.ledger.claims(stack.id.as_str()).await, NO_TABLE)?.unwrap_or_default();
         let (uses, outputs) =
             if let Goal::EnvJoin(join) = goal { (&join.uses[..], &join.outputs[..]) } else { (&[][..], &[][..]) };
@@ -109,6 +105,9 @@ impl Action for InspectStack {
             Some(_) => reckon_undo(cx, &change, &claims, &stack).await?,
             None => claims.reckon(goal, &facts.parameters),
         };
+        if goal.keeps_entries_on_loss() {
+            facts.keep_claimed_lists();
+        }
         (facts.reckoning.update.stack, facts.reckoning.update.version) = (stack.id.to_string(), facts.version.clone());
         Ok(Facts { stack: Some(facts), ..Facts::default() })
     }
@@ -125,95 +124,4 @@ async fn reckon_undo(cx: &Context, change: &Change, claims: &Claims, stack: &Sta
         .zip(plan.claims.as_ref())
         .map(|(op, update)| claims.reckon_undo(update, stack.parameters.lacking(&op.edit)))
         .unwrap_or_default())
-}
-
-#[derive(Deserialize)]
-pub struct FactsInput {
-    change: Change,
-    facts: Facts,
-}
-
-impl Action for PreviewStack {
-    const SPEC: Spec = Spec::new("PreviewStack", "Asks CloudFormation what the update would do, with a change set")
-        .needs(&[
-            read::PERMISSIONS,
-            read::TEMPLATE_PERMISSIONS,
-            change_set::PERMISSIONS,
-            &["cloudformation:ListStackResources"],
-        ])
-        .slow();
-    type Input = FactsInput;
-    type Output = Facts;
-
-    async fn run(cx: &Context, FactsInput { change, mut facts }: FactsInput) -> Result<Facts> {
-        let can_preview = |known: &&mut StackFacts| {
-            !known.reckoning.edit.is_empty()
-                && stack_obstacles(&change.request.goal, known, cx.settings.engine).is_empty()
-        };
-        let Some(known) = facts.stack.as_mut().filter(can_preview) else { return Ok(facts) };
-        let stack = settled(cx, &change).await?.ok_or_else(|| Error::vanished(known.id.short()))?;
-        let set = ChangeSet::new(cx, &change, "preview", &stack, &known.reckoning.edit);
-        let mut preview = set.preview("A preview, which stepback deletes again").await?;
-        if let Preview::Changes(changes) = &mut preview {
-            explain(cx, &stack, &read::outline(cx, &stack.id).await?, changes).await?;
-        }
-
-        // Somebody else may have joined or left while CloudFormation was at it.
-        known
-            .parameters
-            .0
-            .iter_mut()
-            .for_each(|(name, value)| value.clone_from(stack.parameters.0.get(name).unwrap_or(&String::new())));
-        (known.preview, known.change_set) = (Some(preview), Some(set.name));
-        Ok(facts)
-    }
-}
-
-impl Action for DiscardPreview {
-    const SPEC: Spec = Spec::new("DiscardPreview", "Deletes that change set")
-        .needs(&[&["cloudformation:DeleteChangeSet"]])
-        .ledger(LedgerAccess::None);
-    type Input = FactsInput;
-    type Output = Facts;
-
-    async fn run(cx: &Context, FactsInput { facts, .. }: FactsInput) -> Result<Facts> {
-        if let Some(StackFacts { id, change_set: Some(name), .. }) = &facts.stack {
-            change_set::delete(cx, id, name).await?;
-        }
-        Ok(facts)
-    }
-}
-
-/// Adds what each change depends on, and where a new gateway would stand.
-async fn explain(cx: &Context, stack: &Stack, outline: &Outline, changes: &mut [ResourceChange]) -> Result<()> {
-    let is_new_gateway = |change: &ResourceChange| change.fate == Fate::Add && change.kind == ResourceChange::GATEWAY;
-    let resources = if changes.iter().any(is_new_gateway) {
-        cloudformation(cx)
-            .list_stack_resources()
-            .stack_name(&stack.id)
-            .into_paginator()
-            .items()
-            .send()
-            .try_collect()
-            .await
-            .classify()?
-    } else {
-        Vec::new()
-    };
-    for change in changes {
-        change.depends_on = match change.path.split_once('/') {
-            Some((nested_stack, _)) => outline.behind_definition(nested_stack),
-            None if matches!(change.fate, Fate::Add | Fate::Remove) => outline.behind_existence(&change.path),
-            None => outline.behind_definition(&change.path),
-        };
-        let Some(name) = outline.reference(&change.path, "SubnetId").filter(|_| is_new_gateway(change)) else {
-            continue;
-        };
-        let own = resources
-            .iter()
-            .find(|resource| resource.logical_resource_id() == Some(name))
-            .and_then(|resource| resource.physical_resource_id());
-        change.subnet = own.or(stack.parameters.0.get(name).map(String::as_str)).unwrap_or(name).parse().ok();
-    }
-    Ok(())
 }

@@ -3,13 +3,19 @@
 mod await_stack;
 mod change_set;
 mod events;
+mod explain;
 mod inspect;
+mod preview;
 mod read;
 mod resource;
+mod surroundings;
 mod update_stack;
 
 pub use await_stack::AwaitStack;
-pub use inspect::{DiscardPreview, InspectStack, PreviewStack, ResolveStack, VerifyStack};
+pub use change_set::{Described, describe as describe_change_set};
+pub use inspect::{InspectStack, ResolveStack, VerifyStack};
+pub use preview::{DiscardPreview, PreviewStack};
+pub use read::{Stack, stack as describe_stack};
 pub use resource::{AnswerResource, EnvironmentResource};
 use stepback_action::{Context, Function};
 pub use update_stack::UpdateStack;

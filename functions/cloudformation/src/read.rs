@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use aws_sdk_cloudformation::types::{Capability, TemplateStage};
+use aws_sdk_cloudformation::types::{Capability, Parameter, StackResourceSummary, TemplateStage};
 use stepback_action::Context;
 use stepback_aws::{Classify, present};
 use stepback_model::error::{Error, Kind, Result};
@@ -13,6 +13,7 @@ use crate::cloudformation;
 
 pub const PERMISSIONS: &[&str] = &["cloudformation:DescribeStacks"];
 pub const TEMPLATE_PERMISSIONS: &[&str] = &["cloudformation:GetTemplate"];
+pub const RESOURCE_PERMISSIONS: &[&str] = &["cloudformation:ListStackResources"];
 
 pub struct Stack {
     pub id: StackName,
@@ -21,8 +22,12 @@ pub struct Stack {
     pub has_role: bool,
     /// All of them.
     pub parameters: Parameters,
+    /// The values of the SSM-typed ones.
+    pub resolved: BTreeMap<String, String>,
     pub capabilities: Vec<Capability>,
     pub outputs: BTreeMap<String, String>,
+    /// The name under which each output is exported, if it is.
+    pub exports: BTreeMap<String, String>,
     /// Differs after any update.
     pub revision: String,
     pub root: Option<StackName>,
@@ -58,11 +63,15 @@ pub async fn stack(cx: &Context, name: &StackName) -> Result<Option<Stack>> {
             reason: stack.stack_status_reason().unwrap_or_default().to_owned(),
             has_role: present(stack.role_arn()).is_some(),
             parameters: Parameters(parameters.collect()),
+            resolved: resolved(stack.parameters()),
             capabilities: stack.capabilities().to_vec(),
             outputs: stack
                 .outputs()
                 .iter()
                 .filter_map(|one| Some((one.output_key()?.into(), one.output_value()?.into())))
+                .collect(),
+            exports: (stack.outputs().iter())
+                .filter_map(|one| Some((one.output_key()?.into(), present(one.export_name())?.into())))
                 .collect(),
             revision: format!("{:?}", stack.last_updated_time()),
             root: present(stack.root_id()).map(Into::into),
@@ -71,9 +80,17 @@ pub async fn stack(cx: &Context, name: &StackName) -> Result<Option<Stack>> {
     Ok(reply.stacks().iter().find_map(convert))
 }
 
-pub async fn outline(cx: &Context, stack: &StackName) -> Result<Outline> {
-    let reply =
-        cloudformation(cx).get_template().stack_name(stack).template_stage(TemplateStage::Original).send().await;
+pub fn resolved(parameters: &[Parameter]) -> BTreeMap<String, String> {
+    parameters.iter().filter_map(|one| Some((one.parameter_key()?.into(), one.resolved_value()?.into()))).collect()
+}
+
+pub async fn resources(cx: &Context, stack: &StackName) -> Result<Vec<StackResourceSummary>> {
+    let pages = cloudformation(cx).list_stack_resources().stack_name(stack).into_paginator().items().send();
+    pages.try_collect().await.classify()
+}
+
+pub async fn outline(cx: &Context, stack: &StackName, stage: TemplateStage) -> Result<Outline> {
+    let reply = cloudformation(cx).get_template().stack_name(stack).template_stage(stage).send().await;
     Outline::read(reply.classify()?.template_body().unwrap_or_default())
 }
 

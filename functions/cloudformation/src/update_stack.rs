@@ -4,9 +4,10 @@ use aws_sdk_cloudformation::types::{Capability, Parameter};
 use stepback_action::{Look, Record, Spec, Turn, Write};
 use stepback_aws::Classify;
 use stepback_model::error::{Error, Result};
-use stepback_model::stack::{self, Preview, is_updatable};
+use stepback_model::stack::{self, Harm, Preview, Update, is_updatable};
 
 use crate::change_set::{self, ChangeSet};
+use crate::explain::explain;
 use crate::read::{self, by_message};
 use crate::{cloudformation, events};
 
@@ -27,7 +28,14 @@ pub fn token(turn: &Turn<'_>) -> String {
 impl Write for UpdateStack {
     const SPEC: Spec = Spec::new("UpdateStack", "Edits one workload's entries, and keeps everything else as it is")
         .writes("cloudformation:ExecuteChangeSet")
-        .needs(&[read::PERMISSIONS, change_set::PERMISSIONS, events::PERMISSIONS, &["cloudformation:UpdateStack"]]);
+        .needs(&[
+            read::PERMISSIONS,
+            change_set::PERMISSIONS,
+            events::PERMISSIONS,
+            read::TEMPLATE_PERMISSIONS,
+            read::RESOURCE_PERMISSIONS,
+            &["cloudformation:UpdateStack"],
+        ]);
     type Op = stack::UpdateStack;
     type Call = Call;
 
@@ -71,15 +79,25 @@ impl Write for UpdateStack {
             return Ok(Look::Drifted(format!("The parameter `{parameter}` of `{name}` {why}")));
         }
         let set = ChangeSet::new(cx, &turn.change, &token(turn), &stack, &edit);
-        let preview = set.preview(&format!("Change {}", turn.change.id)).await?;
+        let mut described = set.preview(&format!("Change {}", turn.change.id)).await?;
+        Box::pin(explain(cx, &stack, &edit, &mut described)).await?;
+        let preview = described.preview;
+        // Parameter Store may have changed since the plan was made.
+        let update =
+            Update { stack: &op.stack, parameters: &stack.parameters, edit: &edit, changes: preview.changes() };
+        let mut unrelated = update.harms_within().into_iter().filter(Harm::is_unrelated_change).map(|harm| harm.reason);
+        let unrelated = unrelated.find(|reason| reason.accepted(&turn.change.request.common.accept).is_none());
         let mut record = Record::of(
             edit.effects(&op.stack)
                 .into_iter()
                 .chain(preview.changes().iter().filter_map(|change| change.effect(&op.stack))),
         );
         let forbidden = preview.changes().iter().find(|change| op.forbids(change));
-        if forbidden.is_some() || !matches!(preview, Preview::Changes(_)) {
+        if forbidden.is_some() || unrelated.is_some() || !matches!(preview, Preview::Changes(_)) {
             change_set::delete(cx, &op.stack, &set.name).await?;
+        }
+        if let Some(reason) = unrelated {
+            return Err(reason);
         }
         match (&preview, forbidden) {
             (Preview::Failed(reason), _) => {

@@ -28,6 +28,7 @@ mod release_address;
 mod resolve;
 mod revoke_rules;
 mod route;
+mod surroundings;
 mod tagging;
 mod verify;
 
@@ -62,6 +63,7 @@ pub use revoke_rules::{RevokeEgress, RevokeIngress};
 pub use route::{CreateRoute, DeleteRoute, ReplaceRoute};
 use stepback_action::{Context, Function};
 use stepback_model::error::{Error, Kind};
+pub use surroundings::{SURROUNDINGS_PERMISSIONS, all_addresses, all_networks};
 pub use verify::Verify;
 
 pub const FUNCTIONS: &[Function] = &[

@@ -3,13 +3,15 @@
 use serde_json::{Value, json};
 
 use super::draft::{ADDRESS_CENTS, Draft, GATEWAY_CENTS};
+use crate::effect::Effect;
 use crate::error::Error;
+use crate::facts::Facts;
 use crate::op::Op;
-use crate::plan::{Difference, State, Step, Task};
+use crate::plan::{State, Step, Task};
 use crate::quota::Quota;
 use crate::report::Engine;
 use crate::request::{EnvJoin, Goal};
-use crate::stack::{ALIASES, Fate, Preview, ResourceChange, StackFacts, UpdateStack, Version};
+use crate::stack::{ALIASES, Fate, Harm, Preview, ResourceChange, StackFacts, UpdateStack, Version};
 use crate::text::listed;
 
 const MOST_NAMED: usize = 12;
@@ -72,7 +74,8 @@ pub fn obstacles(goal: &Goal, stack: &StackFacts, engine: Engine) -> Vec<Error> 
     if engine != Engine::Direct && !stack.has_role && (!edit.is_empty() || matches!(goal, Goal::EnvJoin(_))) {
         let message =
             format!("Stack `{name}` has no service role, so it would be updated with the function's own rights");
-        refuse("NoServiceRole", message, "Update it once with `--role-arn`, or use `--engine direct`");
+        let role = stack.offered_role.as_deref().unwrap_or("ROLE");
+        refuse("NoServiceRole", message, &format!("Update it once with `--role-arn {role}`, or use `--engine direct`"));
     }
     if !edit.is_empty() && stack.has_language_extensions {
         let message =
@@ -166,14 +169,9 @@ fn update(draft: &mut Draft<'_>, stack: &StackFacts) {
         Some(preview) => preview.changes(),
         None => return,
     };
-    let vacated = stack.parameters.vacated_by(edit);
-    for change in changes.iter().filter(|change| change.destroys() && change.depends_on.is_disjoint(&vacated)) {
-        let message = format!("Updating `{name}` would {change}, although its last user is not leaving");
-        draft.refuse(
-            "WouldDestroy",
-            message,
-            "Deploy the environment's own pending changes first, or correct its template",
-        );
+    stack.harms.iter().for_each(|harm| draft.refuse_with(harm.reason.clone()));
+    for change in changes.iter().filter(|change| change.fate == Fate::Remove && !change.deletes()) {
+        draft.warn(format!("`{}` is retained outside the stack. A later join makes a new one", change.id(&stack.id)));
     }
     changes.iter().for_each(|change| count(draft, change));
     let paths = |is_wanted: fn(&ResourceChange) -> bool| {
@@ -190,11 +188,8 @@ fn update(draft: &mut Draft<'_>, stack: &StackFacts) {
             .then(|| format!("{verb} {}", entries.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ")))
     };
     let edits: Vec<String> = phrase("list", &edit.add).into_iter().chain(phrase("unlist", &edit.remove)).collect();
-    let notable = changes.iter().filter(|change| change.fate != Fate::Modify).take(MOST_NAMED);
-    let summary = format!(
-        "Update stack `{name}`: {}",
-        edits.into_iter().chain(notable.map(ToString::to_string)).collect::<Vec<_>>().join("; ")
-    );
+    let summary =
+        format!("Update stack `{name}`: {}{}", edits.join("; "), named(changes.iter().map(ToString::to_string)));
     let key = if op.may_destroy.is_empty() {
         let undo = UpdateStack {
             edit: edit.reversed(),
@@ -203,26 +198,27 @@ fn update(draft: &mut Draft<'_>, stack: &StackFacts) {
             ..op.clone()
         };
         let step = Step::new(State::UpdateStack, None, summary, op);
-        draft.add(step.undone_by(State::UndoUpdateStack, format!("Put the workload's entries in `{name}` back"), undo))
+        let added = changes.iter().filter(|change| change.fate == Fate::Add);
+        let removals = named(added.map(|change| format!("remove `{}`", change.path)));
+        draft.add(step.undone_by(
+            State::UndoUpdateStack,
+            format!("Put the workload's entries in `{name}` back{removals}"),
+            undo,
+        ))
     } else {
         draft.add(Step::new(State::ShrinkStack, None, summary, op).irreversible())
     };
     draft.plan.outputs = json!({ "outputs_of": key });
-    draft.plan.differences = (stack.parameters.edited(edit).into_iter())
-        .map(|(field, after)| {
-            let (before, affected) = (
-                stack.parameters.0.get(&field).cloned(),
-                changes.iter().filter(|change| change.depends_on.contains(&field)),
-            );
-            let note = format!("{} resources change with it", affected.count());
-            Difference {
-                before: before.filter(|text| !text.is_empty()),
-                after: Some(after).filter(|text| !text.is_empty()),
-                field,
-                note,
-            }
-        })
-        .collect();
+    draft.plan.differences = stack.differences();
+}
+
+/// The first few, each after a semicolon. The plan's differences have them all.
+fn named(mut phrases: impl Iterator<Item = String>) -> String {
+    let first: String = phrases.by_ref().take(MOST_NAMED).map(|phrase| format!("; {phrase}")).collect();
+    match phrases.count() {
+        0 => first,
+        more => format!("{first}; and {more} more"),
+    }
 }
 
 fn count(draft: &mut Draft<'_>, change: &ResourceChange) {
@@ -232,7 +228,7 @@ fn count(draft: &mut Draft<'_>, change: &ResourceChange) {
         _ => return,
     };
     match (change.fate, &change.zone) {
-        (Fate::Remove, _) => draft.plan.monthly_cost_cents -= cents,
+        (Fate::Remove, _) if change.deletes() => draft.plan.monthly_cost_cents -= cents,
         (Fate::Add, _) if change.kind == ResourceChange::ADDRESS => draft.need(Quota::Addresses),
         (Fate::Add, Some(zone)) => draft.need(Quota::NatGateways(zone.clone())),
         (Fate::Add, None) => draft
@@ -256,4 +252,14 @@ pub fn missing_ground(task: &Task, stack: Option<&StackFacts>) -> Option<String>
         (.., Some((entry, why))) => Some(format!("{entry} must stay, because {why}")),
         _ => None,
     }
+}
+
+/// What undoing a join or a leave would take away besides the workload's entries.
+pub fn undo_losses(facts: &Facts, undone_first: &[Effect]) -> Vec<Error> {
+    // `missing_ground` refuses any removal of what the change did not add.
+    let harms = facts.stack.iter().flat_map(|stack| &stack.harms).filter(|harm| !harm.is_unasked_removal());
+    // What depends on the stack may go with a transaction's later steps. It is read again when this undo's turn comes.
+    let is_certain =
+        |harm: &&Harm| undone_first.is_empty() || harm.is_data_of_last_user() || harm.is_unrelated_change();
+    harms.filter(is_certain).map(|harm| harm.reason.clone()).collect()
 }

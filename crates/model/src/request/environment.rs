@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::Goal;
 use super::fields::Fields;
 use crate::ids::{ChangeId, DnsName, StackName};
 use crate::stack::{ALIASES, Version};
@@ -37,6 +38,14 @@ pub struct Claim {
     /// The custom resource's request. Once that has been answered, no update begins.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub request: Option<ChangeId>,
+}
+
+impl Goal {
+    /// A custom resource's Delete or rollback must not fail, so it keeps an entry where another request is refused.
+    pub fn keeps_entries_on_loss(&self) -> bool {
+        self.claim()
+            .is_some_and(|claim| claim.request.is_some() && (claim.rollback || matches!(self, Self::EnvLeave(_))))
+    }
 }
 
 fn parse_logical_id(text: &str) -> Result<String, String> {

@@ -44,6 +44,12 @@ pub struct Reckoning {
     pub highest_version: Option<String>,
 }
 
+impl Reckoning {
+    pub(super) fn keep(&mut self, is_kept: impl Fn(&Membership) -> bool, why: &str) {
+        self.staying.extend(self.edit.remove.extract_if(.., is_kept).map(|entry| (entry, why.to_owned())));
+    }
+}
+
 const BY_REQUEST: &str = "a request for ";
 
 fn holder_of(claim: Option<&Claim>, workload: &str) -> String {

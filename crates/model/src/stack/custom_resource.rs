@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
+use super::{ALIASES, KEPT};
 use crate::error::Error;
 use crate::ids::{ChangeId, StackName};
 use crate::report::{Outcome, Report};
@@ -16,14 +17,19 @@ const LONGEST_ANSWER_BYTES: usize = 4096;
 const LONGEST_TIMEOUT: u32 = 3600;
 
 /// Each property, with the field of `env-join` that it sets.
-const PROPERTIES: [(&str, Option<&str>); 9] = [
+const PROPERTIES: [(&str, Option<&str>); 13] = [
     ("Stack", Some("stack")),
     ("Workload", Some("workload")),
     ("Uses", Some("uses")),
     ("Outputs", Some("outputs")),
     ("Aliases", Some("aliases")),
     ("MinVersion", Some("min_version")),
+    ("Accept", Some("accept")),
     ("Revision", None),
+    // Copilot's names. It changes `EnvVersion` only to be asked again, as `Revision` is for.
+    ("EnvStack", Some("stack")),
+    ("Parameters", Some("uses")),
+    ("EnvVersion", None),
     ("ServiceToken", None),
     ("ServiceTimeout", None),
 ];
@@ -55,6 +61,8 @@ pub struct Event {
 #[serde(rename_all = "snake_case")]
 pub enum Answer {
     Success(BTreeMap<String, String>),
+    /// A success that has left an entry in its list, with the reason.
+    Kept(BTreeMap<String, String>, String),
     Failed(String),
 }
 
@@ -65,7 +73,8 @@ impl Answer {
 }
 
 fn explained<'a>(errors: impl IntoIterator<Item = &'a Error>) -> String {
-    errors.into_iter().map(|error| format!("{error}. {}.", error.hint)).collect::<Vec<_>>().join(" ")
+    let sentences = |error: &Error| format!("{error}. {}.", error.hint.replace("`accept: ", "`Accept: "));
+    errors.into_iter().map(sentences).collect::<Vec<_>>().join(" ")
 }
 
 impl Event {
@@ -102,6 +111,11 @@ impl Event {
         seconds.unwrap_or(LONGEST_TIMEOUT).clamp(1, LONGEST_TIMEOUT)
     }
 
+    /// Whether `ServiceTimeout` outlasts an outage and then the 15-minute schedule of recovery.
+    pub fn can_wait_for_recovery(&self) -> bool {
+        self.timeout() >= 1800
+    }
+
     /// When it answers at the latest. The margin covers the delivery of the request and of the answer.
     pub fn answer_by(&self, received_at: Timestamp) -> Timestamp {
         Seconds(self.timeout() - (self.timeout() / 4).min(90)).after(received_at)
@@ -130,17 +144,24 @@ impl Event {
     pub fn request(&self, is_rollback: bool, timeout: Seconds) -> Result<Request, Vec<Error>> {
         let properties = self.resource_properties.as_object().cloned().unwrap_or_default();
         let is_wanted = |field: &str| match field {
-            "stack" | "workload" => true,
+            "stack" | "workload" | "accept" => true,
             // Going back must not fail for a downgrade that has happened since.
             "min_version" if is_rollback => false,
             _ => self.request_type != Verb::Delete,
         };
-        let given = PROPERTIES
-            .iter()
-            .filter_map(|(name, field)| Some((field.filter(|field| is_wanted(field))?, properties.get(*name)?)));
-        // `!Ref` of an empty parameter is how a template says "none".
-        let mut fields: Map<String, Value> =
-            given.filter(|(_, value)| *value != "").map(|(field, value)| (field.to_owned(), value.clone())).collect();
+        let (mut fields, mut problems) = (Map::new(), Vec::new());
+        for (name, field) in
+            PROPERTIES.iter().filter_map(|(name, field)| Some((*name, field.filter(|own| is_wanted(own))?)))
+        {
+            let Some(value) = properties.get(name).and_then(|value| meant(name, value)) else { continue };
+            if fields.insert(field.to_owned(), value).is_some() {
+                problems.push(invalid(
+                    format!("`{name}` is another name for `{field}`, and both are set"),
+                    "Keep one of them",
+                ));
+            }
+        }
+        problems = problems.into_iter().map(in_terms_of_properties).collect();
         let claim = json!({ "holder": self.holder(), "rollback": is_rollback, "request": self.key() });
         let own = [
             ("workflow", json!(self.workflow())),
@@ -155,15 +176,13 @@ impl Event {
             .keys()
             .filter(|name| self.request_type != Verb::Delete && !known.contains(&name.as_str()))
             .take(5);
-        let mut problems: Vec<Error> = unknown
-            .map(|name| {
-                let hint = nearest(name, known).map_or_else(
-                    || format!("The properties are {}", listed(known)),
-                    |meant| format!("Did you mean `{meant}`?"),
-                );
-                invalid(format!("Unknown property `{}`", shortened(name, 60)), hint)
-            })
-            .collect();
+        problems.extend(unknown.map(|name| {
+            let hint = nearest(name, known).map_or_else(
+                || format!("The properties are {}", listed(known)),
+                |meant| format!("Did you mean `{meant}`?"),
+            );
+            invalid(format!("Unknown property `{}`", shortened(name, 60)), hint)
+        }));
         match Request::from_value(&fields.into()) {
             Ok(request) if problems.is_empty() => return Ok(request),
             Ok(_) => {}
@@ -190,11 +209,12 @@ impl Event {
                 listed(absent.iter().map(|(name, _)| name))
             ));
         }
-        let data = Answer::Success(
-            present.iter().filter_map(|(name, value)| Some(((*name).clone(), value.as_str()?.to_owned()))).collect(),
-        );
-        match self.body_of(&data).len() {
-            ..=LONGEST_ANSWER_BYTES => data,
+        let data: BTreeMap<String, String> =
+            present.iter().filter_map(|(name, value)| Some(((*name).clone(), value.as_str()?.to_owned()))).collect();
+        let kept: Vec<&str> = report.warnings.iter().map(String::as_str).filter(|text| text.contains(KEPT)).collect();
+        match self.body_of(&Answer::Success(data.clone())).len() {
+            ..=LONGEST_ANSWER_BYTES if kept.is_empty() => Answer::Success(data),
+            ..=LONGEST_ANSWER_BYTES => Answer::Kept(data, format!("{}.", kept.join(". "))),
             bytes => {
                 let longest =
                     present.iter().max_by_key(|(_, value)| value.to_string().len()).map(|(name, _)| name.as_str());
@@ -210,11 +230,15 @@ impl Event {
     /// What is uploaded. A reason is cut until it fits.
     pub fn body(&self, answer: &Answer) -> String {
         let mut body = self.body_of(answer);
-        if let Answer::Failed(reason) = answer {
+        if let Answer::Failed(reason) | Answer::Kept(_, reason) = answer {
             let mut keep = reason.chars().count().min(LONGEST_ANSWER_BYTES);
             while body.len() > LONGEST_ANSWER_BYTES && keep > 0 {
                 keep = keep * 9 / 10;
-                body = self.body_of(&Answer::Failed(shortened(reason, keep)));
+                body = self.body_of(&match answer {
+                    Answer::Kept(data, _) if keep == 0 => Answer::Success(data.clone()),
+                    Answer::Kept(data, _) => Answer::Kept(data.clone(), shortened(reason, keep)),
+                    _ => Answer::Failed(shortened(reason, keep)),
+                });
             }
         }
         body
@@ -222,7 +246,7 @@ impl Event {
 
     fn body_of(&self, answer: &Answer) -> String {
         let mut body = json!({
-            "Status": if matches!(answer, Answer::Success(_)) { "SUCCESS" } else { "FAILED" },
+            "Status": if matches!(answer, Answer::Failed(_)) { "FAILED" } else { "SUCCESS" },
             "PhysicalResourceId": self.physical_id(),
             "StackId": self.stack_id,
             "RequestId": self.request_id,
@@ -230,14 +254,33 @@ impl Event {
         });
         match answer {
             Answer::Success(data) => body["Data"] = json!(data),
+            Answer::Kept(data, reason) => {
+                body["Data"] = json!(data);
+                body["Reason"] = json!(reason);
+            }
             Answer::Failed(reason) => body["Reason"] = json!(reason),
         }
         body.to_string()
     }
 }
 
+/// A property's value without what stands for nothing. `!Ref` of an empty parameter is how a template says "none".
+fn meant(property: &str, value: &Value) -> Option<Value> {
+    let counts = |item: &&Value| match (property, item.as_str()) {
+        (_, Some("")) | ("Uses", Some(ALIASES)) => false,
+        // Copilot's controller ignores any other name.
+        ("Parameters", Some(name)) => name.ends_with("Workloads"),
+        _ => true,
+    };
+    match value {
+        Value::Array(items) => Some(items.iter().filter(counts).cloned().collect()),
+        one => Some(one).filter(counts).cloned(),
+    }
+}
+
 fn environment_in(properties: &Value) -> Option<StackName> {
-    properties["Stack"].as_str()?.trim().parse().ok()
+    let mut names = ["Stack", "EnvStack"].iter().filter_map(|name| properties[name].as_str());
+    names.find(|name| !name.is_empty())?.trim().parse().ok()
 }
 
 fn in_terms_of_properties(mut error: Error) -> Error {

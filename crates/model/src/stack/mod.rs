@@ -1,22 +1,33 @@
 //! Shared CloudFormation stacks, whose parameters list the workloads that need each resource.
 
+mod causes;
+mod changes;
 mod claims;
 pub mod custom_resource;
+mod dependants;
 mod entries;
+mod harms;
 mod outline;
 mod version;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+pub use causes::{Causes, Sources};
+pub use changes::{Fate, Policy, Preview, ResourceChange};
 pub use claims::{Claims, ClaimsUpdate, Reckoning};
+pub use dependants::{Import, Pointer, Surroundings};
 pub(crate) use entries::ALIASES;
 pub use entries::{Edit, Membership, Parameters};
+pub use harms::{Harm, Update};
 pub use outline::Outline;
 use serde::{Deserialize, Serialize};
 pub use version::Version;
 
-use crate::effect::{AVAILABLE, Effect, Resource};
-use crate::ids::{StackName, SubnetId, Zone};
+use crate::ids::StackName;
+use crate::plan::Difference;
+
+/// Marks the warning that a Delete or a rollback has left an entry in its list.
+const KEPT: &str = "removing it is not safe";
 
 /// One stack as a change sees it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -34,13 +45,57 @@ pub struct StackFacts {
     pub has_language_extensions: bool,
     pub reckoning: Reckoning,
     pub preview: Option<Preview>,
-    /// The name of the one that gave the preview.
-    pub change_set: Option<String>,
+    /// The names of those that were made for the preview.
+    #[serde(default)]
+    pub change_sets: Vec<String>,
+    /// What the preview shows that the request does not ask for.
+    #[serde(default)]
+    pub harms: Vec<Harm>,
+    /// The role that the stack offers in an output, as Copilot's do.
+    #[serde(default)]
+    pub offered_role: Option<String>,
 }
 
 impl StackFacts {
     pub fn is_updatable(&self) -> bool {
         is_updatable(&self.status)
+    }
+
+    /// Each list that the update edits, and each resource that it alters.
+    pub fn differences(&self) -> Vec<Difference> {
+        let changes = self.preview.as_ref().map_or(&[][..], Preview::changes);
+        let of_list = |(field, after): (String, String)| Difference {
+            before: self.parameters.0.get(&field).filter(|text| !text.is_empty()).cloned(),
+            after: Some(after).filter(|text| !text.is_empty()),
+            note: format!(
+                "{} resources change with it",
+                changes.iter().filter(|change| change.depends_on.contains(&field)).count()
+            ),
+            field,
+        };
+        let lists = self.parameters.edited(&self.reckoning.edit).into_iter().map(of_list);
+        lists.chain(changes.iter().map(|change| change.difference(&self.id))).collect()
+    }
+
+    /// Leaves in place the entries whose removal would do a harm that is not accepted. False if there are none.
+    pub fn keep_harmful_entries(&mut self, accept: &BTreeSet<String>) -> bool {
+        let reckoning = &mut self.reckoning;
+        let count = reckoning.edit.remove.len();
+        // A harm that no list explains comes with any update, so it keeps every entry.
+        for Harm { reason, lists } in self.harms.iter().filter(|harm| harm.reason.accepted(accept).is_none()) {
+            let way_on = reason.loss.as_ref().map_or("later".to_owned(), |name| format!("with `accept: [{name}]`"));
+            let why = format!("{KEPT}. {}. To remove it, run `env-leave` {way_on}", reason.message);
+            reckoning.keep(|entry| lists.is_empty() || lists.contains(&entry.parameter), &why);
+        }
+        reckoning.edit.remove.len() < count
+    }
+
+    /// Leaves in place the last entry of a list that another workload claims but is missing from.
+    pub fn keep_claimed_lists(&mut self) {
+        for other in std::mem::take(&mut self.reckoning.unlisted) {
+            let why = format!("{KEPT}. `{}` still claims that list", other.workload);
+            self.reckoning.keep(|entry| entry.parameter == other.parameter, &why);
+        }
     }
 }
 
@@ -61,74 +116,6 @@ pub struct Output {
     pub is_declared: bool,
     /// The parameters that decide whether the stack has it.
     pub depends_on: BTreeSet<String>,
-}
-
-/// What a change set says.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Preview {
-    Changes(Vec<ResourceChange>),
-    /// CloudFormation sees no update in it.
-    Nothing,
-    Failed(String),
-}
-
-impl Preview {
-    pub fn changes(&self) -> &[ResourceChange] {
-        if let Self::Changes(changes) = self { changes } else { &[] }
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
-#[serde(rename_all = "kebab-case")]
-#[strum(serialize_all = "lowercase")]
-pub enum Fate {
-    Add,
-    Modify,
-    Remove,
-    Replace,
-    #[strum(to_string = "perhaps replace")]
-    MayReplace,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct ResourceChange {
-    /// Its logical id, after those of the nested stacks that it is in: `Network/Gateway`.
-    pub path: String,
-    pub kind: String,
-    pub fate: Fate,
-    /// The parameters that can have brought this about.
-    pub depends_on: BTreeSet<String>,
-    /// For a new NAT gateway, where it can be told.
-    pub subnet: Option<SubnetId>,
-    pub zone: Option<Zone>,
-}
-
-impl ResourceChange {
-    pub const ADDRESS: &str = "AWS::EC2::EIP";
-    pub const GATEWAY: &str = "AWS::EC2::NatGateway";
-
-    /// A change set says "perhaps" of every custom resource whose properties change.
-    pub(crate) fn destroys(&self) -> bool {
-        let is_custom = self.kind.starts_with("Custom::") || self.kind == "AWS::CloudFormation::CustomResource";
-        matches!(self.fate, Fate::Remove | Fate::Replace) || (self.fate == Fate::MayReplace && !is_custom)
-    }
-
-    pub fn effect(&self, stack: &StackName) -> Option<Effect> {
-        let id = format!("{}/{}", stack.short(), self.path);
-        let effect = match self.fate {
-            Fate::Add => Effect::created(Resource::StackResource, id, AVAILABLE),
-            Fate::Remove => Effect::deleted(Resource::StackResource, id, AVAILABLE),
-            _ => return None,
-        };
-        Some(Effect { implied: true, ..effect })
-    }
-}
-
-impl std::fmt::Display for ResourceChange {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{} `{}` ({})", self.fate, self.path, self.kind)
-    }
 }
 
 /// The input of the action that updates a stack. It is stored with the plan, so a field may be added but never changed.

@@ -1,6 +1,6 @@
 //! Versions, templates and lists of shared stacks.
 
-use stepback_model::stack::{Edit, Membership, Outline, Parameters, Version};
+use stepback_model::stack::{Edit, Fate, Membership, Outline, Parameters, ResourceChange, Sources, Version};
 
 #[test]
 fn versions_compare_by_their_numbers() {
@@ -20,11 +20,14 @@ Resources: { R: { Condition: Either, Properties: { Name: !Ref C } } }";
 "Conditions": {"HasA": {"Fn::Not": [{"Ref": "A"}]}, "Either": {"Fn::Or": [{"Condition": "HasA"}, {"Ref": "B"}]}},
 "Resources": {"R": {"Condition": "Either", "Properties": {"Name": {"Ref": "C"}}}}}"#;
     for outline in [yaml, json].map(|body| Outline::read(body).unwrap()) {
-        assert_eq!(
-            (outline.version().as_deref(), Vec::from_iter(outline.behind_existence("R"))),
-            (Some("1.10"), vec!["A".into(), "B".into()])
-        );
-        assert_eq!(outline.behind_definition("R").len(), 3);
+        assert_eq!(outline.version().as_deref(), Some("1.10"));
+        let mut changes =
+            [Fate::Remove, Fate::Modify].map(|fate| ResourceChange::new("R".into(), "X::Y::Z", fate, None));
+        Sources::of_lists(&["A", "B", "C"].map(String::from)).explain(&outline, &mut changes[..1]);
+        Sources::of_lists(&["A".to_owned()]).explain(&outline, &mut changes[1..]);
+        assert_eq!(Vec::from_iter(&changes[0].depends_on), ["A", "B"]);
+        // Its condition decides whether it exists, and explains no change to a property.
+        assert!(changes[0].unrelated.is_none() && changes[1].unrelated.is_some());
     }
 }
 
@@ -43,4 +46,21 @@ fn an_edit_matches_whole_names_and_leaves_an_empty_list_empty() {
         ..Edit::default()
     };
     assert_eq!(Vec::from_iter(parameters.edited(&edit).into_values()), ["api-2,xapi", "", ""]);
+}
+
+#[test]
+fn a_load_balancer_is_known_by_the_dns_name_that_aws_gives_it() {
+    let arn = "arn:aws:elasticloadbalancing:us-east-1:123456789012:loadbalancer/app/Shop-1A/50dc6c495c0c9188";
+    let change = ResourceChange::new("Balancer".into(), ResourceChange::LOAD_BALANCERS[0], Fate::Remove, Some(arn));
+    let cases = [
+        ("dualstack.shop-1a-1234567890.us-east-1.elb.amazonaws.com", true),
+        ("internal-shop-1a-1234567890.us-east-1.elb.amazonaws.com", true),
+        ("shop-1a-50dc6c495c0c9188.elb.us-east-1.amazonaws.com", true),
+        ("shop-1a-blue-1234567890.us-east-1.elb.amazonaws.com", false),
+        ("shop-1a-1234567890.eu-west-1.elb.amazonaws.com", false),
+        ("shop-1a.example.com", false),
+    ];
+    for (target, expected) in cases {
+        assert_eq!(change.answers_to(target, "us-east-1"), expected, "{target}");
+    }
 }

@@ -6,6 +6,7 @@ use stepback_action::{Action, Child, Context, LedgerAccess, Round, Spec, Unstart
 use stepback_ledger::{ResourceRequest, Stored};
 use stepback_model::error::{Error, Kind, Result};
 use stepback_model::ids::{ChangeId, StackName};
+use stepback_model::outage;
 use stepback_model::place::Place;
 use stepback_model::stack::custom_resource::{Answer, Event, Verb};
 use stepback_model::time::Seconds;
@@ -13,8 +14,6 @@ use stepback_model::time::Seconds;
 use super::upload::Destination;
 use crate::read;
 
-/// A change that is not in the ledger by then was never opened.
-const LONGEST_OPENING: Seconds = Seconds::minutes(3);
 const LONGEST_PAUSE: u32 = 15;
 /// Longer than an upload can take.
 const SENDING: Seconds = Seconds(12);
@@ -79,7 +78,8 @@ async fn follow(cx: &Context, input: &Input, request: &mut Stored<ResourceReques
         _ if now >= answer_by => Answer::Failed(format!(
             "The environment's update did not end within `ServiceTimeout`. What has begun will settle, and nothing more will begin. `{show}` tells more."
         )),
-        None if now >= LONGEST_OPENING.after(request.received_at) => {
+        // Opening a change waits out an outage.
+        None if now >= outage::PATIENCE.after(request.received_at) => {
             Answer::Failed(format!("The execution `{key}` never opened its change."))
         }
         _ => match input.unstarted.refusal(&child).filter(|_| head.is_none()) {
@@ -102,7 +102,7 @@ async fn follow(cx: &Context, input: &Input, request: &mut Stored<ResourceReques
     if event.request_type == Verb::Delete
         && has_ended
         && matches!(answer, Answer::Failed(_))
-        && has_claim(cx, &event).await == Ok(false)
+        && has_claim(cx, &event).await? == Some(false)
     {
         return Ok(Ok(Answer::Success(Default::default())));
     }
@@ -114,7 +114,7 @@ async fn prepare(cx: &Context, event: &Event, timeout: Seconds) -> Result<Result
     let is_rollback = event.request_type != Verb::Create && is_rolling_back(cx, event).await?;
     // With one physical id for life, no Delete would ever come for the old environment.
     // The rollback of a refused move goes back to where the resource has been all along.
-    if event.moves() && !is_rollback && has_claim(cx, event).await != Ok(true) {
+    if event.moves() && !is_rollback && has_claim(cx, event).await? != Some(true) {
         return Ok(Err(Answer::Failed(
             "`Stack` cannot be changed. To move to another environment, give this resource a new logical id.".into(),
         )));
@@ -127,7 +127,15 @@ async fn prepare(cx: &Context, event: &Event, timeout: Seconds) -> Result<Result
     })
 }
 
-async fn has_claim(cx: &Context, event: &Event) -> Result<bool> {
+/// Absent if that cannot be read. An error that may pass is returned, so that the round is tried again.
+async fn has_claim(cx: &Context, event: &Event) -> Result<Option<bool>> {
+    match read_claim(cx, event).await {
+        Err(error) if matches!(error.kind, Kind::Throttled | Kind::OutcomeUnknown) => Err(error),
+        outcome => Ok(outcome.ok()),
+    }
+}
+
+async fn read_claim(cx: &Context, event: &Event) -> Result<bool> {
     let Some(name) = event.environment() else { return Ok(false) };
     let Some(stack) = read::stack(cx, &name).await? else { return Ok(false) };
     Ok(cx.ledger.claims(stack.id.as_str()).await?.by_holder.contains_key(&event.holder()))

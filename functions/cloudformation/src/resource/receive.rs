@@ -81,6 +81,10 @@ async fn give_up(cx: &Context, event: &Event, destination: &Destination, error: 
         if request.input.is_some() || request.answer.is_some() {
             return Ok(Progress::Skipped);
         }
+        // Lambda tries again, and recovery starts an execution for any request that is in the ledger.
+        if matches!(error.kind, Kind::Throttled | Kind::OutcomeUnknown) && event.can_wait_for_recovery() {
+            return Err(error);
+        }
         (request.answer, request.sending_until) = (Some(answer.clone()), Some(Spec::LONGEST_TIMEOUT.after(cx.now())));
         cx.ledger.save_resource_request(request).await?;
     }
