@@ -1,5 +1,7 @@
 //! `Custom::StepbackEnvironment`, driven by the sandbox's CloudFormation.
 
+mod losses;
+
 use std::time::Duration;
 
 use serde_json::{Value, json};
@@ -15,11 +17,15 @@ const SERVICE: &str = "shop-api";
 const AS_API: &[(&str, &str)] = &[("EnvironmentStack", SHOP), ("Workload", "api")];
 const WITH_NAT: &[(&str, &str)] = &[("Uses", "ALBWorkloads,NATWorkloads")];
 
-/// Afterwards every request must have had one answer, in time, with a steady id, and no URL may have leaked.
 fn with_environment(lists: &[(&str, &str)], play: impl AsyncFnOnce(&Stage)) {
+    with_template(ENVIRONMENT_TEMPLATE, lists, play);
+}
+
+/// Afterwards every request must have had one answer, in time, with a steady id, and no URL may have leaked.
+fn with_template(template: &str, lists: &[(&str, &str)], play: impl AsyncFnOnce(&Stage)) {
     on_stage(async |stage| {
         stage.runner.sends_status_events.set(true);
-        stage.deploy_environment(ENVIRONMENT_TEMPLATE, lists).await;
+        stage.deploy_environment(template, lists).await;
         play(stage).await;
         stage.runner.idle().await;
         let account = stage.simulation.with_account(|account| account.clone());

@@ -1,5 +1,8 @@
 //! `env-join` and `env-leave`.
 
+mod losses;
+mod unrelated;
+
 use std::time::Duration;
 
 use serde_json::json;

@@ -1,6 +1,7 @@
 //! The example stacks on the sample account, and ways to act on them as somebody else would.
 
 use serde_json::{Value, json};
+use stepback_model::report::{Outcome, Report};
 use stepback_model::request::Request;
 use stepback_rehearsal::Subject;
 use stepback_sandbox::resources::stacks::Stack;
@@ -70,7 +71,7 @@ impl Stage {
         };
         let members: Vec<(String, &str)> = all.enumerate().flat_map(member).collect();
         let mut params =
-            vec![("StackName", name), ("TemplateBody", template), ("Capabilities.member.1", "CAPABILITY_IAM")];
+            vec![("StackName", name), ("TemplateBody", template), ("Capabilities.member.1", "CAPABILITY_NAMED_IAM")];
         params.extend(
             members.iter().map(|(name, value)| (name.as_str(), *value)).chain(role.map(|role| ("RoleARN", role))),
         );
@@ -126,4 +127,16 @@ pub fn leave_shared() -> Subject {
 
 pub fn leave_last() -> Subject {
     subject(&[("ALBWorkloads", "web,api"), ("NATWorkloads", "api")], leave("api"))
+}
+
+/// The names by which a refusal's reasons can be accepted.
+#[track_caller]
+pub fn losses(report: Report) -> Vec<String> {
+    let reasons = ending(report, Outcome::Refused).reasons;
+    reasons.into_iter().map(|reason| reason.loss.map_or(reason.code, String::from)).collect()
+}
+
+/// The example environment with more resources.
+pub fn with_resources(resources: &str) -> String {
+    edited(ENVIRONMENT_TEMPLATE, "\nResources:", &format!("\nResources:\n{resources}"))
 }
