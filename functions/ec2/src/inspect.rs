@@ -9,9 +9,12 @@ use stepback_ledger::NO_TABLE;
 use stepback_model::change::Change;
 use stepback_model::effect::Witness;
 use stepback_model::error::{Error, Result};
-use stepback_model::facts::{Address, DEFAULT_ROUTE, Facts, GatewayState, Holder, RouteTable};
+use stepback_model::facts::{
+    Address, DEFAULT_ROUTE, Facts, GatewayState, Holder, Network, RouteTable, RouteTarget, TargetKind,
+};
 use stepback_model::quota::Quota;
 use stepback_model::request::{AddressSelector, EipAttach, Goal, Holders};
+use stepback_model::time::Timestamp;
 
 use crate::inspect_quotas::MOST_IDLE_ADDRESSES;
 use crate::read::{addresses, listing, quotas, routing, targets, vpcs};
@@ -75,6 +78,7 @@ impl Action for Inspect {
             relevant = read_for_undo(cx, &change, &mut facts).await?;
         } else {
             check_settled(&change, &facts, began)?;
+            mark_routes_to_deleted_interfaces(&change, &mut facts, began)?;
             identify_services(cx, goal, &mut facts).await?;
             inspect_losses::for_request(cx, goal, &change.region, &mut facts).await?;
             read_quotas(cx, goal, &mut facts).await?;
@@ -94,7 +98,7 @@ impl Action for Inspect {
     }
 }
 
-fn check_settled(change: &Change, facts: &Facts, now: stepback_model::time::Timestamp) -> Result<()> {
+fn check_settled(change: &Change, facts: &Facts, now: Timestamp) -> Result<()> {
     let goal = &change.request.goal;
     if let Some(address) = goal
         .addresses()
@@ -122,6 +126,25 @@ fn check_settled(change: &Change, facts: &Facts, now: stepback_model::time::Time
         Some(name) => Err(Error::not_ready(format!("`{name}` is not there, by a read that may be stale"))),
         None => Ok(()),
     }
+}
+
+/// A route can still read as active while its interface no longer reads back. Once neither read can be stale, it is dead.
+fn mark_routes_to_deleted_interfaces(change: &Change, facts: &mut Facts, now: Timestamp) -> Result<()> {
+    let Some(Network { tables, appliances, .. }) = &mut facts.network else { return Ok(()) };
+    let exists = |target: &RouteTarget| appliances.iter().any(|one| one.interface.as_str() == target.as_str());
+    let routes = tables.iter_mut().flat_map(|table| &mut table.routes);
+    for route in routes.filter(|route| {
+        !route.blackhole && route.target.kind() == Some(TargetKind::Interface) && !exists(&route.target)
+    }) {
+        if !change.plan_only() && now < change.settle().after(change.started_at) {
+            return Err(Error::not_ready(format!(
+                "Waiting for EC2 to show `{}`, which a route leads to",
+                route.target
+            )));
+        }
+        route.blackhole = true;
+    }
+    Ok(())
 }
 
 fn unseen(goal: &Goal, facts: &Facts) -> Option<String> {

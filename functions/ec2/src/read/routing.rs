@@ -4,14 +4,14 @@ use std::collections::BTreeSet;
 
 use aws_sdk_ec2::types::{self, RouteState};
 use stepback_action::Context;
-use stepback_aws::{Classify, present};
+use stepback_aws::{Classify, present, unless_code};
 use stepback_model::error::Result;
 use stepback_model::facts::{
     Appliance, Endpoint, FirewallMode, Network, Route, RouteOrigin, RouteTable, Subnet, TargetKind,
 };
 use stepback_model::ids::VpcId;
 
-use super::{filters_for, targets};
+use super::{filter, filters_for, targets};
 use crate::{ec2, tagging};
 
 pub const SUBNET_PERMISSIONS: &[&str] = &["ec2:DescribeSubnets"];
@@ -65,8 +65,7 @@ pub async fn network(cx: &Context, vpc: &VpcId) -> Result<Network> {
 
 /// The same, with the endpoints and interfaces that its routes lead through.
 pub async fn network_with_hops(cx: &Context, vpc: &VpcId) -> Result<Network> {
-    let vpcs = [vpc];
-    let (mut network, endpoints) = futures::try_join!(network(cx, vpc), endpoints(cx, "vpc-id", &vpcs))?;
+    let (mut network, endpoints) = futures::try_join!(network(cx, vpc), endpoints_in(cx, vpc))?;
     network.endpoints = endpoints;
     let routed = network.tables.iter().flat_map(|table| &table.routes).map(|route| &route.target);
     let ids: BTreeSet<&str> =
@@ -83,25 +82,28 @@ pub async fn network_with_hops(cx: &Context, vpc: &VpcId) -> Result<Network> {
 }
 
 /// Those that routes can lead to: gateway endpoints, and the endpoints of firewalls.
-pub async fn endpoints<T: ToString>(cx: &Context, by: &str, values: &[T]) -> Result<Vec<Endpoint>> {
-    let convert = |endpoint: &types::VpcEndpoint| {
-        let state = endpoint.state().map(|state| state.as_str().to_ascii_lowercase()).unwrap_or_default();
-        let kind = endpoint.vpc_endpoint_type().map_or("Gateway", |kind| kind.as_str());
-        let is_routable = matches!(kind, "Gateway" | "GatewayLoadBalancer")
-            && !matches!(&*state, "deleting" | "deleted" | "failed" | "rejected");
-        Some(Endpoint {
-            id: present(endpoint.vpc_endpoint_id()).filter(|_| is_routable)?.to_owned(),
-            tables: endpoint.route_table_ids().iter().map(|id| id.as_str().into()).collect(),
-            subnet: endpoint.subnet_ids().first().map(|id| id.as_str().into()),
-            marks: tagging::marks(cx, endpoint.tags()),
-        })
-    };
-    let mut found = Vec::new();
-    for filter in filters_for(by, values) {
-        let pages = ec2(cx).describe_vpc_endpoints().filters(filter).into_paginator().items().send();
-        found.extend(pages.try_collect().await.classify()?.iter().filter_map(convert));
-    }
-    Ok(found)
+async fn endpoints_in(cx: &Context, vpc: &VpcId) -> Result<Vec<Endpoint>> {
+    let pages = ec2(cx).describe_vpc_endpoints().filters(filter("vpc-id", [vpc])).into_paginator().items().send();
+    Ok(pages.try_collect().await.classify()?.iter().filter_map(|endpoint| convert_endpoint(cx, endpoint)).collect())
+}
+
+pub async fn endpoint(cx: &Context, id: &str) -> Result<Option<Endpoint>> {
+    let reply = ec2(cx).describe_vpc_endpoints().vpc_endpoint_ids(id).send().await.classify();
+    let found = unless_code(reply, "InvalidVpcEndpointId.NotFound")?.and_then(|reply| reply.vpc_endpoints);
+    Ok(found.iter().flatten().filter_map(|endpoint| convert_endpoint(cx, endpoint)).find(|endpoint| endpoint.id == id))
+}
+
+fn convert_endpoint(cx: &Context, endpoint: &types::VpcEndpoint) -> Option<Endpoint> {
+    let state = endpoint.state().map(|state| state.as_str().to_ascii_lowercase()).unwrap_or_default();
+    let kind = endpoint.vpc_endpoint_type().map_or("Gateway", |kind| kind.as_str());
+    let is_routable = matches!(kind, "Gateway" | "GatewayLoadBalancer")
+        && !matches!(&*state, "deleting" | "deleted" | "failed" | "rejected");
+    Some(Endpoint {
+        id: present(endpoint.vpc_endpoint_id()).filter(|_| is_routable)?.to_owned(),
+        tables: endpoint.route_table_ids().iter().map(|id| id.as_str().into()).collect(),
+        subnet: endpoint.subnet_ids().first().map(|id| id.as_str().into()),
+        marks: tagging::marks(cx, endpoint.tags()),
+    })
 }
 
 fn convert_table(cx: &Context, table: &types::RouteTable) -> Option<RouteTable> {

@@ -47,8 +47,9 @@ pub async fn observe(cx: &Context, slots: &[&Slot]) -> Result<Facts> {
         Attribute::RoutesFrom { source } if source.starts_with("vpce-") => Some(source),
         _ => None,
     });
-    network.endpoints =
-        routing::endpoints(cx, "vpc-endpoint-id", &Vec::from_iter(BTreeSet::from_iter(endpoints))).await?;
+    for id in BTreeSet::from_iter(endpoints) {
+        network.endpoints.extend(routing::endpoint(cx, id).await?);
+    }
     let inventory = facts.inventory.insert(Inventory::default());
     for resource in [Resource::Vpc, Resource::InternetGateway] {
         inventory.add(resource, listing::by_ids(cx, resource, &ids(resource)).await?);
