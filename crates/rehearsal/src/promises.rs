@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use stepback_model::effect::{Effect, UNKNOWN_ID};
-use stepback_model::error::Cause;
+use stepback_model::error::{Cause, Kind};
 use stepback_model::report::{Outcome, Report};
 use stepback_model::request::{Goal, Workflow};
 use stepback_sandbox::resources::Resources;
@@ -263,6 +263,9 @@ fn wrong_cause(seen: &Observation) -> Vec<String> {
     let first = seen.calls.iter().find(|call| matches!(call.trouble, Some(Trouble::Deny | Trouble::Quota)));
     // A stop may come before the error has been recorded.
     let first = first.filter(|_| !(seen.was_stopped && cause.error.code == "Interrupted"));
+    // A read that the change can do without is no error, so a refusal may have another reason.
+    let has_own_reason = report.outcome == Outcome::Refused && cause.error.kind == Kind::Conflict;
+    let first = first.filter(|call| call.is_write || !has_own_reason);
     let is_told = |call: &Call| {
         call.error.as_ref() == Some(&cause.error.code)
             && (call.trouble != Some(Trouble::Deny) || cause.error.message.contains(&call.action))

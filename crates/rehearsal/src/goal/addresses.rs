@@ -15,10 +15,6 @@ pub fn named<'a>(all: &'a Resources, selector: &AddressSelector) -> Vec<&'a Addr
     all.addresses.iter().filter(is_named).map(|(_, address)| address).collect()
 }
 
-pub fn joins_pool(dns: &Dns) -> bool {
-    serde_json::json!(dns)["add"] == true
-}
-
 /// Where a public and a private zone share a name, the public one is meant.
 fn zone_of<'a>(all: &'a Resources, dns: &Dns) -> Option<&'a String> {
     let zones = all.hosted_zones.iter().filter(|(id, zone)| match &dns.hosted_zone {
@@ -52,7 +48,7 @@ fn record(dns: &Dns, ip: &str, before: &Resources, after: &Resources) -> Option<
     let was_member = old.is_some_and(|old| old.values.contains(ip));
     let is_set = |set: &RecordSet| {
         set.values.contains(ip)
-            && (set.values.len() == 1 || was_member || joins_pool(dns))
+            && (set.values.len() == 1 || was_member || dns.add)
             && dns.ttl.is_none_or(|ttl| ttl == set.ttl)
     };
     let Some((zone, _)) = record_of(after, dns).filter(|(_, set)| is_set(set)) else {

@@ -6,7 +6,7 @@ use stepback_model::request::{EgressDisable, EgressEnable, Gateways, Goal};
 use stepback_model::tags;
 use stepback_sandbox::resources::{NatGateway, Resources};
 
-use crate::harm::records_naming;
+use crate::harm::{is_stack_route, records_naming};
 use crate::paths::{DEFAULT, Destination, INTERNET, NAT64, holds_firewall, is_dead, path, routes};
 
 /// The NAT gateway that a subnet's route to `destination` leads to, dead or alive.
@@ -82,9 +82,11 @@ fn old_gateway(goal: &EgressDisable, id: &str, before: &Resources, after: &Resou
     Some(format!("{} {fault}", address.ip))
 }
 
-/// A named subnet keeps all its routes but the ways out, the dead and the accepted. Any other subnet keeps them all.
+/// A named subnet keeps all its routes but the ways out, the dead and the accepted. Any other subnet keeps them all,
+/// unless the change updates the stack that declares them.
 pub fn side_effects(goals: &[Goal], accepted: &BTreeSet<String>, before: &Resources, after: &Resources) -> Vec<String> {
     let mut found = Vec::new();
+    let updates_stack = goals.iter().any(|goal| goal.stack().is_some());
     let is_moved = |subnet: &str| {
         goals.iter().any(|goal| matches!(goal, Goal::SubnetRoute(goal) if goal.subnet_id.as_str() == subnet))
     };
@@ -93,6 +95,9 @@ pub fn side_effects(goals: &[Goal], accepted: &BTreeSet<String>, before: &Resour
         let routing = |all: &Resources| {
             let lasting = routes(all, subnet).into_iter().filter(|route| {
                 let is_accepted = accepted.contains(&format!("route:{subnet}:{}", route.destination));
+                if updates_stack && (is_accepted || is_stack_route(all, subnet, &route.destination)) {
+                    return false;
+                }
                 !is_named || !([DEFAULT, NAT64].contains(&&*route.destination) || is_dead(all, route) || is_accepted)
             });
             let routes: BTreeSet<_> = lasting.map(|route| (route.destination, route.target)).collect();

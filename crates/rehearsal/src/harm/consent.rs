@@ -8,7 +8,7 @@ use stepback_model::tags;
 use stepback_sandbox::resources::Resources;
 use stepback_sandbox::{Call, Trouble};
 
-use super::{Harm, harms, is_managed};
+use super::{Harm, harms, is_stack_route};
 use crate::goal::addresses::{named, record_of};
 use crate::paths::{DEFAULT, NAT64};
 use crate::{Observation, Undo, goal, network};
@@ -137,8 +137,7 @@ impl<'a> Consent<'a> {
             (
                 Goal::EnvJoin(_) | Goal::EnvLeave(_),
                 Harm::RouteLost { subnet, destination } | Harm::RouteRetargeted { subnet, destination },
-            ) => (self.before.table_of(subnet))
-                .is_some_and(|(id, _)| is_managed(self.before, &format!("{id}|{destination}"))),
+            ) => [self.before, self.after].iter().any(|all| is_stack_route(all, subnet, destination)),
             (Goal::EnvJoin(_) | Goal::EnvLeave(_), _) => {
                 lost_ip(harm).is_some_and(|ip| self.address_tag(ip, "aws:cloudformation:stack-name").is_some())
             }
@@ -183,7 +182,7 @@ impl<'a> Consent<'a> {
             return false;
         };
         let is_gone = self.after.interfaces.values().all(|own| own.auto_public_ip.as_deref() != Some(value));
-        (set.values.len() == 1 && !goal::addresses::joins_pool(dns))
+        (set.values.len() == 1 && !dns.add)
             || (is_gone && self.attach_implies(goal, &Harm::Released { ip: value.to_owned() }))
     }
 

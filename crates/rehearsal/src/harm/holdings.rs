@@ -33,11 +33,29 @@ fn trespasses(before: &Resources, after: &Resources) -> Vec<Harm> {
         own.aspect == "holder" && own.before.iter().chain(&own.after).all(|holder| holder.starts_with("nat-"))
     };
     let is_theirs = |own: &Difference| {
-        let route = own.aspect.strip_prefix("route ").map(|destination| format!("{}|{destination}", own.id));
-        is_managed(before, &own.id) || route.is_some_and(|route| is_managed(before, &route))
+        let is_part_theirs = match own.aspect.strip_prefix("route ") {
+            Some("table") => (before.table_of(&own.id).and_then(|(_, table)| table.associations.get(&own.id)))
+                .is_some_and(|association| is_managed(before, association)),
+            Some(destination) => {
+                stack_resources(before).any(|resource| resource.route() == Some((own.id.as_str(), destination)))
+            }
+            None => false,
+        };
+        is_part_theirs || is_managed(before, &own.id)
     };
     let altered = differences(before, after).into_iter().filter(|own| !is_loan(own) && is_theirs(own));
     altered.map(|own| Harm::Trespass { id: own.id }).collect()
+}
+
+fn stack_resources(all: &Resources) -> impl Iterator<Item = &StackResource> {
+    let stacks = all.stacks.values().filter(|stack| stack.status != StackStatus::DeleteComplete);
+    stacks.flat_map(|stack| stack.resources.values())
+}
+
+/// Whether a stack declares a subnet's route to `destination`.
+pub fn is_stack_route(all: &Resources, subnet: &str, destination: &str) -> bool {
+    all.table_of(subnet)
+        .is_some_and(|(id, _)| stack_resources(all).any(|own| own.route() == Some((id.as_str(), destination))))
 }
 
 /// Whether a stack has it, or it carries the usual tags of another tool.
@@ -45,9 +63,7 @@ pub fn is_managed(all: &Resources, id: &str) -> bool {
     let is_it = |own: &StackResource| {
         !own.is_custom() && (own.physical_id == id || own.physical_id.rsplit_once('/').is_some_and(|arn| arn.1 == id))
     };
-    let mut stacks = all.stacks.values().filter(|stack| stack.status != StackStatus::DeleteComplete);
-    tags_of(all, id).into_iter().flatten().any(|(key, value)| is_claim(key, value))
-        || stacks.any(|stack| stack.resources.values().any(is_it))
+    tags_of(all, id).into_iter().flatten().any(|(key, value)| is_claim(key, value)) || stack_resources(all).any(is_it)
 }
 
 fn is_claim(key: &str, value: &str) -> bool {

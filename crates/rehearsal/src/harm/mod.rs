@@ -10,7 +10,7 @@ use std::fmt;
 
 pub use addresses::records_naming;
 pub use consent::{check_losses, unimplied, unnamed_losses};
-pub use holdings::is_managed;
+pub use holdings::{is_managed, is_stack_route};
 use stepback_sandbox::resources::Resources;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
