@@ -5,13 +5,15 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use stepback_local::Runner;
 use stepback_model::report::Outcome;
+use stepback_model::time::Timestamp;
 use stepback_rehearsal::Undo;
 use stepback_rehearsal::paths::DEFAULT;
+use stepback_sandbox::resources::batch::{Batch, Job};
 use stepback_sandbox::resources::{Resources, Tags};
 use stepback_sandbox::{Account, sample};
 
-use super::builder::{Builder, record};
-use super::network::Network;
+use super::builder::{Builder, ZONE, record};
+use super::network::{EXPIRED, Network};
 use super::requests::User;
 use super::servers::LOCAL_ZONE;
 use crate::stacks::{ENVIRONMENT_TEMPLATE, SHOP, data_template};
@@ -39,11 +41,31 @@ fn by_hand(builder: &mut Builder) -> (Account, Network) {
     account.zones = ["a", "b", "c", LOCAL_ZONE].map(|zone| format!("{}{zone}", account.region)).into();
     account.quotas.insert(sample::ADDRESS_QUOTA.into(), if builder.chance(4) { 5 } else { 20 });
     *account.resources_mut() = builder.all.clone();
+    if builder.chance(12) {
+        put_some_in_a_stack(builder, &mut account);
+    }
     (account, network)
 }
 
+/// AWS does not tag these, so only CloudFormation knows whose they are.
+fn put_some_in_a_stack(builder: &mut Builder, account: &mut Account) {
+    let (all, mut parts) = (account.resources.clone(), Vec::new());
+    for (id, table) in &all.route_tables {
+        parts.extend(table.routes.get(DEFAULT).map(|_| ("AWS::EC2::Route", format!("{id}|{DEFAULT}"))));
+        parts.extend(table.associations.values().map(|id| ("AWS::EC2::SubnetRouteTableAssociation", id.clone())));
+    }
+    let names = all.hosted_zones[ZONE].records.iter().map(|set| set.name.trim_end_matches('.').replace("\\052", "*"));
+    parts.extend(names.map(|name| ("AWS::Route53::RecordSet", name)));
+    for (number, (kind, id)) in parts.iter().enumerate().filter(|_| builder.chance(50)) {
+        account.put_in_stack("infra", &format!("Part{number}"), kind, id);
+    }
+}
+
 pub fn generate(builder: &mut Builder) -> LivedIn {
-    let (account, network) = by_hand(builder);
+    let (mut account, network) = by_hand(builder);
+    if builder.chance(15) {
+        account.resources_mut().batch = builder.batch(&network, account.clock);
+    }
     on_stage_with(account, lagging(0), async |stage| {
         if builder.chance(18) {
             deploy_stack(builder, stage, &network).await;
@@ -62,8 +84,9 @@ pub fn generate(builder: &mut Builder) -> LivedIn {
         if let Some((_, undo)) = latest.as_ref().filter(|_| builder.chance(30)) {
             builder.build_on(undo, &network);
         }
-        if builder.chance(15) {
-            builder.batch(&network, stage.simulation.now());
+        if builder.all.batch.queues.contains_key(sample::QUEUE) && builder.chance(50) {
+            let (name, soon) = ("nightly-orders", stage.simulation.now() + Duration::from_secs(1));
+            builder.all.batch.jobs.insert(name.into(), Job::expected(name, sample::QUEUE, soon, 70));
         }
         let mut account = stage.simulation.with_account(|account| account.clone());
         *account.resources_mut() = builder.all.clone();
@@ -130,16 +153,18 @@ impl Builder {
         }
     }
 
-    /// The sample's queue and environment, idle or with two short jobs to come.
-    fn batch(&mut self, network: &Network, now: stepback_model::time::Timestamp) {
-        let (mut batch, is_busy) = (sample::batch(now + Duration::from_secs(1)), self.chance(50));
-        batch.jobs.retain(|name, _| is_busy && ["nightly-orders", "feed-01"].contains(&&**name));
-        batch.jobs.values_mut().for_each(|job| job.seconds = 70);
+    /// The sample's queue and environment, without jobs.
+    fn batch(&mut self, network: &Network, now: Timestamp) -> Batch {
+        let mut batch = Batch { jobs: [].into(), ..sample::batch(now) };
         let environment = batch.environments.get_mut(sample::ENVIRONMENT).unwrap();
         environment.definition["computeResources"]["subnets"] = json!(network.private[..2]);
         if self.chance(15) {
             environment.life.tags.insert("Terraform".into(), "true".into());
         }
-        self.all.batch = batch;
+        if self.chance(25) {
+            let lives = [&mut environment.life, &mut batch.queues.get_mut(sample::QUEUE).unwrap().life];
+            lives.into_iter().for_each(|life| life.tags.extend([("ExpiresBy".into(), EXPIRED[0].into())]));
+        }
+        batch
     }
 }

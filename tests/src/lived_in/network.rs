@@ -64,6 +64,8 @@ impl Builder {
                 .subnets
                 .values_mut()
                 .for_each(|subnet| subnet.firewall_connectivity = Some("bidirectional".into()));
+            let mode = self.pick(&["bidirectional", "exclude", "outbound-only"]);
+            self.all.subnets.get_mut(&network.public[1]).unwrap().firewall_connectivity = Some(mode.into());
         }
         network
     }
@@ -111,8 +113,15 @@ impl Builder {
         let targets: Vec<String> = match self.random.u8(..100) {
             0..22 => network.public[..tables.len()].iter().map(|subnet| self.nat_gateway(subnet)).collect(),
             22..29 => {
-                let interface = self.server("nat-instance", &network.public[0]).1;
-                self.address("nat-instance", Some(&interface));
+                let (instance, interface) = self.server("nat-instance", &network.public[0]);
+                if self.chance(70) {
+                    self.address("nat-instance", Some(&interface));
+                } else {
+                    self.auto_assign(&interface);
+                }
+                if self.chance(15) {
+                    self.stop(&instance);
+                }
                 vec![interface]
             }
             29..35 => vec![self.id("tgw")],
@@ -188,6 +197,29 @@ impl Builder {
         if self.chance(10) {
             let gateway = self.id("tgw");
             self.route_some(tables, "10.128.0.0/9", &gateway);
+        }
+        if self.chance(4) {
+            // A private gateway hides the VPC's addresses from a partner's network.
+            let (home, gateway) = (self.subnet(vpc, "transit", "a"), self.id("tgw"));
+            let (table, private) = (self.table(vpc, "transit"), self.nat_gateway(&home));
+            let address = std::mem::take(&mut self.all.nat_gateways.get_mut(&private).unwrap().address);
+            self.all.addresses.remove(&address);
+            self.associate(&table, &home);
+            self.route(&table, "172.25.0.0/16", &gateway);
+            self.route_some(tables, "172.25.0.0/16", &private);
+        }
+        if self.chance(3) {
+            let (interface, table) = (self.server("router", &network.private[1]).1, self.pick(tables));
+            self.table_mut(&table).advertised.insert("172.26.0.0/16".into(), interface);
+        }
+        if self.chance(3) {
+            // Traffic within the VPC passes an appliance.
+            let (interface, table) = (self.server("inspector", &network.public[0]).1, self.pick(tables));
+            self.route(&table, "10.0.0.0/16", &interface);
+        }
+        if self.chance(3) {
+            let table = self.pick(tables);
+            self.tag(&table, "f5_cloud_failover_label", "shop");
         }
         for (name, destination, percent) in [("cluster-node", "172.31.255.10/32", 4), ("vpn", "172.20.0.0/16", 6)] {
             if self.chance(percent) {

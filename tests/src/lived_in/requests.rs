@@ -28,15 +28,19 @@ impl<'a> User<'a> {
 
     /// What was done before the account is tried.
     pub fn earlier_request(&mut self) -> Value {
-        let draws: [(u32, Draw<'a>); 6] = [
+        let draws: [(u32, Draw<'a>); 8] = [
             (8, Self::enable),
             (5, Self::attach),
             (3, Self::failover),
             (2, Self::subnet_route),
             (1, Self::create_network),
+            (3, Self::disable),
             (10, Self::join),
+            (10, Self::replace_environment),
         ];
-        self.one_of(&draws)
+        let request = self.one_of(&draws);
+        let creates = ["eip-attach", "egress-enable"].iter().any(|workflow| request["workflow"] == *workflow);
+        if creates && self.chance(20) { with(request, json!({ "expires": "1m" })) } else { request }
     }
 
     pub fn request(&mut self) -> Value {
@@ -81,7 +85,10 @@ impl<'a> User<'a> {
 
     /// A careful user sees another tool's tags, and says that the change is meant.
     fn touching<'i>(&self, request: Value, ids: impl IntoIterator<Item = &'i String>) -> Value {
-        let is_allowed = !self.is_careless && ids.into_iter().any(|id| is_managed(self.all, id));
+        let record = request["dns"]["record"].as_str().map(|name| name.trim_end_matches('.'));
+        let is_theirs = |id: &str| is_managed(self.all, id);
+        let is_allowed =
+            !self.is_careless && (ids.into_iter().any(|id| is_theirs(id)) || record.is_some_and(is_theirs));
         if is_allowed { with(request, json!({ "allow_managed": true })) } else { request }
     }
 
@@ -133,7 +140,7 @@ impl<'a> User<'a> {
                 request["dns"]["add"] = json!(true);
             }
         }
-        Some(request)
+        Some(self.touching(request, []))
     }
 
     fn failover(&mut self) -> Option<Value> {
@@ -192,8 +199,12 @@ impl<'a> User<'a> {
     }
 
     fn rerouting(&self, request: Value, subnets: &[&'a String]) -> Value {
-        let tables = subnets.iter().filter_map(|subnet| self.all.table_of(subnet)).map(|(id, _)| id);
-        self.touching(request, tables.chain(subnets.iter().copied()))
+        let mut parts = Vec::new();
+        for (subnet, (id, table)) in subnets.iter().filter_map(|subnet| Some((*subnet, self.all.table_of(subnet)?))) {
+            parts.extend([subnet.clone(), id.clone(), format!("{id}|{DEFAULT}")]);
+            parts.extend(table.associations.get(subnet).cloned());
+        }
+        self.touching(request, &parts)
     }
 
     fn enable(&mut self) -> Option<Value> {
@@ -233,9 +244,9 @@ impl<'a> User<'a> {
                 && routes(all, subnet).iter().all(|old| old.is_blackhole || has(&old.destination))
         })?;
         Some(
-            self.touching(
+            self.rerouting(
                 json!({ "workflow": "subnet-route", "subnet_id": subnet, "route_table_id": table }),
-                [subnet],
+                &[subnet],
             ),
         )
     }

@@ -29,6 +29,8 @@ impl Builder {
             self.point_at("blog", &web_ip);
         }
         let (api, interface) = self.server("api", first);
+        self.interface_mut(&interface).dual_stack_dns_name =
+            self.all.subnets[first].ipv6_cidr.is_some() && self.chance(20);
         let api_ip = self.address("api", Some(&interface)).1;
         self.api_records(&api_ip);
         let (standby, interface) = self.server("standby", second);
@@ -40,7 +42,9 @@ impl Builder {
         } else if self.chance(25) {
             self.auto_assign(&interface);
         }
-        let fresh = self.server("fresh", second).0;
+        let (fresh, interface) = self.server("fresh", second);
+        self.interface_mut(&interface).dual_stack_dns_name =
+            self.all.subnets[first].ipv6_cidr.is_some() && self.chance(10);
         self.server("worker", &network.private[0]);
         if self.chance(20) {
             let instance = self.pick(&[api, standby.clone(), fresh]);
@@ -62,9 +66,14 @@ impl Builder {
             self.idle_address();
         }
         self.unusual_records();
+        if self.chance(10) {
+            let records = [record("api", "A", &["10.0.0.11"]), record("www", "A", &["10.0.0.10"])].into();
+            let zone = HostedZone { name: "example.com.".into(), private: true, records };
+            self.all.hosted_zones.insert("Z0EXAMPLE000000000000".into(), zone);
+        }
     }
 
-    fn stop(&mut self, instance: &str) {
+    pub fn stop(&mut self, instance: &str) {
         self.all.instances.get_mut(instance).unwrap().stopped = true;
         let own = self.all.interfaces.values_mut().filter(|interface| interface.instance.as_deref() == Some(instance));
         own.for_each(|interface| interface.auto_public_ip = None);
@@ -95,6 +104,15 @@ impl Builder {
                     self.add_record(RecordSet { set_identifier, weight: Some(50), ..record("api", "A", &[ip]) });
                 }
             }
+            80..83 => {
+                let (set_identifier, health_check) = (Some("one".into()), Some("check-1".into()));
+                self.add_record(RecordSet {
+                    set_identifier,
+                    health_check,
+                    multi_value: true,
+                    ..record("api", "A", &[ip])
+                });
+            }
             _ => return,
         }
         if self.chance(20) {
@@ -111,6 +129,7 @@ impl Builder {
         let set = match self.random.u8(..8) {
             0 => record(name, "CNAME", &[&format!("ec2-{}.compute-1.amazonaws.com", ip.replace('.', "-"))]),
             1 => record(&format!("\\052.{name}"), "A", &[ip]),
+            4 => record(name, "TXT", &[&format!("\"v=spf1 ip4:{ip} -all\"")]),
             2 | 3 => {
                 let zone = self.all.hosted_zones.entry("Z0EXAMPLE000000000002".into()).or_default();
                 zone.name = "example.org.".into();
