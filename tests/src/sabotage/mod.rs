@@ -1,5 +1,7 @@
 //! The product is broken on purpose, once for each promise, and the checker must notice.
 
+mod losses;
+
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicI64, Ordering};
 

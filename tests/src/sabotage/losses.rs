@@ -1,0 +1,171 @@
+//! P9: the product is made to overlook a loss, to stray from its plan, or to delete what is not due.
+
+use std::cell::RefCell;
+
+use serde_json::{Value, json};
+use stepback_model::report::Outcome;
+use stepback_model::request::Request;
+use stepback_rehearsal::Promise::NoUnnamedLoss;
+use stepback_rehearsal::paths::DEFAULT;
+use stepback_rehearsal::{ID, Subject, Trial, check, examine};
+use stepback_sandbox::resources::{Endpoint, Interface, RecordSet, Resources};
+use stepback_sandbox::sample::*;
+
+use crate::lived_in::builder::record;
+use crate::stacks::{leave, with_data_stack};
+use crate::stage::*;
+use crate::subjects::{self, subject};
+
+thread_local! {
+    /// The fields that the functions wrongly take to be in the request.
+    static IMAGINED: RefCell<Value> = RefCell::default();
+}
+
+fn imagine(_: &str, payload: &mut Value) -> Option<Value> {
+    let request = payload.get_mut("change").filter(|change| change["id"] == ID)?.get_mut("request")?;
+    *request = with(request.take(), IMAGINED.with_borrow(Value::clone));
+    None
+}
+
+/// The whole product keeps every promise, and the broken one breaks P9 in these words.
+#[track_caller]
+fn assert_caught(subject: &Subject, trial: Trial, imagined: Value, words: &str) {
+    let (_, breaches) = examine(subject, &trial).unwrap();
+    assert!(breaches.is_empty(), "{breaches:?}");
+    IMAGINED.set(imagined);
+    let seen = Trial { sabotage: Some(imagine), ..trial }.run(subject).unwrap();
+    let found = check(&subject.request.goal, &seen);
+    let is_it = |violation: &stepback_rehearsal::Violation| {
+        violation.promise == NoUnnamedLoss && violation.detail.contains(words)
+    };
+    assert!(found.iter().any(is_it), "{found:?} {:?}", seen.report.map(|report| report.cause));
+}
+
+/// The planner lets a loss pass. The same result breaks no promise where the request does accept it.
+#[track_caller]
+fn assert_loss_caught(mut subject: Subject, name: &str, words: &str) {
+    assert_caught(&subject, Trial::default(), json!({ "accept": [name] }), words);
+    subject.request.common.accept.insert(name.into());
+    let (seen, breaches) = examine(&subject, &Trial::default()).unwrap();
+    assert!(seen.outcome() == Some(Outcome::Done) && breaches.is_empty(), "{breaches:?}");
+}
+
+fn add_record(all: &mut Resources, set: RecordSet) {
+    all.hosted_zones.get_mut(HOSTED_ZONE).unwrap().records.insert(set);
+}
+
+fn set_route(all: &mut Resources, table: &str, destination: &str, target: &str) {
+    all.route_tables.get_mut(table).unwrap().routes.insert(destination.into(), target.into());
+}
+
+fn move_subnet(subnet: &str, table: &str) -> Value {
+    json!({ "workflow": "subnet-route", "subnet_id": subnet, "route_table_id": table })
+}
+
+#[test]
+fn a_pool_is_replaced() {
+    let pool = |all: &mut Resources| add_record(all, record("www", "A", &["192.0.2.1", "192.0.2.2"]));
+    assert_loss_caught(subject(&[], pool, attach_web()), "dns:www.example.com", "lost the value 192.0.2.1");
+}
+
+#[test]
+fn a_record_is_left_on_a_discarded_ip() {
+    let blog = |all: &mut Resources| add_record(all, record("blog", "A", &["198.51.100.7"]));
+    assert_loss_caught(subject(&[], blog, attach_web()), "dns:blog.example.com", "is left on 198.51.100.7");
+}
+
+#[test]
+fn an_alias_loses_its_record() {
+    let dns = json!({ "hosted_zone": "example.com", "record": "api.example.com" });
+    let request = json!({ "workflow": "eip-release", "address": API_ADDRESS, "from": API, "dns": dns });
+    let rest = |all: &mut Resources| add_record(all, record("rest", "CNAME", &["api.example.com"]));
+    assert_loss_caught(subject(&[], rest, request), "dns:rest.example.com", "leads to a record that is gone");
+}
+
+#[test]
+fn an_address_is_knocked_off() {
+    let request = json!({ "workflow": "eip-attach", "address": IDLE_ADDRESS, "target": API });
+    let no_records = |all: &mut Resources| all.hosted_zones.clear();
+    assert_loss_caught(subject(&[], no_records, request), &format!("address:{API_IP}"), "was taken off");
+}
+
+#[test]
+fn an_address_moves_to_a_stopped_server() {
+    let request = json!({ "workflow": "eip-attach", "address": API_ADDRESS, "from": API, "target": STANDBY });
+    let stop = |all: &mut Resources| all.instances.get_mut(STANDBY).unwrap().stopped = true;
+    assert_loss_caught(subject(&[], stop, request), &format!("address:{API_IP}"), "lost its way in");
+}
+
+#[test]
+fn a_subnet_loses_its_peering() {
+    let name = format!("route:{DATA_B}:10.9.0.0/16");
+    assert_loss_caught(subject(&[], |_| {}, move_subnet(DATA_B, APP_B_TABLE)), &name, "lost its way to 10.9.0.0/16");
+}
+
+#[test]
+fn a_floating_route_is_copied() {
+    let floating = |all: &mut Resources| set_route(all, MAIN_TABLE, "172.31.0.9/32", &interface_of(API));
+    let name = format!("route:{DATA_A}:172.31.0.9/32");
+    assert_loss_caught(subject(&[], floating, enable(&[DATA_A])), &name, "will miss the next failover");
+}
+
+#[test]
+fn a_subnet_is_routed_round_its_firewall() {
+    let firewall = |all: &mut Resources| {
+        let managed_as = Some("gateway_load_balancer_endpoint".into());
+        let (id, interface) =
+            ("eni-0f000000000000001", Interface { subnet: PUBLIC_B.into(), managed_as, ..Interface::default() });
+        let endpoint =
+            Endpoint { vpc: VPC.into(), is_load_balancer: true, interfaces: [id.into()].into(), ..Endpoint::default() };
+        all.interfaces.insert(id.into(), interface);
+        all.endpoints.insert("vpce-0f000000000000001".into(), endpoint);
+        set_route(all, APP_B_TABLE, DEFAULT, "vpce-0f000000000000001");
+    };
+    let subject = subject(&[], firewall, move_subnet(APP_B, PUBLIC_TABLE));
+    assert_loss_caught(subject, &format!("firewall:{APP_B}"), "no longer inspected");
+}
+
+#[test]
+fn a_file_system_goes_with_its_last_user() {
+    let account = with_data_stack(sample_account(), &[("EFSWorkloads", "api")]);
+    let subject = Subject { account, request: Request::from_value(&leave("api")).unwrap() };
+    assert_loss_caught(subject, "data:shop/FileSystem", "deleted with its data");
+}
+
+#[test]
+fn the_table_of_another_tool_is_edited() {
+    let claim = |all: &mut Resources| all.tags_mut(APP_A_TABLE).unwrap().extend([("Terraform".into(), "true".into())]);
+    let subject = subject(&[], claim, enable(&[APP_A]));
+    assert_caught(&subject, Trial::default(), json!({ "allow_managed": true }), "another tool manages it");
+}
+
+#[test]
+fn a_step_strays_from_the_plan() {
+    let strays = |function: &str, payload: &mut Value| {
+        let op = payload.pointer_mut("/job/op/SetRoute").filter(|_| function == "CreateRoute")?;
+        op["destination"] = json!("0.0.0.0/1");
+        None
+    };
+    let subject = subjects::enable_two_zones();
+    let found =
+        check(&subject.request.goal, &Trial { sabotage: Some(strays), ..Trial::default() }.run(&subject).unwrap());
+    assert!(found.iter().any(|own| own.detail.contains("the plan does not show the route 0.0.0.0/1")), "{found:?}");
+}
+
+#[test]
+fn the_janitor_deletes_what_is_not_due() {
+    let expired =
+        |all: &mut Resources| all.tags_mut(IDLE_ADDRESS).unwrap().extend([("ExpiresBy".into(), "2029-12-31".into())]);
+    let janitor = |more| with(json!({ "workflow": "janitor", "mode": "delete", "grace": "0s" }), more);
+    let cases = [
+        (json!({ "exclude": [IDLE_IP] }), json!({ "exclude": ["vpc"] }), "is excluded"),
+        (json!({ "include": ["vpc"] }), json!({ "include": ["address"] }), "is not included"),
+        (json!({ "mode": "report" }), json!({ "mode": "delete" }), "only to report"),
+        (json!({ "grace": "7d" }), json!({ "grace": "0s" }), "was not due"),
+    ];
+    for (asked, imagined, words) in cases {
+        assert_caught(&subject(&[], expired, janitor(asked)), Trial::default(), imagined, words);
+    }
+    let untagged = subject(&[], |_| {}, janitor(json!({ "include": ["address"] })));
+    assert_caught(&untagged, Trial::default(), json!({ "untagged_after": "0s" }), "was not due");
+}
