@@ -128,6 +128,8 @@ fn scopes_of(action: &str, spec: &Spec, place: &Place) -> Vec<Scope> {
         ("ec2", "DeleteInternetGateway") => vec![deleted("internet-gateway")],
         ("ec2", "DeleteSecurityGroup") => vec![deleted("security-group")],
         ("ec2", "DeleteNetworkAcl") => vec![deleted("network-acl")],
+        ("ec2", "DeleteVpcEndpoints") => vec![deleted("vpc-endpoint")],
+        ("ec2", "DeleteEgressOnlyInternetGateway") => vec![deleted("egress-only-internet-gateway")],
         ("ec2", "ReleaseAddress") => vec![when(ec2(&["elastic-ip"]), unprotected)],
         ("ec2", "AssociateAddress") => vec![ec2(&["elastic-ip", "instance", "network-interface"])],
         ("ec2", "CreateRoute" | "ReplaceRoute" | "DeleteRoute") => vec![ec2(&["route-table"])],
@@ -161,6 +163,10 @@ fn scopes_of(action: &str, spec: &Spec, place: &Place) -> Vec<Scope> {
             // Batch may check this on all that the call names.
             vec![when(batch(&canaries), tagged.clone()), when(batch("compute-environment/*"), tagged)]
         }
+        ("batch", "TagResource" | "UntagResource") if spec.writes == Some(action) => {
+            let only_expiry = json!({ "Null": { "aws:TagKeys": "false" }, "ForAllValues:StringEquals": { "aws:TagKeys": [tags::EXPIRES] } });
+            vec![when(batch("compute-environment/*"), only_expiry)]
+        }
         ("batch", "TagResource") => vec![when(batch("compute-environment/*"), tagged)],
         ("batch", "UpdateComputeEnvironment" | "SetCapacityTags") => vec![batch("compute-environment/*")],
         ("batch", "UpdateJobQueue") => vec![batch("job-queue/*"), batch("compute-environment/*")],
@@ -168,6 +174,12 @@ fn scopes_of(action: &str, spec: &Spec, place: &Place) -> Vec<Scope> {
         ("batch", "DeleteJobQueue") => vec![when(batch("job-queue/*"), unprotected)],
         // It also needs a job definition, which only the installer's list gives.
         ("batch", "SubmitJob") => vec![batch(&canaries), batch("job/*")],
+        // The janitor must see which changes are open in the region's other installations, and nothing else there.
+        ("dynamodb", "GetItem" | "Query") if spec.name == "Judge" => {
+            let ledgers = place.arn("dynamodb", format!("table/{}", stepback_ledger::table_name("*")));
+            let heads = json!({ "ForAllValues:StringEquals": { "dynamodb:LeadingKeys": ["changes", "open"] } });
+            vec![on(vec![ledger_arn(place)]), when(on(vec![ledgers]), heads)]
+        }
         ("dynamodb", _) => vec![on(vec![ledger_arn(place)])],
         ("logs", _) => vec![on(vec![place.arn("logs", format!("log-group:{}:*", log_group(spec, place)))])],
         ("events", "PutEvents") => {

@@ -1,8 +1,9 @@
 //! `batch-replace`.
 
 use stepback_batch::{
-    AdmitEnvironment, AwaitBatch, AwaitJobs, CreateCanaryQueue, CreateEnvironment, DeleteEnvironment, DeleteQueue,
-    SetQueueOrder, SubmitCanary, SwitchEnvironment, SwitchQueue, UpdateEnvironment,
+    AdmitEnvironment, AwaitBatch, AwaitJobs, CheckSuccessor, CreateCanaryQueue, CreateEnvironment, DeleteEnvironment,
+    DeleteQueue, RemoveEnvironmentExpiry, SetEnvironmentExpiry, SetQueueOrder, SubmitCanary, SwitchEnvironment,
+    SwitchQueue, UpdateEnvironment,
 };
 use stepback_model::plan::State;
 
@@ -55,7 +56,14 @@ pub fn machine() -> Machine {
         ),
     ];
     stages.extend(retirement());
-    stages.push(deletion());
+    stages.extend([
+        Stage::Waiting(one::<CheckSuccessor>(State::CheckSuccessor)),
+        one::<SetEnvironmentExpiry>(State::ExpireEnvironment).awaited("AwaitExpirySet").undone_by([
+            one::<SetEnvironmentExpiry>(State::RestoreEnvironmentExpiry),
+            one::<RemoveEnvironmentExpiry>(State::RemoveEnvironmentExpiry),
+        ]),
+        deletion(),
+    ]);
     Machine {
         comment: "Gives a compute environment new settings, in place or by moving its queues to a second one. No job is ended.",
         reads: Reads::Batch,

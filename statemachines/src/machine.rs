@@ -45,7 +45,7 @@ impl Reads {
     pub fn further(self) -> &'static [Spec] {
         match self {
             Self::Ec2AndDns => &[stepback_route53::InspectDns::SPEC],
-            Self::Ec2AndBatch => &[stepback_batch::InspectBatchUse::SPEC],
+            Self::Ec2AndBatch => &[stepback_batch::InspectSubnetUse::SPEC],
             Self::Stack => &[
                 stepback_cloudformation::PreviewStack::SPEC,
                 stepback_cloudformation::DiscardPreview::SPEC,

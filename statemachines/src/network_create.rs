@@ -41,7 +41,7 @@ pub fn machine() -> Machine {
     ];
     Machine {
         comment: "Builds a VPC with its subnets and their routing, and is done only when all of it reads back.",
-        reads: Reads::Ec2,
+        reads: Reads::Ec2AndBatch,
         stages,
     }
 }

@@ -2,8 +2,8 @@
 
 use stepback_ec2::{
     AwaitEffects, AwaitVacancy, CreateRoute, DeleteRoute, DetachInternetGateway, RevokeEgress, RevokeIngress,
-    TearDownInternetGateway, TearDownNatGateway, TearDownNetworkAcl, TearDownRouteTable, TearDownSecurityGroup,
-    TearDownSubnet, TearDownVpc,
+    TearDownEgressOnlyGateway, TearDownEndpoint, TearDownInternetGateway, TearDownNatGateway, TearDownNetworkAcl,
+    TearDownRouteTable, TearDownSecurityGroup, TearDownSubnet, TearDownVpc,
 };
 use stepback_model::plan::State;
 
@@ -19,6 +19,8 @@ pub fn machine() -> Machine {
         each::<TearDownNatGateway>(State::DeleteNatGateway)
             .then::<AwaitEffects>("AwaitGatewayGone", Pace::Gateway)
             .irreversible(),
+        each::<TearDownEndpoint>(State::DeleteEndpoint).irreversible(),
+        each::<TearDownEgressOnlyGateway>(State::DeleteEgressOnlyGateway).irreversible(),
         each::<TearDownSubnet>(State::DeleteSubnet).irreversible(),
         each::<RevokeIngress>(State::RevokeIngress).irreversible(),
         each::<RevokeEgress>(State::RevokeEgress).irreversible(),

@@ -4,6 +4,7 @@ moto's Batch finishes every write at once, lets an environment go while a queue 
 So these check the calls, their order and their result. Jobs, canaries and Batch's refusals are left to the sandbox.
 """
 
+import json
 from pathlib import Path
 
 import pytest
@@ -23,7 +24,7 @@ def farm(account: Account) -> Farm:
 
 
 def test_a_security_group_is_added_once_and_the_name_serves_twice_more(account: Account, farm: Farm, cli: Cli) -> None:
-    before, request = farm.inventory(), farm.replace(security_group_ids=farm.groups[:2])
+    before, request = farm.inventory(), {**farm.replace(security_group_ids=farm.groups[:2]), "keep_old": False}
 
     report = cli.run(request).report("done")
     name = farm.assert_replaced(before, farm.groups[:2])
@@ -40,7 +41,7 @@ def test_a_security_group_is_added_once_and_the_name_serves_twice_more(account: 
     ]
 
     for groups in (farm.groups[:3], farm.groups[3:]):
-        cli.run(farm.replace(security_group_ids=groups)).report("done")
+        cli.run({**farm.replace(security_group_ids=groups), "keep_old": False}).report("done")
         assert list(farm.environments()) == [farm.assert_replaced(before, groups)]
 
 
@@ -95,3 +96,33 @@ def test_the_last_environment_of_a_queue_goes_only_with_the_queue(account: Accou
         "deletejobqueue",
         "deletecomputeenvironment",
     ]
+
+
+def test_an_idle_environment_is_kept_with_an_expiry_until_it_is_undone_or_deleted(farm: Farm, cli: Cli) -> None:
+    before, request = farm.inventory(), farm.replace(security_group_ids=farm.groups[:2])
+
+    report = cli.run(request).report("done")
+    old = farm.environments()[farm.name]
+    assert (old["state"], old["tags"]["ExpiresBy"]) == ("DISABLED", report["outputs"]["kept"]["expires_by"])
+    cli("undo", report["id"], "--yes").report("done")
+    assert farm.inventory() == before
+
+    outputs = cli.run(request).report("done")["outputs"]
+    deletion = json.loads(outputs["kept"]["delete_with"].split("'")[1])
+    cli.run({**deletion, "settle": "1s"}).report("done")
+    assert list(farm.environments()) == [outputs["compute_environment"]]
+
+
+def test_the_environment_of_a_stack_is_not_deleted(account: Account, farm: Farm, cli: Cli) -> None:
+    properties = {
+        "ComputeEnvironmentName": "stacked",
+        "Type": "UNMANAGED",
+        "ServiceRole": farm.environments()[farm.name]["serviceRole"],
+        "ComputeResources": {},
+    }
+    template = {"Resources": {"Farm": {"Type": "AWS::Batch::ComputeEnvironment", "Properties": properties}}}
+    account.client("cloudformation").create_stack(StackName="data", TemplateBody=json.dumps(template))
+
+    [reason] = cli.run({**farm.delete(), "compute_environment": "stacked"}).report("refused")["reasons"]
+    assert (reason["code"], "stack `data`" in reason["message"]) == ("Managed", True)
+    assert account.resource_writes() == []

@@ -128,22 +128,25 @@ def test_a_teardown_names_every_blocker_and_then_goes_in_order(account: Account,
         authorize(GroupId=group, IpPermissions=[rule])
     launched = ec2.run_instances(ImageId="ami-12345678", MinCount=1, MaxCount=1, SubnetId=network.private[0])
     instance = launched["Instances"][0]["InstanceId"]
-    made = ec2.create_vpc_endpoint(VpcId=vpc, ServiceName=f"com.amazonaws.{REGION}.s3", VpcEndpointType="Gateway")
-    endpoint = made["VpcEndpoint"]["VpcEndpointId"]
+    ec2.create_vpc_endpoint(VpcId=vpc, ServiceName=f"com.amazonaws.{REGION}.s3", VpcEndpointType="Gateway")
+    ec2.create_egress_only_internet_gateway(VpcId=vpc)
+    carrier = ec2.create_carrier_gateway(VpcId=vpc)["CarrierGateway"]["CarrierGatewayId"]
 
-    by_endpoint, by_instance = cli.run(delete).report("refused")["reasons"]
+    by_carrier, by_instance = cli.run(delete).report("refused")["reasons"]
     assert f"instance `{instance}`" in by_instance["message"]
-    assert endpoint in by_endpoint["message"]
+    assert carrier in by_carrier["message"]
     assert account.resource_writes() == []
 
     ec2.terminate_instances(InstanceIds=[instance])
-    ec2.delete_vpc_endpoints(VpcEndpointIds=[endpoint])
+    ec2.delete_carrier_gateway(CarrierGatewayId=carrier)
     assert cli.run(delete).report("done")["outputs"]["kept_ips"] == list(account.addresses())
     network.free_addresses_of_deleted_gateways()
     assert account.inventory() == before
     assert list(dict.fromkeys(account.resource_writes())) == [
         "DeleteRoute",
         "DeleteNatGateway",
+        "DeleteVpcEndpoints",
+        "DeleteEgressOnlyInternetGateway",
         "DeleteSubnet",
         "RevokeSecurityGroupIngress",
         "RevokeSecurityGroupEgress",
@@ -183,6 +186,50 @@ def test_the_janitor_reports_announces_and_deletes_only_what_has_expired(account
     assert [children[row["change"]] for row in report["outputs"]["deleted"]] == ["done", "done"]
 
 
+def test_idle_users_of_a_subnet_keep_its_vpc(account: Account, cli: Cli) -> None:
+    ec2, ecs, network = account.ec2, account.client("ecs"), account.add_network()
+    subnets = list(network.private)
+    ec2.create_tags(Resources=[network.vpc], Tags=[{"Key": "ExpiresBy", "Value": PAST}])
+    account.client("rds").create_db_subnet_group(
+        DBSubnetGroupName="orders", DBSubnetGroupDescription="orders", SubnetIds=subnets
+    )
+    ec2.create_launch_template(LaunchTemplateName="worker", LaunchTemplateData={"ImageId": "ami-12345678"})
+    account.client("autoscaling").create_auto_scaling_group(
+        AutoScalingGroupName="workers",
+        LaunchTemplate={"LaunchTemplateName": "worker"},
+        MinSize=0,
+        MaxSize=0,
+        VPCZoneIdentifier=",".join(subnets),
+    )
+    group = ec2.create_security_group(GroupName="web", Description="web", VpcId=network.vpc)["GroupId"]
+    ecs.create_cluster(clusterName="shop")
+    ecs.register_task_definition(family="web", containerDefinitions=[{"name": "web", "image": "web", "memory": 64}])
+    in_subnets = {"awsvpcConfiguration": {"subnets": subnets, "securityGroups": [group]}}
+    ecs.create_service(
+        cluster="shop", serviceName="web", taskDefinition="web", desiredCount=0, networkConfiguration=in_subnets
+    )
+
+    reasons = cli.run(request("network-delete", vpc_id=network.vpc)).report("refused")["reasons"]
+    assert [reason["message"].split("`")[1] for reason in reasons] == ["workers", "shop/web", "orders"]
+    cli.run(request("janitor", mode="delete", grace="0s")).report("unchanged")
+    assert account.resource_writes() == []
+
+
+def test_the_janitor_keeps_an_address_that_a_record_names_or_another_tool_has(account: Account, cli: Cli) -> None:
+    named, managed = add_address(account, PAST), add_address(account, PAST)
+    account.ec2.create_tags(Resources=[managed], Tags=[{"Key": "Terraform", "Value": "true"}])
+    route53, [address] = account.client("route53"), account.ec2.describe_addresses(AllocationIds=[named])["Addresses"]
+    zone = route53.create_hosted_zone(Name="example.net", CallerReference=named)["HostedZone"]["Id"]
+    record = {"Name": "old.example.net", "Type": "A", "TTL": 60, "ResourceRecords": [{"Value": address["PublicIp"]}]}
+    change = {"Action": "CREATE", "ResourceRecordSet": record}
+    route53.change_resource_record_sets(HostedZoneId=zone, ChangeBatch={"Changes": [change]})
+
+    report = cli.run(request("janitor", mode="delete", grace="0s")).report("unchanged")
+    reasons = {row["id"]: row["reason"] for row in report["outputs"]["kept"]}
+    assert "old.example.net" in reasons[named]
+    assert "Terraform: true" in reasons[managed]
+
+
 def test_one_sweep_releases_all_the_addresses_that_served_one_vpc(account: Account, cli: Cli) -> None:
     """Their deletions need the same lock, that of the VPC, even when it has gone."""
     for zone in "abc":
@@ -201,7 +248,7 @@ def test_installed_it_builds_a_network_and_the_schedules_request_sweeps_it(cloud
     cli("install", "--yes", "--workflows", workflows, "--parameter", parameter).report("done")
     schedule = cloud.client("scheduler").get_schedule(Name="stepback-janitor")
     target = schedule["Target"]
-    assert (schedule["ScheduleExpression"], json.loads(target["Input"])) == ("rate(12 hours)", sweep)
+    assert (schedule["ScheduleExpression"], json.loads(target["Input"])) == ("cron(0 3,15 * * ? *)", sweep)
     add_address(account, FUTURE)
     before = account.inventory()
 

@@ -1,5 +1,7 @@
 //! `batch-replace` and `batch-delete`.
 
+mod replaced;
+
 use serde_json::{Value, json};
 use stepback_model::report::Outcome::*;
 use stepback_model::report::Report;
@@ -50,7 +52,7 @@ fn a_group_is_added_three_times_under_one_name_and_no_job_is_lost() {
         |_| {},
         async |stage| {
             for number in 2..=4 {
-                stage.done(add_group(number)).await;
+                stage.done(with(add_group(number), json!({ "keep_old": false }))).await;
                 ending(stage.run(add_group(number)).await, Unchanged);
             }
             pause(900).await;
@@ -216,7 +218,7 @@ fn undo_refuses_when_the_old_environment_is_gone() {
         stage.simulation.edit(|all| drop(all.batch.environments.remove(ENVIRONMENT)));
         pause(60).await;
         assert_eq!(ending(stage.amend("undo", &kept).await, Refused).reasons[0].code, "NoWayBack");
-        let deleted = stage.done(add_group(3)).await;
+        let deleted = stage.done(with(add_group(3), json!({ "keep_old": false }))).await;
         assert_eq!(ending(stage.amend("undo", &deleted).await, Refused).reasons[0].code, "Irreversible");
     });
 }
@@ -318,7 +320,7 @@ fn what_batch_forbids_or_a_queue_could_not_bear_is_refused() {
     assert_eq!(
         refusal(
             |batch| drop(environment(batch).life.tags.insert("stepback:protect".into(), String::new())),
-            add_group(2)
+            with(add_group(2), json!({ "keep_old": false }))
         ),
         ["Protected"]
     );

@@ -101,3 +101,69 @@ fn managed_instances_are_copied_with_their_capacity_tags() {
     };
     ending(checked(managed, with(replace(json!({ "max_vcpus": 32 })), json!({ "strategy": "blue-green" })), &[]), Done);
 }
+
+const OLD_IMAGE: &str = "ami-0c000000000000001";
+const NEW_IMAGE: &str = "ami-0c000000000000002";
+
+fn with_resources(more: Value) -> impl Fn(&mut Batch) {
+    move |batch| {
+        idle_spot(batch);
+        let resources = &mut environment(batch).definition["computeResources"];
+        *resources = with(resources.take(), more.clone());
+    }
+}
+
+#[test]
+fn the_image_that_is_asked_for_is_the_only_one_in_force() {
+    let overriding = json!({ "ec2Configuration": [{ "imageType": "ECS_AL2023", "imageIdOverride": OLD_IMAGE }] });
+    let set_override = json!({ "ec2_configuration": { "image_type": "ECS_AL2023", "image_id_override": NEW_IMAGE } });
+    let set_image = json!({ "image_id": NEW_IMAGE });
+    for (has, set) in [(overriding, &set_image), (json!({ "imageId": OLD_IMAGE }), &set_override)] {
+        for request in [replace(set.clone()), in_place(set.clone())] {
+            in_batch(with_resources(has.clone()), async |stage| {
+                let (before, report) = (stage.simulation.resources(), stage.done(request.clone()).await);
+                let name = report.outputs["compute_environment"].as_str().unwrap();
+                let now = stage.simulation.resources().batch.environments[name].definition.to_string();
+                assert_eq!((now.matches("ami-").count(), now.contains(NEW_IMAGE)), (1, true), "{now}");
+                ending(stage.run(request).await, Unchanged);
+                ending(stage.amend("undo", &report).await, Done);
+                assert_eq!(differences(&before, &stage.simulation.resources()), []);
+            });
+        }
+    }
+    assert_eq!(refusal(no_jobs, replace(with(set_image, set_override))), ["InvalidSettings"]);
+}
+
+#[test]
+fn the_plan_names_what_a_copy_looks_up_anew_and_refresh_does_that_on_purpose() {
+    let fixed = json!({ "imageId": OLD_IMAGE, "launchTemplate": { "launchTemplateName": "big-disk", "version": "3" } });
+    for (has, moving) in
+        [(json!({}), &["`$Default` version of launch template `big-disk`", "newest image"][..]), (fixed, &[])]
+    {
+        in_batch(with_resources(has), async |stage| {
+            let planned = ending(stage.run(with(add_group(2), json!({ "plan_only": true }))).await, Planned);
+            let said: Vec<_> = planned.warnings.iter().filter(|warning| warning.starts_with("New instances")).collect();
+            assert!(
+                said.len() == moving.len() && said.iter().zip(moving).all(|(said, what)| said.contains(what)),
+                "{said:?}"
+            );
+
+            let refresh = json!({ "workflow": "batch-replace", "compute_environment": ENVIRONMENT, "refresh": true });
+            let report = ending(stage.run(refresh).await, if moving.is_empty() { Unchanged } else { Done });
+            assert_eq!(report.outputs["compute_environment"] == ENVIRONMENT, moving.is_empty());
+        });
+    }
+}
+
+#[test]
+fn a_maximum_below_the_desired_vcpus_is_not_tried_in_place() {
+    let lower = json!({ "max_vcpus": 2 });
+    assert_eq!(refusal(|_| {}, in_place(lower.clone())), ["NotInPlace"]);
+    assert_ne!(ending(checked(|_| {}, replace(lower), &[]), Done).outputs["compute_environment"], ENVIRONMENT);
+    in_batch(no_jobs, async |stage| {
+        let raised = stage.done(replace(json!({ "max_vcpus": 128 }))).await;
+        stage.simulation.edit(|all| environment(&mut all.batch).held_vcpus = Some(100));
+        pause(60).await;
+        assert_eq!(ending(stage.amend("undo", &raised).await, Refused).reasons[0].code, "NoWayBack");
+    });
+}

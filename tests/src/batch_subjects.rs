@@ -81,6 +81,11 @@ pub fn replace_one_queue() -> Subject {
     subject(|_| {}, add_group(2))
 }
 
+/// No job succeeds on the copy, so the old environment is kept.
+pub fn replace_idle() -> Subject {
+    subject(|batch| batch.jobs.clear(), add_group(2))
+}
+
 pub fn replace_three_queues() -> Subject {
     subject(three_queues, add_group(2))
 }

@@ -45,6 +45,7 @@ const AT_EVERY_STOP: &[Aftermath] = &[EventLost, RedriveAfterRecovery];
 
 sweeps! {
     replace_one_queue: &[0, 5, 20], AT_EVERY_STOP;
+    replace_idle: &[20], &[];
     replace_three_queues: &[20], &[];
     replace_full_queue: &[20], &[];
     replace_fargate: &[20], &[];

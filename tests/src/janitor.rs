@@ -8,16 +8,16 @@ use stepback_model::report::Report;
 use stepback_rehearsal::sweep::is_resource_write;
 use stepback_rehearsal::{differences, ledger_of};
 use stepback_sandbox::Conditions;
-use stepback_sandbox::resources::{Address, Resources};
+use stepback_sandbox::resources::{Address, HostedZone, RecordSet, Resources};
 use stepback_sandbox::sample::*;
 
 use crate::network_subjects::{four_resources, id_of, two_tiers};
 use crate::stage::*;
 
-const PAST: &str = "2029-06-01";
+pub const PAST: &str = "2029-06-01";
 const A_DAY: u64 = 86_400;
 
-fn sweep(more: Value) -> Value {
+pub fn sweep(more: Value) -> Value {
     with(json!({ "workflow": "janitor", "mode": "delete", "grace": "0s" }), more)
 }
 
@@ -46,24 +46,24 @@ async fn edit(stage: &Stage, edit: impl FnOnce(&mut Resources)) {
     pause(60).await;
 }
 
-struct Swept {
+pub struct Swept {
     report: Report,
     rows: Vec<Row>,
 }
 
 impl Swept {
-    async fn by(stage: &Stage, request: Value) -> Self {
+    pub async fn by(stage: &Stage, request: Value) -> Self {
         let report = stage.run(request).await;
         assert!(matches!(report.outcome, Done | Unchanged), "{report:#?}");
         Self { rows: ledger_of(&stage.simulation).list(report.id.as_ref().unwrap(), REPORT).await.unwrap(), report }
     }
 
-    fn ids(&self, verdict: Verdict) -> Vec<&str> {
+    pub fn ids(&self, verdict: Verdict) -> Vec<&str> {
         self.rows.iter().filter(|row| row.verdict == verdict).map(|row| row.id.as_str()).collect()
     }
 
     #[track_caller]
-    fn keeps(&self, id: &str, because: &str) {
+    pub fn keeps(&self, id: &str, because: &str) {
         let row = self.rows.iter().find(|row| row.id == id).unwrap();
         assert!(row.verdict == Verdict::Kept && row.reason.contains(because), "{row:?}");
     }
@@ -417,5 +417,32 @@ fn use_clears_an_announcement_and_what_keeps_failing_goes_last() {
         ending(stage.amend("undo", &attached).await, Done);
         pause(60).await;
         assert_eq!(Swept::by(stage, sweep(json!({ "grace": "24h" }))).await.ids(Verdict::Announced), [address(0)]);
+    });
+}
+
+#[test]
+fn an_address_that_dns_names_stays_and_so_does_one_that_cannot_be_checked() {
+    on_stage(async |stage| {
+        add_addresses(stage, &[PAST; 3]).await;
+        edit(stage, |all| {
+            let values = ["192.0.2.0".to_owned()].into();
+            let record =
+                RecordSet { name: "old.example.net.".into(), r#type: "A".into(), values, ..Default::default() };
+            let zone = HostedZone { name: "example.net.".into(), private: false, records: [record].into() };
+            all.hosted_zones.insert("Z0E0000000000001".into(), zone);
+            all.addresses.get_mut(&address(1)).unwrap().ptr_record = Some("mail.example.com.".into());
+        })
+        .await;
+        for read in ["route53:ListHostedZones", "route53:ListResourceRecordSets", "ec2:DescribeAddressesAttribute"] {
+            stage.set_faults(&[&format!("{read}:deny")]);
+            let swept = Swept::by(stage, sweep(json!({}))).await;
+            swept.keeps(&address(2), "cannot be checked");
+            assert_eq!(swept.report.warnings.len(), 1);
+        }
+        stage.set_faults(&[]);
+        let swept = Swept::by(stage, sweep(json!({}))).await;
+        swept.keeps(&address(0), "old.example.net");
+        swept.keeps(&address(1), "mail.example.com");
+        assert_eq!(swept.ids(Verdict::Deleted), [address(2)]);
     });
 }

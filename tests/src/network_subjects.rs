@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use stepback_model::tags;
 use stepback_rehearsal::Subject;
-use stepback_sandbox::resources::{Interface, NetworkAcl, Resources, Rule, SecurityGroup};
+use stepback_sandbox::resources::{EgressOnlyGateway, Endpoint, Interface, NetworkAcl, Resources, Rule, SecurityGroup};
 use stepback_sandbox::sample::*;
 
 use crate::stage::{enable, lagging, on_stage_with, pause, sample_account, with};
@@ -50,7 +50,7 @@ pub fn route_from_main() -> Subject {
 }
 
 pub fn route_from_own() -> Subject {
-    subject(&[], |_| {}, json!({ "workflow": "subnet-route", "subnet_id": DATA_B, "route_table_id": APP_B_TABLE }))
+    subject(&[], |_| {}, json!({ "workflow": "subnet-route", "subnet_id": APP_A, "route_table_id": APP_B_TABLE }))
 }
 
 /// Two groups that name each other, and an ACL.
@@ -70,12 +70,22 @@ pub fn add_firewalls(all: &mut Resources) {
     all.network_acls.insert("acl-0d000000000000001".into(), NetworkAcl { vpc, subnets, ..NetworkAcl::default() });
 }
 
-/// A network with a NAT gateway, firewalls, and an interface that a deleted Lambda function has left.
+/// An endpoint for S3 on the private subnet's table, and an egress-only gateway.
+pub fn add_gateways(all: &mut Resources) {
+    let (vpc, service) = (id_of(all, "lab"), format!("com.amazonaws.{REGION}.s3"));
+    let route_tables = [all.table_of(&id_of(all, "private")).unwrap().0.clone()].into();
+    let endpoint = Endpoint { vpc: vpc.clone(), service, route_tables, ..Endpoint::default() };
+    all.endpoints.insert("vpce-0d000000000000001".into(), endpoint);
+    all.egress_only_gateways.insert("eigw-0d000000000000001".into(), EgressOnlyGateway { vpc, ..Default::default() });
+}
+
+/// A network with gateways of every kind, firewalls, and an interface that a deleted Lambda function has left.
 pub fn delete_lived_in() -> Subject {
     let account = on_stage_with(sample_account(), lagging(0), async |stage| {
         let private = stage.done(two_tiers("lab")).await.outputs["subnets"]["private"].as_str().unwrap().to_owned();
         stage.done(enable(&[&private])).await;
         stage.simulation.edit(add_firewalls);
+        stage.simulation.edit(add_gateways);
         pause(3600).await;
         let gone_at = Some(stage.simulation.now() + std::time::Duration::from_secs(20));
         let left = Interface { subnet: private, managed_as: Some("lambda".into()), gone_at, ..Interface::default() };

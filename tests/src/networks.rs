@@ -1,5 +1,7 @@
 //! `network-create`, `subnet-route` and `network-delete`.
 
+mod blockers;
+
 use std::time::Duration;
 
 use serde_json::{Value, json};
@@ -163,6 +165,8 @@ fn a_subnet_moves_in_one_call_and_undo_restores_either_kind_of_table() {
         on_stage(async |stage| {
             let before = stage.simulation.resources();
             let request = json!({ "workflow": "subnet-route", "subnet_id": subnet, "route_table_id": APP_A_TABLE });
+            let lost = if subnet == DATA_B { stage.losses(request.clone()).await } else { Vec::new() };
+            let request = with(request, json!({ "accept": lost }));
             let moved = stage.done(request.clone()).await;
             let writes: Vec<_> =
                 stage.take_calls().into_iter().filter(is_resource_write).map(|call| call.action).collect();
@@ -186,7 +190,7 @@ fn a_subnet_is_not_moved_to_another_vpc_or_away_from_under_its_gateway() {
             ["InvalidRouteTableID.NotFound"]
         );
         stage.done(enable(&[APP_A])).await;
-        assert_eq!(stage.refusal(route(PUBLIC_A, APP_A_TABLE)).await, ["HostsGateway"]);
+        assert!(stage.refusal(route(PUBLIC_A, APP_A_TABLE)).await.contains(&"HostsGateway".to_owned()));
     });
 }
 
@@ -214,7 +218,9 @@ fn every_blocker_is_named_before_anything_is_deleted() {
                 );
             }
             add_interface(all, "eni-0d000000000000004", Interface::default());
-            all.endpoints.insert("vpce-0d000000000000001".into(), Endpoint { vpc: vpc.clone(), ..Endpoint::default() });
+            let interfaces = ["eni-0d000000000000005".to_owned()].into();
+            let endpoint = Endpoint { vpc: vpc.clone(), interfaces, ..Endpoint::default() };
+            all.endpoints.insert("vpce-0d000000000000001".into(), endpoint);
             all.peerings.insert(
                 "pcx-0d000000000000001".into(),
                 Peering { requester: VPC.into(), accepter: vpc.clone(), ..Peering::default() },
@@ -308,7 +314,7 @@ fn a_network_that_is_claimed_before_the_first_deletion_is_put_back() {
             let made = stage.done(two_tiers("lab")).await.outputs;
             stage.done(enable(&[text(&made["subnets"]["private"])])).await;
             let run = stage.start(with(delete("lab"), json!({ "sweep": {} })));
-            while !stage.take_calls().iter().any(|call| call.action == "ec2:DeleteRoute") {
+            while !stage.take_calls().iter().any(|call| call.action == "ec2:DeleteRoute") && run.ending().is_none() {
                 tokio::time::sleep(Duration::from_millis(10)).await;
             }
             stage

@@ -2,13 +2,18 @@
 
 use serde_json::{Value, json};
 use stepback_local::Runner;
+use stepback_model::janitor::Verdict;
 use stepback_model::report::Outcome::*;
 use stepback_model::tags::{self, ManagedTags, Marks};
 use stepback_rehearsal::differences;
 use stepback_sandbox::Account;
+use stepback_sandbox::resources::batch::Batch;
 use stepback_sandbox::sample::*;
 
-use crate::network_subjects::four_resources;
+use crate::batch::in_batch;
+use crate::batch_subjects;
+use crate::janitor::{PAST, Swept, sweep};
+use crate::network_subjects::{delete, four_resources, id_of, two_tiers};
 use crate::stage::*;
 
 /// A second installation in the same account.
@@ -145,6 +150,7 @@ fn another_tools_tag_counts_in_any_spelling() {
         "ManagedByTerraform=yes",
         "Provisioner=ansible",
         "user:Stack=prod",
+        "aws:cloudformation:logical-id=Group",
         "aws-cdk:subnet-type=Public",
         "crossplane-kind=vpc.ec2.aws.upbound.io",
         "alpha.eksctl.io/cluster-name=shop",
@@ -166,4 +172,92 @@ fn another_tools_tag_counts_in_any_spelling() {
     }
     assert!(is_managed("owning_team=Platform", "OwningTeam=platform"));
     assert!(!is_managed("Terraform=true", "OwningTeam=platform"));
+}
+
+#[test]
+fn the_janitor_takes_no_namesakes_address_for_a_twin() {
+    for is_other_prefix in [true, false] {
+        on_stage(async |stage| {
+            let other = beside(stage);
+            let theirs = leave_idle_address(if is_other_prefix { &other } else { stage }).await;
+            make_ledger_anew(stage);
+            stage.set_faults(&["ec2:AllocateAddress:error@1"]);
+            stage.done(attach("ours", STANDBY)).await;
+            Swept::by(stage, sweep(json!({}))).await.keeps(&theirs, "no `ExpiresBy`");
+        });
+    }
+}
+
+#[test]
+fn the_janitor_keeps_what_another_installations_change_holds_until_that_has_ended() {
+    on_stage(async |stage| {
+        let other = beside(stage);
+        stage.set_faults(&["ec2:AssociateRouteTable:deny"]);
+        let held = with(network("theirs"), json!({ "expires": PAST, "on_failure": "hold" }));
+        let stuck = ending(other.run(held).await, Stuck);
+        stage.set_faults(&[]);
+        let vpc = id_of(&stage.simulation.resources(), "theirs");
+        Swept::by(stage, sweep(json!({}))).await.keeps(&vpc, "held by change `x` of installation `other`");
+        ending(other.amend("resume", &stuck).await, Done);
+        pause(60).await;
+        assert_eq!(Swept::by(stage, sweep(json!({}))).await.ids(Verdict::Deleted), [vpc]);
+    });
+}
+
+#[test]
+fn the_janitor_deletes_what_an_earlier_release_made_only_if_its_own_ledger_has_it() {
+    on_stage(async |stage| {
+        let expired = |name| with(network(name), json!({ "expires": PAST }));
+        beside(stage).done(expired("theirs")).await;
+        stage.done(expired("ours")).await;
+        forget_origins(stage).await;
+        let all = stage.simulation.resources();
+        let swept = Swept::by(stage, sweep(json!({}))).await;
+        swept.keeps(&id_of(&all, "theirs"), "not in this ledger");
+        assert_eq!(swept.ids(Verdict::Deleted), [id_of(&all, "ours")]);
+    });
+}
+
+#[test]
+fn a_stacks_batch_resources_are_neither_altered_nor_swept() {
+    for (kind, path, name) in [
+        ("AWS::Batch::ComputeEnvironment", "compute-environment", ENVIRONMENT),
+        ("AWS::Batch::JobQueue", "job-queue", QUEUE),
+    ] {
+        let expired = |batch: &mut Batch| {
+            batch.jobs.clear();
+            let queues = batch.queues.values_mut().map(|queue| &mut queue.life);
+            for life in batch.environments.values_mut().map(|one| &mut one.life).chain(queues) {
+                life.tags.insert("ExpiresBy".into(), PAST.into());
+            }
+        };
+        in_batch(expired, async |stage| {
+            let arn = format!("arn:aws:batch:{REGION}:{ACCOUNT}:{path}/{name}");
+            stage.simulation.with_account(|account| account.put_in_stack("data", "Part", kind, &arn));
+            for request in [batch_subjects::add_group(2), batch_subjects::delete()] {
+                assert_eq!(stage.refusal(request).await, ["Managed"]);
+            }
+            stage.set_faults(&["cloudformation:*:deny"]);
+            stage.refusal(batch_subjects::delete()).await;
+            Swept::by(stage, sweep(json!({}))).await.keeps(name, "cannot be checked");
+            stage.set_faults(&[]);
+            Swept::by(stage, sweep(json!({}))).await.keeps(name, "stack `data`");
+        });
+    }
+}
+
+#[test]
+fn a_stacks_route_or_attachment_keeps_a_vpc_that_no_stack_has() {
+    for kind in ["AWS::EC2::Route", "AWS::EC2::VPCGatewayAttachment"] {
+        on_stage(async |stage| {
+            let made = stage.done(two_tiers("lab")).await.outputs;
+            let id = match kind {
+                "AWS::EC2::Route" => format!("{}|0.0.0.0/0", made["route_tables"]["public"].as_str().unwrap()),
+                _ => format!("IGW|{}", made["vpc_id"].as_str().unwrap()),
+            };
+            stage.simulation.with_account(|account| account.put_in_stack("edge", "Part", kind, &id));
+            assert_eq!(stage.refusal(delete("lab")).await, ["Managed"]);
+            stage.done(with(delete("lab"), json!({ "allow_managed": true }))).await;
+        });
+    }
 }

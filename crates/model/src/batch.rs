@@ -8,6 +8,7 @@ use serde_json::{Map, Value};
 use crate::effect::Resource;
 use crate::ids::{EnvironmentName, QueueName};
 use crate::tags::Marks;
+use crate::time::Seconds;
 
 /// Fields by the names that Batch's API gives them.
 pub type Settings = Map<String, Value>;
@@ -24,6 +25,9 @@ pub const ALLOCATION_STRATEGIES: &[&str] = &[
     "SPOT_PRICE_CAPACITY_OPTIMIZED",
 ];
 pub(crate) const MOST_IN_QUEUE: usize = 3;
+
+/// How long a replaced environment stays if no job has succeeded on its successor.
+pub const KEPT_FOR: Seconds = Seconds(7 * 86_400);
 
 /// Begins the name of a canary's queue. IAM narrows on it.
 pub const CANARY_PREFIX: &str = "stepback-canary-";
@@ -79,6 +83,11 @@ pub struct Environment {
     pub update_policy: Option<Value>,
     /// Its running and starting tasks, where they were counted.
     pub tasks: u32,
+    /// What Batch has scaled it to. Batch rejects a maximum below this.
+    #[serde(default)]
+    pub desired_vcpus: u64,
+    #[serde(default)]
+    pub tag_count: usize,
 }
 
 impl Environment {
@@ -97,6 +106,20 @@ impl Environment {
 
     pub fn setting(&self, name: &str) -> Option<&Value> {
         if name == UPDATE_POLICY { self.update_policy.as_ref() } else { self.resources()?.get(name) }
+    }
+
+    /// Whether Batch would reject an update to these settings, because it has scaled beyond their maximum.
+    pub fn is_scaled_above(&self, settings: &Settings) -> bool {
+        settings.get("maxvCpus").and_then(Value::as_u64).is_some_and(|most| most < self.desired_vcpus)
+    }
+
+    /// Where its instances or tasks start.
+    pub fn subnets(&self) -> Vec<&str> {
+        let of_provider = self
+            .setting("managedInstancesProvider")
+            .and_then(|provider| provider.pointer("/instanceLaunchTemplate/networkConfiguration/subnets"));
+        let lists = self.setting("subnets").into_iter().chain(of_provider).filter_map(Value::as_array);
+        lists.flatten().filter_map(Value::as_str).collect()
     }
 }
 
@@ -181,6 +204,8 @@ impl fmt::Display for Order {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Queue {
     pub name: QueueName,
+    #[serde(default)]
+    pub arn: String,
     pub standing: Standing,
     pub order: Order,
     /// Whether it is for SageMaker, whose jobs `ListJobs` does not show.

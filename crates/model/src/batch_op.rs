@@ -38,6 +38,24 @@ pub struct SwitchEnvironment {
 pub struct DeleteEnvironment {
     pub environment: EnvironmentName,
     pub made_by: Option<StepKey>,
+    /// It stays unless this [`CheckSuccessor`] has found a job that succeeded.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub if_proven_by: Option<StepKey>,
+}
+
+/// Notes whether a job has succeeded on the successor. If none has, it tells the result that the old one stays.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CheckSuccessor {
+    pub old_arn: String,
+    pub successor: EnvironmentName,
+}
+
+/// Gives an environment an expiry if a [`CheckSuccessor`] has kept it. As an undo, it restores `earlier`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ExpireEnvironment {
+    pub environment: EnvironmentName,
+    pub checked_by: StepKey,
+    pub earlier: Option<String>,
 }
 
 /// Notes that the environment is fit to take jobs, and that from now on it may have some.

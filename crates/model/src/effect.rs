@@ -34,15 +34,36 @@ pub enum Resource {
     Workload,
     /// Its id is `stack/LogicalId`.
     StackResource,
+    /// One for S3 or DynamoDB, which has no interface.
+    GatewayEndpoint,
+    CarrierGateway,
+    LocalGatewayAssociation,
+    /// Lets a VPC use a security group of another. Its id is `group/vpc`.
+    SecurityGroupAssociation,
+    LambdaFunction,
+    AutoScalingGroup,
+    /// Its id is `cluster/service`.
+    EcsService,
+    DbSubnetGroup,
 }
 
 impl Resource {
     /// What the janitor deletes, each type after those that may use it.
     pub(crate) const SWEPT: [Self; 6] =
         [Self::JobQueue, Self::ComputeEnvironment, Self::Vpc, Self::NatGateway, Self::InternetGateway, Self::Address];
+    /// What names subnets, and has no interface in them while it is idle. Batch's environments are read apart.
+    pub const SUBNET_USERS: [Self; 4] =
+        [Self::LambdaFunction, Self::AutoScalingGroup, Self::EcsService, Self::DbSubnetGroup];
     /// What keeps a VPC from being deleted, and is not stepback's to delete.
-    pub const OBSTACLES: [Self; 5] =
-        [Self::Interface, Self::Endpoint, Self::Peering, Self::VpnGateway, Self::EgressOnlyGateway];
+    pub const OBSTACLES: [Self; 7] = [
+        Self::Interface,
+        Self::Endpoint,
+        Self::Peering,
+        Self::VpnGateway,
+        Self::CarrierGateway,
+        Self::LocalGatewayAssociation,
+        Self::SecurityGroupAssociation,
+    ];
 }
 
 /// Which part of a resource a write sets.
@@ -188,6 +209,7 @@ impl Slot {
         Some(match &self.attribute {
             Attribute::Existence => standing.map(|_| AVAILABLE.to_owned()),
             Attribute::State => Some(standing?.state.to_string()),
+            Attribute::Expiry => standing?.marks.expires.clone(),
             Attribute::Environments => Some(batch.queue(&self.id)?.order.to_string()),
             Attribute::Setting { field } => setting_text(field, batch.environment(&self.id)?.setting(field)),
             _ => return None,

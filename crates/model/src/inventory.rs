@@ -6,7 +6,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::effect::Resource;
-use crate::ids::{LockKey, VpcId};
+use crate::ids::{LockKey, VpcId, Zone};
 use crate::tags::{Marks, Tags};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -43,7 +43,7 @@ pub struct Item {
     /// The default VPC, or a part that comes and goes with its VPC.
     #[serde(default, skip_serializing_if = "is_usual")]
     pub is_default: bool,
-    /// The account that owns a VPC or a gateway, or the service that owns an address.
+    /// The account that owns it, or the service that owns an address.
     #[serde(default, skip_serializing_if = "is_usual")]
     pub owner: Option<String>,
     /// A VPC's block, or an address's IP.
@@ -79,6 +79,16 @@ impl Item {
         Resource::OBSTACLES.contains(&self.resource) && self.presence != Presence::Gone
     }
 
+    /// Whether it is set up to run in the subnets that it `uses`.
+    pub fn is_subnet_user(&self) -> bool {
+        self.resource == Resource::ComputeEnvironment || Resource::SUBNET_USERS.contains(&self.resource)
+    }
+
+    /// The account that owns it, if that is not `account`. In a shared VPC, only that account can delete it.
+    pub fn other_owner(&self, account: &str) -> Option<&str> {
+        self.owner.as_deref().filter(|owner| *owner != account)
+    }
+
     /// An interface goes by whoever has it.
     pub fn as_obstacle(&self) -> String {
         self.user.clone().filter(|_| self.resource == Resource::Interface).unwrap_or_else(|| self.to_string())
@@ -106,6 +116,9 @@ impl fmt::Display for Item {
     }
 }
 
+/// Some resources, and the token for the next page if there is one.
+pub type Page = (Vec<Item>, Option<String>);
+
 /// A rule that names another security group, and so keeps that one from being deleted.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct GroupRule {
@@ -124,6 +137,12 @@ pub struct Inventory {
     pub rules: Vec<GroupRule>,
     /// How many obstacles were left out of `items`, for its size.
     pub more_obstacles: usize,
+    /// The stack of each part that belongs to one without a tag to say so, by the part's physical id.
+    #[serde(default, skip_serializing_if = "is_usual")]
+    pub stack_parts: BTreeMap<String, String>,
+    /// The zones that reach the internet only through a carrier gateway.
+    #[serde(default, skip_serializing_if = "is_usual")]
+    pub wavelength_zones: Vec<Zone>,
 }
 
 impl Inventory {

@@ -6,8 +6,8 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use crate::batch_op::{
-    AdmitEnvironment, AwaitJobs, CreateEnvironment, CreateQueue, DeleteEnvironment, DeleteQueue, SetOrder,
-    SubmitCanary, SwitchEnvironment, SwitchQueue, UpdateEnvironment,
+    AdmitEnvironment, AwaitJobs, CheckSuccessor, CreateEnvironment, CreateQueue, DeleteEnvironment, DeleteQueue,
+    ExpireEnvironment, SetOrder, SubmitCanary, SwitchEnvironment, SwitchQueue, UpdateEnvironment,
 };
 use crate::effect::Resource;
 use crate::facts::{Record, RouteTarget, Seat};
@@ -270,6 +270,8 @@ ops!(
     SwitchEnvironment,
     DeleteEnvironment,
     AdmitEnvironment,
+    CheckSuccessor,
+    ExpireEnvironment,
     SetOrder,
     CreateQueue,
     SwitchQueue,

@@ -69,6 +69,15 @@ pub fn replace_shortfalls(goal: &BatchReplace, before: &Batch, after: &Batch) ->
             .as_object_mut()
             .into_iter()
             .for_each(|resources| resources.retain(|_, value| *value != Value::Null));
+        // Only the image that the request names may be in force.
+        let resources = &mut expected["computeResources"];
+        let names_override = set.get("ec2Configuration").is_some_and(|all| all.to_string().contains("imageIdOverride"));
+        if set.get("imageId").is_some_and(Value::is_string) {
+            let images = resources.get_mut("ec2Configuration").and_then(Value::as_array_mut).into_iter().flatten();
+            images.filter_map(Value::as_object_mut).for_each(|image| drop(image.shift_remove("imageIdOverride")));
+        } else if let Some(resources) = resources.as_object_mut().filter(|_| names_override) {
+            resources.shift_remove("imageId");
+        }
         require(new.definition == expected, format!("{new_name} is {}, not {expected}", new.definition));
         let mut own_tags =
             old.life.tags.iter().filter(|(key, _)| !key.starts_with("aws:") && !key.starts_with("stepback:"));
@@ -89,8 +98,18 @@ pub fn replace_shortfalls(goal: &BatchReplace, before: &Batch, after: &Batch) ->
         });
         require(is_right, format!("queue {name} is not as it should be"));
     }
-    let is_kept = after.environments.get(old_name).is_some_and(|old| old.life.is_there());
-    require(new_name == old_name || is_kept == goal.keep_old, format!("{old_name} was not kept or deleted as asked"));
+    let kept = after.environments.get(old_name).map(|old| &old.life).filter(|life| life.is_there());
+    let is_right = match (goal.keep_old, kept) {
+        (Some(keep), _) => kept.is_some() == keep,
+        (None, Some(life)) => {
+            life.disabled && [tags::EXPIRES, tags::PROTECT].iter().any(|key| life.tags.contains_key(*key))
+        }
+        (None, None) => after
+            .jobs
+            .values()
+            .any(|job| job.state == JobState::Succeeded && job.environment.as_ref() == Some(new_name)),
+    };
+    require(new_name == old_name || is_right, format!("{old_name} was not kept or deleted as it should be"));
     found
 }
 

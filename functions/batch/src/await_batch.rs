@@ -58,7 +58,7 @@ fn check(turn: &Turn<'_>, entry: &Entry, effect: &Effect, facts: &Facts) -> Resu
     }
     read::check_settled(&slot.id, standing)?;
     let may_be_invalid = matches!(&turn.job.task.op, Op::SwitchEnvironment(op) if op.may_be_invalid)
-        || matches!(turn.job.task.op, Op::SwitchQueue(_));
+        || matches!(turn.job.task.op, Op::SwitchQueue(_) | Op::ExpireEnvironment(_));
     if slot.holds(effect.after.as_deref(), facts) != Some(true) {
         Err(turn.drift(&format!("The {slot} is not as it was set")))
     } else if standing.status == Status::Invalid && !may_be_invalid {

@@ -7,6 +7,7 @@ use stepback_model::effect::{AVAILABLE, Effect, Resource};
 use stepback_model::error::{Error, Result};
 
 use crate::api::batch;
+use crate::check_successor::is_proven;
 use crate::errors::Accepted;
 use crate::read;
 
@@ -21,6 +22,9 @@ impl Write for DeleteEnvironment {
     type Call = ();
 
     async fn look(turn: &Turn<'_>, op: &Self::Op) -> Result<Look<()>> {
+        if op.if_proven_by.as_ref().is_some_and(|check| !is_proven(turn, check)) {
+            return Ok(Look::Needless);
+        }
         let (name, all) = (&op.environment, read::everything(turn.cx).await?);
         let effect = Effect::deleted(Resource::ComputeEnvironment, name, AVAILABLE);
         let found =

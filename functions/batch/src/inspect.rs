@@ -13,10 +13,15 @@ use stepback_model::facts::Facts;
 use stepback_model::ids::LockKey;
 use stepback_model::planner::lock_keys;
 use stepback_model::request::Goal;
+use stepback_model::tags::Manager;
 
 use crate::api::batch;
 use crate::errors::with_repair;
 use crate::read;
+
+/// CloudFormation's names for an environment and a queue.
+pub const ENVIRONMENT_TYPE: &str = "AWS::Batch::ComputeEnvironment";
+pub const QUEUE_TYPE: &str = "AWS::Batch::JobQueue";
 
 pub struct ResolveBatch;
 pub struct InspectBatch;
@@ -53,7 +58,13 @@ pub struct Input {
 
 impl Action for InspectBatch {
     const SPEC: Spec = Spec::new("InspectBatch", "Reads what the plan depends on")
-        .needs(&[read::PERMISSIONS, read::JOB_PERMISSIONS, read::TASK_PERMISSIONS, &["batch:DescribeJobDefinitions"]])
+        .needs(&[
+            read::PERMISSIONS,
+            read::JOB_PERMISSIONS,
+            read::TASK_PERMISSIONS,
+            &["batch:DescribeJobDefinitions"],
+            stepback_lookup::STACK_PERMISSIONS,
+        ])
         .ledger(LedgerAccess::None)
         .slow();
     type Input = Input;
@@ -75,6 +86,7 @@ impl Action for InspectBatch {
                 trim(environment);
             }
         }
+        find_stacks(cx, goal, &mut all).await?;
         match goal {
             Goal::BatchReplace(replace) if change.undoes.is_none() => {
                 all.has_canary = is_active(cx, replace.canary.as_deref()).await?
@@ -100,6 +112,25 @@ impl Action for InspectBatch {
         }
         Ok(Facts { batch: Some(all), ..facts })
     }
+}
+
+/// Marks what the change may alter with the stack that owns it. CloudFormation puts no tags on Batch's resources.
+async fn find_stacks(cx: &Context, goal: &Goal, all: &mut BatchFacts) -> Result<()> {
+    let named = all.environments.iter().filter(|one| goal.environments().iter().any(|name| one.goes_by(name)));
+    let queues = all.queues.iter().filter(|queue| {
+        named.clone().any(|environment| queue.order.has(&environment.name))
+            || matches!(goal, Goal::QueueDelete(delete) if delete.job_queue == queue.name)
+    });
+    let environments = named.clone().map(|environment| (environment.arn.as_str(), ENVIRONMENT_TYPE));
+    let asked: Vec<_> = environments.chain(queues.map(|queue| (queue.arn.as_str(), QUEUE_TYPE))).collect();
+    let owners = stepback_lookup::stacks_owning(cx, &asked).await?;
+    let environments = all.environments.iter_mut().map(|one| (&one.arn, &mut one.standing));
+    for (arn, standing) in environments.chain(all.queues.iter_mut().map(|one| (&one.arn, &mut one.standing))) {
+        if let Some(stack) = owners.get(arn) {
+            standing.marks.managed_by = Some(Manager::Stack(stack.clone()));
+        }
+    }
+    Ok(())
 }
 
 /// Waits out whatever is in progress on the named environments, their queues and their neighbours there.

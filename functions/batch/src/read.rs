@@ -114,6 +114,8 @@ fn convert_environment(cx: &Context, described: &Value) -> Option<Environment> {
         definition,
         update_policy: Some(without_empties(&described["updatePolicy"])).filter(|policy| !policy.is_null()),
         tasks: 0,
+        desired_vcpus: described["computeResources"]["desiredvCpus"].as_u64().unwrap_or(0),
+        tag_count: described["tags"].as_object().map_or(0, serde_json::Map::len),
     })
 }
 
@@ -137,6 +139,7 @@ fn convert_queue(cx: &Context, queue: &JobQueueDetail) -> Option<Queue> {
     let places = queue.compute_environment_order().iter();
     Some(Queue {
         name: present(queue.job_queue_name())?.into(),
+        arn: queue.job_queue_arn().unwrap_or_default().to_owned(),
         standing: Standing {
             state: if queue.state() == Some(&JqState::Disabled) { Switch::Disabled } else { Switch::Enabled },
             status: status(queue.status().map(|status| status.as_str()))?,

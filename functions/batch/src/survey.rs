@@ -1,11 +1,9 @@
-//! Lists Batch as an inventory's items: for the janitor, and for `network-delete`.
+//! Lists Batch as an inventory's items.
 
-use serde::Deserialize;
-use stepback_action::{Action, Context, LedgerAccess, Spec};
+use stepback_action::Context;
 use stepback_model::batch::{Environment, Queue, Standing, Status};
 use stepback_model::effect::Resource;
 use stepback_model::error::Result;
-use stepback_model::facts::Facts;
 use stepback_model::inventory::{Item, Presence};
 use stepback_model::janitor::Found;
 use stepback_model::request::Janitor;
@@ -28,42 +26,9 @@ fn item(resource: Resource, name: impl std::fmt::Display, standing: &Standing) -
     Item { marks: standing.marks.clone(), tags: standing.tags.clone(), presence, ..Item::new(resource, name) }
 }
 
-fn environment_item(environment: &Environment) -> Item {
-    let subnets = environment.setting("subnets").and_then(|subnets| subnets.as_array()).into_iter().flatten();
-    let uses = subnets.filter_map(|id| Some(id.as_str()?.to_owned())).collect();
+pub fn environment_item(environment: &Environment) -> Item {
+    let uses = environment.subnets().into_iter().map(str::to_owned).collect();
     Item { uses, ..item(Resource::ComputeEnvironment, &environment.name, &environment.standing) }
-}
-
-pub struct InspectBatchUse;
-
-#[derive(Deserialize)]
-pub struct Input {
-    facts: Facts,
-}
-
-impl Action for InspectBatchUse {
-    const SPEC: Spec = Spec::new(
-        "InspectBatchUse",
-        "Finds the compute environments in the VPC, which have no interface there while idle",
-    )
-    .needs(&[&["batch:DescribeComputeEnvironments"]])
-    .ledger(LedgerAccess::None);
-    type Input = Input;
-    type Output = Facts;
-
-    async fn run(cx: &Context, Input { mut facts }: Input) -> Result<Facts> {
-        let Some((network, inventory)) = facts.network.as_ref().zip(facts.inventory.as_mut()) else { return Ok(facts) };
-        for mut item in read::environments(cx, None)
-            .await?
-            .iter()
-            .map(environment_item)
-            .filter(|item| item.presence != Presence::Going)
-        {
-            item.uses.retain(|subnet| network.subnet(&subnet.as_str().into()).is_some());
-            inventory.items.extend((!item.uses.is_empty()).then_some(item));
-        }
-        Ok(facts)
-    }
 }
 
 /// Only what could be due is asked for its jobs.

@@ -5,7 +5,7 @@ use stepback_action::{Look, Record, Spec, Turn, Write};
 use stepback_model::batch::{Settings, Switch, UPDATE_POLICY, setting_text};
 use stepback_model::batch_op;
 use stepback_model::effect::{Attribute, Effect, Resource, Slot};
-use stepback_model::error::Result;
+use stepback_model::error::{Error, Result};
 
 use crate::api::{self, RawBody, batch};
 use crate::errors::Accepted;
@@ -45,6 +45,10 @@ impl Write for UpdateEnvironment {
         // A new environment may come with a default policy.
         if !holds(&op.from) && !op.to.contains_key(UPDATE_POLICY) {
             return Ok(Look::Drifted(format!("The settings of `{name}` have been changed")));
+        } else if environment.is_scaled_above(&op.to) {
+            let message =
+                format!("Batch has scaled `{name}` to {} vCPUs, beyond that maximum", environment.desired_vcpus);
+            return Err(Error::not_ready(message).hint("Try again when its jobs have ended and it has scaled down"));
         } else if op.replaces_instances && read::tasks(turn.cx, &environment).await? > 0 {
             return Ok(Look::Drifted(format!(
                 "Jobs are running on the instances of `{name}`, which this update would replace"

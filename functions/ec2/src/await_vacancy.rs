@@ -10,9 +10,6 @@ use stepback_model::time::Seconds;
 
 use crate::read::{gateways, listing, routing, vpcs};
 
-const PARTS: [Resource; 5] =
-    [Resource::Subnet, Resource::RouteTable, Resource::InternetGateway, Resource::SecurityGroup, Resource::NetworkAcl];
-
 pub struct AwaitVacancy;
 
 impl Action for AwaitVacancy {
@@ -23,6 +20,7 @@ impl Action for AwaitVacancy {
                 listing::VPC_PERMISSIONS,
                 vpcs::PERMISSIONS,
                 gateways::PERMISSIONS,
+                stepback_lookup::SUBNET_USER_PERMISSIONS,
                 routing::SUBNET_PERMISSIONS,
                 routing::TABLE_PERMISSIONS,
             ])
@@ -43,8 +41,17 @@ async fn await_vacancy(turn: Turn<'_>) -> Result<Pause> {
     let cx = turn.cx;
     let op::AwaitVacancy { vpc, parts, timeout } = turn.op()?;
     let gateways = gateways::in_vpc(cx, &vpc).await?;
-    let (obstacles, mut present) =
-        futures::try_join!(vpcs::obstacles(cx, &vpc, &gateways), vpcs::parts(cx, &vpc, &PARTS))?;
+    let types = [&[Resource::Subnet, Resource::RouteTable][..], &vpcs::PARTS].concat();
+    let (mut obstacles, mut present) =
+        futures::try_join!(vpcs::obstacles(cx, &vpc, &gateways), vpcs::parts(cx, &vpc, &types))?;
+    // These reads are long, so they are left for the last look.
+    if obstacles.is_empty() {
+        let ids = |resource| Vec::from_iter(present.iter().filter(|one| one.resource == resource).map(|one| &*one.id));
+        let (subnets, groups) = (ids(Resource::Subnet), ids(Resource::SecurityGroup));
+        let (users, associations) =
+            futures::try_join!(stepback_lookup::subnet_users(cx, &subnets), vpcs::associations_of(cx, &groups))?;
+        obstacles = [users, associations].concat();
+    }
     let live = gateways.iter().filter(|gateway| gateway.is_live());
     present.extend(
         live.map(|gateway| Item { marks: gateway.marks.clone(), ..Item::new(Resource::NatGateway, &gateway.id) }),

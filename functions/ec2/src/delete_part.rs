@@ -4,8 +4,9 @@
 use stepback_action::{Look, Record, Spec, Turn, Write};
 use stepback_aws::Classify;
 use stepback_model::effect::{AVAILABLE, Effect, Resource};
-use stepback_model::error::{Error, Result};
+use stepback_model::error::{Error, Kind, Result};
 use stepback_model::ids::StepKey;
+use stepback_model::inventory::Presence;
 use stepback_model::network_op::DeletePart;
 
 use crate::create_part::made_by;
@@ -52,6 +53,33 @@ deletions! {
         "ec2:DeleteNetworkAcl" after "ec2:DescribeNetworkAcls" whoever_made_it, delete_network_acl(network_acl_id);
     TearDownInternetGateway: InternetGateway, "Deletes a detached internet gateway",
         "ec2:DeleteInternetGateway" after "ec2:DescribeInternetGateways" whoever_made_it, delete_internet_gateway(internet_gateway_id);
+    TearDownEgressOnlyGateway: EgressOnlyGateway, "Deletes an egress-only internet gateway",
+        "ec2:DeleteEgressOnlyInternetGateway" after "ec2:DescribeEgressOnlyInternetGateways" whoever_made_it,
+        delete_egress_only_internet_gateway(egress_only_internet_gateway_id);
+}
+
+pub struct TearDownEndpoint;
+
+impl Write for TearDownEndpoint {
+    const SPEC: Spec = Spec::new("TearDownEndpoint", "Deletes a gateway endpoint")
+        .writes("ec2:DeleteVpcEndpoints")
+        .needs(&[&["ec2:DescribeVpcEndpoints"]])
+        .whoever_made_it();
+    type Op = DeletePart;
+    type Call = Vec<String>;
+
+    async fn look(turn: &Turn<'_>, op: &DeletePart) -> Result<Look<Vec<String>>> {
+        look(turn, Resource::GatewayEndpoint, op).await
+    }
+
+    async fn send(turn: &Turn<'_>, _: &DeletePart, ids: Vec<String>, _: &mut Record) -> Result<()> {
+        let reply = ec2(turn.cx).delete_vpc_endpoints().set_vpc_endpoint_ids(Some(ids)).send().await.classify()?;
+        // This call succeeds even when it deletes nothing.
+        let Some(failure) = reply.unsuccessful().iter().find_map(|item| item.error()) else { return Ok(()) };
+        let code = failure.code().unwrap_or("Unsuccessful");
+        let kind = if code.ends_with("NotFound") { Kind::NotFound } else { Kind::Failed };
+        Err(Error::new(kind, code, failure.message().unwrap_or("EC2 did not delete the endpoint")))
+    }
 }
 
 async fn look(turn: &Turn<'_>, resource: Resource, op: &DeletePart) -> Result<Look<Vec<String>>> {
@@ -69,7 +97,8 @@ async fn look(turn: &Turn<'_>, resource: Resource, op: &DeletePart) -> Result<Lo
         DeletePart::TwinsOf(_) => return Ok(Look::Needless),
     };
     if let Some(id) = known.as_ref().filter(|id| !found.iter().any(|item| item.id == **id)) {
-        match listing::by_id(turn.cx, resource, id).await? {
+        let listed = listing::by_id(turn.cx, resource, id).await?;
+        match listed.filter(|item| !matches!(item.presence, Presence::Going | Presence::Gone)) {
             Some(item) => found.push(item),
             None if !found.is_empty() && turn.undone_entry().is_some_and(|entry| !turn.is_settled_since(entry.at)) => {
                 return Err(Error::not_ready(format!("Only a twin of `{id}` can be read yet")));

@@ -12,6 +12,7 @@ use stepback_model::request::{Doomed, Goal, NetworkCreate, NetworkDelete};
 use stepback_model::tags;
 
 use crate::read::{addresses, gateways, listing, quotas, routing, vpcs};
+use crate::stack_parts;
 
 /// The facts must fit in a 256 KiB payload.
 const MOST_OBSTACLES: usize = 300;
@@ -55,15 +56,20 @@ pub async fn inspect(cx: &Context, change: &Change, witnesses: &[Witness]) -> Re
     }
     if let Some(vpc) = &vpc {
         let (network, gateways) = futures::try_join!(routing::network(cx, vpc), gateways::in_vpc(cx, vpc))?;
-        (facts.network, facts.gateways) = (Some(network), gateways);
         match (goal, doomed(goal)) {
             (_, Some(Doomed::GatewayId(_))) => {}
             (Goal::NetworkCreate(_), _) if change.undoes.is_none() => {
                 inventory.add(Resource::InternetGateway, listing::in_vpc(cx, Resource::InternetGateway, vpc).await?);
                 inventory.dns.insert(vpc.to_string(), vpcs::has_dns(cx, vpc.as_str()).await?);
             }
-            _ => read_contents(cx, vpc, &facts.gateways, &mut inventory).await?,
+            _ => {
+                Box::pin(read_contents(cx, vpc, &gateways, &mut inventory)).await?;
+                if doomed(goal).is_some() && !change.request.common.allow_managed {
+                    inventory.stack_parts = Box::pin(stack_parts::of(cx, &network, &inventory)).await?;
+                }
+            }
         }
+        (facts.network, facts.gateways) = (Some(network), gateways);
     }
     facts.gateways.retain(|gateway| !gateway.is_gone());
     let held = facts.gateways.iter().flat_map(|gateway| &gateway.addresses).map(|id| id.as_str());
@@ -97,12 +103,13 @@ fn check_settled(change: &Change, gateways: &[Gateway], inventory: &Inventory) -
 }
 
 async fn read_contents(cx: &Context, vpc: &VpcId, gateways: &[Gateway], inventory: &mut Inventory) -> Result<()> {
-    let types = [Resource::InternetGateway, Resource::SecurityGroup, Resource::NetworkAcl];
+    let types = vpcs::PARTS;
     let (parts, mut obstacles) = futures::try_join!(vpcs::parts(cx, vpc, &types), vpcs::obstacles(cx, vpc, gateways))?;
     let groups: Vec<&str> =
         parts.iter().filter(|part| part.resource == Resource::SecurityGroup).map(|group| &*group.id).collect();
     if groups.len() > 1 {
         inventory.rules = vpcs::rules_between(cx, &groups).await?;
+        obstacles.extend(vpcs::associations_of(cx, &groups).await?);
     }
     // Those that are leaving anyway are the first to be left out.
     obstacles.sort_by_key(|item| item.presence == Presence::Going);
@@ -130,7 +137,7 @@ async fn read_room(cx: &Context, account: &str, goal: &NetworkCreate, facts: &mu
         (Quota::RouteTables(scope), !new.is_empty()),
     ];
     if !new.is_empty() {
-        facts.zones = vpcs::zones(cx).await?;
+        (facts.zones, facts.inventory.get_or_insert_default().wavelength_zones) = vpcs::zones(cx).await?;
     }
     for (quota, _) in needed.into_iter().filter(|(_, is_needed)| *is_needed) {
         let usage = quotas::of_network(cx, account, quota, facts.network.as_ref()).await?;

@@ -28,6 +28,7 @@ mod release_address;
 mod resolve;
 mod revoke_rules;
 mod route;
+mod stack_parts;
 mod surroundings;
 mod tagging;
 mod verify;
@@ -42,8 +43,9 @@ pub use create_part::{CreateInternetGateway, CreateSubnet, CreateVpc};
 pub use create_route_table::CreateRouteTable;
 pub use delete_nat_gateway::{DeleteNatGateway, TearDownNatGateway};
 pub use delete_part::{
-    DeleteInternetGateway, DeleteSubnet, DeleteVpc, TearDownInternetGateway, TearDownNetworkAcl, TearDownRouteTable,
-    TearDownSecurityGroup, TearDownSubnet, TearDownVpc,
+    DeleteInternetGateway, DeleteSubnet, DeleteVpc, TearDownEgressOnlyGateway, TearDownEndpoint,
+    TearDownInternetGateway, TearDownNetworkAcl, TearDownRouteTable, TearDownSecurityGroup, TearDownSubnet,
+    TearDownVpc,
 };
 pub use delete_route_table::DeleteRouteTable;
 pub use disassociate_address::DisassociateAddress;
@@ -102,6 +104,8 @@ pub const FUNCTIONS: &[Function] = &[
     Function::of::<RevokeIngress>(),
     Function::of::<RevokeEgress>(),
     Function::of::<TearDownNatGateway>(),
+    Function::of::<TearDownEndpoint>(),
+    Function::of::<TearDownEgressOnlyGateway>(),
     Function::of::<TearDownSubnet>(),
     Function::of::<TearDownSecurityGroup>(),
     Function::of::<TearDownNetworkAcl>(),

@@ -19,11 +19,23 @@ use stepback_model::report::{Outcome, Report};
 use stepback_model::tags::Origin;
 use stepback_model::text::sha256;
 
-use crate::survey::{Cursor, READS};
+use crate::objections::Objections;
+use crate::survey::Cursor;
 use crate::{DELETIONS, ROWS_IN_RESULT, WARNINGS, request_of};
 
 /// A plan travels whole, as an execution's output.
 const MOST_STEPS_SHOWN: usize = 300;
+
+/// For a plan it also makes the survey.
+const READS: &[&[&str]] = &[
+    stepback_ec2::SURVEY_PERMISSIONS,
+    stepback_ec2::CONTENT_PERMISSIONS,
+    stepback_ec2::REVERSE_DNS_PERMISSIONS,
+    stepback_batch::SURVEY_PERMISSIONS,
+    stepback_lookup::SUBNET_USER_PERMISSIONS,
+    stepback_lookup::STACK_PERMISSIONS,
+    stepback_route53::SEARCH_PERMISSIONS,
+];
 
 pub struct Judge;
 
@@ -65,7 +77,7 @@ impl Action for Judge {
         ledger.save_list(&change.id, REPORT, &judgement.rows).await?;
         ledger.save_list(&change.id, DELETIONS, &judgement.deletions).await?;
         ledger.save_list(&change.id, WARNINGS, &judgement.warnings).await?;
-        (head.phase, head.planned_at, head.plan_digest) = (Phase::Running, Some(cx.now()), Some(digest));
+        (head.phase, head.planned_at) = (Phase::Running, Some(cx.now()));
         // Together, so that a grace begins only with a run whose result will announce it.
         ledger.save_sightings(&head, &remembered, &judgement.sightings).await?;
         Ok(Next::to(Stage::Forward))
@@ -75,7 +87,7 @@ impl Action for Judge {
 /// Also gives the sightings as they were.
 async fn judge(cx: &Context, change: &Change, mut cursor: Cursor, place: &Place) -> Result<(Sightings, Judgement)> {
     let (ledger, request) = (&cx.ledger, request_of(change)?);
-    let found =
+    let mut found =
         if change.plan_only() { cursor.read_all(cx, request).await? } else { ledger.survey(cursor.pages).await? };
     // After the survey, so that whatever made a resource in it is either seen here or has ended.
     let open = unless_code(ledger.open_heads().await, NO_TABLE)?.unwrap_or_default();
@@ -84,17 +96,20 @@ async fn judge(cx: &Context, change: &Change, mut cursor: Cursor, place: &Place)
     let locks: BTreeMap<_, _> =
         open.iter().flat_map(|head| head.locks.iter().map(|key| (key.clone(), head.id.clone()))).collect();
     let open_changes: BTreeSet<_> = open.iter().map(|head| head.id.clone()).collect();
-    let survey = janitor::Survey {
-        place,
-        now: cx.now(),
-        found: &found,
-        unread: &cursor.unread,
-        sightings: &sightings,
-        doubts: &doubts,
-        locks: &locks,
-        open_changes: &open_changes,
+    let now = cx.now();
+    let weigh = |found: &[Found]| {
+        let (unread, sightings, doubts) = (&cursor.unread, &sightings, &doubts);
+        let (locks, open_changes) = (&locks, &open_changes);
+        janitor::judge(request, &janitor::Survey { place, now, found, unread, sightings, doubts, locks, open_changes })
     };
-    let judgement = janitor::judge(request, &survey);
+    let mut judgement = weigh(&found);
+    let objections = Box::pin(Objections::find(cx, place, &found, &judgement.rows)).await?;
+    // What stays may keep others in use, so everything is weighed again.
+    if !objections.is_empty() {
+        objections.enter_in(&mut found);
+        judgement = weigh(&found);
+    }
+    judgement.warnings.extend(objections.warnings);
     Ok((sightings, judgement))
 }
 

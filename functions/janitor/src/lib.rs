@@ -3,6 +3,7 @@
 mod conclude;
 mod dispatch;
 mod judge;
+mod objections;
 mod survey;
 
 pub use conclude::ConcludeSweep;

@@ -13,7 +13,7 @@ use stepback_model::time::Seconds;
 use crate::request_of;
 
 /// What uses is read after what is used, so that nothing new escapes both reads.
-const TYPES: [Resource; 15] = [
+const TYPES: [Resource; 23] = [
     Vpc,
     Subnet,
     InternetGateway,
@@ -27,6 +27,14 @@ const TYPES: [Resource; 15] = [
     Peering,
     VpnGateway,
     EgressOnlyGateway,
+    GatewayEndpoint,
+    CarrierGateway,
+    LocalGatewayAssociation,
+    SecurityGroupAssociation,
+    LambdaFunction,
+    AutoScalingGroup,
+    EcsService,
+    DbSubnetGroup,
     ComputeEnvironment,
     JobQueue,
 ];
@@ -34,8 +42,12 @@ const TYPES: [Resource; 15] = [
 const BUDGET: Seconds = Seconds(25);
 const MOST_AT_ONCE: usize = 5000;
 
-pub const READS: &[&[&str]] =
-    &[stepback_ec2::SURVEY_PERMISSIONS, stepback_ec2::CONTENT_PERMISSIONS, stepback_batch::SURVEY_PERMISSIONS];
+const READS: &[&[&str]] = &[
+    stepback_ec2::SURVEY_PERMISSIONS,
+    stepback_ec2::CONTENT_PERMISSIONS,
+    stepback_batch::SURVEY_PERMISSIONS,
+    stepback_lookup::SUBNET_USER_PERMISSIONS,
+];
 
 /// How far the survey has come.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -55,6 +67,9 @@ impl Cursor {
         let Some(resource) = TYPES.get(self.position).copied() else { return Ok(Vec::new()) };
         let page = match resource {
             ComputeEnvironment | JobQueue => stepback_batch::survey(cx, request, resource, self.token.as_deref()).await,
+            _ if Resource::SUBNET_USERS.contains(&resource) => {
+                stepback_lookup::subnet_users_page(cx, resource, self.token.clone()).await
+            }
             _ => stepback_ec2::page(cx, resource, self.token.clone()).await,
         };
         let (items, token) = match page {

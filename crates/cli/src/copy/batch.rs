@@ -106,7 +106,8 @@ fn environment(described: &Value) -> Option<(String, Environment)> {
     }
     let tags = serde_json::from_value(described["tags"].clone()).unwrap_or_default();
     let life = life(text("state"), text("status"), text("statusReason"), tags)?;
-    let copy = Environment { life, definition: without_empties(&definition), attached_until: None };
+    let held_vcpus = described["computeResources"]["desiredvCpus"].as_u64().filter(|desired| *desired > 0);
+    let copy = Environment { life, definition: without_empties(&definition), attached_until: None, held_vcpus };
     Some((owned(text("computeEnvironmentName"))?, copy))
 }
 

@@ -17,17 +17,20 @@ fn name_or_arn(kind: &str) -> Value {
 }
 
 pub fn replace() -> Object {
+    let given =
+        |name: &str| json!({ "required": [name], "properties": { name: { "not": { "enum": [null, false] } } } });
     Object::about("Gives an AWS Batch compute environment new settings, without losing a queue or a job.")
         .required("compute_environment", name_or_arn("compute-environment"), "The environment's name or ARN.")
         .optional("set", settings(), "The settings that change. Each replaces the old value, and null takes one away.")
         .optional("to", name_or_arn("compute-environment"), "Instead of `set`: an environment that takes over.")
-        .exactly_one_of(&["set", "to"])
+        .keyword("oneOf", json!([given("to"), { "anyOf": [given("set"), given("refresh")] }]))
+        .optional("refresh", flag(), "Makes a copy for the newest image and launch template version. `set` may be left out.")
         .optional(
             "strategy",
             word(Strategy::VARIANTS),
             "`auto`, the default, updates in place only what replaces no instance.",
         )
-        .optional("keep_old", flag(), "Leaves the old environment, disabled. True by default with `to`.")
+        .optional("keep_old", flag(), "Leaves the old environment, disabled. If left out: with `to` always, else until a job has succeeded on the new one.")
         .optional("drain_timeout", duration(), DRAIN)
         .optional(
             "canary",

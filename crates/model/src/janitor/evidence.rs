@@ -45,7 +45,7 @@ impl<'a> Examiner<'a> {
         self.check_unclaimed(found)?;
         if item.is_default {
             return Err("is the default VPC".into());
-        } else if let Some(owner) = item.owner.as_ref().filter(|owner| **owner != self.survey.place.account) {
+        } else if let Some(owner) = item.other_owner(&self.survey.place.account) {
             return Err(format!("belongs to another owner ({owner})"));
         }
         let evidence = self.twin(item).map_or_else(|| self.age(item), Ok)?;
@@ -74,7 +74,7 @@ impl<'a> Examiner<'a> {
             _ if marks.protected => Err("is tagged `stepback:protect`".into()),
             (Some(manager), _) => Err(format!("is managed by {manager}")),
             (_, Some(change)) => Err(format!("is held by change `{change}`")),
-            _ => Ok(()),
+            _ => found.objection.clone().map_or(Ok(()), Err),
         }
     }
 

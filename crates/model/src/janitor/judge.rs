@@ -130,7 +130,13 @@ impl<'a> Court<'a> {
         let users: Vec<&Item> = match item.resource {
             Vpc => {
                 self.check_parts(item, evidence.ground)?;
-                self.parts(item).flat_map(|part| self.users_of(&part.item, ComputeEnvironment)).collect()
+                let users = self.parts(item).filter_map(|part| self.users.get(part.item.id.as_str())).flatten();
+                users
+                    .copied()
+                    .filter(|user| {
+                        user.is_subnet_user() || (user.resource == SecurityGroupAssociation && user.is_obstacle())
+                    })
+                    .collect()
             }
             NatGateway => {
                 self.check_vpc(item)?;
@@ -147,7 +153,8 @@ impl<'a> Court<'a> {
             return Err(format!("{IN_USE} {user}"));
         }
         let freed_by = |user: &Item| {
-            let its_vpc = user.vpcs.iter().map(|vpc| key(Vpc, vpc.as_str()));
+            // An association keeps both of its VPCs, so neither frees the other.
+            let its_vpc = user.vpcs.iter().filter(|_| !user.is_obstacle()).map(|vpc| key(Vpc, vpc.as_str()));
             let deletion = [key_of(user)].into_iter().chain(its_vpc).find(|key| self.due.contains_key(key));
             deletion.ok_or_else(|| format!("{IN_USE} {user}"))
         };
@@ -162,6 +169,8 @@ impl<'a> Court<'a> {
                 if self.users_of(part, NatGateway).next().is_none() && part.presence != Presence::Going {
                     return Err(format!("{IN_USE} {}", part.as_obstacle()));
                 }
+            } else if let Some(owner) = part.other_owner(&self.survey.place.account) {
+                return Err(format!("{IN_USE} account {owner}, which has {part} in it"));
             } else if ground == Ground::Twin && !part.is_default {
                 return Err(format!("is a twin, but has {part}"));
             } else {
@@ -207,7 +216,9 @@ fn remember(request: &Janitor, court: &Court<'_>, judged: &[(&Item, Option<Strin
         .filter(|(key, _)| is_unread(key))
         .map(|(key, old)| (key.clone(), old.clone()))
         .collect();
-    for found in survey.found.iter().filter(|found| !Resource::OBSTACLES.contains(&found.item.resource)) {
+    let is_never_deleted =
+        |resource| Resource::OBSTACLES.contains(&resource) || Resource::SUBNET_USERS.contains(&resource);
+    for found in survey.found.iter().filter(|found| !is_never_deleted(found.item.resource)) {
         let (key, tag) = (key_of(&found.item), found.item.marks.expires_by());
         let old = survey.sightings.get(&key).cloned().unwrap_or_default();
         let standing = old.announced_at.filter(|_| old.announced_with == tag && !in_use.contains(&key));

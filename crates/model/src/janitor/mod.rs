@@ -31,6 +31,9 @@ pub struct Found {
     pub item: Item,
     pub is_included: bool,
     pub is_excluded: bool,
+    /// A reason to keep it that no listing shows. It completes "It …".
+    #[serde(skip)]
+    pub objection: Option<String>,
 }
 
 impl Found {
@@ -39,6 +42,7 @@ impl Found {
             is_included: request.include.is_empty() || request.include.iter().any(|selector| selector.includes(&item)),
             is_excluded: request.exclude.iter().any(|selector| selector.excludes(&item)),
             item,
+            objection: None,
         }
     }
 }

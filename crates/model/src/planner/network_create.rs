@@ -73,6 +73,7 @@ pub fn plan<'a>(draft: &mut Draft<'a>, inventory: &'a Inventory, goal: &NetworkC
     let scope = existing.map_or_else(|| Quota::scope_of_new_network(&goal.name), |vpc| vpc.id.as_str().into());
     for wanted in new {
         check_room(draft, network, wanted);
+        check_way_in(draft, inventory, network, wanted);
         draft.need(Quota::Subnets(scope.clone()));
         draft.need(Quota::RouteTables(scope.clone()));
         let (subnet, table) = create_subnet(draft, &vpc, wanted, gateway.as_ref().filter(|_| wanted.public));
@@ -196,6 +197,26 @@ fn check_room(draft: &mut Draft<'_>, network: Option<&Network>, wanted: &WantedS
     for (other, block) in others.filter_map(|other| Some((other, other.cidr.filter(|block| overlap(*block, *cidr))?))) {
         let message = format!("Subnet `{name}` (`{cidr}`) would overlap `{}` (`{block}`)", other.id);
         draft.refuse("InvalidSubnet.Conflict", message, "Choose a block that is free");
+    }
+}
+
+/// A public subnet gets a route straight to the internet gateway.
+fn check_way_in(draft: &mut Draft<'_>, inventory: &Inventory, network: Option<&Network>, wanted: &WantedSubnet) {
+    let WantedSubnet { name, availability_zone: zone, public: true, .. } = wanted else { return };
+    if inventory.wavelength_zones.contains(zone) {
+        draft.refuse(
+            "InvalidZone",
+            format!(
+                "Subnet `{name}` cannot be public: `{zone}` is a Wavelength Zone, which no internet gateway serves"
+            ),
+            "Leave `public` out, and route the subnet to a carrier gateway yourself",
+        );
+    }
+    if let Some(table) = network.iter().flat_map(|network| &network.tables).find(|table| table.serves_gateway) {
+        draft.warn(format!(
+            "`{}` steers this VPC's inbound traffic, perhaps to a firewall. The traffic of `{name}` will not pass there",
+            table.id
+        ));
     }
 }
 

@@ -13,7 +13,7 @@ use crate::network_op::{Attachment, AwaitVacancy, DeletePart, RevokeRules};
 use crate::op::{Ref, SetRoute};
 use crate::plan::{State, Step};
 use crate::request::{Doomed, NetworkDelete};
-use crate::tags::Marks;
+use crate::tags::{Manager, Marks};
 use crate::text::listed;
 use crate::time::Seconds;
 
@@ -38,6 +38,9 @@ pub fn plan<'a>(draft: &mut Draft<'a>, inventory: &'a Inventory, goal: &NetworkD
     draft.deletes(&vpc.id, &vpc.marks);
     draft.check_swept(&vpc.id, &vpc.marks);
     name_obstacles(draft, inventory, network);
+    for (part, stack) in &inventory.stack_parts {
+        draft.alters(part, &Marks { managed_by: Some(Manager::Stack(stack.clone())), ..Marks::default() });
+    }
 
     let gateways: Vec<&Gateway> =
         in_order(&draft.facts.gateways, |gateway| &gateway.id).filter(|gateway| gateway.is_live()).collect();
@@ -50,6 +53,8 @@ pub fn plan<'a>(draft: &mut Draft<'a>, inventory: &'a Inventory, goal: &NetworkD
             in_order(&network.tables, |table| &table.id)
                 .map(|table| (State::DeleteRouteTable, table.id.as_str(), &table.marks, table.main)),
         )
+        .chain(listed(Resource::GatewayEndpoint, State::DeleteEndpoint))
+        .chain(listed(Resource::EgressOnlyGateway, State::DeleteEgressOnlyGateway))
         .chain(listed(Resource::SecurityGroup, State::DeleteSecurityGroup))
         .chain(listed(Resource::NetworkAcl, State::DeleteNetworkAcl))
         .chain(listed(Resource::InternetGateway, State::DeleteInternetGateway))
@@ -111,18 +116,28 @@ fn name_obstacles(draft: &mut Draft<'_>, inventory: &Inventory, network: &Networ
             [] => String::new(),
             _ => format!(", through {}", listed(interfaces.iter().take(8).map(|item| &item.id))),
         };
-        draft.refuse(
-            "DependencyViolation",
-            format!("`{}` is in use by {owner}{through}", network.vpc),
-            "Delete or move that first",
-        );
+        let hint = match items.iter().find_map(|item| item.other_owner(draft.account)) {
+            Some(account) => format!("Have account {account} delete or move that first"),
+            None => "Delete or move that first".to_owned(),
+        };
+        draft.refuse("DependencyViolation", format!("`{}` is in use by {owner}{through}", network.vpc), hint);
     }
-    for environment in inventory.of(Resource::ComputeEnvironment) {
-        let message = format!("Batch's {environment} starts its instances in {}", listed(&environment.uses));
-        draft.refuse("DependencyViolation", message, "Move or delete it first, with `batch-replace` or `batch-delete`");
+    for user in in_order(&inventory.items, |item| (item.resource, &item.id)).filter(|item| item.is_subnet_user()) {
+        let hint = match user.resource {
+            Resource::ComputeEnvironment => "Move or delete it first, with `batch-replace` or `batch-delete`",
+            _ => "Give it other subnets, or delete it first",
+        };
+        draft.refuse("DependencyViolation", format!("The {user} is set up to use {}", listed(&user.uses)), hint);
+    }
+    let vpc_owner = inventory.item(network.vpc.as_str()).and_then(|vpc| vpc.owner.as_deref()).unwrap_or(draft.account);
+    for group in inventory.of(Resource::SecurityGroup) {
+        if let Some(owner) = group.other_owner(vpc_owner) {
+            let message = format!("`{}` is shared with account {owner}, which has {group} in it", network.vpc);
+            draft.refuse("DependencyViolation", message, "Have that account delete it first");
+        }
     }
     if inventory.more_obstacles > 0 {
-        let message = format!("`{}` has {} more interfaces and endpoints", network.vpc, inventory.more_obstacles);
+        let message = format!("`{}` has {} more blockers", network.vpc, inventory.more_obstacles);
         draft.refuse("DependencyViolation", message, "Remove those named here, and plan again");
     }
     for table in network.tables.iter().filter(|table| table.serves_gateway) {

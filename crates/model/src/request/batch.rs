@@ -39,7 +39,12 @@ pub struct BatchReplace {
     #[serde(flatten)]
     pub replacement: Replacement,
     pub strategy: Strategy,
-    pub keep_old: bool,
+    /// Absent: the old environment stays until a job has succeeded on the new one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub keep_old: Option<bool>,
+    /// Makes a copy even if no setting differs, for the newest image and launch template version.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub refresh: bool,
     pub drain_timeout: Seconds,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub canary: Option<String>,
@@ -67,31 +72,45 @@ impl BatchReplace {
 
     pub(super) fn read(fields: &mut Fields<'_>) -> Option<Self> {
         let compute_environment: Option<EnvironmentName> = fields.required("compute_environment", "my-environment");
+        let refresh = fields.flag("refresh");
         match (fields.has("set"), fields.has("to")) {
+            (false, true) if refresh => {
+                fields.problem("`refresh` makes a copy, and `to` does not", "Keep one of the two")
+            }
             (true, true) => fields.problem("Both `set` and `to` are given", "Keep one of the two"),
-            (false, false) => fields.problem(
+            (false, false) if !refresh => fields.problem(
                 "`set` or `to` is missing",
                 "Add `set: { max_vcpus: 64 }`, or `to:` with an existing environment",
             ),
             _ => {}
         }
-        let (set, to) = (fields.object("set", "{ max_vcpus: 64 }", settings::read), fields.optional("to"));
+        let set = fields.object("set", "{ max_vcpus: 64 }", |fields| settings::read(fields, refresh));
+        let (set, to) = (set.or(refresh.then(Settings::new)), fields.optional("to"));
         if to.is_some() && to == compute_environment {
             fields.problem("`to` names the environment that is to be replaced", "Name another");
         }
         let strategy = fields.optional_with("strategy", one_of).unwrap_or_default();
-        if let Some(name) = ["to", "canary"].into_iter().find(|name| strategy == Strategy::InPlace && fields.has(name))
-        {
+        let given = [("to", fields.has("to")), ("canary", fields.has("canary")), ("refresh", refresh)];
+        if let Some((name, _)) = given.into_iter().find(|(_, is_given)| strategy == Strategy::InPlace && *is_given) {
             fields.problem(
                 format!("`{name}` needs a second environment, and `strategy` is `in-place`"),
                 "Leave one of the two out",
             );
         }
-        let keep_old = fields.flag("keep_old") || (fields.has("to") && !fields.has("keep_old"));
+        let keep_old =
+            Some(fields.flag("keep_old")).filter(|_| fields.has("keep_old")).or(fields.has("to").then_some(true));
         let (drain_timeout, canary) =
             (read_drain_timeout(fields), fields.optional_with("canary", parse_job_definition));
         let replacement = set.map(Replacement::Set).or(to.map(Replacement::To))?;
-        Some(Self { compute_environment: compute_environment?, replacement, strategy, keep_old, drain_timeout, canary })
+        Some(Self {
+            compute_environment: compute_environment?,
+            replacement,
+            strategy,
+            keep_old,
+            refresh,
+            drain_timeout,
+            canary,
+        })
     }
 }
 

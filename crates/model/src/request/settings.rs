@@ -60,7 +60,7 @@ pub fn written_name(api_name: &str) -> &str {
     FIELDS.iter().find(|(_, name, _)| *name == api_name).map_or(api_name, |(written, ..)| written)
 }
 
-pub(super) fn read(fields: &mut Fields<'_>) -> Option<Settings> {
+pub(super) fn read(fields: &mut Fields<'_>, may_be_empty: bool) -> Option<Settings> {
     let mut set = read_all(fields, FIELDS);
     set.extend(
         FIELDS
@@ -68,7 +68,7 @@ pub(super) fn read(fields: &mut Fields<'_>) -> Option<Settings> {
             .filter(|(name, ..)| fields.is_null(name))
             .map(|(_, api_name, _)| ((*api_name).to_owned(), Value::Null)),
     );
-    if fields.is_blank() {
+    if fields.is_blank() && !may_be_empty {
         fields.problem("`set` is empty", "Name a field, as in `set: { max_vcpus: 64 }`");
     }
     set.sort_keys();

@@ -8,7 +8,7 @@ pub(super) fn plain(text: &str) -> String {
 /// Words for the tools in [`ManagedTags::DEFAULT`]. They count only while the list has that tool.
 const LISTED_TOOLS: [(&str, &[&str]); 3] =
     [("terraform", &["terraform", "terragrunt"]), ("opentofu", &["opentofu"]), ("pulumi", &["pulumi"])];
-const OTHER_TOOLS: [&str; 4] = ["crossplane", "eksctl", "awscdk", "controltower"];
+const OTHER_TOOLS: [&str; 5] = ["awscloudformation", "crossplane", "eksctl", "awscdk", "controltower"];
 /// These count only as a whole value, since they are parts of other words.
 const SHORT_NAMES: [&str; 7] = ["kops", "clusterapi", "capa", "cdk", "cloudformation", "tofu", "ansible"];
 /// The ends of keys whose value names a tool.

@@ -16,7 +16,8 @@ const NAMING_FIELDS: [(&str, &str); 5] = [
 
 /// The names of the environments and queues that a call acts on.
 pub fn named(body: &Value) -> Vec<String> {
-    NAMING_FIELDS.iter().filter_map(|(field, _)| Some(short(body.get(field)?).to_owned())).collect()
+    let fields = NAMING_FIELDS.iter().map(|(field, _)| *field).chain(["resourceArn"]);
+    fields.filter_map(|field| Some(short(body.get(field)?).to_owned())).collect()
 }
 
 pub fn accesses(account: &Account, name: &str, body: &Value) -> Vec<Access> {
@@ -43,6 +44,14 @@ pub fn accesses(account: &Account, name: &str, body: &Value) -> Vec<Access> {
         own.chain(asked)
             .fold(Access::new(action, arn(account, kind, name)), |access, (key, value)| access.with(&key, value))
     };
+    if let Some(arn) = body["resourceArn"].as_str() {
+        let kind = if arn.contains(":job-queue/") { "job-queue" } else { "compute-environment" };
+        let added = body["tags"].as_object().into_iter().flatten().map(|(key, _)| key.as_str());
+        let keys = added.chain(body["tagKeys"].as_array().into_iter().flatten().filter_map(Value::as_str));
+        return vec![
+            keys.fold(on(&action, kind, short(&body["resourceArn"])), |access, key| access.with("aws:TagKeys", key)),
+        ];
+    }
     let named = || NAMING_FIELDS.iter().filter_map(|(field, kind)| Some((*kind, short(body.get(field)?))));
     let in_order = body["computeEnvironmentOrder"]
         .as_array()

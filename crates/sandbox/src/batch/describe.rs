@@ -56,8 +56,7 @@ pub fn environments(call: &mut Call<'_>) -> Answer {
                 (json!(name), json!(arn(account, "compute-environment", name)));
             described["ecsClusterArn"] = json!(account.arn("ecs", &format!("cluster/{name}")));
             if described["computeResources"].is_object() && !is_fargate(&described) {
-                described["computeResources"]["desiredvCpus"] =
-                    json!(account.resources.batch.running_on(name).count() * 2);
+                described["computeResources"]["desiredvCpus"] = json!(account.resources.batch.desired_vcpus(name));
             }
             with_life(described, &environment.life)
         },
@@ -110,9 +109,15 @@ fn job((id, job): (&String, &Job)) -> Option<Value> {
 
 pub fn jobs(call: &mut Call<'_>) -> Answer {
     let all = &call.batch().jobs;
-    Ok(
-        json!({ "jobs": names(&call.body["jobs"]).into_iter().filter_map(|id| job(all.get_key_value(id)?)).collect::<Value>() }),
-    )
+    let describe = |id: &str| {
+        let (id, own) = all.get_key_value(id)?;
+        let mut described = job((id, own))?;
+        let task =
+            own.environment.as_ref().map(|cluster| call.world.account.arn("ecs", &format!("task/{cluster}/{id}")));
+        described["container"] = json!({ "taskArn": task });
+        Some(described)
+    };
+    Ok(json!({ "jobs": names(&call.body["jobs"]).into_iter().filter_map(describe).collect::<Value>() }))
 }
 
 pub fn list_jobs(call: &mut Call<'_>) -> Answer {

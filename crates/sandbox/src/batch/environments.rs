@@ -93,7 +93,7 @@ pub fn create(call: &mut Call<'_>) -> Answer {
         definition["serviceRole"] = json!(format!("arn:aws:iam::{}:{SERVICE_LINKED_ROLE}", call.world.account.id));
     }
     (life.defect, life.until) = (defect(call, &definition), Some(call.world.later(delay::ENVIRONMENT_CHANGE)));
-    save(call, name, Environment { life, definition, attached_until: None })
+    save(call, name, Environment { life, definition, ..Environment::default() })
 }
 
 /// Applies an update of the compute resources, and says whether it replaces the instances.
@@ -128,6 +128,10 @@ pub fn update(call: &mut Call<'_>) -> Answer {
     let mut environment = call.batch().environments.get(name).cloned().unwrap_or_default();
     let mut duration = delay::ENVIRONMENT_CHANGE;
     if let Some(changes) = call.body["computeResources"].as_object() {
+        let most = changes.get("maxvCpus").and_then(Value::as_u64).filter(|_| !is_fargate(&environment.definition));
+        if most.is_some_and(|most| most < call.batch().desired_vcpus(name)) {
+            return refuse("Error executing request, Exception : desiredvCpus should be between minvCpus and maxvCpus");
+        }
         if apply(&mut environment.definition, changes)? {
             let last_moment = call.world.now().as_second() + GRACE_SECONDS;
             call.batch_mut().kill(|job| {

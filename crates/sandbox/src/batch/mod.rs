@@ -6,6 +6,7 @@ mod environments;
 mod progress;
 mod queues;
 pub mod resources;
+mod tags;
 
 pub use access::{accesses, named};
 pub use describe::clusters;
@@ -37,6 +38,8 @@ pub const CALLS: &[(&str, Handler)] = &[
     ("CreateJobQueue", queues::create),
     ("UpdateJobQueue", queues::update),
     ("DeleteJobQueue", queues::delete),
+    ("TagResource", tags::add),
+    ("UntagResource", tags::remove),
     ("SubmitJob", queues::submit),
     ("DescribeComputeEnvironments", describe::environments),
     ("DescribeJobQueues", describe::queues),
@@ -94,9 +97,8 @@ impl Call<'_> {
             Err(Rejection::with_status(409, "ConflictException", "Object already exists"))
         } else if others.iter().filter(|(_, life)| life.is_there()).count() >= MOST_OF_EACH {
             refuse("The maximum number has been reached")
-        } else if tags.len() > 50 || tags.keys().any(|key| key.starts_with("aws:")) {
-            refuse("There are too many tags, or a key is reserved")
         } else {
+            tags::check(&tags)?;
             Ok(Life {
                 disabled: self.body["state"] == "DISABLED",
                 status: Status::Creating,

@@ -36,6 +36,14 @@ impl Batch {
             .filter(move |job| job.state == JobState::Running && job.environment.as_deref() == Some(environment))
     }
 
+    /// Two for each running job, within the environment's bounds.
+    pub fn desired_vcpus(&self, name: &str) -> u64 {
+        let Some(environment) = self.environments.get(name) else { return 0 };
+        let bound = |field: &str| environment.definition["computeResources"][field].as_u64();
+        let least = bound("minvCpus").max(environment.held_vcpus).unwrap_or(0);
+        (self.running_on(name).count() as u64 * 2).max(least).min(bound("maxvCpus").unwrap_or(u64::MAX))
+    }
+
     /// Ends the unfinished jobs that are `doomed`.
     pub(super) fn kill(&mut self, doomed: impl Fn(&Job) -> bool) {
         for job in self
@@ -94,6 +102,9 @@ pub struct Environment {
     pub definition: Value,
     /// Until when Batch still takes it for part of a queue that it has left.
     pub attached_until: Option<Timestamp>,
+    /// What it stays scaled to, however few jobs run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub held_vcpus: Option<u64>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

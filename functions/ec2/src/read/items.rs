@@ -25,8 +25,8 @@ fn item<'a>(
             .collect(),
         presence: match state.unwrap_or_default().to_ascii_lowercase().as_str() {
             "pending" => Presence::Coming,
-            "deleting" => Presence::Going,
-            "deleted" | "failed" | "rejected" | "expired" => Presence::Gone,
+            "deleting" | "disassociating" => Presence::Going,
+            "deleted" | "failed" | "rejected" | "expired" | "disassociated" | "association-failed" => Presence::Gone,
             _ => Presence::Ready,
         },
         ..Item::new(resource, present(id)?)
@@ -98,7 +98,7 @@ pub fn internet_gateway(cx: &Context, gateway: &types::InternetGateway) -> Optio
 
 pub fn group(cx: &Context, group: &types::SecurityGroup) -> Option<Item> {
     let base = item(cx, (Resource::SecurityGroup, group.group_id()), [group.vpc_id()], None, group.tags())?;
-    Some(Item { is_default: group.group_name() == Some("default"), ..base })
+    Some(Item { is_default: group.group_name() == Some("default"), owner: owner(group.owner_id()), ..base })
 }
 
 pub fn acl(cx: &Context, acl: &types::NetworkAcl) -> Option<Item> {
@@ -125,19 +125,16 @@ pub fn interface(cx: &Context, interface: &types::NetworkInterface) -> Option<It
     let state = ((is_managed || kind == Some("lambda")) && is_detached).then_some("deleting");
     Some(Item {
         user,
+        owner: owner(interface.owner_id()),
         uses: texts([interface.subnet_id(), instance]),
         ..item(cx, (Resource::Interface, Some(id)), [interface.vpc_id()], state, &[])?
     })
 }
 
 pub fn endpoint(cx: &Context, endpoint: &types::VpcEndpoint) -> Option<Item> {
-    item(
-        cx,
-        (Resource::Endpoint, endpoint.vpc_endpoint_id()),
-        [endpoint.vpc_id()],
-        endpoint.state().map(|state| state.as_str()),
-        &[],
-    )
+    let is_gateway = endpoint.vpc_endpoint_type() == Some(&types::VpcEndpointType::Gateway);
+    let id = (if is_gateway { Resource::GatewayEndpoint } else { Resource::Endpoint }, endpoint.vpc_endpoint_id());
+    item(cx, id, [endpoint.vpc_id()], endpoint.state().map(|state| state.as_str()), endpoint.tags())
 }
 
 pub fn peering(cx: &Context, peering: &types::VpcPeeringConnection) -> Option<Item> {
@@ -159,6 +156,24 @@ pub fn egress_only_gateway(cx: &Context, gateway: &types::EgressOnlyInternetGate
         (Resource::EgressOnlyGateway, gateway.egress_only_internet_gateway_id()),
         attachments.map(|at| at.vpc_id()),
         None,
-        &[],
+        gateway.tags(),
     )
+}
+
+pub fn carrier_gateway(cx: &Context, gateway: &types::CarrierGateway) -> Option<Item> {
+    let state = gateway.state().map(|state| state.as_str());
+    item(cx, (Resource::CarrierGateway, gateway.carrier_gateway_id()), [gateway.vpc_id()], state, &[])
+}
+
+pub fn local_gateway_association(cx: &Context, one: &types::LocalGatewayRouteTableVpcAssociation) -> Option<Item> {
+    let id = (Resource::LocalGatewayAssociation, one.local_gateway_route_table_vpc_association_id());
+    item(cx, id, [one.vpc_id()], one.state(), &[])
+}
+
+/// It is in the VPC that may use the group, and keeps the group in use in the group's own VPC.
+pub fn group_association(cx: &Context, one: &types::SecurityGroupVpcAssociation) -> Option<Item> {
+    let id = format!("{}/{}", one.group_id()?, one.vpc_id()?);
+    let state = one.state().map(|state| state.as_str());
+    let base = item(cx, (Resource::SecurityGroupAssociation, Some(&id)), [one.vpc_id()], state, &[])?;
+    Some(Item { uses: texts([one.group_id()]), ..base })
 }

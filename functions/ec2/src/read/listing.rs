@@ -4,9 +4,9 @@ use aws_sdk_ec2::types::Filter;
 use stepback_action::Context;
 use stepback_aws::Classify;
 use stepback_model::effect::Resource;
-use stepback_model::error::Result;
+use stepback_model::error::{Error, Result};
 use stepback_model::ids::VpcId;
-use stepback_model::inventory::Item;
+use stepback_model::inventory::{Item, Page};
 
 use super::{filter, items};
 use crate::ec2;
@@ -22,18 +22,18 @@ pub const SURVEY_PERMISSIONS: &[&str] = &[
 ];
 /// For what is in a VPC, besides its subnets, route tables and NAT gateways.
 pub const CONTENT_PERMISSIONS: &[&str] = &[
+    "ec2:DescribeCarrierGateways",
     "ec2:DescribeEgressOnlyInternetGateways",
     "ec2:DescribeInternetGateways",
+    "ec2:DescribeLocalGatewayRouteTableVpcAssociations",
     "ec2:DescribeNetworkAcls",
     "ec2:DescribeNetworkInterfaces",
+    "ec2:DescribeSecurityGroupVpcAssociations",
     "ec2:DescribeSecurityGroups",
     "ec2:DescribeVpcEndpoints",
     "ec2:DescribeVpcPeeringConnections",
     "ec2:DescribeVpnGateways",
 ];
-
-/// Some resources, and the token for the next page if there is one.
-pub type Page = (Vec<Item>, Option<String>);
 
 /// One page of the whole region.
 pub async fn page(cx: &Context, resource: Resource, token: Option<String>) -> Result<Page> {
@@ -46,6 +46,26 @@ async fn filtered_page(
     filter: Option<Filter>,
     token: Option<String>,
 ) -> Result<Page> {
+    let is_optional = matches!(
+        resource,
+        Resource::CarrierGateway | Resource::LocalGatewayAssociation | Resource::SecurityGroupAssociation
+    );
+    let (mut items, token) = match Box::pin(describe(cx, resource, filter, token)).await {
+        Err(error) if is_optional && is_not_offered(&error) => Page::default(),
+        page => page?,
+    };
+    // One call lists both kinds of endpoint.
+    items.retain(|item| item.resource == resource);
+    Ok((items, token))
+}
+
+/// Whether the endpoint lacks the call, and so has no such resource. A region says so with one of EC2's codes, and
+/// an emulator with a bare status. A denial, or a failure that EC2 itself reports, is something else.
+pub fn is_not_offered(error: &Error) -> bool {
+    matches!(error.code.as_str(), "InvalidAction" | "UnsupportedOperation" | "Http500")
+}
+
+async fn describe(cx: &Context, resource: Resource, filter: Option<Filter>, token: Option<String>) -> Result<Page> {
     let (client, filters) = (ec2(cx), filter.map(|filter| vec![filter]));
     // Each call has types of its own, with the same methods.
     macro_rules! read {
@@ -91,7 +111,7 @@ async fn filtered_page(
                 1000
             )
         }
-        Resource::Endpoint => {
+        Resource::Endpoint | Resource::GatewayEndpoint => {
             read!(client.describe_vpc_endpoints().set_filters(filters), vpc_endpoints, items::endpoint, 1000)
         }
         Resource::Peering => {
@@ -113,6 +133,25 @@ async fn filtered_page(
                 255
             )
         }
+        Resource::CarrierGateway => {
+            read!(client.describe_carrier_gateways(), carrier_gateways, items::carrier_gateway, 1000)
+        }
+        Resource::LocalGatewayAssociation => {
+            read!(
+                client.describe_local_gateway_route_table_vpc_associations(),
+                local_gateway_route_table_vpc_associations,
+                items::local_gateway_association,
+                1000
+            )
+        }
+        Resource::SecurityGroupAssociation => {
+            read!(
+                client.describe_security_group_vpc_associations(),
+                security_group_vpc_associations,
+                items::group_association,
+                1000
+            )
+        }
         _ => Page::default(),
     })
 }
@@ -131,6 +170,7 @@ pub async fn by_ids(cx: &Context, resource: Resource, ids: &[&str]) -> Result<Ve
     let name = match resource {
         Resource::Address => "allocation-id".to_owned(),
         Resource::SecurityGroup => "group-id".to_owned(),
+        Resource::GatewayEndpoint => "vpc-endpoint-id".to_owned(),
         other => format!("{other}-id"),
     };
     let mut found = Vec::new();

@@ -1,6 +1,6 @@
 //! A VPC's settings, and what is in it.
 
-use aws_sdk_ec2::types::VpcAttributeName;
+use aws_sdk_ec2::types::{AvailabilityZone, VpcAttributeName};
 use futures::future::try_join_all;
 use stepback_action::Context;
 use stepback_aws::{Classify, present, unless_code};
@@ -17,6 +17,15 @@ pub const DNS_PERMISSIONS: &[&str] = &["ec2:DescribeVpcAttribute"];
 pub const PERMISSIONS: &[&str] =
     &["ec2:DescribeAvailabilityZones", "ec2:DescribeInstances", "ec2:DescribeSecurityGroupRules"];
 
+/// What goes with a VPC, besides its subnets, route tables and NAT gateways.
+pub const PARTS: [Resource; 5] = [
+    Resource::InternetGateway,
+    Resource::SecurityGroup,
+    Resource::NetworkAcl,
+    Resource::GatewayEndpoint,
+    Resource::EgressOnlyGateway,
+];
+
 /// False too for a VPC that does not read back.
 pub async fn has_dns(cx: &Context, vpc: &str) -> Result<bool> {
     // EC2 allows host names only together with resolution.
@@ -25,17 +34,29 @@ pub async fn has_dns(cx: &Context, vpc: &str) -> Result<bool> {
     Ok(reply.and_then(|reply| reply.enable_dns_hostnames?.value) == Some(true))
 }
 
-pub async fn zones(cx: &Context) -> Result<Vec<Zone>> {
+/// The zones that can take a subnet, and the Wavelength Zones among them.
+pub async fn zones(cx: &Context) -> Result<(Vec<Zone>, Vec<Zone>)> {
     let reply = ec2(cx).describe_availability_zones().send().await.classify()?;
     let usable = reply
         .availability_zones()
         .iter()
         .filter(|zone| zone.state().is_none_or(|state| state.as_str() != "unavailable"));
-    Ok(usable.filter_map(|zone| present(zone.zone_name())).map(Into::into).collect())
+    let name = |zone: &AvailabilityZone| present(zone.zone_name()).map(Zone::from);
+    let wavelength = usable.clone().filter(|zone| zone.zone_type() == Some("wavelength-zone"));
+    Ok((usable.filter_map(name).collect(), wavelength.filter_map(name).collect()))
 }
 
 pub async fn parts(cx: &Context, vpc: &VpcId, types: &[Resource]) -> Result<Vec<Item>> {
-    Ok(try_join_all(types.iter().map(|resource| listing::in_vpc(cx, *resource, vpc))).await?.concat())
+    let mut found = try_join_all(types.iter().map(|resource| listing::in_vpc(cx, *resource, vpc))).await?.concat();
+    found.retain(|item| item.presence != Presence::Gone);
+    Ok(found)
+}
+
+/// The associations by which other VPCs may use these groups. EC2 does not delete a group that has one.
+pub async fn associations_of(cx: &Context, groups: &[&str]) -> Result<Vec<Item>> {
+    let mut found = listing::all(cx, Resource::SecurityGroupAssociation, None).await?;
+    found.retain(|item| item.is_obstacle() && item.uses.iter().any(|group| groups.contains(&group.as_str())));
+    Ok(found)
 }
 
 /// Without the interfaces of the VPC's NAT gateways, which go with them.

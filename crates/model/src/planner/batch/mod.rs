@@ -2,7 +2,9 @@
 
 mod canary;
 pub mod delete;
+mod images;
 pub mod replace;
+mod retire;
 mod rules;
 mod steps;
 mod switch_over;

@@ -1,10 +1,12 @@
 //! Plans `batch-replace`: what differs, and whether it goes in place or to a second environment.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 
 use super::rules::{self, InPlace};
 use super::switch_over::{self, Successor};
-use super::{MOST_OF_EACH, check_drainable, find};
+use super::{MOST_OF_EACH, check_drainable, find, images};
 use crate::batch::{BatchFacts, Environment, Settings, Status, Switch, UPDATE_POLICY, setting_text, without_empties};
 use crate::batch_op::{CreateEnvironment, DeleteEnvironment, SwitchEnvironment, UpdateEnvironment};
 use crate::ids::EnvironmentName;
@@ -39,8 +41,8 @@ pub fn plan<'a>(draft: &mut Draft<'a>, batch: &'a BatchFacts, goal: &BatchReplac
         .queues
         .iter()
         .filter(|queue| queue.order.has(&serving) || old.is_some_and(|old| queue.order.has(&old.name)));
-    draft.plan.outputs =
-        json!({ "compute_environment": serving, "queues": queues.map(|queue| &queue.name).collect::<Vec<_>>() });
+    draft.plan.outputs["compute_environment"] = json!(serving);
+    draft.plan.outputs["queues"] = queues.map(|queue| json!(queue.name)).collect();
 }
 
 /// Enters each field that differs in the plan, and gives the fields with what AWS could do about each.
@@ -49,7 +51,7 @@ fn compare(
     old: &Environment,
     (before, after): (&Settings, &Settings),
 ) -> Vec<(String, InPlace)> {
-    let names: std::collections::BTreeSet<&String> = before.keys().chain(after.keys()).collect();
+    let names: BTreeSet<&String> = before.keys().chain(after.keys()).collect();
     let mut verdicts = Vec::new();
     for name in names {
         let [from, to] = [before, after].map(|settings| setting_text(name, settings.get(name)));
@@ -90,8 +92,13 @@ fn with_settings(
         // Batch always has one.
         after.entry("minvCpus").or_insert(json!(0));
     }
+    images::keep_only_the_requested(draft, set, &mut after);
     let verdicts = compare(draft, old, (before, &after));
-    let Some(hardest) = verdicts.iter().map(|(_, verdict)| verdict).max() else {
+    let refreshes = goal.refresh && !images::moving_in_a_copy(&after).is_empty();
+    if goal.refresh && !refreshes {
+        draft.warn(format!("There is nothing to refresh: `{}` looks up no image and no template version", old.name));
+    }
+    if verdicts.is_empty() && !refreshes {
         if !old.serves() {
             draft.warn(format!(
                 "`{}` has these settings already, and stays {} and {}",
@@ -99,7 +106,8 @@ fn with_settings(
             ));
         }
         return old.name.clone();
-    };
+    }
+    images::warn_of_rivals(draft, set, &after);
     for (field, fault) in rules::faults(&after) {
         draft.refuse(
             "InvalidSettings",
@@ -109,7 +117,8 @@ fn with_settings(
     }
     check_mix(draft, batch, old, &after);
     draft.alters(&old.name, &old.standing.marks);
-    let is_simple = *hardest == InPlace::Scaling && goal.canary.is_none() && old.standing.status == Status::Valid;
+    let only_scales = !refreshes && verdicts.iter().all(|(_, verdict)| *verdict == InPlace::Scaling);
+    let is_simple = only_scales && goal.canary.is_none() && old.standing.status == Status::Valid;
     if goal.strategy == Strategy::InPlace || (goal.strategy == Strategy::Auto && is_simple) {
         update(draft, old, (before, &after), &verdicts);
         return old.name.clone();
@@ -146,6 +155,7 @@ fn update(
     let replaces_instances = verdicts.iter().any(|(_, verdict)| *verdict == InPlace::ReplacingInstances);
     if replaces_instances {
         check_drainable(draft, old);
+        images::warn_of_moves(draft, images::moving_templates(after));
     }
     if replaces_instances && old.tasks > 0 {
         draft.refuse(
@@ -183,7 +193,8 @@ fn create(draft: &mut Draft<'_>, batch: &BatchFacts, old: &Environment, resource
     }
     let known_as = old.standing.marks.name.clone().unwrap_or(old.name.to_string());
     let mut definition = old.definition.clone();
-    check_image(draft, &resources);
+    images::check_not_retired(draft, &resources);
+    images::warn_of_moves(draft, images::moving_in_a_copy(&resources));
     let update_policy = old.update_policy.as_ref().filter(|_| !rules::is_fargate(&resources));
     definition.insert("computeResources".into(), resources.into());
     // It is the default, and naming it would need the right to pass it.
@@ -195,6 +206,13 @@ fn create(draft: &mut Draft<'_>, batch: &BatchFacts, old: &Environment, resource
     let mut all_tags: Settings = definition.get("tags").and_then(Value::as_object).cloned().unwrap_or_default();
     all_tags.retain(|key, _| is_copied(key));
     all_tags.insert(tags::NAME.into(), json!(known_as));
+    let added = [tags::CHANGE, tags::STEP, tags::ORIGIN].into_iter().chain(draft.common.expires.map(|_| tags::EXPIRES));
+    let keys: BTreeSet<&str> =
+        all_tags.keys().chain(draft.common.tags.keys()).map(String::as_str).chain(added).collect();
+    if keys.len() > tags::MOST_TAGS {
+        let message = format!("The copy would have {} tags, and Batch allows {}", keys.len(), tags::MOST_TAGS);
+        draft.refuse("TooManyTags", message, "Take some off the environment, or out of `tags`");
+    }
     definition.insert("tags".into(), all_tags.into());
     definition.values_mut().for_each(Value::sort_all_objects);
 
@@ -220,7 +238,7 @@ fn create(draft: &mut Draft<'_>, batch: &BatchFacts, old: &Environment, resource
     draft.add(step.undone_by(
         State::UndoCreateEnvironment,
         format!("Delete `{name}`"),
-        DeleteEnvironment { environment: name.clone(), made_by },
+        DeleteEnvironment { environment: name.clone(), made_by, if_proven_by: None },
     ));
 
     // Only an update can set this, and not on Fargate.
@@ -233,25 +251,9 @@ fn create(draft: &mut Draft<'_>, batch: &BatchFacts, old: &Environment, resource
     name
 }
 
-fn check_image(draft: &mut Draft<'_>, resources: &Settings) {
-    let is_retired = |image: &Value| {
-        matches!(image["imageType"].as_str(), Some("ECS_AL2" | "ECS_AL2_NVIDIA")) && image["imageIdOverride"].is_null()
-    };
-    let images = resources.get("ec2Configuration").and_then(Value::as_array);
-    if resources.contains_key("imageId") || !images.into_iter().flatten().any(is_retired) {
-        return;
-    }
-    let message = "Batch no longer creates environments on its Amazon Linux 2 images";
-    if resources.contains_key("launchTemplate") {
-        draft.warn(format!("{message}, so the copy fails unless its launch template names an image"));
-    } else {
-        draft.refuse("RetiredImage", message, "Add `ec2_configuration: [{ image_type: ECS_AL2023 }]` to `set`");
-    }
-}
-
 fn with_existing(draft: &mut Draft<'_>, batch: &BatchFacts, goal: &BatchReplace, old: &Environment, new: &Environment) {
     let is_retired = batch.queues_of(&old.name).next().is_none() && old.standing.state == Switch::Disabled;
-    if is_retired && goal.keep_old {
+    if is_retired && goal.keep_old != Some(false) {
         return;
     }
     if new.standing.status == Status::Invalid {

@@ -56,6 +56,9 @@ pub fn in_place(environment: &Environment, (old, new): (&Settings, &Settings), f
     let role = text(&environment.definition, "serviceRole");
     let is_best_fit = |settings| matches!(text(settings, "allocationStrategy"), "" | "BEST_FIT");
     match field {
+        "maxvCpus" if environment.is_scaled_above(new) => {
+            InPlace::Impossible("Batch has scaled the environment beyond that maximum")
+        }
         "minvCpus" | "maxvCpus" | "scalingPolicy" => InPlace::Scaling,
         "subnets" | "securityGroupIds" if is_fargate(old) => InPlace::Scaling,
         _ if is_fargate(old) || is_fargate(new) => {

@@ -80,6 +80,6 @@ pub fn detach(draft: &mut Draft<'_>, queue: &Queue, old: &Environment, (from, to
 pub fn delete(draft: &mut Draft<'_>, environment: &Environment) {
     let name = &environment.name;
     draft.check_unprotected(name, &environment.standing.marks);
-    let op = DeleteEnvironment { environment: name.clone(), made_by: None };
+    let op = DeleteEnvironment { environment: name.clone(), made_by: None, if_proven_by: None };
     draft.add(Step::new(State::DeleteEnvironment, None, format!("Delete `{name}`"), op).irreversible());
 }

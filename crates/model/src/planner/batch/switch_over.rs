@@ -1,7 +1,7 @@
 //! Blue/green: moves every queue from the old environment to its successor.
 
 use super::steps::{self, set_order, switch};
-use super::{canary, check_drainable, check_editable};
+use super::{canary, check_drainable, check_editable, retire};
 use crate::batch::{BatchFacts, Environment, MOST_IN_QUEUE, Queue, Status, Switch};
 use crate::batch_op::{AdmitEnvironment, AwaitJobs, Awaited, SwitchEnvironment};
 use crate::ids::{EnvironmentName, QueueName};
@@ -43,6 +43,12 @@ pub fn plan(draft: &mut Draft<'_>, batch: &BatchFacts, goal: &BatchReplace, old:
     } else if new.existing.is_none() && old.standing.state == Switch::Disabled {
         draft.warn(format!("`{}` is DISABLED, and its successor will be ENABLED", old.name));
     }
+    if let Some(expiry) = new.existing.and_then(|existing| existing.standing.marks.expires.as_ref()) {
+        draft.warn(format!(
+            "`{}` keeps its tag `ExpiresBy: {expiry}`. The janitor spares it while a queue uses it",
+            new.name
+        ));
+    }
     if let Some(job_definition) = &goal.canary {
         canary::plan(draft, batch, &new.name, job_definition);
     }
@@ -62,9 +68,7 @@ pub fn plan(draft: &mut Draft<'_>, batch: &BatchFacts, goal: &BatchReplace, old:
             if midway.has(&new.name) { State::Reattach } else { State::SwapBack },
         );
     }
-    if !goal.keep_old {
-        steps::delete(draft, old);
-    }
+    retire::plan(draft, goal, old, &new.name);
     draft.plan.undo_order = UNDO_ORDER.iter().map(|states| states.iter().map(State::to_string).collect()).collect();
 }
 

@@ -19,13 +19,19 @@ pub fn dependants(name: &str, batch: &BatchFacts, wrote: &impl Fn(Slot) -> bool)
 pub fn missing_ground(op: &Op, batch: &BatchFacts) -> Option<String> {
     let unfit = |name: &str| match batch.environment(name) {
         None => Some(format!("`{name}` is gone")),
-        Some(environment) => (environment.standing.status == Status::Invalid).then(|| format!("`{name}` is INVALID")),
+        Some(environment) => {
+            let status = environment.standing.status;
+            matches!(status, Status::Invalid | Status::Deleting).then(|| format!("`{name}` is {status}"))
+        }
     };
     match op {
         Op::SetOrder(op) if batch.queue(op.queue.as_str()).is_none() => Some(format!("queue `{}` is gone", op.queue)),
         Op::SetOrder(op) => op.fallback.as_ref().unwrap_or(&op.to).names().find_map(|name| unfit(name.as_str())),
         Op::SwitchEnvironment(op) if op.to == Switch::Enabled && !op.may_be_invalid => unfit(op.environment.as_str()),
         Op::UpdateEnvironment(op) => match batch.environment(op.environment.as_str()) {
+            Some(environment) if environment.is_scaled_above(&op.to) => {
+                Some(format!("Batch has scaled it to {} vCPUs, beyond the old maximum", environment.desired_vcpus))
+            }
             Some(environment) => (op.replaces_instances && environment.tasks > 0)
                 .then(|| "it would replace instances on which jobs are running".to_owned()),
             None => unfit(op.environment.as_str()),

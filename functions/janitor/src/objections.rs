@@ -1,0 +1,147 @@
+//! Looks for reasons to keep what seems due, where finding them takes calls for each resource.
+//! Whatever cannot be checked is kept.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use stepback_action::Context;
+use stepback_aws::unless_code;
+use stepback_ledger::{Head, Ledger, NO_TABLE};
+use stepback_model::effect::Resource;
+use stepback_model::error::{Error, Kind, Result};
+use stepback_model::inventory::Item;
+use stepback_model::janitor::{Found, Row, Verdict, key};
+use stepback_model::place::Place;
+use stepback_model::text::shortened;
+
+#[derive(Default)]
+pub struct Objections {
+    /// By the resource's key. Each completes "It …".
+    reasons: BTreeMap<String, String>,
+    /// One for each check that failed.
+    pub warnings: Vec<String>,
+}
+
+impl Objections {
+    /// `rows` is the judgement of `found` without any objection.
+    pub async fn find(cx: &Context, place: &Place, found: &[Found], rows: &[Row]) -> Result<Self> {
+        let due: BTreeSet<(Resource, &str)> =
+            rows.iter().filter(|row| row.verdict != Verdict::Kept).map(|row| (row.resource, row.id.as_str())).collect();
+        let would_go = |item: &&Item| {
+            due.contains(&(item.resource, item.id.as_str()))
+                || item.vpcs.iter().any(|vpc| due.contains(&(Resource::Vpc, vpc.as_str())))
+        };
+        let items: Vec<&Item> = found.iter().map(|found| &found.item).filter(would_go).collect();
+        let mut objections = Self::default();
+        objections.check_makers(cx, &items).await?;
+        objections.check_addresses(cx, &items).await?;
+        objections.check_stacks(cx, place, &items).await?;
+        Ok(objections)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.reasons.is_empty()
+    }
+
+    pub fn enter_in(&self, found: &mut [Found]) {
+        for found in found {
+            found.objection = self.reasons.get(&key(found.item.resource, &found.item.id)).cloned();
+        }
+    }
+
+    fn keep(&mut self, item: &Item, why: String) {
+        self.reasons.entry(key(item.resource, &item.id)).or_insert(why);
+    }
+
+    /// Gives what was read. If the read failed, it keeps `items` instead. Throttling is left to the state machine's retries.
+    fn checked<T: Default>(&mut self, items: &[&Item], what: &str, read: Result<T>) -> Result<T> {
+        read.or_else(|error: Error| {
+            if error.kind == Kind::Throttled {
+                return Err(error);
+            }
+            items.iter().for_each(|item| self.keep(item, format!("cannot be checked, since {what} could not be read")));
+            let why = shortened(&error.to_string(), 300);
+            self.warnings.push(format!("Some resources are kept, since {what} could not be read: {why}"));
+            Ok(T::default())
+        })
+    }
+
+    /// Another installation's changes are in its own ledger.
+    async fn check_makers(&mut self, cx: &Context, items: &[&Item]) -> Result<()> {
+        let mut by_prefix: BTreeMap<&str, Vec<&Item>> = BTreeMap::new();
+        for item in items {
+            let Some(change) = &item.marks.change else { continue };
+            if let Some(prefix) = item.marks.other_installation(&cx.settings.prefix) {
+                by_prefix.entry(prefix).or_default().push(item);
+            } else if !stepback_lookup::made_here(cx, &item.id, &item.marks).await? {
+                let change = shortened(change, 80);
+                self.keep(item, format!(
+                    "was made by a change `{change}` that is not in this ledger, and may be another installation's. \
+                     Take the tag `stepback:change` off to let it go"
+                ));
+            }
+        }
+        for (prefix, made) in by_prefix {
+            // An installation without a ledger has been removed, and runs no change.
+            let open = unless_code(Ledger::new(cx.config(), prefix).open_heads().await, NO_TABLE);
+            let installation = format!("installation `{}`", shortened(prefix, 80));
+            let open = self.checked(&made, &format!("the ledger of {installation}"), open)?.unwrap_or_default();
+            for item in items {
+                let holds = |head: &&Head| {
+                    let is_maker = item.marks.other_installation(&cx.settings.prefix) == Some(prefix)
+                        && item.marks.change.as_deref() == Some(head.subject().as_str());
+                    is_maker || item.lock_keys().iter().any(|key| head.locks.contains(key))
+                };
+                if let Some(head) = open.iter().find(holds) {
+                    self.keep(item, format!("is held by change `{}` of {installation}", head.id));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Whoever gets a released IP also gets the names that lead to it.
+    async fn check_addresses(&mut self, cx: &Context, items: &[&Item]) -> Result<()> {
+        let addresses: Vec<&Item> = items.iter().copied().filter(|item| item.resource == Resource::Address).collect();
+        if addresses.is_empty() {
+            return Ok(());
+        }
+        let ips: Vec<_> = addresses.iter().filter_map(|address| address.cidr.as_ref()?.parse().ok()).collect();
+        let records = stepback_route53::records_naming(cx, &ips).await;
+        for record in self.checked(&addresses, "the DNS records", records)? {
+            for address in addresses.iter().filter(|address| address.cidr == Some(record.ip.to_string())) {
+                self.keep(address, format!("is named by the DNS record `{}` in `{}`", record.name, record.zone));
+            }
+        }
+        let ids: Vec<&str> = addresses.iter().map(|address| address.id.as_str()).collect();
+        for (id, name) in self.checked(&addresses, "reverse DNS", stepback_ec2::reverse_dns(cx, &ids).await)? {
+            for address in addresses.iter().filter(|address| address.id == id.as_str()) {
+                self.keep(address, format!("has the reverse DNS name `{}`", shortened(&name, 255)));
+            }
+        }
+        Ok(())
+    }
+
+    async fn check_stacks(&mut self, cx: &Context, place: &Place, items: &[&Item]) -> Result<()> {
+        let untagged = items.iter().filter_map(|item| {
+            let in_batch = |kind: &str| place.arn("batch", format!("{kind}/{}", item.id));
+            Some(match item.resource {
+                Resource::ComputeEnvironment => {
+                    (*item, in_batch("compute-environment"), stepback_batch::ENVIRONMENT_TYPE)
+                }
+                Resource::JobQueue => (*item, in_batch("job-queue"), stepback_batch::QUEUE_TYPE),
+                Resource::GatewayEndpoint => (*item, item.id.clone(), "AWS::EC2::VPCEndpoint"),
+                Resource::EgressOnlyGateway => (*item, item.id.clone(), "AWS::EC2::EgressOnlyInternetGateway"),
+                _ => return None,
+            })
+        });
+        let untagged: Vec<(&Item, String, &str)> = untagged.collect();
+        let (asked, questions): (Vec<&Item>, Vec<(&str, &str)>) =
+            untagged.iter().map(|(item, id, kind)| (*item, (id.as_str(), *kind))).unzip();
+        let owners = stepback_lookup::stacks_owning(cx, &questions).await;
+        let owners = self.checked(&asked, "CloudFormation's stacks", owners)?;
+        for (item, stack) in untagged.iter().filter_map(|(item, id, _)| Some((item, owners.get(id)?))) {
+            self.keep(item, format!("is managed by CloudFormation stack `{stack}`"));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,92 @@
+//! When the environment that `batch-replace` has replaced goes, and when it stays.
+
+use serde_json::{Value, json};
+use stepback_model::report::Outcome::*;
+use stepback_model::time::{Seconds, Timestamp};
+use stepback_rehearsal::differences;
+use stepback_sandbox::resources::batch::{Batch, Job};
+use stepback_sandbox::sample::*;
+
+use crate::batch::{checked, in_batch, no_jobs, refusal};
+use crate::batch_subjects::*;
+use crate::stage::*;
+
+fn is_there(stage: &Stage) -> bool {
+    stage.simulation.resources().batch.environments.get(ENVIRONMENT).is_some_and(|old| old.life.is_there())
+}
+
+#[test]
+fn an_idle_one_stays_for_a_week_and_the_result_tells_how_to_delete_it() {
+    in_batch(no_jobs, async |stage| {
+        let report = stage.done(add_group(2)).await;
+        let (old, kept) = (&stage.simulation.resources().batch.environments[ENVIRONMENT].life, &report.outputs["kept"]);
+        assert!(old.disabled && report.deleted.is_empty());
+        assert_eq!(kept["expires_by"], old.tags["ExpiresBy"]);
+        let expires: Timestamp = old.tags["ExpiresBy"].parse().unwrap();
+        assert_eq!(Seconds::between(report.started_at, expires).0 / 3600, 7 * 24);
+
+        let command = kept["delete_with"].as_str().unwrap();
+        assert!(report.warnings.iter().any(|warning| warning.contains(command)), "{:?}", report.warnings);
+        let request: Value = serde_json::from_str(command.split('\'').nth(1).unwrap()).unwrap();
+        assert_eq!(stage.done(request).await.deleted[0].slot.id, ENVIRONMENT);
+    });
+}
+
+#[test]
+fn the_janitor_deletes_it_after_that_week() {
+    in_batch(no_jobs, async |stage| {
+        stage.done(add_group(2)).await;
+        for (days, stays) in [(6, true), (2, false)] {
+            pause(days * 86_400).await;
+            stage.run(json!({ "workflow": "janitor", "mode": "delete", "grace": "0s" })).await;
+            assert_eq!(is_there(stage), stays);
+        }
+    });
+}
+
+#[test]
+fn undo_puts_it_back_in_service_with_the_expiry_that_it_had() {
+    for earlier in [None, Some("never")] {
+        let edit = |batch: &mut Batch| {
+            no_jobs(batch);
+            environment(batch).life.tags.extend(earlier.map(|value| ("ExpiresBy".into(), value.into())));
+        };
+        in_batch(edit, async |stage| {
+            let before = stage.simulation.resources();
+            ending(stage.amend("undo", &stage.done(add_group(2)).await).await, Done);
+            assert_eq!(differences(&before, &stage.simulation.resources()), []);
+        });
+    }
+}
+
+#[test]
+fn it_goes_after_a_job_or_a_canary_has_succeeded_or_on_request() {
+    let deleted = |edit: fn(&mut Batch), more| ending(checked(edit, with(add_group(2), more), &[]), Done).deleted.len();
+    assert_eq!(deleted(|_| {}, json!({})), 1);
+    assert_eq!(deleted(no_jobs, json!({ "canary": JOB_DEFINITION })), 1);
+    assert_eq!(deleted(no_jobs, json!({ "keep_old": false })), 1);
+    assert_eq!(deleted(no_jobs, json!({})), 0);
+}
+
+#[test]
+fn a_job_that_failed_or_ran_elsewhere_or_cannot_be_read_proves_nothing() {
+    let only_on_the_old = |batch: &mut Batch| batch.jobs.retain(|name, _| name.starts_with("nightly"));
+    let all_fail = |batch: &mut Batch| batch.jobs.values_mut().for_each(|job: &mut Job| job.fails = true);
+    for edit in [only_on_the_old, all_fail] {
+        assert_eq!(ending(checked(edit, add_group(2), &[]), Done).deleted, []);
+    }
+    let unread = ending(checked(|_| {}, add_group(2), &["batch:DescribeJobs:deny"]), Done);
+    assert!(unread.deleted.is_empty() && unread.warnings.iter().any(|warning| warning.contains("could not be read")));
+}
+
+#[test]
+fn a_protected_one_stays() {
+    let protected = |batch: &mut Batch| drop(environment(batch).life.tags.insert("stepback:protect".into(), "".into()));
+    assert_eq!(ending(checked(protected, add_group(2), &[]), Done).deleted, []);
+}
+
+#[test]
+fn tags_that_would_not_fit_refuse_it() {
+    let full = |batch: &mut Batch| environment(batch).life.tags.extend((0..49).map(|n| (format!("key{n}"), "".into())));
+    assert_eq!(refusal(full, add_group(2)), ["TooManyTags"; 2]);
+}
