@@ -85,6 +85,9 @@ pub struct AssociateAddress {
 pub struct DisassociateAddress {
     pub address: Ref<AllocationId>,
     pub from: Holders,
+    /// In an undo: the records that named the address while it was idle. Absent if they are not known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub named_by: Option<Vec<DnsName>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -149,6 +152,9 @@ pub struct MoveSubnet {
     pub subnet: Ref<SubnetId>,
     pub from: Option<Ref<RouteTableId>>,
     pub to: Option<Ref<RouteTableId>>,
+    /// In an undo: the destinations that the move gave the subnet, and that it may lose again. Absent if they are not known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub gains: Option<Vec<String>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -277,7 +277,7 @@ fn associate(
         None => step.undone_by(
             State::UndoAssociateAddress,
             format!("Disassociate {label} from `{seat}`"),
-            DisassociateAddress { address: address.clone(), from: Holders::only(seat) },
+            DisassociateAddress { address: address.clone(), from: Holders::only(seat), named_by: None },
         ),
     };
     match (displaced, draft.facts.lent_ip(target, seat)) {

@@ -152,7 +152,7 @@ fn disassociate(draft: &mut Draft<'_>, goal: &EipRelease, address: &Address, sea
         draft.refuse("DualStackName", message, "Give the interface another type of public hostname first");
     }
     let id = Ref::Existing(address.id.clone());
-    let op = DisassociateAddress { address: id.clone(), from };
+    let op = DisassociateAddress { address: id.clone(), from, named_by: None };
     let undo = AssociateAddress {
         address: id,
         from: None,

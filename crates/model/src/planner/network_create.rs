@@ -266,7 +266,7 @@ fn create_subnet(
         needs.push(draft.add(step.undone_by(State::UndoCreateRoute, summary, set(Some(gateway.clone()), None))));
     }
     let own = || Some(Ref::made_by(&table));
-    let shift = |from, to| MoveSubnet { vpc: vpc.clone(), subnet: Ref::made_by(&subnet), from, to };
+    let shift = |from, to| MoveSubnet { vpc: vpc.clone(), subnet: Ref::made_by(&subnet), from, to, gains: None };
     let step = Step::new(State::AssociateRouteTable, item, format!("Put `{name}` on its table"), shift(None, own()));
     draft.add(step.needing(&needs).undone_by(
         State::UndoAssociateRouteTable,

@@ -177,8 +177,13 @@ pub fn move_subnet(
         Some(_) => (State::ReplaceRouteTableAssociation, State::UndoReplaceRouteTableAssociation),
         None => (State::AssociateRouteTable, State::UndoAssociateRouteTable),
     };
-    let shift =
-        |from, to| MoveSubnet { vpc: Ref::Existing(network.vpc.clone()), subnet: Ref::Existing(id.clone()), from, to };
+    let shift = |from, to| MoveSubnet {
+        vpc: Ref::Existing(network.vpc.clone()),
+        subnet: Ref::Existing(id.clone()),
+        from,
+        to,
+        gains: None,
+    };
     let summary = format!("Move `{id}` from `{}` to {name}", current.id);
     let step = Step::new(state, Some(id.as_str()), summary, shift(old.clone(), Some(table.clone())));
     step.undone_by(undo, format!("Move `{id}` back to `{}`", current.id), shift(Some(table), old))
