@@ -249,3 +249,29 @@ fn the_undo_of_a_transaction_is_finished_by_recovery_wherever_the_ledger_failed(
         });
     }
 }
+
+#[test]
+fn an_outage_just_as_a_step_is_started_does_not_leave_its_transaction_stuck() {
+    let faults = ["states:*:error", "lambda:Invoke:error", "dynamodb:*:error"];
+    for seed in seeds(12) {
+        let (fault, is_held) = (faults[seed as usize % 3], seed % 2 == 0);
+        on_stage(async |stage| {
+            let before = stage.simulation.resources();
+            stage.set_faults(if is_held { &["ec2:AssociateAddress:deny"] } else { &[] });
+            let on_failure = if is_held { "hold" } else { "rollback" };
+            let request = with(transaction(&[attach_web()]), json!({ "id": "whole", "on_failure": on_failure }));
+            ending(stage.run(request).await, if is_held { Stuck } else { Done });
+
+            let undo = stage.start_on("transaction", json!({ "undo": "whole" }));
+            while !undo.history().iter().any(|event| event.details["name"] == "EachStartChild") {
+                tokio::time::sleep(Duration::from_millis(5)).await;
+            }
+            Outage { fault: fault.into(), after: Duration::ZERO, seconds: LONGEST_SECONDS - seed * 7 % 60 }
+                .strike(stage, &[])
+                .await;
+            ending(result(&undo).await, Done);
+            stage.runner.idle().await;
+            assert_eq!(differences(&before, &stage.simulation.resources()), [], "{fault} {is_held} {seed}");
+        });
+    }
+}

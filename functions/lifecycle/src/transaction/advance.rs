@@ -114,9 +114,11 @@ impl Steps<'_> {
                 (Standing::Untried, Some(objection)) => Err(objection),
                 (Standing::Untried | Standing::Opening, None) => self.run_step(step, is_last).await?,
                 (Standing::Stuck(child), _) if child.direction == Direction::Backward => Err(cause_of(step, &child)),
-                (Standing::Stuck(child), _) => self
-                    .nudge(step, &child, "resume", Input::Resume { resume: child.id.clone() })
-                    .ok_or_else(|| cause_of(step, &child)),
+                (Standing::Stuck(child), _) => {
+                    self.nudge(step, &child, "resume", Input::Resume { resume: child.id.clone() }).map_err(|unopened| {
+                        unopened.map_or_else(|| cause_of(step, &child), |why| cause(step, "Open", why))
+                    })
+                }
                 // A step that was stopped, or called off, only passes the reason on.
                 (Standing::Failed(own), Some(objection)) if ["Stopped", "NotAStep"].contains(&&*own.error.code) => {
                     Err(objection)
@@ -127,15 +129,27 @@ impl Steps<'_> {
         Ok(Ok(Round::through()))
     }
 
-    /// Takes a stuck change up again, once for each time that the transaction is.
-    fn nudge(&self, step: &TransactionStep, child: &Head, verb: &str, input: Input) -> Option<Round> {
+    /// Takes a stuck change up again, once for each time that the transaction is. If it should be taken up and
+    /// cannot be, the error says why.
+    fn nudge(&self, step: &TransactionStep, child: &Head, verb: &str, input: Input) -> Result<Round, Option<Error>> {
         let start = self.child(step, &self.name(step, verb), &input);
         let is_due = child.ended_at.is_some_and(|time| self.is_before_resumption(time))
             || (verb == "undo" && child.direction == Direction::Forward);
         let since = self.head.owned_at.max(child.ended_at.unwrap_or_default());
-        let may_open =
-            !child.abandoned && !self.has_had_time_to_open(since) && self.input.start_failure(&start).is_none();
-        (is_due && may_open).then(|| self.wait(Some(start), since, format!("Step `{}` is taken up again", step.name)))
+        if !is_due || child.abandoned {
+            return Err(None);
+        }
+        match self.failure_to_open(&start, since) {
+            Some(error) => Err(Some(error)),
+            None => Ok(self.wait(Some(start), since, format!("Step `{}` is taken up again", step.name))),
+        }
+    }
+
+    /// Why it is no use to wait any longer for this execution. Mere silence may be an outage, which passes.
+    fn failure_to_open(&self, execution: &Child, since: Timestamp) -> Option<Error> {
+        let message = format!("The execution `{}` never opened its change", execution.name);
+        let silence = self.has_had_time_to_open(since).then(|| Error::new(Kind::OutcomeUnknown, "NotOpened", message));
+        self.input.start_failure(execution).or(silence)
     }
 
     async fn request_of(&self, step: &TransactionStep, id: &ChangeId, is_last: bool) -> Result<Result<Request, Error>> {
@@ -207,14 +221,8 @@ impl Steps<'_> {
         }
         let (child, since) =
             (self.child(step, id, &input), self.journal.get(key).map_or(self.cx.now(), |entry| entry.at));
-        let silence =
-            || Error::new(Kind::OutcomeUnknown, "NotOpened", format!("The execution `{id}` never opened its change"));
         let note = format!("Step `{}` begins, as change `{id}`", step.name);
-        match self
-            .input
-            .start_failure(&child)
-            .or_else(|| self.has_had_time_to_open(since.max(self.head.owned_at)).then(silence))
-        {
+        match self.failure_to_open(&child, since.max(self.head.owned_at)) {
             Some(error) => self.disown(key, error).await.map(|()| self.wait(None, self.cx.now(), note)),
             None => Ok(self.wait(Some(child), since, note)),
         }
@@ -236,7 +244,13 @@ impl Steps<'_> {
                 Standing::Stuck(child) if !child.abandoned => {
                     let undo =
                         Input::Undo { undo: child.id.clone(), options: RunOptions::default(), accept: BTreeSet::new() };
-                    self.nudge(step, &child, "undo", undo).unwrap_or_default()
+                    match self.nudge(step, &child, "undo", undo) {
+                        Ok(round) => round,
+                        Err(Some(unopened)) => {
+                            self.note_undo_failure(step, unopened).await.map(|()| Round::through())?
+                        }
+                        Err(None) => Round::through(),
+                    }
                 }
                 Standing::Done(child) | Standing::Stuck(child) => match self.undo_step(step, &child).await? {
                     Some(round) => round,
@@ -281,9 +295,11 @@ impl Steps<'_> {
             }
             Standing::Stuck(undo) => match self.nudge(step, &undo, "resume", Input::Resume { resume: undo.id.clone() })
             {
-                Some(round) => return Ok(Some(round)),
-                None => cause_of(step, &undo).error,
+                Ok(round) => return Ok(Some(round)),
+                Err(unopened) => unopened.unwrap_or_else(|| cause_of(step, &undo).error),
             },
+            // An outage kept it from opening until it had been called off, so another try can succeed.
+            Standing::Failed(cause) if cause.error.code == "NotAStep" => cause.error.into_kind(Kind::OutcomeUnknown),
             Standing::Failed(cause) => cause.error,
         };
         self.edit(&key, |entry| entry.receipt.failure = Some(step.blame(failure)))

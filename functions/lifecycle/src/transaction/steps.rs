@@ -201,6 +201,13 @@ impl Steps<'_> {
         Ok(())
     }
 
+    /// The next `mirror` of the step replaces it.
+    pub async fn note_undo_failure(&mut self, step: &TransactionStep, error: Error) -> Result<()> {
+        let key = StepKey::of(SO_FAR, Some(&step.name));
+        let effects = self.journal.get(&key).map(|entry| entry.effects.clone()).unwrap_or_default();
+        self.finish_undo(&key, &key, effects, Some(step.blame(error))).await
+    }
+
     pub async fn finish_undo(
         &mut self,
         key: &StepKey,
