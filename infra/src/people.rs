@@ -64,8 +64,14 @@ impl Audience {
 
 /// `doctor` and `why` read the account with the functions' own code, so they need the functions' reads.
 fn reads_of_the_account() -> BTreeSet<&'static str> {
-    // Not Lambda's, CloudFormation's or those of Batch's jobs: their answers hold variables and parameters.
-    const WITHOUT_SECRETS: [&str; 8] = [
+    // Not the reads of functions, stacks, templates or jobs: their answers hold variables and parameters.
+    const WITHOUT_SECRETS: &[&str] = &[
+        "autoscaling:DescribeAutoScalingGroups",
+        "cloudformation:DescribeStackResources",
+        "cloudformation:ListImports",
+        "ecs:DescribeClusters",
+        "ecs:DescribeServices",
+        "ecs:List",
         "ec2:Describe",
         "ec2:Get",
         "route53:Get",
