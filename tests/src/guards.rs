@@ -4,8 +4,11 @@ use serde_json::{Value, json};
 use stepback_model::effect::Resource;
 use stepback_model::inventory::Item;
 use stepback_model::janitor::Found;
+use stepback_model::report::Decision;
 use stepback_model::report::Outcome::*;
 use stepback_model::request::{Goal, Input, Request, Workflow};
+use stepback_sandbox::Account;
+use stepback_sandbox::resources::RecordSet;
 use stepback_sandbox::sample::*;
 
 use crate::stage::*;
@@ -239,5 +242,43 @@ fn recovery_does_not_ignore_a_limit_that_is_oddly_written() {
         for trigger in [json!({ "only": "web" }), json!({ "only": null }), json!({ "plan_only": "true" })] {
             assert!(stage.runner.start_recovery(trigger).unwrap().ended().await.is_err());
         }
+    });
+}
+
+#[test]
+fn an_undo_is_refused_for_a_loss_until_it_accepts_it_and_then_states_it() {
+    for request in [attach_web(), transaction(&[attach_web()])] {
+        on_stage(async |stage| {
+            let change = stage.done(with(request, json!({ "accept": "dns:blog.example.com" }))).await;
+            let ip = change.outputs.get("s0").unwrap_or(&change.outputs)["public_ip"].as_str().unwrap().to_owned();
+            let record = RecordSet {
+                name: "blog.example.com.".into(),
+                r#type: "A".into(),
+                values: [ip].into(),
+                ..RecordSet::default()
+            };
+            stage.edit(|all| all.hosted_zones.get_mut(HOSTED_ZONE).unwrap().records.extend([record])).await;
+
+            let refusal = ending(stage.amend("undo", &change).await, Refused);
+            assert_eq!(refusal.reasons[0].loss.as_deref(), Some("dns:blog.example.com"));
+            let order = json!({ "undo": change.id, "accept": "dns:blog.example.com" });
+            let undone = ending(result(&stage.start_on(&change.workflow.unwrap().to_string(), order)).await, Done);
+            assert_warns(&undone, "accepted as `dns:blog.example.com`");
+            // The record now names a released address, which is just what was accepted.
+            stage.simulation.sandbox().take_log();
+        });
+    }
+}
+
+#[test]
+fn a_plan_that_an_earlier_release_proposed_can_be_approved() {
+    let account = Account::from_json(include_bytes!("../stored/format-1-transaction.json")).unwrap();
+    on_stage_with(account, lagging(5), async |stage| {
+        let (ledger, id) = (stepback_rehearsal::ledger_of(&stage.simulation), "asked".into());
+        let mut proposal = ledger.proposal(&id).await.unwrap().unwrap();
+        proposal.decision =
+            Some(Decision { is_approved: true, by: "ops".into(), at: stage.simulation.now(), reason: None });
+        ledger.save_proposal(&id, &proposal).await.unwrap();
+        ending(result(&stage.start_on("subnet-route", json!({ "recover": id, "epoch": 1 }))).await, Done);
     });
 }

@@ -55,7 +55,7 @@ fn a_change_waits_without_locks_tells_of_its_plan_and_records_who_approved() {
                 (&json!("Approval Request"), &json!("stepback approve asked --engine sandbox"))
             );
             assert!(event["detail"]["plan"]["steps"][0].is_object());
-            stage.done(json!({ "workflow": "subnet-route", "subnet_id": DATA_B, "route_table_id": APP_B_TABLE })).await;
+            stage.done(json!({ "workflow": "subnet-route", "subnet_id": APP_B, "route_table_id": MAIN_TABLE })).await;
             pause(3600).await;
             assert!(decide(stage, Ok(json!({ "by": "ops" }))).await);
             assert_eq!(ending(result(&run).await, Done).approval.unwrap().by, "ops");
@@ -79,7 +79,7 @@ fn a_rejection_a_deadline_a_stop_and_a_changed_account_each_refuse_it() {
                 "PlanChanged" => stage.simulation.edit(|all| {
                     drop(
                         all.route_tables
-                            .get_mut(SHARED_TABLE)
+                            .get_mut(APP_B_TABLE)
                             .unwrap()
                             .associations
                             .insert(DATA_A.into(), "rtbassoc-1".into()),

@@ -140,3 +140,33 @@ pub fn no_such_change(session: &Session, id: &ChangeId) -> Failure {
         format!("`{}` shows the changes", session.command("list")),
     )
 }
+
+#[cfg(test)]
+mod tests {
+    use clap::Parser;
+    use stepback_ledger::Phase;
+    use stepback_local::{Pace, block_on};
+
+    use super::*;
+    use crate::args::Cli;
+    use crate::session::simulate;
+
+    #[test]
+    fn a_change_that_closed_after_its_head_was_read_is_not_taken_for_dead() {
+        let test = async {
+            let options = Cli::parse_from(["stepback", "list"]).global;
+            let simulation = simulate(stepback_sandbox::sample::account(jiff::Timestamp::now()), &options.weather);
+            let session = Session::simulated(&options, &simulation);
+            let request = json!({ "id": "gone", "name": "absent" });
+            let arn = session.start(StateMachine::Workflow(Workflow::EipRelease), "run", request).await.unwrap();
+            execution(&session, &arn).await.unwrap().unwrap();
+
+            let mut earlier = session.ledger.head(&"gone".into()).await.unwrap().unwrap();
+            (earlier.phase, earlier.engine) = (Phase::Running, Engine::Direct);
+            assert!(!is_dead(&session, &earlier).await.unwrap());
+            session.ledger.save_head(&earlier).await.unwrap();
+            assert!(is_dead(&session, &earlier).await.unwrap());
+        };
+        block_on(Pace::Simulated, Box::pin(test)).unwrap();
+    }
+}
