@@ -62,6 +62,14 @@ fn a_blank_flag_is_bad_usage() {
 }
 
 #[test]
+fn a_blank_variable_does_not_fall_back_on_another_engine_or_installation() {
+    for name in ["STEPBACK_ENGINE", "STEPBACK_PREFIX"] {
+        let output = Laptop::new().command("list").env(name, "").output().expect("stepback ends");
+        assert_eq!(output.status.code(), Some(2), "{name}");
+    }
+}
+
+#[test]
 #[cfg(target_os = "linux")]
 fn a_command_whose_output_is_lost_to_a_full_disk_fails() {
     for line in
