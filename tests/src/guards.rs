@@ -282,3 +282,14 @@ fn a_plan_that_an_earlier_release_proposed_can_be_approved() {
         ending(result(&stage.start_on("subnet-route", json!({ "recover": id, "epoch": 1 }))).await, Done);
     });
 }
+
+#[test]
+fn the_plan_of_an_undo_shows_what_it_alters_in_a_stack() {
+    on_stage(async |stage| {
+        stage.deploy_environment(crate::stacks::ENVIRONMENT_TEMPLATE, &[]).await;
+        let joined = stage.done(crate::stacks::join("api", &["ALBWorkloads"])).await;
+        let planned = result(&stage.start_on("env-join", json!({ "undo": joined.id, "plan_only": true }))).await;
+        let differences = ending(planned, Planned).plan.unwrap().differences;
+        assert!(differences.iter().any(|one| one.field.contains("LoadBalancer")), "{differences:?}");
+    });
+}

@@ -50,7 +50,11 @@ pub async fn plan_undo(
     head: Option<Stored<Head>>,
 ) -> Result<Next> {
     let (plan, journal) = (cx.ledger.plan(subject).await?, cx.ledger.journal(subject).await?);
-    let view = planner::undo_view(&plan, &journal);
+    let mut view = planner::undo_view(&plan, &journal);
+    let digest = view.digest(subject);
+    if let Findings::Facts(Facts { stack: Some(stack), .. }) = &findings {
+        view.differences = stack.differences();
+    }
     let mut reasons = later_dependants(cx, change, subject, &journal).await?;
     let mut warnings = Vec::new();
     // What a later change has altered would only be listed twice.
@@ -83,7 +87,6 @@ pub async fn plan_undo(
     if !reasons.is_empty() && !view.steps.is_empty() {
         return Ok(refusal(cx, change, reasons));
     }
-    let digest = view.digest(subject);
     let has_steps = !view.steps.is_empty() || plan.claims.is_some();
     let base = Report { warnings, ..report(cx, change, Outcome::Unchanged) };
     let mut head = match gate::pass(cx, change, head, (view, &digest), base.clone()).await? {
