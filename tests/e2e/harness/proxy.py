@@ -98,6 +98,8 @@ def _identify(method: str, path: str, headers: dict[str, str], body: bytes) -> C
         # The path has it in lower case.
         action = path.split("/")[2]
         return Call(service, action, not action.startswith(("describe", "list")))
+    if service == "lambda":
+        return Call(service, "ListFunctions", is_write=False)
     action = headers.get("x-amz-target", "").rpartition(".")[2] or parse_qs(body.decode())["Action"][0]
     if action == "PutItem" and json.loads(body)["Item"]["pk"]["S"] == "heartbeats":
         return Call(service, "Heartbeat", is_write=False)
@@ -224,4 +226,4 @@ class _Handler(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(reply.body)
 
-    do_GET = do_POST
+    do_GET = do_DELETE = do_POST
