@@ -6,7 +6,7 @@ use stepback_sandbox::Account;
 use stepback_sandbox::resources::{NetworkAcl, Rule, SecurityGroup, VpcPart};
 
 use super::gateways::is_going;
-use super::{PAGE_SIZE, ec2_tags, gather, is_associated, owned};
+use super::{PAGE_SIZE, ec2_tags, gather, gather_if_offered, is_associated, owned};
 use crate::failure::Result;
 
 pub async fn copy(ec2: &Client, account: &mut Account) -> Result<()> {
@@ -25,7 +25,7 @@ pub async fn copy(ec2: &Client, account: &mut Account) -> Result<()> {
     all.network_acls = gather("network ACLs", acls).await?.iter().filter_map(acl).collect();
 
     let associations = ec2.describe_security_group_vpc_associations().max_results(PAGE_SIZE).into_paginator().items();
-    for own in gather("associations of security groups", associations.send()).await? {
+    for own in gather_if_offered("associations of security groups", associations.send()).await? {
         if let Some(id) = owned(own.group_id()).filter(|_| is_associated(own.state().map(|state| state.as_str()))) {
             // A group of another account may show only here.
             let owner = owned(own.group_owner_id()).filter(|owner| *owner != account_id);
@@ -34,10 +34,12 @@ pub async fn copy(ec2: &Client, account: &mut Account) -> Result<()> {
         }
     }
     let associations = ec2.describe_local_gateway_route_table_vpc_associations().max_results(PAGE_SIZE);
-    let associations = gather("local gateway associations", associations.into_paginator().items().send()).await?;
+    let associations =
+        gather_if_offered("local gateway associations", associations.into_paginator().items().send()).await?;
     all.local_gateway_associations = associations.iter().filter_map(local_gateway_association).collect();
     let gateways = ec2.describe_carrier_gateways().max_results(PAGE_SIZE).into_paginator().items().send();
-    all.carrier_gateways = gather("carrier gateways", gateways).await?.iter().filter_map(carrier_gateway).collect();
+    all.carrier_gateways =
+        gather_if_offered("carrier gateways", gateways).await?.iter().filter_map(carrier_gateway).collect();
     Ok(())
 }
 

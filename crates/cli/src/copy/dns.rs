@@ -86,7 +86,14 @@ fn names_that_matter(all: &Resources, requested: &[DnsName]) -> BTreeSet<DnsName
         let is_wildcard = set.name.starts_with("\\052.") || set.name.starts_with("*.");
         // It may lead to a load balancer that goes with a stack's resources.
         let leads_into_aws = set.alias.is_some() || target.is_some_and(|target| target.contains(".amazonaws.com"));
-        if set.r#type == "NS" || is_wildcard || leads_into_aws || set.values.iter().any(|value| mentions(value, &ips)) {
+        // external-dns claims a record with a TXT record under another name.
+        let is_claim = set.values.iter().any(|value| value.contains("heritage=external-dns"));
+        if set.r#type == "NS"
+            || is_claim
+            || is_wildcard
+            || leads_into_aws
+            || set.values.iter().any(|value| mentions(value, &ips))
+        {
             names.insert(name);
         }
     }

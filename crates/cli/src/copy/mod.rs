@@ -18,6 +18,7 @@ use aws_smithy_async::future::pagination_stream::PaginationStream;
 use jiff::Timestamp;
 use serde_json::Value;
 use stepback_aws::{Classify, present};
+use stepback_ec2::read::listing::is_not_offered;
 use stepback_model::error::Error;
 use stepback_sandbox::Account;
 use stepback_sandbox::resources::Tags;
@@ -82,6 +83,17 @@ where
     Result<Option<T>, E>: Classify<Option<T>>,
 {
     gather_some(what, items, Some).await
+}
+
+/// For the lists of features that some regions and emulators lack.
+async fn gather_if_offered<T, E>(what: &str, items: PaginationStream<Result<T, E>>) -> Result<Vec<T>>
+where
+    Result<Vec<T>, E>: Classify<Vec<T>>,
+{
+    match items.try_collect().await.classify() {
+        Err(error) if is_not_offered(&error) => Ok(Vec::new()),
+        result => result.map_err(unreadable(what)),
+    }
 }
 
 /// Only what `keep` returns counts against the limit.

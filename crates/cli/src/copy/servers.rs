@@ -107,6 +107,7 @@ fn interface(interface: &types::NetworkInterface, account: &str) -> Option<(Stri
         tags: ec2_tags(interface.tag_set()),
         device_index: on_instance.and_then(|attachment| attachment.device_index()).map_or(0, i32::unsigned_abs),
         secondary_ips: private_ips.filter(|ip| Some(ip.as_str()) != interface.private_ip_address()).collect(),
+        ipv6_addresses: interface.ipv6_addresses().iter().filter_map(|own| owned(own.ipv6_address())).collect(),
         owner: owned(interface.owner_id()).filter(|owner| owner != account),
         dual_stack_dns_name: name_type == Some("public-dual-stack-dns-name"),
     };

@@ -80,6 +80,7 @@ fn add_servers(all: &mut Resources) {
         subnet: PUBLIC_A.into(),
         private_ip: "10.0.0.20".into(),
         secondary_ips: ["10.0.0.21".into()].into(),
+        ipv6_addresses: ["2001:db8::1".into()].into(),
         instance: Some(API.into()),
         device_index: 1,
         dual_stack_dns_name: true,
@@ -163,6 +164,7 @@ fn add_records(all: &mut Resources) {
         RecordSet { name: "example.com.".into(), r#type: "A".into(), alias, ..RecordSet::default() },
         record("api.example.com.", "AAAA", "2001:db8::1"),
         record("\\052.example.com.", "A", "192.0.2.99"),
+        record("a-api.example.com.", "TXT", "\"heritage=external-dns\""),
         record("eu.example.com.", "NS", "ns.example.net."),
     ]);
     let records = [

@@ -26,7 +26,7 @@ fn a_copy_is_made_with_reads_only_and_plans_as_the_original_does() {
     });
     let example = |name: &str| std::fs::read_to_string(format!("../../examples/{name}.yaml")).unwrap();
     let requests = [
-        example("subnet-route"),
+        example("subnet-route") + "accept: ['route:subnet-0a000000000000003:0.0.0.0/0']\n",
         ATTACH.replace("www", "api"),
         EGRESS.to_owned(),
         example("network-delete"),

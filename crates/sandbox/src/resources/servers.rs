@@ -129,6 +129,8 @@ pub struct Interface {
     pub device_index: u32,
     #[serde(default, skip_serializing_if = "is_default")]
     pub secondary_ips: BTreeSet<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub ipv6_addresses: BTreeSet<String>,
     /// Set when it belongs to an account with which the VPC is shared.
     #[serde(default, skip_serializing_if = "is_default")]
     pub owner: Option<String>,

@@ -129,6 +129,7 @@ pub fn interface(all: &View, id: &str, interface: &Interface, account: &str) -> 
         "attachment": attachment,
         "association": association(all, (id, interface), None, account),
         "privateIpAddressesSet": set(private_ips.map(private_ip)),
+        "ipv6AddressesSet": set(interface.ipv6_addresses.iter().map(|ip| json!({ "ipv6Address": ip }))),
         "publicIpDnsNameOptions": interface.dual_stack_dns_name.then_some(dual_stack),
         "groupSet": set(interface.groups.iter().map(group)),
         "tagSet": tag_set(&interface.tags),
