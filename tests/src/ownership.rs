@@ -250,13 +250,14 @@ fn a_stacks_batch_resources_are_neither_altered_nor_swept() {
 fn a_stacks_route_or_attachment_keeps_a_vpc_that_no_stack_has() {
     for kind in ["AWS::EC2::Route", "AWS::EC2::VPCGatewayAttachment"] {
         on_stage(async |stage| {
-            let made = stage.done(two_tiers("lab")).await.outputs;
+            let made = stage.done(with(two_tiers("lab"), json!({ "expires": PAST }))).await.outputs;
             let id = match kind {
                 "AWS::EC2::Route" => format!("{}|0.0.0.0/0", made["route_tables"]["public"].as_str().unwrap()),
                 _ => format!("IGW|{}", made["vpc_id"].as_str().unwrap()),
             };
             stage.simulation.with_account(|account| account.put_in_stack("edge", "Part", kind, &id));
             assert_eq!(stage.refusal(delete("lab")).await, ["Managed"]);
+            Swept::by(stage, sweep(json!({}))).await.keeps(made["vpc_id"].as_str().unwrap(), "stack `edge`");
             stage.done(with(delete("lab"), json!({ "allow_managed": true }))).await;
         });
     }

@@ -55,6 +55,9 @@ pub struct Item {
     /// The ids of what it keeps in use, such as a table's NAT gateways.
     #[serde(default, skip_serializing_if = "is_usual")]
     pub uses: Vec<String>,
+    /// Itself or what goes with it, where only CloudFormation can say whether a stack owns it: each physical id and type.
+    #[serde(default, skip_serializing_if = "is_usual")]
+    pub untagged_parts: Vec<(String, String)>,
 }
 
 impl Item {
@@ -71,6 +74,7 @@ impl Item {
             cidr: None,
             user: None,
             uses: Vec::new(),
+            untagged_parts: Vec::new(),
         }
     }
 

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 use stepback_model::request::{BatchDelete, BatchReplace, Replacement};
-use stepback_model::tags;
+use stepback_model::tags::{self, ManagedTags, Marks};
 use stepback_sandbox::resources::batch::{Batch, Environment, JobState, Life, Status};
 
 use crate::inventory::EXISTENCE;
@@ -79,8 +79,12 @@ pub fn replace_shortfalls(goal: &BatchReplace, before: &Batch, after: &Batch) ->
             resources.shift_remove("imageId");
         }
         require(new.definition == expected, format!("{new_name} is {}, not {expected}", new.definition));
-        let mut own_tags =
-            old.life.tags.iter().filter(|(key, _)| !key.starts_with("aws:") && !key.starts_with("stepback:"));
+        // No other tool manages the copy, so it must not say so.
+        let managed = ManagedTags::parse(ManagedTags::DEFAULT);
+        let mut own_tags = old.life.tags.iter().filter(|(key, value)| {
+            let is_claim = Marks::read([(key.as_str(), value.as_str())], &managed).managed_by.is_some();
+            !key.starts_with("aws:") && !key.starts_with("stepback:") && !is_claim
+        });
         require(
             own_tags.all(|(key, value)| new.life.tags.get(key) == Some(value)),
             format!("{new_name} lacks a tag of {old_name}"),

@@ -26,7 +26,7 @@ pub use check_successor::CheckSuccessor;
 pub use create_environment::CreateEnvironment;
 pub use delete_environment::DeleteEnvironment;
 pub use expire_environment::{RemoveEnvironmentExpiry, SetEnvironmentExpiry};
-pub use inspect::{ENVIRONMENT_TYPE, InspectBatch, QUEUE_TYPE, ResolveBatch, VerifyBatch};
+pub use inspect::{InspectBatch, ResolveBatch, VerifyBatch};
 pub use queue_order::SetQueueOrder;
 pub use queue_state::{DeleteQueue, SwitchQueue};
 use stepback_action::Function;

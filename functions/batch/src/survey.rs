@@ -9,6 +9,7 @@ use stepback_model::janitor::Found;
 use stepback_model::request::Janitor;
 use stepback_model::time::Seconds;
 
+use crate::inspect::{ENVIRONMENT_TYPE, QUEUE_TYPE};
 use crate::read;
 
 pub const SURVEY_PERMISSIONS: &[&str] =
@@ -28,7 +29,8 @@ fn item(resource: Resource, name: impl std::fmt::Display, standing: &Standing) -
 
 pub fn environment_item(environment: &Environment) -> Item {
     let uses = environment.subnets().into_iter().map(str::to_owned).collect();
-    Item { uses, ..item(Resource::ComputeEnvironment, &environment.name, &environment.standing) }
+    let untagged_parts = vec![(environment.arn.clone(), ENVIRONMENT_TYPE.to_owned())];
+    Item { uses, untagged_parts, ..item(Resource::ComputeEnvironment, &environment.name, &environment.standing) }
 }
 
 /// Only what could be due is asked for its jobs.
@@ -51,7 +53,8 @@ pub async fn survey(
     if resource == Resource::JobQueue {
         for queue in read::queues(cx, None).await?.iter().filter(|queue| Some(queue.name.as_str()) > after) {
             let uses = queue.order.names().map(ToString::to_string).collect();
-            let item = Item { uses, ..item(resource, &queue.name, &queue.standing) };
+            let untagged_parts = vec![(queue.arn.clone(), QUEUE_TYPE.to_owned())];
+            let item = Item { uses, untagged_parts, ..item(resource, &queue.name, &queue.standing) };
             if may_be_due(cx, request, &item) {
                 return Ok(ended_by(items, Item { user: user_of_queue(cx, queue).await?, ..item }));
             }

@@ -65,7 +65,7 @@ pub async fn inspect(cx: &Context, change: &Change, witnesses: &[Witness]) -> Re
             _ => {
                 Box::pin(read_contents(cx, vpc, &gateways, &mut inventory)).await?;
                 if doomed(goal).is_some() && !change.request.common.allow_managed {
-                    inventory.stack_parts = Box::pin(stack_parts::of(cx, &network, &inventory)).await?;
+                    inventory.stack_parts = Box::pin(stack_parts::of(cx, vpc, &inventory)).await?;
                 }
             }
         }

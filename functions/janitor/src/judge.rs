@@ -103,7 +103,7 @@ async fn judge(cx: &Context, change: &Change, mut cursor: Cursor, place: &Place)
         janitor::judge(request, &janitor::Survey { place, now, found, unread, sightings, doubts, locks, open_changes })
     };
     let mut judgement = weigh(&found);
-    let objections = Box::pin(Objections::find(cx, place, &found, &judgement.rows)).await?;
+    let objections = Box::pin(Objections::find(cx, &found, &judgement.rows)).await?;
     // What stays may keep others in use, so everything is weighed again.
     if !objections.is_empty() {
         objections.enter_in(&mut found);

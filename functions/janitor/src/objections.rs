@@ -10,7 +10,6 @@ use stepback_model::effect::Resource;
 use stepback_model::error::{Error, Kind, Result};
 use stepback_model::inventory::Item;
 use stepback_model::janitor::{Found, Row, Verdict, key};
-use stepback_model::place::Place;
 use stepback_model::text::shortened;
 
 #[derive(Default)]
@@ -23,7 +22,7 @@ pub struct Objections {
 
 impl Objections {
     /// `rows` is the judgement of `found` without any objection.
-    pub async fn find(cx: &Context, place: &Place, found: &[Found], rows: &[Row]) -> Result<Self> {
+    pub async fn find(cx: &Context, found: &[Found], rows: &[Row]) -> Result<Self> {
         let due: BTreeSet<(Resource, &str)> =
             rows.iter().filter(|row| row.verdict != Verdict::Kept).map(|row| (row.resource, row.id.as_str())).collect();
         let would_go = |item: &&Item| {
@@ -34,7 +33,7 @@ impl Objections {
         let mut objections = Self::default();
         objections.check_makers(cx, &items).await?;
         objections.check_addresses(cx, &items).await?;
-        objections.check_stacks(cx, place, &items).await?;
+        objections.check_stacks(cx, &items).await?;
         Ok(objections)
     }
 
@@ -121,26 +120,15 @@ impl Objections {
         Ok(())
     }
 
-    async fn check_stacks(&mut self, cx: &Context, place: &Place, items: &[&Item]) -> Result<()> {
-        let untagged = items.iter().filter_map(|item| {
-            let in_batch = |kind: &str| place.arn("batch", format!("{kind}/{}", item.id));
-            Some(match item.resource {
-                Resource::ComputeEnvironment => {
-                    (*item, in_batch("compute-environment"), stepback_batch::ENVIRONMENT_TYPE)
-                }
-                Resource::JobQueue => (*item, in_batch("job-queue"), stepback_batch::QUEUE_TYPE),
-                Resource::GatewayEndpoint => (*item, item.id.clone(), "AWS::EC2::VPCEndpoint"),
-                Resource::EgressOnlyGateway => (*item, item.id.clone(), "AWS::EC2::EgressOnlyInternetGateway"),
-                _ => return None,
-            })
-        });
-        let untagged: Vec<(&Item, String, &str)> = untagged.collect();
-        let (asked, questions): (Vec<&Item>, Vec<(&str, &str)>) =
-            untagged.iter().map(|(item, id, kind)| (*item, (id.as_str(), *kind))).unzip();
-        let owners = stepback_lookup::stacks_owning(cx, &questions).await;
+    async fn check_stacks(&mut self, cx: &Context, items: &[&Item]) -> Result<()> {
+        let asked: Vec<&Item> = items.iter().copied().filter(|item| !item.untagged_parts.is_empty()).collect();
+        let parts = asked.iter().flat_map(|item| &item.untagged_parts).map(|(id, kind)| (id.as_str(), kind.as_str()));
+        let owners = stepback_lookup::stacks_owning(cx, &parts.collect::<Vec<_>>()).await;
         let owners = self.checked(&asked, "CloudFormation's stacks", owners)?;
-        for (item, stack) in untagged.iter().filter_map(|(item, id, _)| Some((item, owners.get(id)?))) {
-            self.keep(item, format!("is managed by CloudFormation stack `{stack}`"));
+        for item in asked {
+            if let Some((id, stack)) = item.untagged_parts.iter().find_map(|(id, _)| owners.get_key_value(id)) {
+                self.keep(item, format!("is managed by CloudFormation stack `{stack}`, which has `{id}`"));
+            }
         }
         Ok(())
     }

@@ -37,6 +37,10 @@ fn texts<'a>(ids: impl IntoIterator<Item = Option<&'a str>>) -> Vec<String> {
     ids.into_iter().filter_map(present).map(str::to_owned).collect()
 }
 
+fn parts(kind: &str, ids: impl IntoIterator<Item = String>) -> Vec<(String, String)> {
+    ids.into_iter().map(|id| (id, format!("AWS::EC2::{kind}"))).collect()
+}
+
 fn owner(id: Option<&str>) -> Option<String> {
     present(id).map(str::to_owned)
 }
@@ -76,7 +80,16 @@ pub fn subnet(cx: &Context, subnet: &types::Subnet) -> Option<Item> {
 }
 
 pub fn table(cx: &Context, table: &types::RouteTable) -> Option<Item> {
+    let created = table.routes().iter().filter(|route| route.origin() == Some(&types::RouteOrigin::CreateRoute));
+    let routes = created.filter_map(|route| {
+        let blocks = [route.destination_cidr_block(), route.destination_ipv6_cidr_block()];
+        let destination = blocks.into_iter().find_map(present).or(route.destination_prefix_list_id())?;
+        Some(format!("{}|{destination}", table.route_table_id()?))
+    });
+    let of_subnets = table.associations().iter().filter(|association| present(association.subnet_id()).is_some());
+    let associations = texts(of_subnets.map(|association| association.route_table_association_id()));
     Some(Item {
+        untagged_parts: [parts("Route", routes), parts("SubnetRouteTableAssociation", associations)].concat(),
         is_default: table.associations().iter().any(|association| association.main() == Some(true)),
         uses: texts(table.routes().iter().map(|route| route.nat_gateway_id())),
         ..item(cx, (Resource::RouteTable, table.route_table_id()), [table.vpc_id()], None, table.tags())?
@@ -90,10 +103,9 @@ fn is_attached(state: Option<&str>) -> bool {
 pub fn internet_gateway(cx: &Context, gateway: &types::InternetGateway) -> Option<Item> {
     let attachments = gateway.attachments().iter().filter(|at| is_attached(at.state().map(|state| state.as_str())));
     let id = (Resource::InternetGateway, gateway.internet_gateway_id());
-    Some(Item {
-        owner: owner(gateway.owner_id()),
-        ..item(cx, id, attachments.map(|at| at.vpc_id()), None, gateway.tags())?
-    })
+    let base = item(cx, id, attachments.map(|at| at.vpc_id()), None, gateway.tags())?;
+    let untagged_parts = parts("VPCGatewayAttachment", base.vpcs.iter().map(|vpc| format!("IGW|{vpc}")));
+    Some(Item { owner: owner(gateway.owner_id()), untagged_parts, ..base })
 }
 
 pub fn group(cx: &Context, group: &types::SecurityGroup) -> Option<Item> {
@@ -134,7 +146,8 @@ pub fn interface(cx: &Context, interface: &types::NetworkInterface) -> Option<It
 pub fn endpoint(cx: &Context, endpoint: &types::VpcEndpoint) -> Option<Item> {
     let is_gateway = endpoint.vpc_endpoint_type() == Some(&types::VpcEndpointType::Gateway);
     let id = (if is_gateway { Resource::GatewayEndpoint } else { Resource::Endpoint }, endpoint.vpc_endpoint_id());
-    item(cx, id, [endpoint.vpc_id()], endpoint.state().map(|state| state.as_str()), endpoint.tags())
+    let base = item(cx, id, [endpoint.vpc_id()], endpoint.state().map(|state| state.as_str()), endpoint.tags())?;
+    Some(Item { untagged_parts: parts("VPCEndpoint", is_gateway.then(|| base.id.clone())), ..base })
 }
 
 pub fn peering(cx: &Context, peering: &types::VpcPeeringConnection) -> Option<Item> {
@@ -151,13 +164,9 @@ pub fn vpn_gateway(cx: &Context, gateway: &types::VpnGateway) -> Option<Item> {
 
 pub fn egress_only_gateway(cx: &Context, gateway: &types::EgressOnlyInternetGateway) -> Option<Item> {
     let attachments = gateway.attachments().iter().filter(|at| is_attached(at.state().map(|state| state.as_str())));
-    item(
-        cx,
-        (Resource::EgressOnlyGateway, gateway.egress_only_internet_gateway_id()),
-        attachments.map(|at| at.vpc_id()),
-        None,
-        gateway.tags(),
-    )
+    let id = (Resource::EgressOnlyGateway, gateway.egress_only_internet_gateway_id());
+    let base = item(cx, id, attachments.map(|at| at.vpc_id()), None, gateway.tags())?;
+    Some(Item { untagged_parts: parts("EgressOnlyInternetGateway", [base.id.clone()]), ..base })
 }
 
 pub fn carrier_gateway(cx: &Context, gateway: &types::CarrierGateway) -> Option<Item> {
