@@ -195,6 +195,8 @@ fn a_release_searches_every_page_of_every_zone() {
         stage.set_faults(&["route53:ListResourceRecordSets:throttle@3"]);
         assert_eq!(stage.losses(release_idle()).await, names);
         stage.done(with(release_idle(), json!({ "accept": names }))).await;
+        // The stage would object to the dangling records, which this request has accepted.
+        stage.simulation.sandbox().take_log();
     });
 }
 
@@ -342,6 +344,20 @@ fn an_undo_leaves_no_record_on_a_released_ip() {
             let report = stage.done(attach_web()).await;
             stage.edit(|all| drop(all.addresses.remove(IDLE_ADDRESS))).await;
             assert_eq!(stage.refused_undo(&report).await, ["NoWayBack"]);
+        },
+    );
+}
+
+#[test]
+fn an_undo_leaves_an_address_idle_only_under_the_records_that_named_it_before() {
+    on_edited_stage(
+        |all| add(all, set("old.example.com", "A", &[IDLE_IP])),
+        async |stage| {
+            let attach = json!({ "workflow": "eip-attach", "address": IDLE_IP, "target": STANDBY });
+            ending(stage.amend("undo", &stage.done(attach.clone()).await).await, Done);
+            let report = stage.done(attach).await;
+            stage.edit(|all| add(all, set("new.example.com", "A", &[IDLE_IP]))).await;
+            assert_eq!(stage.refused_undo(&report).await, ["Loss"]);
         },
     );
 }

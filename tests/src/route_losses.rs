@@ -296,6 +296,12 @@ fn a_move_shows_each_route_that_changes_and_loses_none_unasked() {
 #[test]
 fn an_undo_cuts_off_nothing_that_has_come_since() {
     on_stage(async |stage| {
+        ending(stage.amend("undo", &stage.done(move_to(DATA_A, SHARED_TABLE)).await).await, Done);
+        let report = stage.done(move_to(DATA_A, APP_A_TABLE)).await;
+        stage.edit(|all| route(all, APP_A_TABLE, "10.9.0.0/16", PEERING)).await;
+        assert_eq!(stage.refused_undo(&report).await, ["Loss"]);
+    });
+    on_stage(async |stage| {
         let report = stage.done(move_to(DATA_A, PUBLIC_TABLE)).await;
         stage.edit(|all| all.interfaces.get_mut(&interface_of(API)).unwrap().subnet = DATA_A.into()).await;
         assert_eq!(stage.refused_undo(&report).await, ["Loss"]);

@@ -12,6 +12,8 @@ use stepback_model::error::{Error, Result};
 use stepback_model::facts::{
     Address, DEFAULT_ROUTE, Facts, GatewayState, Holder, Network, RouteTable, RouteTarget, TargetKind,
 };
+use stepback_model::op::{MoveSubnet, Op};
+use stepback_model::plan::Task;
 use stepback_model::quota::Quota;
 use stepback_model::request::{AddressSelector, EipAttach, Goal, Holders};
 use stepback_model::time::Timestamp;
@@ -208,7 +210,13 @@ async fn read_for_undo(cx: &Context, change: &Change, facts: &mut Facts) -> Resu
     let (plan, journal) = futures::try_join!(cx.ledger.plan(change.subject()), cx.ledger.journal(change.subject()))?;
     inspect_losses::for_undo(cx, &plan, &journal, facts).await?;
     let written = journal.0.values().flat_map(|entry| &entry.effects).map(|effect| effect.slot.id.clone());
-    Ok(written.chain(plan.uses).collect())
+    let old_table = |task: &Task| match &task.op {
+        Op::MoveSubnet(MoveSubnet { to: Some(table), .. }) => table.resolve(&journal),
+        Op::MoveSubnet(_) => Some(facts.network.as_ref()?.tables.iter().find(|table| table.main)?.id.clone()),
+        _ => None,
+    };
+    let old_tables = plan.pending_undos(&journal).filter_map(old_table).map(|id| id.to_string());
+    Ok(written.chain(old_tables).chain(plan.uses.iter().cloned()).collect())
 }
 
 /// The addresses that `egress-disable` has kept for this VPC, as far as they are still idle.

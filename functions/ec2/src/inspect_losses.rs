@@ -116,10 +116,12 @@ async fn read_public_ips(cx: &Context, facts: &mut Facts) -> Result<()> {
     let has_firewall = facts.named_subnets.iter().any(|subnet| network.is_firewalls(&subnet.id));
     let is_affected = |id: &SubnetId| has_firewall || facts.named_subnets.iter().any(|subnet| subnet.id == *id);
     let subnets = network.subnets.iter().map(|subnet| &subnet.id);
-    let subnets: Vec<_> = subnets.filter(|id| is_affected(id) && network.way_in(id) != Reach::Nobody).collect();
+    let subnets: Vec<_> = subnets
+        .filter(|id| is_affected(id) && (network.way_in(id) != Reach::Nobody || network.has_ipv6_way_in(id)))
+        .collect();
     let mut found = targets::public_ips(cx, &subnets).await?;
     found.sort_by(|a, b| (&a.subnet, a.ip).cmp(&(&b.subnet, b.ip)));
-    let by_subnet = found.chunk_by(|a, b| a.subnet == b.subnet);
+    let by_subnet = found.chunk_by(|a, b| a.subnet == b.subnet && a.ip.is_ipv4() == b.ip.is_ipv4());
     facts.public_ips = by_subnet.flat_map(|ips| ips.iter().take(MOST_PUBLIC_IPS_IN_A_SUBNET)).cloned().collect();
     Ok(())
 }

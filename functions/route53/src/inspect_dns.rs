@@ -11,14 +11,14 @@ use stepback_model::change::Change;
 use stepback_model::error::{Error, Kind, Result};
 use stepback_model::facts::{Facts, RecordSlot};
 use stepback_model::planner;
-use stepback_model::request::{EipAttach, Goal};
+use stepback_model::request::Goal;
 use stepback_model::tags::Manager;
 use stepback_model::time::Seconds;
 
 use crate::{read, search};
 
-/// For this long after its start, a failover tries again when the search fails. Then it goes on without.
-const FAILOVERS_PATIENCE: Seconds = Seconds(10);
+/// For this long after its start, a change that moves an address tries a failed search again. It may not need the search.
+const PATIENCE_OF_A_MOVE: Seconds = Seconds(10);
 
 pub struct InspectDns;
 
@@ -50,7 +50,7 @@ impl Action for InspectDns {
             return Ok(facts);
         }
         match search::advance(cx, &wanted, &mut facts.dns_search).await {
-            Err(error) if is_for_the_planner(cx, &change, &error) => facts.dns_search.failure = Some(error),
+            Err(error) if is_for_the_planner(cx, &change, &facts, &error) => facts.dns_search.failure = Some(error),
             result => result?,
         }
         Ok(facts)
@@ -58,10 +58,10 @@ impl Action for InspectDns {
 }
 
 /// Whether the planner decides what a failed search means. Otherwise the state machine tries again.
-fn is_for_the_planner(cx: &Context, change: &Change, error: &Error) -> bool {
-    let is_failover =
-        change.undoes.is_none() && matches!(change.request.goal, Goal::EipAttach(EipAttach { from: Some(_), .. }));
-    error.kind == Kind::Denied || (is_failover && cx.now() >= FAILOVERS_PATIENCE.after(change.started_at))
+fn is_for_the_planner(cx: &Context, change: &Change, facts: &Facts, error: &Error) -> bool {
+    let is_move = change.undoes.is_none()
+        && matches!(&change.request.goal, Goal::EipAttach(goal) if !facts.addresses_matching(&goal.address).is_empty());
+    error.kind == Kind::Denied || (is_move && cx.now() >= PATIENCE_OF_A_MOVE.after(change.started_at))
 }
 
 /// The record in the request, and those in which stepback has put an address that is to be released.

@@ -1,7 +1,7 @@
 //! Elastic IPs, and what may hold one.
 
 use std::fmt;
-use std::net::{Ipv4Addr, Ipv6Addr};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use serde::{Deserialize, Serialize};
 
@@ -148,10 +148,10 @@ pub struct Placement {
     pub relays: Vec<SubnetId>,
 }
 
-/// A public IP on an interface, whether elastic or auto-assigned.
+/// A public IP on an interface, whether elastic, auto-assigned or IPv6.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct PublicIp {
-    pub ip: Ipv4Addr,
+    pub ip: IpAddr,
     pub subnet: SubnetId,
     /// The instance, or else the interface.
     pub holder: String,

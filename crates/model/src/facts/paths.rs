@@ -89,6 +89,14 @@ impl Network {
         }
     }
 
+    /// An egress-only gateway lets no connection in.
+    pub fn has_ipv6_way_in(&self, subnet: &SubnetId) -> bool {
+        let route = self.table_of(subnet).and_then(|table| table.route("::/0")).filter(|route| !route.blackhole);
+        route.is_some_and(|route| {
+            route.target.is_internet_gateway() || route.target.kind() == Some(TargetKind::Endpoint)
+        })
+    }
+
     /// The subnets that use this interface as a NAT instance.
     pub fn relayed_by(&self, interface: &InterfaceId) -> Vec<SubnetId> {
         let translates = |id: &SubnetId| {

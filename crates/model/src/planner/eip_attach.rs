@@ -253,6 +253,10 @@ fn associate(
         Some(holder) => format!("Move {label} from `{holder}` to `{seat}`"),
         None => format!("Associate {label} with `{seat}`"),
     };
+    let search = &draft.facts.dns_search;
+    let named_by = existing.filter(|_| search.failure.is_none()).map(|address| {
+        search.found.iter().filter(|naming| Some(naming.ip) == address.ip).map(|naming| naming.name.clone()).collect()
+    });
     let displaces = displaced.map(|other| other.id.clone()).into_iter().collect();
     let op = AssociateAddress {
         address: address.clone(),
@@ -277,7 +281,7 @@ fn associate(
         None => step.undone_by(
             State::UndoAssociateAddress,
             format!("Disassociate {label} from `{seat}`"),
-            DisassociateAddress { address: address.clone(), from: Holders::only(seat), named_by: None },
+            DisassociateAddress { address: address.clone(), from: Holders::only(seat), named_by },
         ),
     };
     match (displaced, draft.facts.lent_ip(target, seat)) {

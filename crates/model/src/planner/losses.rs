@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fmt::Display;
-use std::net::Ipv4Addr;
+use std::net::{IpAddr, Ipv4Addr};
 
 use super::draft::in_order;
 use crate::error::Error;
@@ -40,7 +40,11 @@ pub fn at_risk(goal: &Goal, facts: &Facts) -> AtRisk {
 
 fn ips_at_risk(goal: &Goal, facts: &Facts) -> BTreeSet<Ipv4Addr> {
     match goal {
-        Goal::EipAttach(goal) => super::eip_attach::ip_at_risk(goal, facts).into_iter().collect(),
+        Goal::EipAttach(goal) => {
+            // An undo must tell the records that name an idle address now from those that come to rely on it.
+            let idle = facts.addresses_matching(&goal.address).into_iter().filter(|address| address.holder.is_none());
+            idle.filter_map(|address| address.ip).chain(super::eip_attach::ip_at_risk(goal, facts)).collect()
+        }
         Goal::EipRelease(goal) => {
             facts.addresses_matching(&goal.address).iter().filter_map(|address| address.ip).collect()
         }
@@ -114,9 +118,11 @@ pub fn of_rerouting<'a>(
     let (after, gateways) = rerouted(before, &facts.gateways, tasks, journal);
     let mut losses = Vec::new();
     for id in in_order(&before.subnets, |subnet| &subnet.id).map(|subnet| &subnet.id) {
-        if after.way_in(id) < before.way_in(id) {
-            losses.extend(of_way_in(facts, id));
-        }
+        let is_cut_off = |ip: IpAddr| match ip {
+            IpAddr::V4(_) => after.way_in(id) < before.way_in(id),
+            IpAddr::V6(_) => before.has_ipv6_way_in(id) && !after.has_ipv6_way_in(id),
+        };
+        losses.extend(of_way_in(facts, id, is_cut_off));
         let (old, new) = (before.way_out(id, &facts.gateways), after.way_out(id, &gateways));
         if old.end == End::Nowhere || (new.end == End::Nowhere && named.contains(id)) {
             continue;
@@ -135,14 +141,51 @@ pub fn of_rerouting<'a>(
     losses
 }
 
+/// A destination that one table sends somewhere else than another does.
+pub struct RouteChange<'a> {
+    pub destination: &'a str,
+    pub before: Option<&'a Route>,
+    pub after: Option<&'a Route>,
+}
+
+/// Dead routes count as none.
+pub fn changed_routes<'a>(facts: &Facts, before: &'a RouteTable, after: &'a RouteTable) -> Vec<RouteChange<'a>> {
+    let destinations: BTreeSet<&str> =
+        before.routes.iter().chain(&after.routes).map(|route| &*route.destination).collect();
+    let change = |destination: &'a str| {
+        let [before, after] =
+            [before, after].map(|table| table.route_covering(destination).filter(|route| !facts.is_dead_end(route)));
+        let [old, new] = [before, after].map(|route| route.map(|route| &route.target));
+        (old != new).then_some(RouteChange { destination, before, after })
+    };
+    destinations.into_iter().filter_map(change).collect()
+}
+
+impl RouteChange<'_> {
+    /// A route that only gets another target is no loss. Nor is a block that only the default route covered.
+    pub fn loss(&self, subnet: &SubnetId, table: &RouteTable) -> Option<Error> {
+        let destination = self.destination;
+        let old = self.before.filter(|route| route.destination == destination || !route.destination.ends_with("/0"))?;
+        self.after.is_none_or(|new| new.destination != destination).then(|| {
+            let message = format!("`{subnet}` would lose its route to `{destination}` by `{}`", old.target);
+            Error::loss(
+                format!("route:{subnet}:{destination}"),
+                message,
+                format!("Give `{}` that route first", table.id),
+            )
+        })
+    }
+}
+
 pub fn of_inspection(subnet: &SubnetId) -> Error {
     let message = format!("The traffic of `{subnet}` would go round the firewall");
     Error::loss(format!("firewall:{subnet}"), message, "Route it through the firewall's endpoint")
 }
 
-fn of_way_in(facts: &Facts, subnet: &SubnetId) -> Vec<Error> {
-    let ips: Vec<_> =
-        in_order(&facts.public_ips, |public| public.ip).filter(|public| public.subnet == *subnet).collect();
+fn of_way_in(facts: &Facts, subnet: &SubnetId, is_cut_off: impl Fn(IpAddr) -> bool) -> Vec<Error> {
+    let ips: Vec<_> = in_order(&facts.public_ips, |public| public.ip)
+        .filter(|public| public.subnet == *subnet && is_cut_off(public.ip))
+        .collect();
     let way_round = "Keep the subnet's route to the internet gateway, or move what must stay reachable";
     if ips.len() > MOST_IPS_NAMED {
         let message = format!("More than {MOST_IPS_NAMED} public IPs in `{subnet}` would no longer be reachable");

@@ -164,27 +164,30 @@ pub fn check_movable(draft: &mut Draft<'_>, subnet: &Subnet, current: &RouteTabl
     draft.check_unmanaged(format_args!("The association of `{}` with `{}`", subnet.id, current.id), owner);
 }
 
-/// One call does it, so the subnet is never on a third table.
+/// One call does it, so the subnet is never on a third table. `gains` are the destinations that the move gives it.
 pub fn move_subnet(
     network: &Network,
     id: &SubnetId,
     current: &RouteTable,
     table: Ref<RouteTableId>,
-    name: &str,
+    gains: Vec<String>,
 ) -> Step {
     let old = network.explicit_table(id).map(|table| Ref::Existing(table.id.clone()));
     let (state, undo) = match old {
         Some(_) => (State::ReplaceRouteTableAssociation, State::UndoReplaceRouteTableAssociation),
         None => (State::AssociateRouteTable, State::UndoAssociateRouteTable),
     };
-    let shift = |from, to| MoveSubnet {
+    let shift = |from, to, gains| MoveSubnet {
         vpc: Ref::Existing(network.vpc.clone()),
         subnet: Ref::Existing(id.clone()),
         from,
         to,
-        gains: None,
+        gains,
     };
-    let summary = format!("Move `{id}` from `{}` to {name}", current.id);
-    let step = Step::new(state, Some(id.as_str()), summary, shift(old.clone(), Some(table.clone())));
-    step.undone_by(undo, format!("Move `{id}` back to `{}`", current.id), shift(Some(table), old))
+    let summary = match &table {
+        Ref::Existing(new) => format!("Move `{id}` from `{}` to `{new}`", current.id),
+        Ref::Made { .. } => format!("Move `{id}` from `{}` to its new table", current.id),
+    };
+    let step = Step::new(state, Some(id.as_str()), summary, shift(old.clone(), Some(table.clone()), None));
+    step.undone_by(undo, format!("Move `{id}` back to `{}`", current.id), shift(Some(table), old, Some(gains)))
 }

@@ -5,7 +5,7 @@ use serde_json::json;
 use super::draft::{Draft, in_order};
 use super::losses;
 use super::routing::{Edits, check_movable, check_paths, find_network, move_subnet, name_dead_routes};
-use crate::facts::{DEFAULT_ROUTE, End, GatewayState, Network, Reach, Route, RouteTable};
+use crate::facts::{DEFAULT_ROUTE, End, GatewayState, Network, Reach, RouteTable};
 use crate::ids::SubnetId;
 use crate::journal::Journal;
 use crate::op::Ref;
@@ -27,7 +27,11 @@ pub fn plan(draft: &mut Draft<'_>, goal: &SubnetRoute) {
     draft.plan.outputs = json!({ "vpc_id": network.vpc, "subnet_id": id, "route_table_id": wanted, "previous_route_table_id": current.id });
     if current.id != *wanted {
         check_movable(draft, subnet, current);
-        draft.add(move_subnet(network, id, current, Ref::Existing(wanted.clone()), &format!("`{wanted}`")));
+        let gains = losses::changed_routes(draft.facts, table, current)
+            .iter()
+            .map(|change| change.destination.to_owned())
+            .collect();
+        draft.add(move_subnet(network, id, current, Ref::Existing(wanted.clone()), gains));
         compare_routes(draft, id, current, table);
         name_dead_routes(draft, table, &Edits::new());
         check_gateways(draft, network, id, table);
@@ -37,26 +41,11 @@ pub fn plan(draft: &mut Draft<'_>, goal: &SubnetRoute) {
 
 /// Shows each route whose target changes, and refuses the loss of one that works.
 fn compare_routes(draft: &mut Draft<'_>, id: &SubnetId, current: &RouteTable, table: &RouteTable) {
-    let facts = draft.facts;
-    let mut destinations: Vec<&str> =
-        current.routes.iter().chain(&table.routes).map(|route| &*route.destination).collect();
-    destinations.sort_unstable();
-    destinations.dedup();
-    for destination in destinations {
-        let [old, new] =
-            [current, table].map(|table| table.route_covering(destination).filter(|route| !facts.is_dead_end(route)));
-        let [before, after] = [old, new].map(|route| route.map(|route| route.target.to_string()));
-        if before == after {
-            continue;
-        }
-        let (field, note) = (format!("route to {destination}"), format!("for {id}"));
+    for change in losses::changed_routes(draft.facts, current, table) {
+        let [before, after] = [change.before, change.after].map(|route| route.map(|route| route.target.to_string()));
+        let (field, note) = (format!("route to {}", change.destination), format!("for {id}"));
         draft.plan.differences.push(Difference { field, before, after, note });
-        // The default route never reached what a more specific one was made for.
-        let is_own = |route: &&Route| route.destination == destination || !route.destination.ends_with("/0");
-        if let Some(old) = old.filter(is_own).filter(|_| new.is_none_or(|new| new.destination != destination)) {
-            let message = format!("`{id}` would lose its route to `{destination}` by `{}`", old.target);
-            draft.loses(format!("route:{id}:{destination}"), message, format!("Give `{}` that route first", table.id));
-        }
+        draft.refuse_with_all(change.loss(id, table));
     }
 }
 

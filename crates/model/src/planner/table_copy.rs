@@ -50,7 +50,8 @@ pub fn copy_table(
     steps.extend(in_order(&original.propagating, |id| id).map(|id| copy.link(RouteSource::Propagation(id.clone()))));
 
     let needs: Vec<StepKey> = steps.into_iter().map(|step| draft.add(step)).collect();
-    draft.add(move_subnet(network, id, original, copy.table(), "its new table").needing(&needs));
+    let gains = edits.keys().map(|destination| (*destination).to_owned()).collect();
+    draft.add(move_subnet(network, id, original, copy.table(), gains).needing(&needs));
     copy.table()
 }
 
@@ -92,7 +93,7 @@ impl TableCopy<'_> {
             return None;
         }
         let is_floating = route.block().is_some_and(|block| block.prefix_len() == block.max_prefix_len());
-        if route.target.kind() == Some(TargetKind::Interface)
+        if matches!(route.target.kind(), Some(TargetKind::Interface | TargetKind::Instance))
             && (is_floating || original.marks.failover_agent.is_some())
         {
             loses("would break at the next failover, because the agent that moves it does not know the copy");

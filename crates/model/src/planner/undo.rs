@@ -72,7 +72,7 @@ pub fn undo_blockers(plan: &Plan, journal: &Journal, facts: &Facts, undone_first
     if undone_first.is_empty() {
         blockers.extend(undo_ground::obstacles(plan, journal, facts, &wrote));
     }
-    blockers.extend(undo_ground::losses_of_releases(plan, journal, facts));
+    blockers.extend(undo_ground::losses_of_releases(plan, journal, facts, &wrote));
     blockers.extend(super::environment::undo_losses(facts, undone_first));
     blockers
 }

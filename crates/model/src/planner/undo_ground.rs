@@ -1,21 +1,30 @@
 //! Whether what an undo would go back to is still there, and what going back would take away.
 
+use std::net::Ipv4Addr;
+
 use super::losses::{self, AtRisk};
 use crate::effect::{Attribute, Resource, Slot};
 use crate::error::Error;
 use crate::facts::{Address, Facts, Gateway, Naming, Seat, Target};
 use crate::ids::{DnsName, SubnetId};
 use crate::journal::Journal;
-use crate::op::{AssociateAddress, Op, Ref, ReleaseAddress};
+use crate::op::{AssociateAddress, DisassociateAddress, MoveSubnet, Op, Ref, ReleaseAddress};
 use crate::plan::{Plan, Task};
 
 pub fn at_risk_in_undo(plan: &Plan, journal: &Journal, facts: &Facts) -> AtRisk {
     let ip = |task: &Task| match &task.op {
         Op::AssociateAddress(op) => facts.lent_ip(facts.target_at(&op.to)?, &op.to),
+        Op::DisassociateAddress(op) => left_idle(op, facts).map(|(ip, _)| ip),
         _ => released(task, journal, facts)?.ip,
     };
     let undos = || plan.pending_undos(journal);
     AtRisk { ips: undos().filter_map(ip).collect(), names: undos().filter_map(deleted_record).cloned().collect() }
+}
+
+/// The IP of an address that goes back to being idle, with the records that named it when it was.
+fn left_idle<'a>(op: &'a DisassociateAddress, facts: &Facts) -> Option<(Ipv4Addr, &'a [DnsName])> {
+    let Ref::Existing(id) = &op.address else { return None };
+    facts.address(id.as_str()).filter(|address| address.holder.is_some())?.ip.zip(op.named_by.as_deref())
 }
 
 fn deleted_record(task: &Task) -> Option<&DnsName> {
@@ -28,15 +37,14 @@ fn released<'a>(task: &Task, journal: &Journal, facts: &'a Facts) -> Option<&'a 
     facts.address(address.resolve(journal)?.as_str())
 }
 
-pub fn losses_of_releases(plan: &Plan, journal: &Journal, facts: &Facts) -> Vec<Error> {
-    let undos = || plan.pending_undos(journal);
-    let is_restored = |naming: &Naming| {
-        undos().any(|task| matches!(&task.op, Op::SetRecord(op) if op.zone == naming.zone && op.name == naming.name))
-    };
-    undos()
-        .filter_map(|task| released(task, journal, facts))
-        .flat_map(|address| losses::of_release(facts, address, is_restored))
-        .collect()
+/// The change's own undo, or that of a later step of its transaction, takes its records back.
+fn is_taken_back(naming: &Naming, wrote: &impl Fn(Slot) -> bool) -> bool {
+    wrote(Slot::new(Resource::Record, &naming.name, Attribute::Value { hosted_zone: naming.zone.to_string() }))
+}
+
+pub fn losses_of_releases(plan: &Plan, journal: &Journal, facts: &Facts, wrote: &impl Fn(Slot) -> bool) -> Vec<Error> {
+    let addresses = plan.pending_undos(journal).filter_map(|task| released(task, journal, facts));
+    addresses.flat_map(|address| losses::of_release(facts, address, |naming| is_taken_back(naming, wrote))).collect()
 }
 
 pub fn obstacles(plan: &Plan, journal: &Journal, facts: &Facts, wrote: &impl Fn(Slot) -> bool) -> Vec<Error> {
@@ -47,6 +55,15 @@ pub fn obstacles(plan: &Plan, journal: &Journal, facts: &Facts, wrote: &impl Fn(
             found.push(Error::conflict("NoWayBack", message).hint("Write a new request for the state that you want"));
         } else if let Op::AssociateAddress(op) = &task.op {
             found.extend(losses_of_return(op, facts));
+        } else if let Op::DisassociateAddress(op) = &task.op
+            && let Some((ip, earlier)) = left_idle(op, facts)
+        {
+            let mut left =
+                losses::records_left_on(facts, ip, "would lead nowhere", |naming| is_taken_back(naming, wrote));
+            left.retain(|loss| !earlier.iter().any(|name| loss.loss.as_deref() == Some(&format!("dns:{name}"))));
+            found.extend(left.into_iter().chain(losses::unfinished_search(facts, ip)));
+        } else if let Op::MoveSubnet(op) = &task.op {
+            found.extend(losses_of_move_back(op, facts));
         } else if let Some(name) = deleted_record(task) {
             found.extend(losses::of_deleting_record(facts, name));
             found.extend(losses::unfinished_search(facts, name));
@@ -58,6 +75,22 @@ pub fn obstacles(plan: &Plan, journal: &Journal, facts: &Facts, wrote: &impl Fn(
         found.extend(losses::of_rerouting(facts, plan.pending_undos(journal), journal, &named));
     }
     found
+}
+
+/// The routes that a subnet has come by since it moved, or that its old table has lost since.
+fn losses_of_move_back(op: &MoveSubnet, facts: &Facts) -> Vec<Error> {
+    let (Some(network), Some(gains), Ref::Existing(subnet)) = (&facts.network, &op.gains, &op.subnet) else {
+        return Vec::new();
+    };
+    let old = match &op.to {
+        Some(Ref::Existing(id)) => facts.table(id.as_str()),
+        _ => network.tables.iter().find(|table| table.main),
+    };
+    let Some((now, old)) = network.table_of(subnet).zip(old) else { return Vec::new() };
+    let later = losses::changed_routes(facts, now, old)
+        .into_iter()
+        .filter(|change| !gains.iter().any(|own| own == change.destination));
+    later.filter_map(|change| change.loss(subnet, old)).collect()
 }
 
 /// What it would cost to give an address back to its earlier holder.

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 use stepback_model::facts::{
-    Address, DEFAULT_ROUTE, Endpoint, Facts, Gateway, GatewayState, Holder, Network, Route, RouteOrigin,
+    Address, DEFAULT_ROUTE, Endpoint, Facts, Gateway, GatewayState, Holder, Network, PublicIp, Route, RouteOrigin,
 };
 use stepback_model::ids::LockKey;
 use stepback_model::planner::lock_keys;
@@ -336,4 +336,17 @@ fn what_a_stack_owns_takes_the_lock_of_that_stack() {
     elsewhere.gateways[0].marks.managed_by = Some(Manager::Stack("shop".into()));
     elsewhere.gateways[0].vpc = Some("vpc-00000002".into());
     assert!(!takes_it(&elsewhere));
+}
+
+#[test]
+fn a_server_that_is_reached_over_ipv6_keeps_its_way_in() {
+    let mut facts = fresh();
+    add_route(&mut facts, 1, route("::/0", "igw-1"));
+    network(&mut facts).tables.push(table("rtb-00000001", &[], None));
+    add_route(&mut facts, 3, route("::/0", "eigw-1"));
+    let request = format!("workflow: subnet-route\nsubnet_id: {B}\nroute_table_id: rtb-00000001");
+    assert_eq!(planned(&request, &facts).differences.len(), 1);
+    let ip = "2001:db8::1".parse().expect("an IP");
+    facts.public_ips.push(PublicIp { ip, subnet: B.into(), holder: "i-1".into() });
+    assert_eq!(refused(&request, &facts)[0].loss.as_deref(), Some("address:2001:db8::1"));
 }

@@ -161,7 +161,12 @@ pub async fn public_ips(cx: &Context, subnets: &[&SubnetId]) -> Result<Vec<Publi
         let Some((holder, subnet)) = holder.zip(interface.subnet_id()) else { continue };
         let associations =
             interface.private_ip_addresses().iter().map(|ip| ip.association()).chain([interface.association()]);
-        let ips: BTreeSet<_> = associations.filter_map(|association| association?.public_ip()?.parse().ok()).collect();
+        let ipv6 = interface.ipv6_addresses().iter().map(|ip| ip.ipv6_address());
+        let ips: BTreeSet<_> = associations
+            .map(|association| association?.public_ip())
+            .chain(ipv6)
+            .filter_map(|ip| ip?.parse().ok())
+            .collect();
         found.extend(ips.into_iter().map(|ip| PublicIp { ip, subnet: subnet.into(), holder: holder.to_owned() }));
     }
     Ok(found)
