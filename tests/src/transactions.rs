@@ -281,3 +281,18 @@ fn an_undo_is_refused_before_any_write_when_something_has_moved_into_the_first_s
         assert_all_closed(stage).await;
     });
 }
+
+#[test]
+fn a_step_is_not_refused_for_a_loss_that_an_earlier_step_averts() {
+    on_stage(async |stage| {
+        let repoint = |record: &str| {
+            let dns = json!({ "hosted_zone": "example.com", "record": record });
+            json!({ "workflow": "eip-attach", "address": IDLE_IP, "target": STANDBY, "dns": dns })
+        };
+        let release = json!({ "workflow": "eip-release", "address": API_IP, "from": API });
+        let of_another_record = transaction(&[repoint("other.example.com"), release.clone()]);
+        assert_eq!(stage.losses(of_another_record).await, ["dns:api.example.com"]);
+        stage.done(transaction(&[repoint("api.example.com"), release])).await;
+        assert!(!stage.simulation.resources().addresses.contains_key(API_ADDRESS));
+    });
+}

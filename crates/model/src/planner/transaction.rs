@@ -74,6 +74,14 @@ pub fn foreseeable_quotas(transaction: &Transaction, whole: &Request) -> Vec<Quo
         .collect()
 }
 
+/// Whether this is a loss that the earlier steps, which hold these locks, may do away with. One may repoint the
+/// record that names the address which a later one releases.
+fn may_be_averted(reason: &Error, locked: &BTreeSet<LockKey>) -> bool {
+    let Some(loss) = reason.loss.as_deref() else { return false };
+    let is_of_network = ["route:", "address:", "firewall:"].iter().any(|kind| loss.starts_with(kind));
+    locked.iter().any(|key| key.as_str() == loss || (is_of_network && key.as_str().starts_with("vpc:")))
+}
+
 /// Also gives the plan as a person sees it, with each step's own steps.
 pub fn plan(
     whole: &Request,
@@ -85,7 +93,11 @@ pub fn plan(
     // A step that shares a lock with an earlier one would find another account than was planned on.
     let (mut locked, mut planned) = (BTreeSet::new(), BTreeMap::new());
     for preflight in preflights {
-        planned.extend(preflight.keys.is_disjoint(&locked).then_some((preflight.name.as_str(), &preflight.report)));
+        let reasons = &preflight.report.reasons;
+        let may_be_spared = !reasons.is_empty() && reasons.iter().all(|reason| may_be_averted(reason, &locked));
+        if preflight.keys.is_disjoint(&locked) && !may_be_spared {
+            planned.insert(preflight.name.as_str(), &preflight.report);
+        }
         locked.extend(preflight.keys.iter().cloned());
     }
     let needs = || planned.values().flat_map(|report| &report.plan).flat_map(|plan| &plan.quotas);
