@@ -218,3 +218,19 @@ fn the_last_user_of_the_load_balancer_does_not_take_the_records_of_other_workloa
         );
     });
 }
+
+#[test]
+fn a_join_neither_drops_a_route_of_the_main_table_nor_starts_on_a_subnet_that_is_routed_already() {
+    on_stage(async |stage| {
+        deploy(stage, ENVIRONMENT, SMALL_ENVIRONMENT, &[]).await;
+        let subnet = stage.stack(ENVIRONMENT).resources["Back"].physical_id.clone();
+        let main = stage.simulation.resources().table_of(&subnet).unwrap().0.clone();
+        let request = with(join("jobs", &["NATWorkloads"]), json!({ "stack": ENVIRONMENT, "outputs": [] }));
+        let routes = ["0.0.0.0/0", "172.16.0.0/12"].map(|to| (to.to_owned(), "tgw-0f000000000000001".to_owned()));
+        stage.edit(|all| all.route_tables.get_mut(&main).unwrap().routes.extend(routes)).await;
+        assert_eq!(stage.losses(request.clone()).await, [format!("route:{subnet}:172.16.0.0/12")]);
+        let association = (subnet, "rtbassoc-0f000000000000001".to_owned());
+        stage.edit(|all| all.route_tables.get_mut(&main).unwrap().associations.extend([association])).await;
+        assert_eq!(stage.refusal(request).await, ["AlreadyRouted"]);
+    });
+}

@@ -144,6 +144,10 @@ impl Level<'_> {
         if change.fate == Fate::Add {
             let subnet = self.value(&name, "SubnetId").filter(|_| change.kind == ResourceChange::GATEWAY);
             change.subnet = subnet.and_then(|id| id.parse().ok());
+            if change.kind == "AWS::EC2::SubnetRouteTableAssociation" {
+                let ends = self.value(&name, "SubnetId").zip(self.value(&name, "RouteTableId"));
+                change.association = ends.map(|(subnet, table)| (subnet.to_owned(), table.to_owned()));
+            }
             return;
         }
         change.physical_id = change.physical_id.take().or_else(|| self.physical_id(&name).map(str::to_owned));

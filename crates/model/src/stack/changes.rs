@@ -80,6 +80,9 @@ pub struct ResourceChange {
     /// For a route, its table and its destination.
     #[serde(default)]
     pub route: Option<(String, String)>,
+    /// For a new association, its subnet and its route table. A table that is new too goes by its logical id.
+    #[serde(default)]
+    pub association: Option<(String, String)>,
     /// Whether it keeps the DNS records of the names in `Aliases`.
     #[serde(default)]
     pub serves_aliases: bool,
@@ -109,6 +112,7 @@ impl ResourceChange {
             depends_on: BTreeSet::new(),
             unrelated: None,
             route: None,
+            association: None,
             serves_aliases: false,
             is_in_cluster: false,
             subnet: None,

@@ -36,7 +36,8 @@ impl ResourceChange {
     pub fn may_break_routes(&self) -> bool {
         let types = "EgressOnlyInternetGateway InternetGateway NatGateway NetworkInterface Route RouteTable \
             TransitGateway VPCEndpoint VPCPeeringConnection VPNGateway";
-        self.deletes() && types.split(' ').any(|name| self.kind.strip_prefix("AWS::EC2::") == Some(name))
+        let is_on_a_path = types.split(' ').any(|name| self.kind.strip_prefix("AWS::EC2::") == Some(name));
+        (self.deletes() && is_on_a_path) || self.route.is_some() || self.association.is_some()
     }
 
     pub fn may_break_records(&self) -> bool {
@@ -64,6 +65,9 @@ impl Update<'_> {
     pub fn harms_outside(&self, around: &Surroundings, region: &str) -> Vec<Harm> {
         let mut harms = Vec::new();
         for network in &around.networks {
+            harms.extend(
+                self.changes.iter().flat_map(|change| self.harms_of_new_routing(&around.owned, network, change)),
+            );
             for table in &network.tables {
                 let live = table.routes.iter().filter(|route| route.origin == RouteOrigin::Created && !route.blackhole);
                 harms.extend(live.flat_map(|route| self.lost_routes(&around.owned, network, table, route)));

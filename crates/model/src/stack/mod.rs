@@ -7,6 +7,7 @@ pub mod custom_resource;
 mod dependants;
 mod entries;
 mod harms;
+mod new_routing;
 mod outline;
 mod version;
 
