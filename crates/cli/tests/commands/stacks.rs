@@ -4,7 +4,9 @@ use std::io::{Read, Write};
 use std::net::TcpStream;
 use std::time::Duration;
 
-use serde_json::json;
+use serde_json::{Value, json};
+use stepback_sandbox::resources::stacks::{StackStatus, Template};
+use stepback_sandbox::{Caller, Conditions, Sandbox};
 
 use crate::{Laptop, Server};
 
@@ -68,4 +70,84 @@ fn a_served_sandbox_answers_the_custom_resource() {
     };
     assert!((0..300).any(|_| is_saved()));
     assert!(cloudformation(&server, "DescribeStacks", &[("StackName", "shop-production")]).contains("web,api"));
+}
+
+/// Puts an environment in Copilot's manner into the sandbox, with one user of the load balancer and the NAT gateways.
+fn deploy_copilot(laptop: &Laptop, body: &str, nested: &str) {
+    let value = |key: &str, declared: &Value| match key {
+        "ALBWorkloads" | "NATWorkloads" => "web",
+        _ if key == "Aliases" || key.ends_with("Workloads") => "",
+        _ if declared["AllowedValues"].is_array() => "true",
+        _ => "demo",
+    };
+    let template = Template::try_from(body.to_owned()).expect("a template");
+    let members: Vec<(String, &str)> =
+        (template.document()["Parameters"].as_object().expect("parameters").iter().zip(1..))
+            .flat_map(|((key, declared), number)| {
+                [("Key", key.as_str()), ("Value", value(key, declared))]
+                    .map(|(part, text)| (format!("Parameters.member.{number}.Parameter{part}"), text))
+            })
+            .collect();
+    let mut params =
+        vec![("StackName", "demo"), ("TemplateBody", body), ("Capabilities.member.1", "CAPABILITY_NAMED_IAM")];
+    params.push(("RoleARN", "arn:aws:iam::123456789012:role/demo"));
+    params.extend(members.iter().map(|(name, value)| (name.as_str(), *value)));
+    laptop.edit(|account| {
+        let now = account.clock;
+        account.clock -= Duration::from_secs(3600);
+        account.resources_mut().batch = Default::default();
+        account.quotas.insert(stepback_sandbox::sample::ADDRESS_QUOTA.into(), 9);
+        account.templates.insert("nested".into(), nested.into());
+        let mut sandbox = Sandbox::new(account.clone(), Conditions::default());
+        sandbox.call(account.clock, &Caller::default(), "cloudformation", "CreateStack", &params).expect("a new stack");
+        *account = sandbox.account(now).clone();
+        assert_eq!(account.resources.stack("demo").expect("the stack").1.status, StackStatus::CreateComplete);
+    });
+}
+
+/// A join and a leave end `done` on a copy, with the plan that the original gives.
+fn rehearse_on_a_copy(laptop: &Laptop) {
+    let requests = [
+        "{workflow: env-join, stack: demo, workload: api, uses: [ALBWorkloads, EFSWorkloads], aliases: [api.example.com]}",
+        "{workflow: env-leave, stack: demo, workload: web}",
+    ];
+    let plans = requests.map(|request| laptop.json("plan -", request));
+    let (server, file) = (laptop.serve("--lag 0s"), laptop.0.path().join("request.yaml"));
+    for (request, plan) in requests.iter().zip(plans) {
+        std::fs::write(&file, request).expect("a file");
+        let mut command = laptop.command("rehearse --only lag=0s --json --engine direct --region us-east-1");
+        let output = command.arg(&file).env("AWS_ENDPOINT_URL", &server.url).output().expect("stepback ends");
+        let found: Value = serde_json::from_slice(&output.stdout).unwrap_or_default();
+        let stderr = String::from_utf8_lossy(&output.stderr);
+        assert!(output.status.success() && found["result"]["outcome"] == "done", "{request}{stderr}{found:#}");
+        assert_eq!(found["plan"], plan["plan"], "{request}");
+    }
+}
+
+#[test]
+fn an_environment_with_custom_resources_mappings_and_a_nested_stack_is_rehearsed() {
+    let template = std::fs::read_to_string("../../tests/src/copilot/environment.yaml").unwrap();
+    let nested = "\nResources:\n  Addons: { Type: AWS::CloudFormation::Stack, Properties: { TemplateURL: nested } }";
+    let laptop = Laptop::new();
+    deploy_copilot(
+        &laptop,
+        &template.replace("\nResources:", nested),
+        "Resources: { Table: { Type: AWS::DynamoDB::Table } }",
+    );
+    rehearse_on_a_copy(&laptop);
+}
+
+#[test]
+#[ignore = "needs the recordings"]
+fn each_recorded_copilot_environment_is_rehearsed() {
+    let folder = std::path::PathBuf::from(std::env::var("STEPBACK_RECORDINGS").unwrap());
+    for name in ["basic-manifest", "custom-security-group", "default-access-log-config", "defaultvpc-flowlogs"] {
+        let laptop = Laptop::new();
+        let path =
+            std::path::Path::new("../..").join(&folder).join(format!("copilot/environments/template-with-{name}.yml"));
+        // One of them has `!Ref` where it means `!Sub`. That names no resource, so the sandbox rejects it.
+        let template = std::fs::read_to_string(path).unwrap().replace("!Ref 'arn:", "!Sub 'arn:");
+        deploy_copilot(&laptop, &template, "");
+        rehearse_on_a_copy(&laptop);
+    }
 }
