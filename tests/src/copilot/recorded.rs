@@ -1,9 +1,11 @@
 //! The templates that Copilot generates.
 
+mod change_sets;
+
 use super::{follow_the_guide, join_and_leave};
 
 fn read(path: &str) -> String {
-    std::fs::read_to_string(std::path::Path::new(&std::env::var("STEPBACK_RECORDINGS").unwrap()).join(path)).unwrap()
+    std::fs::read_to_string(crate::recorded::folder().join(path)).unwrap()
 }
 
 #[test]
