@@ -13,7 +13,7 @@ use crate::text::listed;
 const DATA_TYPES: &str = "APS::Workspace Backup::BackupVault Cassandra::Keyspace Cassandra::Table \
     CloudTrail::EventDataStore CodeArtifact::Repository CodeCommit::Repository Cognito::IdentityPool Cognito::UserPool \
     DirectoryService::MicrosoftAD DirectoryService::SimpleAD DocDB::DBCluster DocDBElastic::Cluster DSQL::Cluster \
-    DynamoDB::GlobalTable DynamoDB::Table EC2::Volume ECR::PublicRepository ECR::Repository EFS::FileSystem \
+    DynamoDB::GlobalTable DynamoDB::Table EC2::Instance EC2::Volume ECR::PublicRepository ECR::Repository EFS::FileSystem \
     ElastiCache::CacheCluster ElastiCache::ReplicationGroup ElastiCache::ServerlessCache Elasticsearch::Domain \
     Events::Archive FSx::FileSystem FSx::Volume Glue::Database Kinesis::Stream KinesisVideo::Stream KMS::Key \
     Lightsail::Database Lightsail::Disk Logs::LogGroup MemoryDB::Cluster AmazonMQ::Broker MSK::Cluster \

@@ -6,7 +6,7 @@ use crate::resources::Resources;
 
 /// Each type after `AWS::`.
 const TYPES: &str = "Backup::BackupVault Cognito::UserPool DocDB::DBCluster DynamoDB::GlobalTable DynamoDB::Table \
-    EC2::Volume ECR::Repository EFS::FileSystem ElastiCache::ReplicationGroup FSx::FileSystem Kinesis::Stream KMS::Key \
+    EC2::Instance EC2::Volume ECR::Repository EFS::FileSystem ElastiCache::ReplicationGroup FSx::FileSystem Kinesis::Stream KMS::Key \
     Logs::LogGroup Neptune::DBCluster OpenSearchService::Domain RDS::DBCluster RDS::DBInstance Redshift::Cluster \
     S3::Bucket SecretsManager::Secret SQS::Queue";
 
