@@ -114,11 +114,12 @@ def test_an_idle_environment_is_kept_with_an_expiry_until_it_is_undone_or_delete
 
 
 def test_the_environment_of_a_stack_is_not_deleted(account: Account, farm: Farm, cli: Cli) -> None:
+    model = farm.environments()[farm.name]
     properties = {
         "ComputeEnvironmentName": "stacked",
-        "Type": "UNMANAGED",
-        "ServiceRole": farm.environments()[farm.name]["serviceRole"],
-        "ComputeResources": {},
+        "Type": "MANAGED",
+        "ServiceRole": model["serviceRole"],
+        "ComputeResources": model["computeResources"],
     }
     template = {"Resources": {"Farm": {"Type": "AWS::Batch::ComputeEnvironment", "Properties": properties}}}
     account.client("cloudformation").create_stack(StackName="data", TemplateBody=json.dumps(template))

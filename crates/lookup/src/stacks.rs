@@ -12,8 +12,8 @@ use stepback_model::error::Result;
 pub const STACK_PERMISSIONS: &[&str] =
     &["cloudformation:DescribeStackResources", "cloudformation:DescribeStacks", "cloudformation:ListStackResources"];
 
-/// CloudFormation throttles early. For more resources than this, reading every stack takes fewer calls.
-const MOST_ASKED_SINGLY: usize = 40;
+/// CloudFormation throttles a longer burst of one call, and a retry would begin again. So for more, every stack is read.
+const MOST_ASKED_SINGLY: usize = 10;
 
 /// The name of the stack that has the resource with this physical id and type, such as `AWS::EC2::Route`.
 pub async fn stack_owning(cx: &Context, physical_id: &str, kind: &str) -> Result<Option<String>> {

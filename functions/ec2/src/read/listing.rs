@@ -170,7 +170,11 @@ pub async fn by_ids(cx: &Context, resource: Resource, ids: &[&str]) -> Result<Ve
     let name = match resource {
         Resource::Address => "allocation-id".to_owned(),
         Resource::SecurityGroup => "group-id".to_owned(),
-        Resource::GatewayEndpoint => "vpc-endpoint-id".to_owned(),
+        // A region has few of these, and not every emulator can filter them by id.
+        Resource::GatewayEndpoint => {
+            let listed = all(cx, resource, None).await?;
+            return Ok(listed.into_iter().filter(|item| ids.contains(&item.id.as_str())).collect());
+        }
         other => format!("{other}-id"),
     };
     let mut found = Vec::new();
