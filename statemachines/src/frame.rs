@@ -20,6 +20,7 @@ pub fn definition(workflow: Workflow, machine: &Machine) -> Value {
     let mut states = States::new();
     let first = machine.stages[0].entry();
     add_open(&mut states, workflow, json!({}));
+    add_reopen(&mut states);
     let ways = [
         ("resolve", "Resolve"),
         ("forward", &first),
@@ -78,6 +79,14 @@ pub fn add_open(states: &mut States, workflow: Workflow, variables: Value) {
     );
 }
 
+/// Open once more, for the undo of a held change that has passed its inspection.
+fn add_reopen(states: &mut States) {
+    let mut reopen = states["Open"].clone();
+    let payload = &mut reopen["Arguments"]["Payload"];
+    (payload["input"], payload["is_checked"]) = (expression("$states.context.Execution.Input").into(), true.into());
+    states.insert("Reopen".into(), reopen);
+}
+
 /// Nothing has been written yet, so a failure of such a task closes the change as refused.
 pub fn planning_task(name: &str, function: &Spec, payload: Value, own_retrier: Value) -> Value {
     let refuse = |error| catcher(&[error], json!({ "Assign": { "failures": [failure(name)] }, "Next": "Close" }));
@@ -117,6 +126,7 @@ fn add_planning(states: &mut States, machine: &Machine, first: &str) {
     let mut ways = vec![
         ("forward", first),
         ("undo", "Undo"),
+        ("reopen", "Reopen"),
         ("lock", "Lock"),
         ("alarms", "InspectAlarms"),
         ("approval", approval::STATE),

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use stepback_model::report::Outcome::*;
 use stepback_rehearsal::differences;
-use stepback_sandbox::resources::{Alias, HostedZone, Interface, RecordSet, Resources};
+use stepback_sandbox::resources::{Alias, HostedZone, Instance, Interface, RecordSet, Resources};
 use stepback_sandbox::sample::*;
 
 use crate::stage::*;
@@ -360,4 +360,23 @@ fn an_undo_leaves_an_address_idle_only_under_the_records_that_named_it_before() 
             assert_eq!(stage.refused_undo(&report).await, ["Loss"]);
         },
     );
+}
+
+#[test]
+fn a_held_failover_is_not_undone_onto_a_primary_that_is_gone_or_stopped() {
+    on_stage(async |stage| {
+        stage.set_faults(&["route53:ChangeResourceRecordSets:deny"]);
+        let held = ending(
+            stage.run(with(fail_over(STANDBY), with(www(json!({})), json!({ "on_failure": "hold" })))).await,
+            Stuck,
+        );
+        for (is_terminated, code) in [(true, "NoWayBack"), (false, "Loss")] {
+            let api = Instance { terminated: is_terminated, stopped: !is_terminated, ..Instance::default() };
+            stage.edit(|all| all.instances.extend([(API.into(), api)])).await;
+            assert_eq!(stage.refused_undo(&held).await, [code]);
+        }
+        let accepting = json!({ "undo": held.id, "accept": ["address:203.0.113.10"] });
+        ending(result(&stage.start_on("eip-attach", accepting)).await, Done);
+        assert_eq!(stage.holder(API_ADDRESS), Some(API.into()));
+    });
 }

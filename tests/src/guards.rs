@@ -39,6 +39,7 @@ fn a_blank_guard_is_invalid_alone_and_in_a_step() {
         (ATTACH, &of_the_whole[..]),
         (ATTACH, &["timeout", "approval_timeout", "rollback_alarms"]),
         (RELEASE, &["from"]),
+        (ATTACH, &["from"]),
         (ENABLE, &["public_subnet_ids", "addresses"]),
         (REPLACE, &["strategy", "canary", "keep_old", "drain_timeout"]),
         (JOIN, &["uses", "aliases", "min_version"]),
@@ -69,7 +70,7 @@ fn a_blank_guard_is_invalid_alone_and_in_a_step() {
 
 #[test]
 fn a_blank_field_that_guards_nothing_counts_as_absent() {
-    let blanks = "tags: null, dns: null, from: null, expires: null, allow_managed: null, accept: []";
+    let blanks = "tags: null, dns: null, expires: null, allow_managed: null, accept: []";
     assert_eq!(read(&format!("{ATTACH}, {blanks}")).unwrap(), read(ATTACH).unwrap());
     read(&format!("{JOIN}, uses: [], aliases: []")).unwrap();
 }
@@ -159,6 +160,9 @@ fn an_exclude_whose_meaning_cannot_be_told_is_invalid() {
         "'Name=tag:env,Values=prod'",
         "{ tags: [{ Key: env, Value: prod }] }",
         "'env=${KEEP}'",
+        "'env=/^prod/'",
+        "'env=prod.+'",
+        "'env=%ENV%'",
         "'env={{ keep }}'",
         "[{ env: prod }]",
         "prod",

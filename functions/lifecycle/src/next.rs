@@ -20,6 +20,8 @@ pub enum Stage {
     /// Go on with the search of the hosted zones, and plan again.
     Dns,
     Approval,
+    /// The undo of a held change has been checked. Open now turns it round.
+    Reopen,
     Forward,
     Undo,
     /// Wait for a dead execution's last function to end, then decide.

@@ -28,6 +28,9 @@ pub struct Input {
     execution: String,
     execution_name: String,
     started_at: Timestamp,
+    /// Set on the second call for the undo of a held change, after the account has been inspected.
+    #[serde(default)]
+    is_checked: bool,
 }
 
 #[derive(Serialize)]
@@ -85,7 +88,7 @@ impl Action for Open {
             Err(problems) => Ok(execution.turn_away(None, Outcome::Invalid, problems)),
             Ok(request::Input::Request(request)) => execution.start(*request, None).await,
             Ok(request::Input::Undo { undo, options, accept }) => {
-                reopen::undo(&execution, &undo, options, accept).await
+                reopen::undo(&execution, &undo, options, accept, input.is_checked).await
             }
             Ok(request::Input::Resume { resume }) => reopen::resume(&execution, &resume).await,
             Ok(request::Input::Abandon { abandon }) => reopen::abandon(&execution, &abandon).await,

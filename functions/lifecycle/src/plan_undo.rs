@@ -1,7 +1,7 @@
 //! Plans the undo of a change that has ended, or finds what stands in its way.
 
 use stepback_action::Context;
-use stepback_ledger::{Head, Stored};
+use stepback_ledger::{Head, Phase, Stored};
 use stepback_model::change::Change;
 use stepback_model::effect::Effect;
 use stepback_model::error::{Error, Result};
@@ -14,7 +14,7 @@ use stepback_model::request::Workflow;
 use stepback_model::time::{Seconds, Timestamp};
 
 use crate::gate;
-use crate::next::Next;
+use crate::next::{Next, Stage};
 use crate::plan::{refusal, start};
 use crate::reports::{command, report};
 
@@ -69,6 +69,12 @@ pub async fn plan_undo(
             }
         };
     }
+    let is_held =
+        cx.ledger.head(subject).await?.is_some_and(|head| head.phase == Phase::Stuck && head.within.is_none());
+    if is_held {
+        // Like a rollback, it takes back as much as it can, unless that would do harm or could never finish.
+        reasons.retain(|reason| reason.loss.is_some() || reason.code == "NoWayBack");
+    }
     let mut accept = change.request.common.accept.clone();
     if is_part_of_rollback(cx, change).await? {
         // The step has only just created whatever holds that data.
@@ -77,6 +83,9 @@ pub async fn plan_undo(
     }
     warnings.extend(reasons.iter().filter_map(|reason| reason.accepted(&accept)));
     reasons.retain(|reason| reason.accepted(&accept).is_none());
+    if is_held {
+        return Ok(if reasons.is_empty() { Next::to(Stage::Reopen) } else { refusal(cx, change, reasons) });
+    }
     let cached_until = cached_until(cx, &journal).await?;
     if let Some(until) = cached_until.filter(|until| *until > LONGEST_WAIT_FOR_CACHES.after(cx.now())) {
         let message = format!("DNS caches may give out an address that this undo releases until {until:.0}");

@@ -85,6 +85,7 @@ pub async fn undo(
     id: &ChangeId,
     options: RunOptions,
     accept: BTreeSet<String>,
+    is_checked: bool,
 ) -> Result<Opened> {
     let ledger = &execution.cx.ledger;
     let mut head = match find(execution, id).await? {
@@ -110,6 +111,16 @@ pub async fn undo(
     let journal = ledger.journal(head.subject()).await?;
     if let Some(step) = journal.point_of_no_return() {
         return Ok(refuse(execution, reports::irreversible(step)));
+    }
+    // A transaction checks each step's undo when its turn comes.
+    let is_held =
+        head.direction == Direction::Forward && head.workflow != Workflow::Transaction && head.within.is_none();
+    if head.phase == Phase::Stuck && is_held && !is_checked {
+        // It may have been held for days, so the account is inspected first, as for a plan.
+        let mut request = ledger.request(id).await?;
+        (request.common.options, request.common.accept) =
+            (RunOptions { plan_only: true, expect_plan: None, ..options }, accept);
+        return execution.start(request, Some(id.clone())).await;
     }
     if head.phase == Phase::Stuck {
         let plan = undo_view(&ledger.plan(head.subject()).await?, &journal);

@@ -64,6 +64,11 @@ fn fault_in(key: &str, value: &str) -> Option<&'static str> {
         Some("Fill in the template's variable")
     } else if key.ends_with(['!', '>', '~']) || key.starts_with('!') || value.starts_with(['!', '~']) {
         Some("Name the tags of what should stay: `exclude` has no operators, only `*` for any characters")
+    } else if value.contains('%')
+        || value.contains(".+")
+        || (value.starts_with('/') && value.ends_with('/') && value.len() > 1)
+    {
+        Some("Write `*` for any characters: `exclude` has no regular expressions, and no `%`")
     } else if key.contains('=') || value.contains('=') {
         Some(
             "Write each tag as an entry of its own, as in `[env=prod, team=web]`. For an `=` within a value, write `*`",

@@ -44,7 +44,7 @@ impl Workflow {
     /// The fields that may be left out, but not left blank.
     pub fn guards(self) -> impl Iterator<Item = &'static str> {
         let own: &[&str] = match self {
-            Self::EipAttach => &["private_ip", "dns.add"],
+            Self::EipAttach => &["from", "private_ip", "dns.add"],
             Self::EipRelease => &["from", "sweep"],
             Self::EgressEnable => &["public_subnet_ids", "addresses"],
             Self::BatchReplace => &["strategy", "canary", "keep_old", "drain_timeout"],
