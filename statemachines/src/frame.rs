@@ -83,7 +83,7 @@ pub fn add_open(states: &mut States, workflow: Workflow, variables: Value) {
 fn add_reopen(states: &mut States) {
     let mut reopen = states["Open"].clone();
     let payload = &mut reopen["Arguments"]["Payload"];
-    (payload["input"], payload["is_checked"]) = (expression("$states.context.Execution.Input").into(), true.into());
+    (payload["input"], payload["is_checked"]) = (expression("$states.context.Execution.Input"), true.into());
     states.insert("Reopen".into(), reopen);
 }
 

@@ -380,3 +380,52 @@ fn a_held_failover_is_not_undone_onto_a_primary_that_is_gone_or_stopped() {
         assert_eq!(stage.holder(API_ADDRESS), Some(API.into()));
     });
 }
+
+#[test]
+fn an_undo_points_no_record_at_a_server_that_has_gone() {
+    on_edited_stage(
+        |all| add(all, set("www.example.com", "A", &[LENT_IP])),
+        async |stage| {
+            let report = stage.done(with(attach_web(), json!({ "target": STANDBY }))).await;
+            let stop = |all: &mut Resources| {
+                all.instances.get_mut(WEB).unwrap().stopped = true;
+                interface(all, WEB).auto_public_ip = None;
+            };
+            stage.edit(stop).await;
+            assert_eq!(stage.refused_undo(&report).await, ["Loss"]);
+        },
+    );
+}
+
+#[test]
+fn an_undo_leaves_its_address_to_what_has_become_a_nat_instance() {
+    on_stage(async |stage| {
+        let report = stage.done(json!({ "workflow": "eip-attach", "name": "nat", "target": STANDBY })).await;
+        stage
+            .edit(|all| {
+                all.route_tables
+                    .get_mut(APP_B_TABLE)
+                    .unwrap()
+                    .routes
+                    .extend([("0.0.0.0/0".into(), interface_of(STANDBY))])
+            })
+            .await;
+        assert_eq!(stage.refused_undo(&report).await, ["Loss"]);
+    });
+}
+
+#[test]
+fn a_mail_server_keeps_its_record_and_a_private_zone_its_own_names() {
+    let zones = |all: &mut Resources| {
+        add(all, set("www.example.com", "A", &[IDLE_IP]));
+        add(all, set("example.com", "MX", &["10 www.example.com."]));
+        let records =
+            [set("shop.example.com", "CNAME", &["www.example.com."]), set("www.example.com", "A", &["10.0.0.10"])]
+                .into();
+        all.hosted_zones
+            .insert("Z0EXAMPLE000000000002".into(), HostedZone { name: "example.com.".into(), private: true, records });
+    };
+    on_edited_stage(zones, async |stage| {
+        assert_eq!(stage.losses(with(release_idle(), www(json!({})))).await, ["dns:example.com"]);
+    });
+}

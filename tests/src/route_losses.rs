@@ -352,3 +352,82 @@ fn another_installations_gateway_and_address_stay() {
         assert_eq!(report.deleted, []);
     });
 }
+
+#[test]
+fn a_subnet_is_not_moved_to_a_default_route_that_does_nothing_for_it() {
+    let edits: [fn(&mut Resources); 3] = [
+        |all| route(all, APP_B_TABLE, DEFAULT, INTERNET_GATEWAY),
+        |all| route(all, APP_B_TABLE, DEFAULT, &interface_of(STANDBY)),
+        |all| {
+            route(all, APP_B_TABLE, DEFAULT, &interface_of(API));
+            all.instances.get_mut(API).unwrap().stopped = true;
+        },
+    ];
+    for edit in edits {
+        on_edited_stage(edit, async |stage| {
+            let server = Interface {
+                subnet: APP_A.into(),
+                auto_assigns: false,
+                auto_public_ip: None,
+                ..stage.simulation.resources().interfaces[&interface_of(WEB)].clone()
+            };
+            stage.edit(|all| all.interfaces.extend([(interface_of(WEB), server)])).await;
+            stage.done(enable(&[APP_A])).await;
+            assert_eq!(stage.losses(move_to(APP_A, APP_B_TABLE)).await, [format!("route:{APP_A}:{DEFAULT}")]);
+        });
+    }
+}
+
+#[test]
+fn an_undo_puts_back_no_way_out_that_has_stopped_working() {
+    let relayed = |all: &mut Resources| route(all, APP_A_TABLE, DEFAULT, &interface_of(API));
+    on_edited_stage(relayed, async |stage| {
+        let report = stage.done(with(enable(&[APP_A]), json!({ "replace_route": true }))).await;
+        stage.edit(|all| all.instances.get_mut(API).unwrap().stopped = true).await;
+        assert_eq!(stage.refused_undo(&report).await, ["Loss"]);
+    });
+    on_edited_stage(relayed, async |stage| {
+        stage.done(enable(&[APP_B])).await;
+        let report = stage.done(move_to(APP_A, APP_B_TABLE)).await;
+        stage.edit(|all| drop(table(all, APP_A_TABLE).routes.remove(DEFAULT))).await;
+        assert_eq!(stage.refused_undo(&report).await, ["Loss"]);
+    });
+}
+
+#[test]
+fn no_route_of_a_subnet_comes_to_avoid_the_firewall_in_either_direction() {
+    let inspected_peer = |all: &mut Resources| {
+        add_firewall(all);
+        route(all, APP_A_TABLE, "10.9.0.0/16", FIREWALL);
+    };
+    on_edited_stage(inspected_peer, async |stage| {
+        assert_eq!(stage.losses(move_to(APP_A, SHARED_TABLE)).await, [format!("firewall:{APP_A}")]);
+    });
+    let one_zone = |all: &mut Resources| {
+        add_firewall(all);
+        route(all, APP_A_TABLE, DEFAULT, FIREWALL);
+        route(all, APP_B_TABLE, "10.0.2.0/24", FIREWALL);
+        table(all, APP_B_TABLE).associations.clear();
+        table(all, APP_B_TABLE).edge_associations.insert(INTERNET_GATEWAY.into(), "rtbassoc-0e000000000000001".into());
+    };
+    on_edited_stage(one_zone, async |stage| {
+        assert_eq!(
+            stage.losses(move_to(PUBLIC_A, APP_A_TABLE)).await,
+            ["address:198.51.100.7".to_owned(), format!("address:{API_IP}")]
+        );
+        assert_eq!(stage.refusal(enable(&[DATA_A, DATA_B])).await, ["NoPublicSubnet"]);
+    });
+}
+
+#[test]
+fn a_repair_takes_the_address_of_the_gateway_that_died() {
+    on_stage(async |stage| {
+        stage.done(with(enable(&[APP_A]), json!({ "addresses": [IDLE_IP] }))).await;
+        let kill = |all: &mut Resources| {
+            all.nat_gateways.values_mut().for_each(|gateway| gateway.state = GatewayState::Deleted);
+            all.addresses.get_mut(IDLE_ADDRESS).unwrap().association = None;
+        };
+        stage.edit(kill).await;
+        assert_eq!(stage.done(enable(&[APP_A])).await.outputs["public_ips"], json!([IDLE_IP]));
+    });
+}

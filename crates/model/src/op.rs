@@ -206,6 +206,9 @@ pub struct SetRecord {
     /// Those of the IPs in `to` that were this account's. An undo must not point the name at one that has been released.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub elastic_ips: Vec<std::net::Ipv4Addr>,
+    /// Those that led to something in this account. An undo must not point the name at one that no longer does.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub live_ips: Vec<std::net::Ipv4Addr>,
 }
 
 /// Waits until no resolver can still give out an old value.

@@ -10,7 +10,7 @@ use stepback_model::change::Change;
 use stepback_model::effect::Witness;
 use stepback_model::error::{Error, Result};
 use stepback_model::facts::{
-    Address, DEFAULT_ROUTE, Facts, GatewayState, Holder, Network, RouteTable, RouteTarget, TargetKind,
+    Address, DEFAULT_ROUTE, Facts, Gateway, GatewayState, Holder, Network, RouteTable, RouteTarget, TargetKind,
 };
 use stepback_model::op::{MoveSubnet, Op};
 use stepback_model::plan::Task;
@@ -91,6 +91,9 @@ impl Action for Inspect {
         }
         if matches!(goal, Goal::EipAttach(EipAttach { dns: Some(_), .. })) {
             facts.elastic_ips = facts.addresses.iter().filter_map(|address| address.ip).collect();
+            let held =
+                facts.addresses.iter().filter(|address| address.holder.is_some()).filter_map(|address| address.ip);
+            facts.live_ips = held.chain(targets::running_ips(cx).await?).collect();
         }
         trim(goal, &relevant, &mut facts);
         if change.undoes.is_none() {
@@ -219,12 +222,18 @@ async fn read_for_undo(cx: &Context, change: &Change, facts: &mut Facts) -> Resu
     Ok(written.chain(old_tables).chain(plan.uses.iter().cloned()).collect())
 }
 
-/// The addresses that `egress-disable` has kept for this VPC, as far as they are still idle.
+/// The addresses that `egress-disable` has kept for this VPC, and those of its dead gateways, as far as they are still idle.
 async fn read_kept_addresses(cx: &Context, facts: &mut Facts) -> Result<()> {
     let Some(network) = &facts.network else { return Ok(()) };
-    let Some(kept) = unless_code(cx.ledger.kept_addresses(&network.vpc).await, NO_TABLE)? else { return Ok(()) };
+    let kept = unless_code(cx.ledger.kept_addresses(&network.vpc).await, NO_TABLE)?.unwrap_or_default().value;
     let is_idle = |id: &str| facts.address(id).is_some_and(|address| address.holder.is_none());
-    facts.kept_addresses = kept.value.into_iter().filter(|(_, id)| is_idle(id.as_str())).collect();
+    // A gateway that has died is listed with its address for another hour.
+    let is_routed_to = |gateway: &&Gateway| {
+        network.tables.iter().flat_map(|table| &table.routes).any(|route| route.target.as_str() == gateway.id.as_str())
+    };
+    let dead = facts.gateways.iter().filter(|gateway| gateway.is_gone()).filter(is_routed_to);
+    let freed = dead.filter_map(|gateway| Some((gateway.subnet.clone()?, gateway.addresses.first()?.clone())));
+    facts.kept_addresses = freed.chain(kept).filter(|(_, id)| is_idle(id.as_str())).collect();
     Ok(())
 }
 

@@ -6,7 +6,7 @@ use stepback_action::Context;
 use stepback_aws::{Classify, present};
 use stepback_model::effect::Resource;
 use stepback_model::error::{Error, Result};
-use stepback_model::facts::{Facts, Network, Reach, TargetKind};
+use stepback_model::facts::{Facts, InstanceState, Network, Reach, TargetKind};
 use stepback_model::ids::{SubnetId, TargetId, Zone};
 use stepback_model::inventory::Presence;
 use stepback_model::journal::Journal;
@@ -35,6 +35,9 @@ pub async fn for_request(cx: &Context, goal: &Goal, region: &str, facts: &mut Fa
     if matches!(goal, Goal::SubnetRoute(_)) || matches!(goal, Goal::EgressEnable(goal) if goal.replace_route) {
         read_public_ips(cx, facts).await?;
     }
+    if let Goal::SubnetRoute(_) = goal {
+        read_needing_nat(cx, facts).await?;
+    }
     let zones: BTreeSet<&Zone> = match goal {
         Goal::EipAttach(_) => facts.targets.iter().filter_map(|target| target.placement.zone.as_ref()).collect(),
         Goal::EgressEnable(_) => {
@@ -53,7 +56,7 @@ pub async fn for_request(cx: &Context, goal: &Goal, region: &str, facts: &mut Fa
 
 pub async fn for_undo(cx: &Context, plan: &Plan, journal: &Journal, facts: &mut Facts) -> Result<()> {
     let (mut released, mut restored) = (Vec::new(), BTreeSet::new());
-    facts.targets.clear();
+    let requested = std::mem::take(&mut facts.targets);
     for task in plan.pending_undos(journal) {
         match &task.op {
             Op::AssociateAddress(op) => {
@@ -65,8 +68,11 @@ pub async fn for_undo(cx: &Context, plan: &Plan, journal: &Journal, facts: &mut 
             _ => {}
         }
     }
+    // After those, because an interface tells more than its instance does once that is terminated.
+    facts.targets.extend(requested);
     place_targets(cx, facts).await?;
     read_public_ips(cx, facts).await?;
+    read_needing_nat(cx, facts).await?;
     let ids: Vec<&str> = released.iter().map(|id| id.as_str()).filter(|id| facts.address(id).is_some()).collect();
     facts.reverse_dns = addresses::reverse_dns(cx, &ids).await?;
     let Some(network) = &facts.network else { return Ok(()) };
@@ -83,6 +89,13 @@ pub async fn for_undo(cx: &Context, plan: &Plan, journal: &Journal, facts: &mut 
         let all = vpcs::parts(cx, &network.vpc, &[resource]).await?;
         if !all.iter().any(|item| item.id == target.as_str() && item.presence != Presence::Gone) {
             facts.gone_targets.insert(target.to_string());
+        } else if resource == Resource::Interface
+            && let Some(mut appliance) = targets::interface(cx, &target.as_str().into()).await?
+        {
+            targets::complete(cx, &mut appliance).await?;
+            let is_up =
+                appliance.placement.is_attached && appliance.state.is_none_or(|state| state == InstanceState::Running);
+            facts.stopped_targets.extend((!is_up).then(|| target.to_string()));
         }
     }
     Ok(())
@@ -123,6 +136,12 @@ async fn read_public_ips(cx: &Context, facts: &mut Facts) -> Result<()> {
     found.sort_by(|a, b| (&a.subnet, a.ip).cmp(&(&b.subnet, b.ip)));
     let by_subnet = found.chunk_by(|a, b| a.subnet == b.subnet && a.ip.is_ipv4() == b.ip.is_ipv4());
     facts.public_ips = by_subnet.flat_map(|ips| ips.iter().take(MOST_PUBLIC_IPS_IN_A_SUBNET)).cloned().collect();
+    Ok(())
+}
+
+async fn read_needing_nat(cx: &Context, facts: &mut Facts) -> Result<()> {
+    facts.needing_nat =
+        targets::needing_nat(cx, &Vec::from_iter(facts.named_subnets.iter().map(|subnet| &subnet.id))).await?;
     Ok(())
 }
 

@@ -101,11 +101,7 @@ pub async fn delegation(cx: &Context, zone: &HostedZone, name: &DnsName) -> Resu
 async fn record_sets(cx: &Context, zone: &HostedZoneId, name: &DnsName) -> Result<Option<Vec<ResourceRecordSet>>> {
     let (mut sets, mut next_type, mut next_identifier) = (Vec::new(), None, None);
     loop {
-        let call = route53(cx)
-            .list_resource_record_sets()
-            .hosted_zone_id(zone)
-            .start_record_name(name.as_str().replace('*', "\\052"))
-            .max_items(20);
+        let call = route53(cx).list_resource_record_sets().hosted_zone_id(zone).start_record_name(name).max_items(20);
         let reply =
             call.set_start_record_type(next_type).set_start_record_identifier(next_identifier).send().await.classify();
         let Some(page) = unless_code(reply, "NoSuchHostedZone")? else { return Ok(None) };

@@ -1,6 +1,6 @@
 //! Searches every hosted zone of the account. Route 53 has no call that finds a record by its value.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::Ipv4Addr;
 
 use aws_sdk_route53::types::{ResourceRecordSet, RrType};
@@ -8,7 +8,7 @@ use stepback_action::Context;
 use stepback_aws::{Classify, unless_code};
 use stepback_ledger::NO_TABLE;
 use stepback_model::error::{Kind, Result};
-use stepback_model::facts::{DnsSearch, Naming, SearchPosition};
+use stepback_model::facts::{DnsSearch, HostedZone, Naming, SearchPosition};
 use stepback_model::ids::{DnsName, HostedZoneId};
 use stepback_model::planner::AtRisk;
 use stepback_model::time::{Seconds, Timestamp};
@@ -29,9 +29,16 @@ pub async fn advance(cx: &Context, wanted: &AtRisk, search: &mut DnsSearch) -> R
         if search.found.len() + search.aliases.len() >= MOST_FOUND {
             return;
         }
-        search.found.extend(namings(zone, set, &wanted.ips));
-        let target = leads_to(set).filter(|target| wanted.names.contains(target));
-        search.aliases.extend(target.map(|target| (DnsName::from_route53(set.name()), target)));
+        search.found.extend(namings(&zone.id, set, &wanted.ips));
+        // A private zone answers for its own names, whatever a public one of the same name holds.
+        let is_deleted = |target: &DnsName| {
+            wanted.names.iter().any(|(home, name)| {
+                name == target && (*home == zone.id || !(zone.private && target.is_within(&zone.name)))
+            })
+        };
+        search
+            .aliases
+            .extend(leads_to(set).filter(is_deleted).map(|target| (DnsName::from_route53(set.name()), target)));
     })
     .await?;
     Ok(())
@@ -41,7 +48,7 @@ pub async fn advance(cx: &Context, wanted: &AtRisk, search: &mut DnsSearch) -> R
 pub async fn records_naming(cx: &Context, ips: &[Ipv4Addr]) -> Result<Vec<Naming>> {
     let (wanted, mut found, mut foreign) = (ips.iter().copied().collect(), Vec::new(), Vec::new());
     if !ips.is_empty() {
-        walk(cx, None, None, |zone, set| found.extend(namings(zone, set, &wanted))).await?;
+        walk(cx, None, None, |zone, set| found.extend(namings(&zone.id, set, &wanted))).await?;
     }
     for naming in found {
         let known = unless_code(cx.ledger.address_records(&naming.ip.to_string()).await, NO_TABLE)?;
@@ -63,7 +70,7 @@ pub async fn records_where(
     walk(cx, None, None, |zone, set| {
         let values =
             read::values(set).map(|value| DnsName::from_route53(value).to_string()).filter(|value| is_wanted(value));
-        found.extend(values.map(|value| (zone.clone(), DnsName::from_route53(set.name()), value)));
+        found.extend(values.map(|value| (zone.id.clone(), DnsName::from_route53(set.name()), value)));
     })
     .await?;
     Ok(found.into_iter().collect())
@@ -74,12 +81,13 @@ async fn walk(
     cx: &Context,
     from: Option<SearchPosition>,
     until: Option<Timestamp>,
-    mut visit: impl FnMut(&HostedZoneId, &ResourceRecordSet),
+    mut visit: impl FnMut(&HostedZone, &ResourceRecordSet),
 ) -> Result<Option<SearchPosition>> {
     let listed = route53(cx).list_hosted_zones().into_paginator().items().send().try_collect().await.classify()?;
-    let zones: BTreeSet<HostedZoneId> = listed.iter().map(|zone| read::convert_zone(zone).id).collect();
+    let zones: BTreeMap<HostedZoneId, HostedZone> =
+        listed.iter().map(read::convert_zone).map(|zone| (zone.id.clone(), zone)).collect();
     let mut has_advanced = false;
-    for zone in zones.into_iter().filter(|zone| from.as_ref().is_none_or(|from| from.zone <= *zone)) {
+    for (zone, described) in zones.into_iter().filter(|(zone, _)| from.as_ref().is_none_or(|from| from.zone <= *zone)) {
         let start = SearchPosition { zone: zone.clone(), name: None, record_type: None, set_identifier: None };
         let mut next = Some(from.clone().filter(|from| from.zone == zone).unwrap_or(start));
         while let Some(position) = next.take() {
@@ -100,7 +108,7 @@ async fn walk(
             };
             has_advanced = true;
             let Some(page) = page else { break };
-            page.resource_record_sets().iter().for_each(|set| visit(&zone, set));
+            page.resource_record_sets().iter().for_each(|set| visit(&described, set));
             next = (page.is_truncated() && page.next_record_name.is_some()).then(|| SearchPosition {
                 zone: zone.clone(),
                 name: page.next_record_name,
@@ -112,10 +120,16 @@ async fn walk(
     Ok(None)
 }
 
-/// The name that a CNAME record, or an alias for IPv4, stands for.
-fn leads_to(set: &ResourceRecordSet) -> Option<DnsName> {
-    let is_pointer = *set.r#type() == RrType::Cname || (*set.r#type() == RrType::A && set.alias_target().is_some());
-    read::values(set).next().filter(|_| is_pointer).map(DnsName::from_route53)
+/// The names that an alias stands for, or that a CNAME, MX, SRV or NS record sends clients to.
+fn leads_to(set: &ResourceRecordSet) -> impl Iterator<Item = DnsName> {
+    let is_pointer = match set.r#type() {
+        RrType::A => set.alias_target().is_some(),
+        kind => matches!(kind, RrType::Cname | RrType::Mx | RrType::Srv | RrType::Ns),
+    };
+    read::values(set)
+        .filter(move |_| is_pointer)
+        .filter_map(|value| value.rsplit(' ').next())
+        .map(DnsName::from_route53)
 }
 
 fn namings(zone: &HostedZoneId, set: &ResourceRecordSet, wanted: &BTreeSet<Ipv4Addr>) -> Vec<Naming> {

@@ -120,7 +120,7 @@ async fn interfaces(cx: &Context) -> Result<Vec<String>> {
             flag(target.service.is_some(), "of-a-service"),
             target.seat.and_then(|seat| seat.instance).map(short),
             target.public_ip.map(|ip| ip.to_string()),
-            flag(served.iter().any(|own| Some(own.ip) == target.public_ip), "serves"),
+            flag(served.iter().any(|own| Some(own.ip) == target.public_ip.map(Into::into)), "serves"),
             flag(!target.placement.is_attached, "detached"),
             flag(item.user.is_none(), "unused"),
         ]));
@@ -155,7 +155,7 @@ async fn groups(cx: &Context) -> Result<Vec<String>> {
 }
 
 async fn endpoints(cx: &Context) -> Result<Vec<String>> {
-    let routable = routing::endpoints(cx, "vpc-id", &["*"]).await?;
+    let routable = routing::endpoints_in(cx, &"*".into()).await?;
     let describe = |own: &Item| {
         let routed = routable.iter().find(|endpoint| endpoint.id == own.id);
         line([

@@ -76,7 +76,7 @@ pub struct Naming {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct DnsSearch {
     pub found: BTreeSet<Naming>,
-    /// The aliases and CNAME records that lead to a record that it would delete, each with that record.
+    /// The aliases and other records that lead to a record that it would delete, each with that record.
     pub aliases: BTreeSet<(DnsName, DnsName)>,
     /// Why it could not be finished.
     pub failure: Option<Error>,

@@ -58,6 +58,12 @@ pub struct Facts {
     pub public_ips: Vec<PublicIp>,
     /// All of the region's, where a record's values must be told from other people's IPs.
     pub elastic_ips: BTreeSet<Ipv4Addr>,
+    /// In the same case: the public IPs that lead to something, whether elastic or auto-assigned.
+    pub live_ips: BTreeSet<Ipv4Addr>,
+    /// Of the subnets whose routes would change, those with a server or a function that has no public IP.
+    pub needing_nat: BTreeSet<SubnetId>,
+    /// The interfaces that an undo would put back in routes, and whose instance is not running.
+    pub stopped_targets: BTreeSet<String>,
     /// The names of those addresses that would be released.
     pub reverse_dns: BTreeMap<AllocationId, String>,
     /// The addresses of the gateways that `egress-disable` deleted, each with its gateway's subnet. The latest is first.

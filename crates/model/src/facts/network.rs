@@ -90,6 +90,7 @@ pub struct Endpoint {
 pub struct Appliance {
     pub interface: InterfaceId,
     pub subnet: SubnetId,
+    pub has_public_ip: bool,
 }
 
 /// One VPC with all its subnets and route tables.

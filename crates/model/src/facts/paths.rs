@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{FirewallMode, Gateway, Network, TargetKind};
+use super::{FirewallMode, Gateway, Network, Route, TargetKind};
 use crate::ids::{InterfaceId, SubnetId};
 
 /// A longer path is taken for a loop.
@@ -39,11 +39,13 @@ pub enum Reach {
 impl Network {
     pub(crate) fn way_out(&self, subnet: &SubnetId, gateways: &[Gateway]) -> Path {
         let mut path = Path { end: End::Nowhere, is_inspected: false, is_translated: false };
-        let mut here = subnet;
+        // The internet gateway drops what a NAT device without a public IP sends it.
+        let (mut here, mut has_public_source) = (subnet, true);
         for _ in 0..MOST_HOPS {
             let Some(route) = self.default_route(here).filter(|route| !route.blackhole) else { break };
             let target = route.target.as_str();
             let next = match route.target.kind() {
+                _ if route.target.is_internet_gateway() && !has_public_source => break,
                 _ if route.target.is_internet_gateway() => {
                     path.is_inspected |= self.subnet(here).is_some_and(|subnet| subnet.firewall != FirewallMode::Off);
                     return Path { end: End::Internet, ..path };
@@ -51,7 +53,10 @@ impl Network {
                 Some(TargetKind::Nat) => {
                     path.is_translated = true;
                     match gateways.iter().find(|gateway| gateway.id.as_str() == target && gateway.is_live()) {
-                        Some(Gateway { subnet: Some(home), .. }) => Some(home),
+                        Some(Gateway { subnet: Some(home), addresses, .. }) => {
+                            has_public_source = !addresses.is_empty();
+                            Some(home)
+                        }
                         // A regional gateway has a table of its own, which leads to the internet.
                         Some(_) => return Path { end: End::Internet, ..path },
                         None => break,
@@ -62,8 +67,14 @@ impl Network {
                     self.endpoint(target).and_then(|endpoint| endpoint.subnet.as_ref())
                 }
                 Some(TargetKind::Interface) => {
-                    *(if self.is_inline(target) { &mut path.is_inspected } else { &mut path.is_translated }) = true;
-                    self.appliance(target).map(|appliance| &appliance.subnet)
+                    let appliance = self.appliance(target);
+                    if self.is_inline(target) {
+                        path.is_inspected = true;
+                    } else {
+                        (path.is_translated, has_public_source) =
+                            (true, appliance.is_some_and(|own| own.has_public_ip));
+                    }
+                    appliance.map(|own| &own.subnet)
                 }
                 _ => None,
             };
@@ -78,7 +89,7 @@ impl Network {
         let mut routes = self.table_of(subnet).into_iter().flat_map(|table| &table.routes);
         if self.subnet(subnet).is_some_and(|subnet| subnet.firewall == FirewallMode::OutboundOnly) {
             Reach::Nobody
-        } else if path.end == End::Internet && !path.is_translated {
+        } else if path.end == End::Internet && !path.is_translated && self.returns_through_firewall(subnet) {
             Reach::Everybody
         } else if routes
             .any(|route| route.target.is_internet_gateway() && !route.blackhole && !route.destination.contains(':'))
@@ -86,6 +97,22 @@ impl Network {
             Reach::SomeBlocks
         } else {
             Reach::Nobody
+        }
+    }
+
+    /// A firewall drops a connection of which it sees only one direction. Without an edge table, that cannot be told.
+    fn returns_through_firewall(&self, subnet: &SubnetId) -> bool {
+        let is_to_firewall = |route: &Route| route.target.kind() == Some(TargetKind::Endpoint);
+        let mut edges = self
+            .tables
+            .iter()
+            .filter(|table| table.serves_gateway && table.routes.iter().any(is_to_firewall))
+            .peekable();
+        match self.subnet(subnet).and_then(|subnet| subnet.cidr) {
+            Some(block) if self.default_route(subnet).is_some_and(is_to_firewall) && edges.peek().is_some() => {
+                edges.any(|table| table.route_covering(&block.to_string()).is_some_and(is_to_firewall))
+            }
+            _ => true,
         }
     }
 

@@ -146,13 +146,17 @@ impl<'a> Planner<'_, 'a> {
         self.network.way_out(subnet, &self.draft.facts.gateways).is_inspected
     }
 
-    /// Whether a firewall inspects the VPC's other gateways, but would not inspect one in `host`.
+    /// Whether a firewall inspects the VPC's gateways, or its public subnets while it has none, but would not inspect `host`.
     fn goes_round_firewall(&self, host: &SubnetId) -> bool {
         let gateways = self.draft.facts.gateways.iter().filter(|gateway| gateway.is_live());
-        let mut homes = gateways.filter_map(|gateway| gateway.subnet.as_ref());
+        let mut homes: Vec<&SubnetId> = gateways.filter_map(|gateway| gateway.subnet.as_ref()).collect();
+        if homes.is_empty() {
+            let all = self.network.subnets.iter().map(|subnet| &subnet.id);
+            homes.extend(all.filter(|id| self.network.way_in(id) == Reach::Everybody));
+        }
         !self.goal.public_subnet_ids.contains(host)
             && !self.is_inspected(host)
-            && homes.any(|home| self.is_inspected(home))
+            && homes.iter().any(|home| self.is_inspected(home))
     }
 
     /// Whether the VPC's subnets reach its gateways only through a firewall.
@@ -194,6 +198,15 @@ impl<'a> Planner<'_, 'a> {
         if let Some(gateway) = facts.gateways.iter().find(is_host) {
             let message = format!("NAT gateway `{}` stands in `{id}`, and would lose its way out", gateway.id);
             self.draft.refuse("HostsGateway", message, "Name private subnets only");
+        }
+        let halves = ["0.0.0.0/1", "128.0.0.0/1"]
+            .map(|half| self.network.table_of(id)?.route(half).filter(|route| !facts.is_dead_end(route)));
+        if let [Some(route), Some(_)] = halves {
+            let message = format!(
+                "`{id}` routes `0.0.0.0/1` and `128.0.0.0/1` to `{}`, so nothing would use a default route",
+                route.target
+            );
+            self.draft.refuse("RouteAlreadyExists", message, "Remove those two routes first");
         }
         let Some(route) = self.network.default_route(id).filter(|route| !facts.is_dead_end(route)) else {
             if self.inspects_before_nat() && !self.network.is_firewalls(id) {
@@ -264,6 +277,11 @@ impl<'a> Planner<'_, 'a> {
                 _ => " among `public_subnet_ids`",
             };
             let hint = "Add a subnet with a default route to an internet gateway, or share another zone's with `gateways: single`";
+            let hint = if among.contains("firewall") {
+                "Add one, or name an uninspected subnet in `public_subnet_ids`"
+            } else {
+                hint
+            };
             self.draft.refuse(
                 "NoPublicSubnet",
                 format!("{place} has no public subnet{among} for a gateway to stand in"),

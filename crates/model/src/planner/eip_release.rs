@@ -28,7 +28,9 @@ pub fn plan(draft: &mut Draft<'_>, goal: &EipRelease) {
     }
     let (facts, removals) = (draft.facts, leave_records(draft, address));
     draft.refuse_with_all(losses::of_release(facts, address, |naming| {
-        facts.records.iter().any(|slot| slot.zone == naming.zone && slot.name == naming.name)
+        let holds_it = |record: &Record| record.values.contains(&naming.ip.to_string());
+        let mut edited = facts.records.iter().filter(|slot| slot.record.as_ref().is_some_and(holds_it));
+        edited.any(|slot| slot.zone == naming.zone && slot.name == naming.name)
     }));
     match &address.holder {
         Some(Holder::Seat(seat)) => disassociate(draft, goal, address, seat, &removals),
@@ -124,7 +126,14 @@ fn leave_record(draft: &mut Draft<'_>, slot: &RecordSlot, record: &Record, ip: &
     }
     let summary =
         if new.is_some() { format!("Take `{ip}` out of record `{name}`") } else { format!("Delete record `{name}`") };
-    let set = |from, to| SetRecord { zone: slot.zone.clone(), name: name.clone(), from, to, elastic_ips: Vec::new() };
+    let set = |from, to| SetRecord {
+        zone: slot.zone.clone(),
+        name: name.clone(),
+        from,
+        to,
+        elastic_ips: Vec::new(),
+        live_ips: Vec::new(),
+    };
     let step =
         Step::new(State::SetRecord, Some(&format!("{name} {}", slot.zone)), summary, set(old.clone(), new.clone()));
     draft.add(step.undone_by(State::UndoSetRecord, format!("Point `{name}` at {record} again"), set(new, old)))

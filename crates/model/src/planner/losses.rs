@@ -8,9 +8,9 @@ use super::draft::in_order;
 use crate::error::Error;
 use crate::facts::{
     Address, DEFAULT_ROUTE, End, Facts, Gateway, GatewayState, Naming, Network, RecordSlot, Route, RouteOrigin,
-    RouteTable, RouteTarget, Seat,
+    RouteTable, RouteTarget, Seat, TargetKind,
 };
-use crate::ids::{DnsName, SubnetId};
+use crate::ids::{DnsName, HostedZoneId, SubnetId};
 use crate::journal::Journal;
 use crate::op::{Op, Ref};
 use crate::plan::Task;
@@ -25,7 +25,7 @@ pub struct AtRisk {
     /// The IPs that a change would release, or take off their holder.
     pub ips: BTreeSet<Ipv4Addr>,
     /// The records that it would delete.
-    pub names: BTreeSet<DnsName>,
+    pub names: BTreeSet<(HostedZoneId, DnsName)>,
 }
 
 pub fn at_risk(goal: &Goal, facts: &Facts) -> AtRisk {
@@ -35,7 +35,10 @@ pub fn at_risk(goal: &Goal, facts: &Facts) -> AtRisk {
         matches!(goal, Goal::EipRelease(_))
             && slot.record.as_ref().is_some_and(|record| record.values.iter().all(is_released))
     };
-    AtRisk { names: facts.records.iter().filter(is_emptied).map(|slot| slot.name.clone()).collect(), ips }
+    AtRisk {
+        names: facts.records.iter().filter(is_emptied).map(|slot| (slot.zone.clone(), slot.name.clone())).collect(),
+        ips,
+    }
 }
 
 fn ips_at_risk(goal: &Goal, facts: &Facts) -> BTreeSet<Ipv4Addr> {
@@ -68,7 +71,7 @@ pub fn records_left_on(facts: &Facts, ip: Ipv4Addr, fate: &str, is_edited: impl 
     left.map(loss).collect()
 }
 
-/// The aliases and CNAME records that would stop resolving if the record `name` were deleted.
+/// The aliases, and the CNAME, MX, SRV and NS records, that would stop resolving if the record `name` were deleted.
 pub fn of_deleting_record(facts: &Facts, name: &DnsName) -> Vec<Error> {
     let loss = |(alias, _): &(DnsName, DnsName)| {
         let message = format!("Record `{alias}` leads to `{name}`, which would be deleted");
@@ -124,6 +127,20 @@ pub fn of_rerouting<'a>(
         };
         losses.extend(of_way_in(facts, id, is_cut_off));
         let (old, new) = (before.way_out(id, &facts.gateways), after.way_out(id, &gateways));
+        if old.end != End::Nowhere
+            && old.is_translated
+            && new.end == End::Internet
+            && !new.is_translated
+            && facts.needing_nat.contains(id)
+        {
+            let message =
+                format!("What has no public IP in `{id}` would lose its way out, as an internet gateway does no NAT");
+            losses.push(Error::loss(
+                format!("route:{id}:{DEFAULT_ROUTE}"),
+                message,
+                "Give those servers addresses first",
+            ));
+        }
         if old.end == End::Nowhere || (new.end == End::Nowhere && named.contains(id)) {
             continue;
         }
@@ -166,7 +183,14 @@ impl RouteChange<'_> {
     pub fn loss(&self, subnet: &SubnetId, table: &RouteTable) -> Option<Error> {
         let destination = self.destination;
         let old = self.before.filter(|route| route.destination == destination || !route.destination.ends_with("/0"))?;
-        self.after.is_none_or(|new| new.destination != destination).then(|| {
+        let is_to_firewall =
+            |route: &Route| route.target.kind() == Some(TargetKind::Endpoint) && !route.is_gateway_endpoints();
+        let stays = self.after.filter(|new| new.destination == destination && (old.blackhole || !new.blackhole));
+        // What becomes of a default route is told by following it to its end.
+        if destination != DEFAULT_ROUTE && is_to_firewall(old) && stays.is_some_and(|new| !is_to_firewall(new)) {
+            return Some(of_inspection(subnet));
+        }
+        stays.is_none().then(|| {
             let message = format!("`{subnet}` would lose its route to `{destination}` by `{}`", old.target);
             Error::loss(
                 format!("route:{subnet}:{destination}"),
@@ -218,7 +242,7 @@ pub fn rerouted<'a>(
                 vpc: None,
                 subnet: Some(op.subnet.clone()),
                 state: GatewayState::Available,
-                addresses: Vec::new(),
+                addresses: vec![id_of("eipalloc", &op.address, journal)],
                 interfaces: Vec::new(),
                 failure: None,
                 marks: Default::default(),

@@ -1,5 +1,6 @@
 //! Plans the DNS record of `eip-attach`.
 
+use std::collections::BTreeSet;
 use std::net::{Ipv4Addr, Ipv6Addr};
 
 use super::draft::Draft;
@@ -65,6 +66,9 @@ impl Pointing<'_> {
         let ttl = self.dns.ttl.or(old.as_ref().map(|old| old.ttl.min(LONGEST_TTL))).unwrap_or(DEFAULT_TTL);
         let new = Some(PlannedRecord { ttl, values: self.new_values() });
         if old == new {
+            if let Some(value) = self.foreign_ipv6_value() {
+                draft.warn(format!("`{name}` also has an AAAA record, and IPv6 clients stay on `{value}`"));
+            }
             return;
         }
         draft.check_unmanaged(format_args!("Record `{name}`"), self.slot.managed_by.as_ref());
@@ -86,14 +90,16 @@ impl Pointing<'_> {
             .record
             .as_ref()
             .map_or(format!("Delete record `{name}`"), |record| format!("Point `{name}` at {record} again"));
-        let old_ips = self.old_values().filter_map(|value| value.parse().ok());
-        let elastic_ips = old_ips.filter(|ip| draft.facts.elastic_ips.contains(ip)).collect();
+        let replaced = self.old_values().filter(|_| !self.dns.add && !self.holds_address());
+        let old_ips: BTreeSet<Ipv4Addr> = replaced.filter_map(|value| value.parse().ok()).collect();
+        let [elastic_ips, live_ips] =
+            [&draft.facts.elastic_ips, &draft.facts.live_ips].map(|ips| old_ips.intersection(ips).copied().collect());
         // Caches matter only if the undo goes on to release the address.
         let wait = if self.existing.is_some() { 0 } else { ttl };
         let caches = AwaitCaches { writes: vec![StepKey::of(State::UndoSetRecord, None)], ttl: wait, not_before: None };
         let step = Step::new(State::SetRecord, None, summary, self.set(old.clone(), new.clone()))
             .needing(needs)
-            .undone_by(State::UndoSetRecord, undo, SetRecord { elastic_ips, ..self.set(new, old) })
+            .undone_by(State::UndoSetRecord, undo, SetRecord { elastic_ips, live_ips, ..self.set(new, old) })
             .undone_by(
                 State::AwaitCachesAfterUndo,
                 format!("Wait until the record is in sync, and {wait} s more for caches"),
@@ -103,7 +109,14 @@ impl Pointing<'_> {
     }
 
     fn set(&self, from: Option<PlannedRecord>, to: Option<PlannedRecord>) -> SetRecord {
-        SetRecord { zone: self.slot.zone.clone(), name: self.slot.name.clone(), from, to, elastic_ips: Vec::new() }
+        SetRecord {
+            zone: self.slot.zone.clone(),
+            name: self.slot.name.clone(),
+            from,
+            to,
+            elastic_ips: Vec::new(),
+            live_ips: Vec::new(),
+        }
     }
 
     fn new_values(&self) -> Vec<Ref<String>> {
@@ -116,6 +129,12 @@ impl Pointing<'_> {
         self.old_values().filter(stays).cloned().map(Ref::Existing).chain(added).collect()
     }
 
+    /// A value of the name's `AAAA` record that is not the target's.
+    fn foreign_ipv6_value(&self) -> Option<&String> {
+        let own = self.target.map_or(&[][..], |target| &target.placement.ipv6_addresses);
+        self.slot.ipv6_values.iter().find(|value| !value.parse::<Ipv6Addr>().is_ok_and(|ip| own.contains(&ip)))
+    }
+
     /// Refuses a record that clients would never see.
     fn check_clients_follow(&self, draft: &mut Draft<'_>) {
         let name = &self.slot.name;
@@ -125,9 +144,7 @@ impl Pointing<'_> {
             );
             draft.refuse("RecordDelegated", message, format!("Name the hosted zone that serves `{delegated}`"));
         }
-        let own = self.target.map_or(&[][..], |target| &target.placement.ipv6_addresses);
-        let is_elsewhere = |value: &&String| !value.parse::<Ipv6Addr>().is_ok_and(|ip| own.contains(&ip));
-        if let Some(value) = self.slot.ipv6_values.iter().find(is_elsewhere).filter(|_| !self.dns.add) {
+        if let Some(value) = self.foreign_ipv6_value().filter(|_| !self.dns.add) {
             let message = format!("`{name}` also has an AAAA record, so IPv6 clients would stay on `{value}`");
             let refusal =
                 Error::conflict("RecordHasIpv6", message).hint("Point that record at the target, or remove it");

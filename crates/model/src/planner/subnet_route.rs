@@ -27,10 +27,9 @@ pub fn plan(draft: &mut Draft<'_>, goal: &SubnetRoute) {
     draft.plan.outputs = json!({ "vpc_id": network.vpc, "subnet_id": id, "route_table_id": wanted, "previous_route_table_id": current.id });
     if current.id != *wanted {
         check_movable(draft, subnet, current);
-        let gains = losses::changed_routes(draft.facts, table, current)
-            .iter()
-            .map(|change| change.destination.to_owned())
-            .collect();
+        let going_back = losses::changed_routes(draft.facts, table, current);
+        let gains = going_back.iter().filter(|change| change.loss(id, current).is_some());
+        let gains = gains.map(|change| change.destination.to_owned()).collect();
         draft.add(move_subnet(network, id, current, Ref::Existing(wanted.clone()), gains));
         compare_routes(draft, id, current, table);
         name_dead_routes(draft, table, &Edits::new());
@@ -64,7 +63,7 @@ fn check_gateways(draft: &mut Draft<'_>, network: &Network, id: &SubnetId, table
     let tasks = draft.plan.steps.iter().map(|step| &step.task);
     let (after, _) = losses::rerouted(network, &facts.gateways, tasks, &Journal::default());
     let (old, new) = (network.way_out(id, &facts.gateways), after.way_out(id, &facts.gateways));
-    let has_default = table.route(DEFAULT_ROUTE).is_some_and(|route| !facts.is_dead_end(route));
+    let has_default = table.route(DEFAULT_ROUTE).is_some_and(|route| !route.blackhole && !facts.is_dead_end(route));
     if old.end != End::Nowhere && new.end == End::Nowhere && has_default {
         let message =
             format!("`{id}` would lose its way out: from there, the default route of `{}` leads nowhere", table.id);

@@ -50,7 +50,10 @@ pub fn copy_table(
     steps.extend(in_order(&original.propagating, |id| id).map(|id| copy.link(RouteSource::Propagation(id.clone()))));
 
     let needs: Vec<StepKey> = steps.into_iter().map(|step| draft.add(step)).collect();
-    let gains = edits.keys().map(|destination| (*destination).to_owned()).collect();
+    let is_new = |destination: &&&str| {
+        original.route(destination).is_none_or(|route| route.blackhole || facts.is_dead_end(route))
+    };
+    let gains = edits.keys().filter(is_new).map(|destination| (*destination).to_owned()).collect();
     draft.add(move_subnet(network, id, original, copy.table(), gains).needing(&needs));
     copy.table()
 }

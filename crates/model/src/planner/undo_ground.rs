@@ -6,9 +6,9 @@ use super::losses::{self, AtRisk};
 use crate::effect::{Attribute, Resource, Slot};
 use crate::error::Error;
 use crate::facts::{Address, Facts, Gateway, Naming, Seat, Target};
-use crate::ids::{DnsName, SubnetId};
+use crate::ids::{DnsName, HostedZoneId, SubnetId};
 use crate::journal::Journal;
-use crate::op::{AssociateAddress, DisassociateAddress, MoveSubnet, Op, Ref, ReleaseAddress};
+use crate::op::{AssociateAddress, DisassociateAddress, MoveSubnet, Op, Ref, ReleaseAddress, SetRecord, SetRoute};
 use crate::plan::{Plan, Task};
 
 pub fn at_risk_in_undo(plan: &Plan, journal: &Journal, facts: &Facts) -> AtRisk {
@@ -18,7 +18,7 @@ pub fn at_risk_in_undo(plan: &Plan, journal: &Journal, facts: &Facts) -> AtRisk 
         _ => released(task, journal, facts)?.ip,
     };
     let undos = || plan.pending_undos(journal);
-    AtRisk { ips: undos().filter_map(ip).collect(), names: undos().filter_map(deleted_record).cloned().collect() }
+    AtRisk { ips: undos().filter_map(ip).collect(), names: undos().filter_map(deleted_record).collect() }
 }
 
 /// The IP of an address that goes back to being idle, with the records that named it when it was.
@@ -27,9 +27,9 @@ fn left_idle<'a>(op: &'a DisassociateAddress, facts: &Facts) -> Option<(Ipv4Addr
     facts.address(id.as_str()).filter(|address| address.holder.is_some())?.ip.zip(op.named_by.as_deref())
 }
 
-fn deleted_record(task: &Task) -> Option<&DnsName> {
+fn deleted_record(task: &Task) -> Option<(HostedZoneId, DnsName)> {
     let Op::SetRecord(op) = &task.op else { return None };
-    op.to.is_none().then_some(&op.name)
+    op.to.is_none().then(|| (op.zone.clone(), op.name.clone()))
 }
 
 fn released<'a>(task: &Task, journal: &Journal, facts: &'a Facts) -> Option<&'a Address> {
@@ -53,21 +53,16 @@ pub fn obstacles(plan: &Plan, journal: &Journal, facts: &Facts, wrote: &impl Fn(
         if let Some(why) = missing_ground(task, facts, wrote) {
             let message = format!("\"{}\" cannot be done: {why}", task.summary);
             found.push(Error::conflict("NoWayBack", message).hint("Write a new request for the state that you want"));
-        } else if let Op::AssociateAddress(op) = &task.op {
-            found.extend(losses_of_return(op, facts));
-        } else if let Op::DisassociateAddress(op) = &task.op
-            && let Some((ip, earlier)) = left_idle(op, facts)
-        {
-            let mut left =
-                losses::records_left_on(facts, ip, "would lead nowhere", |naming| is_taken_back(naming, wrote));
-            left.retain(|loss| !earlier.iter().any(|name| loss.loss.as_deref() == Some(&format!("dns:{name}"))));
-            found.extend(left.into_iter().chain(losses::unfinished_search(facts, ip)));
-        } else if let Op::MoveSubnet(op) = &task.op {
-            found.extend(losses_of_move_back(op, facts));
-        } else if let Some(name) = deleted_record(task) {
-            found.extend(losses::of_deleting_record(facts, name));
-            found.extend(losses::unfinished_search(facts, name));
+            continue;
         }
+        found.extend(match &task.op {
+            Op::AssociateAddress(op) => losses_of_return(op, facts),
+            Op::DisassociateAddress(op) => losses_of_leaving_idle(op, journal, facts, wrote),
+            Op::SetRecord(op) => losses_of_old_record(op, facts, wrote),
+            Op::SetRoute(op) => losses_of_old_route(op, facts),
+            Op::MoveSubnet(op) => losses_of_move_back(op, facts, wrote),
+            _ => Vec::new(),
+        });
     }
     // The subnets that the change was about are meant to get their earlier routes back.
     let named: Vec<SubnetId> = facts.named_subnets.iter().map(|subnet| subnet.id.clone()).collect();
@@ -77,8 +72,57 @@ pub fn obstacles(plan: &Plan, journal: &Journal, facts: &Facts, wrote: &impl Fn(
     found
 }
 
+fn losses_of_leaving_idle(
+    op: &DisassociateAddress,
+    journal: &Journal,
+    facts: &Facts,
+    wrote: &impl Fn(Slot) -> bool,
+) -> Vec<Error> {
+    let seat = op.address.resolve(journal).and_then(|id| facts.address(id.as_str())?.seat());
+    let mut found = seat.map(|seat| losses::of_leaving(facts, seat)).unwrap_or_default();
+    if let Some((ip, earlier)) = left_idle(op, facts) {
+        let is_old = |loss: &Error| earlier.iter().any(|name| loss.loss.as_deref() == Some(&format!("dns:{name}")));
+        let left = losses::records_left_on(facts, ip, "would lead nowhere", |naming| is_taken_back(naming, wrote));
+        found.extend(left.into_iter().filter(|loss| !is_old(loss)).chain(losses::unfinished_search(facts, ip)));
+    }
+    found
+}
+
+fn losses_of_old_record(op: &SetRecord, facts: &Facts, wrote: &impl Fn(Slot) -> bool) -> Vec<Error> {
+    let name = &op.name;
+    if op.to.is_none() {
+        return losses::of_deleting_record(facts, name)
+            .into_iter()
+            .chain(losses::unfinished_search(facts, name))
+            .collect();
+    }
+    let is_put_back = |ip: &Ipv4Addr| {
+        let mut own = facts.addresses.iter().filter(|address| address.ip == Some(*ip));
+        own.any(|address| wrote(Slot::new(Resource::Address, &address.id, Attribute::Holder)))
+    };
+    let loss = |ip| {
+        let message =
+            format!("Record `{name}` would name `{ip}` again, which no longer leads to a server of this account");
+        Error::loss(format!("dns:{name}"), message, "Write a new request for the state that you want")
+    };
+    op.live_ips.iter().filter(|ip| !facts.live_ips.contains(ip) && !is_put_back(ip)).map(loss).collect()
+}
+
+fn losses_of_old_route(op: &SetRoute, facts: &Facts) -> Vec<Error> {
+    let (Ref::Existing(table), Some(Ref::Existing(target))) = (&op.table, &op.to) else { return Vec::new() };
+    let table = facts.table(table.as_str()).filter(|_| facts.stopped_targets.contains(target.as_str()));
+    let loss = |(subnet, _): &(SubnetId, String)| {
+        let message = format!(
+            "The route of `{subnet}` to `{}` would lead to `{target}` again, which carries no traffic",
+            op.destination
+        );
+        Error::loss(format!("route:{subnet}:{}", op.destination), message, "Start its instance first")
+    };
+    table.iter().flat_map(|table| &table.subnets).map(loss).collect()
+}
+
 /// The routes that a subnet has come by since it moved, or that its old table has lost since.
-fn losses_of_move_back(op: &MoveSubnet, facts: &Facts) -> Vec<Error> {
+fn losses_of_move_back(op: &MoveSubnet, facts: &Facts, wrote: &impl Fn(Slot) -> bool) -> Vec<Error> {
     let (Some(network), Some(gains), Ref::Existing(subnet)) = (&facts.network, &op.gains, &op.subnet) else {
         return Vec::new();
     };
@@ -90,7 +134,15 @@ fn losses_of_move_back(op: &MoveSubnet, facts: &Facts) -> Vec<Error> {
     let later = losses::changed_routes(facts, now, old)
         .into_iter()
         .filter(|change| !gains.iter().any(|own| own == change.destination));
-    later.filter_map(|change| change.loss(subnet, old)).collect()
+    // A route that others have added to a copy is refused already, because the copy is in use.
+    let is_copy = op.from.as_ref().is_some_and(|table| table.maker().is_some());
+    let was_copied = |destination: &str| {
+        wrote(Slot::new(Resource::RouteTable, &now.id, Attribute::Route { destination: destination.to_owned() }))
+    };
+    later
+        .filter(|change| !is_copy || was_copied(change.destination))
+        .filter_map(|change| change.loss(subnet, old))
+        .collect()
 }
 
 /// What it would cost to give an address back to its earlier holder.
@@ -98,7 +150,7 @@ fn losses_of_return(op: &AssociateAddress, facts: &Facts) -> Vec<Error> {
     let (seat, Some(holder), Ref::Existing(id)) = (&op.to, facts.target_at(&op.to), &op.address) else {
         return Vec::new();
     };
-    let mut found = Vec::new();
+    let mut found: Vec<Error> = op.from.iter().flat_map(|from| losses::of_leaving(facts, from)).collect();
     let live = facts.address(id.as_str()).filter(|address| address.holder.is_some()).and_then(|address| address.ip);
     if let Some((ip, why)) = live.zip(holder.why_unreachable()) {
         let message = format!("Nothing would answer at `{ip}`, because `{seat}` {why}");

@@ -62,7 +62,7 @@ fn the_nearest_name_is_suggested() {
         (attach("planOnly: true"), "Unknown field `planOnly` | Did you mean `plan_only`?"),
         (attach("dns: { hosted_zone: a.com, record: a.com, TTL: 5 }"), "`dns.TTL` | Did you mean `ttl`?"),
         (attach("on_failure: rolback"), "Did you mean `rollback`?"),
-        (attach("zzz: 1"), "Remove it. The fields here are `workflow`, `target`, `name`, "),
+        (attach("zzz: 1"), "Remove it. The fields here are `workflow`, `target`, `private_ip`, `name`, "),
         ("workflow: eip-atach".into(), "Did you mean `eip-attach`?"),
     ] {
         assert_one_problem(text, words);
@@ -158,7 +158,7 @@ fn any_layout_of_json_reads_the_same() {
     let expected = request(&attach(
         "tags: { team: é😀/\\ud83d }\nplan_only: true\ndns: { hosted_zone: a.com, record: a.com, ttl: 5 }",
     ));
-    let compact = r#"{"workflow":"eip-attach","name":"web","target":"i-0123456789abcdef0","from":null,"plan_only":true,"dns":{"hosted_zone":"a.com","record":"a.com","ttl":5},"tags":{"team":"\u00e9\ud83d\ude00\/\\ud83d"}}"#;
+    let compact = r#"{"workflow":"eip-attach","name":"web","target":"i-0123456789abcdef0","expires":null,"plan_only":true,"dns":{"hosted_zone":"a.com","record":"a.com","ttl":5},"tags":{"team":"\u00e9\ud83d\ude00\/\\ud83d"}}"#;
     for (colon, comma) in [(":", ","), (":\t", ",\n\t"), (":  ", ",\r\n    "), ("\n:\n", "\n,")] {
         let text = compact.replace(':', colon).replace(',', comma);
         assert_eq!(Request::from_bytes(text.as_bytes()).as_ref(), Ok(&expected), "{text}");

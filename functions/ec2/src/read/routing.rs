@@ -75,6 +75,9 @@ pub async fn network_with_hops(cx: &Context, vpc: &VpcId) -> Result<Network> {
         Some(Appliance {
             interface: present(interface.network_interface_id())?.into(),
             subnet: present(interface.subnet_id())?.into(),
+            has_public_ip: interface
+                .association()
+                .is_some_and(|association| present(association.public_ip()).is_some()),
         })
     };
     network.appliances = interfaces.iter().filter_map(appliance).collect();
@@ -82,7 +85,7 @@ pub async fn network_with_hops(cx: &Context, vpc: &VpcId) -> Result<Network> {
 }
 
 /// Those that routes can lead to: gateway endpoints, and the endpoints of firewalls.
-async fn endpoints_in(cx: &Context, vpc: &VpcId) -> Result<Vec<Endpoint>> {
+pub async fn endpoints_in(cx: &Context, vpc: &VpcId) -> Result<Vec<Endpoint>> {
     let pages = ec2(cx).describe_vpc_endpoints().filters(filter("vpc-id", [vpc])).into_paginator().items().send();
     Ok(pages.try_collect().await.classify()?.iter().filter_map(|endpoint| convert_endpoint(cx, endpoint)).collect())
 }

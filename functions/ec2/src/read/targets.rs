@@ -1,6 +1,7 @@
 //! Instances and interfaces.
 
 use std::collections::BTreeSet;
+use std::net::Ipv4Addr;
 
 use aws_sdk_ec2::types::NetworkInterface;
 use stepback_action::Context;
@@ -148,6 +149,38 @@ pub async fn complete(cx: &Context, target: &mut Target) -> Result<()> {
         _ => {}
     }
     Ok(())
+}
+
+/// The public IPs of the region's running instances.
+pub async fn running_ips(cx: &Context) -> Result<BTreeSet<Ipv4Addr>> {
+    let pages = ec2(cx)
+        .describe_instances()
+        .max_results(1000)
+        .into_paginator()
+        .items()
+        .send()
+        .try_collect()
+        .await
+        .classify()?;
+    let instances = pages.iter().flat_map(|reservation| reservation.instances());
+    let running = instances.filter(|instance| {
+        instance.state().and_then(|state| state.name()).is_some_and(|name| name.as_str() == "running")
+    });
+    Ok(running.filter_map(|instance| instance.public_ip_address()?.parse().ok()).collect())
+}
+
+/// Those of these subnets in which an instance or a function can go out only through NAT.
+pub async fn needing_nat(cx: &Context, subnets: &[&SubnetId]) -> Result<BTreeSet<SubnetId>> {
+    let needs_nat = |interface: &&NetworkInterface| {
+        let is_servers = interface
+            .attachment()
+            .is_some_and(|at| present(at.instance_id()).is_some() && at.device_index().is_none_or(|index| index == 0));
+        let is_functions = interface.interface_type().is_some_and(|kind| kind.as_str() == "lambda");
+        (is_servers || is_functions)
+            && interface.association().and_then(|association| present(association.public_ip())).is_none()
+    };
+    let found = interfaces(cx, "subnet-id", subnets).await?;
+    Ok(found.iter().filter(needs_nat).filter_map(|interface| Some(interface.subnet_id()?.into())).collect())
 }
 
 /// The public IPs in these subnets, but for those of NAT gateways.
