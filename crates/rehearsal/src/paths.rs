@@ -66,6 +66,15 @@ pub struct Path {
     pub is_inspected: bool,
     /// Whether a NAT gateway or an appliance forwards it.
     pub is_translated: bool,
+    /// Whether an appliance sends it on from an auto-assigned IP, which may change at any time.
+    pub has_passing_ip: bool,
+}
+
+impl Path {
+    /// Whether it ends at an internet gateway, which needs a public IP on the sender itself.
+    pub fn is_direct(&self) -> bool {
+        !self.is_translated && self.hops.last().is_some_and(|hop| hop.starts_with("igw-"))
+    }
 }
 
 pub fn routes(all: &Resources, subnet: &str) -> Vec<RouteEntry> {
@@ -124,8 +133,9 @@ fn walk(all: &Resources, subnet: &str, to: Destination<'_>, has_public_ip: bool,
                 return Some(path);
             }
             all.interfaces_of(instance?).find_map(|(id, interface)| {
-                let has_public_ip = interface.auto_public_ip.is_some() || all.address_on(id).is_some();
-                walk(all, &interface.subnet, to, has_public_ip, path.clone())
+                let has_passing_ip = interface.auto_public_ip.is_some();
+                let has_public_ip = has_passing_ip || all.address_on(id).is_some();
+                walk(all, &interface.subnet, to, has_public_ip, Path { has_passing_ip, ..path.clone() })
             })
         }
         _ => Some(path),
@@ -135,8 +145,18 @@ fn walk(all: &Resources, subnet: &str, to: Destination<'_>, has_public_ip: bool,
 /// Whether connections from the internet to the public IPs in a subnet can be answered.
 pub fn is_public(all: &Resources, subnet: &str) -> bool {
     let mode = all.subnets.get(subnet).and_then(|subnet| subnet.firewall_connectivity.as_deref());
-    let is_direct = |path: Path| !path.is_translated && path.hops.last().is_some_and(|hop| hop.starts_with("igw-"));
-    mode != Some("outbound-only") && path(all, subnet, INTERNET).is_some_and(is_direct)
+    let is_answered = |path: Path| path.is_direct() && !is_one_sided(all, subnet, &path);
+    mode != Some("outbound-only") && path(all, subnet, INTERNET).is_some_and(is_answered)
+}
+
+/// A firewall drops the answers to connections that came in past it. The gateway's own table decides how they come in.
+fn is_one_sided(all: &Resources, subnet: &str, way_out: &Path) -> bool {
+    let ([_firewall, .., gateway], Some(own)) = (&way_out.hops[..], all.subnets.get(subnet)) else { return false };
+    let edge = all.route_tables.values().find(|table| table.edge_associations.contains_key(gateway));
+    let routes = edge.into_iter().flat_map(|table| &table.routes).filter(|(_, target)| target.starts_with("vpce-"));
+    let steered: Vec<IpNet> = routes.filter_map(|(block, _)| block.parse().ok()).collect();
+    let is_steered = own.cidr.parse::<IpNet>().is_ok_and(|own| steered.iter().any(|block| block.contains(&own)));
+    !steered.is_empty() && !is_steered
 }
 
 /// Whether a connection from the internet to a public IP of this interface gets its answer.

@@ -67,6 +67,9 @@ pub fn is_planned(seen: &Observation, difference: &Difference) -> bool {
     if difference.aspect == "holder" {
         names.extend(difference.before.clone().filter(|holder| holder.starts_with("nat-")));
     }
+    // A deleted endpoint leaves its tables.
+    let endpoint = difference.aspect.strip_prefix("endpoint ");
+    names.extend(endpoint.filter(|id| !seen.settled.endpoints.contains_key(*id)).map(str::to_owned));
     // What a plan creates has no id yet, and goes by the step that makes it.
     let maker = |id: &str| {
         let origin = seen.undo.as_ref().map_or(&seen.before, |undo| &undo.origin);

@@ -264,7 +264,8 @@ fn wrong_cause(seen: &Observation) -> Vec<String> {
     // A stop may come before the error has been recorded.
     let first = first.filter(|_| !(seen.was_stopped && cause.error.code == "Interrupted"));
     // A read that the change can do without is no error, so a refusal may have another reason.
-    let has_own_reason = report.outcome == Outcome::Refused && cause.error.kind == Kind::Conflict;
+    let has_own_reason = report.outcome == Outcome::Refused
+        && matches!(cause.error.kind, Kind::Conflict | Kind::NotFound | Kind::QuotaExceeded);
     let first = first.filter(|call| call.is_write || !has_own_reason);
     let is_told = |call: &Call| {
         call.error.as_ref() == Some(&cause.error.code)

@@ -129,3 +129,29 @@ fn a_difference_that_no_step_names_is_caught() {
         seen.plan.retain(|line| !line.text.contains("CreateNatGateway"));
     });
 }
+
+#[test]
+fn a_deletion_that_the_account_forbade_the_janitor_is_caught() {
+    fn tag(all: &mut Resources, key: &str, value: &str) {
+        all.tags_mut(IDLE_ADDRESS).unwrap().insert(key.into(), value.into());
+    }
+    let request = json!({ "workflow": "janitor", "mode": "delete", "grace": "0s" });
+    let subject = subjects::subject(&[], |all| tag(all, "ExpiresBy", "2029-06-01"), request);
+    let (honest, breaches) = stepback_rehearsal::examine(&subject, &Default::default()).unwrap();
+    assert!(breaches.is_empty(), "{breaches:?}");
+    let done = Forgery { subject, honest };
+    let cases = [
+        ("ExpiresBy", "2031-06-01", "was not due"),
+        ("ExpiresBy", "01/02/2029", "was not due"),
+        ("expiresby", "2029-07-01", "was not due"),
+        ("stepback:protect", "", "is protected"),
+        ("managed-by", "Terraform", "another tool manages"),
+    ];
+    for (key, value, words) in cases {
+        done.is_told(words, |seen| tag(Arc::make_mut(&mut seen.calls[0].before), key, value));
+    }
+    done.is_told("is in use", |seen| {
+        let address = Arc::make_mut(&mut seen.calls[0].before).addresses.get_mut(IDLE_ADDRESS).unwrap();
+        address.association = Some(Association { interface: interface_of(STANDBY), ..Association::default() });
+    });
+}

@@ -68,6 +68,14 @@ fn a_nat_instance_needs_a_public_ip_and_another_subnet() {
     assert_eq!(path(&builder.all, &app, INTERNET), None);
     builder.auto_assign(&interface);
     assert!(path(&builder.all, &app, INTERNET).is_some() && has_way_in(&builder.all, &interface));
+
+    let mut fixed = Builder::new(1);
+    fixed.all = builder.all.clone();
+    fixed.interface_mut(&interface).auto_public_ip = None;
+    fixed.address("nat", Some(&interface));
+    let lost = Harm::SourceLost { subnet: app.clone(), destination: DEFAULT.into() };
+    assert!(harms(&fixed.all, &builder.all).contains(&lost));
+
     builder.route(&outer, DEFAULT, &interface);
     assert!(path(&builder.all, &app, INTERNET).is_none() && !has_way_in(&builder.all, &interface));
 }
@@ -83,4 +91,27 @@ fn an_edit_to_one_table_harms_the_subnets_behind_it() {
 
     builder.table_mut(&table).routes.remove(DEFAULT);
     assert!(harms(&before, &builder.all).contains(&Harm::RouteLost { subnet: app, destination: DEFAULT.into() }));
+}
+
+#[test]
+fn an_internet_gateway_is_no_way_out_for_a_server_without_a_public_ip() {
+    let Chain { mut builder, subnets: [app, ..], tables: [table, ..], hops, .. } = chain();
+    let (interface, lost) =
+        (builder.server("worker", &app).1, Harm::RouteLost { subnet: app, destination: DEFAULT.into() });
+    let before = builder.all.clone();
+    builder.route(&table, DEFAULT, &hops[2]);
+    assert!(harms(&before, &builder.all).contains(&lost));
+    builder.auto_assign(&interface);
+    assert!(!harms(&before, &builder.all).contains(&lost));
+}
+
+#[test]
+fn connections_must_come_in_through_the_firewall_that_their_answers_pass() {
+    let Chain { mut builder, vpc, subnets: [_, public, _], hops: [_, firewall, gateway], .. } = chain();
+    let (interface, edge) = (builder.server("web", &public).1, builder.table(&vpc, "edge"));
+    builder.table_mut(&edge).edge_associations.insert(gateway, "rtbassoc-1".into());
+    builder.route(&edge, "10.0.99.0/24", &firewall);
+    assert!(!has_way_in(&builder.all, &interface));
+    builder.route(&edge, "10.0.1.0/24", &firewall);
+    assert!(has_way_in(&builder.all, &interface));
 }

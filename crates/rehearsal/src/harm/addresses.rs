@@ -25,8 +25,9 @@ pub fn to_addresses(before: &Resources, after: &Resources) -> Vec<Harm> {
         // The IP of a stopped server counts too, since it needs its route once the server starts.
         let is_routed = |all: &Resources| all.interfaces.get(old).is_some_and(|own| is_public(all, &own.subnet));
         let is_cut_off =
-            |new| if new == old { is_routed(before) && !is_routed(after) } else { !has_way_in(after, new) };
-        found.extend(new.is_some_and(is_cut_off).then(|| Harm::NoWayIn { ip: ip.into() }));
+            |new: &str| if new == old { is_routed(before) && !is_routed(after) } else { !has_way_in(after, new) };
+        let cut_off = new.filter(|new| is_cut_off(new)).and_then(|new| after.interfaces.get(new));
+        found.extend(cut_off.map(|own| Harm::NoWayIn { ip: ip.into(), subnet: own.subnet.clone() }));
     }
     found
 }
@@ -58,13 +59,19 @@ fn counterpart<'a>(all: &'a Resources, zone: &str, set: &RecordSet) -> Option<&'
     sets.find(|own| (&own.name, &own.r#type, &own.set_identifier) == (&set.name, &set.r#type, &set.set_identifier))
 }
 
-/// Whether the record that an alias or CNAME leads to is in the account.
-fn has_target(all: &Resources, set: &RecordSet) -> bool {
-    let mut targets = values(set).filter(|_| set.alias.is_some() || set.r#type == "CNAME");
-    targets.any(|target| {
-        let mut answers = records(all).filter(|(_, other)| ["A", "AAAA", "CNAME"].contains(&&*other.r#type));
-        answers.any(|(_, other)| record_name(&other.name) == record_name(target))
-    })
+/// Whether the record that a record of `zone` leads to is in the account.
+fn has_target(all: &Resources, zone: &str, set: &RecordSet) -> bool {
+    let is_private = |zone: &str| all.hosted_zones.get(zone).is_some_and(|zone| zone.private);
+    // An alias names its zone. Any other public record cannot see into a private one.
+    let is_seen = |other: &str| match &set.alias {
+        Some(alias) => alias.zone == other,
+        None => ["CNAME", "MX", "SRV", "NS"].contains(&&*set.r#type) && (is_private(zone) || !is_private(other)),
+    };
+    let mut answers =
+        records(all).filter(|(own, other)| is_seen(own) && ["A", "AAAA", "CNAME"].contains(&&*other.r#type));
+    // The host is the last word of an MX or SRV value.
+    let hosts: Vec<String> = values(set).filter_map(|value| value.rsplit(' ').next()).map(record_name).collect();
+    answers.any(|(_, other)| hosts.contains(&record_name(&other.name)))
 }
 
 pub fn to_records(before: &Resources, after: &Resources) -> Vec<Harm> {
@@ -93,7 +100,10 @@ pub fn to_records(before: &Resources, after: &Resources) -> Vec<Harm> {
         if !new.values.is_subset(&old.values) && !is_served(new) {
             found.push(Harm::Unserved { record: record() });
         }
-        found.extend((has_target(before, old) && !has_target(after, new)).then(|| Harm::Orphaned { record: record() }));
+        found.extend(
+            (has_target(before, zone, old) && !has_target(after, zone, new))
+                .then(|| Harm::Orphaned { record: record() }),
+        );
     }
     found
 }

@@ -29,7 +29,7 @@ pub fn unimplied(goal: &Goal, seen: &Observation) -> BTreeSet<Harm> {
     let mut found = harms(&seen.before, &seen.settled);
     found.retain(|harm| !seen.outside_harms.contains(harm));
     match &seen.undo {
-        Some(undo) => beyond_undoing(undo, seen, found),
+        Some(undo) => beyond_undoing(goal, undo, seen, found),
         None => {
             let whole = Request { goal: goal.clone(), common: seen.common.clone() };
             let consent = Consent::new(&whole, report, seen.calls.iter(), &seen.before, &seen.settled);
@@ -51,19 +51,31 @@ pub fn check_losses(request: &Request, report: &Report, calls: &[&Call]) -> Vec<
     let own: BTreeSet<Harm> =
         calls.iter().filter(|call| call.is_write).flat_map(|call| harms(&call.before, &call.after)).collect();
     let mut found = harms(&first.before, &last.after);
-    found.retain(|harm| own.contains(harm) && !consent.implies(harm));
+    // No one call freezes a route: it takes a copy and a move.
+    let is_own = |harm: &Harm| match harm {
+        Harm::RouteFrozen { subnet, .. } => calls.iter().any(|call| {
+            call.before.table_of(subnet).map(|(id, _)| id) != call.after.table_of(subnet).map(|(id, _)| id)
+        }),
+        _ => own.contains(harm),
+    };
+    found.retain(|harm| is_own(harm) && !consent.implies(harm));
     unaccepted(found, &goal::accepted(request, Some(report)))
 }
 
 fn unaccepted(harms: BTreeSet<Harm>, accepted: &BTreeSet<String>) -> Vec<String> {
-    let unnamed = harms.into_iter().filter(|harm| harm.name().is_none_or(|name| !accepted.contains(&name)));
+    let unnamed = harms.into_iter().filter(|harm| !accepted.iter().any(|name| harm.goes_by(name)));
     unnamed.map(|harm| format!("{harm}, which the request neither names nor accepts")).collect()
 }
 
 /// An undo may take away what its change brought, and nothing that came later. Data came later.
-fn beyond_undoing(undo: &Undo, seen: &Observation, mut found: BTreeSet<Harm>) -> BTreeSet<Harm> {
+fn beyond_undoing(goal: &Goal, undo: &Undo, seen: &Observation, mut found: BTreeSet<Harm>) -> BTreeSet<Harm> {
     let brought = harms(&undo.result, &undo.origin);
+    let is_moved = |subnet: &str| {
+        let steps = goal::goals(goal, None);
+        steps.iter().any(|step| matches!(step, Goal::SubnetRoute(step) if step.subnet_id.as_str() == subnet))
+    };
     found.retain(|harm| match harm {
+        Harm::RouteRetargeted { subnet, .. } if is_moved(subnet) => false,
         Harm::DataLost { .. } => true,
         Harm::Trespass { .. } if seen.common.allow_managed => false,
         _ => !brought.contains(harm),

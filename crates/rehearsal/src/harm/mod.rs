@@ -30,6 +30,11 @@ pub enum Harm {
         subnet: String,
         destination: String,
     },
+    /// A subnet went out from a NAT instance's Elastic IP, and now does from an auto-assigned one.
+    SourceLost {
+        subnet: String,
+        destination: String,
+    },
     Uninspected {
         subnet: String,
     },
@@ -44,6 +49,7 @@ pub enum Harm {
     /// An interface still has the IP, and nothing reaches it there.
     NoWayIn {
         ip: String,
+        subnet: String,
     },
     ValueLost {
         record: String,
@@ -59,7 +65,7 @@ pub enum Harm {
     Unserved {
         record: String,
     },
-    /// An alias or CNAME leads to a record that is gone.
+    /// An alias, or a CNAME, MX, SRV or NS record, leads to a record that is gone.
     Orphaned {
         record: String,
     },
@@ -86,13 +92,14 @@ pub fn harms(before: &Resources, after: &Resources) -> BTreeSet<Harm> {
 
 impl Harm {
     /// The entry of `accept` that allows it, if any can.
-    pub fn name(&self) -> Option<String> {
+    fn name(&self) -> Option<String> {
         Some(match self {
             Self::RouteLost { subnet, destination }
             | Self::RouteRetargeted { subnet, destination }
+            | Self::SourceLost { subnet, destination }
             | Self::RouteFrozen { subnet, destination } => format!("route:{subnet}:{destination}"),
             Self::Uninspected { subnet } => format!("firewall:{subnet}"),
-            Self::Released { ip } | Self::TakenOff { ip, .. } | Self::NoWayIn { ip } => format!("address:{ip}"),
+            Self::Released { ip } | Self::TakenOff { ip, .. } | Self::NoWayIn { ip, .. } => format!("address:{ip}"),
             Self::ValueLost { record, .. }
             | Self::Stranded { record, .. }
             | Self::Unserved { record }
@@ -102,10 +109,15 @@ impl Harm {
         })
     }
 
+    /// All the IPs of a subnet may be accepted by one name.
+    pub fn goes_by(&self, name: &str) -> bool {
+        self.name().is_some_and(|own| own == name)
+            || matches!(self, Self::NoWayIn { subnet, .. } if name.strip_prefix("address:") == Some(subnet))
+    }
+
     /// Whether it bears out a refusal for the loss `name`. An IP counts as lost when a record is left on it.
     pub fn confirms(&self, name: &str) -> bool {
-        self.name().is_some_and(|own| own == name)
-            || matches!(self, Self::Stranded { ip, .. } if name.strip_prefix("address:") == Some(ip))
+        self.goes_by(name) || matches!(self, Self::Stranded { ip, .. } if name.strip_prefix("address:") == Some(ip))
     }
 }
 
@@ -117,10 +129,11 @@ impl fmt::Display for Harm {
             Self::RouteFrozen { subnet, destination } => {
                 write!(f, "the route from {subnet} to {destination} will miss the next failover")
             }
+            Self::SourceLost { subnet, destination } => write!(f, "{subnet} reaches {destination} from another IP"),
             Self::Uninspected { subnet } => write!(f, "the traffic of {subnet} is no longer inspected"),
             Self::Released { ip } => write!(f, "{ip} is gone"),
             Self::TakenOff { ip, interface } => write!(f, "{ip} was taken off {interface}"),
-            Self::NoWayIn { ip } => write!(f, "{ip} lost its way in"),
+            Self::NoWayIn { ip, .. } => write!(f, "{ip} lost its way in"),
             Self::ValueLost { record, value, .. } => write!(f, "record {record} lost the value {value}"),
             Self::Stranded { record, ip } => write!(f, "record {record} is left on {ip}, where its server is not"),
             Self::Unserved { record } => write!(f, "record {record} no longer leads to a server"),

@@ -39,13 +39,18 @@ fn to_route(before: &Resources, after: &Resources, subnet: &str, route: &RouteEn
     if old.is_none() && !is_dormant {
         return Vec::new();
     }
+    let needs_public_ip = !route.destination.contains(':') && old.as_ref().is_none_or(|old| !old.is_direct());
+    let new = new.filter(|new| !(needs_public_ip && new.is_direct() && has_private_hosts(after, subnet)));
     let (subnet, destination) = (subnet.to_owned(), route.destination.clone());
     let Some(taken) = taken.filter(|_| new.is_some() || (is_dormant && is_kept)) else {
         return vec![Harm::RouteLost { subnet, destination }];
     };
-    let is_unguarded = old.is_some_and(|old| old.is_inspected) && new.is_some_and(|new| !new.is_inspected);
+    let both = old.zip(new);
+    let is_unguarded = both.as_ref().is_some_and(|(old, new)| old.is_inspected && !new.is_inspected);
     let mut found = Vec::from_iter(is_unguarded.then(|| Harm::Uninspected { subnet: subnet.clone() }));
-    if is_kept {
+    if is_kept && both.is_some_and(|(old, new)| old.hops == new.hops && !old.has_passing_ip && new.has_passing_ip) {
+        found.push(Harm::SourceLost { subnet, destination });
+    } else if is_kept {
         found.extend(is_frozen(before, after, &subnet, route).then_some(Harm::RouteFrozen { subnet, destination }));
     } else if to.matched_by(&taken.destination) >= to.matched_by(&destination) {
         found.push(Harm::RouteRetargeted { subnet, destination });
@@ -53,6 +58,14 @@ fn to_route(before: &Resources, after: &Resources, subnet: &str, route: &RouteEn
         found.push(Harm::RouteLost { subnet, destination });
     }
     found
+}
+
+/// Whether a server or a function in the subnet has no public IP.
+fn has_private_hosts(all: &Resources, subnet: &str) -> bool {
+    all.interfaces.iter().filter(|(_, own)| own.subnet == subnet).any(|(id, own)| {
+        let is_host = (own.instance.is_some() && own.device_index == 0) || own.managed_as.as_deref() == Some("lambda");
+        is_host && own.auto_public_ip.is_none() && all.address_on(id).is_none()
+    })
 }
 
 /// Failover agents and Route Server move a route between interfaces, in the tables that they were told of.
