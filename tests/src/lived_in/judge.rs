@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use serde_json::{Value, json};
+use stepback_model::error::Kind;
 use stepback_model::report::{Outcome, Report};
 use stepback_model::request::Request;
 use stepback_rehearsal::sweep::is_resource_write;
@@ -85,7 +86,13 @@ impl Case<'_> {
         let workflow = self.workflow().to_owned();
         self.tally.count_request(&workflow, report.outcome, reasons(report));
         if report.outcome == Outcome::Invalid {
-            self.fail(&trial, &format!("it is invalid: {:?}", report.reasons));
+            return self.fail(&trial, &format!("it is invalid: {:?}", report.reasons));
+        }
+        // Without faults, any other kind of reason is of stepback's own making.
+        let is_about_account =
+            |kind| [Kind::Conflict, Kind::NotFound, Kind::QuotaExceeded, Kind::Drifted].contains(&kind);
+        if let Some(reason) = report.reasons.iter().find(|reason| !is_about_account(reason.kind)) {
+            self.fail(&trial, &format!("it was refused with {}: {reason}", reason.kind));
         }
         self.confirm(report, &trial);
         let faulty = with_faults(builder, &healthy, &trial);

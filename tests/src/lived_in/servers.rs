@@ -119,6 +119,9 @@ impl Builder {
             let alias = Some(Alias { zone: ZONE.into(), name: "api.example.com.".into() });
             self.add_record(RecordSet { alias, ttl: 0, ..record("app", "A", &[]) });
         }
+        if self.chance(5) {
+            self.add_record(record("mail", "MX", &["10 api.example.com."]));
+        }
         if self.chance(10) {
             self.add_record(record("rest", "CNAME", &["api.example.com"]));
         }

@@ -7,7 +7,7 @@ use stepback_model::report::Outcome;
 use stepback_model::request::Request;
 use stepback_rehearsal::Promise::NoUnnamedLoss;
 use stepback_rehearsal::paths::DEFAULT;
-use stepback_rehearsal::{ID, Subject, Trial, check, examine};
+use stepback_rehearsal::{ID, Observation, Subject, Trial, Undo, check, check_losses, examine};
 use stepback_sandbox::resources::{Endpoint, Interface, RecordSet, Resources};
 use stepback_sandbox::sample::*;
 
@@ -29,7 +29,7 @@ fn imagine(_: &str, payload: &mut Value) -> Option<Value> {
 
 /// The whole product keeps every promise, and the broken one breaks P9 in these words.
 #[track_caller]
-fn assert_caught(subject: &Subject, trial: Trial, imagined: Value, words: &str) {
+fn assert_caught(subject: &Subject, trial: Trial, imagined: Value, words: &str) -> Observation {
     let (_, breaches) = examine(subject, &trial).unwrap();
     assert!(breaches.is_empty(), "{breaches:?}");
     IMAGINED.set(imagined);
@@ -38,13 +38,17 @@ fn assert_caught(subject: &Subject, trial: Trial, imagined: Value, words: &str) 
     let is_it = |violation: &stepback_rehearsal::Violation| {
         violation.promise == NoUnnamedLoss && violation.detail.contains(words)
     };
-    assert!(found.iter().any(is_it), "{found:?} {:?}", seen.report.map(|report| report.cause));
+    assert!(found.iter().any(is_it), "{found:?} {:?}", seen.report.as_ref().map(|report| &report.cause));
+    seen
 }
 
 /// The planner lets a loss pass. The same result breaks no promise where the request does accept it.
 #[track_caller]
 fn assert_loss_caught(mut subject: Subject, name: &str, words: &str) {
-    assert_caught(&subject, Trial::default(), json!({ "accept": [name] }), words);
+    let seen = assert_caught(&subject, Trial::default(), json!({ "accept": [name] }), words);
+    // The soak judges a change by its own calls, and CloudFormation deletes between calls.
+    let by_calls = check_losses(&subject.request, seen.report.as_ref().unwrap(), &Vec::from_iter(&seen.calls));
+    assert!(by_calls.iter().any(|loss| loss.contains(words)) || name.starts_with("data:"), "{by_calls:?}");
     subject.request.common.accept.insert(name.into());
     let (seen, breaches) = examine(&subject, &Trial::default()).unwrap();
     assert!(seen.outcome() == Some(Outcome::Done) && breaches.is_empty(), "{breaches:?}");
@@ -137,6 +141,27 @@ fn the_table_of_another_tool_is_edited() {
     let claim = |all: &mut Resources| all.tags_mut(APP_A_TABLE).unwrap().extend([("Terraform".into(), "true".into())]);
     let subject = subject(&[], claim, enable(&[APP_A]));
     assert_caught(&subject, Trial::default(), json!({ "allow_managed": true }), "another tool manages it");
+}
+
+#[test]
+fn an_undo_takes_a_route_that_came_later() {
+    let request = move_subnet(DATA_A, APP_A_TABLE);
+    let (account, undo) = on_stage(async |stage| {
+        let origin = stage.simulation.resources();
+        let of = stage.done(request.clone()).await.id.unwrap();
+        let undo = Undo { of, accept: [].into(), origin, result: stage.simulation.resources() };
+        stage.simulation.edit(|all| set_route(all, APP_A_TABLE, "10.9.0.0/16", PEERING));
+        pause(3600).await;
+        (stage.simulation.with_account(|account| account.clone()), undo)
+    });
+    let subject = Subject { account, request: Request::from_value(&request).unwrap() };
+    let imagined = json!({ "accept": [format!("route:{DATA_A}:10.9.0.0/16")] });
+    let trial = Trial { undo: Some(undo), ..Trial::default() };
+    let mut seen = assert_caught(&subject, trial, imagined, "lost its way to 10.9.0.0/16");
+
+    // An undo that says `done` must also have put everything back.
+    seen.settled = seen.before.clone();
+    assert!(check(&subject.request.goal, &seen).iter().any(|own| own.detail.contains("the undo has left")));
 }
 
 #[test]
