@@ -230,6 +230,16 @@ pub struct RunStep {
 }
 
 impl Op {
+    /// Drops what an undo notes of the account as the plan found it. That serves its checks, and alters nothing that it does.
+    pub(crate) fn forget_surroundings(&mut self) {
+        match self {
+            Self::DisassociateAddress(op) => op.named_by = None,
+            Self::MoveSubnet(op) => op.gains = None,
+            Self::SetRecord(op) => (op.elastic_ips, op.live_ips) = Default::default(),
+            _ => {}
+        }
+    }
+
     /// Whether it only tidies up after a lost reply. Plans do not show such steps.
     pub(crate) fn removes_twins(&self) -> bool {
         matches!(self, Self::ReleaseAddress(ReleaseAddress::TwinsOf(_)) | Self::DeletePart(DeletePart::TwinsOf(_)))

@@ -120,7 +120,9 @@ pub struct Difference {
 impl Plan {
     /// Identifies what would be done. `intent` covers what the request adds to every step.
     pub fn digest(&self, intent: &Value) -> String {
-        sha256(serde_json::json!([intent, self.steps]).to_string())[..16].to_owned()
+        let mut steps = self.steps.clone();
+        steps.iter_mut().flat_map(|step| &mut step.undo).for_each(|undo| undo.op.forget_surroundings());
+        sha256(serde_json::json!([intent, steps]).to_string())[..16].to_owned()
     }
 
     pub fn jobs(&self) -> Jobs {
