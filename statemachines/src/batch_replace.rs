@@ -34,6 +34,10 @@ pub fn machine() -> Machine {
         one::<SwitchEnvironment>(State::EnableTarget)
             .awaited("AwaitTargetEnabled")
             .undone_by([one::<SwitchEnvironment>(State::UndoEnableTarget).awaited("AwaitTargetDisabled")]),
+        one::<SetEnvironmentExpiry>(State::ResetTargetExpiry)
+            .undone_by([one::<SetEnvironmentExpiry>(State::UndoResetTargetExpiry)]),
+        one::<RemoveEnvironmentExpiry>(State::ClearTargetExpiry)
+            .undone_by([one::<SetEnvironmentExpiry>(State::UndoClearTargetExpiry)]),
         one::<CreateCanaryQueue>(State::CreateCanaryQueue).awaited("AwaitCanaryQueue").undone_by([
             one::<SwitchQueue>(State::DisableCanaryQueueAfterFailure),
             one::<DeleteQueue>(State::UndoCreateCanaryQueue).awaited("AwaitCanaryQueueGoneAfterFailure"),

@@ -149,6 +149,11 @@ fn another_tools_tag_counts_in_any_spelling() {
         "app.kubernetes.io/managed-by=pulumi",
         "ManagedByTerraform=yes",
         "Provisioner=ansible",
+        "Owner=terraform",
+        "ManagedBy=TF",
+        "ManagedBy=cdktf",
+        "managed_by=CloudFormation stack",
+        "kops.k8s.io/cluster=shop",
         "user:Stack=prod",
         "aws:cloudformation:logical-id=Group",
         "aws-cdk:subnet-type=Public",
@@ -164,14 +169,15 @@ fn another_tools_tag_counts_in_any_spelling() {
         "Terraform=false",
         "ManagedBy=stepback",
         "ManagedBy=backops",
-        "Name=terraform-runner",
+        "Name=terraform",
+        "Project=terraform-runner",
         "kubernetes.io/cluster/terraform=shared",
         "kubernetes.io/role/elb=1",
     ] {
         assert!(!is_managed(tag, ManagedTags::DEFAULT), "{tag}");
     }
     assert!(is_managed("owning_team=Platform", "OwningTeam=platform"));
-    assert!(!is_managed("Terraform=true", "OwningTeam=platform"));
+    assert!(is_managed("Terraform=true", "OwningTeam=platform"));
 }
 
 #[test]

@@ -99,6 +99,16 @@ impl Environment {
         self.name == *name || self.arn == name.as_str() || self.standing.marks.name.as_deref() == Some(name.as_str())
     }
 
+    /// The name that the first environment had, which each of its successors goes by.
+    pub(crate) fn known_as(&self) -> &str {
+        self.standing.marks.name.as_deref().unwrap_or(self.name.as_str())
+    }
+
+    /// Whether one of the two has replaced the other, or both have replaced a third.
+    pub fn is_namesake_of(&self, other: &Self) -> bool {
+        self.name != other.name && self.known_as() == other.known_as()
+    }
+
     /// Absent for one whose instances Batch does not manage.
     pub(crate) fn resources(&self) -> Option<&Settings> {
         self.definition.get("computeResources")?.as_object()

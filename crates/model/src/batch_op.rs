@@ -50,11 +50,15 @@ pub struct CheckSuccessor {
     pub successor: EnvironmentName,
 }
 
-/// Gives an environment an expiry if a [`CheckSuccessor`] has kept it. As an undo, it restores `earlier`.
+/// Sets or removes an environment's `ExpiresBy`. As an undo, it restores `earlier`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ExpireEnvironment {
     pub environment: EnvironmentName,
-    pub checked_by: StepKey,
+    /// If set, it gets a week from this [`CheckSuccessor`], provided that the check has kept it.
+    pub checked_by: Option<StepKey>,
+    /// Otherwise, the new value.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub to: Option<String>,
     pub earlier: Option<String>,
 }
 

@@ -50,10 +50,14 @@ impl Write for RemoveEnvironmentExpiry {
 }
 
 async fn look(turn: &Turn<'_>, op: &batch_op::ExpireEnvironment) -> Result<Look<Call>> {
-    let Some(check) = turn.journal.done(&op.checked_by).filter(|_| !is_proven(turn, &op.checked_by)) else {
-        return Ok(Look::Needless);
+    let new = match &op.checked_by {
+        Some(step) => match turn.journal.done(step).filter(|_| !is_proven(turn, step)) {
+            Some(check) => Some(expiry(check.at)),
+            None => return Ok(Look::Needless),
+        },
+        None => op.to.clone(),
     };
-    let (is_undo, earlier, new) = (turn.job.undoes.is_some(), op.earlier.clone(), Some(expiry(check.at)));
+    let (is_undo, earlier) = (turn.job.undoes.is_some(), op.earlier.clone());
     let slot = Slot::new(Resource::ComputeEnvironment, &op.environment, Attribute::Expiry);
     let effect = if is_undo { slot.set(new, earlier) } else { slot.set(earlier, new) };
     let Some(environment) = read::environment(turn.cx, &op.environment).await? else {

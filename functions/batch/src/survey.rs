@@ -61,10 +61,11 @@ pub async fn survey(
             items.push(item);
         }
     } else {
-        for environment in read::environments(cx, None).await?.iter().filter(|one| Some(one.name.as_str()) > after) {
+        let all = read::environments(cx, None).await?;
+        for environment in all.iter().filter(|one| Some(one.name.as_str()) > after) {
             let item = environment_item(environment);
             if may_be_due(cx, request, &item) {
-                return Ok(ended_by(items, Item { user: user_of_environment(cx, environment).await?, ..item }));
+                return Ok(ended_by(items, Item { user: user_of_environment(cx, environment, &all).await?, ..item }));
             }
             items.push(item);
         }
@@ -86,7 +87,13 @@ async fn user_of_queue(cx: &Context, queue: &Queue) -> Result<Option<String>> {
     Ok((jobs.running + jobs.waiting > 0).then(|| jobs.to_string()))
 }
 
-async fn user_of_environment(cx: &Context, environment: &Environment) -> Result<Option<String>> {
+async fn user_of_environment(cx: &Context, environment: &Environment, all: &[Environment]) -> Result<Option<String>> {
+    if let Some(broken) =
+        all.iter().find(|one| one.is_namesake_of(environment) && one.standing.status == Status::Invalid)
+        && environment.standing.status == Status::Valid
+    {
+        return Ok(Some(format!("its INVALID successor `{}`, as the way back", broken.name)));
+    }
     if environment.definition.contains_key("eksConfiguration") {
         return Ok(Some("an EKS cluster, whose jobs cannot be counted".to_owned()));
     }

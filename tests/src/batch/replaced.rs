@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use stepback_model::report::Outcome::*;
 use stepback_model::time::{Seconds, Timestamp};
 use stepback_rehearsal::differences;
-use stepback_sandbox::resources::batch::{Batch, Job};
+use stepback_sandbox::resources::batch::{Batch, Job, Status};
 use stepback_sandbox::sample::*;
 
 use crate::batch::{checked, in_batch, no_jobs, refusal};
@@ -46,7 +46,7 @@ fn the_janitor_deletes_it_after_that_week() {
 
 #[test]
 fn undo_puts_it_back_in_service_with_the_expiry_that_it_had() {
-    for earlier in [None, Some("never")] {
+    for earlier in [None, Some("2040-01-01")] {
         let edit = |batch: &mut Batch| {
             no_jobs(batch);
             environment(batch).life.tags.extend(earlier.map(|value| ("ExpiresBy".into(), value.into())));
@@ -89,4 +89,47 @@ fn a_protected_one_stays() {
 fn tags_that_would_not_fit_refuse_it() {
     let full = |batch: &mut Batch| environment(batch).life.tags.extend((0..49).map(|n| (format!("key{n}"), "".into())));
     assert_eq!(refusal(full, add_group(2)), ["TooManyTags"; 2]);
+}
+
+#[test]
+fn one_that_never_expires_keeps_that_tag() {
+    let edit = |batch: &mut Batch| {
+        no_jobs(batch);
+        environment(batch).life.tags.insert("ExpiresBy".into(), "never".into());
+    };
+    in_batch(edit, async |stage| {
+        stage.done(add_group(2)).await;
+        assert_eq!(stage.simulation.resources().batch.environments[ENVIRONMENT].life.tags["ExpiresBy"], "never");
+    });
+}
+
+#[test]
+fn the_janitor_keeps_it_while_its_successor_is_invalid() {
+    in_batch(no_jobs, async |stage| {
+        let successor = stage.done(add_group(2)).await.outputs["compute_environment"].as_str().unwrap().to_owned();
+        stage.simulation.edit(|all| all.batch.environments.get_mut(&successor).unwrap().life.status = Status::Invalid);
+        pause(8 * 86_400).await;
+        crate::janitor::Swept::by(stage, crate::janitor::sweep(json!({}))).await.keeps(ENVIRONMENT, "the way back");
+    });
+}
+
+#[test]
+fn going_back_to_it_gives_it_its_first_expiry_again() {
+    for first in [None, Some("2040-01-01".to_owned())] {
+        let edit = |batch: &mut Batch| {
+            no_jobs(batch);
+            environment(batch).life.tags.extend(first.clone().map(|value| ("ExpiresBy".into(), value)));
+        };
+        in_batch(edit, async |stage| {
+            let outputs = stage.done(add_group(2)).await.outputs;
+            let before = stage.simulation.resources();
+            let (successor, kept) = (&outputs["compute_environment"], &outputs["kept"]["compute_environment"]);
+            let back =
+                stage.done(json!({ "workflow": "batch-replace", "compute_environment": successor, "to": kept })).await;
+            let all = stage.simulation.resources();
+            assert_eq!(all.batch.environments[ENVIRONMENT].life.tags.get("ExpiresBy"), first.as_ref());
+            ending(stage.amend("undo", &back).await, Done);
+            assert_eq!(differences(&before, &stage.simulation.resources()), []);
+        });
+    }
 }

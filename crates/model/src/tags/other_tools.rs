@@ -5,12 +5,22 @@ pub(super) fn plain(text: &str) -> String {
     text.chars().filter(|one| one.is_alphanumeric()).flat_map(char::to_lowercase).collect()
 }
 
-/// Words for the tools in [`ManagedTags::DEFAULT`]. They count only while the list has that tool.
-const LISTED_TOOLS: [(&str, &[&str]); 3] =
-    [("terraform", &["terraform", "terragrunt"]), ("opentofu", &["opentofu"]), ("pulumi", &["pulumi"])];
-const OTHER_TOOLS: [&str; 5] = ["awscloudformation", "crossplane", "eksctl", "awscdk", "controltower"];
-/// These count only as a whole value, since they are parts of other words.
-const SHORT_NAMES: [&str; 7] = ["kops", "clusterapi", "capa", "cdk", "cloudformation", "tofu", "ansible"];
+/// These count wherever they stand in a key, or in the value of a key that names a tool.
+const TOOLS: [&str; 11] = [
+    "terraform",
+    "terragrunt",
+    "opentofu",
+    "pulumi",
+    "cloudformation",
+    "crossplane",
+    "eksctl",
+    "awscdk",
+    "cdktf",
+    "controltower",
+    "kopsk8sio",
+];
+/// These count only as the whole value of a key that names a tool, since they are parts of other words.
+const SHORT_NAMES: [&str; 8] = ["kops", "clusterapi", "capa", "cdk", "cfn", "tf", "tofu", "ansible"];
 /// The ends of keys whose value names a tool.
 const NAMING_KEYS: [&str; 9] = [
     "managedby",
@@ -45,25 +55,22 @@ impl ManagedTags {
         let is_listed = |(own, wanted): &(String, Option<String>)| {
             *own == key && wanted.as_ref().is_none_or(|wanted| *wanted == value)
         };
-        self.0.iter().any(is_listed) || self.is_well_known(&key, &value)
+        self.0.iter().any(is_listed) || is_well_known(&key, &value)
     }
+}
 
-    fn is_well_known(&self, key: &str, value: &str) -> bool {
-        let lists = |tool: &str| self.0.iter().any(|(_, value)| value.as_deref() == Some(tool));
-        let listed = LISTED_TOOLS.iter().filter(|(tool, _)| lists(tool)).flat_map(|(_, words)| *words);
-        let names_tool = |text: &str| listed.clone().chain(&OTHER_TOOLS).any(|word| text.contains(word));
-        match key {
-            // `shared` means that the cluster only uses the resource.
-            _ if key.starts_with("kubernetesiocluster") || key.starts_with("sigsk8sioclusterapiproviderawscluster") => {
-                value == "owned"
-            }
-            "kubernetescluster" => true,
-            "userstack" => lists("pulumi"),
-            _ if names_tool(key) => !NEGATIONS.contains(&value),
-            _ => {
-                NAMING_KEYS.iter().any(|end| key.ends_with(end)) && (names_tool(value) || SHORT_NAMES.contains(&value))
-            }
+fn is_well_known(key: &str, value: &str) -> bool {
+    let names_tool = |text: &str| TOOLS.iter().any(|word| text.contains(word));
+    match key {
+        // `shared` means that the cluster only uses the resource.
+        _ if key.starts_with("kubernetesiocluster") || key.starts_with("sigsk8sioclusterapiproviderawscluster") => {
+            value == "owned"
         }
+        "kubernetescluster" | "userstack" => true,
+        _ if key == "name" || key.starts_with("stepback") => false,
+        _ if names_tool(key) => !NEGATIONS.contains(&value),
+        _ if NAMING_KEYS.iter().any(|end| key.ends_with(end)) => names_tool(value) || SHORT_NAMES.contains(&value),
+        _ => TOOLS.contains(&value),
     }
 }
 

@@ -191,7 +191,7 @@ fn create(draft: &mut Draft<'_>, batch: &BatchFacts, old: &Environment, resource
             "Delete one first",
         );
     }
-    let known_as = old.standing.marks.name.clone().unwrap_or(old.name.to_string());
+    let known_as = old.known_as();
     let mut definition = old.definition.clone();
     images::check_not_retired(draft, &resources);
     images::warn_of_moves(draft, images::moving_in_a_copy(&resources));

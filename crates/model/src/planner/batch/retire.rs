@@ -3,9 +3,10 @@
 use serde_json::json;
 
 use super::steps;
-use crate::batch::{Environment, KEPT_FOR};
+use crate::batch::{Environment, KEPT_FOR, Switch};
 use crate::batch_op::{CheckSuccessor, DeleteEnvironment, ExpireEnvironment};
 use crate::ids::EnvironmentName;
+use crate::janitor::ExpiresBy;
 use crate::plan::{State, Step};
 use crate::planner::draft::Draft;
 use crate::request::BatchReplace;
@@ -19,11 +20,41 @@ pub fn plan(draft: &mut Draft<'_>, goal: &BatchReplace, old: &Environment, new: 
             draft.warn(format!("`{}` is tagged `stepback:protect`, so it stays, disabled", old.name));
         }
         None if goal.canary.is_some() => return steps::delete(draft, old),
+        None if old.standing.marks.expires_by().is_some_and(|tag| ExpiresBy::read(&tag) == ExpiresBy::Never) => {
+            draft.warn(format!("`{}` is tagged `{EXPIRES}: never`, so it stays, disabled", old.name));
+        }
         None => keep_or_delete(draft, old, new),
     }
     if let Some(least @ 1..) = old.setting("minvCpus").and_then(|least| least.as_u64()) {
         draft.warn(format!("For as long as `{}` is kept, its {least} minimum vCPUs run and are billed", old.name));
     }
+}
+
+/// A kept environment that goes back into service loses its week. It gets the expiry of the one that it relieves,
+/// which is a copy of its own first expiry.
+pub fn reinstate(draft: &mut Draft<'_>, target: &Environment, relieved: &Environment) {
+    let (name, earlier, to) = (&target.name, &target.standing.marks.expires, &relieved.standing.marks.expires);
+    let Some(expiry) = earlier.as_ref().filter(|_| earlier != to) else { return };
+    if !target.is_namesake_of(relieved) || target.standing.state == Switch::Enabled {
+        return draft.warn(format!(
+            "`{name}` keeps its tag `{EXPIRES}: {expiry}`. The janitor spares it while a queue uses it"
+        ));
+    }
+    let (state, undo, summary) = match to {
+        Some(to) => {
+            (State::ResetTargetExpiry, State::UndoResetTargetExpiry, format!("Tag `{name}` with `{EXPIRES}: {to}`"))
+        }
+        None => {
+            (State::ClearTargetExpiry, State::UndoClearTargetExpiry, format!("Take the tag `{EXPIRES}` off `{name}`"))
+        }
+    };
+    let op =
+        ExpireEnvironment { environment: name.clone(), checked_by: None, to: to.clone(), earlier: earlier.clone() };
+    draft.add(Step::new(state, None, summary, op.clone()).undone_by(
+        undo,
+        format!("Give `{name}` its expiry back"),
+        op,
+    ));
 }
 
 fn keep_or_delete(draft: &mut Draft<'_>, old: &Environment, new: &EnvironmentName) {
@@ -38,7 +69,7 @@ fn keep_or_delete(draft: &mut Draft<'_>, old: &Environment, new: &EnvironmentNam
     draft.plan.outputs["kept"] = json!({ "outputs_of": check });
 
     let undo = if earlier.is_some() { State::RestoreEnvironmentExpiry } else { State::RemoveEnvironmentExpiry };
-    let expire = ExpireEnvironment { environment: name.clone(), checked_by: check.clone(), earlier };
+    let expire = ExpireEnvironment { environment: name.clone(), checked_by: Some(check.clone()), to: None, earlier };
     let summary = format!("If none has, keep `{name}`, disabled, with the tag `{EXPIRES}` {KEPT_FOR} ahead");
     let step = Step::new(State::ExpireEnvironment, None, summary, expire.clone());
     draft.add(step.undone_by(undo, format!("Take the new expiry off `{name}`"), expire));

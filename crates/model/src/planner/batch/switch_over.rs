@@ -43,11 +43,8 @@ pub fn plan(draft: &mut Draft<'_>, batch: &BatchFacts, goal: &BatchReplace, old:
     } else if new.existing.is_none() && old.standing.state == Switch::Disabled {
         draft.warn(format!("`{}` is DISABLED, and its successor will be ENABLED", old.name));
     }
-    if let Some(expiry) = new.existing.and_then(|existing| existing.standing.marks.expires.as_ref()) {
-        draft.warn(format!(
-            "`{}` keeps its tag `ExpiresBy: {expiry}`. The janitor spares it while a queue uses it",
-            new.name
-        ));
+    if let Some(existing) = new.existing {
+        retire::reinstate(draft, existing, old);
     }
     if let Some(job_definition) = &goal.canary {
         canary::plan(draft, batch, &new.name, job_definition);
