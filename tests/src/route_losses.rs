@@ -431,3 +431,26 @@ fn a_repair_takes_the_address_of_the_gateway_that_died() {
         assert_eq!(stage.done(enable(&[APP_A])).await.outputs["public_ips"], json!([IDLE_IP]));
     });
 }
+
+#[test]
+fn a_subnet_that_relays_a_private_range_keeps_its_route_there() {
+    let relayed = |all: &mut Resources| {
+        all.interfaces.get_mut(&interface_of(STANDBY)).unwrap().subnet = DATA_B.into();
+        route(all, APP_A_TABLE, "10.9.0.0/16", &interface_of(STANDBY));
+    };
+    on_edited_stage(relayed, async |stage| {
+        assert_eq!(stage.losses(move_to(DATA_B, APP_A_TABLE)).await, [format!("route:{APP_A}:10.9.0.0/16")]);
+    });
+}
+
+#[test]
+fn an_undo_may_take_back_the_inspection_that_its_change_brought() {
+    let transit = |all: &mut Resources| {
+        protect_public_subnets(all);
+        route(all, APP_A_TABLE, DEFAULT, "tgw-0c000000000000001");
+    };
+    on_edited_stage(transit, async |stage| {
+        let report = stage.done(with(enable(&[APP_A]), json!({ "replace_route": true }))).await;
+        ending(stage.amend("undo", &report).await, Done);
+    });
+}

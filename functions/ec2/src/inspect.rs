@@ -283,6 +283,7 @@ fn trim(goal: &Goal, relevant: &BTreeSet<String>, facts: &mut Facts) {
     for table in network.tables.iter_mut().filter(|table| !is_whole(table)) {
         table.routes.retain(|route| {
             route.destination == DEFAULT_ROUTE
+                || route.is_relayed()
                 || route.target.nat_gateway().is_some()
                 || route.target.is_internet_gateway()
         });

@@ -217,6 +217,12 @@ impl Route {
         self.destination.parse().ok()
     }
 
+    /// Whether it sends an IPv4 block to a NAT gateway, a firewall or an appliance, whose own subnet routes it on.
+    pub fn is_relayed(&self) -> bool {
+        matches!(self.block(), Some(ipnet::IpNet::V4(_)))
+            && matches!(self.target.kind(), Some(TargetKind::Nat | TargetKind::Endpoint | TargetKind::Interface))
+    }
+
     /// Such a route belongs to its endpoint, and the calls for routes cannot write it.
     pub(crate) fn is_gateway_endpoints(&self) -> bool {
         self.destination.starts_with("pl-") && self.target.kind() == Some(TargetKind::Endpoint)

@@ -1,8 +1,8 @@
-//! Follows default routes hop by hop, through firewalls, appliances and NAT gateways.
+//! Follows routes hop by hop, through firewalls, appliances and NAT gateways.
 
 use serde::{Deserialize, Serialize};
 
-use super::{FirewallMode, Gateway, Network, Route, TargetKind};
+use super::{DEFAULT_ROUTE, FirewallMode, Gateway, Network, Route, TargetKind};
 use crate::ids::{InterfaceId, SubnetId};
 
 /// A longer path is taken for a loop.
@@ -16,7 +16,7 @@ pub(crate) enum End {
     Elsewhere,
 }
 
-/// Where a subnet's default route takes its traffic.
+/// Where a subnet's routes take the traffic for one destination.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Path {
     pub end: End,
@@ -38,11 +38,16 @@ pub enum Reach {
 
 impl Network {
     pub(crate) fn way_out(&self, subnet: &SubnetId, gateways: &[Gateway]) -> Path {
+        self.way_to(DEFAULT_ROUTE, subnet, gateways)
+    }
+
+    pub(crate) fn way_to(&self, destination: &str, subnet: &SubnetId, gateways: &[Gateway]) -> Path {
         let mut path = Path { end: End::Nowhere, is_inspected: false, is_translated: false };
         // The internet gateway drops what a NAT device without a public IP sends it.
         let (mut here, mut has_public_source) = (subnet, true);
         for _ in 0..MOST_HOPS {
-            let Some(route) = self.default_route(here).filter(|route| !route.blackhole) else { break };
+            let route = self.table_of(here).and_then(|table| table.route_covering(destination));
+            let Some(route) = route.filter(|route| !route.blackhole) else { break };
             let target = route.target.as_str();
             let next = match route.target.kind() {
                 _ if route.target.is_internet_gateway() && !has_public_source => break,

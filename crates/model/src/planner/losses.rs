@@ -126,32 +126,34 @@ pub fn of_rerouting<'a>(
             IpAddr::V6(_) => before.has_ipv6_way_in(id) && !after.has_ipv6_way_in(id),
         };
         losses.extend(of_way_in(facts, id, is_cut_off));
-        let (old, new) = (before.way_out(id, &facts.gateways), after.way_out(id, &gateways));
-        if old.end != End::Nowhere
-            && old.is_translated
-            && new.end == End::Internet
-            && !new.is_translated
-            && facts.needing_nat.contains(id)
-        {
-            let message =
-                format!("What has no public IP in `{id}` would lose its way out, as an internet gateway does no NAT");
-            losses.push(Error::loss(
-                format!("route:{id}:{DEFAULT_ROUTE}"),
-                message,
-                "Give those servers addresses first",
-            ));
+        let mut loses = |destination: &str, message: String, way_round: &str| {
+            losses.push(Error::loss(format!("route:{id}:{destination}"), message, way_round));
+        };
+        let paths = |destination: &str| {
+            (before.way_to(destination, id, &facts.gateways), after.way_to(destination, id, &gateways))
+        };
+        let others = before.table_of(id).into_iter().flat_map(|table| &table.routes).filter(|route| route.is_relayed());
+        let mut destinations: BTreeSet<&str> = others.map(|route| route.destination.as_str()).collect();
+        destinations.insert(DEFAULT_ROUTE);
+        for destination in destinations.into_iter().filter(|_| !named.contains(id)) {
+            let (old, new) = paths(destination);
+            if old.end != End::Nowhere && new.end == End::Nowhere {
+                let message = format!(
+                    "`{id}` would no longer reach `{destination}`: its way there depends on the routes that would change"
+                );
+                loses(destination, message, "Give it another route first");
+            }
         }
-        if old.end == End::Nowhere || (new.end == End::Nowhere && named.contains(id)) {
+        let (old, new) = paths(DEFAULT_ROUTE);
+        if old.end == End::Nowhere || new.end == End::Nowhere {
             continue;
         }
-        if new.end == End::Nowhere {
-            let message = format!("`{id}` would lose its way out, which depends on the routes that would change");
-            losses.push(Error::loss(
-                format!("route:{id}:{DEFAULT_ROUTE}"),
-                message,
-                "Give it another default route first",
-            ));
-        } else if old.is_inspected && !new.is_inspected {
+        if old.is_translated && new.end == End::Internet && !new.is_translated && facts.needing_nat.contains(id) {
+            let message =
+                format!("What has no public IP in `{id}` would lose its way out, as an internet gateway does no NAT");
+            loses(DEFAULT_ROUTE, message, "Give those servers addresses first");
+        }
+        if old.is_inspected && !new.is_inspected {
             losses.push(of_inspection(id));
         }
     }

@@ -67,7 +67,9 @@ pub fn obstacles(plan: &Plan, journal: &Journal, facts: &Facts, wrote: &impl Fn(
     // The subnets that the change was about are meant to get their earlier routes back.
     let named: Vec<SubnetId> = facts.named_subnets.iter().map(|subnet| subnet.id.clone()).collect();
     if !named.is_empty() && found.is_empty() {
-        found.extend(losses::of_rerouting(facts, plan.pending_undos(journal), journal, &named));
+        let is_as_before = |loss: &Error| named.iter().any(|id| *loss == losses::of_inspection(id));
+        let cut = losses::of_rerouting(facts, plan.pending_undos(journal), journal, &named);
+        found.extend(cut.into_iter().filter(|loss| !is_as_before(loss)));
     }
     found
 }
