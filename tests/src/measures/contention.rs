@@ -6,14 +6,16 @@ use serde_json::{Value, json};
 use stepback_model::report::Outcome;
 use stepback_model::time::Seconds;
 use stepback_sandbox::Account;
-use stepback_sandbox::resources::{Instance, Interface};
+use stepback_sandbox::resources::{Address, Instance, Interface};
 use stepback_sandbox::sample::*;
 
 use crate::network_subjects::{delete, two_tiers};
 use crate::soak::judge::broken_promises;
 use crate::stage::*;
 
-const SERVERS: usize = 24;
+const SITES: usize = 10;
+/// Each site has two.
+const SERVERS: usize = 2 * SITES;
 
 fn server(number: usize) -> String {
     format!("i-0d0000000000000{:02}", number % SERVERS)
@@ -30,6 +32,12 @@ fn account() -> Account {
         all.interfaces.insert(interface_of(&id), interface);
         all.instances.insert(id, Instance::default());
     }
+    for site in 0..SITES {
+        let tags = [("stepback:name".to_owned(), format!("site-{site}"))].into();
+        let address = Address { ip: format!("192.0.2.{}", 1 + site), tags, ..Address::default() };
+        all.addresses.insert(format!("eipalloc-0d0000000000000{site:02}"), address);
+    }
+    all.route_tables.get_mut(MAIN_TABLE).unwrap().routes = all.route_tables[SHARED_TABLE].routes.clone();
     account
 }
 
@@ -37,9 +45,9 @@ fn account() -> Account {
 fn request(number: usize) -> Value {
     let round = number / 10;
     match number % 10 {
-        // Ten addresses wander over the servers, with their records.
+        // Ten addresses move to and fro between their servers, with their records.
         kind @ 0..6 => {
-            let name = format!("site-{}", (round * 6 + kind) % 10);
+            let name = format!("site-{}", (round * 6 + kind) % SITES);
             let dns = json!({ "hosted_zone": "example.com", "record": format!("{name}.example.com") });
             json!({ "workflow": "eip-attach", "name": name, "target": server(round * 6 + kind), "from": "any", "dns": dns })
         }
