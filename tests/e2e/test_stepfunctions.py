@@ -182,7 +182,7 @@ def test_a_batch_environment_is_replaced_under_its_queue(account: Account, cli: 
     report = cli.run(farm.replace(security_group_ids=farm.groups[:2])).report("done")
     name = farm.assert_replaced(before, farm.groups[:2])
     assert (report["engine"], report["outputs"]["compute_environment"]) == ("stepfunctions", name)
-    assert list(farm.environments()) == [name]
+    assert {own: one["state"] for own, one in farm.environments().items()} == {farm.name: "DISABLED", name: "ENABLED"}
 
 
 def test_a_batch_environment_is_deleted_with_its_queue(account: Account, cli: Cli) -> None:
