@@ -19,9 +19,9 @@ pub fn machine() -> Machine {
         each::<TearDownNatGateway>(State::DeleteNatGateway)
             .then::<AwaitEffects>("AwaitGatewayGone", Pace::Gateway)
             .irreversible(),
+        each::<TearDownSubnet>(State::DeleteSubnet).irreversible(),
         each::<TearDownEndpoint>(State::DeleteEndpoint).irreversible(),
         each::<TearDownEgressOnlyGateway>(State::DeleteEgressOnlyGateway).irreversible(),
-        each::<TearDownSubnet>(State::DeleteSubnet).irreversible(),
         each::<RevokeIngress>(State::RevokeIngress).irreversible(),
         each::<RevokeEgress>(State::RevokeEgress).irreversible(),
         each::<TearDownSecurityGroup>(State::DeleteSecurityGroup).irreversible(),

@@ -435,11 +435,24 @@ fn a_repair_takes_the_address_of_the_gateway_that_died() {
 #[test]
 fn a_subnet_that_relays_a_private_range_keeps_its_route_there() {
     let relayed = |all: &mut Resources| {
-        all.interfaces.get_mut(&interface_of(STANDBY)).unwrap().subnet = DATA_B.into();
-        route(all, APP_A_TABLE, "10.9.0.0/16", &interface_of(STANDBY));
+        let interface =
+            Interface { subnet: DATA_B.into(), managed_as: Some("nat_gateway".into()), ..Interface::default() };
+        all.interfaces.insert("eni-0e000000000000001".into(), interface);
+        let gateway = json!({ "vpc": VPC, "subnet": DATA_B, "address": "", "interface": "eni-0e000000000000001", "state": "available", "tags": {} });
+        all.nat_gateways.insert("nat-0e000000000000001".into(), serde_json::from_value(gateway).unwrap());
+        route(all, APP_A_TABLE, "10.9.0.0/16", "nat-0e000000000000001");
     };
     on_edited_stage(relayed, async |stage| {
-        assert_eq!(stage.losses(move_to(DATA_B, APP_A_TABLE)).await, [format!("route:{APP_A}:10.9.0.0/16")]);
+        let cut = [APP_A, DATA_B].map(|subnet| format!("route:{subnet}:10.9.0.0/16"));
+        assert_eq!(stage.losses(move_to(DATA_B, APP_A_TABLE)).await, cut);
+    });
+}
+
+#[test]
+fn a_firewall_is_not_routed_to_a_gateway_behind_itself() {
+    on_edited_stage(protect_public_subnets, async |stage| {
+        let reasons = stage.refusal(with(enable(&[FIREWALL_SUBNET]), json!({ "replace_route": true }))).await;
+        assert!(reasons.contains(&"RoutingLoop".to_owned()), "{reasons:?}");
     });
 }
 

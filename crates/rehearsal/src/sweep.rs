@@ -67,7 +67,11 @@ impl Tally {
         // Both runs of Verify must fail, and each makes this call first.
         let mut fault = denial_of_verify(&healthy).ok_or_else(without_verify)?;
         fault.calls = *fault.calls.start()..=*fault.calls.start() + 1;
-        self.run(subject, &twice.with(fault), ends(Outcome::RolledBack)).map(drop)
+        // Where Verify comes before the first write, there is nothing to roll back.
+        let is_taken_back = |seen: &Observation| {
+            ends(if seen.calls.iter().any(is_resource_write) { Outcome::RolledBack } else { Outcome::Refused })(seen)
+        };
+        self.run(subject, &twice.with(fault), is_taken_back).map(drop)
     }
 
     /// The change fails at its last check, and then each write of its undos fails once, in each way.

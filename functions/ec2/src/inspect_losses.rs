@@ -72,7 +72,6 @@ pub async fn for_undo(cx: &Context, plan: &Plan, journal: &Journal, facts: &mut 
     facts.targets.extend(requested);
     place_targets(cx, facts).await?;
     read_public_ips(cx, facts).await?;
-    read_needing_nat(cx, facts).await?;
     let ids: Vec<&str> = released.iter().map(|id| id.as_str()).filter(|id| facts.address(id).is_some()).collect();
     facts.reverse_dns = addresses::reverse_dns(cx, &ids).await?;
     let Some(network) = &facts.network else { return Ok(()) };

@@ -128,7 +128,14 @@ impl Case<'_> {
                     .fail(&trial, &format!("with its losses accepted it is {}: {:?}", report.outcome, report.cause));
             }
             let harms = unimplied(&Request::from_value(&request).unwrap().goal, &seen);
-            for name in accepted.iter().filter(|name| !harms.iter().any(|harm| harm.confirms(name))) {
+            // Clients that an AAAA record keeps on the old server lose nothing, so the account itself must show it.
+            let sets = || seen.settled.hosted_zones.values().flat_map(|zone| &zone.records);
+            let keeps_clients = |name: &str| {
+                sets().any(|set| set.r#type == "AAAA" && format!("ipv6:{}", set.name) == format!("{name}."))
+            };
+            for name in
+                accepted.iter().filter(|name| !harms.iter().any(|harm| harm.confirms(name)) && !keeps_clients(name))
+            {
                 self.fail(&trial, &format!("it was refused for {name}, and no such loss shows"));
             }
             return self.tally.count_confirmed();

@@ -217,10 +217,10 @@ impl Route {
         self.destination.parse().ok()
     }
 
-    /// Whether it sends an IPv4 block to a NAT gateway, a firewall or an appliance, whose own subnet routes it on.
+    /// Whether it sends an IPv4 block to a NAT gateway or a firewall, whose own subnet routes it on.
     pub fn is_relayed(&self) -> bool {
         matches!(self.block(), Some(ipnet::IpNet::V4(_)))
-            && matches!(self.target.kind(), Some(TargetKind::Nat | TargetKind::Endpoint | TargetKind::Interface))
+            && matches!(self.target.kind(), Some(TargetKind::Nat | TargetKind::Endpoint))
     }
 
     /// Such a route belongs to its endpoint, and the calls for routes cannot write it.

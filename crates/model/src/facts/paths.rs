@@ -132,13 +132,12 @@ impl Network {
     /// The subnets that use this interface as a NAT instance.
     pub fn relayed_by(&self, interface: &InterfaceId) -> Vec<SubnetId> {
         let translates = |id: &SubnetId| {
-            let is_first_hop = self.default_route(id).is_some_and(|route| route.target.as_str() == interface.as_str());
+            let is_first_hop = self
+                .default_route(id)
+                .is_some_and(|route| route.target.as_str() == interface.as_str() && !route.blackhole);
             let has_way_out =
                 self.appliance(interface.as_str()).is_some_and(|own| self.way_in(&own.subnet) == Reach::Everybody);
-            is_first_hop
-                && has_way_out
-                && self.way_out(id, &[]).end == End::Internet
-                && !self.is_inline(interface.as_str())
+            is_first_hop && has_way_out && !self.is_inline(interface.as_str())
         };
         self.subnets.iter().map(|subnet| subnet.id.clone()).filter(translates).collect()
     }

@@ -8,8 +8,11 @@ use super::draft::{Draft, GATEWAY_CENTS, in_order};
 use super::losses;
 use super::routing::{Edits, Exit, find_network, reroute};
 use crate::effect::Resource;
-use crate::facts::{Address, DEFAULT_ROUTE, Gateway, GatewayState, NAT64_ROUTE, Network, Reach, RouteTarget, Subnet};
+use crate::facts::{
+    Address, DEFAULT_ROUTE, End, Gateway, GatewayState, NAT64_ROUTE, Network, Reach, RouteTarget, Subnet,
+};
 use crate::ids::{AllocationId, StepKey, SubnetId, Zone};
+use crate::journal::Journal;
 use crate::op::{CreateNatGateway, DeleteNatGateway, Ref};
 use crate::plan::{State, Step};
 use crate::quota::Quota;
@@ -66,6 +69,7 @@ impl<'a> Planner<'_, 'a> {
             moves.extend(self.serve(zone, &group));
         }
         let mut tables = reroute(self.draft, network, &moves);
+        self.check_way_out(subnets);
         for subnet in subnets {
             self.draft.uses(&subnet.id);
             let Some(table) = network.table_of(&subnet.id) else { continue };
@@ -78,6 +82,26 @@ impl<'a> Planner<'_, 'a> {
             self.draft.warn(format!("Address {} is not needed, and stays idle", address.label()));
         }
         self.draft.plan.outputs = json!({ "vpc_id": network.vpc, "gateways": self.gateways, "public_ips": self.public_ips, "route_tables": tables });
+    }
+
+    /// A gateway's own way out may lead through one of the subnets that it is to serve.
+    fn check_way_out(&mut self, subnets: &[&Subnet]) {
+        let tasks = self.draft.plan.steps.iter().map(|step| &step.task);
+        let (after, gateways) = losses::rerouted(self.network, &self.draft.facts.gateways, tasks, &Journal::default());
+        let loops = |id: &SubnetId| {
+            after.default_route(id) != self.network.default_route(id)
+                && after.way_out(id, &gateways).end == End::Nowhere
+        };
+        for id in subnets.iter().map(|subnet| &subnet.id).filter(|id| loops(id)) {
+            let message = format!(
+                "The gateway for `{id}` would have no way out, because its own leads through the named subnets"
+            );
+            self.draft.refuse(
+                "RoutingLoop",
+                message,
+                "Leave the firewall's subnet out, or name another in `public_subnet_ids`",
+            );
+        }
     }
 
     /// Finds or plans the gateway of one group, and returns the routes that each of its subnets lacks.

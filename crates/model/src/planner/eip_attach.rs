@@ -41,7 +41,9 @@ pub fn plan(draft: &mut Draft<'_>, goal: &EipAttach) {
     if let Some((target, seat)) = &new_place {
         check_reachable(draft, existing.filter(|_| goal.from.is_some()), target);
         check_lost_ip(draft, goal, seat, lost_ip, record.as_ref());
-        no_way_back = why_no_way_back(facts, target, seat, record.as_ref());
+        // They go out through the target already, so an undo takes nothing from them that this change did not bring.
+        target.placement.relays.iter().for_each(|subnet| draft.uses(subnet));
+        no_way_back = why_no_way_back(facts, target, seat, existing.and_then(Address::seat).is_some(), record.as_ref());
         if let Some(record) = record.as_ref().filter(|record| no_way_back.is_some() && record.slot.record.is_some()) {
             // Before the address is allocated, so that a denial leaves nothing to undo.
             record.plan_permission_check(draft);
@@ -165,13 +167,21 @@ fn check_lost_ip(
 }
 
 /// Why taking the address off again would leave the target worse off than it was.
-fn why_no_way_back(facts: &Facts, target: &Target, seat: &Seat, record: Option<&Pointing<'_>>) -> Option<String> {
+fn why_no_way_back(
+    facts: &Facts,
+    target: &Target,
+    seat: &Seat,
+    is_moved: bool,
+    record: Option<&Pointing<'_>>,
+) -> Option<String> {
+    let is_primary = target.seat.as_ref().is_some_and(|primary| primary.is(seat));
+    if target.placement.has_dual_stack_name && is_primary && !is_moved {
+        return Some(format!("EC2 would not take the address off `{seat}`, which has a dual-stack DNS name"));
+    }
     let lent = facts.lent_ip(target, seat)?;
     let has_others = facts.addresses.iter().filter_map(Address::seat).any(|other| other.interface == seat.interface);
     if let Some(record) = record.filter(|record| record.drops_lost_ip()) {
         Some(format!("`{}` names `{lent}`, which is gone by then", record.slot.name))
-    } else if target.placement.has_dual_stack_name {
-        Some(format!("EC2 would not take the address off `{seat}`, which has a dual-stack DNS name"))
     } else {
         (!target.has_one_interface || has_others).then(|| format!("EC2 would not give `{seat}` another public IP"))
     }

@@ -132,10 +132,13 @@ pub fn of_rerouting<'a>(
         let paths = |destination: &str| {
             (before.way_to(destination, id, &facts.gateways), after.way_to(destination, id, &gateways))
         };
-        let others = before.table_of(id).into_iter().flat_map(|table| &table.routes).filter(|route| route.is_relayed());
-        let mut destinations: BTreeSet<&str> = others.map(|route| route.destination.as_str()).collect();
+        let relayed = after.table_of(id).into_iter().flat_map(|table| &table.routes).filter(|route| route.is_relayed());
+        let had = |destination: &&str| before.table_of(id).is_some_and(|table| table.route(destination).is_some());
+        let mut destinations: BTreeSet<&str> = relayed.map(|route| route.destination.as_str()).filter(had).collect();
         destinations.insert(DEFAULT_ROUTE);
-        for destination in destinations.into_iter().filter(|_| !named.contains(id)) {
+        for destination in
+            destinations.into_iter().filter(|destination| *destination != DEFAULT_ROUTE || !named.contains(id))
+        {
             let (old, new) = paths(destination);
             if old.end != End::Nowhere && new.end == End::Nowhere {
                 let message = format!(

@@ -5,11 +5,12 @@ use std::net::Ipv4Addr;
 use super::losses::{self, AtRisk};
 use crate::effect::{Attribute, Resource, Slot};
 use crate::error::Error;
-use crate::facts::{Address, Facts, Gateway, Naming, Seat, Target};
+use crate::facts::{Address, DEFAULT_ROUTE, Facts, Gateway, Naming, Seat, Target};
 use crate::ids::{DnsName, HostedZoneId, SubnetId};
 use crate::journal::Journal;
 use crate::op::{AssociateAddress, DisassociateAddress, MoveSubnet, Op, Ref, ReleaseAddress, SetRecord, SetRoute};
 use crate::plan::{Plan, Task};
+use crate::request::Holders;
 
 pub fn at_risk_in_undo(plan: &Plan, journal: &Journal, facts: &Facts) -> AtRisk {
     let ip = |task: &Task| match &task.op {
@@ -63,6 +64,11 @@ pub fn obstacles(plan: &Plan, journal: &Journal, facts: &Facts, wrote: &impl Fn(
             Op::MoveSubnet(op) => losses_of_move_back(op, facts, wrote),
             _ => Vec::new(),
         });
+    }
+    let was_relayed =
+        |loss: &Error| plan.uses.iter().any(|id| loss.loss.as_deref() == Some(&format!("route:{id}:{DEFAULT_ROUTE}")));
+    if facts.network.is_none() {
+        found.retain(|loss| !was_relayed(loss));
     }
     // The subnets that the change was about are meant to get their earlier routes back.
     let named: Vec<SubnetId> = facts.named_subnets.iter().map(|subnet| subnet.id.clone()).collect();
@@ -191,6 +197,19 @@ fn missing_ground(task: &Task, facts: &Facts, wrote: &impl Fn(Slot) -> bool) -> 
             missing_seat(seat, facts.target_at(seat))
                 .or_else(|| other.map(|other| format!("`{seat}` now has {}", other.label())))
                 .or_else(|| is_gone.then(|| "the address is gone".to_owned()))
+        }
+        Op::DisassociateAddress(DisassociateAddress { from: Holders::Only(holders), .. }) => {
+            let is_pinned = |holder: &&Target| {
+                holder.placement.has_dual_stack_name
+                    && holder.seat.as_ref().is_some_and(|seat| {
+                        holders.iter().any(|id| seat.goes_by(id.as_str()))
+                            && facts
+                                .addresses_on(seat)
+                                .any(|own| wrote(Slot::new(Resource::Address, &own.id, Attribute::Holder)))
+                    })
+            };
+            let holder = facts.targets.iter().find(is_pinned)?;
+            Some(format!("`{}` has a dual-stack public DNS name, so EC2 would not take its address off", holder.id))
         }
         Op::SetRecord(op) => {
             let released = op.elastic_ips.iter().find(|ip| !facts.elastic_ips.contains(ip))?;

@@ -1,5 +1,7 @@
 //! What `done` means for `eip-attach`.
 
+use std::collections::BTreeSet;
+
 use stepback_model::request::{AddressSelector, Dns, EipAttach, ZoneSelector};
 use stepback_model::tags;
 use stepback_sandbox::resources::{Address, RecordSet, Resources};
@@ -30,7 +32,7 @@ pub fn record_of<'a>(all: &'a Resources, dns: &Dns) -> Option<(&'a String, &'a R
     records(all).find(|(own, set)| *own == zone && set.r#type == "A" && record_name(&set.name) == dns.record.as_str())
 }
 
-pub fn attach(goal: &EipAttach, before: &Resources, after: &Resources) -> Option<String> {
+pub fn attach(goal: &EipAttach, accepted: &BTreeSet<String>, before: &Resources, after: &Resources) -> Option<String> {
     let [address] = named(after, &goal.address)[..] else {
         return Some(format!("not exactly one address is {}", goal.address));
     };
@@ -40,10 +42,10 @@ pub fn attach(goal: &EipAttach, before: &Resources, after: &Resources) -> Option
     if goal.from.is_some() && before.addresses.values().all(|old| old.ip != address.ip) {
         return Some(format!("{} is a new address, and `from` was to move one", address.ip));
     }
-    record(goal.dns.as_ref()?, &address.ip, before, after)
+    record(goal.dns.as_ref()?, &address.ip, accepted, before, after)
 }
 
-fn record(dns: &Dns, ip: &str, before: &Resources, after: &Resources) -> Option<String> {
+fn record(dns: &Dns, ip: &str, accepted: &BTreeSet<String>, before: &Resources, after: &Resources) -> Option<String> {
     let (name, old) = (dns.record.as_str(), record_of(before, dns).map(|(_, set)| set));
     let was_member = old.is_some_and(|old| old.values.contains(ip));
     let is_set = |set: &RecordSet| {
@@ -57,7 +59,7 @@ fn record(dns: &Dns, ip: &str, before: &Resources, after: &Resources) -> Option<
     let hides_it = |set: &&RecordSet| {
         let (own, is_apex) = (record_name(&set.name), set.name == after.hosted_zones[zone].name);
         match set.r#type.as_str() {
-            "AAAA" => own == name,
+            "AAAA" => own == name && !accepted.contains(&format!("ipv6:{name}")),
             "NS" => !is_apex && (own == name || name.ends_with(&format!(".{own}"))),
             _ => false,
         }

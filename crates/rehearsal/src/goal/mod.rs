@@ -16,7 +16,7 @@ use crate::{Difference, Observation, Undo, differences, network};
 pub fn shortfalls(goals: &[Goal], accepted: &BTreeSet<String>, report: &Report, seen: &Observation) -> Vec<String> {
     let (before, after) = (&*seen.before, &*seen.at_end);
     let side_effects = egress::side_effects(goals, accepted, before, after);
-    [unmet(goals, report, before, after), collateral(goals, before, after, |_| true), side_effects].concat()
+    [unmet(goals, accepted, report, before, after), collateral(goals, before, after, |_| true), side_effects].concat()
 }
 
 /// What the undone change altered and still stands. A dead route cannot be made again.
@@ -36,7 +36,7 @@ pub fn check_goal(
 ) -> Vec<String> {
     let is_own = |id: &str| writes.iter().any(|write| write.deletes() && write.id == id);
     let goals = goals(goal, Some(report));
-    [unmet(&goals, report, before, after), collateral(&goals, before, after, is_own)].concat()
+    [unmet(&goals, &BTreeSet::new(), report, before, after), collateral(&goals, before, after, is_own)].concat()
 }
 
 fn collateral(goals: &[Goal], before: &Resources, after: &Resources, is_own: impl Fn(&str) -> bool) -> Vec<String> {
@@ -47,7 +47,13 @@ fn collateral(goals: &[Goal], before: &Resources, after: &Resources, is_own: imp
     goals.iter().flat_map(lost).filter(|id| is_own(id)).map(|id| format!("{id} should have stayed")).collect()
 }
 
-fn unmet(goals: &[Goal], report: &Report, before: &Resources, after: &Resources) -> Vec<String> {
+fn unmet(
+    goals: &[Goal],
+    accepted: &BTreeSet<String>,
+    report: &Report,
+    before: &Resources,
+    after: &Resources,
+) -> Vec<String> {
     // A later step may be there to alter what an earlier one has done.
     let may_alter = |later: &Goal, earlier: &Goal| match later {
         Goal::EipRelease(_) => matches!(earlier, Goal::EipAttach(_)),
@@ -62,7 +68,7 @@ fn unmet(goals: &[Goal], report: &Report, before: &Resources, after: &Resources)
     };
     let lasting =
         goals.iter().enumerate().filter(|(index, goal)| !goals[index + 1..].iter().any(|later| may_alter(later, goal)));
-    lasting.flat_map(|(_, goal)| own_shortfalls(goal, report, before, after)).collect()
+    lasting.flat_map(|(_, goal)| own_shortfalls(goal, accepted, report, before, after)).collect()
 }
 
 /// A transaction's steps, as far as the outputs that it claims tell them. Any other request is its own one step.
@@ -84,9 +90,15 @@ pub fn accepted(whole: &Request, report: Option<&Report>) -> BTreeSet<String> {
     steps(whole, report).into_iter().flat_map(|step| step.common.accept).chain(whole.common.accept.clone()).collect()
 }
 
-fn own_shortfalls(goal: &Goal, report: &Report, before: &Resources, after: &Resources) -> Vec<String> {
+fn own_shortfalls(
+    goal: &Goal,
+    accepted: &BTreeSet<String>,
+    report: &Report,
+    before: &Resources,
+    after: &Resources,
+) -> Vec<String> {
     match goal {
-        Goal::EipAttach(goal) => addresses::attach(goal, before, after).into_iter().collect(),
+        Goal::EipAttach(goal) => addresses::attach(goal, accepted, before, after).into_iter().collect(),
         Goal::EipRelease(goal) => {
             named(after, &goal.address).iter().map(|address| format!("{} is still allocated", address.ip)).collect()
         }
