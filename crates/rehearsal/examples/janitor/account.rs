@@ -129,7 +129,7 @@ impl Builder {
         self.add("rtb", |all| &mut all.route_tables, RouteTable { main: true, ..table.clone() });
         let [(public, _), (private, private_table)] = [Some(gateway), None].map(|exit| {
             let (zone, cidr) = (ZONE.to_owned(), format!("10.0.{}.0/24", u8::from(exit.is_none())));
-            let own = Subnet { vpc: vpc.clone(), zone, cidr, free_ips: 200, tags: tags(None), pending_until: None };
+            let own = Subnet { vpc: vpc.clone(), zone, cidr, free_ips: 200, tags: tags(None), ..Subnet::default() };
             let (subnet, mut table) = (self.add("subnet", |all| &mut all.subnets, own), table.clone());
             table.associations.insert(subnet.clone(), subnet.replace("subnet", "rtbassoc"));
             table.routes.extend(exit.map(|exit| ("0.0.0.0/0".to_owned(), exit)));
@@ -152,7 +152,8 @@ impl Builder {
         let interface = Interface { subnet: subnet.into(), private_ip: "10.0.0.9".into(), ..interface };
         let id = self.add("eni", |all| &mut all.interfaces, interface);
         if let Some(address) = address.and_then(|address| self.all.addresses.get_mut(address)) {
-            address.association = Some(Association { id: id.replace("eni", "eipassoc"), interface: id.clone() });
+            address.association =
+                Some(Association { id: id.replace("eni", "eipassoc"), interface: id.clone(), private_ip: None });
         }
         id
     }
@@ -272,14 +273,10 @@ impl Builder {
         let network = self.kept_network("in use by load balancer");
         let (description, requester) = ("ELB app/shop/1".to_owned(), Some("amazon-elb".to_owned()));
         self.interface(&network.public, Interface { description, requester, ..Interface::default() }, None);
-        let (vpc, service) = (self.kept_network("in use by endpoint").vpc, "com.amazonaws.us-east-1.s3".to_owned());
-        self.add("vpce", |all| &mut all.endpoints, Endpoint { vpc, service, ..Endpoint::default() });
         let [requester, accepter] = [(); 2].map(|()| self.kept_network("in use by peering").vpc);
         self.add("pcx", |all| &mut all.peerings, Peering { requester, accepter, ..Peering::default() });
         let vpc = Some(self.kept_network("in use by vpn-gateway").vpc);
-        self.add("vgw", |all| &mut all.vpn_gateways, VpnGateway { vpc, tags: Tags::new() });
-        let vpc = self.kept_network("in use by egress-only-gateway").vpc;
-        self.add("eigw", |all| &mut all.egress_only_gateways, EgressOnlyGateway { vpc, tags: Tags::new() });
+        self.add("vgw", |all| &mut all.vpn_gateways, VpnGateway { vpc, ..VpnGateway::default() });
     }
 
     fn kept_network(&mut self, why: &'static str) -> Network {
