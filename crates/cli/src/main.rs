@@ -4,22 +4,17 @@
 #![recursion_limit = "256"]
 
 mod args;
-mod cloud;
 mod commands;
 mod copy;
-mod failure;
-mod follow;
 mod graph;
 mod html;
-mod installation;
 mod janitor;
-mod profile;
-mod progress;
 mod rehearsed;
 mod render;
 mod schema;
 mod session;
 mod shop;
+mod status;
 mod store;
 mod terminal;
 mod terraform;
@@ -48,8 +43,8 @@ fn main() -> ExitCode {
     ExitCode::from(lost.filter(|_| status == 0).unwrap_or(status))
 }
 
-fn report(failure: failure::Failure) -> failure::Status {
+fn report(error: stepback_client::Error) -> status::Status {
     terminal::send_notes_to_output(false);
-    terminal::note(failure.lines());
-    failure.status
+    terminal::note(render::error(&error));
+    status::of_error(&error)
 }

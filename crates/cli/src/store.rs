@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 
 use etcetera::BaseStrategy;
 use jiff::Timestamp;
+use stepback_client::{Error, Result};
 use stepback_model::time::Seconds;
 use stepback_sandbox::Account;
 
-use crate::failure::{Failure, Result};
 use crate::shop;
 
 const FOLDER_VARIABLE: &str = "STEPBACK_SANDBOX";
@@ -27,13 +27,13 @@ fn folder() -> Result<PathBuf> {
         return Ok(folder.into());
     }
     let home = etcetera::choose_base_strategy().map_err(|_| {
-        Failure::new("There is no home folder for the sandbox", format!("Set `{FOLDER_VARIABLE}` to a folder"))
+        Error::new("There is no home folder for the sandbox", format!("Set `{FOLDER_VARIABLE}` to a folder"))
     })?;
     Ok(home.state_dir().unwrap_or_else(|| home.data_dir()).join("stepback"))
 }
 
-fn trouble(path: &Path, error: &io::Error) -> Failure {
-    Failure::new(
+fn trouble(path: &Path, error: &io::Error) -> Error {
+    Error::new(
         format!("The sandbox cannot use `{}`: {error}", path.display()),
         format!("Set `{FOLDER_VARIABLE}` to a folder that you can write to"),
     )
@@ -45,7 +45,7 @@ pub fn new_account() -> Result<Account> {
 
 fn new_account_at(now: Timestamp) -> Result<Account> {
     shop::account(whole_second(now))
-        .map_err(|why| Failure::new(format!("The sample account cannot be made: {why}"), "Check the time"))
+        .map_err(|why| Error::new(format!("The sample account cannot be made: {why}"), "Check the time"))
 }
 
 pub fn whole_second(time: Timestamp) -> Timestamp {
@@ -60,7 +60,7 @@ pub fn load(now: Timestamp) -> Result<Account> {
         bytes => bytes.map_err(|error| trouble(&path, &error))?,
     };
     let mut account = Account::from_json(&bytes).map_err(|why| {
-        Failure::new(
+        Error::new(
             format!("The sandbox's state in `{}` cannot be read: {why}", path.display()),
             "It is left as it is. `stepback sandbox reset` replaces it",
         )
@@ -88,7 +88,7 @@ impl Store {
                 let hint = format!(
                     "Stop that first, or go through it: `AWS_ENDPOINT_URL={url}` with `--engine stepfunctions`"
                 );
-                return Err(Failure::new("`stepback sandbox serve` has the sandbox", hint));
+                return Err(Error::new("`stepback sandbox serve` has the sandbox", hint));
             }
             std::thread::sleep(std::time::Duration::from_millis(50));
         }

@@ -6,8 +6,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde::Serialize;
-
-use crate::failure::{Failure, Result};
+use stepback_client::{Error, Result};
 
 static NOTES_GO_TO_OUTPUT: AtomicBool = AtomicBool::new(false);
 static OUTPUT_ERROR: OnceLock<io::Error> = OnceLock::new();
@@ -36,9 +35,9 @@ pub fn check_output(written: io::Result<()>) {
 }
 
 /// Set if something could not be written to standard output, as on a full disk.
-pub fn lost_output() -> Option<Failure> {
+pub fn lost_output() -> Option<Error> {
     OUTPUT_ERROR.get().map(|error| {
-        Failure::new(
+        Error::new(
             format!("Standard output could not be written: {error}"),
             "The command itself has run. `stepback list` and `stepback show` give the result of a change again",
         )
@@ -69,7 +68,7 @@ pub fn check_can_ask() -> Result<()> {
     if io::stdin().is_terminal() && io::stderr().is_terminal() {
         return Ok(());
     }
-    Err(Failure::usage(
+    Err(Error::usage(
         "This command writes to AWS, and there is no terminal to ask on",
         "Add `--yes` to go ahead without being asked",
     ))
@@ -82,7 +81,7 @@ pub fn confirm(question: &str) -> Result<()> {
     let mut answer = String::new();
     match io::stdin().read_line(&mut answer) {
         Ok(_) if matches!(answer.trim().to_lowercase().as_str(), "y" | "yes") => Ok(()),
-        _ => Err(Failure::refused("The answer was not yes, so nothing was written", "Answer `y` to go ahead")),
+        _ => Err(Error::refused("The answer was not yes, so nothing was written", "Answer `y` to go ahead")),
     }
 }
 

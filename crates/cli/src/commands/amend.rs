@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use stepback_aws::Classify;
+use stepback_client::{Result, follow};
 use stepback_ledger::{Head, Phase};
 use stepback_model::error::{Error, Kind};
 use stepback_model::ids::ChangeId;
@@ -11,9 +12,9 @@ use stepback_model::request::{Input, RunOptions, Workflow};
 
 use super::{conclude, execute};
 use crate::args::Naming;
-use crate::failure::{Result, Status};
 use crate::session::Session;
-use crate::{follow, janitor, render, terminal};
+use crate::status::Status;
+use crate::{janitor, render, terminal};
 
 /// Gives the change's head to `work`, or refuses if there is none.
 pub async fn on_change(

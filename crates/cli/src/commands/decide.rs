@@ -5,17 +5,17 @@ use std::time::Duration;
 use aws_config::retry::RetryConfig;
 use serde_json::json;
 use stepback_aws::Classify;
+use stepback_client::{Error, Result, follow};
 use stepback_ledger::{Head, Proposal, Stored};
-use stepback_model::error::Error;
 use stepback_model::ids::ChangeId;
 use stepback_model::report::{Decision, Engine, Outcome, Report};
 use stepback_model::request::Input;
 
 use super::amend::{on_change, refusal};
 use super::execute;
-use crate::failure::{Failure, Result, Status};
 use crate::session::Session;
-use crate::{follow, janitor, render, terminal};
+use crate::status::Status;
+use crate::{janitor, render, terminal};
 
 /// The token reaches the ledger one function after the plan.
 const TOKEN_TRIES: u32 = 30;
@@ -65,7 +65,10 @@ pub async fn open_proposal(session: &Session, head: &Head) -> Result<Option<Stor
 }
 
 fn not_awaiting(session: &Session, id: &ChangeId) -> Report {
-    let reason = Error::conflict("NotAwaitingApproval", format!("Change `{id}` is not waiting for a decision"));
+    let reason = stepback_model::error::Error::conflict(
+        "NotAwaitingApproval",
+        format!("Change `{id}` is not waiting for a decision"),
+    );
     refusal(session, id, reason.hint(format!("`{}` tells how it stands", session.command(&format!("show {id}")))))
 }
 
@@ -111,7 +114,7 @@ async fn leave_in_ledger(
 ) -> Result<Report> {
     let id = &head.id;
     if head.engine == Engine::StepFunctions && session.engine() != Engine::Sandbox {
-        return Err(Failure::usage(format!("Change `{id}` waits on Step Functions"), "Add `--engine stepfunctions`"));
+        return Err(Error::usage(format!("Change `{id}` waits on Step Functions"), "Add `--engine stepfunctions`"));
     }
     proposal.decision = Some(decision);
     session.ledger.save_proposal(id, &proposal).await?;

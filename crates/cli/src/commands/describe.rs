@@ -1,22 +1,23 @@
 //! `graph` and `schema`, which describe a workflow and need no account.
 
+use stepback_client::{Error, Result};
 use stepback_model::request::Workflow;
 use stepback_statemachines::StateMachine;
 
-use crate::failure::{Failure, Result, Status};
+use crate::status::Status;
 use crate::{graph, schema, terminal};
 
 const OUR_FAULT: &str = "This is a fault in stepback: please report it";
 
 pub fn graph(workflow: Workflow) -> Result<Status> {
     let definition = serde_json::from_str(StateMachine::Workflow(workflow).definition())
-        .map_err(|error| Failure::new(format!("The definition of `{workflow}` cannot be read: {error}"), OUR_FAULT))?;
+        .map_err(|error| Error::new(format!("The definition of `{workflow}` cannot be read: {error}"), OUR_FAULT))?;
     terminal::print(graph::flowchart(&definition));
     Ok(0)
 }
 
 pub fn schema(workflow: Option<Workflow>) -> Result<Status> {
-    let document = schema::document(workflow).ok_or_else(|| Failure::new("That workflow has no schema", OUR_FAULT))?;
+    let document = schema::document(workflow).ok_or_else(|| Error::new("That workflow has no schema", OUR_FAULT))?;
     terminal::print_json(&document);
     Ok(0)
 }

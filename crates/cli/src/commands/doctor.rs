@@ -4,16 +4,17 @@ use serde::Serialize;
 use serde_json::json;
 use stepback_action::{Context, Settings};
 use stepback_aws::{Classify, unless_code};
+use stepback_client::installation::stack::{Stack, Stacks};
+use stepback_client::{Executions, Result, follow};
 use stepback_infra::VERSION;
 use stepback_model::quota::Usage;
 use stepback_model::report::Engine;
 use stepback_statemachines::StateMachine;
 
 use super::install::is_disabled;
-use crate::failure::{Result, Status};
-use crate::installation::stack::{Stack, Stacks};
-use crate::session::{Executions, Session};
-use crate::{follow, terminal};
+use crate::session::Session;
+use crate::status::Status;
+use crate::terminal;
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
@@ -44,7 +45,7 @@ pub async fn examine(session: &Session) -> Result<Status> {
 
     let findings = checks.into_iter().flat_map(|(name, findings)| {
         findings
-            .unwrap_or_else(|failure| vec![(Health::Problem, failure.on_one_line())])
+            .unwrap_or_else(|failure| vec![(Health::Problem, format!("{failure}. {}", failure.hint))])
             .into_iter()
             .map(move |(health, text)| (health, name, text))
     });

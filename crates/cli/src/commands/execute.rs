@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use serde_json::json;
+use stepback_client::{Error, Executions, Result, follow};
 use stepback_model::ids::ChangeId;
 use stepback_model::janitor::Verdict;
 use stepback_model::report::{Engine, Outcome, Report};
@@ -10,9 +11,8 @@ use stepback_model::request::{Input, Workflow};
 use stepback_statemachines::StateMachine;
 use tokio::signal::ctrl_c;
 
-use crate::failure::{Failure, Result};
-use crate::session::{Executions, Session};
-use crate::{follow, render, terminal};
+use crate::session::Session;
+use crate::{render, terminal};
 
 /// Shows a plan and asks. Gives the digest that was agreed to, or the result of a plan that cannot run.
 pub async fn agree_on_plan(
@@ -55,11 +55,11 @@ async fn interrupt(session: &Session) {
     }
 }
 
-async fn on_interrupt(session: &Session, workflow: Workflow, arn: &str, id: &ChangeId) -> Failure {
+async fn on_interrupt(session: &Session, workflow: Workflow, arn: &str, id: &ChangeId) -> Error {
     interrupt(session).await;
     let Executions::Local(runner) = &session.executions else {
         let (watch, stop) = (session.command(&format!("watch {id}")), session.command(&format!("stop {id}")));
-        return Failure::new(
+        return Error::new(
             format!("Detached from change `{id}`, which goes on"),
             format!("`{watch}` follows it, and `{stop}` rolls it back"),
         );
@@ -73,7 +73,7 @@ async fn on_interrupt(session: &Session, workflow: Workflow, arn: &str, id: &Cha
             Ok(report) => {
                 terminal::note(report.reasons.iter().map(|reason| format!("It cannot be stopped: {}", reason.message)))
             }
-            Err(failure) => terminal::note(failure.lines()),
+            Err(failure) => terminal::note(render::error(&failure)),
         }
         runner.run(arn).inspect(|run| run.hurry());
         std::future::pending::<()>().await;
@@ -83,7 +83,7 @@ async fn on_interrupt(session: &Session, workflow: Workflow, arn: &str, id: &Cha
         () = roll_back => {}
         () = interrupt(session) => {}
     }
-    Failure::new(
+    Error::new(
         format!("Left before change `{id}` had ended"),
         format!("After 30 seconds, `{}` ends it", session.command("recover")),
     )

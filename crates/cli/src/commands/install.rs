@@ -1,18 +1,19 @@
 //! `install` and `uninstall`.
 
 use serde_json::{Value, json};
+use stepback_client::installation::artifacts::Folder;
+use stepback_client::installation::notice::while_upgrading;
+use stepback_client::installation::stack::{Parameters, Stack, Stacks};
+use stepback_client::installation::{bucket, ledger};
+use stepback_client::{Error, Result};
 use stepback_infra::{TEMPLATE, VERSION, switch_of};
 use stepback_ledger::Head;
 use stepback_model::request::{Input, Workflow};
 use stepback_model::text::{listed, nearest};
 
 use crate::args::Install;
-use crate::failure::{Failure, Result, Status};
-use crate::installation::artifacts::Folder;
-use crate::installation::notice::while_upgrading;
-use crate::installation::stack::{Parameters, Stack, Stacks};
-use crate::installation::{bucket, ledger};
 use crate::session::Session;
+use crate::status::Status;
 use crate::terminal;
 
 /// What the command line asks of the installation, checked before any call to AWS.
@@ -33,7 +34,7 @@ impl Wishes {
         if let Some((name, _)) = flags.parameters.iter().find(|(name, _)| !known.contains(name)) {
             let hint = nearest(name, known.iter().map(String::as_str))
                 .map_or(format!("Use one of {}", listed(&known)), |meant| format!("Did you mean `{meant}`?"));
-            return Err(Failure::usage(format!("`{name}` is not a parameter that can be set"), hint));
+            return Err(Error::usage(format!("`{name}` is not a parameter that can be set"), hint));
         }
         let mut parameters: Parameters = flags.parameters.into_iter().collect();
         check_guards(&mut parameters)?;
@@ -50,7 +51,7 @@ impl Wishes {
         // A service that could join but not leave could never be deleted.
         let is_set = |workflow, value| parameters.get(&switch_of(workflow)).is_some_and(|own| own == value);
         if is_set(Workflow::EnvLeave, "false") && !is_set(Workflow::EnvJoin, "false") {
-            return Err(Failure::usage("`env-join` needs `env-leave`", "Install both, or neither"));
+            return Err(Error::usage("`env-join` needs `env-leave`", "Install both, or neither"));
         }
         Ok(Self { folder: Folder::find(flags.artifacts)?, parameters })
     }
@@ -62,7 +63,7 @@ fn check_guards(parameters: &mut Parameters) -> Result<()> {
         match parameters.get_mut(name) {
             Some(value) if value.is_empty() => {
                 let hint = format!("Give it a value, or write `{name}=none` to remove the one that it has");
-                return Err(Failure::usage(format!("`{name}` is empty"), hint));
+                return Err(Error::usage(format!("`{name}` is empty"), hint));
             }
             Some(value) if value.eq_ignore_ascii_case("none") => value.clear(),
             _ => {}
@@ -73,11 +74,11 @@ fn check_guards(parameters: &mut Parameters) -> Result<()> {
 
 /// Otherwise every scheduled run would end `invalid`, where nobody is looking.
 fn check_janitor_request(text: &str) -> Result<()> {
-    let failure = |hint: &str| Failure::usage("`JanitorRequest` is not a valid request", hint);
+    let failure = |hint: &str| Error::usage("`JanitorRequest` is not a valid request", hint);
     let request = serde_json::from_str(text).map_err(|error| failure("Write it as JSON").detail(error))?;
     Input::from_value(&request, Workflow::Janitor).map(drop).map_err(|problems| {
         let hint = problems.first().map_or("", |problem| problem.hint.as_str());
-        problems.iter().map(|problem| &problem.message).fold(failure(hint), Failure::detail)
+        problems.iter().map(|problem| &problem.message).fold(failure(hint), Error::detail)
     })
 }
 
@@ -103,10 +104,10 @@ async fn our_stack(session: &Session, stacks: &Stacks<'_>) -> Result<Option<Stac
     let name = &session.place.prefix;
     match stacks.current().await? {
         Some(stack) if !stack.is_ours() => {
-            Err(Failure::refused(format!("Stack `{name}` exists, and is not stepback's"), "Choose another `--prefix`"))
+            Err(Error::refused(format!("Stack `{name}` exists, and is not stepback's"), "Choose another `--prefix`"))
         }
         Some(stack) if stack.is_busy() => {
-            Err(Failure::refused(format!("Stack `{name}` is `{}`", stack.status), "Try again when that has ended"))
+            Err(Error::refused(format!("Stack `{name}` is `{}`", stack.status), "Try again when that has ended"))
         }
         stack => Ok(stack),
     }
@@ -118,20 +119,20 @@ async fn refuse_if_open(session: &Session, action: &str, is_in_the_way: impl Fn(
     open.retain(is_in_the_way);
     let hint =
         format!("Let running changes end, or run `{}`; resume, undo or abandon stuck ones", session.command("recover"));
-    let refusal = Failure::refused(format!("stepback cannot be {action} while these changes are open"), hint);
+    let refusal = Error::refused(format!("stepback cannot be {action} while these changes are open"), hint);
     if open.is_empty() {
         Ok(())
     } else {
         Err(open
             .iter()
             .map(|head| format!("`{}` ({}) is {}", head.id, head.workflow, head.status()))
-            .fold(refusal, Failure::detail))
+            .fold(refusal, Error::detail))
     }
 }
 
 fn refuse_downgrade(installed: Option<semver::Version>) -> Result<()> {
     match installed.zip(VERSION.parse::<semver::Version>().ok()) {
-        Some((installed, own)) if installed > own => Err(Failure::refused(
+        Some((installed, own)) if installed > own => Err(Error::refused(
             format!("Version {installed} is installed, and this is the older {own}"),
             format!("Use stepback {installed} or later"),
         )),

@@ -4,15 +4,16 @@ use std::path::Path;
 use std::time::Duration;
 
 use serde_json::{Value, json};
+use stepback_client::{Result, follow};
 use stepback_ledger::{Head, Phase};
 use stepback_model::ids::ChangeId;
 use stepback_model::report::{Engine, Outcome, Report};
 
 use super::{conclude, decide};
-use crate::failure::{Result, Status};
 use crate::session::Session;
+use crate::status::Status;
 use crate::why::{self, Query};
-use crate::{follow, html, janitor, render, terminal, terraform, timeline};
+use crate::{html, janitor, render, terminal, terraform, timeline};
 
 /// After `run --detach`, the change is in the ledger only once its first function has run.
 const OPENING_TRIES: u32 = 10;

@@ -16,13 +16,13 @@ mod serve;
 
 use clap::CommandFactory;
 use jiff::Timestamp;
+use stepback_client::{Error, Result};
 use stepback_local::{Pace, block_on};
-use stepback_model::error::Error;
 use stepback_model::report::{Engine, Outcome, Report};
 
 use crate::args::{Cli, Command, Global, Naming, SandboxCommand, Weather};
-use crate::failure::{Failure, Result, Status};
 use crate::session::Session;
+use crate::status::Status;
 use crate::{render, terminal, timeline};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -107,7 +107,7 @@ fn check_flags(command: &Command, options: &Global) -> Result<()> {
         Command::Graph { .. } | Command::Show { html: Some(_), .. } | Command::Show { terraform: true, .. }
     );
     if options.weather != Weather::default() && (!is_simulated || matches!(command, Command::Demo { .. })) {
-        Err(Failure::usage(
+        Err(Error::usage(
             "`--fault`, `--lag` and `--seed` are for changes in the sandbox",
             "Use them with `--engine sandbox`, or leave them out",
         ))
@@ -116,9 +116,9 @@ fn check_flags(command: &Command, options: &Global) -> Result<()> {
             "`install`, `uninstall` and `--detach` are for Step Functions, and the engine is `{}`",
             options.engine
         );
-        Err(Failure::usage(message, "Add `--engine stepfunctions`"))
+        Err(Error::usage(message, "Add `--engine stepfunctions`"))
     } else if has_own_format && options.json {
-        Err(Failure::usage("`graph`, `--html` and `--terraform` do not print JSON", "Leave `--json` out"))
+        Err(Error::usage("`graph`, `--html` and `--terraform` do not print JSON", "Leave `--json` out"))
     } else {
         Ok(())
     }
@@ -126,7 +126,7 @@ fn check_flags(command: &Command, options: &Global) -> Result<()> {
 
 fn on_runtime<T>(pace: Pace, work: impl Future<Output = Result<T>>) -> Result<T> {
     block_on(pace, Box::pin(work))
-        .map_err(|error| Failure::new(format!("Could not start: {error}"), "Check the limits on open files"))?
+        .map_err(|error| Error::new(format!("Could not start: {error}"), "Check the limits on open files"))?
 }
 
 fn in_session(options: &Global, access: Access, work: impl AsyncFnOnce(&Session) -> Result<Status>) -> Result<Status> {
@@ -146,7 +146,7 @@ fn in_session(options: &Global, access: Access, work: impl AsyncFnOnce(&Session)
     on_runtime(Pace::Real, async { work(&Session::real(options).await?).await })
 }
 
-fn reject(options: &Global, problems: Vec<Error>) -> Status {
+fn reject(options: &Global, problems: Vec<stepback_model::error::Error>) -> Status {
     conclude(options, &Report::new(Outcome::Invalid, options.engine, Timestamp::now()).because("Open", problems))
 }
 

@@ -2,19 +2,20 @@
 
 use serde::Deserialize;
 use serde_json::{Value, json};
+use stepback_client::{Error, Result, follow};
 use stepback_model::report::{Outcome, Report};
 use stepback_sfn::Recovery;
 use stepback_statemachines::StateMachine;
 
-use crate::failure::{Failure, Result, Status};
 use crate::session::Session;
-use crate::{follow, render, terminal};
+use crate::status::Status;
+use crate::{render, terminal};
 
 async fn find(session: &Session, trigger: Value) -> Result<Vec<Recovery>> {
     let arn = session.start(StateMachine::Recover, &session.new_name("recover"), trigger).await?;
     let output = follow::execution(session, &arn).await?.map_err(|thrown| follow::without_result(session, &thrown))?;
     Vec::deserialize(&output["interrupted"]).map_err(|error| {
-        Failure::new(format!("Recovery's answer cannot be read: {error}"), "Run `stepback doctor` to compare versions")
+        Error::new(format!("Recovery's answer cannot be read: {error}"), "Run `stepback doctor` to compare versions")
     })
 }
 

@@ -4,6 +4,8 @@ use std::path::Path;
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
+use stepback_client::progress::Progress;
+use stepback_client::{Error, Result};
 use stepback_local::Pace;
 use stepback_model::place::DEFAULT_PREFIX;
 use stepback_model::report::Engine;
@@ -17,10 +19,9 @@ use stepback_sandbox::resources::batch::{Batch, JobState};
 use super::{on_runtime, reject, run};
 use crate::args::{Global, Rehearse, Weather};
 use crate::copy::{self, Replica};
-use crate::failure::{Failure, Result, Status};
-use crate::progress::Progress;
 use crate::rehearsed::{Rehearsed, Setting};
 use crate::session::{Session, USUAL_LAG, simulate};
+use crate::status::Status;
 use crate::{html, render, store, terminal};
 
 const BROKEN_PROMISE: Status = 6;
@@ -71,11 +72,11 @@ fn prints_page(wishes: &Rehearse) -> bool {
 
 fn check_flags(options: &Global, wishes: &Rehearse) -> Result<()> {
     if !options.weather.faults.is_empty() {
-        Err(Failure::usage("A rehearsal chooses its own faults", "To try one, write `--only fault=FAULT`"))
+        Err(Error::usage("A rehearsal chooses its own faults", "To try one, write `--only fault=FAULT`"))
     } else if wishes.only.is_some() && options.weather != Weather::default() {
-        Err(Failure::usage("A trial has its own lag and seed", "Write them into it, as in `--only lag=5s,seed=1`"))
+        Err(Error::usage("A trial has its own lag and seed", "Write them into it, as in `--only lag=5s,seed=1`"))
     } else if options.json && prints_page(wishes) {
-        Err(Failure::usage("The page and the JSON cannot both go to standard output", "Give `--html` a file"))
+        Err(Error::usage("The page and the JSON cannot both go to standard output", "Give `--html` a file"))
     } else {
         Ok(())
     }
@@ -105,14 +106,14 @@ async fn saved_account(options: &Global, now: Timestamp) -> Result<Replica> {
     // A trial's recovery would end it, and be blamed for that.
     if let Some(open) = session.ledger.open_heads().await?.iter().find(|head| head.is_active()) {
         let hint = format!("`{}` ends it", session.command("recover"));
-        return Err(Failure::refused(format!("Change `{}` has not ended", open.id), hint));
+        return Err(Error::refused(format!("Change `{}` has not ended", open.id), hint));
     } else if session.find(&ID.into()).await?.is_some() {
         let message = format!("The sandbox has a change `{ID}`, and a rehearsal needs that id");
-        return Err(Failure::refused(message, "`stepback sandbox reset` starts afresh"));
+        return Err(Error::refused(message, "`stepback sandbox reset` starts afresh"));
     }
     if let Some(stack) = account.resources.stacks.values().find(|stack| stack.status.is_in_progress()) {
         let message = format!("Stack `{}` is {}", stack.name, stack.status);
-        return Err(Failure::refused(message, "`stepback sandbox serve` lets it settle"));
+        return Err(Error::refused(message, "`stepback sandbox serve` lets it settle"));
     }
     let other_ledger = format!("Trials use the ledger of `{DEFAULT_PREFIX}`, and not that of `{}`", options.prefix);
     Ok(Replica { account, notes: (options.prefix != DEFAULT_PREFIX).then_some(other_ledger).into_iter().collect() })
@@ -126,8 +127,8 @@ fn forget_doomed_jobs(Batch { jobs, queues, .. }: &mut Batch) {
     });
 }
 
-fn failed(error: std::io::Error) -> Failure {
-    Failure::new(format!("A trial could not be run: {error}"), "This may be a bug in stepback")
+fn failed(error: std::io::Error) -> Error {
+    Error::new(format!("A trial could not be run: {error}"), "This may be a bug in stepback")
 }
 
 fn sweep(

@@ -5,6 +5,7 @@ use std::io::Read;
 use std::path::Path;
 
 use serde_json::json;
+use stepback_client::{Result, follow, installation};
 use stepback_model::error::Error;
 use stepback_model::ids::ChangeId;
 use stepback_model::report::Engine;
@@ -12,9 +13,9 @@ use stepback_model::request::{Input, LONGEST_FILE_BYTES, Request, invalid};
 
 use super::{Access, conclude, execute, in_session, reject};
 use crate::args::{Global, Naming};
-use crate::failure::{Result, Status};
 use crate::session::Session;
-use crate::{follow, installation, janitor, terminal};
+use crate::status::Status;
+use crate::{janitor, terminal};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Mode {

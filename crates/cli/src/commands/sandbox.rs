@@ -2,14 +2,15 @@
 
 use jiff::Timestamp;
 use serde_json::json;
+use stepback_client::Result;
 use stepback_local::Simulation;
 use stepback_sandbox::Account;
 
 use super::Access;
 use crate::args::Global;
-use crate::failure::{Result, Status};
 use crate::render::account::{Part, lines};
 use crate::session::{Session, simulate};
+use crate::status::Status;
 use crate::store::{self, Store};
 use crate::terminal;
 

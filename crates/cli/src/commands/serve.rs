@@ -10,13 +10,13 @@ use hyper::body::{Bytes, Incoming};
 use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
 use serde_json::json;
+use stepback_client::{Error, Executions, Result};
 use stepback_local::{Runner, Simulation};
 use stepback_sandbox::{Reply, Request};
 use tokio::net::TcpListener;
 
 use crate::args::Global;
-use crate::failure::{Failure, Result, Status};
-use crate::session::Executions;
+use crate::status::Status;
 use crate::store::Store;
 use crate::terminal;
 
@@ -33,7 +33,7 @@ pub async fn serve(options: &Global, port: u16, speed: u32) -> Result<Status> {
     runner.sends_status_events.set(true);
 
     let unusable = |error: io::Error| {
-        Failure::new(
+        Error::new(
             format!("Port {port} cannot be used: {error}"),
             "Choose another with `--port`, or any free one with `--port 0`",
         )
@@ -64,7 +64,7 @@ pub async fn serve(options: &Global, port: u16, speed: u32) -> Result<Status> {
 }
 
 /// Lets the simulated clock advance only as real time does, and saves what has been written.
-async fn keep_time(runner: &Rc<Runner>, simulation: &Simulation, store: &Store, speed: u32) -> Failure {
+async fn keep_time(runner: &Rc<Runner>, simulation: &Simulation, store: &Store, speed: u32) -> Error {
     let (mut is_unsaved, mut was_busy, mut ticks_since_save) = (false, false, 0_u32);
     loop {
         runner.deliver_requests();

@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 use stepback_aws::Classify;
 use stepback_batch::RawReply;
+use stepback_client::Result;
 use stepback_model::batch::without_empties;
 use stepback_model::tags;
 use stepback_model::time::Seconds;
@@ -16,7 +17,6 @@ use stepback_sandbox::resources::batch::{Batch, Environment, Job, JobState, Life
 
 use super::needs::BatchNeeds;
 use super::{Replica, check_count, gather, owned, unreadable};
-use crate::failure::Result;
 use crate::session::Session;
 
 /// No read tells how long a job will run.

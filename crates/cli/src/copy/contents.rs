@@ -2,12 +2,12 @@
 
 use aws_sdk_ec2::{Client, types};
 use stepback_aws::present;
+use stepback_client::Result;
 use stepback_sandbox::Account;
 use stepback_sandbox::resources::{NetworkAcl, Rule, SecurityGroup, VpcPart};
 
 use super::gateways::is_going;
 use super::{PAGE_SIZE, ec2_tags, gather, gather_if_offered, is_associated, owned};
-use crate::failure::Result;
 
 pub async fn copy(ec2: &Client, account: &mut Account) -> Result<()> {
     let account_id = account.id.clone();

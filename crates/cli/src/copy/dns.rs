@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 
 use aws_sdk_route53::{Client, types};
 use stepback_aws::Classify;
+use stepback_client::Result;
 use stepback_model::ids::DnsName;
 use stepback_sandbox::resources::{Alias, HostedZone, RecordSet, Resources};
 
 use super::{gather, owned, unreadable};
-use crate::failure::Result;
 use crate::session::Session;
 
 pub async fn copy(session: &Session, requested: &[DnsName], all: &mut Resources) -> Result<()> {

@@ -3,10 +3,10 @@
 use aws_sdk_ec2::{Client, types};
 use serde_json::json;
 use stepback_aws::Classify;
+use stepback_client::Result;
 use stepback_sandbox::resources::{EgressOnlyGateway, Endpoint, Peering, Resources, VpnGateway};
 
 use super::{PAGE_SIZE, ec2_tags, gather, owned, unreadable};
-use crate::failure::Result;
 
 const EGRESS_GATEWAYS_IN_A_PAGE: i32 = 255;
 

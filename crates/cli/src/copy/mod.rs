@@ -18,13 +18,12 @@ use aws_smithy_async::future::pagination_stream::PaginationStream;
 use jiff::Timestamp;
 use serde_json::Value;
 use stepback_aws::{Classify, present};
+use stepback_client::{Error, Result};
 use stepback_ec2::read::listing::is_not_offered;
-use stepback_model::error::Error;
 use stepback_sandbox::Account;
 use stepback_sandbox::resources::Tags;
 
 use self::needs::Needs;
-use crate::failure::{Failure, Result};
 use crate::session::Session;
 
 /// Of one type. A trial takes longer with each, and there are hundreds of trials.
@@ -69,13 +68,13 @@ pub async fn of(session: &Session, request: &Value, now: Timestamp) -> Result<Re
     Ok(replica)
 }
 
-fn unreadable(what: &str) -> impl Fn(Error) -> Failure {
-    move |error| Failure::new(format!("The account's {what} could not be read"), &error.hint).detail(error)
+fn unreadable(what: &str) -> impl Fn(stepback_model::error::Error) -> Error {
+    move |error| Error::new(format!("The account's {what} could not be read"), &error.hint).detail(error)
 }
 
 fn check_count(what: &str, count: usize) -> Result<()> {
     let message = || format!("The region has more than {MOST_OF_A_TYPE} {what}, which is too many to rehearse on");
-    if count > MOST_OF_A_TYPE { Err(Failure::new(message(), "`stepback plan` has no such limit")) } else { Ok(()) }
+    if count > MOST_OF_A_TYPE { Err(Error::new(message(), "`stepback plan` has no such limit")) } else { Ok(()) }
 }
 
 async fn gather<T, E>(what: &str, items: PaginationStream<Result<T, E>>) -> Result<Vec<T>>

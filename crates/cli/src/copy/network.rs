@@ -2,11 +2,11 @@
 
 use aws_sdk_ec2::{Client, types};
 use stepback_aws::Classify;
+use stepback_client::Result;
 use stepback_sandbox::Account;
 use stepback_sandbox::resources::{InternetGateway, Subnet, Vpc};
 
 use super::{PAGE_SIZE, ec2_tags, gather, is_associated, owned, unreadable};
-use crate::failure::Result;
 
 pub async fn copy(ec2: &Client, account: &mut Account) -> Result<()> {
     let zones = ec2.describe_availability_zones().send().await.classify().map_err(unreadable("zones"))?;

@@ -3,10 +3,10 @@
 use aws_sdk_ec2::Client;
 use aws_sdk_ec2::types::{self, RouteOrigin, RouteState};
 use stepback_aws::present;
+use stepback_client::Result;
 use stepback_sandbox::resources::{Resources, RouteTable};
 
 use super::{ec2_tags, gather, is_associated, owned};
-use crate::failure::Result;
 
 const TABLES_IN_A_PAGE: i32 = 100;
 

@@ -3,10 +3,10 @@
 use aws_sdk_ec2::types::AddressAttributeName;
 use aws_sdk_ec2::{Client, types};
 use stepback_aws::{Classify, present};
+use stepback_client::Result;
 use stepback_sandbox::resources::{Address, Association, GatewayState, Instance, Interface, NatGateway};
 
 use super::{PAGE_SIZE, Replica, check_count, ec2_tags, gather, owned, unreadable};
-use crate::failure::Result;
 
 pub async fn copy(ec2: &Client, replica: &mut Replica) -> Result<()> {
     let (account, region) = (replica.account.id.clone(), replica.account.region.clone());

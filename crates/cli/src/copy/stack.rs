@@ -4,6 +4,7 @@ use aws_sdk_cloudformation::Client;
 use aws_sdk_cloudformation::types::{Stack, StackResourceSummary, TemplateStage};
 use serde_json::json;
 use stepback_aws::{Classify, unless_code};
+use stepback_client::{Error, Result};
 use stepback_model::ids::StackName;
 use stepback_model::report::Engine;
 use stepback_model::stack::is_updatable;
@@ -11,7 +12,6 @@ use stepback_sandbox::ExistingStack;
 use stepback_sandbox::resources::stacks::{NESTED_STACK, StackStatus};
 
 use super::{Replica, gather, owned, unreadable};
-use crate::failure::{Failure, Result};
 use crate::session::Session;
 
 pub async fn copy(session: &Session, name: &StackName, replica: &mut Replica) -> Result<()> {
@@ -52,14 +52,14 @@ pub async fn copy(session: &Session, name: &StackName, replica: &mut Replica) ->
     }
     replica.account.adopt_stack(existing).map_err(|why| {
         let message = format!("The sandbox cannot evaluate the template of stack `{}`", name.short());
-        Failure::new(message, "`stepback plan` previews the change with a real change set").detail(why)
+        Error::new(message, "`stepback plan` previews the change with a real change set").detail(why)
     })
 }
 
 fn described(name: &StackName, stack: &Stack) -> Result<ExistingStack> {
     let status = stack.stack_status().map_or("unknown", |status| status.as_str());
     let at_rest = serde_json::from_value(json!(status)).ok().filter(|own: &StackStatus| !own.is_in_progress());
-    let busy = || Failure::new(format!("Stack `{}` is {status}", name.short()), "Rehearse once it has settled");
+    let busy = || Error::new(format!("Stack `{}` is {status}", name.short()), "Rehearse once it has settled");
     let text = |text: Option<&str>| text.unwrap_or_default().to_owned();
     Ok(ExistingStack {
         id: text(stack.stack_id()),

@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 
 use aws_sdk_lambda::types::{FunctionConfiguration, FunctionVersion};
 use stepback_aws::Classify;
+use stepback_client::Result;
 use stepback_sandbox::resources::{Resources, SubnetUser, UserKind};
 
 use super::{gather, gather_some, owned, unreadable};
-use crate::failure::Result;
 use crate::session::Session;
 
 const SERVICES_IN_A_CALL: usize = 10;

@@ -2,6 +2,7 @@
 
 use clap::Parser;
 use serde_json::{Value, json};
+use stepback_client::Result;
 use stepback_local::{Pace, Simulation, block_on};
 use stepback_model::request::Request;
 use stepback_rehearsal::Subject;
@@ -11,7 +12,6 @@ use stepback_sandbox::sample::*;
 use stepback_sandbox::{Account, Conditions};
 
 use crate::args::Cli;
-use crate::failure::Result;
 use crate::session::Session;
 
 const OTHER_ACCOUNT: &str = "210987654321";

@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
+use stepback_client::{Error, Result};
 use stepback_model::text::sha256;
 
 use super::markup::{Html, text};
-use crate::failure::{Failure, Result};
 use crate::terminal;
 
 const STYLE: &str = include_str!("page.css");
@@ -41,7 +41,7 @@ pub fn write(path: &Path, page: &str) -> Result<()> {
         return Ok(());
     }
     std::fs::write(path, page).map_err(|error| {
-        Failure::new(
+        Error::new(
             format!("`{}` cannot be written: {error}", path.display()),
             "Give `--html` a file in a folder that you can write to",
         )

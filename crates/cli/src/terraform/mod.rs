@@ -3,13 +3,13 @@
 mod hcl;
 mod standing;
 
+use stepback_client::Result;
 use stepback_ledger::Head;
 use stepback_model::effect::{Attribute, Effect, Slot};
 use stepback_model::journal::Journal;
 use stepback_model::place::Place;
 use stepback_model::report::Outcome;
 
-use crate::failure::Result;
 use crate::session::Session;
 use hcl::Import;
 

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 
 use serde_json::Value;
+use stepback_client::progress::{error_of, is_wait};
 use stepback_engine::Event;
 use stepback_model::text::shortened;
 
 use super::{Delay, End, Role, Span};
-use crate::progress::{error_of, is_wait};
 
 const LONGEST_TEXT: usize = 400;
 const MOST_DELAYS: usize = 5;

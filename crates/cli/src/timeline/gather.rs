@@ -1,5 +1,6 @@
 //! Puts a change's timeline together from whatever is left of it.
 
+use stepback_client::{Executions, Result, history as cloud};
 use stepback_ledger::{Head, Phase};
 use stepback_model::ids::StepKey;
 use stepback_model::journal::{Entry, Status};
@@ -8,9 +9,7 @@ use stepback_model::report::{Engine, Outcome};
 
 use super::condense::condense;
 use super::{End, LIST, Role, Span, append};
-use crate::cloud;
-use crate::failure::Result;
-use crate::session::{Executions, Session};
+use crate::session::Session;
 
 pub struct Timeline {
     pub spans: Vec<Span>,

@@ -1,5 +1,6 @@
 //! Keeps the timelines of the executions that ran in this process, whose histories end with it.
 
+use stepback_client::{Executions, follow};
 use stepback_ledger::Ledger;
 use stepback_local::Run;
 use stepback_model::error::Result;
@@ -7,8 +8,8 @@ use stepback_model::ids::ChangeId;
 
 use super::condense::{condense, payload};
 use super::{LIST, append};
-use crate::session::{Executions, Session};
-use crate::{follow, terminal};
+use crate::session::Session;
+use crate::terminal;
 
 pub async fn save(session: &Session) {
     let Executions::Local(runner) = &session.executions else { return };

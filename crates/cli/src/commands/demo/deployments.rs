@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use serde::Serialize;
 use serde_json::{Value, json};
+use stepback_client::Result;
 use stepback_local::{Runner, Simulation};
 use stepback_model::plan::State;
 use stepback_model::time::{Seconds, Timestamp};
@@ -14,7 +15,6 @@ use stepback_sandbox::resources::stacks::{Stack, StackEvent, StackStatus};
 
 use super::plot::bug;
 use crate::args::{Global, Weather};
-use crate::failure::Result;
 use crate::render::account::Part;
 use crate::session::simulate;
 use crate::{shop, store, terminal};

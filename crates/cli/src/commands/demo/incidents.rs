@@ -1,13 +1,13 @@
 //! Two stories of a shared environment, told through CloudFormation and the real custom resource.
 
 use serde_json::{Value, json};
+use stepback_client::Result;
 use stepback_sandbox::resources::stacks::StackStatus::*;
 use stepback_sandbox::sample;
 
 use super::deployments::{Deployment, Stage};
 use super::plot::bug;
 use crate::args::Global;
-use crate::failure::Result;
 use crate::shop::{ENVIRONMENT, ENVIRONMENT_TEMPLATE, SERVICE_TEMPLATE};
 use crate::terminal;
 

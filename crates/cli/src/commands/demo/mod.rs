@@ -6,15 +6,16 @@ mod plot;
 mod stories;
 
 use serde_json::{Value, json};
+use stepback_client::Result;
 use stepback_local::Simulation;
 use stepback_model::report::Outcome;
 
 use self::plot::{Results, bug, offstage};
 use self::stories::Story;
 use crate::args::Global;
-use crate::failure::{Result, Status};
 use crate::render::account::Part;
 use crate::session::{Session, simulate};
+use crate::status::Status;
 use crate::{render, store, terminal};
 
 pub fn names() -> Vec<&'static str> {

@@ -3,15 +3,15 @@
 use std::time::Duration;
 
 use serde_json::{Value, json};
+use stepback_client::{Error, Executions, Result, follow};
 use stepback_engine::Thrown;
 use stepback_model::report::Report;
 use stepback_model::request::{Input, Request};
 use stepback_statemachines::StateMachine;
 
 use crate::commands::{execute, recover};
-use crate::failure::{Failure, Result};
-use crate::session::{Executions, Session};
-use crate::{follow, terminal};
+use crate::session::Session;
+use crate::terminal;
 
 pub enum Plot {
     Alone,
@@ -31,8 +31,8 @@ pub struct Results {
     pub beside: Option<Report>,
 }
 
-pub fn bug(message: impl ToString) -> Failure {
-    Failure::new(message.to_string(), "This is a bug in stepback")
+pub fn bug(message: impl ToString) -> Error {
+    Error::new(message.to_string(), "This is a bug in stepback")
 }
 
 /// Runs a request without showing its progress.

@@ -6,7 +6,7 @@ use stepback_infra::{TEMPLATE, TEMPLATE_KEY, VERSION, definition_key, zip_key};
 use stepback_model::text::sha256;
 use stepback_statemachines::{BINARIES, StateMachine};
 
-use crate::failure::{Failure, Result};
+use crate::error::{Error, Result};
 
 const HOW_TO_GET: &str = "Use the `artifacts` folder of this version's release, or make one with `scripts/build-functions`, and give it as `--artifacts`";
 
@@ -29,7 +29,7 @@ impl Folder {
             .map(|folder| folder.join("artifacts"));
         let mut usual = near_program.chain([PathBuf::from("target/artifacts")]);
         let folder = given.or_else(|| usual.find(|folder| folder.join("VERSION").is_file()));
-        let folder = Self(folder.ok_or_else(|| Failure::usage("The functions' zips were not found", HOW_TO_GET))?);
+        let folder = Self(folder.ok_or_else(|| Error::usage("The functions' zips were not found", HOW_TO_GET))?);
         let version = String::from_utf8_lossy(&folder.read("VERSION")?).trim().to_owned();
         // The definitions and the template are this program's own, and must be those that the functions were built with.
         let is_current = |(key, bytes): &(String, Vec<u8>)| folder.read(key).is_ok_and(|found| found == *bytes);
@@ -38,7 +38,7 @@ impl Folder {
                 "The artifacts in `{}` (version {version}) were not built with this program (version {VERSION})",
                 folder.0.display()
             );
-            return Err(Failure::usage(message, HOW_TO_GET));
+            return Err(Error::usage(message, HOW_TO_GET));
         }
         Ok(folder)
     }
@@ -46,7 +46,7 @@ impl Folder {
     fn read(&self, key: impl AsRef<Path>) -> Result<Vec<u8>> {
         let path = self.0.join(key);
         std::fs::read(&path)
-            .map_err(|error| Failure::usage(format!("`{}` cannot be read: {error}", path.display()), HOW_TO_GET))
+            .map_err(|error| Error::usage(format!("`{}` cannot be read: {error}", path.display()), HOW_TO_GET))
     }
 
     pub fn has(&self, architecture: &str) -> bool {

@@ -12,23 +12,23 @@ use stepback_model::report::{Engine, Outcome, Report};
 use stepback_model::request::{Input, Workflow};
 use stepback_statemachines::StateMachine;
 
-use crate::failure::{Failure, Result};
+use crate::client::Client;
+use crate::error::{Error, Result};
+use crate::event::Event;
 use crate::progress::{Progress, error_of};
-use crate::session::Session;
-use crate::terminal;
 
 const LEDGER_POLL: Duration = Duration::from_secs(2);
 
 /// Prints progress until the execution ends.
-pub async fn execution(session: &Session, arn: &str) -> Result<Ending> {
+pub async fn execution(client: &Client, arn: &str) -> Result<Ending> {
     let (mut progress, mut seen) = (Progress::default(), 0);
     loop {
-        let events = session.events_after(arn, seen).await?;
-        terminal::note(events.iter().filter_map(|event| progress.line(event)));
+        let events = client.events_after(arn, seen).await?;
+        events.iter().filter_map(|event| progress.line(event)).for_each(|line| client.notify(Event::Progress(line)));
         // Nobody could answer while this process has the sandbox, and the simulated deadline would come at once.
-        if session.engine() == Engine::Sandbox && events.iter().any(|event| event.kind == "TaskSubmitted") {
-            let (approve, reject) = (session.command("approve ID"), session.command("reject ID"));
-            return Err(Failure::new("The change awaits approval", format!("Go on with `{approve}` or `{reject}`")));
+        if client.engine() == Engine::Sandbox && events.iter().any(|event| event.kind == "TaskSubmitted") {
+            let (approve, reject) = (client.command("approve ID"), client.command("reject ID"));
+            return Err(Error::new("The change awaits approval", format!("Go on with `{approve}` or `{reject}`")));
         }
         // Only the latest status counts: a redriven execution has an ending in its middle, and an
         // emulator may record a task that outlived a stop.
@@ -52,33 +52,33 @@ pub fn report_in(ending: Ending) -> Result<Report, Thrown> {
     serde_json::from_value(document).map_err(|error| Thrown::new("UnreadableResult", error.to_string()))
 }
 
-pub fn without_result(session: &Session, thrown: &Thrown) -> Failure {
+pub fn without_result(client: &Client, thrown: &Thrown) -> Error {
     let caught: Value = serde_json::from_str(&thrown.cause).unwrap_or_default();
     let error =
         error_of(caught["Error"].as_str().unwrap_or(&thrown.error), caught["Cause"].as_str().unwrap_or(&thrown.cause));
-    if error.code == NO_TABLE && session.engine() == Engine::StepFunctions {
-        return session.not_installed("The ledger");
+    if error.code == NO_TABLE && client.engine() == Engine::StepFunctions {
+        return client.not_installed("The ledger");
     }
-    let hint = format!("{}. If the change is open, `{}` ends it", error.hint, session.command("recover"));
-    Failure::new("The execution ended without a result", hint).detail(error)
+    let hint = format!("{}. If the change is open, `{}` ends it", error.hint, client.command("recover"));
+    Error::new("The execution ended without a result", hint).detail(error)
 }
 
 /// Runs an input that ends by itself and owns no change: a plan, a stop, an abandonment.
-pub async fn ask(session: &Session, workflow: Workflow, stem: &str, input: &Input) -> Result<Report> {
-    let arn = session.start(StateMachine::Workflow(workflow), &session.new_name(stem), json!(input)).await?;
-    report_in(execution(session, &arn).await?).map_err(|thrown| without_result(session, &thrown))
+pub async fn ask(client: &Client, workflow: Workflow, stem: &str, input: &Input) -> Result<Report> {
+    let arn = client.start(StateMachine::Workflow(workflow), &client.new_name(stem), json!(input)).await?;
+    report_in(execution(client, &arn).await?).map_err(|thrown| without_result(client, &thrown))
 }
 
 /// The result of an execution that works on a change. If it is cut off, that of the recovery.
-pub async fn result(session: &Session, arn: &str, id: &ChangeId) -> Result<Report> {
-    let thrown = match report_in(execution(session, arn).await?) {
+pub async fn result(client: &Client, arn: &str, id: &ChangeId) -> Result<Report> {
+    let thrown = match report_in(execution(client, arn).await?) {
         Ok(report) => return Ok(report),
         Err(thrown) => thrown,
     };
-    let is_in_other_hands = session.engine() == Engine::StepFunctions || thrown.error == "Fenced";
-    match session.find(id).await {
-        Ok(Some(head)) if is_in_other_hands && !is_repeat(&thrown, &head, arn) => change(session, id, Some(arn)).await,
-        _ => Err(without_result(session, &thrown)),
+    let is_in_other_hands = client.engine() == Engine::StepFunctions || thrown.error == "Fenced";
+    match client.find(id).await {
+        Ok(Some(head)) if is_in_other_hands && !is_repeat(&thrown, &head, arn) => change(client, id, Some(arn)).await,
+        _ => Err(without_result(client, &thrown)),
     }
 }
 
@@ -88,23 +88,23 @@ fn is_repeat(thrown: &Thrown, head: &Head, arn: &str) -> bool {
 }
 
 /// Waits for a change to end, whoever works on it. `followed` is an execution that is known to have ended.
-pub async fn change(session: &Session, id: &ChangeId, followed: Option<&str>) -> Result<Report> {
+pub async fn change(client: &Client, id: &ChangeId, followed: Option<&str>) -> Result<Report> {
     let (mut followed, mut said) = (followed.map(str::to_owned), String::new());
     loop {
-        let head = session.find(id).await?.ok_or_else(|| no_such_change(session, id))?;
+        let head = client.find(id).await?.ok_or_else(|| no_such_change(client, id))?;
         if !head.is_active() {
-            return Ok(session.ledger.result(id).await?);
+            return Ok(client.ledger.result(id).await?);
         }
-        let has_history = session.step_functions_for(&head).is_some();
+        let has_history = client.step_functions_for(&head).is_some();
         if has_history && followed.as_ref() != Some(&head.owner) {
-            terminal::note(session.console_url(&head.owner));
-            drop(execution(session, &head.owner).await?);
+            client.console_url(&head.owner).into_iter().for_each(|url| client.notify(Event::Progress(url)));
+            drop(execution(client, &head.owner).await?);
             followed = Some(head.owner);
             continue;
         }
-        let recover = session.command("recover");
-        if is_dead(session, &head).await? {
-            return Err(Failure::new(
+        let recover = client.command("recover");
+        if is_dead(client, &head).await? {
+            return Err(Error::new(
                 format!("Change `{id}` was interrupted, and nothing works on it"),
                 format!("`{recover}` ends it"),
             ));
@@ -116,56 +116,57 @@ pub async fn change(session: &Session, id: &ChangeId, followed: Option<&str>) ->
             false => format!("Change `{id}` is {}, on engine {}", head.status(), head.engine),
         };
         if std::mem::replace(&mut said, news) != said {
-            terminal::note([&said]);
+            client.notify(Event::Progress(said.clone()));
         }
         tokio::time::sleep(LEDGER_POLL).await;
     }
 }
 
 /// Whether the process that ran an open change is gone.
-pub async fn is_dead(session: &Session, head: &Head) -> Result<bool> {
+pub async fn is_dead(client: &Client, head: &Head) -> Result<bool> {
     Ok(match head.engine {
         // Closing a change removes its heartbeat, so silence counts only if the change is still open afterwards.
         Engine::Direct => {
-            session.ledger.has_fallen_silent(&head.owner, session.now()).await?
-                && session.find(&head.id).await?.is_some_and(|now| now.is_active() && now.owner == head.owner)
+            client.ledger.has_fallen_silent(&head.owner, client.now()).await?
+                && client.find(&head.id).await?.is_some_and(|now| now.is_active() && now.owner == head.owner)
         }
-        Engine::Sandbox | Engine::StepFunctions => session.engine() == Engine::Sandbox,
+        Engine::Sandbox | Engine::StepFunctions => client.engine() == Engine::Sandbox,
     })
 }
 
-pub fn no_such_change(session: &Session, id: &ChangeId) -> Failure {
-    Failure::refused(
-        format!("There is no change `{id}` in {}", session.whereabouts()),
-        format!("`{}` shows the changes", session.command("list")),
+pub fn no_such_change(client: &Client, id: &ChangeId) -> Error {
+    Error::refused(
+        format!("There is no change `{id}` in {}", client.whereabouts()),
+        format!("`{}` shows the changes", client.command("list")),
     )
+    .of_kind(crate::error::ErrorKind::NoSuchChange)
 }
 
 #[cfg(test)]
 mod tests {
-    use clap::Parser;
     use stepback_ledger::Phase;
     use stepback_local::{Pace, block_on};
 
     use super::*;
-    use crate::args::Cli;
-    use crate::session::simulate;
+    use crate::settings::Settings;
 
     #[test]
     fn a_change_that_closed_after_its_head_was_read_is_not_taken_for_dead() {
         let test = async {
-            let options = Cli::parse_from(["stepback", "list"]).global;
-            let simulation = simulate(stepback_sandbox::sample::account(jiff::Timestamp::now()), &options.weather);
-            let session = Session::simulated(&options, &simulation);
+            let simulation = stepback_local::Simulation::new(
+                stepback_sandbox::sample::account(jiff::Timestamp::now()),
+                Default::default(),
+            );
+            let client = Client::simulated(Settings::new(Engine::Sandbox), &simulation);
             let request = json!({ "id": "gone", "name": "absent" });
-            let arn = session.start(StateMachine::Workflow(Workflow::EipRelease), "run", request).await.unwrap();
-            execution(&session, &arn).await.unwrap().unwrap();
+            let arn = client.start(StateMachine::Workflow(Workflow::EipRelease), "run", request).await.unwrap();
+            execution(&client, &arn).await.unwrap().unwrap();
 
-            let mut earlier = session.ledger.head(&"gone".into()).await.unwrap().unwrap();
+            let mut earlier = client.ledger.head(&"gone".into()).await.unwrap().unwrap();
             (earlier.phase, earlier.engine) = (Phase::Running, Engine::Direct);
-            assert!(!is_dead(&session, &earlier).await.unwrap());
-            session.ledger.save_head(&earlier).await.unwrap();
-            assert!(is_dead(&session, &earlier).await.unwrap());
+            assert!(!is_dead(&client, &earlier).await.unwrap());
+            client.ledger.save_head(&earlier).await.unwrap();
+            assert!(is_dead(&client, &earlier).await.unwrap());
         };
         block_on(Pace::Simulated, Box::pin(test)).unwrap();
     }

@@ -3,13 +3,12 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use aws_sdk_cloudformation::Client;
 use aws_sdk_cloudformation::types::{Capability, Parameter, StackEvent};
 use stepback_aws::Classify;
 
-use crate::failure::{Failure, Result};
-use crate::session::Session;
-use crate::terminal;
+use crate::client::Client;
+use crate::error::{Error, Result};
+use crate::event::{Event, InstallEvent};
 
 const PAUSE: Duration = Duration::from_secs(2);
 
@@ -52,15 +51,21 @@ impl Stack {
 }
 
 pub struct Stacks<'a> {
-    client: Client,
+    cloudformation: aws_sdk_cloudformation::Client,
+    client: &'a Client,
     name: &'a str,
     /// Makes the SDK's retries of one operation the same operation.
     token: String,
 }
 
 impl<'a> Stacks<'a> {
-    pub fn of(session: &'a Session) -> Self {
-        Self { client: Client::new(&session.config), name: &session.place.prefix, token: session.new_name("stepback") }
+    pub fn of(client: &'a Client) -> Self {
+        Self {
+            cloudformation: aws_sdk_cloudformation::Client::new(&client.config),
+            client,
+            name: &client.place.prefix,
+            token: client.new_name("stepback"),
+        }
     }
 
     pub async fn current(&self) -> Result<Option<Stack>> {
@@ -68,7 +73,7 @@ impl<'a> Stacks<'a> {
     }
 
     async fn describe(&self, name_or_id: &str) -> Result<Option<Stack>> {
-        let reply = match self.client.describe_stacks().stack_name(name_or_id).send().await.classify() {
+        let reply = match self.cloudformation.describe_stacks().stack_name(name_or_id).send().await.classify() {
             Err(error) if error.code == "ValidationError" && error.message.contains("does not exist") => {
                 return Ok(None);
             }
@@ -92,7 +97,7 @@ impl<'a> Stacks<'a> {
 
     pub async fn create(&self, template_url: &str, parameters: &Parameters) -> Result<Stack> {
         let call = self
-            .client
+            .cloudformation
             .create_stack()
             .stack_name(self.name)
             .template_url(template_url)
@@ -110,7 +115,7 @@ impl<'a> Stacks<'a> {
     pub async fn update(&self, stack: &Stack, template_url: &str, parameters: &Parameters) -> Result<Option<Stack>> {
         let mark = self.latest_event(&stack.id).await?;
         let call = self
-            .client
+            .cloudformation
             .update_stack()
             .stack_name(&stack.id)
             .template_url(template_url)
@@ -130,7 +135,7 @@ impl<'a> Stacks<'a> {
 
     pub async fn delete(&self, stack: &Stack) -> Result<()> {
         let mark = self.latest_event(&stack.id).await?;
-        self.client
+        self.cloudformation
             .delete_stack()
             .stack_name(&stack.id)
             .client_request_token(format!("{}-delete", self.token))
@@ -141,14 +146,14 @@ impl<'a> Stacks<'a> {
     }
 
     async fn latest_event(&self, id: &str) -> Result<Option<String>> {
-        let page = self.client.describe_stack_events().stack_name(id).send().await.classify()?;
+        let page = self.cloudformation.describe_stack_events().stack_name(id).send().await.classify()?;
         Ok(page.stack_events().first().and_then(|event| event.event_id.clone()))
     }
 
     /// Oldest first.
     async fn events_after(&self, id: &str, mark: Option<&str>) -> Result<Vec<StackEvent>> {
         let (mut all, mut events) =
-            (self.client.describe_stack_events().stack_name(id).into_paginator().items().send(), Vec::new());
+            (self.cloudformation.describe_stack_events().stack_name(id).into_paginator().items().send(), Vec::new());
         while let Some(event) =
             all.try_next().await.classify()?.filter(|event| mark.is_none() || event.event_id() != mark)
         {
@@ -166,11 +171,10 @@ impl<'a> Stacks<'a> {
             let stack =
                 self.describe(id).await?.unwrap_or(Stack { status: "DELETE_COMPLETE".into(), ..Stack::default() });
             let news = self.events_after(id, mark.as_deref()).await?;
-            terminal::note(
-                news.iter()
-                    .filter(|event| !status(event).ends_with("_IN_PROGRESS"))
-                    .map(|event| format!("  {:24}  {}", status(event), resource(event))),
-            );
+            for event in news.iter().filter(|event| !status(event).ends_with("_IN_PROGRESS")) {
+                let (resource, status) = (resource(event).to_owned(), status(event).to_owned());
+                self.client.notify(Event::Install(InstallEvent::ResourceSettled { resource, status }));
+            }
             mark = news.last().and_then(|event| event.event_id.clone()).or(mark);
             events.extend(news);
             // Without any event, the status is still that of the operation before.
@@ -178,15 +182,15 @@ impl<'a> Stacks<'a> {
                 _ if stack.is_busy() || events.is_empty() => {}
                 _ if stack.status == wanted => return Ok(stack),
                 _ => {
-                    let failure = Failure::new(
+                    let failure = Error::new(
                         format!("Stack `{}` ended `{}`", self.name, stack.status),
                         "Put that right, and run the command again",
                     );
-                    return Err(first_cause(&events).into_iter().fold(failure, Failure::detail));
+                    return Err(first_cause(&events).into_iter().fold(failure, Error::detail));
                 }
             }
         }
-        Err(Failure::new(format!("Stack `{}` is still busy after an hour", self.name), "Follow it in CloudFormation"))
+        Err(Error::new(format!("Stack `{}` is still busy after an hour", self.name), "Follow it in CloudFormation"))
     }
 }
 

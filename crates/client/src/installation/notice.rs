@@ -4,17 +4,17 @@ use std::time::Duration;
 
 use stepback_model::time::Seconds;
 
-use crate::failure::Result;
-use crate::session::Session;
-use crate::terminal;
+use crate::client::Client;
+use crate::error::Result;
+use crate::event::Event;
 
 /// If this process dies, CloudFormation carries on for some minutes. The notice outlasts that.
 const LIFE: Seconds = Seconds::minutes(15);
 const RENEWAL: Duration = Duration::from_secs(60);
 
 /// Runs `work` while every new change on Step Functions is refused.
-pub async fn while_upgrading<T>(session: &Session, work: impl Future<Output = Result<T>>) -> Result<T> {
-    let announce = async || session.ledger.announce_upgrade(LIFE.after(session.now())).await;
+pub async fn while_upgrading<T>(client: &Client, work: impl Future<Output = Result<T>>) -> Result<T> {
+    let announce = async || client.ledger.announce_upgrade(LIFE.after(client.now())).await;
     // Without a ledger, no change can start anyway.
     if stepback_aws::unless_code(announce().await, stepback_ledger::NO_TABLE)?.is_none() {
         return work.await;
@@ -27,8 +27,8 @@ pub async fn while_upgrading<T>(session: &Session, work: impl Future<Output = Re
             Err(_) => drop(announce().await),
         }
     };
-    if let Err(error) = session.ledger.end_upgrade().await {
-        terminal::note([format!("warning: New changes will be refused for up to {LIFE}: {error}")]);
+    if let Err(error) = client.ledger.end_upgrade().await {
+        client.notify(Event::Warning(format!("New changes will be refused for up to {LIFE}: {error}")));
     }
     result
 }

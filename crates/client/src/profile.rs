@@ -8,8 +8,8 @@ use aws_config::provider_config::ProviderConfig;
 use aws_config::{Region, SdkConfig, timeout::TimeoutConfig};
 use stepback_model::text::nearest;
 
-use crate::args::Global;
-use crate::failure::{Failure, Result};
+use crate::error::{Error, Result};
+use crate::settings::Settings;
 
 pub struct Profile {
     /// Every profile, with this one selected. Absent if the files cannot be read and no profile is named.
@@ -18,17 +18,17 @@ pub struct Profile {
 
 impl Profile {
     /// The profile that `--profile` or `AWS_PROFILE` names, or else the default one.
-    pub async fn find(options: &Global) -> Result<Self> {
-        let name = options.profile.clone().or_else(|| std::env::var("AWS_PROFILE").ok());
+    pub async fn find(settings: &Settings) -> Result<Self> {
+        let name = settings.profile.clone().or_else(|| std::env::var("AWS_PROFILE").ok());
         let (files, environment, paths) = Default::default();
         let all = aws_config::profile::load(&files, &environment, &paths, name.clone().map(Into::into)).await;
         // The default profile need not be written down.
-        let Some(name) = name.filter(|name| options.profile.is_some() || name != "default") else {
+        let Some(name) = name.filter(|name| settings.profile.is_some() || name != "default") else {
             return Ok(Self { all: all.ok() });
         };
         let all = all.map_err(|error| {
             let cause = std::error::Error::source(&error).map_or_else(|| error.to_string(), ToString::to_string);
-            Failure::new("The AWS profiles cannot be read", "Correct `~/.aws/config` or `~/.aws/credentials`")
+            Error::new("The AWS profiles cannot be read", "Correct `~/.aws/config` or `~/.aws/credentials`")
                 .detail(cause)
         })?;
         if all.get_profile(&name).is_none() {
@@ -36,32 +36,32 @@ impl Profile {
                 .map_or("`aws configure list-profiles` shows the profiles".into(), |meant| {
                     format!("Did you mean `{meant}`?")
                 });
-            return Err(Failure::new(format!("There is no AWS profile `{name}`"), hint));
+            return Err(Error::new(format!("There is no AWS profile `{name}`"), hint));
         }
         Ok(Self { all: Some(all) })
     }
 
     /// The SDK's settings. With `--profile`, credentials come from that profile or from nowhere.
-    pub async fn config(options: &Global, timeouts: TimeoutConfig) -> SdkConfig {
+    pub async fn config(settings: &Settings, timeouts: TimeoutConfig) -> SdkConfig {
         let loader = || {
             let mut loader = stepback_action::sdk_defaults().timeout_config(timeouts.clone());
-            if let Some(profile) = &options.profile {
+            if let Some(profile) = &settings.profile {
                 loader = loader.profile_name(profile);
             }
-            match &options.region {
+            match &settings.region {
                 Some(region) => loader.region(Region::new(region.clone())),
                 None => loader,
             }
         };
         let config = loader().load().await;
-        let Some(name) = &options.profile else { return config };
-        let settings = ProviderConfig::without_region()
+        let Some(name) = &settings.profile else { return config };
+        let provider = ProviderConfig::without_region()
             .with_region(config.region().cloned())
             .with_use_fips(config.use_fips())
             .with_use_dual_stack(config.use_dual_stack())
             .with_behavior_version(Some(stepback_action::behavior_version()))
             .with_timeout_config(timeouts.clone());
-        let credentials = ProfileFileCredentialsProvider::builder().configure(&settings).profile_name(name).build();
+        let credentials = ProfileFileCredentialsProvider::builder().configure(&provider).profile_name(name).build();
         loader().credentials_provider(credentials).load().await
     }
 

@@ -1,34 +1,34 @@
 //! The bucket that CloudFormation and Lambda read the artifacts from.
 
-use aws_sdk_s3::Client;
 use aws_sdk_s3::types::CreateBucketConfiguration;
 use stepback_aws::{Classify, unless_code};
 use stepback_infra::TEMPLATE_KEY;
 use stepback_model::place::Place;
 
 use super::artifacts::Artifacts;
-use crate::failure::{Failure, Result};
-use crate::session::Session;
-use crate::terminal;
+use crate::client::Client;
+use crate::error::{Error, Result};
+use crate::event::{Event, InstallEvent};
 
 pub fn usual_name(place: &Place) -> String {
     place.name(format!("artifacts-{}-{}", place.account, place.region))
 }
 
 /// Returns the template's URL.
-pub async fn upload(session: &Session, bucket: &str, artifacts: Artifacts) -> Result<String> {
-    let place = &session.place;
+pub async fn upload(client: &Client, bucket: &str, artifacts: Artifacts) -> Result<String> {
+    let place = &client.place;
     let settings =
-        aws_sdk_s3::config::Builder::from(&session.config).force_path_style(session.config.endpoint_url().is_some());
-    let client = Client::from_conf(settings.build());
+        aws_sdk_s3::config::Builder::from(&client.config).force_path_style(client.config.endpoint_url().is_some());
+    let s3 = aws_sdk_s3::Client::from_conf(settings.build());
     // Anybody can create a bucket with the usual name, and would then supply the functions' code.
     let owner = (bucket == usual_name(place)).then(|| place.account.clone());
     if owner.is_some() {
-        create_if_absent(&client, bucket, place).await?;
+        create_if_absent(client, &s3, bucket).await?;
     }
-    terminal::note([format!("Uploading {} files to s3://{bucket}/{}/", artifacts.files.len(), artifacts.prefix)]);
+    let (files, prefix) = (artifacts.files.len(), artifacts.prefix.clone());
+    client.notify(Event::Install(InstallEvent::Uploading { files, bucket: bucket.to_owned(), prefix }));
     for (key, bytes) in artifacts.files {
-        let call = client
+        let call = s3
             .put_object()
             .bucket(bucket)
             .key(format!("{}/{key}", artifacts.prefix))
@@ -51,8 +51,8 @@ fn host(place: &Place) -> String {
     format!("s3.{}.{domain}", place.region)
 }
 
-fn unusable(bucket: &str, error: &stepback_model::error::Error) -> Failure {
-    Failure::new(
+fn unusable(bucket: &str, error: &stepback_model::error::Error) -> Error {
+    Error::new(
         format!("Bucket `{bucket}` cannot be used"),
         "Check who owns it and what you may do in it, or name another with `--bucket`",
     )
@@ -60,16 +60,17 @@ fn unusable(bucket: &str, error: &stepback_model::error::Error) -> Failure {
 }
 
 /// S3 makes a new bucket private and encrypted.
-async fn create_if_absent(client: &Client, bucket: &str, place: &Place) -> Result<()> {
-    match client.head_bucket().bucket(bucket).expected_bucket_owner(&place.account).send().await {
+async fn create_if_absent(client: &Client, s3: &aws_sdk_s3::Client, bucket: &str) -> Result<()> {
+    let place = &client.place;
+    match s3.head_bucket().bucket(bucket).expected_bucket_owner(&place.account).send().await {
         Err(error) if error.as_service_error().is_some_and(|error| error.is_not_found()) => {}
         reply => return reply.classify().map(drop).map_err(|error| unusable(bucket, &error)),
     }
-    terminal::note([format!("Creating bucket `{bucket}`")]);
+    client.notify(Event::Install(InstallEvent::CreatingBucket { bucket: bucket.to_owned() }));
     // S3 rejects the name of its first region here.
     let location = (place.region != "us-east-1")
         .then(|| CreateBucketConfiguration::builder().location_constraint(place.region.as_str().into()).build());
-    let reply = client.create_bucket().bucket(bucket).set_create_bucket_configuration(location).send().await.classify();
+    let reply = s3.create_bucket().bucket(bucket).set_create_bucket_configuration(location).send().await.classify();
     unless_code(reply, "BucketAlreadyOwnedByYou").map(drop).map_err(|error| unusable(bucket, &error))
 }
 
