@@ -18,6 +18,7 @@ mod drift;
 mod egress;
 mod environments;
 mod guards;
+mod imports;
 mod janitor;
 mod lifecycle;
 mod lived_in;
