@@ -31,12 +31,16 @@ pub fn add(template: &mut Template) {
         let condition = machine.enabled_by().map(condition_of);
         let role = format!("{id}Role");
         template.role(&role, condition.as_deref(), "states", document(statements));
+        let mut substitutions = json!({ "Partition": reference("AWS::Partition") });
+        for spec in called.iter().map(|function| function.spec) {
+            substitutions[spec.placeholder()] = json!(here().name(spec.name));
+        }
         let properties = json!({
             "StateMachineName": here().name(machine),
             "StateMachineType": "STANDARD",
             "RoleArn": arn_of(&role),
             "DefinitionS3Location": { "Bucket": reference("ArtifactBucket"), "Key": format!("${{ArtifactPrefix}}/{}", definition_key(machine)) },
-            "DefinitionSubstitutions": { "Prefix": reference("Prefix"), "Partition": reference("AWS::Partition") },
+            "DefinitionSubstitutions": substitutions,
         });
         // Nobody can start it before its functions exist.
         template.resource(&id, "AWS::StepFunctions::StateMachine", condition.as_deref(), properties)["DependsOn"] =

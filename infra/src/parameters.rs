@@ -6,7 +6,7 @@ use stepback_model::request::Workflow;
 use stepback_model::tags::ManagedTags;
 
 use crate::cfn::{Template, pascal, reference};
-use crate::policy::GRANT_LISTS;
+use crate::policy::arn_lists;
 
 /// Short enough for the longest names that are built on it: a bucket's and a function's.
 const PREFIX_PATTERN: &str = "[a-z]([a-z0-9-]{0,18}[a-z0-9])?";
@@ -33,6 +33,7 @@ pub fn condition_of(workflow: Workflow) -> String {
 }
 
 pub fn add(template: &mut Template) {
+    let lists = arn_lists(stepback_statemachines::functions().map(|function| &function.spec));
     let mut text = |name: &str, description: &str, more: Value| {
         let mut parameter = json!({ "Type": "String", "Description": description });
         more.as_object().into_iter().flatten().for_each(|(field, value)| parameter[field] = value.clone());
@@ -96,7 +97,7 @@ pub fn add(template: &mut Template) {
         let description = format!("Whether {workflow} is installed, with its roles.");
         text(&switch_of(*workflow), &description, json!({ "Default": "true", "AllowedValues": ["true", "false"] }));
     }
-    for list in GRANT_LISTS {
+    for list in &lists {
         text(list.parameter, &format!("ARNs of {}, with commas between.", list.what), json!({ "Default": "" }));
     }
 
@@ -106,13 +107,13 @@ pub fn add(template: &mut Template) {
             .insert(condition_of(*workflow), json!({ "Fn::Equals": [reference(&switch_of(*workflow)), "true"] }));
     }
     let optional =
-        ["PermissionsBoundary", "NotificationEmail"].into_iter().chain(GRANT_LISTS.iter().map(|list| list.parameter));
+        ["PermissionsBoundary", "NotificationEmail"].into_iter().chain(lists.iter().map(|list| list.parameter));
     for name in optional {
         template
             .conditions
             .insert(format!("Has{name}"), json!({ "Fn::Not": [{ "Fn::Equals": [reference(name), ""] }] }));
     }
-    for list in GRANT_LISTS {
+    for list in &lists {
         let value = json!({ "Fn::If": [format!("Has{}", list.parameter), reference(list.parameter), "none"] });
         template.output(list.parameter, &format!("The ARNs of {}", list.what), value);
     }

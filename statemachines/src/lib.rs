@@ -30,8 +30,6 @@ pub use layout::readable_json;
 use stepback_action::{Action, Function, Spec};
 use stepback_model::request::Workflow;
 
-/// Stands for the installation's prefix in the committed definitions.
-pub const PREFIX_PLACEHOLDER: &str = "${Prefix}";
 /// Stands for the partition, such as `aws` or `aws-us-gov`.
 pub const PARTITION_PLACEHOLDER: &str = "${Partition}";
 
@@ -144,9 +142,7 @@ impl StateMachine {
     /// The functions that it calls.
     pub fn functions(self) -> Vec<&'static Function> {
         let definition = self.generate();
-        functions()
-            .filter(|function| definition.contains(&format!("\"{PREFIX_PLACEHOLDER}-{}\"", function.spec.name)))
-            .collect()
+        functions().filter(|function| definition.contains(&format!("${{{}}}", function.spec.placeholder()))).collect()
     }
 }
 

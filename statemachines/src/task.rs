@@ -3,7 +3,7 @@
 use serde_json::{Map, Value, json};
 use stepback_action::Spec;
 
-use crate::{PARTITION_PLACEHOLDER, PREFIX_PLACEHOLDER, retry};
+use crate::{PARTITION_PLACEHOLDER, retry};
 
 /// Longer than the function's own time-out, so that it has ended before anything is retried or undone.
 const TIMEOUT_MARGIN_SECONDS: u32 = 10;
@@ -33,7 +33,7 @@ pub fn task(function: &Spec, comment: &str, payload: Value, retriers: Vec<Value>
         "Type": "Task",
         "Comment": format!("{}.{}{comment}", function.summary, if comment.is_empty() { "" } else { " " }),
         "Resource": integration("lambda:invoke"),
-        "Arguments": { "FunctionName": format!("{PREFIX_PLACEHOLDER}-{}", function.name), "Payload": payload },
+        "Arguments": { "FunctionName": format!("${{{}}}", function.placeholder()), "Payload": payload },
         "TimeoutSeconds": function.timeout.0 + TIMEOUT_MARGIN_SECONDS,
         "Retry": retry,
     })

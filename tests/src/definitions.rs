@@ -13,8 +13,8 @@ fn states(graph: &Value) -> BTreeMap<&str, &Value> {
 }
 
 fn function_of(state: &Value) -> Option<Spec> {
-    let name = state["Arguments"]["FunctionName"].as_str()?.strip_prefix("${Prefix}-").unwrap();
-    Some(functions().find(|function| function.spec.name == name).unwrap().spec)
+    let name = state["Arguments"]["FunctionName"].as_str()?;
+    Some(functions().find(|function| name == format!("${{{}}}", function.spec.placeholder())).unwrap().spec)
 }
 
 fn names(state: &Value, list: &str, error: &str) -> bool {

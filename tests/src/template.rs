@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
-use stepback_action::Spec;
 use stepback_infra::{Audience, TEMPLATE, deployed_policy, function_policy, parse_prefix};
 use stepback_model::place::Place;
 use stepback_sandbox::sample::*;
@@ -136,7 +135,8 @@ fn the_canary_may_be_tagged_wherever_it_may_be_created() {
 
 #[test]
 fn a_role_may_be_passed_only_if_the_installer_lists_it() {
-    let policy = function_policy(&Spec::new("Passer", "").needs(&[&["iam:PassRole"]]), &place());
+    let spec = functions().find(|function| function.spec.name == "CreateEnvironment").unwrap().spec;
+    let policy = function_policy(&spec, &place());
     let passing: Vec<_> = policy["Statement"]
         .as_array()
         .unwrap()

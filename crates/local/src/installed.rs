@@ -10,7 +10,7 @@ use serde_json::Value;
 use stepback_action::Spec;
 use stepback_engine::{Definition, InvalidDefinition};
 use stepback_model::place::Place;
-use stepback_statemachines::{PARTITION_PLACEHOLDER, PREFIX_PLACEHOLDER, StateMachine};
+use stepback_statemachines::{PARTITION_PLACEHOLDER, StateMachine};
 
 pub struct Machine {
     pub text: String,
@@ -41,13 +41,18 @@ thread_local! {
 pub fn machines(place: &Place) -> BTreeMap<String, Rc<Machine>> {
     let with_arn = |machine: StateMachine| {
         let arn = place.state_machine_arn(machine);
-        let derive = || {
-            let text = machine.definition().replace(PREFIX_PLACEHOLDER, &place.prefix);
-            Machine::new(text.replace(PARTITION_PLACEHOLDER, &place.partition))
-        };
+        let derive = || Machine::new(substituted(machine.definition(), place));
         (arn.clone(), MACHINES.with_borrow_mut(|known| known.entry(arn).or_insert_with(derive).clone()))
     };
     StateMachine::all().map(with_arn).collect()
+}
+
+/// Fills in the placeholders, as a deployment does. Here a function's name is the prefix and its action's name.
+fn substituted(definition: &str, place: &Place) -> String {
+    let definition = definition.replace(PARTITION_PLACEHOLDER, &place.partition);
+    let mut pieces = definition.split("${");
+    let start = pieces.next().unwrap_or_default().to_owned();
+    pieces.fold(start, |text, piece| text + &place.name(piece.replacen("Function}", "", 1)))
 }
 
 pub fn policy(spec: &Spec, place: &Place, listed_arns: &[String]) -> Arc<Value> {

@@ -5,12 +5,15 @@ use std::collections::BTreeMap;
 
 use aws_sdk_cloudformation::Client;
 use aws_sdk_cloudformation::types::{ResourceStatus, StackStatus};
-use stepback_action::Context;
+use stepback_action::{Context, Permission};
 use stepback_aws::Classify;
 use stepback_model::error::Result;
 
-pub const STACK_PERMISSIONS: &[&str] =
-    &["cloudformation:DescribeStackResources", "cloudformation:DescribeStacks", "cloudformation:ListStackResources"];
+pub const STACK_PERMISSIONS: Permission = Permission::reads(&[
+    "cloudformation:DescribeStackResources",
+    "cloudformation:DescribeStacks",
+    "cloudformation:ListStackResources",
+]);
 
 /// CloudFormation throttles a longer burst of one call, and a retry would begin again. So for more, every stack is read.
 const MOST_ASKED_SINGLY: usize = 10;

@@ -2,20 +2,20 @@
 //! let the subnet be deleted.
 
 use futures::future::try_join_all;
-use stepback_action::Context;
+use stepback_action::{Context, Permission};
 use stepback_aws::{Classify, present};
 use stepback_model::effect::Resource;
 use stepback_model::error::Result;
 use stepback_model::inventory::{Item, Page};
 
-pub const SUBNET_USER_PERMISSIONS: &[&str] = &[
+pub const SUBNET_USER_PERMISSIONS: Permission = Permission::reads(&[
     "autoscaling:DescribeAutoScalingGroups",
     "ecs:DescribeServices",
     "ecs:ListClusters",
     "ecs:ListServices",
     "lambda:ListFunctions",
     "rds:DescribeDBSubnetGroups",
-];
+]);
 
 /// Those that name any of `subnets`. Each item's `uses` holds the ones that it names.
 pub async fn subnet_users(cx: &Context, subnets: &[&str]) -> Result<Vec<Item>> {

@@ -1,5 +1,7 @@
 //! Declares a function once, for its Lambda, its role, the state machines and local dispatch.
 
+use std::collections::BTreeSet;
+
 use futures::future::LocalBoxFuture;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -8,8 +10,9 @@ use stepback_model::error::{Error, Kind, Result};
 use stepback_model::time::Seconds;
 use tracing::Instrument;
 
-use crate::Context;
+use crate::{Context, Permission, Resources, Scope};
 
+/// What a function may do in the installation's ledger.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum LedgerAccess {
     None,
@@ -17,17 +20,22 @@ pub enum LedgerAccess {
     Write,
 }
 
+/// A function's name, time-out and permissions. Its role allows what is declared here, and nothing else.
 #[derive(Clone, Copy, Debug)]
 pub struct Spec {
+    /// Unique in an installation, in PascalCase.
     pub name: &'static str,
+    /// One sentence without its full stop, such as "Deletes a subnet".
     pub summary: &'static str,
+    /// How long one call may run.
     pub timeout: Seconds,
     /// The one IAM action with which it alters the account.
     pub writes: Option<&'static str>,
-    /// Whether it may delete what stepback did not create.
-    pub reaches_foreign: bool,
-    /// Its other IAM actions, apart from those on the ledger.
-    pub needs: &'static [&'static [&'static str]],
+    /// Where that action is allowed.
+    pub write_scopes: &'static [Scope],
+    /// Its other permissions, apart from those on the ledger.
+    pub needs: &'static [Permission],
+    /// Its permissions on the ledger.
     pub ledger: LedgerAccess,
 }
 
@@ -35,47 +43,59 @@ impl Spec {
     /// No function runs longer, so recovery waits this long for the last one to end.
     pub const LONGEST_TIMEOUT: Seconds = Seconds(60);
 
+    /// A function that may read the ledger, and do nothing else.
     pub const fn new(name: &'static str, summary: &'static str) -> Self {
         Self {
             name,
             summary,
             timeout: Seconds(30),
             writes: None,
-            reaches_foreign: false,
+            write_scopes: &[],
             needs: &[],
             ledger: LedgerAccess::Read,
         }
     }
 
-    /// Every write is entered in the journal, so this includes writing to the ledger.
-    pub const fn writes(self, action: &'static str) -> Self {
-        Self { writes: Some(action), ledger: LedgerAccess::Write, ..self }
+    /// Allows its one kind of write. Every write is entered in the journal, so it may also write to the ledger.
+    pub const fn writes(self, action: &'static str, scopes: &'static [Scope]) -> Self {
+        Self { writes: Some(action), write_scopes: scopes, ledger: LedgerAccess::Write, ..self }
     }
 
-    pub const fn whoever_made_it(self) -> Self {
-        Self { reaches_foreign: true, ..self }
-    }
-
-    pub const fn needs(self, needs: &'static [&'static [&'static str]]) -> Self {
+    /// Allows its reads, and whatever else AWS checks when it writes.
+    pub const fn needs(self, needs: &'static [Permission]) -> Self {
         Self { needs, ..self }
     }
 
+    /// Sets its permissions on the ledger.
     pub const fn ledger(self, ledger: LedgerAccess) -> Self {
         Self { ledger, ..self }
     }
 
+    /// Gives it the longest time-out.
     pub const fn slow(self) -> Self {
         Self { timeout: Self::LONGEST_TIMEOUT, ..self }
     }
 
-    /// Every IAM action that it may use.
-    pub fn permissions(&self) -> std::collections::BTreeSet<&'static str> {
-        let ledger: &[&str] = match self.ledger {
+    /// Every IAM action that it may use, once for each scope in which it may.
+    pub fn grants(&self) -> Vec<(&'static str, Scope)> {
+        let ledger = Scope::new(Resources::Ledger).allows(match self.ledger {
             LedgerAccess::None => &[],
             LedgerAccess::Read => &["dynamodb:GetItem", "dynamodb:Query"],
             LedgerAccess::Write => &["dynamodb:GetItem", "dynamodb:Query", "dynamodb:PutItem", "dynamodb:DeleteItem"],
-        };
-        self.needs.iter().copied().flatten().chain(ledger).copied().chain(self.writes).collect()
+        });
+        let writes = self.writes.iter().flat_map(|action| self.write_scopes.iter().map(|scope| (*action, *scope)));
+        let others = self.needs.iter().chain([&ledger]);
+        writes.chain(others.flat_map(|need| need.actions.iter().map(|action| (*action, need.scope)))).collect()
+    }
+
+    /// Every IAM action that it may use.
+    pub fn permissions(&self) -> BTreeSet<&'static str> {
+        self.grants().into_iter().map(|(action, _)| action).collect()
+    }
+
+    /// The name by which a state machine's definition refers to it, as `${…}`. Deployment substitutes its real name.
+    pub fn placeholder(&self) -> String {
+        format!("{}Function", self.name)
     }
 }
 

@@ -8,10 +8,10 @@ use aws_sdk_batch::config::interceptors::{
 use aws_sdk_batch::config::{ConfigBag, Intercept, RuntimeComponents};
 use aws_sdk_batch::error::BoxError;
 use serde_json::Value;
-use stepback_action::Context;
+use stepback_action::{ArnList, Context, Permission};
 
-/// Batch checks the caller's right to read what an environment names, and to pass its roles.
-pub const DEFINING_PERMISSIONS: &[&str] = &[
+/// Batch checks the caller's right to read what an environment names.
+pub const DEFINING_PERMISSIONS: Permission = Permission::reads(&[
     "ec2:DescribeImages",
     "ec2:DescribeKeyPairs",
     "ec2:DescribeLaunchTemplateVersions",
@@ -19,8 +19,11 @@ pub const DEFINING_PERMISSIONS: &[&str] = &[
     "ec2:DescribeSecurityGroups",
     "ec2:DescribeSubnets",
     "ec2:DescribeVpcs",
-    "iam:PassRole",
-];
+]);
+
+/// Batch also checks the caller's right to pass an environment's roles.
+pub const PASS_ROLES: Permission =
+    ArnList { parameter: "PassableRoles", what: "the roles that a change may pass" }.scope().allows(&["iam:PassRole"]);
 
 pub fn batch(cx: &Context) -> aws_sdk_batch::Client {
     cx.client(aws_sdk_batch::Client::new)

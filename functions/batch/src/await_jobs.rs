@@ -1,7 +1,7 @@
 //! Tells the state machine how long to wait before it asks again whether jobs have ended.
 
 use aws_sdk_batch::types::JobStatus;
-use stepback_action::{Action, Context, JobInput, LedgerAccess, Pause, Spec, Turn};
+use stepback_action::{Action, Context, JobInput, LedgerAccess, Pause, Permission, Spec, Turn};
 use stepback_aws::Classify;
 use stepback_model::batch::{self as batch_model, Environment, Queue, Switch};
 use stepback_model::batch_op::{self, Awaited};
@@ -22,7 +22,12 @@ pub struct AwaitJobs;
 
 impl Action for AwaitJobs {
     const SPEC: Spec = Spec::new("AwaitJobs", "Says whether jobs are still running, and when to ask again")
-        .needs(&[read::PERMISSIONS, read::JOB_PERMISSIONS, read::TASK_PERMISSIONS, &["batch:DescribeJobs"]])
+        .needs(&[
+            read::PERMISSIONS,
+            read::JOB_PERMISSIONS,
+            read::TASK_PERMISSIONS,
+            Permission::reads(&["batch:DescribeJobs"]),
+        ])
         .ledger(LedgerAccess::Write)
         .slow();
     type Input = JobInput;

@@ -1,7 +1,7 @@
 //! The canary's queue, and its one job.
 
 use aws_sdk_batch::types::{ComputeEnvironmentOrder, JobStatus, JqState};
-use stepback_action::{Look, Record, Spec, Turn, Write};
+use stepback_action::{ArnList, Look, Record, Scope, Spec, Turn, Write};
 use stepback_aws::{Classify, present};
 use stepback_model::batch_op;
 use stepback_model::effect::{AVAILABLE, Effect, Resource};
@@ -10,15 +10,25 @@ use stepback_model::tags;
 
 use crate::api::batch;
 use crate::errors::{Accepted, by_message};
-use crate::read;
+use crate::{iam, read};
+
+/// The queues whose names begin with `CANARY_PREFIX`.
+const CANARY_QUEUES: Scope = Scope::of("batch", &["job-queue/stepback-canary-*"]);
+const RUNNABLE_JOB_DEFINITIONS: ArnList =
+    ArnList { parameter: "RunnableJobDefinitions", what: "the job definitions that a change may run" };
 
 pub struct CreateCanaryQueue;
 pub struct SubmitCanary;
 
 impl Write for CreateCanaryQueue {
     const SPEC: Spec = Spec::new("CreateCanaryQueue", "Creates a temporary queue on the new environment")
-        .writes("batch:CreateJobQueue")
-        .needs(&[read::PERMISSIONS, &["batch:TagResource"]]);
+        .writes("batch:CreateJobQueue", &[CANARY_QUEUES.when(iam::TAGGED), iam::ENVIRONMENTS])
+        .needs(&[
+            read::PERMISSIONS,
+            // Batch may check the right to tag on every resource that the call names.
+            CANARY_QUEUES.when(iam::TAGGED).allows(&["batch:TagResource"]),
+            iam::ENVIRONMENTS.when(iam::TAGGED).allows(&["batch:TagResource"]),
+        ]);
     type Op = batch_op::CreateQueue;
     type Call = String;
 
@@ -60,7 +70,7 @@ fn submitted(id: Option<&str>) -> Option<Record> {
 
 impl Write for SubmitCanary {
     const SPEC: Spec = Spec::new("SubmitCanary", "Submits the canary job, or adopts the one whose reply was lost")
-        .writes("batch:SubmitJob")
+        .writes("batch:SubmitJob", &[CANARY_QUEUES, Scope::of("batch", &["job/*"]), RUNNABLE_JOB_DEFINITIONS.scope()])
         .needs(&[read::JOB_PERMISSIONS]);
     const LACKS_TOKEN: bool = true;
     type Op = batch_op::SubmitCanary;

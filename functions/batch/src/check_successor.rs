@@ -2,7 +2,7 @@
 
 use aws_sdk_batch::types::{JobDetail, JobStatus};
 use serde_json::json;
-use stepback_action::{Action, Context, JobInput, LedgerAccess, Progress, Spec, Turn};
+use stepback_action::{Action, Context, JobInput, LedgerAccess, Permission, Progress, Spec, Turn};
 use stepback_aws::Classify;
 use stepback_model::batch::KEPT_FOR;
 use stepback_model::batch_op;
@@ -22,7 +22,7 @@ pub struct CheckSuccessor;
 
 impl Action for CheckSuccessor {
     const SPEC: Spec = Spec::new("CheckSuccessor", "Notes whether a job has succeeded on the new environment")
-        .needs(&[read::PERMISSIONS, read::JOB_PERMISSIONS, &["batch:DescribeJobs"]])
+        .needs(&[read::PERMISSIONS, read::JOB_PERMISSIONS, Permission::reads(&["batch:DescribeJobs"])])
         .ledger(LedgerAccess::Write)
         .slow();
     type Input = JobInput;

@@ -8,15 +8,21 @@ use stepback_model::error::Result;
 
 use crate::api::{self, RawBody, batch};
 use crate::errors::Accepted;
-use crate::read;
+use crate::{iam, read};
 
 pub struct CreateEnvironment;
 
 impl Write for CreateEnvironment {
     const SPEC: Spec =
         Spec::new("CreateEnvironment", "Creates a compute environment from a copy of another's definition")
-            .writes("batch:CreateComputeEnvironment")
-            .needs(&[read::PERMISSIONS, api::DEFINING_PERMISSIONS, &["batch:TagResource", "batch:SetCapacityTags"]]);
+            .writes("batch:CreateComputeEnvironment", &[iam::ENVIRONMENTS.when(iam::TAGGED)])
+            .needs(&[
+                read::PERMISSIONS,
+                api::DEFINING_PERMISSIONS,
+                api::PASS_ROLES,
+                iam::ENVIRONMENTS.when(iam::TAGGED).allows(&["batch:TagResource"]),
+                iam::ENVIRONMENTS.allows(&["batch:SetCapacityTags"]),
+            ]);
     type Op = batch_op::CreateEnvironment;
     type Call = ();
 

@@ -9,14 +9,14 @@ use stepback_model::error::{Error, Result};
 use crate::api::batch;
 use crate::check_successor::is_proven;
 use crate::errors::Accepted;
-use crate::read;
+use crate::{iam, read};
 
 pub struct DeleteEnvironment;
 
 impl Write for DeleteEnvironment {
     const SPEC: Spec =
         Spec::new("DeleteEnvironment", "Deletes a compute environment that no queue uses and no job runs on")
-            .writes("batch:DeleteComputeEnvironment")
+            .writes("batch:DeleteComputeEnvironment", &[iam::ENVIRONMENTS.when(iam::UNPROTECTED)])
             .needs(&[read::PERMISSIONS, read::TASK_PERMISSIONS]);
     type Op = batch_op::DeleteEnvironment;
     type Call = ();

@@ -1,6 +1,6 @@
 //! Tags a replaced environment that is kept, so that the janitor deletes it later, and takes that tag back.
 
-use stepback_action::{Look, Record, Spec, Turn, Write};
+use stepback_action::{Condition, Look, Record, Scope, Spec, Turn, Write};
 use stepback_model::batch_op;
 use stepback_model::effect::{Attribute, Resource, Slot};
 use stepback_model::error::Result;
@@ -9,7 +9,9 @@ use stepback_model::tags::EXPIRES;
 use crate::api::batch;
 use crate::check_successor::{expiry, is_proven};
 use crate::errors::Accepted;
-use crate::read;
+use crate::{iam, read};
+
+const EXPIRY: Scope = iam::ENVIRONMENTS.when(Condition::TouchesOnlyTag(stepback_model::tags::EXPIRES));
 
 pub struct SetEnvironmentExpiry;
 pub struct RemoveEnvironmentExpiry;
@@ -19,7 +21,7 @@ type Call = (String, Option<String>);
 
 impl Write for SetEnvironmentExpiry {
     const SPEC: Spec = Spec::new("SetEnvironmentExpiry", "Sets the tag `ExpiresBy` of a replaced environment")
-        .writes("batch:TagResource")
+        .writes("batch:TagResource", &[EXPIRY])
         .needs(&[read::PERMISSIONS]);
     type Op = batch_op::ExpireEnvironment;
     type Call = Call;
@@ -35,7 +37,7 @@ impl Write for SetEnvironmentExpiry {
 
 impl Write for RemoveEnvironmentExpiry {
     const SPEC: Spec = Spec::new("RemoveEnvironmentExpiry", "Removes the tag `ExpiresBy` from a replaced environment")
-        .writes("batch:UntagResource")
+        .writes("batch:UntagResource", &[EXPIRY])
         .needs(&[read::PERMISSIONS]);
     type Op = batch_op::ExpireEnvironment;
     type Call = Call;

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use serde::Deserialize;
-use stepback_action::{Action, ChangeInput, Context, LedgerAccess, Progress, Spec, verify};
+use stepback_action::{Action, ChangeInput, Context, LedgerAccess, Permission, Progress, Spec, verify};
 use stepback_aws::Classify;
 use stepback_model::batch::{BatchFacts, Environment};
 use stepback_model::change::Change;
@@ -62,7 +62,7 @@ impl Action for InspectBatch {
             read::PERMISSIONS,
             read::JOB_PERMISSIONS,
             read::TASK_PERMISSIONS,
-            &["batch:DescribeJobDefinitions"],
+            Permission::reads(&["batch:DescribeJobDefinitions"]),
             stepback_lookup::STACK_PERMISSIONS,
         ])
         .ledger(LedgerAccess::None)

@@ -9,6 +9,7 @@ mod create_environment;
 mod delete_environment;
 mod errors;
 mod expire_environment;
+mod iam;
 mod inspect;
 mod queue_order;
 mod queue_state;

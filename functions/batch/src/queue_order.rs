@@ -10,14 +10,14 @@ use stepback_model::ids::EnvironmentName;
 
 use crate::api::batch;
 use crate::errors::Accepted;
-use crate::read;
+use crate::{iam, read};
 
 pub struct SetQueueOrder;
 
 impl Write for SetQueueOrder {
     const SPEC: Spec =
         Spec::new("SetQueueOrder", "Sets the environments of a queue that is still as the plan found it")
-            .writes("batch:UpdateJobQueue")
+            .writes("batch:UpdateJobQueue", &[iam::QUEUES, iam::ENVIRONMENTS])
             .needs(&[read::PERMISSIONS, read::TASK_PERMISSIONS]);
     type Op = SetOrder;
     type Call = Vec<ComputeEnvironmentOrder>;

@@ -10,7 +10,7 @@ use stepback_model::ids::{QueueName, StepKey};
 
 use crate::api::batch;
 use crate::errors::Accepted;
-use crate::read;
+use crate::{iam, read};
 
 pub struct SwitchQueue;
 pub struct DeleteQueue;
@@ -24,7 +24,7 @@ async fn standing_queue(turn: &Turn<'_>, name: &QueueName, made_by: Option<&Step
 
 impl Write for SwitchQueue {
     const SPEC: Spec = Spec::new("SwitchQueue", "Enables or disables a job queue")
-        .writes("batch:UpdateJobQueue")
+        .writes("batch:UpdateJobQueue", &[iam::QUEUES, iam::ENVIRONMENTS])
         .needs(&[read::PERMISSIONS]);
     type Op = batch_op::SwitchQueue;
     type Call = ();
@@ -51,7 +51,7 @@ impl Write for SwitchQueue {
 impl Write for DeleteQueue {
     const SPEC: Spec =
         Spec::new("DeleteQueue", "Deletes a disabled job queue that has no jobs, or only this change's canary")
-            .writes("batch:DeleteJobQueue")
+            .writes("batch:DeleteJobQueue", &[iam::QUEUES.when(iam::UNPROTECTED)])
             .needs(&[read::PERMISSIONS, read::JOB_PERMISSIONS]);
     type Op = batch_op::DeleteQueue;
     type Call = ();

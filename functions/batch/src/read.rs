@@ -2,7 +2,7 @@
 
 use aws_sdk_batch::types::{JobQueueDetail, JobQueueType, JobStatus, JobSummary, JqState};
 use serde_json::Value;
-use stepback_action::{Context, Turn};
+use stepback_action::{Context, Permission, Turn};
 use stepback_aws::{Classify, present};
 use stepback_model::batch::{BatchFacts, Environment, Jobs, Queue, Standing, Status, Switch, without_empties};
 use stepback_model::error::{Error, Result};
@@ -13,9 +13,10 @@ use stepback_model::tags::Marks;
 use crate::api::{RawReply, batch};
 use crate::errors::by_message;
 
-pub const PERMISSIONS: &[&str] = &["batch:DescribeComputeEnvironments", "batch:DescribeJobQueues"];
-pub const JOB_PERMISSIONS: &[&str] = &["batch:ListJobs"];
-pub const TASK_PERMISSIONS: &[&str] = &["ecs:DescribeClusters"];
+pub const PERMISSIONS: Permission =
+    Permission::reads(&["batch:DescribeComputeEnvironments", "batch:DescribeJobQueues"]);
+pub const JOB_PERMISSIONS: Permission = Permission::reads(&["batch:ListJobs"]);
+pub const TASK_PERMISSIONS: Permission = Permission::reads(&["ecs:DescribeClusters"]);
 
 /// What `CreateComputeEnvironment` takes besides a name and a state.
 const DEFINING_FIELDS: [&str; 8] =

@@ -1,7 +1,7 @@
 //! Finds what is set up to use a VPC's subnets, for a change that may delete them.
 
 use serde::Deserialize;
-use stepback_action::{Action, Context, LedgerAccess, Spec};
+use stepback_action::{Action, Context, LedgerAccess, Permission, Spec};
 use stepback_model::effect::Resource;
 use stepback_model::error::Result;
 use stepback_model::facts::Facts;
@@ -23,7 +23,10 @@ pub struct Input {
 impl Action for InspectSubnetUse {
     const SPEC: Spec =
         Spec::new("InspectSubnetUse", "Finds the users of the VPC's subnets that have no interface while idle")
-            .needs(&[&["batch:DescribeComputeEnvironments"], stepback_lookup::SUBNET_USER_PERMISSIONS])
+            .needs(&[
+                Permission::reads(&["batch:DescribeComputeEnvironments"]),
+                stepback_lookup::SUBNET_USER_PERMISSIONS,
+            ])
             .ledger(LedgerAccess::None)
             .slow();
     type Input = Input;

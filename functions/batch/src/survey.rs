@@ -1,6 +1,6 @@
 //! Lists Batch as an inventory's items.
 
-use stepback_action::Context;
+use stepback_action::{Context, Permission};
 use stepback_model::batch::{Environment, Queue, Standing, Status};
 use stepback_model::effect::Resource;
 use stepback_model::error::Result;
@@ -12,8 +12,12 @@ use stepback_model::time::Seconds;
 use crate::inspect::{ENVIRONMENT_TYPE, QUEUE_TYPE};
 use crate::read;
 
-pub const SURVEY_PERMISSIONS: &[&str] =
-    &["batch:DescribeComputeEnvironments", "batch:DescribeJobQueues", "batch:ListJobs", "ecs:DescribeClusters"];
+pub const SURVEY_PERMISSIONS: Permission = Permission::reads(&[
+    "batch:DescribeComputeEnvironments",
+    "batch:DescribeJobQueues",
+    "batch:ListJobs",
+    "ecs:DescribeClusters",
+]);
 
 /// What expires between the survey and the judgement is asked too.
 const SOON: Seconds = Seconds::minutes(60);

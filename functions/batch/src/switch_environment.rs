@@ -9,7 +9,7 @@ use stepback_model::error::Result;
 
 use crate::api::batch;
 use crate::errors::Accepted;
-use crate::read;
+use crate::{iam, read};
 
 pub struct SwitchEnvironment;
 
@@ -18,7 +18,7 @@ impl Write for SwitchEnvironment {
         "SwitchEnvironment",
         "Enables a compute environment, or disables one whose queues have other compute",
     )
-    .writes("batch:UpdateComputeEnvironment")
+    .writes("batch:UpdateComputeEnvironment", &[iam::ENVIRONMENTS])
     .needs(&[read::PERMISSIONS]);
     type Op = batch_op::SwitchEnvironment;
     type Call = ();

@@ -9,7 +9,7 @@ use stepback_model::error::{Error, Result};
 
 use crate::api::{self, RawBody, batch};
 use crate::errors::Accepted;
-use crate::read;
+use crate::{iam, read};
 
 pub struct UpdateEnvironment;
 
@@ -18,8 +18,8 @@ impl Write for UpdateEnvironment {
         "UpdateEnvironment",
         "Updates settings of a compute environment that are still as the plan found them",
     )
-    .writes("batch:UpdateComputeEnvironment")
-    .needs(&[read::PERMISSIONS, read::TASK_PERMISSIONS, api::DEFINING_PERMISSIONS]);
+    .writes("batch:UpdateComputeEnvironment", &[iam::ENVIRONMENTS])
+    .needs(&[read::PERMISSIONS, read::TASK_PERMISSIONS, api::DEFINING_PERMISSIONS, api::PASS_ROLES]);
     type Op = batch_op::UpdateEnvironment;
     type Call = Switch;
 

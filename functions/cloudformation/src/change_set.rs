@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use aws_sdk_cloudformation::types::{self, Parameter};
 use serde_json::json;
-use stepback_action::Context;
+use stepback_action::{ArnList, Context, Permission, Scope};
 use stepback_aws::{Classify, present, unless_code};
 use stepback_model::change::Change;
 use stepback_model::error::{Error, Result};
@@ -15,8 +15,12 @@ use stepback_model::text::sha256;
 use crate::cloudformation;
 use crate::read::{self, Stack, by_message};
 
-pub const PERMISSIONS: &[&str] =
-    &["cloudformation:CreateChangeSet", "cloudformation:DescribeChangeSet", "cloudformation:DeleteChangeSet"];
+/// An update runs with the stack's own role, so the installer lists the stacks.
+pub const UPDATABLE_STACKS: Scope =
+    ArnList { parameter: "UpdatableStacks", what: "the stacks that a change may update" }.scope();
+pub const PERMISSIONS: Permission =
+    UPDATABLE_STACKS.allows(&["cloudformation:CreateChangeSet", "cloudformation:DeleteChangeSet"]);
+pub const READ_PERMISSIONS: Permission = Permission::reads(&["cloudformation:DescribeChangeSet"]);
 /// Begins the name of each of stepback's change sets.
 pub const PREFIX: &str = "stepback-";
 pub const DEEPEST_NESTING: usize = 8;

@@ -1,7 +1,7 @@
 //! Finds an update's events, and in them the resource that failed first.
 
 use aws_sdk_cloudformation::types::StackEvent;
-use stepback_action::Context;
+use stepback_action::{Context, Permission};
 use stepback_aws::{Classify, present};
 use stepback_model::error::{Error, Kind, Result};
 use stepback_model::ids::StackName;
@@ -10,7 +10,7 @@ use stepback_model::time::Timestamp;
 
 use crate::cloudformation;
 
-pub const PERMISSIONS: &[&str] = &["cloudformation:DescribeStackEvents"];
+pub const PERMISSIONS: Permission = Permission::reads(&["cloudformation:DescribeStackEvents"]);
 /// The journal's time for a write may be a function's time-out too late, and clocks differ.
 const SLACK_SECONDS: i64 = 120;
 const DEEPEST_NESTING: usize = 8;

@@ -30,9 +30,11 @@ impl Action for PreviewStack {
             read::TEMPLATE_PERMISSIONS,
             read::RESOURCE_PERMISSIONS,
             change_set::PERMISSIONS,
+            change_set::READ_PERMISSIONS,
             surroundings::IMPORT_PERMISSIONS,
             stepback_ec2::SURROUNDINGS_PERMISSIONS,
             stepback_route53::SEARCH_PERMISSIONS,
+            stepback_route53::RECORD_PERMISSIONS,
         ])
         .slow();
     type Input = Input;
@@ -87,7 +89,7 @@ async fn discard(cx: &Context, known: &StackFacts) -> Result<()> {
 
 impl Action for DiscardPreview {
     const SPEC: Spec = Spec::new("DiscardPreview", "Deletes that change set")
-        .needs(&[&["cloudformation:DeleteChangeSet"]])
+        .needs(&[change_set::UPDATABLE_STACKS.allows(&["cloudformation:DeleteChangeSet"])])
         .ledger(LedgerAccess::None);
     type Input = Input;
     type Output = Facts;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use aws_sdk_cloudformation::types::{Capability, Parameter, StackResourceSummary, TemplateStage};
-use stepback_action::Context;
+use stepback_action::{Context, Permission};
 use stepback_aws::{Classify, present};
 use stepback_model::error::{Error, Kind, Result};
 use stepback_model::ids::StackName;
@@ -11,9 +11,9 @@ use stepback_model::stack::{Outline, Parameters};
 
 use crate::cloudformation;
 
-pub const PERMISSIONS: &[&str] = &["cloudformation:DescribeStacks"];
-pub const TEMPLATE_PERMISSIONS: &[&str] = &["cloudformation:GetTemplate"];
-pub const RESOURCE_PERMISSIONS: &[&str] = &["cloudformation:ListStackResources"];
+pub const PERMISSIONS: Permission = Permission::reads(&["cloudformation:DescribeStacks"]);
+pub const TEMPLATE_PERMISSIONS: Permission = Permission::reads(&["cloudformation:GetTemplate"]);
+pub const RESOURCE_PERMISSIONS: Permission = Permission::reads(&["cloudformation:ListStackResources"]);
 
 pub struct Stack {
     pub id: StackName,

@@ -1,6 +1,6 @@
 //! Reads what may depend on the resources that an update deletes. An update that deletes none of them reads nothing.
 
-use stepback_action::Context;
+use stepback_action::{Context, Permission};
 use stepback_aws::Classify;
 use stepback_model::error::Result;
 use stepback_model::stack::{Import, Pointer, ResourceChange, Surroundings};
@@ -8,7 +8,7 @@ use stepback_model::stack::{Import, Pointer, ResourceChange, Surroundings};
 use crate::cloudformation;
 use crate::explain::Findings;
 
-pub const IMPORT_PERMISSIONS: &[&str] = &["cloudformation:ListImports"];
+pub const IMPORT_PERMISSIONS: Permission = Permission::reads(&["cloudformation:ListImports"]);
 
 pub async fn read(cx: &Context, changes: &[ResourceChange], findings: Findings, region: &str) -> Result<Surroundings> {
     let mut around = Surroundings { owned: findings.owned, ..Surroundings::default() };

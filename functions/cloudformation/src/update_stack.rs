@@ -27,14 +27,15 @@ pub fn token(turn: &Turn<'_>) -> String {
 
 impl Write for UpdateStack {
     const SPEC: Spec = Spec::new("UpdateStack", "Edits one workload's entries, and keeps everything else as it is")
-        .writes("cloudformation:ExecuteChangeSet")
+        .writes("cloudformation:ExecuteChangeSet", &[change_set::UPDATABLE_STACKS])
         .needs(&[
             read::PERMISSIONS,
             change_set::PERMISSIONS,
+            change_set::READ_PERMISSIONS,
             events::PERMISSIONS,
             read::TEMPLATE_PERMISSIONS,
             read::RESOURCE_PERMISSIONS,
-            &["cloudformation:UpdateStack"],
+            change_set::UPDATABLE_STACKS.allows(&["cloudformation:UpdateStack"]),
         ]);
     type Op = stack::UpdateStack;
     type Call = Call;

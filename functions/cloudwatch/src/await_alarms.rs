@@ -3,7 +3,7 @@
 use aws_sdk_cloudwatch::primitives::DateTime;
 use aws_sdk_cloudwatch::types::HistoryItemType;
 use serde_json::Value;
-use stepback_action::{Action, Context, JobInput, LedgerAccess, Pause, Spec, Turn};
+use stepback_action::{Action, Context, JobInput, LedgerAccess, Pause, Permission, Spec, Turn};
 use stepback_aws::Classify;
 use stepback_model::error::{Error, Kind, Result};
 use stepback_model::journal::{Entry, Receipt, Status};
@@ -20,7 +20,7 @@ pub struct AwaitAlarms;
 
 impl Action for AwaitAlarms {
     const SPEC: Spec = Spec::new("AwaitAlarms", "Watches the alarms, and fails if one fires")
-        .needs(&[PERMISSIONS, &["cloudwatch:DescribeAlarmHistory"]])
+        .needs(&[PERMISSIONS, Permission::reads(&["cloudwatch:DescribeAlarmHistory"])])
         .ledger(LedgerAccess::Write)
         .slow();
     type Input = JobInput;

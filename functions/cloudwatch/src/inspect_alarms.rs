@@ -2,7 +2,7 @@
 
 use aws_sdk_cloudwatch::types::{AlarmType, StateValue};
 use serde::Deserialize;
-use stepback_action::{Action, Context, LedgerAccess, Spec};
+use stepback_action::{Action, Context, LedgerAccess, Permission, Spec};
 use stepback_aws::Classify;
 use stepback_model::change::Change;
 use stepback_model::error::Result;
@@ -11,7 +11,7 @@ use stepback_model::text::shortened;
 
 use crate::cloudwatch;
 
-pub const PERMISSIONS: &[&str] = &["cloudwatch:DescribeAlarms"];
+pub const PERMISSIONS: Permission = Permission::reads(&["cloudwatch:DescribeAlarms"]);
 
 pub struct InspectAlarms;
 

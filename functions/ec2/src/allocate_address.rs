@@ -8,14 +8,14 @@ use stepback_model::error::{Error, Kind, Result};
 use stepback_model::op;
 
 use crate::read::addresses;
-use crate::{ec2, required_id, tagging};
+use crate::{ec2, iam, required_id, tagging};
 
 pub struct AllocateAddress;
 
 impl Write for AllocateAddress {
     const SPEC: Spec = Spec::new("AllocateAddress", "Allocates an Elastic IP, or adopts the one whose reply was lost")
-        .writes("ec2:AllocateAddress")
-        .needs(&[tagging::TAG_ON_CREATE, addresses::PERMISSIONS]);
+        .writes("ec2:AllocateAddress", &[iam::created(&["elastic-ip/*"])])
+        .needs(&[iam::tag_during("AllocateAddress"), addresses::PERMISSIONS]);
     const LACKS_TOKEN: bool = true;
     type Op = op::AllocateAddress;
     type Call = ();

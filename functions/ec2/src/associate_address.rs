@@ -9,7 +9,7 @@ use stepback_model::ids::AllocationId;
 use stepback_model::op;
 
 use crate::read::{addresses, targets};
-use crate::{ec2, not_ready_on, unreadable};
+use crate::{ec2, iam, not_ready_on, unreadable};
 
 pub struct AssociateAddress;
 
@@ -30,7 +30,7 @@ impl Write for AssociateAddress {
         "AssociateAddress",
         "Puts an address on its target, taking it only from the holder that the plan names",
     )
-    .writes("ec2:AssociateAddress")
+    .writes("ec2:AssociateAddress", &[iam::any(&["elastic-ip/*", "instance/*", "network-interface/*"])])
     .needs(&[addresses::PERMISSIONS, targets::INSTANCE_PERMISSIONS]);
     type Op = op::AssociateAddress;
     type Call = Call;

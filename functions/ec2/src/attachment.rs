@@ -1,13 +1,13 @@
 //! Attaches an internet gateway to a VPC, or detaches it.
 
-use stepback_action::{Look, Record, Spec, Turn, Write};
+use stepback_action::{Look, Permission, Record, Spec, Turn, Write};
 use stepback_aws::Classify;
 use stepback_model::effect::{Attribute, Resource, Slot};
 use stepback_model::error::Result;
 use stepback_model::network_op::Attachment;
 
 use crate::read::listing;
-use crate::{ec2, not_ready_on, unreadable};
+use crate::{ec2, iam, not_ready_on, unreadable};
 
 pub struct AttachInternetGateway;
 pub struct DetachInternetGateway;
@@ -15,11 +15,11 @@ pub struct DetachInternetGateway;
 /// The gateway's id and the VPC's.
 type Call = (String, String);
 
-const READS: &[&[&str]] = &[&["ec2:DescribeInternetGateways"]];
+const READS: &[Permission] = &[Permission::reads(&["ec2:DescribeInternetGateways"])];
 
 impl Write for AttachInternetGateway {
     const SPEC: Spec = Spec::new("AttachInternetGateway", "Attaches a new internet gateway")
-        .writes("ec2:AttachInternetGateway")
+        .writes("ec2:AttachInternetGateway", &[iam::own(&["internet-gateway/*"]), iam::any(&["vpc/*"])])
         .needs(READS);
     type Op = Attachment;
     type Call = Call;
@@ -37,7 +37,7 @@ impl Write for AttachInternetGateway {
 impl Write for DetachInternetGateway {
     const SPEC: Spec =
         Spec::new("DetachInternetGateway", "Detaches an internet gateway, once no public address needs it")
-            .writes("ec2:DetachInternetGateway")
+            .writes("ec2:DetachInternetGateway", &[iam::unprotected(&["internet-gateway/*"]), iam::any(&["vpc/*"])])
             .needs(READS);
     type Op = Attachment;
     type Call = Call;

@@ -10,7 +10,7 @@ use stepback_model::op;
 use stepback_model::tags::Tags;
 
 use crate::read::addresses;
-use crate::{ec2, required_id, tagging, unreadable};
+use crate::{ec2, iam, required_id, tagging, unreadable};
 
 pub struct CreateNatGateway;
 
@@ -20,8 +20,11 @@ fn created(id: &str) -> Effect {
 
 impl Write for CreateNatGateway {
     const SPEC: Spec = Spec::new("CreateNatGateway", "Creates a NAT gateway with an idle address")
-        .writes("ec2:CreateNatGateway")
-        .needs(&[tagging::TAG_ON_CREATE, addresses::PERMISSIONS]);
+        .writes(
+            "ec2:CreateNatGateway",
+            &[iam::created(&["natgateway/*"]), iam::any(&["elastic-ip/*", "subnet/*", "vpc/*"])],
+        )
+        .needs(&[iam::tag_during("CreateNatGateway"), addresses::PERMISSIONS]);
     type Op = op::CreateNatGateway;
     type Call = AllocationId;
 

@@ -1,7 +1,7 @@
 //! Creates a VPC, a subnet or an internet gateway. None of these calls takes a token.
 
 use aws_sdk_ec2::types::ResourceType;
-use stepback_action::{Look, Record, Spec, Turn, Write};
+use stepback_action::{Look, Permission, Record, Spec, Turn, Write};
 use stepback_aws::Classify;
 use stepback_model::effect::{AVAILABLE, Effect, Resource, UNKNOWN_ID};
 use stepback_model::error::Result;
@@ -10,7 +10,7 @@ use stepback_model::inventory::Item;
 use stepback_model::{network_op as op, tags};
 
 use crate::read::{listing, routing};
-use crate::{ec2, required_id, tagging};
+use crate::{ec2, iam, required_id, tagging};
 
 pub struct CreateVpc;
 pub struct CreateSubnet;
@@ -37,8 +37,8 @@ async fn look(turn: &Turn<'_>, resource: Resource) -> Result<Look<()>> {
 
 impl Write for CreateVpc {
     const SPEC: Spec = Spec::new("CreateVpc", "Creates a VPC, or adopts the one whose reply was lost")
-        .writes("ec2:CreateVpc")
-        .needs(&[tagging::TAG_ON_CREATE, listing::VPC_PERMISSIONS]);
+        .writes("ec2:CreateVpc", &[iam::created(&["vpc/*"])])
+        .needs(&[iam::tag_during("CreateVpc"), listing::VPC_PERMISSIONS]);
     const LACKS_TOKEN: bool = true;
     type Op = op::CreateVpc;
     type Call = ();
@@ -63,8 +63,8 @@ impl Write for CreateVpc {
 
 impl Write for CreateSubnet {
     const SPEC: Spec = Spec::new("CreateSubnet", "Creates a subnet, or adopts the one whose reply was lost")
-        .writes("ec2:CreateSubnet")
-        .needs(&[tagging::TAG_ON_CREATE, routing::SUBNET_PERMISSIONS]);
+        .writes("ec2:CreateSubnet", &[iam::created(&["subnet/*"]), iam::any(&["vpc/*"])])
+        .needs(&[iam::tag_during("CreateSubnet"), routing::SUBNET_PERMISSIONS]);
     const LACKS_TOKEN: bool = true;
     type Op = op::CreateSubnet;
     type Call = ();
@@ -88,8 +88,8 @@ impl Write for CreateSubnet {
 impl Write for CreateInternetGateway {
     const SPEC: Spec =
         Spec::new("CreateInternetGateway", "Creates an internet gateway, or adopts the one whose reply was lost")
-            .writes("ec2:CreateInternetGateway")
-            .needs(&[tagging::TAG_ON_CREATE, &["ec2:DescribeInternetGateways"]]);
+            .writes("ec2:CreateInternetGateway", &[iam::created(&["internet-gateway/*"])])
+            .needs(&[iam::tag_during("CreateInternetGateway"), Permission::reads(&["ec2:DescribeInternetGateways"])]);
     const LACKS_TOKEN: bool = true;
     type Op = op::CreateInternetGateway;
     type Call = ();

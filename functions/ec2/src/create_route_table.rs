@@ -8,7 +8,7 @@ use stepback_model::error::Result;
 use stepback_model::op;
 
 use crate::read::routing;
-use crate::{ec2, required_id, tagging};
+use crate::{ec2, iam, required_id, tagging};
 
 pub struct CreateRouteTable;
 
@@ -18,8 +18,8 @@ fn created(id: &str) -> Effect {
 
 impl Write for CreateRouteTable {
     const SPEC: Spec = Spec::new("CreateRouteTable", "Creates an empty route table")
-        .writes("ec2:CreateRouteTable")
-        .needs(&[tagging::TAG_ON_CREATE, routing::TABLE_PERMISSIONS]);
+        .writes("ec2:CreateRouteTable", &[iam::created(&["route-table/*"]), iam::any(&["vpc/*"])])
+        .needs(&[iam::tag_during("CreateRouteTable"), routing::TABLE_PERMISSIONS]);
     type Op = op::CreateRouteTable;
     type Call = ();
 

@@ -9,8 +9,8 @@ use stepback_model::ids::NatGatewayId;
 use stepback_model::op;
 use stepback_model::request::Goal;
 
-use crate::ec2;
 use crate::read::{gateways, routing};
+use crate::{ec2, iam};
 
 pub struct DeleteNatGateway;
 /// The same, with the right to delete one that stepback did not create.
@@ -22,7 +22,7 @@ fn deleted(id: &NatGatewayId) -> Effect {
 
 impl Write for DeleteNatGateway {
     const SPEC: Spec = Spec::new("DeleteNatGateway", "Deletes a NAT gateway that no route uses")
-        .writes("ec2:DeleteNatGateway")
+        .writes("ec2:DeleteNatGateway", &[iam::own_unprotected(&["natgateway/*"])])
         .needs(&[gateways::PERMISSIONS, routing::TABLE_PERMISSIONS]);
     type Op = op::DeleteNatGateway;
     type Call = NatGatewayId;
@@ -62,7 +62,8 @@ impl Write for DeleteNatGateway {
 }
 
 impl Write for TearDownNatGateway {
-    const SPEC: Spec = Spec { name: "TearDownNatGateway", ..<DeleteNatGateway as Write>::SPEC }.whoever_made_it();
+    const SPEC: Spec = Spec { name: "TearDownNatGateway", ..<DeleteNatGateway as Write>::SPEC }
+        .writes("ec2:DeleteNatGateway", &[iam::unprotected(&["natgateway/*"])]);
     type Op = op::DeleteNatGateway;
     type Call = NatGatewayId;
 

@@ -1,7 +1,7 @@
 //! Deletes a VPC or one of its parts. `Delete…` reaches only what stepback made, and serves undos.
 //! `TearDown…` reaches anything unprotected, and is installed only with `network-delete`.
 
-use stepback_action::{Look, Record, Spec, Turn, Write};
+use stepback_action::{Look, Permission, Record, Spec, Turn, Write};
 use stepback_aws::Classify;
 use stepback_model::effect::{AVAILABLE, Effect, Resource};
 use stepback_model::error::{Error, Kind, Result};
@@ -11,14 +11,16 @@ use stepback_model::network_op::DeletePart;
 
 use crate::create_part::made_by;
 use crate::read::listing;
-use crate::{ec2, not_ready_on, partly_done};
+use crate::{ec2, iam, not_ready_on, partly_done};
 
 macro_rules! deletions {
-    ($($name:ident: $resource:ident, $summary:literal, $write:literal after $read:literal $($reach:ident)?, $call:ident($field:ident);)*) => {$(
+    ($($name:ident: $resource:ident, $summary:literal, $write:literal on $scope:ident($pattern:literal) after $read:literal, $call:ident($field:ident);)*) => {$(
         pub struct $name;
 
         impl Write for $name {
-            const SPEC: Spec = Spec::new(stringify!($name), $summary).writes($write).needs(&[&[$read]])$(.$reach())?;
+            const SPEC: Spec = Spec::new(stringify!($name), $summary)
+                .writes($write, &[iam::$scope(&[$pattern])])
+                .needs(&[Permission::reads(&[$read])]);
             type Op = DeletePart;
             type Call = Vec<String>;
 
@@ -38,23 +40,35 @@ macro_rules! deletions {
 }
 
 deletions! {
-    DeleteVpc: Vpc, "Deletes a VPC that this change created", "ec2:DeleteVpc" after "ec2:DescribeVpcs", delete_vpc(vpc_id);
-    DeleteSubnet: Subnet, "Deletes a subnet that this change created", "ec2:DeleteSubnet" after "ec2:DescribeSubnets", delete_subnet(subnet_id);
+    DeleteVpc: Vpc, "Deletes a VPC that this change created",
+        "ec2:DeleteVpc" on own_unprotected("vpc/*") after "ec2:DescribeVpcs",
+        delete_vpc(vpc_id);
+    DeleteSubnet: Subnet, "Deletes a subnet that this change created",
+        "ec2:DeleteSubnet" on own_unprotected("subnet/*") after "ec2:DescribeSubnets",
+        delete_subnet(subnet_id);
     DeleteInternetGateway: InternetGateway, "Deletes an internet gateway that this change created",
-        "ec2:DeleteInternetGateway" after "ec2:DescribeInternetGateways", delete_internet_gateway(internet_gateway_id);
-    TearDownVpc: Vpc, "Deletes an empty VPC", "ec2:DeleteVpc" after "ec2:DescribeVpcs" whoever_made_it, delete_vpc(vpc_id);
+        "ec2:DeleteInternetGateway" on own_unprotected("internet-gateway/*") after "ec2:DescribeInternetGateways",
+        delete_internet_gateway(internet_gateway_id);
+    TearDownVpc: Vpc, "Deletes an empty VPC",
+        "ec2:DeleteVpc" on unprotected("vpc/*") after "ec2:DescribeVpcs",
+        delete_vpc(vpc_id);
     TearDownSubnet: Subnet, "Deletes a subnet, once its last interface has gone",
-        "ec2:DeleteSubnet" after "ec2:DescribeSubnets" whoever_made_it, delete_subnet(subnet_id);
+        "ec2:DeleteSubnet" on unprotected("subnet/*") after "ec2:DescribeSubnets",
+        delete_subnet(subnet_id);
     TearDownRouteTable: RouteTable, "Deletes a route table with its routes",
-        "ec2:DeleteRouteTable" after "ec2:DescribeRouteTables" whoever_made_it, delete_route_table(route_table_id);
+        "ec2:DeleteRouteTable" on unprotected("route-table/*") after "ec2:DescribeRouteTables",
+        delete_route_table(route_table_id);
     TearDownSecurityGroup: SecurityGroup, "Deletes a security group",
-        "ec2:DeleteSecurityGroup" after "ec2:DescribeSecurityGroups" whoever_made_it, delete_security_group(group_id);
+        "ec2:DeleteSecurityGroup" on unprotected("security-group/*") after "ec2:DescribeSecurityGroups",
+        delete_security_group(group_id);
     TearDownNetworkAcl: NetworkAcl, "Deletes a network ACL",
-        "ec2:DeleteNetworkAcl" after "ec2:DescribeNetworkAcls" whoever_made_it, delete_network_acl(network_acl_id);
+        "ec2:DeleteNetworkAcl" on unprotected("network-acl/*") after "ec2:DescribeNetworkAcls",
+        delete_network_acl(network_acl_id);
     TearDownInternetGateway: InternetGateway, "Deletes a detached internet gateway",
-        "ec2:DeleteInternetGateway" after "ec2:DescribeInternetGateways" whoever_made_it, delete_internet_gateway(internet_gateway_id);
+        "ec2:DeleteInternetGateway" on unprotected("internet-gateway/*") after "ec2:DescribeInternetGateways",
+        delete_internet_gateway(internet_gateway_id);
     TearDownEgressOnlyGateway: EgressOnlyGateway, "Deletes an egress-only internet gateway",
-        "ec2:DeleteEgressOnlyInternetGateway" after "ec2:DescribeEgressOnlyInternetGateways" whoever_made_it,
+        "ec2:DeleteEgressOnlyInternetGateway" on unprotected("egress-only-internet-gateway/*") after "ec2:DescribeEgressOnlyInternetGateways",
         delete_egress_only_internet_gateway(egress_only_internet_gateway_id);
 }
 
@@ -62,9 +76,8 @@ pub struct TearDownEndpoint;
 
 impl Write for TearDownEndpoint {
     const SPEC: Spec = Spec::new("TearDownEndpoint", "Deletes a gateway endpoint")
-        .writes("ec2:DeleteVpcEndpoints")
-        .needs(&[&["ec2:DescribeVpcEndpoints"]])
-        .whoever_made_it();
+        .writes("ec2:DeleteVpcEndpoints", &[iam::unprotected(&["vpc-endpoint/*"])])
+        .needs(&[Permission::reads(&["ec2:DescribeVpcEndpoints"])]);
     type Op = DeletePart;
     type Call = Vec<String>;
 

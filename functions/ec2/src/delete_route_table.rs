@@ -9,7 +9,7 @@ use stepback_model::ids::RouteTableId;
 use stepback_model::op::{self, Ref};
 
 use crate::read::routing;
-use crate::{ec2, not_ready_on};
+use crate::{ec2, iam, not_ready_on};
 
 pub struct DeleteRouteTable;
 
@@ -19,7 +19,7 @@ fn deleted(id: &RouteTableId) -> Effect {
 
 impl Write for DeleteRouteTable {
     const SPEC: Spec = Spec::new("DeleteRouteTable", "Deletes an unused route table that this change created")
-        .writes("ec2:DeleteRouteTable")
+        .writes("ec2:DeleteRouteTable", &[iam::own_unprotected(&["route-table/*"])])
         .needs(&[routing::TABLE_PERMISSIONS]);
     type Op = op::DeleteRouteTable;
     type Call = RouteTableId;

@@ -8,15 +8,15 @@ use stepback_model::facts::Holder;
 use stepback_model::op;
 
 use crate::associate_address::holder_effect;
-use crate::ec2;
 use crate::read::addresses;
+use crate::{ec2, iam};
 
 pub struct DisassociateAddress;
 
 impl Write for DisassociateAddress {
     const SPEC: Spec =
         Spec::new("DisassociateAddress", "Takes an address off its holder, by the association that is live now")
-            .writes("ec2:DisassociateAddress")
+            .writes("ec2:DisassociateAddress", &[iam::ASSOCIATIONS])
             .needs(&[addresses::PERMISSIONS]);
     type Op = op::DisassociateAddress;
     type Call = String;

@@ -8,12 +8,13 @@ use stepback_model::error::Result;
 use stepback_model::ids::VpcId;
 use stepback_model::network_op as op;
 
-use crate::ec2;
+use crate::{ec2, iam};
 
 pub struct EnableDns;
 
 impl Write for EnableDns {
-    const SPEC: Spec = Spec::new("EnableDns", "Turns on DNS host names in a new VPC").writes("ec2:ModifyVpcAttribute");
+    const SPEC: Spec = Spec::new("EnableDns", "Turns on DNS host names in a new VPC")
+        .writes("ec2:ModifyVpcAttribute", &[iam::own(&["vpc/*"])]);
     type Op = op::EnableDns;
     type Call = VpcId;
 

@@ -8,15 +8,16 @@ use stepback_model::error::Result;
 use stepback_model::op::{self, ExpiryTag};
 use stepback_model::tags::EXPIRES;
 
-use crate::ec2;
 use crate::read::slots;
+use crate::{ec2, iam};
 
 pub struct SetExpiry;
 pub struct RemoveExpiry;
 
 impl Write for SetExpiry {
-    const SPEC: Spec =
-        Spec::new("SetExpiry", "Sets the tag `ExpiresBy`").writes("ec2:CreateTags").needs(&[slots::PERMISSIONS]);
+    const SPEC: Spec = Spec::new("SetExpiry", "Sets the tag `ExpiresBy`")
+        .writes("ec2:CreateTags", &[iam::OWN_EXPIRY])
+        .needs(&[slots::PERMISSIONS]);
     type Op = op::SetExpiry;
     type Call = Tag;
 
@@ -30,8 +31,9 @@ impl Write for SetExpiry {
 }
 
 impl Write for RemoveExpiry {
-    const SPEC: Spec =
-        Spec::new("RemoveExpiry", "Removes the tag `ExpiresBy`").writes("ec2:DeleteTags").needs(&[slots::PERMISSIONS]);
+    const SPEC: Spec = Spec::new("RemoveExpiry", "Removes the tag `ExpiresBy`")
+        .writes("ec2:DeleteTags", &[iam::OWN_EXPIRY])
+        .needs(&[slots::PERMISSIONS]);
     type Op = op::SetExpiry;
     type Call = Tag;
 

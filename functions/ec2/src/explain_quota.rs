@@ -1,7 +1,7 @@
 //! Turns a bare quota error into advice: the limit, the use, and how to get more.
 
 use serde::Deserialize;
-use stepback_action::{Action, Context, Spec};
+use stepback_action::{Action, Context, Permission, Spec};
 use stepback_model::change::{Change, Failure};
 use stepback_model::error::Result;
 use stepback_model::quota::{Need, Quota};
@@ -22,7 +22,7 @@ impl Action for ExplainQuota {
         routing::SUBNET_PERMISSIONS,
         routing::TABLE_PERMISSIONS,
         quotas::PERMISSIONS,
-        &["ec2:DescribeInternetGateways", "ec2:DescribeVpcs"],
+        Permission::reads(&["ec2:DescribeInternetGateways", "ec2:DescribeVpcs"]),
     ]);
     type Input = Input;
     type Output = Failure;

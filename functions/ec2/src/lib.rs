@@ -16,6 +16,7 @@ mod enable_dns;
 mod expiry;
 mod explain_quota;
 mod headroom;
+mod iam;
 mod inspect;
 mod inspect_losses;
 mod inspect_network;

@@ -8,7 +8,7 @@ use stepback_model::ids::RouteTableId;
 use stepback_model::op::{LinkTable, RouteSource};
 
 use crate::read::slots;
-use crate::{ec2, not_ready_on, unreadable};
+use crate::{ec2, iam, not_ready_on, unreadable};
 
 pub struct SetEndpointTable;
 pub struct EnablePropagation;
@@ -16,7 +16,7 @@ pub struct DisablePropagation;
 
 impl Write for SetEndpointTable {
     const SPEC: Spec = Spec::new("SetEndpointTable", "Adds a new route table to a gateway endpoint, or takes it out")
-        .writes("ec2:ModifyVpcEndpoint")
+        .writes("ec2:ModifyVpcEndpoint", &[iam::any(&["vpc-endpoint/*"]), iam::own(&["route-table/*"])])
         .needs(&[slots::PERMISSIONS]);
     type Op = LinkTable;
     type Call = RouteTableId;
@@ -35,7 +35,7 @@ impl Write for SetEndpointTable {
 
 impl Write for EnablePropagation {
     const SPEC: Spec = Spec::new("EnablePropagation", "Lets a virtual private gateway propagate routes to a new table")
-        .writes("ec2:EnableVgwRoutePropagation")
+        .writes("ec2:EnableVgwRoutePropagation", &[iam::any(&["vpn-gateway/*"]), iam::own(&["route-table/*"])])
         .needs(&[slots::PERMISSIONS]);
     type Op = LinkTable;
     type Call = RouteTableId;
@@ -53,7 +53,7 @@ impl Write for EnablePropagation {
 impl Write for DisablePropagation {
     const SPEC: Spec =
         Spec::new("DisablePropagation", "Stops the propagation of routes to a table that is to be deleted")
-            .writes("ec2:DisableVgwRoutePropagation")
+            .writes("ec2:DisableVgwRoutePropagation", &[iam::any(&["vpn-gateway/*"]), iam::own(&["route-table/*"])])
             .needs(&[slots::PERMISSIONS]);
     type Op = LinkTable;
     type Call = RouteTableId;

@@ -1,6 +1,6 @@
 //! Moves a subnet between route tables, in one call and so with no moment on a third.
 
-use stepback_action::{Look, Record, Spec, Turn, Write};
+use stepback_action::{Look, Permission, Record, Spec, Turn, Write};
 use stepback_aws::Classify;
 use stepback_model::effect::{Attribute, Resource, Slot};
 use stepback_model::error::Result;
@@ -8,7 +8,7 @@ use stepback_model::ids::RouteTableId;
 use stepback_model::op::{MoveSubnet, Ref};
 
 use crate::read::routing;
-use crate::{ec2, not_ready_on};
+use crate::{ec2, iam, not_ready_on};
 
 pub struct AssociateRouteTable;
 pub struct ReplaceRouteTableAssociation;
@@ -20,11 +20,11 @@ pub struct Call {
     table: Option<String>,
 }
 
-const READS: &[&[&str]] = &[routing::TABLE_PERMISSIONS];
+const READS: &[Permission] = &[routing::TABLE_PERMISSIONS];
 
 impl Write for AssociateRouteTable {
     const SPEC: Spec = Spec::new("AssociateRouteTable", "Moves a subnet from the main route table to another")
-        .writes("ec2:AssociateRouteTable")
+        .writes("ec2:AssociateRouteTable", &[iam::any(&["route-table/*", "subnet/*"])])
         .needs(READS);
     type Op = MoveSubnet;
     type Call = Call;
@@ -42,7 +42,7 @@ impl Write for AssociateRouteTable {
 
 impl Write for ReplaceRouteTableAssociation {
     const SPEC: Spec = Spec::new("ReplaceRouteTableAssociation", "Moves a subnet from one route table to another")
-        .writes("ec2:ReplaceRouteTableAssociation")
+        .writes("ec2:ReplaceRouteTableAssociation", &[iam::ASSOCIATIONS])
         .needs(READS);
     type Op = MoveSubnet;
     type Call = Call;
@@ -62,7 +62,7 @@ impl Write for ReplaceRouteTableAssociation {
 
 impl Write for DisassociateRouteTable {
     const SPEC: Spec = Spec::new("DisassociateRouteTable", "Moves a subnet back to the main route table")
-        .writes("ec2:DisassociateRouteTable")
+        .writes("ec2:DisassociateRouteTable", &[iam::ASSOCIATIONS])
         .needs(READS);
     type Op = MoveSubnet;
     type Call = Call;

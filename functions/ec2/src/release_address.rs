@@ -9,13 +9,13 @@ use stepback_model::ids::{AllocationId, StepKey};
 use stepback_model::op::{self, Ref};
 
 use crate::read::{addresses, gateways};
-use crate::{ec2, not_ready_on, partly_done};
+use crate::{ec2, iam, not_ready_on, partly_done};
 
 pub struct ReleaseAddress;
 
 impl Write for ReleaseAddress {
     const SPEC: Spec = Spec::new("ReleaseAddress", "Releases an address that nothing holds")
-        .writes("ec2:ReleaseAddress")
+        .writes("ec2:ReleaseAddress", &[iam::unprotected(&["elastic-ip/*"])])
         .needs(&[addresses::PERMISSIONS]);
     type Op = op::ReleaseAddress;
     type Call = Vec<Address>;

@@ -1,22 +1,22 @@
 //! Revokes the rules by which the security groups of a doomed VPC hold on to each other.
 
-use stepback_action::{Look, Record, Spec, Turn, Write};
+use stepback_action::{Look, Permission, Record, Spec, Turn, Write};
 use stepback_aws::Classify;
 use stepback_model::effect::{AVAILABLE, Attribute, Effect, Resource, Slot};
 use stepback_model::error::Result;
 use stepback_model::network_op::RevokeRules;
 
-use crate::ec2;
 use crate::read::vpcs;
+use crate::{ec2, iam};
 
 pub struct RevokeIngress;
 pub struct RevokeEgress;
 
-const READS: &[&[&str]] = &[&["ec2:DescribeSecurityGroupRules"]];
+const READS: &[Permission] = &[Permission::reads(&["ec2:DescribeSecurityGroupRules"])];
 
 impl Write for RevokeIngress {
     const SPEC: Spec = Spec::new("RevokeIngress", "Revokes inbound rules that name other groups")
-        .writes("ec2:RevokeSecurityGroupIngress")
+        .writes("ec2:RevokeSecurityGroupIngress", &[iam::unprotected(&["security-group/*"])])
         .needs(READS);
     type Op = RevokeRules;
     type Call = Vec<String>;
@@ -33,7 +33,7 @@ impl Write for RevokeIngress {
 
 impl Write for RevokeEgress {
     const SPEC: Spec = Spec::new("RevokeEgress", "Revokes outbound rules that name other groups")
-        .writes("ec2:RevokeSecurityGroupEgress")
+        .writes("ec2:RevokeSecurityGroupEgress", &[iam::unprotected(&["security-group/*"])])
         .needs(READS);
     type Op = RevokeRules;
     type Call = Vec<String>;

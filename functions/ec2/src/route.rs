@@ -1,6 +1,6 @@
 //! Creates, replaces or deletes one route, provided that it is still as the plan found it.
 
-use stepback_action::{Look, Record, Spec, Turn, Write};
+use stepback_action::{Look, Permission, Record, Spec, Turn, Write};
 use stepback_aws::Classify;
 use stepback_model::effect::{Attribute, Resource, Slot};
 use stepback_model::error::{Error, Kind, Result};
@@ -9,7 +9,7 @@ use stepback_model::ids::RouteTableId;
 use stepback_model::op::{Ref, SetRoute};
 
 use crate::read::{gateways, routing};
-use crate::{ec2, not_ready_on, unreadable};
+use crate::{ec2, iam, not_ready_on, unreadable};
 
 pub struct CreateRoute;
 pub struct ReplaceRoute;
@@ -20,7 +20,7 @@ pub struct Call {
     target: Option<RouteTarget>,
 }
 
-const READS: &[&[&str]] = &[routing::TABLE_PERMISSIONS, gateways::PERMISSIONS];
+const READS: &[Permission] = &[routing::TABLE_PERMISSIONS, gateways::PERMISSIONS];
 
 /// The three calls have builders of different types, with the same setters.
 macro_rules! with_destination {
@@ -55,7 +55,7 @@ macro_rules! with_target {
 
 impl Write for CreateRoute {
     const SPEC: Spec = Spec::new("CreateRoute", "Adds a route, to a gateway only once it is available")
-        .writes("ec2:CreateRoute")
+        .writes("ec2:CreateRoute", &[iam::any(&["route-table/*"])])
         .needs(READS);
     type Op = SetRoute;
     type Call = Call;
@@ -77,7 +77,7 @@ impl Write for CreateRoute {
 
 impl Write for ReplaceRoute {
     const SPEC: Spec = Spec::new("ReplaceRoute", "Repoints a route that is still as the plan found it")
-        .writes("ec2:ReplaceRoute")
+        .writes("ec2:ReplaceRoute", &[iam::any(&["route-table/*"])])
         .needs(READS);
     type Op = SetRoute;
     type Call = Call;
@@ -104,7 +104,7 @@ impl Write for ReplaceRoute {
 
 impl Write for DeleteRoute {
     const SPEC: Spec = Spec::new("DeleteRoute", "Deletes a route that is still as the plan found it")
-        .writes("ec2:DeleteRoute")
+        .writes("ec2:DeleteRoute", &[iam::any(&["route-table/*"])])
         .needs(&[routing::TABLE_PERMISSIONS]);
     type Op = SetRoute;
     type Call = Call;

@@ -1,6 +1,6 @@
 //! The whole region's routes and addresses, for a change that learns only ids of what it would delete.
 
-use stepback_action::Context;
+use stepback_action::{Context, Permission};
 use stepback_aws::{Classify, present};
 use stepback_model::error::Result;
 use stepback_model::facts::{Address, Network};
@@ -8,13 +8,13 @@ use stepback_model::facts::{Address, Network};
 use crate::ec2;
 use crate::read::{addresses, routing};
 
-pub const SURROUNDINGS_PERMISSIONS: &[&str] = &[
+pub const SURROUNDINGS_PERMISSIONS: Permission = Permission::reads(&[
     "ec2:DescribeVpcs",
     "ec2:DescribeSubnets",
     "ec2:DescribeRouteTables",
     "ec2:DescribeAddresses",
     "ec2:DescribeNatGateways",
-];
+]);
 
 pub async fn all_networks(cx: &Context) -> Result<Vec<Network>> {
     let vpcs = ec2(cx).describe_vpcs().into_paginator().items().send().try_collect().await.classify()?;

@@ -4,9 +4,6 @@ use aws_sdk_ec2::types::{ResourceType, Tag, TagSpecification};
 use stepback_action::{Context, Turn};
 use stepback_model::tags::{self, Marks, Tags};
 
-/// Tagging at creation needs this besides the create itself.
-pub const TAG_ON_CREATE: &[&str] = &["ec2:CreateTags"];
-
 pub fn specification(turn: &Turn<'_>, resource: ResourceType, identity: &Tags) -> TagSpecification {
     let tags = turn
         .tags()

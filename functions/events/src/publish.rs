@@ -3,11 +3,15 @@
 use aws_sdk_eventbridge::types::PutEventsRequestEntry;
 use serde::Deserialize;
 use serde_json::Value;
-use stepback_action::{Action, Context, LedgerAccess, Progress, Spec};
+use stepback_action::{Action, Condition, Context, LedgerAccess, Permission, Progress, Scope, Spec};
 use stepback_aws::{Classify, present};
 use stepback_model::error::{Error, Kind, Result};
 
 pub const SOURCE: &str = "stepback";
+/// Allows events on the default bus, and only with stepback as their source.
+pub const PUT_EVENTS: Permission = Scope::of("events", &["event-bus/default"])
+    .when(Condition::Equals("events:source", SOURCE))
+    .allows(&["events:PutEvents"]);
 pub const DETAIL_TYPE: &str = "Change Result";
 
 pub struct Publish;
@@ -22,7 +26,7 @@ pub struct Input {
 
 impl Action for Publish {
     const SPEC: Spec = Spec::new("Publish", "Puts the result on the default event bus")
-        .needs(&[&["events:PutEvents"]])
+        .needs(&[PUT_EVENTS])
         .ledger(LedgerAccess::None);
     type Input = Input;
     type Output = Progress;

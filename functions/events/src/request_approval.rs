@@ -6,7 +6,7 @@ use stepback_action::{Action, Context, LedgerAccess, Progress, Spec};
 use stepback_model::change::Change;
 use stepback_model::error::{Error, Kind, Result};
 
-use crate::publish::put;
+use crate::publish::{PUT_EVENTS, put};
 
 pub const APPROVAL_DETAIL_TYPE: &str = "Approval Request";
 
@@ -22,7 +22,7 @@ pub struct Input {
 impl Action for RequestApproval {
     const SPEC: Spec =
         Spec::new("RequestApproval", "Publishes the plan, and waits for a person to approve or reject it")
-            .needs(&[&["events:PutEvents"]])
+            .needs(&[PUT_EVENTS])
             .ledger(LedgerAccess::Write);
     type Input = Input;
     type Output = Progress;

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Deserialize;
 use serde_json::json;
-use stepback_action::{Action, Context, LedgerAccess, Spec};
+use stepback_action::{Action, Condition, Context, LedgerAccess, Permission, Scope, Spec};
 use stepback_aws::unless_code;
 use stepback_ledger::{NO_TABLE, Phase};
 use stepback_lifecycle::reports::report;
@@ -26,8 +26,13 @@ use crate::{DELETIONS, ROWS_IN_RESULT, WARNINGS, request_of};
 /// A plan travels whole, as an execution's output.
 const MOST_STEPS_SHOWN: usize = 300;
 
+/// The janitor must see which changes are open in the region's other installations, and nothing else there.
+const OTHER_LEDGERS: Permission = Scope::of("dynamodb", &["table/*-ledger"])
+    .when(Condition::AllAmong("dynamodb:LeadingKeys", &["changes", "open"]))
+    .allows(&["dynamodb:GetItem", "dynamodb:Query"]);
+
 /// For a plan it also makes the survey.
-const READS: &[&[&str]] = &[
+const READS: &[Permission] = &[
     stepback_ec2::SURVEY_PERMISSIONS,
     stepback_ec2::CONTENT_PERMISSIONS,
     stepback_ec2::REVERSE_DNS_PERMISSIONS,
@@ -35,6 +40,8 @@ const READS: &[&[&str]] = &[
     stepback_lookup::SUBNET_USER_PERMISSIONS,
     stepback_lookup::STACK_PERMISSIONS,
     stepback_route53::SEARCH_PERMISSIONS,
+    stepback_route53::RECORD_PERMISSIONS,
+    OTHER_LEDGERS,
 ];
 
 pub struct Judge;

@@ -1,7 +1,7 @@
 //! Lists the account into the ledger, as much at a time as one invocation can.
 
 use serde::{Deserialize, Serialize};
-use stepback_action::{Action, Context, LedgerAccess, Spec};
+use stepback_action::{Action, Context, LedgerAccess, Permission, Spec};
 use stepback_model::change::Change;
 use stepback_model::effect::Resource::{self, *};
 use stepback_model::error::{Kind, Result};
@@ -42,7 +42,7 @@ const TYPES: [Resource; 23] = [
 const BUDGET: Seconds = Seconds(25);
 const MOST_AT_ONCE: usize = 5000;
 
-const READS: &[&[&str]] = &[
+const READS: &[Permission] = &[
     stepback_ec2::SURVEY_PERMISSIONS,
     stepback_ec2::CONTENT_PERMISSIONS,
     stepback_batch::SURVEY_PERMISSIONS,

@@ -6,7 +6,7 @@ use stepback_aws::{Classify, unless_code};
 use stepback_model::error::Result;
 use stepback_model::op::SetRecord;
 
-use crate::set_record::{Swap, batch};
+use crate::set_record::{A_RECORDS, Swap, batch};
 use crate::{read, route53};
 
 pub struct CheckRecordWrite;
@@ -14,7 +14,7 @@ pub struct CheckRecordWrite;
 impl Action for CheckRecordWrite {
     const SPEC: Spec =
         Spec::new("CheckRecordWrite", "Tests the right to write a record, with a batch that Route 53 must reject")
-            .needs(&[read::RECORD_PERMISSIONS, &["route53:ChangeResourceRecordSets"]]);
+            .needs(&[read::RECORD_PERMISSIONS, A_RECORDS.allows(&["route53:ChangeResourceRecordSets"])]);
     type Input = JobInput;
     type Output = Progress;
 

@@ -30,7 +30,13 @@ pub struct Input {
 
 impl Action for InspectDns {
     const SPEC: Spec = Spec::new("InspectDns", "Reads the records that the plan depends on, or would break")
-        .needs(&[read::ZONE_PERMISSIONS, read::RECORD_PERMISSIONS, search::SEARCH_PERMISSIONS, STACK_PERMISSIONS])
+        .needs(&[
+            read::ZONE_PERMISSIONS,
+            read::ZONE_NAME_PERMISSIONS,
+            read::RECORD_PERMISSIONS,
+            search::SEARCH_PERMISSIONS,
+            STACK_PERMISSIONS,
+        ])
         .slow();
     type Input = Input;
     type Output = Facts;

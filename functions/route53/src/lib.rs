@@ -12,6 +12,7 @@ pub use await_caches::AwaitCaches;
 pub use await_sync::AwaitSync;
 pub use check_record_write::CheckRecordWrite;
 pub use inspect_dns::InspectDns;
+pub use read::RECORD_PERMISSIONS;
 pub use search::{SEARCH_PERMISSIONS, records_naming, records_where};
 pub use set_record::SetRecord;
 use stepback_action::{Context, Function};

@@ -1,7 +1,7 @@
 //! Reads hosted zones, records and the state of changes.
 
 use aws_sdk_route53::types::{self, ChangeStatus, ResourceRecordSet, RrType};
-use stepback_action::Context;
+use stepback_action::{Context, Permission, Resources, Scope};
 use stepback_aws::{Classify, unless_code};
 use stepback_model::error::Result;
 use stepback_model::facts::{HostedZone, Record, RecordSlot};
@@ -12,9 +12,13 @@ use stepback_model::tags::Manager;
 
 use crate::{LONGEST_SYNC, route53};
 
-pub const ZONE_PERMISSIONS: &[&str] = &["route53:GetHostedZone", "route53:ListHostedZonesByName"];
-pub const RECORD_PERMISSIONS: &[&str] = &["route53:ListResourceRecordSets"];
-pub const SYNC_PERMISSIONS: &[&str] = &["route53:GetChange"];
+pub const ZONES: Scope = Scope::new(Resources::Global { service: "route53", patterns: &["hostedzone/*"] });
+const CHANGES: Scope = Scope::new(Resources::Global { service: "route53", patterns: &["change/*"] });
+
+pub const ZONE_PERMISSIONS: Permission = ZONES.allows(&["route53:GetHostedZone"]);
+pub const ZONE_NAME_PERMISSIONS: Permission = Permission::reads(&["route53:ListHostedZonesByName"]);
+pub const RECORD_PERMISSIONS: Permission = ZONES.allows(&["route53:ListResourceRecordSets"]);
+pub const SYNC_PERMISSIONS: Permission = CHANGES.allows(&["route53:GetChange"]);
 
 pub async fn zones(cx: &Context, selector: &ZoneSelector) -> Result<Vec<HostedZone>> {
     let name = match selector {

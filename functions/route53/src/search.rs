@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::net::Ipv4Addr;
 
 use aws_sdk_route53::types::{ResourceRecordSet, RrType};
-use stepback_action::Context;
+use stepback_action::{Context, Permission};
 use stepback_aws::{Classify, unless_code};
 use stepback_ledger::NO_TABLE;
 use stepback_model::error::{Kind, Result};
@@ -15,7 +15,8 @@ use stepback_model::time::{Seconds, Timestamp};
 
 use crate::{read, route53};
 
-pub const SEARCH_PERMISSIONS: &[&str] = &["route53:ListHostedZones", "route53:ListResourceRecordSets"];
+/// A search needs these to find the zones, and `RECORD_PERMISSIONS` to read them.
+pub const SEARCH_PERMISSIONS: Permission = Permission::reads(&["route53:ListHostedZones"]);
 
 /// After this long a search hands its position to the next call, well before the function times out.
 const LONGEST_CALL: Seconds = Seconds(20);

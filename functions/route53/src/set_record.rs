@@ -3,7 +3,7 @@
 
 use aws_sdk_route53::error::BuildError;
 use aws_sdk_route53::types::{Change, ChangeAction, ChangeBatch, ResourceRecord, ResourceRecordSet, RrType};
-use stepback_action::{Look, Record, Spec, Turn, Write};
+use stepback_action::{Condition, Look, Record, Scope, Spec, Turn, Write};
 use stepback_aws::Classify;
 use stepback_model::effect::{Attribute, Resource, Slot};
 use stepback_model::error::{Error, Kind, Result};
@@ -12,6 +12,9 @@ use stepback_model::op::{self, PlannedRecord};
 use stepback_model::time::Seconds;
 
 use crate::{LONGEST_SYNC, read, route53};
+
+pub const A_RECORDS: Scope =
+    read::ZONES.when(Condition::AllAmong("route53:ChangeResourceRecordSetsRecordTypes", &["A"]));
 
 pub struct SetRecord;
 
@@ -30,7 +33,7 @@ impl Swap {
 
 impl Write for SetRecord {
     const SPEC: Spec = Spec::new("SetRecord", "Swaps an `A` record that is still as the plan found it")
-        .writes("route53:ChangeResourceRecordSets")
+        .writes("route53:ChangeResourceRecordSets", &[A_RECORDS])
         .needs(&[read::RECORD_PERMISSIONS]);
     type Op = op::SetRecord;
     type Call = Swap;

@@ -4,7 +4,7 @@
 use aws_sdk_sfn::types::ExecutionStatus;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use stepback_action::{Action, Context, Spec};
+use stepback_action::{Action, Context, Resources, Scope, Spec};
 use stepback_aws::{Classify, unless_code};
 use stepback_ledger::{Head, ResourceRequest};
 use stepback_model::error::{Error, Result};
@@ -43,7 +43,7 @@ pub struct Recovery {
 
 impl Action for FindInterrupted {
     const SPEC: Spec = Spec::new("FindInterrupted", "Finds open changes whose execution has ended or died")
-        .needs(&[&["states:DescribeExecution"]])
+        .needs(&[Scope::new(Resources::Executions).allows(&["states:DescribeExecution"])])
         .slow();
     type Input = Input;
     type Output = Vec<Value>;

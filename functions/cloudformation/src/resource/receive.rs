@@ -1,7 +1,7 @@
 //! The function behind the service token.
 
 use serde_json::{Value, json};
-use stepback_action::{Action, Context, LedgerAccess, Progress, Spec};
+use stepback_action::{Action, Context, LedgerAccess, Progress, Resources, Scope, Spec};
 use stepback_aws::{Classify, unless_code};
 use stepback_ledger::ResourceRequest;
 use stepback_model::error::{Error, Kind, Result};
@@ -17,7 +17,7 @@ pub struct EnvironmentResource;
 
 impl Action for EnvironmentResource {
     const SPEC: Spec = Spec::new("EnvironmentResource", "Takes the requests of Custom::StepbackEnvironment")
-        .needs(&[&["states:StartExecution"]])
+        .needs(&[Scope::new(Resources::StateMachine(RESOURCE_MACHINE)).allows(&["states:StartExecution"])])
         .ledger(LedgerAccess::Write)
         .slow();
     /// Not a typed one, so that no error can quote the presigned URL.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use aws_sdk_ec2::types;
-use stepback_action::Context;
+use stepback_action::{Context, Permission};
 use stepback_aws::{Classify, present};
 use stepback_model::error::Result;
 use stepback_model::facts::{Address, Gateway, Holder, Seat};
@@ -12,8 +12,8 @@ use stepback_model::ids::AllocationId;
 use super::{filter, gateways};
 use crate::{ec2, not_ready_on, tagging};
 
-pub const PERMISSIONS: &[&str] = &["ec2:DescribeAddresses", "ec2:DescribeNatGateways"];
-pub const REVERSE_DNS_PERMISSIONS: &[&str] = &["ec2:DescribeAddressesAttribute"];
+pub const PERMISSIONS: Permission = Permission::reads(&["ec2:DescribeAddresses", "ec2:DescribeNatGateways"]);
+pub const REVERSE_DNS_PERMISSIONS: Permission = Permission::reads(&["ec2:DescribeAddressesAttribute"]);
 
 /// Every address in the region. EC2 gives them in one page.
 pub async fn all(cx: &Context) -> Result<Vec<Address>> {

@@ -1,7 +1,7 @@
 //! NAT gateways, including those that are only still listed.
 
 use aws_sdk_ec2::types::{Filter, NatGateway};
-use stepback_action::Context;
+use stepback_action::{Context, Permission};
 use stepback_aws::{Classify, present};
 use stepback_model::error::Result;
 use stepback_model::facts::{Gateway, GatewayState};
@@ -10,7 +10,7 @@ use stepback_model::ids::VpcId;
 use super::filter;
 use crate::{ec2, tagging};
 
-pub const PERMISSIONS: &[&str] = &["ec2:DescribeNatGateways"];
+pub const PERMISSIONS: Permission = Permission::reads(&["ec2:DescribeNatGateways"]);
 
 pub async fn all(cx: &Context) -> Result<Vec<Gateway>> {
     describe(cx, None).await

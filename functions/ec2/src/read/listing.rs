@@ -1,7 +1,7 @@
 //! Lists resources of any type, a page at a time.
 
 use aws_sdk_ec2::types::Filter;
-use stepback_action::Context;
+use stepback_action::{Context, Permission};
 use stepback_aws::Classify;
 use stepback_model::effect::Resource;
 use stepback_model::error::{Error, Result};
@@ -11,17 +11,17 @@ use stepback_model::inventory::{Item, Page};
 use super::{filter, items};
 use crate::ec2;
 
-pub const VPC_PERMISSIONS: &[&str] = &["ec2:DescribeVpcs"];
+pub const VPC_PERMISSIONS: Permission = Permission::reads(&["ec2:DescribeVpcs"]);
 /// With [`CONTENT_PERMISSIONS`], for every type.
-pub const SURVEY_PERMISSIONS: &[&str] = &[
+pub const SURVEY_PERMISSIONS: Permission = Permission::reads(&[
     "ec2:DescribeAddresses",
     "ec2:DescribeNatGateways",
     "ec2:DescribeRouteTables",
     "ec2:DescribeSubnets",
     "ec2:DescribeVpcs",
-];
+]);
 /// For what is in a VPC, besides its subnets, route tables and NAT gateways.
-pub const CONTENT_PERMISSIONS: &[&str] = &[
+pub const CONTENT_PERMISSIONS: Permission = Permission::reads(&[
     "ec2:DescribeCarrierGateways",
     "ec2:DescribeEgressOnlyInternetGateways",
     "ec2:DescribeInternetGateways",
@@ -33,7 +33,7 @@ pub const CONTENT_PERMISSIONS: &[&str] = &[
     "ec2:DescribeVpcEndpoints",
     "ec2:DescribeVpcPeeringConnections",
     "ec2:DescribeVpnGateways",
-];
+]);
 
 /// One page of the whole region.
 pub async fn page(cx: &Context, resource: Resource, token: Option<String>) -> Result<Page> {

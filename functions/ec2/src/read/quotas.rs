@@ -1,7 +1,7 @@
 //! Quotas and their use.
 
 use aws_sdk_servicequotas::types::ServiceQuota;
-use stepback_action::Context;
+use stepback_action::{Context, Permission};
 use stepback_aws::Classify;
 use stepback_model::effect::Resource;
 use stepback_model::error::{Kind, Result};
@@ -12,8 +12,11 @@ use stepback_model::tags::Marks;
 
 use crate::ec2;
 
-pub const PERMISSIONS: &[&str] =
-    &["servicequotas:GetServiceQuota", "servicequotas:GetAWSDefaultServiceQuota", "ec2:DescribeAccountAttributes"];
+pub const PERMISSIONS: Permission = Permission::reads(&[
+    "servicequotas:GetServiceQuota",
+    "servicequotas:GetAWSDefaultServiceQuota",
+    "ec2:DescribeAccountAttributes",
+]);
 
 #[derive(Clone, Copy)]
 pub enum Limit {

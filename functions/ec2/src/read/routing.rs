@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use aws_sdk_ec2::types::{self, RouteState};
-use stepback_action::Context;
+use stepback_action::{Context, Permission};
 use stepback_aws::{Classify, present, unless_code};
 use stepback_model::error::Result;
 use stepback_model::facts::{
@@ -14,9 +14,10 @@ use stepback_model::ids::VpcId;
 use super::{filter, filters_for, targets};
 use crate::{ec2, tagging};
 
-pub const SUBNET_PERMISSIONS: &[&str] = &["ec2:DescribeSubnets"];
-pub const TABLE_PERMISSIONS: &[&str] = &["ec2:DescribeRouteTables"];
-pub const HOP_PERMISSIONS: &[&str] = &["ec2:DescribeVpcEndpoints", "ec2:DescribeNetworkInterfaces"];
+pub const SUBNET_PERMISSIONS: Permission = Permission::reads(&["ec2:DescribeSubnets"]);
+pub const TABLE_PERMISSIONS: Permission = Permission::reads(&["ec2:DescribeRouteTables"]);
+pub const HOP_PERMISSIONS: Permission =
+    Permission::reads(&["ec2:DescribeVpcEndpoints", "ec2:DescribeNetworkInterfaces"]);
 
 pub async fn subnets<T: ToString>(cx: &Context, by: &str, values: &[T]) -> Result<Vec<Subnet>> {
     let convert = |subnet: &types::Subnet| {

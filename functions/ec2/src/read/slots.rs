@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use stepback_action::Context;
+use stepback_action::{Context, Permission};
 use stepback_model::effect::{Attribute, Resource, Slot};
 use stepback_model::error::Result;
 use stepback_model::facts::{Facts, Network};
@@ -10,7 +10,7 @@ use stepback_model::inventory::Inventory;
 
 use super::{addresses, gateways, listing, routing, vpcs};
 
-pub const PERMISSIONS: &[&str] = &[
+pub const PERMISSIONS: Permission = Permission::reads(&[
     "ec2:DescribeAddresses",
     "ec2:DescribeInternetGateways",
     "ec2:DescribeNatGateways",
@@ -19,7 +19,7 @@ pub const PERMISSIONS: &[&str] = &[
     "ec2:DescribeVpcAttribute",
     "ec2:DescribeVpcEndpoints",
     "ec2:DescribeVpcs",
-];
+]);
 
 pub async fn observe(cx: &Context, slots: &[&Slot]) -> Result<Facts> {
     let ids_where = |is_wanted: &dyn Fn(&Slot) -> bool| {

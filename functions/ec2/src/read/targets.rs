@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::net::Ipv4Addr;
 
 use aws_sdk_ec2::types::NetworkInterface;
-use stepback_action::Context;
+use stepback_action::{Context, Permission};
 use stepback_aws::{Classify, present};
 use stepback_model::error::{Error, Result};
 use stepback_model::facts::{Placement, PublicIp, Seat, Target};
@@ -13,9 +13,9 @@ use stepback_model::ids::{InstanceId, InterfaceId, SubnetId, TargetId};
 use super::{filter, filters_for};
 use crate::ec2;
 
-pub const INSTANCE_PERMISSIONS: &[&str] = &["ec2:DescribeInstances"];
-pub const PERMISSIONS: &[&str] =
-    &["ec2:DescribeInstances", "ec2:DescribeNetworkInterfaces", "ec2:DescribeInternetGateways"];
+pub const INSTANCE_PERMISSIONS: Permission = Permission::reads(&["ec2:DescribeInstances"]);
+pub const PERMISSIONS: Permission =
+    Permission::reads(&["ec2:DescribeInstances", "ec2:DescribeNetworkInterfaces", "ec2:DescribeInternetGateways"]);
 
 pub async fn target(cx: &Context, id: &TargetId) -> Result<Option<Target>> {
     let mut found = match id {

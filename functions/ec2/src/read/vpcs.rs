@@ -2,7 +2,7 @@
 
 use aws_sdk_ec2::types::{AvailabilityZone, VpcAttributeName};
 use futures::future::try_join_all;
-use stepback_action::Context;
+use stepback_action::{Context, Permission};
 use stepback_aws::{Classify, present, unless_code};
 use stepback_model::effect::Resource;
 use stepback_model::error::Result;
@@ -13,9 +13,9 @@ use stepback_model::inventory::{GroupRule, Item, Presence};
 use super::{filter, listing};
 use crate::ec2;
 
-pub const DNS_PERMISSIONS: &[&str] = &["ec2:DescribeVpcAttribute"];
-pub const PERMISSIONS: &[&str] =
-    &["ec2:DescribeAvailabilityZones", "ec2:DescribeInstances", "ec2:DescribeSecurityGroupRules"];
+pub const DNS_PERMISSIONS: Permission = Permission::reads(&["ec2:DescribeVpcAttribute"]);
+pub const PERMISSIONS: Permission =
+    Permission::reads(&["ec2:DescribeAvailabilityZones", "ec2:DescribeInstances", "ec2:DescribeSecurityGroupRules"]);
 
 /// What goes with a VPC, besides its subnets, route tables and NAT gateways.
 pub const PARTS: [Resource; 5] = [
