@@ -49,7 +49,7 @@ pub fn machines(place: &Place) -> BTreeMap<String, Rc<Machine>> {
 
 /// Fills in the placeholders, as a deployment does. Here a function's name is the prefix and its action's name.
 fn substituted(definition: &str, place: &Place) -> String {
-    let definition = definition.replace(PARTITION_PLACEHOLDER, &place.partition);
+    let definition = definition.replace(PARTITION_PLACEHOLDER, &place.partition).replace("${Prefix}", &place.prefix);
     let mut pieces = definition.split("${");
     let start = pieces.next().unwrap_or_default().to_owned();
     pieces.fold(start, |text, piece| text + &place.name(piece.replacen("Function}", "", 1)))
