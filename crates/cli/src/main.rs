@@ -11,7 +11,6 @@ mod html;
 mod janitor;
 mod rehearsed;
 mod render;
-mod schema;
 mod session;
 mod shop;
 mod status;

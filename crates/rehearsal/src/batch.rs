@@ -1,7 +1,7 @@
 //! The Batch side of the checks: what is compared, what a request wants, and P5.
 
 use serde_json::Value;
-use stepback_model::request::{BatchDelete, BatchReplace, Replacement};
+use stepback_model::request::{BatchDelete, BatchReplace, BatchTarget, Replacement};
 use stepback_model::tags::{self, ManagedTags, Marks};
 use stepback_sandbox::resources::batch::{Batch, Environment, JobState, Life, Status};
 
@@ -118,7 +118,14 @@ pub fn replace_shortfalls(goal: &BatchReplace, before: &Batch, after: &Batch) ->
 }
 
 pub fn delete_shortfalls(goal: &BatchDelete, before: &Batch, after: &Batch) -> Vec<String> {
-    let Some((name, _)) = meant(before, goal.compute_environment.as_str()) else { return Vec::new() };
+    let environment = match &goal.target {
+        BatchTarget::ComputeEnvironment(environment) => environment,
+        BatchTarget::JobQueue(name) => {
+            let is_there = after.queues.get(name.as_str()).is_some_and(|queue| queue.life.is_there());
+            return is_there.then(|| format!("{name} is still there")).into_iter().collect();
+        }
+    };
+    let Some((name, _)) = meant(before, environment.as_str()) else { return Vec::new() };
     let mut found: Vec<String> = after
         .environments
         .get(name)

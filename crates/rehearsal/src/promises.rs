@@ -49,7 +49,7 @@ pub fn check(goal: &Goal, seen: &Observation) -> Vec<Violation> {
         (Promise::RefuseBeforeWriting, late_refusal(seen)),
         (
             Promise::ServiceStaysUp,
-            if steps.iter().any(|goal| matches!(goal, Goal::BatchDelete(_) | Goal::QueueDelete(_))) {
+            if steps.iter().any(|goal| matches!(goal, Goal::BatchDelete(_))) {
                 Vec::new()
             } else {
                 crate::batch::rejected_jobs(&seen.settled.batch)

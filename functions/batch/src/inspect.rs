@@ -12,7 +12,7 @@ use stepback_model::error::{Error, Result};
 use stepback_model::facts::Facts;
 use stepback_model::ids::LockKey;
 use stepback_model::planner::lock_keys;
-use stepback_model::request::Goal;
+use stepback_model::request::{BatchDelete, BatchTarget, Goal};
 use stepback_model::tags::Manager;
 
 use crate::api::batch;
@@ -91,19 +91,16 @@ impl Action for InspectBatch {
             Goal::BatchReplace(replace) if change.undoes.is_none() => {
                 all.has_canary = is_active(cx, replace.canary.as_deref()).await?
             }
-            Goal::BatchDelete(delete) => {
-                let meant =
-                    all.meant_by(&delete.compute_environment).first().map(|environment| environment.name.clone());
+            Goal::BatchDelete(BatchDelete { target: BatchTarget::ComputeEnvironment(named), .. }) => {
+                let meant = all.meant_by(named).first().map(|environment| environment.name.clone());
                 for queue in
                     all.queues.iter_mut().filter(|queue| meant.as_ref().is_some_and(|name| queue.order.has(name)))
                 {
                     queue.jobs = read::jobs(cx, &queue.name).await?;
                 }
             }
-            Goal::QueueDelete(delete) => {
-                for queue in
-                    all.queues.iter_mut().filter(|queue| queue.name == delete.job_queue && !queue.has_service_jobs)
-                {
+            Goal::BatchDelete(BatchDelete { target: BatchTarget::JobQueue(named), .. }) => {
+                for queue in all.queues.iter_mut().filter(|queue| queue.name == *named && !queue.has_service_jobs) {
                     read::check_settled(&queue.name, &queue.standing)?;
                     queue.jobs = read::jobs(cx, &queue.name).await?;
                 }
@@ -118,8 +115,7 @@ impl Action for InspectBatch {
 async fn find_stacks(cx: &Context, goal: &Goal, all: &mut BatchFacts) -> Result<()> {
     let named = all.environments.iter().filter(|one| goal.environments().iter().any(|name| one.goes_by(name)));
     let queues = all.queues.iter().filter(|queue| {
-        named.clone().any(|environment| queue.order.has(&environment.name))
-            || matches!(goal, Goal::QueueDelete(delete) if delete.job_queue == queue.name)
+        named.clone().any(|environment| queue.order.has(&environment.name)) || goal.queue() == Some(&queue.name)
     });
     let environments = named.clone().map(|environment| (environment.arn.as_str(), ENVIRONMENT_TYPE));
     let asked: Vec<_> = environments.chain(queues.map(|queue| (queue.arn.as_str(), QUEUE_TYPE))).collect();

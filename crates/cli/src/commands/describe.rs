@@ -1,11 +1,11 @@
 //! `graph` and `schema`, which describe a workflow and need no account.
 
 use stepback_client::{Error, Result};
-use stepback_model::request::Workflow;
+use stepback_model::request::{Workflow, schema};
 use stepback_statemachines::StateMachine;
 
 use crate::status::Status;
-use crate::{graph, schema, terminal};
+use crate::{graph, terminal};
 
 const OUR_FAULT: &str = "This is a fault in stepback: please report it";
 
@@ -17,7 +17,8 @@ pub fn graph(workflow: Workflow) -> Result<Status> {
 }
 
 pub fn schema(workflow: Option<Workflow>) -> Result<Status> {
-    let document = schema::document(workflow).ok_or_else(|| Error::new("That workflow has no schema", OUR_FAULT))?;
+    let all: Vec<_> = Workflow::ALL.iter().map(|workflow| workflow.form()).collect();
+    let document = workflow.map_or_else(|| schema::of_any(&all), |workflow| schema::of_one(&workflow.form(), &all));
     terminal::print_json(&document);
     Ok(0)
 }

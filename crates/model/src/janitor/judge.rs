@@ -265,7 +265,7 @@ fn pick(
     let (mut positions, mut deletions) = (BTreeMap::new(), Vec::new());
     for (_, item, due) in ripe {
         let after: Option<Vec<usize>> = due.after.iter().map(|key| positions.get(key).copied()).collect();
-        if let Some(after) = after.filter(|_| deletions.len() < request.max_deletions) {
+        if let Some(after) = after.filter(|_| deletions.len() < request.max_deletions as usize) {
             positions.insert(key_of(item), deletions.len());
             deletions.push(deletion(court, item, after));
         }

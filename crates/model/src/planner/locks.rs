@@ -37,7 +37,7 @@ pub fn lock_keys(goal: &Goal, facts: &Facts) -> BTreeSet<LockKey> {
         Goal::NetworkDelete(NetworkDelete { doomed: Doomed::GatewayId(id) }) => {
             keys.extend([LockKey::of("gateway", id)])
         }
-        Goal::QueueDelete(request) => keys.extend([LockKey::of("queue", &request.job_queue)]),
+        Goal::BatchDelete(_) => keys.extend(goal.queue().map(|queue| LockKey::of("queue", queue))),
         _ => {}
     }
     keys.extend(facts.named_subnets.iter().map(|subnet| LockKey::of("vpc", &subnet.vpc)));

@@ -59,7 +59,6 @@ pub fn plan(request: &Request, facts: &Facts, setting: Setting<'_>) -> Result<Pl
         Goal::BatchReplace(goal) => batch::replace::plan(&mut draft, in_batch, goal),
         Goal::BatchDelete(goal) => batch::delete::plan(&mut draft, in_batch, goal),
         Goal::EgressDisable(goal) => egress_disable::plan(&mut draft, goal),
-        Goal::QueueDelete(goal) => batch::delete::plan_queue(&mut draft, in_batch, goal),
         Goal::NetworkCreate(goal) => network_create::plan(&mut draft, inventory, goal),
         Goal::NetworkDelete(goal) => network_delete::plan(&mut draft, inventory, goal),
         Goal::SubnetRoute(goal) => subnet_route::plan(&mut draft, goal),

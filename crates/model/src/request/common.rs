@@ -2,12 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use serde::Serialize;
-use serde_json::Value;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
-use super::fields::{Fields, one_of};
-use super::safeguards::{RollbackAlarms, parse_approval_timeout};
-use super::{Sweep, Within, Workflow};
+use super::declared::Flattened;
+use super::fields::Fields;
+use super::format::{self, FieldType, Format};
+use super::member::Field;
+use crate::declare;
 use crate::ids::{ChangeId, is_word};
 use crate::tags::{self, Tags};
 use crate::time::{Expiry, Seconds};
@@ -15,10 +17,110 @@ use crate::time::{Expiry, Seconds};
 const DEFAULT_SETTLE: Seconds = Seconds(30);
 /// The state machines retry for ten minutes, which must cover two such waits.
 const LONGEST_SETTLE: Seconds = Seconds::minutes(5);
-/// EC2 allows 50, and stepback adds its own.
+const LONGEST_WATCH: Seconds = Seconds::minutes(180);
+const LONGEST_APPROVAL: Seconds = Seconds(30 * 86_400);
+/// EC2 allows 50 tags on a resource, and stepback adds some of its own.
 const MOST_TAGS: usize = 45;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, strum::EnumString, strum::VariantNames)]
+declare! {
+    /// The fields that any request may have.
+    #[derive(Default)]
+    pub struct Common {
+        /// How to run the request.
+        pub options: RunOptions = Flattened,
+        /// Refuses the request in any other account.
+        pub account: Option<String> = Field::optional().format(account()).guard().safeguard(),
+        /// Refuses the request in any other region.
+        pub region: Option<String> = Field::optional().format(region()).guard().safeguard(),
+        /// At most 45 tags, for what the change creates.
+        pub tags: Tags = Field::optional(),
+        /// When what the change creates expires: a duration such as `7d`, a date, or a date with a time. It sets the
+        /// tag `ExpiresBy`, by which [the janitor](janitor.md) deletes. The plan shows it as a date. Sending the
+        /// request again moves the expiry.
+        pub expires: Option<Expiry> = Field::optional(),
+        /// `rollback`, or `hold`: stay put and end `stuck`, as a failover wants. A change that has written nothing
+        /// is not held.
+        pub on_failure: OnFailure = Field::defaults_to(OnFailure::Rollback).guard().safeguard_if_changed(),
+        /// Rolls the change back if it has not finished by then. Without it, the wait for locks ends after
+        /// 30 minutes.
+        pub timeout: Option<Seconds> = Field::optional().format(timeout()).guard().safeguard(),
+        /// How long reads may lag behind writes: `30s` by default, `5m` at most.
+        pub settle: Option<Seconds> = Field::optional().format(settle()).safeguard(),
+        /// Allows altering what a CloudFormation stack, external-dns or [another tool](requests.md#tags) manages.
+        /// stepback asks CloudFormation about what it does not tag, such as routes and records.
+        pub allow_managed: bool = Field::optional().safeguard(),
+        /// The [losses](requests.md#losses) that are allowed, by the names that their refusals give them.
+        pub accept: BTreeSet<String> = Field::optional().format(losses()).safeguard(),
+        /// Set by the janitor, in the deletions that it starts.
+        pub sweep: Option<Sweep> = Field::optional().guard().check(refuse_allow_managed),
+        /// [Waits for a person](transactions.md#approval-true) to approve the plan.
+        pub approval: bool = Field::optional().guard().safeguard(),
+        /// How long to wait for that approval: `24h` by default, `30d` at most.
+        pub approval_timeout: Option<Seconds> =
+            Field::optional().format(format::duration_up_to(LONGEST_APPROVAL)).guard().safeguard(),
+        /// [Rolls the change back if an alarm fires](transactions.md#rollback_alarms).
+        pub rollback_alarms: Option<RollbackAlarms> = Field::optional().guard().safeguard(),
+    }
+}
+
+declare! {
+    /// How to run a request, rather than what it asks for. These may differ when the same request is sent again.
+    #[derive(Default)]
+    pub struct RunOptions {
+        /// Names the change: 1 to 80 letters, digits, `-`, `_` or `.`. By default it is the execution's name. A
+        /// request that is sent again with its id gives the first result, marked `replayed`, and waits up to
+        /// 30 minutes for it. The same id with another request is an error, and after an undo the id is refused.
+        pub id: Option<ChangeId> = Field::optional().guard(),
+        /// Stops after the plan.
+        pub plan_only: bool = Field::optional().guard(),
+        /// Refuses the request unless its plan has this digest. The digest covers the steps and the whole request,
+        /// apart from `id`, `plan_only` and `expect_plan`.
+        pub expect_plan: Option<String> =
+            Field::optional().format(format::text(parse_digest).matching("[A-Za-z0-9_.-]{1,80}")).guard(),
+        /// Set by a transaction, in each of its steps.
+        pub within: Option<Within> = Field::optional(),
+    }
+}
+
+declare! {
+    /// Marks a change as a step of a transaction. It is believed only if the transaction's journal confirms it.
+    pub struct Within {
+        /// The transaction's id.
+        pub transaction: ChangeId = Field::required("ID"),
+        /// Whether this is its last step.
+        pub is_last: bool = Field::defaults_to(false),
+    }
+}
+
+declare! {
+    /// Marks a deletion that the janitor has started. It goes ahead only if the resource is idle and unlocked, and
+    /// its tag is still as the janitor saw it.
+    pub struct Sweep {
+        /// The tag `ExpiresBy` as the janitor found it, if the resource had one.
+        pub expires_by: Option<String> = Field::optional().example("2031-01-31"),
+    }
+}
+
+declare! {
+    /// The alarms that a change watches. This is also the input of the action that watches them.
+    pub struct RollbackAlarms {
+        /// The names of CloudWatch alarms in the change's region.
+        pub names: Vec<String> = Field::required("[api-errors]")
+            .format(format::list(alarm_name()).sorted())
+            .never_empty("Name an alarm, or leave `rollback_alarms` out"),
+        /// How long to watch them, `3h` at most.
+        pub period: Seconds = Field::defaults_to(Seconds::minutes(5))
+            .named("for")
+            .example("10m")
+            .format(format::duration_up_to(LONGEST_WATCH))
+            .guard(),
+    }
+}
+
+/// What a change does when one of its steps fails.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, strum::EnumString, strum::VariantNames,
+)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum OnFailure {
@@ -27,59 +129,9 @@ pub enum OnFailure {
     Hold,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
-pub struct Common {
-    #[serde(flatten)]
-    pub options: RunOptions,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub account: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub region: Option<String>,
-    #[serde(skip_serializing_if = "Tags::is_empty")]
-    pub tags: Tags,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub expires: Option<Expiry>,
-    pub on_failure: OnFailure,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub timeout: Option<Seconds>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub settle: Option<Seconds>,
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub allow_managed: bool,
-    /// The losses that the request allows, by the names that their refusals give them.
-    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
-    pub accept: BTreeSet<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub sweep: Option<Sweep>,
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub approval: bool,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub approval_timeout: Option<Seconds>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub rollback_alarms: Option<RollbackAlarms>,
-}
-
-/// How to run something, rather than what: these may differ when the same request is sent again.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
-pub struct RunOptions {
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub id: Option<ChangeId>,
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub plan_only: bool,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub expect_plan: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub within: Option<Within>,
-}
-
-impl RunOptions {
-    pub(super) fn read(fields: &mut Fields<'_>) -> Self {
-        Self {
-            id: fields.optional("id"),
-            plan_only: fields.flag("plan_only"),
-            expect_plan: fields.optional_with("expect_plan", parse_digest),
-            within: Within::read(fields),
-        }
+impl FieldType for OnFailure {
+    fn format() -> Format<Self> {
+        format::variant()
     }
 }
 
@@ -88,38 +140,34 @@ impl Common {
     pub fn settle(&self) -> Seconds {
         self.settle.unwrap_or(DEFAULT_SETTLE)
     }
+}
 
-    pub(super) fn read(fields: &mut Fields<'_>, workflow: Workflow) -> Self {
-        let deletes = matches!(workflow, Workflow::EipRelease | Workflow::NetworkDelete | Workflow::BatchDelete);
-        Self {
-            options: RunOptions::read(fields),
-            account: fields.optional_with("account", parse_account),
-            region: fields.optional_with("region", parse_region),
-            tags: read_tags(fields),
-            expires: fields.optional("expires"),
-            on_failure: fields.optional_with("on_failure", one_of).unwrap_or_default(),
-            timeout: fields.optional_with("timeout", |text| match text.parse()? {
-                Seconds(0) => Err("allow at least `1s`".into()),
-                timeout => Ok(timeout),
-            }),
-            settle: fields.optional_with("settle", |text| match text.parse()? {
-                settle if settle > LONGEST_SETTLE => Err(format!("use at most `{LONGEST_SETTLE}`")),
-                settle => Ok(settle),
-            }),
-            allow_managed: fields.flag("allow_managed"),
-            accept: read_accept(fields),
-            sweep: if deletes { Sweep::read(fields) } else { None },
-            approval: fields.flag("approval"),
-            approval_timeout: fields.optional_with("approval_timeout", parse_approval_timeout),
-            rollback_alarms: RollbackAlarms::read(fields),
-        }
+fn refuse_allow_managed(sweep: &mut Option<Sweep>, fields: &mut Fields<'_>) {
+    if sweep.is_some() && bool::format().peek(fields, "allow_managed") == Some(true) {
+        fields.problem("The janitor has no `allow_managed`", "Remove the field");
     }
 }
 
-pub(super) fn read_accept(fields: &mut Fields<'_>) -> BTreeSet<String> {
-    fields.list("accept", parse_loss).into_iter().collect()
+fn timeout() -> Format<Seconds> {
+    Seconds::format().refusing(|timeout| *timeout == Seconds(0), "allow at least `1s`")
 }
 
+fn settle() -> Format<Seconds> {
+    Seconds::format().refusing(|settle| *settle > LONGEST_SETTLE, format!("use at most `{LONGEST_SETTLE}`"))
+}
+
+/// An ARN is refused: it may be of another region, and this region's alarm of that name would be the wrong one.
+fn alarm_name() -> Format<String> {
+    let is_name = |text: &str| (1..=255).contains(&text.chars().count()) && !text.starts_with("arn:");
+    format::text_if(is_name, "write the name of an alarm in this region")
+}
+
+/// The format of `accept`, which an order to undo has too.
+pub fn losses() -> Format<BTreeSet<String>> {
+    format::list(format::text(parse_loss)).map(BTreeSet::from_iter)
+}
+
+/// Parses the name of a loss, as a refusal gives it.
 pub fn parse_loss(text: &str) -> Result<String, String> {
     match text.len() {
         1..=400 if !text.contains(char::is_control) => Ok(text.to_owned()),
@@ -127,6 +175,7 @@ pub fn parse_loss(text: &str) -> Result<String, String> {
     }
 }
 
+/// Parses the digest of a plan.
 pub fn parse_digest(text: &str) -> Result<String, String> {
     if is_word(text, 80) {
         Ok(text.to_ascii_lowercase())
@@ -135,49 +184,62 @@ pub fn parse_digest(text: &str) -> Result<String, String> {
     }
 }
 
-fn parse_account(text: &str) -> Result<String, String> {
-    // The console writes 1234-5678-9012, and a JSON number has lost its leading zeros.
-    let digits = text.replace(['-', ' '], "");
-    if (9..=12).contains(&digits.len()) && digits.bytes().all(|byte| byte.is_ascii_digit()) {
-        Ok(format!("{digits:0>12}"))
-    } else {
-        Err("write the account's 12 digits".into())
-    }
-}
-
-fn parse_region(text: &str) -> Result<String, String> {
-    if is_word(text, 32) && text.contains('-') && text.ends_with(|c: char| c.is_ascii_digit()) {
-        Ok(text.to_ascii_lowercase())
-    } else {
-        Err("write a region such as `us-east-1`".into())
-    }
-}
-
-pub(super) fn read_tags(fields: &mut Fields<'_>) -> Tags {
-    let mut tags = Tags::new();
-    let Some(value) = fields.raw("tags") else { return tags };
-    let Some(entries) = value.as_object().filter(|entries| entries.len() <= MOST_TAGS) else {
-        fields.bad_value(
-            "tags",
-            value,
-            &format!("write at most {MOST_TAGS} keys with their values, as in `tags: {{ team: web }}`"),
-        );
-        return tags;
+fn account() -> Format<String> {
+    let parse = |text: &str| {
+        // The console writes 1234-5678-9012, and a JSON number has lost its leading zeros.
+        let digits = text.replace(['-', ' '], "");
+        if (9..=12).contains(&digits.len()) && digits.bytes().all(|byte| byte.is_ascii_digit()) {
+            Ok(format!("{digits:0>12}"))
+        } else {
+            Err("write the account's 12 digits".into())
+        }
     };
+    format::text(parse).matching("([0-9][ -]?){9,12}")
+}
+
+fn region() -> Format<String> {
+    format::string("[A-Za-z]+(-[A-Za-z]+)+-[0-9]+", |text| {
+        if is_word(text, 32) && text.contains('-') && text.ends_with(|c: char| c.is_ascii_digit()) {
+            Ok(text.to_ascii_lowercase())
+        } else {
+            Err("write a region such as `us-east-1`".into())
+        }
+    })
+}
+
+impl FieldType for Tags {
+    fn format() -> Format<Self> {
+        let schema = json!({
+            "type": ["object"],
+            "maxProperties": MOST_TAGS,
+            "propertyNames": { "minLength": 1, "maxLength": 127 },
+            "additionalProperties": { "type": ["string", "number", "boolean", "null"], "maxLength": 256 },
+        });
+        Format::new(schema, read_tags)
+    }
+}
+
+fn read_tags(fields: &mut Fields<'_>, name: &str, value: &Value) -> Option<Tags> {
+    let Some(entries) = value.as_object().filter(|entries| entries.len() <= MOST_TAGS) else {
+        let fix = format!("write at most {MOST_TAGS} keys with their values, as in `{name}: {{ team: web }}`");
+        fields.bad_value(name, value, &fix);
+        return None;
+    };
+    let parse = |text: &str| match text.chars().count() {
+        257.. => Err("use at most 256 characters".to_owned()),
+        _ if text.contains(char::is_control) => Err("remove the control characters".to_owned()),
+        _ => Ok(text.to_owned()),
+    };
+    let mut tags = Tags::new();
     for (key, value) in entries {
         if let Some(fix) = key_problem(key) {
-            fields.bad_value("tags", &Value::from(key.as_str()), fix);
+            fields.bad_value(name, &Value::from(key.as_str()), fix);
         }
-        let parse = |text: &str| match text.chars().count() {
-            257.. => Err("use at most 256 characters".to_owned()),
-            _ if text.contains(char::is_control) => Err("remove the control characters".to_owned()),
-            _ => Ok(text.to_owned()),
-        };
         let text =
-            if value.is_null() { Some(String::new()) } else { fields.scalar(&format!("tags.{key}"), value, parse) };
+            if value.is_null() { Some(String::new()) } else { fields.scalar(&format!("{name}.{key}"), value, parse) };
         tags.extend(text.map(|text| (key.clone(), text)));
     }
-    tags
+    Some(tags)
 }
 
 fn key_problem(key: &str) -> Option<&'static str> {

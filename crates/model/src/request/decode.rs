@@ -8,7 +8,8 @@ use std::collections::HashMap;
 use saphyr_parser::{Event, Parser, ScalarStyle};
 use serde_json::{Map, Value};
 
-use super::{invalid, source};
+use super::fields::invalid;
+use super::source;
 use crate::error::Error;
 use crate::text::shortened;
 

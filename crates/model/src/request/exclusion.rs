@@ -3,16 +3,10 @@
 //! Covering too much only keeps a resource, while covering too little deletes it. So an entry covers whatever a
 //! person could mean by it, and one whose meaning cannot be told is invalid.
 
-use super::invalid;
-use super::selector::{Selector, parse_type};
-use crate::error::Error;
+use super::fields::Fields;
+use super::selector::{Selector, parse_type, unquoted};
 use crate::inventory::Item;
 use crate::text::shortened;
-
-/// Without the quotes, brackets and anchors that people put round a value.
-pub(super) fn unquoted(text: &str) -> &str {
-    text.trim_matches(|c: char| c.is_whitespace() || "\"'`‘’“”[](){}^$".contains(c))
-}
 
 /// Whether `text` fits `pattern` in any letter case. `*`, `.*` and `?` each stand for any characters.
 fn is_like(pattern: &str, text: &str) -> bool {
@@ -56,7 +50,7 @@ fn covers(key: &str, value: &str, item: &Item) -> bool {
     is_field || item.tags.iter().any(is_meant)
 }
 
-/// Why nobody can tell what this tag is meant to cover.
+/// How to mend this tag, if nobody can tell what it is meant to cover.
 fn fault_in(key: &str, value: &str) -> Option<&'static str> {
     let is_unfilled =
         |text: &str| text.starts_with('$') || ["${", "$(", "{{", "<"].iter().any(|mark| text.contains(mark));
@@ -79,8 +73,8 @@ fn fault_in(key: &str, value: &str) -> Option<&'static str> {
 }
 
 impl Selector {
-    /// Anything that it names is enough.
-    pub(crate) fn excludes(&self, item: &Item) -> bool {
+    /// Whether it excludes `item`. A match with anything that it names is enough.
+    pub fn excludes(&self, item: &Item) -> bool {
         let has_tag = |(key, values): (&String, &Vec<String>)| {
             values.iter().flat_map(|value| alternatives(value)).any(|value| covers(key, value, item))
         };
@@ -88,19 +82,22 @@ impl Selector {
             || self.ids.iter().any(|id| is_name_of(id, item))
             || self.tags.iter().any(has_tag)
     }
+}
 
-    /// The tags of an `exclude` that would protect nothing, although they look as if they did.
-    pub(super) fn misleading_tags(&self) -> Vec<Error> {
-        let has_key = |names: &[&str]| self.tags.keys().any(|key| names.contains(&key.to_lowercase().as_str()));
+/// Reports the tags of an `exclude` that would protect nothing, although they look as if they did.
+pub(super) fn report_misleading_tags(exclude: &mut [Selector], fields: &mut Fields<'_>) {
+    for Selector { tags, .. } in &*exclude {
+        let has_key = |names: &[&str]| tags.keys().any(|key| names.contains(&key.to_lowercase().as_str()));
         if has_key(&["key", "name"]) && has_key(&["value", "values"]) {
             let message = "`exclude` has a tag in the form of AWS's API, with `Key` and `Value`";
-            return vec![invalid(message, "Write the key itself, as in `tags: { env: prod }`")];
+            fields.problem_if_new(message, "Write the key itself, as in `tags: { env: prod }`");
+            continue;
         }
-        let pairs = self.tags.iter().flat_map(|(key, values)| values.iter().map(move |value| (key, value)));
-        let problem = |(key, value): (&String, &String)| {
-            let shown = shortened(&format!("{key}={value}"), 80);
-            Some(invalid(format!("`exclude` cannot have `{shown}`"), fault_in(key, value)?))
-        };
-        pairs.filter_map(problem).collect()
+        for (key, value) in tags.iter().flat_map(|(key, values)| values.iter().map(move |value| (key, value))) {
+            if let Some(hint) = fault_in(key, value) {
+                let shown = shortened(&format!("{key}={value}"), 80);
+                fields.problem_if_new(format!("`exclude` cannot have `{shown}`"), hint);
+            }
+        }
     }
 }

@@ -1,69 +1,145 @@
 //! Reads the fields of one object, and collects every problem rather than stopping at the first.
 
-use std::str::FromStr;
-
 use serde_json::{Map, Value};
 
-use super::invalid;
-use crate::error::Error;
+use crate::error::{Error, Kind};
 use crate::text::{listed, nearest, shortened};
-use crate::time::Seconds;
 
-const LONGEST_LIST: usize = 32;
-/// Names the JSON Schema by which an editor completes the file.
-const FOR_EDITORS: &str = "$schema";
+/// The field that tells an editor where the file's JSON Schema is. The reader ignores it.
+pub(super) const FOR_EDITORS: &str = "$schema";
+const MOST_UNKNOWN_REPORTED: usize = 20;
 
-pub(super) type Parse<T> = fn(&str) -> Result<T, String>;
+/// The error for a fault in a request.
+pub fn invalid(message: impl AsRef<str>, hint: impl Into<String>) -> Error {
+    Error::new(Kind::Failed, "InvalidRequest", message).hint(hint)
+}
 
-pub(super) struct Fields<'a> {
-    prefix: String,
+/// The entries of a list. A single value counts as a list of one.
+pub fn entries(value: &Value) -> &[Value] {
+    value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice)
+}
+
+/// One object of a request as its author wrote it, with the problems that have been found in it so far.
+pub struct Fields<'a> {
     values: &'a Map<String, Value>,
-    known: Vec<&'static str>,
+    /// The path to this object, such as `dns.`, with which messages name its fields.
+    prefix: String,
+    is_new: bool,
+    known: Vec<&'a str>,
+    hidden: Vec<&'static str>,
     problems: Vec<Error>,
+    /// These are listed after `problems`, and only for a new request.
+    problems_if_new: Vec<Error>,
 }
 
 impl<'a> Fields<'a> {
-    pub fn new(values: &'a Map<String, Value>) -> Self {
-        Self { prefix: String::new(), values, known: Vec::new(), problems: Vec::new() }
+    /// Starts reading a new request.
+    pub fn new(request: &'a Value) -> Result<Self, Vec<Error>> {
+        request.as_object().map(Self::of).ok_or_else(|| {
+            vec![invalid("The request is not a set of fields", "Begin with a line such as `workflow: eip-attach`")]
+        })
     }
 
-    pub fn raw(&mut self, name: &'static str) -> Option<&'a Value> {
-        if !self.known.contains(&name) {
+    /// Starts reading a request that was accepted earlier, such as a step of a running transaction.
+    /// What [`Self::problem_if_new`] reports does not count against it.
+    pub fn accepted_earlier(request: &'a Value) -> Result<Self, Vec<Error>> {
+        Ok(Self { is_new: false, ..Self::new(request)? })
+    }
+
+    fn of(values: &'a Map<String, Value>) -> Self {
+        Self {
+            values,
+            prefix: String::new(),
+            is_new: true,
+            known: Vec::new(),
+            hidden: Vec::new(),
+            problems: Vec::new(),
+            problems_if_new: Vec::new(),
+        }
+    }
+
+    /// A second reader of the same object, whose findings do not affect this one.
+    pub(super) fn scratch(&self) -> Self {
+        Self::of(self.values)
+    }
+
+    /// Makes a declared field unknown in this object.
+    pub(super) fn hide(&mut self, name: &'static str) {
+        self.hidden.push(name);
+    }
+
+    /// The field as it is written, which may be null.
+    pub fn written(&self, name: &str) -> Option<&'a Value> {
+        self.values.get(name).filter(|_| !self.hidden.contains(&name))
+    }
+
+    /// Whether the field is there and is not null.
+    pub fn has(&self, name: &str) -> bool {
+        self.written(name).is_some_and(|value| !value.is_null())
+    }
+
+    /// Marks the field as known, and gives its value unless that is null.
+    pub fn take(&mut self, name: &'static str) -> Option<&'a Value> {
+        if !self.known.contains(&name) && !self.hidden.contains(&name) {
             self.known.push(name);
         }
-        self.values.get(name).filter(|value| !value.is_null())
+        self.written(name).filter(|value| !value.is_null())
     }
 
-    pub fn has(&self, name: &str) -> bool {
-        self.values.get(name).is_some_and(|value| !value.is_null())
+    /// Takes every field that has not been taken yet. The caller must have them checked later.
+    pub fn take_rest(&mut self) -> Map<String, Value> {
+        let rest: Vec<_> = self.values.iter().filter(|(name, _)| !self.known.contains(&name.as_str())).collect();
+        self.known.extend(rest.iter().map(|(name, _)| name.as_str()));
+        rest.into_iter().map(|(name, value)| (name.clone(), value.clone())).collect()
     }
 
-    /// Whether the field is there, and says null.
-    pub fn is_null(&self, name: &str) -> bool {
-        self.values.get(name).is_some_and(Value::is_null)
+    /// The field's name as messages give it, such as `dns.ttl`.
+    pub fn path(&self, name: &str) -> String {
+        format!("{}{name}", self.prefix)
     }
 
-    pub fn is_blank(&self) -> bool {
-        self.values.is_empty()
-    }
-
-    pub fn is_empty_list(&self, name: &str) -> bool {
-        self.values.get(name).and_then(Value::as_array).is_some_and(Vec::is_empty)
-    }
-
+    /// Reports a problem, and how to mend it.
     pub fn problem(&mut self, message: impl AsRef<str>, hint: impl Into<String>) {
         self.problems.push(invalid(message, hint));
     }
 
+    /// Reports something that can be read, but is probably not what its author meant.
+    pub fn problem_if_new(&mut self, message: impl AsRef<str>, hint: impl Into<String>) {
+        self.problems_if_new.push(invalid(message, hint));
+    }
+
+    /// Reports that the field cannot have this value. `fix` becomes the hint.
     pub fn bad_value(&mut self, name: &str, value: &Value, fix: &str) {
         let shown = shortened(&value.as_str().map_or_else(|| value.to_string(), str::to_owned), 80);
         let shown = if shown.trim().is_empty() { "empty".to_owned() } else { format!("`{shown}`") };
         let mut letters = fix.chars();
         let hint: String = letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect();
-        self.problem(format!("`{}{name}` cannot be {shown}", self.prefix), hint);
+        self.problem(format!("`{}` cannot be {shown}", self.path(name)), hint);
     }
 
-    pub fn scalar<T>(&mut self, name: &str, value: &Value, parse: Parse<T>) -> Option<T> {
+    /// Reports the field if it is missing.
+    pub fn require(&mut self, name: &str, example: &str) {
+        if !self.has(name) {
+            self.problem(format!("`{}` is missing", self.path(name)), format!("Add it, as in `{name}: {example}`"));
+        }
+    }
+
+    /// Whether a list of `count` entries is short enough. If it is not, that is reported.
+    pub fn allows_entries(&mut self, name: &str, count: usize, most: usize) -> bool {
+        if count > most {
+            let message = format!("`{}` has {count} entries; the limit is {most}", self.path(name));
+            self.problem(message, "Split the request");
+        }
+        count <= most
+    }
+
+    /// Whether [`Self::problem`] has been called for this object or one within it.
+    pub fn has_problems(&self) -> bool {
+        !self.problems.is_empty()
+    }
+
+    /// Parses a single value from its text, without the spaces round it. `parse` fails with how to mend the value.
+    pub fn scalar<T>(&mut self, name: &str, value: &Value, parse: impl Fn(&str) -> Result<T, String>) -> Option<T> {
         let parsed = match value {
             Value::String(text) => {
                 parse(text.trim_matches(|c: char| c.is_whitespace() || matches!(c, '\u{200b}' | '\u{feff}')))
@@ -74,168 +150,49 @@ impl<'a> Fields<'a> {
         parsed.map_err(|fix| self.bad_value(name, value, &fix)).ok()
     }
 
-    pub fn optional_with<T>(&mut self, name: &'static str, parse: Parse<T>) -> Option<T> {
-        let value = self.raw(name)?;
-        self.scalar(name, value, parse)
-    }
-
-    pub fn optional<T: FromStr<Err = String>>(&mut self, name: &'static str) -> Option<T> {
-        self.optional_with(name, T::from_str)
-    }
-
-    pub fn require(&mut self, name: &str, example: &str) {
-        if !self.has(name) {
-            self.problem(format!("`{}{name}` is missing", self.prefix), format!("Add it, as in `{name}: {example}`"));
-        }
-    }
-
-    /// Exactly one of these must be there.
-    pub fn require_one_of(&mut self, names: &[&str], example: &str) {
-        let given: Vec<_> = names.iter().filter(|name| self.has(name)).collect();
-        match given[..] {
-            [] => self.problem(format!("One of {} is needed", listed(names)), format!("Add one, as in `{example}`")),
-            [_] => {}
-            _ => self.problem(format!("{} are given together", listed(given)), "Keep one of them"),
-        }
-    }
-
-    /// False, with a problem, for a list that has more than `most` entries.
-    pub fn is_within(&mut self, name: &'static str, most: usize) -> bool {
-        let count = self.raw(name).and_then(Value::as_array).map_or(0, Vec::len);
-        if count > most {
-            self.problem(
-                format!("`{}{name}` has {count} entries; the limit is {most}", self.prefix),
-                "Split the request",
-            );
-        }
-        count <= most
-    }
-
-    /// The fields that nothing has asked for yet. Somebody else will judge them.
-    pub fn take_rest(&mut self) -> Map<String, Value> {
-        static NONE: std::sync::LazyLock<Map<String, Value>> = std::sync::LazyLock::new(Map::new);
-        let rest =
-            std::mem::replace(&mut self.values, &NONE).iter().filter(|(name, _)| !self.known.contains(&name.as_str()));
-        rest.map(|(name, value)| (name.clone(), value.clone())).collect()
-    }
-
-    pub fn has_problems(&self) -> bool {
-        !self.problems.is_empty()
-    }
-
-    pub fn required<T: FromStr<Err = String>>(&mut self, name: &'static str, example: &str) -> Option<T> {
-        self.require(name, example);
-        self.optional(name)
-    }
-
-    pub fn flag(&mut self, name: &'static str) -> bool {
-        let parse: Parse<bool> = |text| match text.to_ascii_lowercase().as_str() {
-            "true" | "yes" | "on" => Ok(true),
-            "false" | "no" | "off" => Ok(false),
-            _ => Err("write `true` or `false`".into()),
-        };
-        self.optional_with(name, parse).unwrap_or(false)
-    }
-
-    /// A list without repeats. One value, or several with commas between, counts as a list.
-    pub fn list<T: PartialEq>(&mut self, name: &'static str, parse: Parse<T>) -> Vec<T> {
-        let items = match self.raw(name) {
-            None => Vec::new(),
-            Some(Value::Array(items)) => items.clone(),
-            Some(Value::String(text)) => text.split(',').map(Value::from).collect(),
-            Some(other) => vec![other.clone()],
-        };
-        if items.len() > LONGEST_LIST {
-            self.problem(
-                format!("`{name}` has {} entries; the limit is {LONGEST_LIST}", items.len()),
-                "Split the request",
-            );
-            return Vec::new();
-        }
-        let mut list = Vec::new();
-        for (index, item) in items.iter().enumerate() {
-            list.extend(self.scalar(&format!("{name}[{index}]"), item, parse).filter(|item| !list.contains(item)));
-        }
-        list
-    }
-
-    pub fn object<T>(
-        &mut self,
-        name: &'static str,
-        example: &str,
-        read: impl FnOnce(&mut Fields<'a>) -> Option<T>,
-    ) -> Option<T> {
-        let value = self.raw(name)?;
-        self.within(name, value, example, read)
-    }
-
-    /// A list of objects. One object counts as a list.
-    pub fn objects<T>(&mut self, name: &'static str, read: impl Fn(&mut Fields<'a>) -> Option<T>) -> Vec<T> {
-        let items = self.raw(name).map(entries).unwrap_or_default();
-        items
-            .iter()
-            .enumerate()
-            .filter_map(|(index, item)| self.within(&format!("{name}[{index}]"), item, "{ … }", &read))
-            .collect()
-    }
-
-    pub fn within<T>(
+    /// Reads an object within this one, and adds its problems to these.
+    pub(super) fn object<T>(
         &mut self,
         name: &str,
-        value: &'a Value,
-        example: &str,
-        read: impl FnOnce(&mut Fields<'a>) -> Option<T>,
+        values: &Map<String, Value>,
+        read: impl FnOnce(&mut Fields<'_>) -> Option<T>,
     ) -> Option<T> {
-        let Some(values) = value.as_object() else {
-            self.bad_value(name, value, &format!("write fields, as in `{name}: {example}`"));
-            return None;
-        };
-        let mut inner = Self { prefix: format!("{}{name}.", self.prefix), ..Self::new(values) };
+        let mut inner = Fields { prefix: format!("{}.", self.path(name)), ..Fields::of(values) };
         let read = read(&mut inner);
-        self.problems.extend(inner.finish());
+        self.problems.extend(inner.unknown_fields().into_iter().chain(inner.problems));
+        self.problems_if_new.extend(inner.problems_if_new);
         read
     }
 
-    /// The problems so far, for when the remaining fields cannot be judged.
-    pub fn give_up(self) -> Vec<Error> {
-        self.problems
+    fn unknown_fields(&self) -> Vec<Error> {
+        let unknown = self.values.keys().filter(|name| !self.known.contains(&name.as_str()) && *name != FOR_EDITORS);
+        let problem = |name: &String| {
+            let hint = match nearest(name, self.known.iter().copied()) {
+                Some(meant) => format!("Did you mean `{meant}`?"),
+                None => format!("Remove it. The fields here are {}", listed(&self.known)),
+            };
+            invalid(format!("Unknown field `{}`", self.path(&shortened(name, 60))), hint)
+        };
+        unknown.take(MOST_UNKNOWN_REPORTED).map(problem).collect()
     }
 
-    /// Every problem, beginning with fields that nothing asked for: they often explain the rest.
-    pub fn finish(self) -> Vec<Error> {
-        let unknown = self
-            .values
-            .keys()
-            .filter(|name| !self.known.contains(&name.as_str()) && *name != FOR_EDITORS)
-            .take(20)
-            .map(|name| {
-                let hint = match nearest(name, self.known.iter().copied()) {
-                    Some(meant) => format!("Did you mean `{meant}`?"),
-                    None => format!("Remove it. The fields here are {}", listed(&self.known)),
-                };
-                invalid(format!("Unknown field `{}{}`", self.prefix, shortened(name, 60)), hint)
-            });
-        unknown.chain(self.problems.iter().cloned()).collect()
+    /// Ends the reading early, because the field `needed` is missing or wrong and the others cannot be judged
+    /// without it. The only unknown field that is reported is one that looks like a misspelling of `needed`.
+    pub fn give_up(self, needed: &str) -> Vec<Error> {
+        let misspelt = self.values.keys().find(|name| *name != needed && nearest(name, [needed]).is_some());
+        let misspelt = misspelt.map(|name| {
+            invalid(format!("Unknown field `{}`", shortened(name, 60)), format!("Did you mean `{needed}`?"))
+        });
+        misspelt.into_iter().chain(self.problems).collect()
     }
-}
 
-/// Parses one of a few words, in any letter case.
-pub(super) fn one_of<T: FromStr + strum::VariantNames>(text: &str) -> Result<T, String> {
-    text.to_ascii_lowercase().replace('_', "-").parse().map_err(|_| match nearest(text, T::VARIANTS.iter().copied()) {
-        Some(meant) => format!("did you mean `{meant}`?"),
-        None => format!("write one of {}", listed(T::VARIANTS)),
-    })
-}
-
-/// Parses a duration of at least a second.
-pub(super) fn up_to(text: &str, longest: Seconds) -> Result<Seconds, String> {
-    match text.parse()? {
-        seconds if seconds == Seconds(0) || seconds > longest => Err(format!("use `1s` to `{longest}`")),
-        seconds => Ok(seconds),
+    /// Gives what was read, or else every problem. Unknown fields come first, because they often explain the rest.
+    pub fn finish<T>(self, read: Option<T>) -> Result<T, Vec<Error>> {
+        let mut problems = self.unknown_fields();
+        problems.extend(self.problems);
+        if self.is_new {
+            problems.extend(self.problems_if_new);
+        }
+        read.filter(|_| problems.is_empty()).ok_or(problems)
     }
-}
-
-/// One value counts as a list.
-pub(super) fn entries(value: &Value) -> &[Value] {
-    value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice)
 }

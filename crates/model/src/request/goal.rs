@@ -2,11 +2,13 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::format::{self, FieldType, Format};
 use super::{
-    AddressSelector, BatchDelete, BatchReplace, Claim, Dns, Doomed, EgressDisable, EgressEnable, EipAttach, EipRelease,
-    EnvJoin, EnvLeave, Janitor, NetworkCreate, NetworkDelete, QueueDelete, Replacement, SubnetRoute, Transaction,
+    AddressSelector, BatchDelete, BatchReplace, BatchTarget, Claim, Declared, Dns, Doomed, EgressDisable, EgressEnable,
+    EipAttach, EipRelease, EnvJoin, EnvLeave, Fields, Form, Janitor, NetworkCreate, NetworkDelete, Replacement,
+    SubnetRoute, Transaction,
 };
-use crate::ids::{EnvironmentName, StackName, SubnetId};
+use crate::ids::{EnvironmentName, QueueName, StackName, SubnetId};
 
 #[derive(
     Clone,
@@ -21,6 +23,7 @@ use crate::ids::{EnvironmentName, StackName, SubnetId};
     Deserialize,
     strum::Display,
     strum::EnumString,
+    strum::IntoStaticStr,
     strum::VariantNames,
     strum::VariantArray,
 )]
@@ -49,10 +52,37 @@ impl Workflow {
     pub fn is_irreversible(self) -> bool {
         matches!(self, Self::EipRelease | Self::NetworkDelete | Self::BatchDelete)
     }
+
+    /// The fields of its request.
+    pub fn form(self) -> Form {
+        let of = match self {
+            Self::EipAttach => Form::of::<EipAttach>,
+            Self::EipRelease => Form::of::<EipRelease>,
+            Self::EgressEnable => Form::of::<EgressEnable>,
+            Self::EgressDisable => Form::of::<EgressDisable>,
+            Self::BatchReplace => Form::of::<BatchReplace>,
+            Self::BatchDelete => Form::of::<BatchDelete>,
+            Self::NetworkCreate => Form::of::<NetworkCreate>,
+            Self::NetworkDelete => Form::of::<NetworkDelete>,
+            Self::SubnetRoute => Form::of::<SubnetRoute>,
+            Self::Janitor => Form::of::<Janitor>,
+            Self::EnvJoin => Form::of::<EnvJoin>,
+            Self::EnvLeave => Form::of::<EnvLeave>,
+            Self::Transaction => Form::of::<Transaction>,
+        };
+        let may_be_step = !matches!(self, Self::Janitor | Self::Transaction);
+        Form { is_deletion: self.is_irreversible(), may_be_step, ..of(self.into()) }
+    }
+}
+
+impl FieldType for Workflow {
+    fn format() -> Format<Self> {
+        format::variant()
+    }
 }
 
 /// What a request asks for.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "workflow", rename_all = "kebab-case")]
 pub enum Goal {
     EipAttach(EipAttach),
@@ -61,8 +91,6 @@ pub enum Goal {
     EgressDisable(EgressDisable),
     BatchReplace(BatchReplace),
     BatchDelete(BatchDelete),
-    #[serde(rename = "batch-delete")]
-    QueueDelete(QueueDelete),
     NetworkCreate(NetworkCreate),
     NetworkDelete(NetworkDelete),
     SubnetRoute(SubnetRoute),
@@ -73,6 +101,24 @@ pub enum Goal {
 }
 
 impl Goal {
+    pub(super) fn read(workflow: Workflow, fields: &mut Fields<'_>) -> Option<Self> {
+        match workflow {
+            Workflow::EipAttach => EipAttach::read(fields).map(Self::EipAttach),
+            Workflow::EipRelease => EipRelease::read(fields).map(Self::EipRelease),
+            Workflow::EgressEnable => EgressEnable::read(fields).map(Self::EgressEnable),
+            Workflow::EgressDisable => EgressDisable::read(fields).map(Self::EgressDisable),
+            Workflow::BatchReplace => BatchReplace::read(fields).map(Self::BatchReplace),
+            Workflow::BatchDelete => BatchDelete::read(fields).map(Self::BatchDelete),
+            Workflow::NetworkCreate => NetworkCreate::read(fields).map(Self::NetworkCreate),
+            Workflow::NetworkDelete => NetworkDelete::read(fields).map(Self::NetworkDelete),
+            Workflow::SubnetRoute => SubnetRoute::read(fields).map(Self::SubnetRoute),
+            Workflow::Janitor => Janitor::read(fields).map(Self::Janitor),
+            Workflow::EnvJoin => EnvJoin::read(fields).map(Self::EnvJoin),
+            Workflow::EnvLeave => EnvLeave::read(fields).map(Self::EnvLeave),
+            Workflow::Transaction => Transaction::read(fields).map(Self::Transaction),
+        }
+    }
+
     pub fn workflow(&self) -> Workflow {
         match self {
             Self::EipAttach(_) => Workflow::EipAttach,
@@ -80,7 +126,7 @@ impl Goal {
             Self::EgressEnable(_) => Workflow::EgressEnable,
             Self::EgressDisable(_) => Workflow::EgressDisable,
             Self::BatchReplace(_) => Workflow::BatchReplace,
-            Self::BatchDelete(_) | Self::QueueDelete(_) => Workflow::BatchDelete,
+            Self::BatchDelete(_) => Workflow::BatchDelete,
             Self::NetworkCreate(_) => Workflow::NetworkCreate,
             Self::NetworkDelete(_) => Workflow::NetworkDelete,
             Self::SubnetRoute(_) => Workflow::SubnetRoute,
@@ -119,8 +165,18 @@ impl Goal {
                 vec![compute_environment, other]
             }
             Self::BatchReplace(BatchReplace { compute_environment, .. })
-            | Self::BatchDelete(BatchDelete { compute_environment, .. }) => vec![compute_environment],
+            | Self::BatchDelete(BatchDelete { target: BatchTarget::ComputeEnvironment(compute_environment), .. }) => {
+                vec![compute_environment]
+            }
             _ => Vec::new(),
+        }
+    }
+
+    /// The job queue that the request names.
+    pub fn queue(&self) -> Option<&QueueName> {
+        match self {
+            Self::BatchDelete(BatchDelete { target: BatchTarget::JobQueue(queue), .. }) => Some(queue),
+            _ => None,
         }
     }
 
@@ -145,6 +201,12 @@ impl Goal {
             Self::EnvJoin(EnvJoin { claim, .. }) | Self::EnvLeave(EnvLeave { claim, .. }) => claim.as_ref(),
             _ => None,
         }
+    }
+
+    /// A custom resource's Delete or rollback must not fail, so it keeps an entry where another request is refused.
+    pub fn keeps_entries_on_loss(&self) -> bool {
+        self.claim()
+            .is_some_and(|claim| claim.request.is_some() && (claim.rollback || matches!(self, Self::EnvLeave(_))))
     }
 
     pub fn dns(&self) -> Option<&Dns> {

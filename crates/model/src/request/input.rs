@@ -5,9 +5,12 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::common::read_accept;
-use super::fields::Fields;
-use super::{LONGEST_FILE_BYTES, Request, RunOptions, Workflow, fields_of, guards, invalid};
+use super::common::{RunOptions, losses};
+use super::declared::Declared;
+use super::decode::LONGEST_FILE_BYTES;
+use super::fields::{Fields, invalid};
+use super::format::FieldType;
+use super::{Request, Workflow};
 use crate::error::Error;
 use crate::ids::ChangeId;
 
@@ -47,25 +50,24 @@ impl Input {
         if value.to_string().len() > LONGEST_FILE_BYTES {
             return Err(vec![invalid("The request is larger than 128 KiB", "Split the request")]);
         }
-        let mut fields = Fields::new(fields_of(value)?);
+        let mut fields = Fields::new(value)?;
+        let id = |fields: &mut Fields<'_>, name| ChangeId::format().read(fields, name);
         let input = if fields.has("undo") {
-            let (options, accept) = (RunOptions::read(&mut fields), read_accept(&mut fields));
-            for problem in guards::problems_of_undo(fields_of(value)?) {
-                fields.problem(problem.message, problem.hint);
-            }
-            fields.optional("undo").map(|undo| Self::Undo { undo, options, accept })
+            let options = RunOptions::read(&mut fields);
+            let accept = losses().read(&mut fields, "accept").unwrap_or_default();
+            id(&mut fields, "undo").zip(options).map(|(undo, options)| Self::Undo { undo, options, accept })
         } else if fields.has("resume") {
-            fields.optional("resume").map(|resume| Self::Resume { resume })
+            id(&mut fields, "resume").map(|resume| Self::Resume { resume })
         } else if fields.has("abandon") {
-            fields.optional("abandon").map(|abandon| Self::Abandon { abandon })
+            id(&mut fields, "abandon").map(|abandon| Self::Abandon { abandon })
         } else if fields.has("stop") {
-            fields.optional("stop").map(|stop| Self::Stop { stop })
+            id(&mut fields, "stop").map(|stop| Self::Stop { stop })
         } else if fields.has("recover") {
             fields.require("epoch", "1");
-            let epoch = fields.optional_with("epoch", |text| text.parse().map_err(|_| "write a whole number".into()));
-            fields.optional("recover").zip(epoch).map(|(recover, epoch)| Self::Recover { recover, epoch })
+            let epoch = u32::format().read(&mut fields, "epoch");
+            id(&mut fields, "recover").zip(epoch).map(|(recover, epoch)| Self::Recover { recover, epoch })
         } else {
-            let mut named = fields_of(value)?.clone();
+            let mut named = value.as_object().cloned().unwrap_or_default();
             named.entry("workflow").or_insert(workflow.to_string().into());
             let request = Request::from_value(&named.into())?;
             if request.workflow() != workflow {
@@ -75,10 +77,7 @@ impl Input {
             }
             return Ok(Self::Request(Box::new(request)));
         };
-        match (input, fields.finish()) {
-            (Some(input), problems) if problems.is_empty() => Ok(input),
-            (_, problems) => Err(problems),
-        }
+        fields.finish(input)
     }
 }
 

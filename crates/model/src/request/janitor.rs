@@ -1,81 +1,72 @@
-//! The request `janitor`, and the mark by which it makes another workflow's deletion conditional.
+//! The request `janitor`.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use super::fields::{Fields, one_of};
-use super::selector::Selector;
-use crate::error::Error;
+use super::exclusion::report_misleading_tags;
+use super::fields::Fields;
+use super::format::{self, FieldType, Format};
+use super::member::Field;
+use super::selector::{Selector, selectors};
+use crate::declare;
 use crate::time::Seconds;
 
-const DEFAULT_GRACE: Seconds = Seconds(86_400);
-const DEFAULT_DELETIONS: usize = 50;
-const MOST_DELETIONS: usize = 1000;
+declare! {
+    /// Finds resources that have expired or were left behind, and reports or deletes them.
+    pub struct Janitor {
+        /// `report` or `delete`.
+        pub mode: Mode = Field::defaults_to(Mode::Report).check(refuse_fields_of_a_change),
+        /// Only resources that match all of one entry may be deleted. A VPC's parts go with it. By default,
+        /// everything is included.
+        pub include: Vec<Selector> = Field::optional().format(selectors()).never_empty_guard().safeguard(),
+        /// Resources that match anything in here stay. An excluded part keeps its VPC, and an excluded VPC keeps
+        /// its NAT gateways. By default, nothing is excluded.
+        pub exclude: Vec<Selector> = Field::optional()
+            .format(selectors())
+            .never_empty_guard()
+            .safeguard()
+            .check(report_misleading_tags),
+        /// The time from a resource's announcement to its deletion, which a later run makes. With `0s`, the same
+        /// run deletes it.
+        pub grace: Seconds = Field::defaults_to(Seconds(86_400)).guard().safeguard(),
+        /// The most deletions in one run, up to 1,000. The oldest resources go first, and those whose deletion has
+        /// failed before go last.
+        pub max_deletions: u32 = Field::defaults_to(50).format(format::count(0..=1000)).guard().safeguard(),
+        /// Also deletes what the janitor has seen without `ExpiresBy` for this long, which by default it never
+        /// does. It needs an `include`.
+        pub untagged_after: Option<Seconds> = Field::optional().check(require_include),
+    }
+}
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, strum::EnumString, strum::VariantNames)]
+/// Whether the janitor deletes what it finds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::EnumString, strum::VariantNames)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum Mode {
-    #[default]
     Report,
     Delete,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub struct Janitor {
-    pub mode: Mode,
-    /// Empty for everything.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub include: Vec<Selector>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub exclude: Vec<Selector>,
-    pub grace: Seconds,
-    pub max_deletions: usize,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub untagged_after: Option<Seconds>,
-}
-
-impl Janitor {
-    /// The selectors of a new request that would not match what they seem to name.
-    pub(super) fn problems(&self) -> Vec<Error> {
-        let included = self.include.iter().flat_map(|selector| selector.blank_values("include"));
-        let excluded = self.exclude.iter().flat_map(|selector| selector.blank_values("exclude"));
-        included.chain(excluded).chain(self.exclude.iter().flat_map(Selector::misleading_tags)).collect()
-    }
-
-    pub(super) fn read(fields: &mut Fields<'_>) -> Self {
-        if fields.has("untagged_after") && !fields.has("include") {
-            fields.problem(
-                "`untagged_after` needs an `include`, or it would sweep the whole account",
-                "Add one, as in `include: { tags: { env: test } }`",
-            );
-        }
-        let count = |text: &str| {
-            let count = text.parse().ok().filter(|count| *count <= MOST_DELETIONS);
-            count.ok_or_else(|| format!("write a whole number from 0 to {MOST_DELETIONS}"))
-        };
-        Self {
-            mode: fields.optional_with("mode", one_of).unwrap_or_default(),
-            include: Selector::read_all(fields, "include"),
-            exclude: Selector::read_all(fields, "exclude"),
-            grace: fields.optional("grace").unwrap_or(DEFAULT_GRACE),
-            max_deletions: fields.optional_with("max_deletions", count).unwrap_or(DEFAULT_DELETIONS),
-            untagged_after: fields.optional("untagged_after"),
-        }
+impl FieldType for Mode {
+    fn format() -> Format<Self> {
+        format::variant()
     }
 }
 
-/// The deletion goes ahead only if the resource is idle and unlocked, and its tag is as the janitor saw it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub struct Sweep {
-    /// Absent for a resource without the tag.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub expires_by: Option<String>,
+/// Two of the common fields make no sense for the janitor, in either mode.
+fn refuse_fields_of_a_change(_: &mut Mode, fields: &mut Fields<'_>) {
+    if bool::format().peek(fields, "allow_managed") == Some(true) {
+        fields.problem("The janitor has no `allow_managed`", "Remove the field");
+    }
+    if fields.has("rollback_alarms") {
+        fields.problem("The janitor has nothing to roll back, and so no `rollback_alarms`", "Remove the field");
+    }
 }
 
-impl Sweep {
-    pub(super) fn read(fields: &mut Fields<'_>) -> Option<Self> {
-        fields.object("sweep", "{ expires_by: 2031-01-31 }", |fields| {
-            Some(Self { expires_by: fields.optional_with("expires_by", |text| Ok(text.to_owned())) })
-        })
+fn require_include(_: &mut Option<Seconds>, fields: &mut Fields<'_>) {
+    if fields.has("untagged_after") && !fields.has("include") {
+        fields.problem(
+            "`untagged_after` needs an `include`, or it would apply to the whole account",
+            "Add one, as in `include: { tags: { env: test } }`",
+        );
     }
 }

@@ -1,53 +1,86 @@
 //! Requests: the one document that the CLI, the console, a schedule and a pipeline all send.
 
-mod address;
 mod batch;
+mod batch_delete;
+mod batch_replace;
+mod batch_settings;
+mod cloudformation;
 mod common;
+mod declaration;
+mod declared;
 mod decode;
-mod egress;
-mod environment;
+mod ec2;
+mod egress_disable;
+mod egress_enable;
+mod eip_attach;
+mod eip_release;
+mod env_join;
+mod env_leave;
 mod exclusion;
 mod fields;
+mod form;
+pub mod format;
 mod goal;
-mod guards;
 mod input;
 mod janitor;
-mod network;
+mod member;
+mod network_create;
+mod network_delete;
 mod placeholders;
-mod safeguards;
+pub mod reference;
+mod route53;
+pub mod schema;
 mod selector;
-mod settings;
 mod source;
+mod subnet_route;
 mod transaction;
 
-use serde::{Deserialize, Deserializer, Serialize};
-use serde_json::{Map, Value};
+use std::collections::BTreeMap;
 
-pub use address::{AddressSelector, Dns, EipAttach, EipRelease, Holders, LONGEST_TTL, ZoneSelector};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
 pub(crate) use batch::LONGEST_DRAIN;
-pub use batch::{BatchDelete, BatchReplace, QueueDelete, Replacement, Strategy};
-pub use common::{Common, OnFailure, RunOptions, parse_digest, parse_loss};
-pub use decode::LONGEST_FILE_BYTES;
-pub(crate) use decode::decode_template;
-pub use egress::{EgressDisable, EgressEnable, Gateways};
-pub use environment::{Claim, EnvJoin, EnvLeave};
-use fields::{Fields, one_of};
+pub use batch_delete::{BatchDelete, BatchTarget};
+pub use batch_replace::{BatchReplace, Replacement, Strategy};
+pub(crate) use batch_settings::written_name;
+pub use cloudformation::Claim;
+pub use common::{Common, OnFailure, RollbackAlarms, RunOptions, Sweep, Within, losses, parse_digest, parse_loss};
+pub use declaration::{Declaration, FieldDeclaration};
+#[doc(hidden)]
+pub use declared::macro_support;
+pub use declared::{Declared, Flattened};
+pub use decode::{LONGEST_FILE_BYTES, decode, decode_template};
+pub(crate) use ec2::overlap;
+pub use ec2::{AddressSelector, Holders};
+pub use egress_disable::EgressDisable;
+pub use egress_enable::{EgressEnable, Gateways};
+pub use eip_attach::EipAttach;
+pub use eip_release::EipRelease;
+pub use env_join::EnvJoin;
+pub use env_leave::EnvLeave;
+pub use fields::{Fields, entries, invalid};
+pub use form::Form;
+pub use format::{FieldType, Format};
 pub use goal::{Goal, Workflow};
 pub use input::Input;
-pub use janitor::{Janitor, Mode, Sweep};
-pub(crate) use network::overlap;
-pub use network::{Doomed, NetworkCreate, NetworkDelete, SubnetRoute, WantedSubnet};
-pub use placeholders::Placeholder;
-pub use safeguards::RollbackAlarms;
+pub use janitor::{Janitor, Mode};
+pub use member::{Field, Member, OneOf, Storable};
+pub use network_create::{NetworkCreate, WantedSubnet};
+pub use network_delete::{Doomed, NetworkDelete};
+pub use placeholders::{Placeholder, fill};
+pub use route53::{Dns, LONGEST_TTL, ZoneSelector};
 pub use selector::Selector;
-pub(crate) use settings::written_name;
-pub use transaction::{Transaction, TransactionStep, Within};
+pub use subnet_route::SubnetRoute;
+pub use transaction::{Transaction, TransactionStep};
 
-use crate::error::{Error, Kind};
+use crate::error::Error;
 use crate::text::sha256;
 
 /// A request that has been checked whole. It serialises to a request that reads back the same.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+///
+/// `Deserialize` is for a request that was checked when it came in, such as one in the ledger, and checks nothing.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Request {
     #[serde(flatten)]
     pub goal: Goal,
@@ -56,61 +89,26 @@ pub struct Request {
 }
 
 impl Request {
-    /// Reads a JSON or YAML file.
+    /// Reads a new request from a JSON or YAML file.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self, Vec<Error>> {
-        Self::from_value(&decode::decode(bytes).map_err(|error| vec![error])?)
+        Self::from_value(&decode(bytes).map_err(|error| vec![error])?)
     }
 
     /// Reads a new request.
     pub fn from_value(value: &Value) -> Result<Self, Vec<Error>> {
-        let fields = fields_of(value)?;
-        let workflow = Fields::new(fields).optional_with("workflow", one_of::<Workflow>);
-        let mut problems = workflow.map(|workflow| guards::problems(workflow, fields)).unwrap_or_default();
-        let request = Self::read(value).map_err(|own| [own, problems.clone()].concat())?;
-        match &request.goal {
-            Goal::Transaction(transaction) => problems.extend(transaction.problems(&request)),
-            Goal::Janitor(janitor) => problems.extend(janitor.problems()),
-            _ => {}
-        }
+        let request = Self::read(Fields::new(value)?)?;
+        let Goal::Transaction(transaction) = &request.goal else { return Ok(request) };
+        let problems = transaction.problems(&request);
         if problems.is_empty() { Ok(request) } else { Err(problems) }
     }
 
-    /// Reads the fields, without the checks that only a new request must pass.
-    fn read(value: &Value) -> Result<Self, Vec<Error>> {
-        let mut fields = Fields::new(fields_of(value)?);
+    fn read(mut fields: Fields<'_>) -> Result<Self, Vec<Error>> {
         fields.require("workflow", "eip-attach");
-        let Some(workflow) = fields.optional_with("workflow", one_of) else {
-            return Err(with_misspelt_workflow(fields.give_up(), fields_of(value)?));
+        let Some(workflow) = Workflow::format().read(&mut fields, "workflow") else {
+            return Err(fields.give_up("workflow"));
         };
-        let goal = match workflow {
-            Workflow::EipAttach => EipAttach::read(&mut fields).map(Goal::EipAttach),
-            Workflow::EipRelease => EipRelease::read(&mut fields).map(Goal::EipRelease),
-            Workflow::EgressEnable => Some(Goal::EgressEnable(EgressEnable::read(&mut fields))),
-            Workflow::BatchReplace => BatchReplace::read(&mut fields).map(Goal::BatchReplace),
-            Workflow::BatchDelete => batch::read_deletion(&mut fields),
-            Workflow::NetworkCreate => NetworkCreate::read(&mut fields).map(Goal::NetworkCreate),
-            Workflow::NetworkDelete => NetworkDelete::read(&mut fields).map(Goal::NetworkDelete),
-            Workflow::SubnetRoute => SubnetRoute::read(&mut fields).map(Goal::SubnetRoute),
-            Workflow::Janitor => Some(Goal::Janitor(Janitor::read(&mut fields))),
-            Workflow::EnvJoin => EnvJoin::read(&mut fields).map(Goal::EnvJoin),
-            Workflow::EnvLeave => EnvLeave::read(&mut fields).map(Goal::EnvLeave),
-            Workflow::Transaction => Some(Goal::Transaction(Transaction::read(&mut fields))),
-            Workflow::EgressDisable => Some(Goal::EgressDisable(EgressDisable::read(&mut fields))),
-        };
-        let common = Common::read(&mut fields, workflow);
-        if common.allow_managed && (workflow == Workflow::Janitor || common.sweep.is_some()) {
-            fields.problem("The janitor has no `allow_managed`", "Remove the field");
-        }
-        if common.rollback_alarms.is_some() && workflow == Workflow::Janitor {
-            fields.problem("The janitor has nothing to roll back, and so no `rollback_alarms`", "Remove the field");
-        }
-        if common.options.within.is_some() && matches!(workflow, Workflow::Janitor | Workflow::Transaction) {
-            fields.problem(format!("`{workflow}` cannot be a step of a transaction"), "Remove `within`");
-        }
-        match (goal, fields.finish()) {
-            (Some(goal), problems) if problems.is_empty() => Ok(Self { goal, common }),
-            (_, problems) => Err(problems),
-        }
+        let (goal, common) = (Goal::read(workflow, &mut fields), workflow.form().read_common(&mut fields));
+        fields.finish(goal.zip(common).map(|(goal, common)| Self { goal, common }))
     }
 
     pub fn workflow(&self) -> Workflow {
@@ -120,39 +118,18 @@ impl Request {
     /// Equal for two requests that ask for the same.
     pub fn fingerprint(&self) -> String {
         let common = Common { options: RunOptions::default(), ..self.common.clone() };
-        sha256(serde_json::json!([self.goal, common]).to_string())
+        sha256(json!([self.goal, common]).to_string())
     }
-}
 
-/// For a request that was checked when it came in: one in the ledger, or in an execution's state.
-impl<'de> Deserialize<'de> for Request {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Self::read(&Value::deserialize(deserializer)?).map_err(|problems| {
-            serde::de::Error::custom(
-                problems.iter().map(|problem| problem.message.as_str()).collect::<Vec<_>>().join("; "),
-            )
-        })
+    /// Its safeguards by their field's name. Those of a transaction's step are named `step.field`.
+    pub fn safeguards(&self) -> BTreeMap<String, Value> {
+        let mut shown = self.workflow().form().declaration().safeguards(&json!(self));
+        if let Goal::Transaction(transaction) = &self.goal {
+            for step in &transaction.steps {
+                let own = step.workflow.form().declaration().safeguards(&json!(step.fields));
+                shown.extend(own.into_iter().map(|(name, value)| (format!("{}.{name}", step.name), value)));
+            }
+        }
+        shown
     }
-}
-
-fn fields_of(value: &Value) -> Result<&Map<String, Value>, Vec<Error>> {
-    value.as_object().ok_or_else(|| {
-        vec![invalid("The request is not a set of fields", "Begin with a line such as `workflow: eip-attach`")]
-    })
-}
-
-fn with_misspelt_workflow(mut problems: Vec<Error>, fields: &Map<String, Value>) -> Vec<Error> {
-    let misspelt = fields.keys().find(|name| *name != "workflow" && crate::text::nearest(name, ["workflow"]).is_some());
-    if let Some(name) = misspelt {
-        problems.insert(
-            0,
-            invalid(format!("Unknown field `{}`", crate::text::shortened(name, 60)), "Did you mean `workflow`?"),
-        );
-    }
-    problems
-}
-
-/// A fault in a request.
-pub fn invalid(message: impl AsRef<str>, hint: impl Into<String>) -> Error {
-    Error::new(Kind::Failed, "InvalidRequest", message).hint(hint)
 }

@@ -2,23 +2,26 @@
 
 use std::collections::BTreeMap;
 
-use serde::Serialize;
-use serde_json::Value;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
 
-use super::exclusion::unquoted;
+use super::declared::Declared;
 use super::fields::{Fields, entries};
-use super::invalid;
+use super::format::{self, FieldType, Format, list_schema};
+use super::member::Field;
+use crate::declare;
 use crate::effect::Resource;
-use crate::error::Error;
 use crate::ids::is_word;
 use crate::inventory::Item;
 use crate::text::{listed, nearest, shortened};
 
 const MOST_ENTRIES: usize = 500;
-/// As a tag's value.
+/// The value of a tag that matches any value.
 const ANY: &str = "*";
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+/// Picks out resources by their tags, types and ids.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Selector {
     /// For each key, the values that match.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
@@ -27,6 +30,148 @@ pub struct Selector {
     pub types: Vec<Resource>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub ids: Vec<String>,
+}
+
+impl Selector {
+    /// Whether it includes `item`. Everything that it names must match exactly.
+    pub fn includes(&self, item: &Item) -> bool {
+        let has_tag = |(key, values): (&String, &Vec<String>)| {
+            item.tags.get(key).is_some_and(|own| values.iter().any(|value| value == ANY || value == own.trim()))
+        };
+        self.tags.iter().all(has_tag)
+            && (self.types.is_empty() || self.types.contains(&item.resource))
+            && (self.ids.is_empty() || self.ids.iter().any(|id| *id == item.id || item.cidr.as_ref() == Some(id)))
+    }
+
+    /// A selector that names everything that these name.
+    fn merged(parts: impl IntoIterator<Item = Self>) -> Self {
+        let mut all = Self::default();
+        for Self { tags, types, ids } in parts {
+            for (key, values) in tags {
+                all.tags.entry(key).or_default().extend(values);
+            }
+            all.types.extend(types);
+            all.ids.extend(ids);
+        }
+        all
+    }
+}
+
+declare! {
+    /// A selector as a request writes it in full. Each field gives a part of the selector.
+    struct Written {
+        /// Tag keys, each with one value, a list of values, or `*` for any.
+        tags: Selector = part(tags()),
+        /// The same as `tags`.
+        tag: Selector = part(tags()),
+        /// Kinds of resource.
+        types: Selector = part(types()),
+        /// The same as `types`.
+        kind: Selector = part(types()).named("type"),
+        /// Resources' ids, or their names in Batch.
+        ids: Selector = part(format::text(by_id)),
+        /// The same as `ids`.
+        id: Selector = part(format::text(by_id)),
+    }
+}
+
+/// The format of `include` and `exclude`: selectors, each written in full or as a short text.
+pub(super) fn selectors() -> Format<Vec<Selector>> {
+    let full = Written::format()
+        .with_schema(json!({ "type": ["object", "string"] }))
+        .map(|Written { tags, tag, types, kind, ids, id }| Selector::merged([tags, tag, types, kind, ids, id]));
+    let schema = list_schema(MOST_ENTRIES, full.schema());
+    let read_entry = move |fields: &mut Fields<'_>, name: &str, entry: &Value| {
+        let Some(written) = entry.as_object() else { return Selector::format().read_value(fields, name, entry) };
+        report_null_fields(fields, name, written);
+        let selector = full.read_value(fields, name, entry).filter(|selector| *selector != Selector::default());
+        // An entry without any field has been reported already, as a blank guard.
+        if selector.is_none() && !written.is_empty() && !fields.has_problems() {
+            fields.problem(format!("`{name}` names no tag, type or id"), "Name one, or remove the entry");
+        }
+        selector
+    };
+    Format::new(schema, move |fields, name, value| {
+        let written = Some(entries(value)).filter(|all| fields.allows_entries(name, all.len(), MOST_ENTRIES))?;
+        let all: Vec<_> = written.iter().filter_map(|entry| read_entry(fields, name, entry)).collect();
+        all.iter().for_each(|selector| report_blank_values(fields, name, selector));
+        Some(all)
+    })
+}
+
+/// A selector's short form, such as `team=web`.
+impl FieldType for Selector {
+    fn format() -> Format<Self> {
+        format::text(parse_short)
+    }
+}
+
+/// One field of a selector, with one entry or a list of them.
+fn part(entry: Format<Selector>) -> Field<Selector> {
+    let schema = list_schema(MOST_ENTRIES, entry.schema());
+    Field::optional().format(Format::new(schema, move |fields, name, value| {
+        if is_blank(value) {
+            fields.bad_value(name, value, FIX_IF_BLANK);
+        }
+        let written = Some(entries(value)).filter(|all| fields.allows_entries(name, all.len(), MOST_ENTRIES))?;
+        Some(Selector::merged(written.iter().filter_map(|value| entry.read_value(fields, name, value))))
+    }))
+}
+
+const FIX_IF_BLANK: &str = "name at least one, or leave it out";
+
+/// A blank may come from a template that had nothing to fill in, so it must never be read as "any".
+fn is_blank(value: &Value) -> bool {
+    value.is_null() || entries(value).is_empty() || value.as_object().is_some_and(Map::is_empty)
+}
+
+/// In other objects null counts as absent. Here that would make the selector match more.
+fn report_null_fields(fields: &mut Fields<'_>, name: &str, written: &Map<String, Value>) {
+    let declared = Written::declaration().fields.iter().map(|field| field.name);
+    for field in declared.filter(|field| written.get(*field).is_some_and(Value::is_null)) {
+        fields.bad_value(&format!("{name}.{field}"), &Value::Null, FIX_IF_BLANK);
+    }
+}
+
+/// A tag's value that a template left blank would match almost nothing.
+fn report_blank_values(fields: &mut Fields<'_>, name: &str, selector: &Selector) {
+    for (key, _) in selector.tags.iter().filter(|(_, values)| values.iter().any(|value| unquoted(value).is_empty())) {
+        let key = shortened(key, 60);
+        fields.problem_if_new(
+            format!("`{name}` has an empty value for the tag `{key}`"),
+            format!("Name the value, or write `{key}=*` for any"),
+        );
+    }
+}
+
+fn tags() -> Format<Selector> {
+    let text = String::format();
+    let values = json!({ "type": ["string", "number", "boolean", "array"], "items": text.schema() });
+    Format::new(json!({ "type": ["object", "string"], "additionalProperties": values }), move |fields, name, entry| {
+        let Some(written) = entry.as_object() else { return fields.scalar(name, entry, by_tag) };
+        let mut selector = Selector::default();
+        for (key, values) in written {
+            if is_blank(values) {
+                let name = format!("{name}.{}", shortened(key, 60));
+                fields.bad_value(&name, values, "name its values, or write `'*'` for any");
+            }
+            let values = entries(values).iter().filter(|value| !value.is_null());
+            selector
+                .tags
+                .insert(key.clone(), values.filter_map(|value| text.read_value(fields, name, value)).collect());
+        }
+        Some(selector)
+    })
+}
+
+fn types() -> Format<Selector> {
+    let names = Resource::SWEPT.map(|resource| resource.to_string());
+    format::text(by_type).with_schema(format::word_schema(&names.each_ref().map(String::as_str)))
+}
+
+/// `text` without the quotes, brackets and anchors that people put round a value.
+pub(super) fn unquoted(text: &str) -> &str {
+    text.trim_matches(|c: char| c.is_whitespace() || "\"'`‘’“”[](){}^$".contains(c))
 }
 
 pub(super) fn parse_type(text: &str) -> Result<Resource, String> {
@@ -49,119 +194,35 @@ fn is_ec2_id(text: &str) -> bool {
     text.rsplit_once('-').is_some_and(|(_, digits)| crate::ids::is_id_digits(digits))
 }
 
-fn parse_id(text: &str) -> Result<String, String> {
+fn by_type(text: &str) -> Result<Selector, String> {
+    Ok(Selector { types: vec![parse_type(text)?], ..Selector::default() })
+}
+
+fn by_id(text: &str) -> Result<Selector, String> {
     let name = text.rsplit_once('/').filter(|_| text.starts_with("arn:")).map_or(text, |(_, name)| name);
-    if is_word(name, 128) { Ok(name.to_owned()) } else { Err("write a resource's id, or its name in Batch".into()) }
+    if !is_word(name, 128) {
+        return Err("write a resource's id, or its name in Batch".into());
+    }
+    Ok(Selector { ids: vec![name.to_owned()], ..Selector::default() })
 }
 
-fn parse_tag(text: &str) -> Result<(String, Vec<String>), String> {
-    let (key, value) = text.split_once('=').map_or((text, None), |(key, value)| (key.trim(), Some(value.trim())));
-    if key.is_empty() { Err("write `key=value`".into()) } else { Ok((key.into(), vec![value.unwrap_or(ANY).into()])) }
+fn by_tag(text: &str) -> Result<Selector, String> {
+    let (key, value) = text.split_once('=').map_or((text, ANY), |(key, value)| (key.trim(), value.trim()));
+    if key.is_empty() {
+        return Err("write `key=value`".into());
+    }
+    Ok(Selector { tags: [(key.into(), vec![value.into()])].into(), ..Selector::default() })
 }
 
-/// A bare word must be unmistakable: a misspelt type in `exclude` would protect nothing.
+/// A bare word must be a type or an id beyond doubt, because a misspelt type in `exclude` would protect nothing.
 fn parse_short(text: &str) -> Result<Selector, String> {
-    let tag = |text| Ok(Selector { tags: [parse_tag(text)?].into(), ..Selector::default() });
-    let kind = |text| Ok(Selector { types: vec![parse_type(text)?], ..Selector::default() });
-    let id = |text| Ok(Selector { ids: vec![parse_id(text)?], ..Selector::default() });
     match text.split_once(':') {
-        Some(("tag", rest)) => tag(rest.trim()),
-        Some(("type", rest)) => kind(rest.trim()),
-        Some(("id", rest)) => id(rest.trim()),
-        Some(("arn", _)) => id(text),
-        _ if text.contains('=') => tag(text),
-        _ if is_ec2_id(text) || text.parse::<std::net::Ipv4Addr>().is_ok() => id(text),
-        _ => kind(text).map_err(|fix: String| format!("{fix}; or an id, `id:NAME`, `key=value` or `tag:KEY`")),
-    }
-}
-
-impl Selector {
-    pub(super) fn read_all(fields: &mut Fields<'_>, name: &'static str) -> Vec<Self> {
-        let Some(value) = fields.raw(name).filter(|_| fields.is_within(name, MOST_ENTRIES)) else { return Vec::new() };
-        let mut all = Vec::new();
-        for entry in entries(value) {
-            let selector = match entry {
-                Value::Object(_) => fields.within(name, entry, "", |fields| Some(Self::read(fields))),
-                _ => fields.scalar(name, entry, parse_short),
-            };
-            match selector {
-                Some(selector) if selector != Self::default() => all.push(selector),
-                // An entry without any field is reported as a blank guard.
-                Some(_) if entry.as_object().is_some_and(|entry| !entry.is_empty()) && !fields.has_problems() => {
-                    fields.problem(format!("`{name}` names no tag, type or id"), "Name one, or remove the entry");
-                }
-                _ => {}
-            }
-        }
-        all
-    }
-
-    fn read(fields: &mut Fields<'_>) -> Self {
-        let mut selector = Self::default();
-        // One of each may be named in the singular.
-        for name in ["tags", "tag", "types", "type", "ids", "id"] {
-            // It may come from a template that had nothing to fill in, and must not mean "any".
-            let is_blank = |value: &Value| {
-                value.is_null()
-                    || value.as_array().is_some_and(Vec::is_empty)
-                    || value.as_object().is_some_and(|tags| tags.is_empty())
-            };
-            let value = fields.raw(name).filter(|_| fields.is_within(name, MOST_ENTRIES));
-            if let Some(blank) =
-                value.into_iter().chain(fields.is_null(name).then_some(&Value::Null)).find(|value| is_blank(value))
-            {
-                fields.bad_value(name, blank, "name at least one, or leave it out");
-            }
-            let Some(value) = value else { continue };
-            for entry in entries(value) {
-                match (name.trim_end_matches('s'), entry) {
-                    ("type", _) => selector.types.extend(fields.scalar(name, entry, parse_type)),
-                    ("id", _) => selector.ids.extend(fields.scalar(name, entry, parse_id)),
-                    (_, Value::Object(tags)) => {
-                        for (key, values) in tags {
-                            if is_blank(values) {
-                                fields.bad_value(
-                                    &format!("{name}.{}", shortened(key, 60)),
-                                    values,
-                                    "name its values, or write `'*'` for any",
-                                );
-                            }
-                            let values = entries(values).iter().filter(|value| !value.is_null());
-                            let values =
-                                values.filter_map(|value| fields.scalar(name, value, |text| Ok(text.to_owned())));
-                            selector.tags.entry(key.clone()).or_default().extend(values);
-                        }
-                    }
-                    _ => {
-                        let tag = fields.scalar(name, entry, parse_tag);
-                        tag.into_iter().for_each(|(key, values)| selector.tags.entry(key).or_default().extend(values));
-                    }
-                }
-            }
-        }
-        selector
-    }
-
-    /// A value that a template left blank would match almost nothing.
-    pub(super) fn blank_values(&self, field: &str) -> Vec<Error> {
-        let blank = self.tags.iter().filter(|(_, values)| values.iter().any(|value| unquoted(value).is_empty()));
-        let problem = |(key, _): (&String, _)| {
-            let key = shortened(key, 60);
-            invalid(
-                format!("`{field}` has an empty value for the tag `{key}`"),
-                format!("Name the value, or write `{key}=*` for any"),
-            )
-        };
-        blank.map(problem).collect()
-    }
-
-    /// Everything that it names must hold, to the letter.
-    pub(crate) fn includes(&self, item: &Item) -> bool {
-        let has_tag = |(key, values): (&String, &Vec<String>)| {
-            item.tags.get(key).is_some_and(|own| values.iter().any(|value| value == ANY || value == own.trim()))
-        };
-        self.tags.iter().all(has_tag)
-            && (self.types.is_empty() || self.types.contains(&item.resource))
-            && (self.ids.is_empty() || self.ids.iter().any(|id| *id == item.id || item.cidr.as_ref() == Some(id)))
+        Some(("tag", rest)) => by_tag(rest.trim()),
+        Some(("type", rest)) => by_type(rest.trim()),
+        Some(("id", rest)) => by_id(rest.trim()),
+        Some(("arn", _)) => by_id(text),
+        _ if text.contains('=') => by_tag(text),
+        _ if is_ec2_id(text) || text.parse::<std::net::Ipv4Addr>().is_ok() => by_id(text),
+        _ => by_type(text).map_err(|fix| format!("{fix}; or an id, `id:NAME`, `key=value` or `tag:KEY`")),
     }
 }

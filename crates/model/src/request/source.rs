@@ -1,12 +1,21 @@
-//! From a file as people save or paste it to text that a YAML parser takes. Line numbers stay.
+//! Turns a file, as people save or paste it, into text that the YAML parser accepts.
 
-use super::invalid;
+use std::borrow::Cow;
+
+use encoding_rs::{UTF_8, UTF_16BE, UTF_16LE};
+use serde::de::IgnoredAny;
+use serde_json::Value;
+
+use super::fields::invalid;
 use crate::error::Error;
 
 const NO_BREAK_SPACE: char = '\u{a0}';
 
+/// The file as YAML, with every line where it was.
 pub fn yaml_of(bytes: &[u8]) -> Result<String, Error> {
-    Ok(join_surrogate_escapes(&tidied(&text_of(bytes)?)))
+    // A file that has been through two editors may begin with a second byte-order mark.
+    let text = tidied(text_of(bytes)?.trim_start_matches('\u{feff}'));
+    Ok(json_as_yaml(&text).unwrap_or(text))
 }
 
 /// Drops a Markdown fence and JSON's `//` lines, and mends the spaces that editors and web pages put in.
@@ -16,7 +25,7 @@ fn tidied(text: &str) -> String {
         .lines()
         .find(|line| !is_aside(line) && !line.trim().is_empty())
         .is_some_and(|line| line.trim_start().starts_with('{'));
-    // Beside spaces, nobody can tell how wide a tab was meant to be.
+    // If other lines are indented by spaces, a tab's width is unknown. It then stays, and the parser refuses it.
     let tab = if text.lines().any(|line| line.starts_with(' ')) { "\t" } else { "  " };
     let tidy = |line: &str| {
         if line.starts_with("```") || (is_json && is_aside(line)) {
@@ -32,39 +41,32 @@ fn tidied(text: &str) -> String {
     text.split_inclusive('\n').map(tidy).collect()
 }
 
-fn text_of(bytes: &[u8]) -> Result<String, Error> {
-    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| match bytes.as_chunks() {
-        (pairs, []) => String::from_utf16(&pairs.iter().copied().map(unit).collect::<Vec<_>>()).ok(),
-        _ => None,
+fn text_of(bytes: &[u8]) -> Result<Cow<'_, str>, Error> {
+    // A byte-order mark overrides this. Without one, UTF-16 shows by the zero byte of its first character.
+    let encoding = match bytes {
+        [_, 0, ..] => UTF_16LE,
+        [0, ..] => UTF_16BE,
+        _ => UTF_8,
     };
-    let text = match bytes {
-        [0xFF, 0xFE, ..] | [1..=0x7F, 0, ..] => utf16(bytes, u16::from_le_bytes),
-        [0xFE, 0xFF, ..] | [0, 1..=0x7F, ..] => utf16(bytes, u16::from_be_bytes),
-        _ => String::from_utf8(bytes.to_vec()).ok(),
-    };
-    // The parser would take a NUL for the end of the file and drop the rest unseen.
-    let text = text.filter(|text| !text.contains('\0'));
-    let text = text.ok_or_else(|| invalid("The request is not text in UTF-8 or UTF-16", "Save the file as UTF-8"))?;
-    Ok(text.trim_start_matches('\u{feff}').to_owned())
+    let (text, _, is_malformed) = encoding.decode(bytes);
+    // The YAML parser would take a NUL for the end of the file, and silently drop the rest.
+    if is_malformed || text.contains('\0') {
+        return Err(invalid("The request is not text in UTF-8 or UTF-16", "Save the file as UTF-8"));
+    }
+    Ok(text)
 }
 
-/// JSON writes an emoji as two `\u` escapes, which is the one thing in it that YAML lacks.
-fn join_surrogate_escapes(text: &str) -> String {
-    if serde_json::from_str::<serde::de::IgnoredAny>(text).is_err() {
-        return text.to_owned();
+/// Has the JSON parser read each string and write it again, or gives `None` if the text is not JSON.
+///
+/// JSON may write an emoji as two `\u` escapes, and is otherwise valid YAML. The rest is left to the YAML parser,
+/// because the JSON parser would accept a duplicate key and turn `1.10` into `1.1`.
+fn json_as_yaml(mut text: &str) -> Option<String> {
+    serde_json::from_str::<IgnoredAny>(text).ok()?;
+    let mut yaml = String::new();
+    while let Some(quote) = text.find('"') {
+        let mut strings = serde_json::Deserializer::from_str(&text[quote..]).into_iter::<Value>();
+        yaml += &format!("{}{}", &text[..quote], strings.next()?.ok()?);
+        text = &text[quote + strings.byte_offset()..];
     }
-    let mut joined = String::new();
-    let mut rest = text;
-    while let Some(start) = rest.find('\\') {
-        joined += &rest[..start];
-        rest = &rest[start..];
-        let pair = rest.get(..12).and_then(|pair| serde_json::from_str::<char>(&format!("\"{pair}\"")).ok());
-        let length = if pair.is_some() { 12 } else { 2 };
-        match pair {
-            Some(character) => joined.push(character),
-            None => joined += rest.get(..length).unwrap_or(rest),
-        }
-        rest = rest.get(length..).unwrap_or("");
-    }
-    joined + rest
+    Some(yaml + text)
 }

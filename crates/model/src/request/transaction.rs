@@ -1,18 +1,23 @@
 //! The request `transaction`.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::fields::{Fields, entries, one_of};
+use super::declared::Declared;
+use super::fields::{Fields, entries, invalid};
+use super::format::{self, FieldType, Format};
+use super::member::Field;
 use super::placeholders::{Placeholder, fill};
-use super::{Goal, Request, Workflow, guards, invalid};
+use super::{Goal, Request, Workflow};
+use crate::declare;
 use crate::error::Error;
-use crate::ids::{ChangeId, is_word};
+use crate::ids::is_word;
 use crate::text::{listed, nearest};
 
 const MOST_STEPS: usize = 10;
 /// A step has these from the transaction, unless it has its own.
 const INHERITED: [&str; 4] = ["expires", "settle", "allow_managed", "on_failure"];
+/// Only the transaction may have these, and none of its steps.
 const FOR_THE_WHOLE: [&str; 11] = [
     "id",
     "account",
@@ -29,44 +34,72 @@ const FOR_THE_WHOLE: [&str; 11] = [
 /// Stands for a stack's output, which may be anything.
 const ANYTHING: &str = "anything";
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub struct Transaction {
-    pub steps: Vec<TransactionStep>,
+declare! {
+    /// Runs several requests in turn, and undoes the earlier ones if one fails.
+    pub struct Transaction {
+        /// Up to ten requests, each with a `step` name.
+        pub steps: Vec<TransactionStep> = Field::required("[{ step: network, workflow: network-create, … }]")
+            .format(format::list_up_to(MOST_STEPS, TransactionStep::format()))
+            .never_empty("List at least one request")
+            .holds_steps(),
+    }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+/// One request of a transaction.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct TransactionStep {
     #[serde(rename = "step")]
     pub name: String,
     pub workflow: Workflow,
-    /// As they were written, placeholders and all.
+    /// The request's fields as they were written, with their placeholders still in them.
     #[serde(flatten)]
     pub fields: Map<String, Value>,
 }
 
-/// Marks a change as a step of a transaction. The transaction's journal must vouch for it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub struct Within {
-    pub transaction: ChangeId,
-    pub is_last: bool,
+declare! {
+    /// The fields of a step that are read with the transaction. The others need the outputs of earlier steps.
+    struct StepHead {
+        /// Names this step. A later step reads its outputs as `${step.path}`.
+        step: String = Field::required("network").format(step_name()),
+        /// The workflow to run. It cannot be `janitor` or `transaction`.
+        workflow: Workflow = Field::required("network-create").format(
+            Workflow::format().refusing(|workflow| !workflow.form().may_be_step, "use a workflow that makes one change"),
+        ),
+    }
 }
 
-impl Within {
-    pub(super) fn read(fields: &mut Fields<'_>) -> Option<Self> {
-        fields.object("within", "{ transaction: ID }", |fields| {
-            let (transaction, is_last) = (fields.required("transaction", "ID"), fields.flag("is_last"));
-            Some(Self { transaction: transaction?, is_last })
+fn step_name() -> Format<String> {
+    format::text_if(|text| is_word(text, 26) && !text.contains('.'), "use 1 to 26 letters, digits, `-` or `_`")
+        .matching("[A-Za-z0-9_-]{1,26}")
+}
+
+impl FieldType for TransactionStep {
+    fn format() -> Format<Self> {
+        format::object(StepHead::declaration(), |fields| {
+            let (head, fields) = (StepHead::read(fields), fields.take_rest());
+            head.map(|StepHead { step, workflow }| Self { name: step, workflow, fields })
         })
     }
 }
 
 impl TransactionStep {
-    /// The request that it comes to. `whole` is the transaction's own.
+    /// The step as a request of its own, with its placeholders resolved. `whole` is the transaction's request.
     pub fn request(
         &self,
         whole: &Request,
-        mut resolve: impl FnMut(&Placeholder) -> Result<Value, String>,
+        resolve: impl FnMut(&Placeholder) -> Result<Value, String>,
     ) -> Result<Request, Vec<Error>> {
+        let mut request = Request::read(Fields::accepted_earlier(&self.document(whole, resolve)?)?)?;
+        request.common.accept.extend(whole.common.accept.iter().cloned());
+        Ok(request)
+    }
+
+    /// The step's fields with its placeholders resolved, and with what it inherits from the transaction.
+    fn document(
+        &self,
+        whole: &Request,
+        mut resolve: impl FnMut(&Placeholder) -> Result<Value, String>,
+    ) -> Result<Value, Vec<Error>> {
         let unresolved = |why| vec![invalid(why, "Use an output of an earlier step")];
         let mut document = fill(&self.fields.clone().into(), &mut resolve).map_err(unresolved)?;
         let common = json!(whole.common);
@@ -79,21 +112,20 @@ impl TransactionStep {
                 whole.common.tags.iter().map(|(key, value)| (key.clone(), json!(value))).chain(own).collect();
         }
         document["workflow"] = json!(self.workflow);
-        let mut request = Request::read(&document)?;
-        request.common.accept.extend(whole.common.accept.iter().cloned());
-        Ok(request)
+        Ok(document)
     }
 
+    /// Puts the step's name before an error's message.
     pub fn blame(&self, error: Error) -> Error {
         Error { message: format!("Step `{}`: {}", self.name, error.message), ..error }
     }
 
-    /// Absent while it depends on an output.
+    /// The step as a request of its own, unless it uses an earlier step's output.
     pub fn known_request(&self, whole: &Request) -> Option<Request> {
         self.request(whole, |_| Err(String::new())).ok()
     }
 
-    /// `count` tells several placeholders apart.
+    /// A made-up value of the kind that this step's output will have. `count` makes each one different.
     fn stand_in(&self, placeholder: &Placeholder, count: usize) -> Result<Value, String> {
         let (id, ip) =
             (|prefix: &str| json!(format!("{prefix}-{count:017x}")), json!(format!("192.0.2.{}", count % 250)));
@@ -145,37 +177,16 @@ impl TransactionStep {
     }
 }
 
-impl Transaction {
-    pub(super) fn read(fields: &mut Fields<'_>) -> Self {
-        fields.require("steps", "[{ step: network, workflow: network-create, … }]");
-        if fields.is_empty_list("steps") {
-            fields.problem("`steps` is empty", "List at least one request");
-        }
-        let read_step = |fields: &mut Fields<'_>| {
-            fields.require("step", "network");
-            fields.require("workflow", "network-create");
-            let name = fields.optional_with("step", |text| match is_word(text, 26) && !text.contains('.') {
-                true => Ok(text.to_owned()),
-                false => Err("use 1 to 26 letters, digits, `-` or `_`".into()),
-            });
-            let workflow = fields.optional_with("workflow", |text| match one_of(text)? {
-                Workflow::Transaction | Workflow::Janitor => Err("use a workflow that makes one change".into()),
-                workflow => Ok(workflow),
-            });
-            let fields = fields.take_rest();
-            Some(TransactionStep { name: name?, workflow: workflow?, fields })
-        };
-        Self {
-            steps: if fields.is_within("steps", MOST_STEPS) { fields.objects("steps", read_step) } else { Vec::new() },
-        }
-    }
+type Read = fn(&Value) -> Result<Request, Vec<Error>>;
 
-    /// Every step as a request, with a stand-in for each output. One that cannot be told so is absent.
-    fn rehearsed(&self, whole: &Request) -> Vec<Result<Option<Request>, Vec<Error>>> {
+impl Transaction {
+    /// Reads every step as a request, with a stand-in for each output. A step is `None` if it cannot be judged
+    /// because it uses an output for which no stand-in fits.
+    fn with_stand_ins(&self, whole: &Request, read: Read) -> Vec<Result<Option<Request>, Vec<Error>>> {
         let mut count = 0;
-        let mut rehearse = |(index, step): (usize, &TransactionStep)| {
+        let mut read_step = |(index, step): (usize, &TransactionStep)| {
             let (earlier, mut used) = (&self.steps[..index], Vec::new());
-            let result = step.request(whole, |placeholder| {
+            let document = step.document(whole, |placeholder| {
                 let Some(source) = earlier.iter().find(|other| other.name == placeholder.step) else {
                     let meant = nearest(&placeholder.step, earlier.iter().map(|other| other.name.as_str()));
                     return Err(format!(
@@ -188,6 +199,7 @@ impl Transaction {
                     .stand_in(placeholder, count)
                     .inspect(|value| used.push((value.as_str().unwrap_or("\0").to_owned(), placeholder.to_string())))
             });
+            let result = document.and_then(|document| read(&document));
             let Err(mut problems) = result else { return result.map(Some) };
             problems
                 .retain(|problem| !used.iter().any(|(text, _)| text == ANYTHING && problem.message.contains(ANYTHING)));
@@ -197,15 +209,16 @@ impl Transaction {
             }
             if problems.is_empty() { Ok(None) } else { Err(problems) }
         };
-        self.steps.iter().enumerate().map(&mut rehearse).collect()
+        self.steps.iter().enumerate().map(&mut read_step).collect()
     }
 
-    pub(super) fn problems(&self, whole: &Request) -> Vec<Error> {
+    /// What is wrong with the steps of a new transaction. `whole` is the transaction's request.
+    pub fn problems(&self, whole: &Request) -> Vec<Error> {
         let mut all = Vec::new();
-        for ((index, step), rehearsed) in self.steps.iter().enumerate().zip(self.rehearsed(whole)) {
+        for ((index, step), read) in self.steps.iter().enumerate().zip(self.with_stand_ins(whole, Request::from_value))
+        {
             let is_last = index + 1 == self.steps.len();
-            let mut problems = rehearsed.err().unwrap_or_default();
-            problems.extend(guards::problems(step.workflow, &step.fields));
+            let mut problems = read.err().unwrap_or_default();
             let misplaced = FOR_THE_WHOLE.into_iter().filter(|name| step.fields.contains_key(*name));
             problems.extend(misplaced.map(|name| {
                 invalid(format!("`{name}` is not for a single step"), "Remove it, or give it to the transaction")
@@ -241,7 +254,9 @@ impl Request {
         let is_known = |step: &TransactionStep| {
             step.fields.get("rollback_alarms").is_some_and(|alarms| fill(alarms, &mut |_| Err(String::new())).is_ok())
         };
-        let steps = transaction.steps.iter().zip(transaction.rehearsed(self)).filter(|(step, _)| is_known(step));
+        let read: Read = |step| Request::read(Fields::accepted_earlier(step)?);
+        let steps =
+            transaction.steps.iter().zip(transaction.with_stand_ins(self, read)).filter(|(step, _)| is_known(step));
         let steps = steps.filter_map(|(_, request)| request.ok()?).map(|step| step.common.rollback_alarms);
         steps.chain([self.common.rollback_alarms.clone()]).flatten().flat_map(|alarms| alarms.names).collect()
     }

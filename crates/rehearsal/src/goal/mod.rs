@@ -108,10 +108,6 @@ fn own_shortfalls(
         Goal::BatchReplace(goal) => crate::batch::replace_shortfalls(goal, &before.batch, &after.batch),
         Goal::BatchDelete(goal) => crate::batch::delete_shortfalls(goal, &before.batch, &after.batch),
         Goal::EgressDisable(goal) => egress::disable(goal, &report.warnings, before, after),
-        Goal::QueueDelete(goal) => {
-            let is_there = after.batch.queues.get(goal.job_queue.as_str()).is_some_and(|queue| queue.life.is_there());
-            is_there.then(|| format!("{} is still there", goal.job_queue)).into_iter().collect()
-        }
         Goal::NetworkCreate(goal) => network::create_shortfalls(goal, after),
         Goal::NetworkDelete(goal) => {
             network::misses_of_delete(goal, before, after).0.iter().map(|id| format!("{id} should be gone")).collect()

@@ -5,20 +5,25 @@ use serde_json::json;
 use super::{check_drainable, check_editable, find, steps};
 use crate::batch::{BatchFacts, Environment, Queue, Switch};
 use crate::batch_op::{AwaitJobs, Awaited, DeleteQueue, SwitchQueue};
-use crate::ids::QueueName;
+use crate::ids::{EnvironmentName, QueueName};
 use crate::plan::{State, Step};
 use crate::planner::draft::Draft;
-use crate::request::{BatchDelete, QueueDelete};
+use crate::request::{BatchDelete, BatchTarget};
 use crate::text::listed;
 use crate::time::Seconds;
 
 pub fn plan<'a>(draft: &mut Draft<'a>, batch: &'a BatchFacts, goal: &BatchDelete) {
-    let Some(environment) = find(draft, batch, &goal.compute_environment) else { return };
-    let namesakes: Vec<_> =
-        batch.environments.iter().filter(|other| other.goes_by(&goal.compute_environment)).collect();
+    match &goal.target {
+        BatchTarget::ComputeEnvironment(name) => plan_environment(draft, batch, goal, name),
+        BatchTarget::JobQueue(name) => plan_queue(draft, batch, goal, name),
+    }
+}
+
+fn plan_environment<'a>(draft: &mut Draft<'a>, batch: &'a BatchFacts, goal: &BatchDelete, named: &EnvironmentName) {
+    let Some(environment) = find(draft, batch, named) else { return };
+    let namesakes: Vec<_> = batch.environments.iter().filter(|other| other.goes_by(named)).collect();
     if namesakes.len() > 1 {
-        let message =
-            format!("`{}` may mean {}", goal.compute_environment, listed(namesakes.iter().map(|other| &other.arn)));
+        let message = format!("`{named}` may mean {}", listed(namesakes.iter().map(|other| &other.arn)));
         return draft.refuse("AmbiguousName", message, "Give the ARN of the one that should go");
     }
     let name = &environment.name;
@@ -52,7 +57,7 @@ pub fn plan<'a>(draft: &mut Draft<'a>, batch: &'a BatchFacts, goal: &BatchDelete
 fn close(draft: &mut Draft<'_>, goal: &BatchDelete, environment: &Environment, queue: &Queue) {
     let (name, jobs) = (&queue.name, &queue.jobs);
     draft.alters(name, &queue.standing.marks);
-    if !goal.delete_queues {
+    if goal.delete_queues != Some(true) {
         let message = format!("Queue `{name}` would be left without compute. It has {jobs}");
         return draft.refuse(
             "QueueWithoutCompute",
@@ -103,8 +108,8 @@ fn delete_queue(draft: &mut Draft<'_>, queue: &QueueName) {
         .add(Step::new(State::DeleteQueue, Some(queue.as_str()), format!("Delete queue `{queue}`"), op).irreversible());
 }
 
-pub fn plan_queue(draft: &mut Draft<'_>, batch: &BatchFacts, goal: &QueueDelete) {
-    let Some(queue) = batch.queue(goal.job_queue.as_str()) else { return };
+fn plan_queue(draft: &mut Draft<'_>, batch: &BatchFacts, goal: &BatchDelete, named: &QueueName) {
+    let Some(queue) = batch.queue(named.as_str()) else { return };
     let (name, jobs) = (&queue.name, &queue.jobs);
     draft.alters(name, &queue.standing.marks);
     draft.check_swept(name, &queue.standing.marks);

@@ -1,0 +1,48 @@
+//! The whole of one workflow's request: the workflow's own fields together with the common ones.
+
+use super::common::Common;
+use super::declaration::Declaration;
+use super::declared::Declared;
+use super::fields::Fields;
+
+/// The common field that only a deletion may have.
+const SWEEP: &str = "sweep";
+
+/// What the reader, the schema and the reference need to know about a workflow.
+#[derive(Clone, Copy, Debug)]
+pub struct Form {
+    /// The workflow's name, such as `eip-attach`.
+    pub name: &'static str,
+    /// The workflow's own fields.
+    pub own: &'static Declaration,
+    /// Whether the janitor may start it, which adds the field `sweep`.
+    pub is_deletion: bool,
+    /// Whether it may be a step of a transaction.
+    pub may_be_step: bool,
+}
+
+impl Form {
+    /// The form of a workflow that makes one change, and that the janitor does not start.
+    pub fn of<T: Declared>(name: &'static str) -> Self {
+        Self { name, own: T::declaration(), is_deletion: false, may_be_step: true }
+    }
+
+    /// Every field of its request, apart from `workflow`.
+    pub fn declaration(&self) -> Declaration {
+        let mut all = self.own.clone();
+        all.extend(Common::declaration());
+        if self.is_deletion { all } else { all.without(SWEEP) }
+    }
+
+    /// Reads the common fields of its request.
+    pub fn read_common(&self, fields: &mut Fields<'_>) -> Option<Common> {
+        if !self.is_deletion {
+            fields.hide(SWEEP);
+        }
+        let common = Common::read(fields)?;
+        if common.options.within.is_some() && !self.may_be_step {
+            fields.problem(format!("`{}` cannot be a step of a transaction", self.name), "Remove `within`");
+        }
+        Some(common)
+    }
+}
