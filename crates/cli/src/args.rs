@@ -3,15 +3,17 @@
 use std::path::PathBuf;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
+use stepback_client::Settings;
 use stepback_model::ids::ChangeId;
 use stepback_model::place::DEFAULT_PREFIX;
 use stepback_model::report::Engine;
 use stepback_model::request::{Workflow, parse_digest, parse_loss};
-use stepback_model::time::{Seconds, Timestamp};
+use stepback_model::time::Timestamp;
 use stepback_rehearsal::Trial;
-use stepback_sandbox::Fault;
 use strum::VariantNames;
+
+use crate::options::{Options, SandboxOptions};
 
 const STATUSES: [&str; 11] = [
     "done",
@@ -29,20 +31,28 @@ const STATUSES: [&str; 11] = [
 
 /// Makes a risky AWS change finish, or puts the account back as it was.
 #[derive(Parser)]
-#[command(
-    name = "stepback",
-    version,
-    after_help = "\
-Exit status: 0 done, unchanged or planned; 1 no result, as when AWS cannot be reached;
-2 invalid request or usage; 3 refused; 4 rolled back; 5 stuck; 6 a rehearsal broke a promise.
-
-`stepback demo` shows what it does, without an account."
-)]
-pub struct Cli {
+#[command(version)]
+struct Cli {
     #[command(subcommand)]
-    pub command: Command,
+    command: Command,
     #[command(flatten)]
-    pub global: Global,
+    global: Global,
+}
+
+/// Describes the whole command line, for a program with this name.
+pub fn definition(program: &'static str) -> clap::Command {
+    Cli::command().name(program).after_help(format!(
+        "Exit status: 0 done, unchanged or planned; 1 no result, as when AWS cannot be reached;\n\
+         2 invalid request or usage; 3 refused; 4 rolled back; 5 stuck; 6 a rehearsal broke a promise.\n\n\
+         `{program} demo` shows what it does, without an account."
+    ))
+}
+
+/// Reads this process's arguments.
+pub fn parse(program: &'static str) -> Result<(Command, Options), clap::Error> {
+    let Cli { command, global } = Cli::from_arg_matches(&definition(program).try_get_matches()?)?;
+    let Global { engine, json, yes, profile, region, prefix, sandbox } = global;
+    Ok((command, Options { settings: Settings { program, engine, profile, region, prefix }, json, yes, sandbox }))
 }
 
 fn one_of<T: std::str::FromStr<Err = strum::ParseError> + VariantNames + Clone + Send + Sync + 'static>()
@@ -50,44 +60,29 @@ fn one_of<T: std::str::FromStr<Err = strum::ParseError> + VariantNames + Clone +
     PossibleValuesParser::new(T::VARIANTS).try_map(|name| name.to_lowercase().parse::<T>())
 }
 
-#[derive(Args, Clone)]
+#[derive(Args)]
 #[command(next_help_heading = "Options for every command")]
-pub struct Global {
+struct Global {
     /// Where changes run: on Step Functions, in this process, or on a simulated account
     #[arg(long, global = true, env = "STEPBACK_ENGINE", default_value = "stepfunctions", ignore_case = true, value_parser = one_of::<Engine>())]
-    pub engine: Engine,
+    engine: Engine,
     /// Print the result as JSON
     #[arg(long, global = true)]
-    pub json: bool,
+    json: bool,
     /// Do not ask before writing
     #[arg(long, short, global = true)]
-    pub yes: bool,
+    yes: bool,
     /// The AWS profile
     #[arg(long, global = true, value_parser = not_blank)]
-    pub profile: Option<String>,
+    profile: Option<String>,
     /// The AWS region
     #[arg(long, global = true, value_parser = not_blank)]
-    pub region: Option<String>,
+    region: Option<String>,
     /// The installation's name prefix
     #[arg(long, global = true, env = "STEPBACK_PREFIX", default_value = DEFAULT_PREFIX, value_parser = stepback_infra::parse_prefix)]
-    pub prefix: String,
+    prefix: String,
     #[command(flatten)]
-    pub weather: Weather,
-}
-
-/// What goes wrong in the sandbox.
-#[derive(Args, Clone, Default, PartialEq)]
-#[command(next_help_heading = "Options for the sandbox")]
-pub struct Weather {
-    /// Make a call go wrong, as in `ec2:AssociateAddress:deny` or `ec2:AllocateAddress:lose-reply@1`
-    #[arg(long = "fault", global = true, value_name = "FAULT")]
-    pub faults: Vec<Fault>,
-    /// How far EC2's reads may lag behind its writes [default: 3s]
-    #[arg(long, global = true, value_name = "DURATION")]
-    pub lag: Option<Seconds>,
-    /// Decides the simulated delays and stale reads [default: 0]
-    #[arg(long, global = true)]
-    pub seed: Option<u64>,
+    sandbox: SandboxOptions,
 }
 
 #[derive(Subcommand)]
@@ -111,7 +106,7 @@ pub enum Command {
     Rehearse(Rehearse),
     /// List changes, oldest first
     List {
-        /// Only changes that stand like this
+        /// Only changes with this outcome or status
         #[arg(long, value_parser = STATUSES)]
         outcome: Option<String>,
     },
@@ -129,13 +124,13 @@ pub enum Command {
     /// Tell which changes made, altered or deleted a resource, when it expires, and what others did to it
     Why {
         /// An EC2 id, an Elastic IP, a name or ARN in Batch or of a stack, a DNS name, or a `stepback:name`
-        resource: crate::why::Query,
+        resource: stepback_client::why::Query,
     },
     /// Follow a change until it ends
     Watch(Subject),
     /// Roll a running change back
     Stop(Subject),
-    /// Take back a change that is done or stuck
+    /// Undo a change that is done or stuck
     Undo {
         #[command(flatten)]
         subject: Subject,
@@ -145,7 +140,7 @@ pub enum Command {
         #[arg(long, value_name = "NAME", value_parser = parse_loss)]
         accept: Vec<String>,
     },
-    /// Carry a stuck change on, in the direction that it was going
+    /// Continue a stuck change in the direction that it was going
     Resume(Subject),
     /// Close a stuck change and free its locks, leaving the account as it is
     Abandon(Subject),
@@ -164,7 +159,7 @@ pub enum Command {
     /// Play short stories on a simulated account
     Demo {
         /// One story, instead of all
-        #[arg(value_parser = PossibleValuesParser::new(crate::commands::demo::names()))]
+        #[arg(value_parser = PossibleValuesParser::new(crate::demo::names()))]
         name: Option<String>,
     },
     /// Look at, reset or serve the simulated account
@@ -226,7 +221,7 @@ fn parse_start(text: &str) -> Result<Timestamp, &'static str> {
 
 #[derive(Args)]
 pub struct Subject {
-    /// A change's id, as `stepback list` shows it
+    /// A change's id, as `list` shows it
     #[arg(value_name = "ID", value_parser = str::parse::<ChangeId>)]
     pub change: ChangeId,
 }

@@ -6,6 +6,9 @@ use stepback_model::report::Outcome;
 /// An exit status.
 pub type Status = u8;
 
+/// The status of a rehearsal in which a trial broke a promise.
+pub const BROKEN_PROMISE: Status = 6;
+
 /// The status of a command that has no result.
 pub fn of_error(error: &Error) -> Status {
     match error.kind {

@@ -7,19 +7,19 @@ use std::path::{Path, PathBuf};
 use etcetera::BaseStrategy;
 use jiff::Timestamp;
 use stepback_client::{Error, Result};
+use stepback_ledger::Ledger;
+use stepback_local::Simulation;
 use stepback_model::time::Seconds;
-use stepback_sandbox::Account;
-
-use crate::shop;
+use stepback_sandbox::{Account, shop};
 
 const FOLDER_VARIABLE: &str = "STEPBACK_SANDBOX";
 const STATE: &str = "sandbox.json";
 const LOCK: &str = "sandbox.lock";
 
-/// Holds the address of the server that has the lock, if one has.
+/// This file holds the address of the server, while one has the lock.
 const SERVER: &str = "sandbox.server";
 
-/// The simulated time between two commands, at least. Reads have caught up by then.
+/// At least this much simulated time passes between two commands, so that reads have caught up.
 const PAUSE: Seconds = Seconds::minutes(5);
 
 fn folder() -> Result<PathBuf> {
@@ -44,15 +44,14 @@ pub fn new_account() -> Result<Account> {
 }
 
 fn new_account_at(now: Timestamp) -> Result<Account> {
-    shop::account(whole_second(now))
-        .map_err(|why| Error::new(format!("The sample account cannot be made: {why}"), "Check the time"))
+    shop::account(now).map_err(|why| Error::new(why, "Check the time"))
 }
 
 pub fn whole_second(time: Timestamp) -> Timestamp {
     Timestamp::from_second(time.as_second()).unwrap_or(time)
 }
 
-/// The saved account, or else the sample. The file is only ever replaced whole, so this needs no lock.
+/// Loads the saved account, or else the sample. The file is only ever replaced whole, so this needs no lock.
 pub fn load(now: Timestamp) -> Result<Account> {
     let path = folder()?.join(STATE);
     let bytes = match fs::read(&path) {
@@ -62,14 +61,14 @@ pub fn load(now: Timestamp) -> Result<Account> {
     let mut account = Account::from_json(&bytes).map_err(|why| {
         Error::new(
             format!("The sandbox's state in `{}` cannot be read: {why}", path.display()),
-            "It is left as it is. `stepback sandbox reset` replaces it",
+            "It is left as it is. The command `sandbox reset` replaces it",
         )
     })?;
     account.clock = whole_second(PAUSE.after(account.clock).max(now));
     Ok(account)
 }
 
-/// The right to save. One command has it at a time.
+/// The lock that a command must hold to save the sandbox.
 pub struct Store {
     folder: PathBuf,
     _lock: File,
@@ -88,13 +87,21 @@ impl Store {
                 let hint = format!(
                     "Stop that first, or go through it: `AWS_ENDPOINT_URL={url}` with `--engine stepfunctions`"
                 );
-                return Err(Error::new("`stepback sandbox serve` has the sandbox", hint));
+                return Err(Error::new("`sandbox serve` has the sandbox", hint));
             }
             std::thread::sleep(std::time::Duration::from_millis(50));
         }
         // A server that was killed has left this behind.
         drop(fs::remove_file(folder.join(SERVER)));
         Ok(Self { folder, _lock: lock })
+    }
+
+    /// Tells the simulation that the executions of open changes have ended: while we hold the lock, no other
+    /// process can be running them. Returns whether any of those changes needs recovery.
+    pub async fn abort_earlier_executions(&self, simulation: &Simulation, prefix: &str) -> Result<bool> {
+        let open = Ledger::new(&simulation.sdk_config(), prefix).open_heads().await?;
+        open.iter().for_each(|head| simulation.sandbox().note_execution(&head.owner, "ABORTED"));
+        Ok(open.iter().any(|head| head.is_active()))
     }
 
     pub fn announce_server(&self, url: &str) -> Result<()> {

@@ -1,5 +1,4 @@
-//! All output and all questions. Names and messages come from accounts and files, so each line is
-//! made harmless here.
+//! All output and all questions. Text from accounts and files may hold control characters, which are escaped here.
 
 use std::io::{self, IsTerminal, Write};
 use std::sync::OnceLock;
@@ -11,18 +10,20 @@ use stepback_client::{Error, Result};
 static NOTES_GO_TO_OUTPUT: AtomicBool = AtomicBool::new(false);
 static OUTPUT_ERROR: OnceLock<io::Error> = OnceLock::new();
 
-/// Whether a terminal would obey it, or let it reorder or break the line.
+/// Whether a terminal would obey this character, or let it reorder or break the line.
 pub fn is_active(character: char) -> bool {
     character.is_control()
         || matches!(character, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
-pub fn harmless(line: &str) -> String {
+fn escape_controls(line: &str) -> String {
     line.chars().map(|c| if is_active(c) { c.escape_default().to_string() } else { c.to_string() }).collect()
 }
 
-fn write(mut stream: impl Write, lines: impl IntoIterator<Item = impl AsRef<str>>) -> io::Result<()> {
-    let text: String = lines.into_iter().map(|line| harmless(line.as_ref().trim_end_matches(' ')) + "\n").collect();
+/// Writes lines with their control characters escaped.
+pub fn write(mut stream: impl Write, lines: impl IntoIterator<Item = impl AsRef<str>>) -> io::Result<()> {
+    let text: String =
+        lines.into_iter().map(|line| escape_controls(line.as_ref().trim_end_matches(' ')) + "\n").collect();
     stream.write_all(text.as_bytes()).and_then(|()| stream.flush())
 }
 
@@ -34,17 +35,17 @@ pub fn check_output(written: io::Result<()>) {
     }
 }
 
-/// Set if something could not be written to standard output, as on a full disk.
+/// Gives an error if something could not be written to standard output, as on a full disk.
 pub fn lost_output() -> Option<Error> {
     OUTPUT_ERROR.get().map(|error| {
         Error::new(
             format!("Standard output could not be written: {error}"),
-            "The command itself has run. `stepback list` and `stepback show` give the result of a change again",
+            "The command itself has run. Use `list` and `show` to get the result of a change again",
         )
     })
 }
 
-/// To standard output.
+/// Prints a result, on standard output.
 pub fn print(lines: impl IntoIterator<Item = impl AsRef<str>>) {
     check_output(write(io::stdout(), lines));
 }
@@ -53,13 +54,13 @@ pub fn send_notes_to_output(wanted: bool) {
     NOTES_GO_TO_OUTPUT.store(wanted, Ordering::Relaxed);
 }
 
-/// To standard error, as a rule.
+/// Prints progress, on standard error unless [`send_notes_to_output`] says otherwise.
 pub fn note(lines: impl IntoIterator<Item = impl AsRef<str>>) {
     if NOTES_GO_TO_OUTPUT.load(Ordering::Relaxed) { print(lines) } else { drop(write(io::stderr(), lines)) }
 }
 
 pub fn print_json(value: &impl Serialize) {
-    // JSON's own escapes, so that a program reads back the very text.
+    // These are JSON's own escapes, so a program reads back the original text.
     let escape = |c: char| if c != '\n' && is_active(c) { format!("\\u{:04x}", u32::from(c)) } else { c.to_string() };
     print(format!("{:#}", serde_json::json!(value)).chars().map(escape).collect::<String>().lines());
 }
@@ -77,7 +78,7 @@ pub fn check_can_ask() -> Result<()> {
 /// Fails unless the person says yes.
 pub fn confirm(question: &str) -> Result<()> {
     check_can_ask()?;
-    drop(write!(io::stderr(), "{} [y/N] ", harmless(question)));
+    drop(write!(io::stderr(), "{} [y/N] ", escape_controls(question)));
     let mut answer = String::new();
     match io::stdin().read_line(&mut answer) {
         Ok(_) if matches!(answer.trim().to_lowercase().as_str(), "y" | "yes") => Ok(()),
@@ -85,15 +86,15 @@ pub fn confirm(question: &str) -> Result<()> {
     }
 }
 
-/// Rows with their columns lined up.
+/// Lines up the columns of these rows.
 pub fn table(indent: &str, rows: &[Vec<String>]) -> Vec<String> {
-    let width = |column: usize| {
-        rows.iter().filter_map(|row| row.get(column)).map(|cell| cell.chars().count()).max().unwrap_or(0)
-    };
-    let widths: Vec<usize> = (0..rows.iter().map(Vec::len).max().unwrap_or(0)).map(width).collect();
-    let line =
-        |row: &Vec<String>| row.iter().zip(&widths).map(|(cell, width)| format!("{cell:width$}  ")).collect::<String>();
-    rows.iter().map(|row| format!("{indent}{}", line(row))).collect()
+    let mut table = comfy_table::Table::new();
+    table.load_style(comfy_table::presets::NOTHING);
+    table.add_rows(rows.iter().map(|row| row.iter().map(|cell| escape_controls(cell))));
+    for column in table.column_iter_mut() {
+        column.set_padding((0, 2));
+    }
+    table.lines().map(|line| format!("{indent}{line}")).collect()
 }
 
 #[cfg(test)]
@@ -102,6 +103,6 @@ mod tests {
 
     #[test]
     fn text_cannot_colour_reorder_or_break_a_line() {
-        assert_eq!(harmless("a\x1b[31m\r\nb\u{202e}\u{9b}é"), r"a\u{1b}[31m\r\nb\u{202e}\u{9b}é");
+        assert_eq!(escape_controls("a\x1b[31m\r\nb\u{202e}\u{9b}é"), r"a\u{1b}[31m\r\nb\u{202e}\u{9b}é");
     }
 }

@@ -1,71 +1,82 @@
-//! One account and region, and the engine that runs state machines on it.
+//! The connection to one account and region, and to the engine that runs state machines there.
 
+use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::rc::Rc;
-use std::time::Duration;
 
 use aws_config::SdkConfig;
 use aws_config::retry::RetryConfig;
-use aws_config::timeout::TimeoutConfig;
 use jiff::Timestamp;
 use serde_json::Value;
 use stepback_aws::Classify;
 use stepback_ledger::{Head, Ledger, NO_TABLE};
-use stepback_local::{Runner, Simulation};
+use stepback_local::{Pace, Run, Runner, Simulation};
 use stepback_model::ids::ChangeId;
 use stepback_model::place::Place;
 use stepback_model::report::Engine;
+use stepback_sandbox::{Conditions, shop};
 use stepback_statemachines::StateMachine;
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::event::Event;
 use crate::history;
 use crate::profile::Profile;
-use crate::settings::Settings;
+use crate::settings::{DEFAULT_LAG, Settings};
 
 const OTHER_ENGINES: &str =
     "`--engine direct` runs changes from here with nothing installed, and `--engine sandbox` needs no account";
 
+/// Runs `work` to its end on this thread, on a runtime that suits the engine.
+///
+/// For the sandbox the runtime's clock is simulated: whenever every task waits, time jumps ahead.
+pub fn block_on<T>(engine: Engine, work: impl Future<Output = Result<T>>) -> Result<T> {
+    let pace = if engine == Engine::Sandbox { Pace::Simulated } else { Pace::Real };
+    stepback_local::block_on(pace, Box::pin(work))
+        .map_err(|error| Error::new(format!("Could not start: {error}"), "Check the limits on open files"))?
+}
+
+/// Where a client's executions run.
+#[doc(hidden)]
 pub enum Executions {
     Local(Rc<Runner>),
     Cloud(aws_sdk_sfn::Client),
 }
 
+/// A connection to one account and region, through one engine.
 pub struct Client {
-    settings: Settings,
-    observer: Box<dyn Fn(&Event)>,
+    pub(crate) settings: Settings,
+    #[doc(hidden)]
     pub place: Place,
+    #[doc(hidden)]
     pub config: SdkConfig,
+    #[doc(hidden)]
     pub ledger: Ledger,
+    #[doc(hidden)]
     pub executions: Executions,
-    simulation: Option<Simulation>,
+    pub(crate) simulation: Option<Simulation>,
+    /// The ARNs of the local executions whose timelines have been dealt with.
+    pub(crate) saved_timelines: RefCell<BTreeSet<String>>,
+    observer: Box<dyn Fn(&Event)>,
     /// The ARN that AWS gave at sign-in. A simulation has no sign-in.
     signed_in_as: Option<String>,
 }
 
 impl Client {
-    pub fn simulated(settings: Settings, simulation: &Simulation) -> Self {
-        let runner = Runner::simulated(simulation, &settings.prefix);
-        runner.export_service_token();
-        let settings = Settings { engine: Engine::Sandbox, ..settings };
-        Self::new(
-            settings,
-            runner.place.clone(),
-            &simulation.sdk_config(),
-            Executions::Local(runner),
-            Some(simulation.clone()),
-        )
-    }
-
-    /// Finds the account by the SDK's usual settings.
+    /// Signs in to the account that the settings and the SDK's usual variables lead to.
+    ///
+    /// With [`Engine::Sandbox`] it makes a new sample account in memory, and no call leaves the process.
     pub async fn connect(settings: Settings) -> Result<Self> {
-        let timeouts = TimeoutConfig::builder()
-            .connect_timeout(Duration::from_secs(5))
-            .read_timeout(Duration::from_secs(60))
-            .build();
+        if settings.engine == Engine::Sandbox {
+            let account = shop::account(Timestamp::now()).map_err(|why| Error::new(why, "Check the time"))?;
+            let conditions = Conditions { lag: DEFAULT_LAG.duration(), ..Conditions::default() };
+            return Ok(Self::simulated(settings, &Simulation::new(account, conditions)));
+        }
         let profile = Profile::find(&settings).await?;
-        let config = Profile::config(&settings, timeouts).await;
-        let hint = |fix: &str| format!("{fix}. `stepback install` then sets it up; {OTHER_ENGINES}");
-        let hint = |fix: &str| if settings.engine == Engine::StepFunctions { hint(fix) } else { fix.to_owned() };
+        let config = Profile::config(&settings).await;
+        let hint = |fix: &str| match settings.engine {
+            Engine::StepFunctions => format!("{fix}. `{} install` then sets it up; {OTHER_ENGINES}", settings.program),
+            _ => fix.to_owned(),
+        };
         let region = config
             .region()
             .ok_or_else(|| Error::new("No AWS region is set", hint("Give `--region`, or set `AWS_REGION`")))?;
@@ -80,34 +91,77 @@ impl Client {
             ..Place::of_arn(identity.arn().unwrap_or("arn:aws"), &settings.prefix)
         };
         let executions = match settings.engine {
-            Engine::StepFunctions => Executions::Cloud(aws_sdk_sfn::Client::new(&patient(&config))),
+            Engine::StepFunctions => Executions::Cloud(aws_sdk_sfn::Client::new(&with_retries(&config))),
             _ => Executions::Local(Runner::direct(&config, place.clone())),
         };
-        Ok(Self { signed_in_as: identity.arn, ..Self::new(settings, place, &config, executions, None) })
+        Ok(Self { signed_in_as: identity.arn, ..Self::new(settings, place, &config, executions) })
     }
 
-    fn new(
-        settings: Settings,
-        place: Place,
-        config: &SdkConfig,
-        executions: Executions,
-        simulation: Option<Simulation>,
-    ) -> Self {
-        let config = patient(config);
-        let ledger = Ledger::new(&config, &place.prefix);
-        Self { settings, observer: Box::new(|_| {}), place, config, ledger, executions, simulation, signed_in_as: None }
+    /// Connects to a simulation of your own, in which you can inject faults and look at the account.
+    pub fn simulated(settings: Settings, simulation: &Simulation) -> Self {
+        let runner = Runner::simulated(simulation, &settings.prefix);
+        runner.export_service_token();
+        let settings = Settings { engine: Engine::Sandbox, ..settings };
+        let client = Self::new(settings, runner.place.clone(), &simulation.sdk_config(), Executions::Local(runner));
+        Self { simulation: Some(simulation.clone()), ..client }
     }
 
+    fn new(settings: Settings, place: Place, config: &SdkConfig, executions: Executions) -> Self {
+        let config = with_retries(config);
+        Self {
+            ledger: Ledger::new(&config, &place.prefix),
+            settings,
+            place,
+            config,
+            executions,
+            simulation: None,
+            saved_timelines: RefCell::default(),
+            observer: Box::new(|_| {}),
+            signed_in_as: None,
+        }
+    }
+
+    /// Sets the function that is told of progress during every later call.
+    #[must_use]
+    pub fn on_event(self, observer: impl Fn(&Event) + 'static) -> Self {
+        Self { observer: Box::new(observer), ..self }
+    }
+
+    /// The engine that runs this client's changes.
     pub fn engine(&self) -> Engine {
         self.settings.engine
     }
 
+    /// The partition, account, region and prefix that this client works in.
+    pub fn place(&self) -> &Place {
+        &self.place
+    }
+
+    /// The time in the account, which in the sandbox is simulated.
     pub fn now(&self) -> Timestamp {
         self.simulation.as_ref().map_or_else(Timestamp::now, Simulation::now)
     }
 
-    /// The ARN of whoever runs this command.
-    pub async fn caller(&self) -> Result<String> {
+    /// Names the account, region and engine, for a message.
+    pub fn whereabouts(&self) -> String {
+        format!("account {} in {}, engine {}", self.place.account, self.place.region, self.engine())
+    }
+
+    /// Makes a command line for a hint, which reaches this same engine, region and installation.
+    pub fn command(&self, words: &str) -> String {
+        self.engine().command(words, &self.place.region, &self.place.prefix).replacen(
+            "stepback",
+            self.settings.program,
+            1,
+        )
+    }
+
+    pub(crate) fn notify(&self, event: Event) {
+        (self.observer)(&event);
+    }
+
+    /// The ARN of whoever uses this client.
+    pub(crate) async fn caller(&self) -> Result<String> {
         if let Some(arn) = &self.signed_in_as {
             return Ok(arn.clone());
         }
@@ -115,44 +169,20 @@ impl Client {
         Ok(identity.arn.unwrap_or_default())
     }
 
-    /// Absent unless both this client and the change's execution are on Step Functions.
-    pub fn step_functions_for(&self, head: &Head) -> Option<&aws_sdk_sfn::Client> {
-        match &self.executions {
-            Executions::Cloud(sfn) if head.engine != Engine::Direct => Some(sfn),
-            _ => None,
-        }
-    }
-
-    pub fn whereabouts(&self) -> String {
-        format!("account {} in {}, engine {}", self.place.account, self.place.region, self.engine())
-    }
-
-    /// A command for this same engine, region and installation.
-    pub fn command(&self, words: &str) -> String {
-        self.engine().command(words, &self.place.region, &self.place.prefix)
-    }
-
-    pub fn on_event(self, observer: impl Fn(&Event) + 'static) -> Self {
-        Self { observer: Box::new(observer), ..self }
-    }
-
-    pub(crate) fn notify(&self, event: Event) {
-        (self.observer)(&event);
-    }
-
-    /// A name for an execution or a change, which no other has.
-    pub fn new_name(&self, stem: impl std::fmt::Display) -> String {
+    /// Makes a unique name for an execution or a change.
+    pub(crate) fn new_name(&self, stem: impl std::fmt::Display) -> String {
         format!("{stem:.56}-{}-{:06x}", self.now().strftime("%Y%m%d-%H%M%S"), fastrand::u32(..1 << 24))
     }
 
+    #[doc(hidden)]
     pub fn not_installed(&self, what: &str) -> Error {
         let message = format!("{what} is not installed in account {} in {}", self.place.account, self.place.region);
         Error::new(message, format!("Run `{}`. Or: {OTHER_ENGINES}", self.command("install")))
             .of_kind(ErrorKind::NotInstalled)
     }
 
-    /// What was read from the ledger. Without an installation, a missing table only means no changes yet.
-    pub fn or_empty<T: Default>(&self, read: Result<T, stepback_model::error::Error>) -> Result<T> {
+    /// Takes a read from the ledger. On engines that need no installation, a missing table means no changes yet.
+    pub(crate) fn or_empty<T: Default>(&self, read: stepback_model::error::Result<T>) -> Result<T> {
         match read {
             Err(error) if error.code == NO_TABLE && self.engine() == Engine::StepFunctions => {
                 Err(self.not_installed("stepback"))
@@ -162,41 +192,58 @@ impl Client {
         }
     }
 
-    pub async fn find(&self, id: &ChangeId) -> Result<Option<Head>> {
+    pub(crate) async fn head(&self, id: &ChangeId) -> Result<Option<Head>> {
         Ok(self.or_empty(self.ledger.head(id).await)?.map(|head| head.value))
     }
 
-    /// Returns the execution's ARN.
-    pub async fn start(&self, machine: StateMachine, name: &str, input: Value) -> Result<String> {
-        let arn = self.place.state_machine_arn(machine);
+    /// Like [`Self::head`], but it is an error if there is no such change.
+    pub(crate) async fn existing_head(&self, id: &ChangeId) -> Result<Head> {
+        self.head(id).await?.ok_or_else(|| {
+            let message = format!("There is no change `{id}` in {}", self.whereabouts());
+            Error::new(message, format!("`{}` shows the changes", self.command("list")))
+                .of_kind(ErrorKind::NoSuchChange)
+        })
+    }
+
+    /// Gives the Step Functions client if both this client and the change's execution are on Step Functions.
+    pub(crate) fn step_functions_for(&self, head: &Head) -> Option<&aws_sdk_sfn::Client> {
         match &self.executions {
-            Executions::Local(runner) => match runner.start(&arn, name, input) {
-                Ok(run) => Ok(run.start.execution_arn.clone()),
-                Err(error) => Err(Error::new(error.to_string(), "Try again")),
-            },
-            Executions::Cloud(sfn) => {
-                match sfn
-                    .start_execution()
-                    .state_machine_arn(arn)
-                    .name(name)
-                    .input(input.to_string())
-                    .send()
-                    .await
-                    .classify()
-                {
-                    Err(error) if error.code == "StateMachineDoesNotExist" => {
-                        Err(self.not_installed(&format!("`{}`", self.place.name(machine))))
-                    }
-                    // The name is new, so this is our own first try, whose reply was lost.
-                    Err(error) if error.code != "ExecutionAlreadyExists" => Err(error.into()),
-                    _ => Ok(self.place.execution_arn(machine, name)),
-                }
-            }
+            Executions::Cloud(sfn) if head.engine != Engine::Direct => Some(sfn),
+            _ => None,
         }
     }
 
+    /// Gives the execution with this ARN, if it was started in this process.
+    pub(crate) fn local_run(&self, arn: &str) -> Option<Rc<Run>> {
+        match &self.executions {
+            Executions::Local(runner) => runner.run(arn),
+            Executions::Cloud(_) => None,
+        }
+    }
+
+    /// Returns the new execution's ARN.
+    pub(crate) async fn start_machine(&self, machine: StateMachine, name: &str, input: Value) -> Result<String> {
+        let arn = self.place.state_machine_arn(machine);
+        match &self.executions {
+            Executions::Local(runner) => {
+                runner.start(&arn, name, input).map_err(|error| Error::new(error.to_string(), "Try again"))?;
+            }
+            Executions::Cloud(sfn) => {
+                let call = sfn.start_execution().state_machine_arn(arn).name(name).input(input.to_string());
+                match call.send().await.classify() {
+                    Err(error) if error.code == "StateMachineDoesNotExist" => {
+                        return Err(self.not_installed(&format!("`{}`", self.place.name(machine))));
+                    }
+                    // The name is new, so the existing execution is our own first try, whose reply was lost.
+                    reply => drop(stepback_aws::unless_code(reply, "ExecutionAlreadyExists")?),
+                }
+            }
+        }
+        Ok(self.place.execution_arn(machine, name))
+    }
+
     /// Waits until an execution has more than `seen` events, and gives the new ones.
-    pub async fn events_after(&self, arn: &str, seen: u64) -> Result<Vec<stepback_engine::Event>> {
+    pub(crate) async fn events_after(&self, arn: &str, seen: u64) -> Result<Vec<stepback_engine::Event>> {
         match &self.executions {
             Executions::Local(runner) => {
                 let run =
@@ -210,12 +257,18 @@ impl Client {
         }
     }
 
-    pub fn console_url(&self, arn: &str) -> Option<String> {
-        matches!(self.executions, Executions::Cloud(_)).then(|| history::console_url(&self.place, arn))
+    pub(crate) fn console_url(&self, arn: &str) -> Option<String> {
+        let host = match self.place.partition.as_str() {
+            "aws-cn" => "console.amazonaws.cn",
+            "aws-us-gov" => "console.amazonaws-us-gov.com",
+            _ => "console.aws.amazon.com",
+        };
+        (self.engine() == Engine::StepFunctions)
+            .then(|| format!("https://{host}/states/home?region={}#/v2/executions/details/{arn}", self.place.region))
     }
 }
 
-/// The CLI's own calls are all safe to repeat.
-fn patient(config: &SdkConfig) -> SdkConfig {
+/// The client's own calls are all safe to repeat, unlike those of the functions.
+fn with_retries(config: &SdkConfig) -> SdkConfig {
     config.to_builder().retry_config(RetryConfig::standard().with_max_attempts(6)).build()
 }

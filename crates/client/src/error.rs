@@ -71,3 +71,14 @@ impl From<stepback_model::error::Error> for Error {
         Self::new(error.to_string(), error.hint)
     }
 }
+
+/// Makes one error of all that is wrong with a request.
+impl From<Vec<stepback_model::error::Error>> for Error {
+    fn from(problems: Vec<stepback_model::error::Error>) -> Self {
+        let hint = problems.first().map_or("", |problem| &problem.hint);
+        problems
+            .iter()
+            .map(|problem| &problem.message)
+            .fold(Self::usage("The request is not valid", hint), Self::detail)
+    }
+}

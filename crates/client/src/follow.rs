@@ -1,5 +1,4 @@
-//! Follows an execution, or a change through all its executions, to a result. It is the same for
-//! every engine.
+//! Follows an execution, or a change through all its executions, to a result. This is the same on every engine.
 
 use std::time::Duration;
 
@@ -13,22 +12,28 @@ use stepback_model::request::{Input, Workflow};
 use stepback_statemachines::StateMachine;
 
 use crate::client::Client;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::event::Event;
-use crate::progress::{Progress, error_of};
+use crate::history::error_of;
+use crate::progress::Tracker;
 
 const LEDGER_POLL: Duration = Duration::from_secs(2);
 
-/// Prints progress until the execution ends.
+/// Reports progress until the execution ends.
 pub async fn execution(client: &Client, arn: &str) -> Result<Ending> {
-    let (mut progress, mut seen) = (Progress::default(), 0);
+    let (mut tracker, mut seen) = (Tracker::default(), 0);
     loop {
         let events = client.events_after(arn, seen).await?;
-        events.iter().filter_map(|event| progress.line(event)).for_each(|line| client.notify(Event::Progress(line)));
-        // Nobody could answer while this process has the sandbox, and the simulated deadline would come at once.
-        if client.engine() == Engine::Sandbox && events.iter().any(|event| event.kind == "TaskSubmitted") {
+        events
+            .iter()
+            .filter_map(|event| tracker.read(event))
+            .map(Event::Progress)
+            .for_each(|event| client.notify(event));
+        // If this call waited in the sandbox, the simulated clock would jump to the deadline before anybody could answer.
+        if client.engine() == Engine::Sandbox && events.last().is_some_and(|event| event.kind == "TaskSubmitted") {
             let (approve, reject) = (client.command("approve ID"), client.command("reject ID"));
-            return Err(Error::new("The change awaits approval", format!("Go on with `{approve}` or `{reject}`")));
+            let hint = format!("Go on with `{approve}` or `{reject}`");
+            return Err(Error::new("The change awaits approval", hint).of_kind(ErrorKind::AwaitingApproval));
         }
         // Only the latest status counts: a redriven execution has an ending in its middle, and an
         // emulator may record a task that outlived a stop.
@@ -40,7 +45,7 @@ pub async fn execution(client: &Client, arn: &str) -> Result<Ending> {
     }
 }
 
-/// The result that an execution ended with, or the error that it had instead.
+/// Gives the result that an execution ended with, or the error that it ended with instead.
 pub fn report_in(ending: Ending) -> Result<Report, Thrown> {
     let document = match ending {
         Ok(output) => output,
@@ -63,83 +68,80 @@ pub fn without_result(client: &Client, thrown: &Thrown) -> Error {
     Error::new("The execution ended without a result", hint).detail(error)
 }
 
-/// Runs an input that ends by itself and owns no change: a plan, a stop, an abandonment.
+/// Runs an execution that owns no change, so that it needs no recovery: a plan, a stop or an abandonment.
 pub async fn ask(client: &Client, workflow: Workflow, stem: &str, input: &Input) -> Result<Report> {
-    let arn = client.start(StateMachine::Workflow(workflow), &client.new_name(stem), json!(input)).await?;
+    let arn = client.start_machine(StateMachine::Workflow(workflow), &client.new_name(stem), json!(input)).await?;
     report_in(execution(client, &arn).await?).map_err(|thrown| without_result(client, &thrown))
 }
 
-/// The result of an execution that works on a change. If it is cut off, that of the recovery.
+/// Waits for the result of an execution that works on a change. If it is cut off, this gives the recovery's result.
 pub async fn result(client: &Client, arn: &str, id: &ChangeId) -> Result<Report> {
     let thrown = match report_in(execution(client, arn).await?) {
         Ok(report) => return Ok(report),
         Err(thrown) => thrown,
     };
-    let is_in_other_hands = client.engine() == Engine::StepFunctions || thrown.error == "Fenced";
-    match client.find(id).await {
-        Ok(Some(head)) if is_in_other_hands && !is_repeat(&thrown, &head, arn) => change(client, id, Some(arn)).await,
+    let is_taken_over = client.engine() == Engine::StepFunctions || thrown.error == "Fenced";
+    match client.head(id).await {
+        Ok(Some(head)) if is_taken_over && !never_took_change(&thrown, &head, arn) => {
+            change(client, id, Some(arn)).await
+        }
         _ => Err(without_result(client, &thrown)),
     }
 }
 
 /// An execution that failed before it took the change has nothing to do with how that change ends.
-fn is_repeat(thrown: &Thrown, head: &Head, arn: &str) -> bool {
+fn never_took_change(thrown: &Thrown, head: &Head, arn: &str) -> bool {
     thrown.error == "Interrupted" && head.owner != arn
 }
 
 /// Waits for a change to end, whoever works on it. `followed` is an execution that is known to have ended.
 pub async fn change(client: &Client, id: &ChangeId, followed: Option<&str>) -> Result<Report> {
-    let (mut followed, mut said) = (followed.map(str::to_owned), String::new());
+    let (mut followed, mut reported) = (followed.map(str::to_owned), None);
     loop {
-        let head = client.find(id).await?.ok_or_else(|| no_such_change(client, id))?;
+        let head = client.existing_head(id).await?;
         if !head.is_active() {
             return Ok(client.ledger.result(id).await?);
         }
-        let has_history = client.step_functions_for(&head).is_some();
+        let has_history = client.step_functions_for(&head).is_some() || is_running_here(client, &head);
         if has_history && followed.as_ref() != Some(&head.owner) {
-            client.console_url(&head.owner).into_iter().for_each(|url| client.notify(Event::Progress(url)));
+            client.console_url(&head.owner).into_iter().for_each(|url| client.notify(Event::Following(url)));
             drop(execution(client, &head.owner).await?);
             followed = Some(head.owner);
             continue;
         }
-        let recover = client.command("recover");
         if is_dead(client, &head).await? {
             return Err(Error::new(
                 format!("Change `{id}` was interrupted, and nothing works on it"),
-                format!("`{recover}` ends it"),
+                format!("`{}` ends it", client.command("recover")),
             ));
         }
-        let news = match has_history {
-            true => format!(
-                "The execution has ended, but change `{id}` has not. Waiting for recovery, which `{recover}` starts at once"
-            ),
-            false => format!("Change `{id}` is {}, on engine {}", head.status(), head.engine),
-        };
-        if std::mem::replace(&mut said, news) != said {
-            client.notify(Event::Progress(said.clone()));
+        let (change, status, engine) = (id.clone(), head.status(), head.engine);
+        let news = Some((has_history, status.clone(), engine));
+        if std::mem::replace(&mut reported, news) != reported {
+            client.notify(match has_history {
+                true => Event::AwaitingRecovery(change),
+                false => Event::RunningElsewhere { change, status, engine },
+            });
         }
         tokio::time::sleep(LEDGER_POLL).await;
     }
 }
 
+fn is_running_here(client: &Client, head: &Head) -> bool {
+    client.local_run(&head.owner).is_some_and(|run| run.ending().is_none())
+}
+
 /// Whether the process that ran an open change is gone.
 pub async fn is_dead(client: &Client, head: &Head) -> Result<bool> {
     Ok(match head.engine {
+        _ if is_running_here(client, head) => false,
         // Closing a change removes its heartbeat, so silence counts only if the change is still open afterwards.
         Engine::Direct => {
             client.ledger.has_fallen_silent(&head.owner, client.now()).await?
-                && client.find(&head.id).await?.is_some_and(|now| now.is_active() && now.owner == head.owner)
+                && client.head(&head.id).await?.is_some_and(|now| now.is_active() && now.owner == head.owner)
         }
         Engine::Sandbox | Engine::StepFunctions => client.engine() == Engine::Sandbox,
     })
-}
-
-pub fn no_such_change(client: &Client, id: &ChangeId) -> Error {
-    Error::refused(
-        format!("There is no change `{id}` in {}", client.whereabouts()),
-        format!("`{}` shows the changes", client.command("list")),
-    )
-    .of_kind(crate::error::ErrorKind::NoSuchChange)
 }
 
 #[cfg(test)]
@@ -159,7 +161,7 @@ mod tests {
             );
             let client = Client::simulated(Settings::new(Engine::Sandbox), &simulation);
             let request = json!({ "id": "gone", "name": "absent" });
-            let arn = client.start(StateMachine::Workflow(Workflow::EipRelease), "run", request).await.unwrap();
+            let arn = client.start_machine(StateMachine::Workflow(Workflow::EipRelease), "run", request).await.unwrap();
             execution(&client, &arn).await.unwrap().unwrap();
 
             let mut earlier = client.ledger.head(&"gone".into()).await.unwrap().unwrap();

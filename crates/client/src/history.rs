@@ -1,14 +1,14 @@
-//! Reads an execution's history from Step Functions into the events that the embedded engine writes.
+//! Reads an execution's history. One from Step Functions is converted to the events of the embedded engine.
 
 use std::time::Duration;
 
 use aws_sdk_sfn::types::HistoryEvent;
 use jiff::Timestamp;
-use serde_json::json;
+use serde_json::{Value, json};
 use stepback_aws::Classify;
 use stepback_engine::Event;
-use stepback_model::error::{Kind, Result};
-use stepback_model::place::Place;
+use stepback_model::change::Failure;
+use stepback_model::error::{Error, Kind, Result};
 
 const SHORTEST_PAUSE: Duration = Duration::from_millis(400);
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
@@ -16,6 +16,7 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 /// A new execution may be unknown for a moment, and a network may drop out.
 const MOST_FAILURES: u32 = 8;
 
+/// Waits until an execution has more than `seen` events, and gives the new ones.
 pub async fn events_after(client: &aws_sdk_sfn::Client, arn: &str, seen: u64) -> Result<Vec<Event>> {
     let (mut pause, mut failures) = (SHORTEST_PAUSE, 0);
     loop {
@@ -73,12 +74,33 @@ fn convert(event: &HistoryEvent) -> Event {
     }
 }
 
-pub fn console_url(place: &Place, arn: &str) -> String {
-    let region = &place.region;
-    let host = match place.partition.as_str() {
-        "aws-cn" => "console.amazonaws.cn",
-        "aws-us-gov" => "console.amazonaws-us-gov.com",
-        _ => "console.aws.amazon.com",
-    };
-    format!("https://{host}/states/home?region={region}#/v2/executions/details/{arn}")
+pub fn text<'a>(event: &'a Event, field: &str) -> &'a str {
+    event.details[field].as_str().unwrap_or_default()
+}
+
+/// Parses a field that holds JSON as text.
+pub fn document(event: &Event, field: &str) -> Value {
+    serde_json::from_str(text(event, field)).unwrap_or_default()
+}
+
+/// Gives what a function was sent, or what it answered.
+pub fn payload(event: &Event, field: &str) -> Value {
+    document(event, field).get_mut("Payload").map(Value::take).unwrap_or_default()
+}
+
+/// Gives the error of a task that failed.
+pub fn error_in(event: &Event) -> Error {
+    error_of(text(event, "error"), text(event, "cause"))
+}
+
+/// Gives the error that Step Functions reports under this name and cause.
+pub fn error_of(name: &str, cause: &str) -> Error {
+    let caught = json!({ "Error": name, "Cause": cause });
+    Failure { step: String::new(), key: None, caught, at: None, hint: None }.cause().error
+}
+
+/// Whether the error only means that something takes its time.
+pub fn is_wait(error: &Error) -> bool {
+    matches!(error.kind, Kind::NotReady | Kind::Busy)
+        && matches!(error.code.as_str(), "NotReady" | "Locked" | "StillRunning")
 }

@@ -1,19 +1,46 @@
 //! Plans, runs, follows and undoes stepback's changes from a Rust program.
+//!
+//! Everything begins with a [`Client`]. It never prints, asks or exits: it gives results as [`Report`]s, and tells
+//! an observer of its progress through [`Event`]s.
+//!
+//! A client stays on one thread, because the `direct` and `sandbox` engines run executions as local tasks. Use it
+//! inside [`block_on`], or in a Tokio `LocalSet` of your own.
+//!
+//! ```no_run
+#![doc = include_str!("../examples/attach.rs")]
+//! ```
 
+#![warn(missing_docs)]
 // The SDK's futures nest deeply.
 #![recursion_limit = "256"]
 
+mod change;
 mod client;
 mod error;
 mod event;
+#[doc(hidden)]
 pub mod follow;
-pub mod history;
+mod history;
+#[allow(missing_docs)]
 pub mod installation;
+mod janitor;
 mod profile;
-pub mod progress;
+mod progress;
+mod recover;
+mod rehearse;
+mod run;
 mod settings;
+pub mod terraform;
+pub mod timeline;
+pub mod why;
 
-pub use client::{Client, Executions};
+pub use change::{Answer, Change, ChangeState, Summary, UndoOptions, Unfinished};
+pub use client::{Client, Executions, block_on};
 pub use error::{Error, ErrorKind, Result};
-pub use event::{Event, InstallEvent};
-pub use settings::Settings;
+pub use event::{Event, Execution, InstallEvent};
+pub use progress::{Activity, Progress};
+pub use rehearse::{Rehearsal, RehearsalOptions};
+pub use settings::{DEFAULT_LAG, Settings};
+pub use stepback_model::ids::ChangeId;
+pub use stepback_model::report::{Engine, Outcome, Report};
+pub use stepback_model::request::Request;

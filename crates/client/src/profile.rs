@@ -3,6 +3,8 @@
 //! Left to itself, the SDK prefers keys in the environment to a named profile, and falls back on other credentials
 //! if the profile does not exist. Either would run a change in the wrong account.
 
+use std::time::Duration;
+
 use aws_config::profile::{ProfileFileCredentialsProvider, ProfileSet};
 use aws_config::provider_config::ProviderConfig;
 use aws_config::{Region, SdkConfig, timeout::TimeoutConfig};
@@ -12,12 +14,12 @@ use crate::error::{Error, Result};
 use crate::settings::Settings;
 
 pub struct Profile {
-    /// Every profile, with this one selected. Absent if the files cannot be read and no profile is named.
+    /// Every profile, with this one selected. It is `None` if the files cannot be read and no profile is named.
     all: Option<ProfileSet>,
 }
 
 impl Profile {
-    /// The profile that `--profile` or `AWS_PROFILE` names, or else the default one.
+    /// Finds the profile that `--profile` or `AWS_PROFILE` names, or else the default one.
     pub async fn find(settings: &Settings) -> Result<Self> {
         let name = settings.profile.clone().or_else(|| std::env::var("AWS_PROFILE").ok());
         let (files, environment, paths) = Default::default();
@@ -41,8 +43,12 @@ impl Profile {
         Ok(Self { all: Some(all) })
     }
 
-    /// The SDK's settings. With `--profile`, credentials come from that profile or from nowhere.
-    pub async fn config(settings: &Settings, timeouts: TimeoutConfig) -> SdkConfig {
+    /// Loads the SDK's settings. With `--profile`, credentials come from that profile or from nowhere.
+    pub async fn config(settings: &Settings) -> SdkConfig {
+        let timeouts = TimeoutConfig::builder()
+            .connect_timeout(Duration::from_secs(5))
+            .read_timeout(Duration::from_secs(60))
+            .build();
         let loader = || {
             let mut loader = stepback_action::sdk_defaults().timeout_config(timeouts.clone());
             if let Some(profile) = &settings.profile {
@@ -65,7 +71,7 @@ impl Profile {
         loader().credentials_provider(credentials).load().await
     }
 
-    /// What to do when signing in fails, if the kind of profile tells.
+    /// Says how to sign in, for the kinds of profile that need a step of their own.
     pub fn sign_in_hint(&self) -> Option<String> {
         let all = self.all.as_ref()?;
         let (name, has) = (all.selected_profile(), |key: &str| all.get(key).is_some());

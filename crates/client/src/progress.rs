@@ -1,49 +1,82 @@
-//! Tells a person what an execution is doing, from its history.
+//! Reads from an execution's history what it is doing.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use jiff::Timestamp;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 use stepback_engine::Event;
-use stepback_model::change::Failure;
 use stepback_model::error::{Error, Kind};
 use stepback_model::plan::Job;
 use stepback_model::time::Seconds;
 
-/// Where one line of work stands.
+use crate::history::{document, error_in, is_wait, payload, text};
+
+/// One thing that an execution has done, or is waiting for.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Progress {
+    /// The time since the execution began.
+    pub elapsed: Seconds,
+    /// What kind of thing it is.
+    pub activity: Activity,
+    /// The state of the state machine in which it happened.
+    pub state: String,
+    /// The step's summary from the plan, the reason for the wait, or the error.
+    pub description: String,
+}
+
+/// The kinds of [`Progress`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+#[non_exhaustive]
+pub enum Activity {
+    /// A step is done.
+    Did,
+    /// Nothing is wrong, and something takes its time.
+    Waiting,
+    /// A call failed with an error that may pass.
+    Retrying,
+    /// A call failed for good.
+    Failed,
+    /// The rollback begins.
+    #[strum(to_string = "going back")]
+    RollingBack,
+    /// A step is undone.
+    #[strum(to_string = "undo")]
+    Undid,
+    /// An undo was not tried, because it depends on one that failed.
+    #[strum(to_string = "held back")]
+    HeldBack,
+}
+
+/// The state that one branch of an execution is in, and the job that it works on.
 #[derive(Default)]
 struct Position {
     state: String,
     job: Option<Job>,
 }
 
+/// Turns the events of one execution into [`Progress`].
 #[derive(Default)]
-pub struct Progress {
+pub(crate) struct Tracker {
     started_at: Option<Timestamp>,
-    /// By the id of each line's last event. Iterations of a Map interleave, and this keeps them apart.
+    /// The key is the id of each branch's last event. It keeps apart the iterations of a Map, which interleave.
     positions: BTreeMap<u64, Rc<Position>>,
-    said: BTreeSet<String>,
+    reported: BTreeSet<(Activity, String)>,
 }
 
-/// The error that Step Functions reports under this name and cause.
-pub fn error_of(name: &str, cause: &str) -> Error {
-    Failure { step: String::new(), key: None, caught: json!({ "Error": name, "Cause": cause }), at: None, hint: None }
-        .cause()
-        .error
-}
-
-impl Progress {
-    /// The line for this event, if it is news.
-    pub fn line(&mut self, event: &Event) -> Option<String> {
-        let text = |field: &str| event.details[field].as_str().unwrap_or_default();
-        let parsed = |field: &str| serde_json::from_str::<Value>(text(field)).unwrap_or_default();
+impl Tracker {
+    /// Gives the progress that this event shows, unless the same has been reported before.
+    pub fn read(&mut self, event: &Event) -> Option<Progress> {
         let before = self.positions.remove(&event.previous_id).unwrap_or_default();
         let position = match event.kind.as_str() {
-            kind if kind.ends_with("StateEntered") => Rc::new(Position { state: text("name").to_owned(), job: None }),
+            kind if kind.ends_with("StateEntered") => {
+                Rc::new(Position { state: text(event, "name").to_owned(), job: None })
+            }
             "TaskScheduled" => {
-                let job = Job::deserialize(&parsed("parameters")["Payload"]["job"]).ok();
+                let job = Job::deserialize(&payload(event, "parameters")["job"]).ok();
                 Rc::new(Position { state: before.state.clone(), job })
             }
             _ => before,
@@ -51,50 +84,44 @@ impl Progress {
         self.positions.insert(event.id, position.clone());
         let elapsed = event.at.duration_since(*self.started_at.get_or_insert(event.at)).as_secs();
 
-        let (word, what) = match (event.kind.as_str(), position.state.as_str()) {
-            ("TaskSucceeded", _) => finished(&position, &parsed("output")["Payload"])?,
-            ("TaskFailed" | "TaskTimedOut", state) => setback(state, &error_of(text("error"), text("cause"))),
+        let waiting = |reason: &str| (Activity::Waiting, reason.to_owned());
+        let (activity, description) = match (event.kind.as_str(), position.state.as_str()) {
+            ("TaskSucceeded", _) => finished(&position, &payload(event, "output"))?,
+            ("TaskFailed" | "TaskTimedOut", state) => failed(state, &error_in(event)),
             ("ChoiceStateEntered", "Undo") => {
-                ("going back", "Each step that wrote is undone, the last one first".to_owned())
+                (Activity::RollingBack, "Each step that wrote is undone, the last one first".to_owned())
             }
-            ("TaskStateEntered", "RequestApproval") => {
-                ("waiting", "For somebody to approve or reject the plan".to_owned())
-            }
+            ("TaskStateEntered", "RequestApproval") => waiting("For somebody to approve or reject the plan"),
             ("WaitStateEntered", "WaitForLastWrite") => {
-                ("waiting", "A write of the interrupted execution may still be on its way".to_owned())
+                waiting("A write of the interrupted execution may still be on its way")
             }
-            ("WaitStateEntered", _) => ("waiting", parsed("input")["note"].as_str()?.to_owned()),
+            ("WaitStateEntered", _) => waiting(document(event, "input")["note"].as_str()?),
             _ => return None,
         };
         let elapsed = Seconds(u32::try_from(elapsed).unwrap_or(0));
-        self.said.insert(format!("{word} {what}")).then(|| format!("{elapsed:>7}  {word:10}  {what}"))
+        let is_new = self.reported.insert((activity, description.clone()));
+        is_new.then(|| Progress { elapsed, activity, state: position.state.clone(), description })
     }
 }
 
-fn finished(position: &Position, answer: &Value) -> Option<(&'static str, String)> {
+fn finished(position: &Position, answer: &Value) -> Option<(Activity, String)> {
     let job = position.job.as_ref().filter(|job| job.task.key.state() == position.state)?;
-    let word = match answer.as_str()? {
-        "done" if job.undoes.is_some() => "undo",
-        "done" => "did",
-        "blocked" => "held back",
+    let activity = match answer.as_str()? {
+        "done" if job.undoes.is_some() => Activity::Undid,
+        "done" => Activity::Did,
+        "blocked" => Activity::HeldBack,
         _ => return None,
     };
-    Some((word, job.task.summary.clone()))
+    Some((activity, job.task.summary.clone()))
 }
 
-/// Whether nothing is wrong, and something merely takes its time.
-pub fn is_wait(error: &Error) -> bool {
-    matches!(error.kind, Kind::NotReady | Kind::Busy)
-        && matches!(error.code.as_str(), "NotReady" | "Locked" | "StillRunning")
-}
-
-fn setback(state: &str, error: &Error) -> (&'static str, String) {
+fn failed(state: &str, error: &Error) -> (Activity, String) {
     match error.kind {
-        _ if is_wait(error) => ("waiting", error.message.clone()),
+        _ if is_wait(error) => (Activity::Waiting, error.message.clone()),
         Kind::NotReady | Kind::Busy | Kind::NotFound | Kind::Throttled | Kind::OutcomeUnknown => {
-            ("retrying", format!("{state}: {error}"))
+            (Activity::Retrying, format!("{state}: {error}"))
         }
-        _ => ("failed", format!("{state}: {error}")),
+        _ => (Activity::Failed, format!("{state}: {error}")),
     }
 }
 
@@ -104,8 +131,8 @@ mod tests {
 
     #[test]
     fn a_payload_that_is_no_object_has_no_job() {
-        let details = json!({ "parameters": r#"{"Payload": "text"}"# });
+        let details = serde_json::json!({ "parameters": r#"{"Payload": "text"}"# });
         let event = Event { id: 2, previous_id: 1, at: Timestamp::UNIX_EPOCH, kind: "TaskScheduled".into(), details };
-        assert_eq!(Progress::default().line(&event), None);
+        assert_eq!(Tracker::default().read(&event), None);
     }
 }

@@ -2,10 +2,16 @@
 
 use stepback_model::place::DEFAULT_PREFIX;
 use stepback_model::report::Engine;
+use stepback_model::time::Seconds;
+
+/// How far a simulated account's reads lag behind its writes, unless you say otherwise.
+pub const DEFAULT_LAG: Seconds = Seconds(3);
 
 /// Which account and installation a [`Client`](crate::Client) talks to, and where its changes run.
 #[derive(Clone, Debug)]
 pub struct Settings {
+    /// The name of the command that hints tell an operator to run.
+    pub program: &'static str,
     /// Where changes run: on Step Functions, in this process, or on a simulated account.
     pub engine: Engine,
     /// The AWS profile. If it is set, credentials come from that profile and from nowhere else.
@@ -19,6 +25,6 @@ pub struct Settings {
 impl Settings {
     /// The settings for this engine, with the default profile, region and prefix.
     pub fn new(engine: Engine) -> Self {
-        Self { engine, profile: None, region: None, prefix: DEFAULT_PREFIX.to_owned() }
+        Self { program: "stepback", engine, profile: None, region: None, prefix: DEFAULT_PREFIX.to_owned() }
     }
 }

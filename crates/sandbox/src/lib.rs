@@ -20,6 +20,7 @@ mod params;
 pub mod resources;
 mod route53;
 pub mod sample;
+pub mod shop;
 mod subnet_users;
 mod throttle;
 mod view;

@@ -1,45 +1,34 @@
 //! The commands, and what each needs before it can start.
 
 mod amend;
-mod decide;
-pub mod demo;
 mod describe;
 mod doctor;
-mod execute;
 mod install;
 mod look;
 mod recover;
 mod rehearse;
+mod request_file;
 mod run;
 mod sandbox;
 mod serve;
 
-use clap::CommandFactory;
-use jiff::Timestamp;
-use stepback_client::{Error, Result};
-use stepback_local::{Pace, block_on};
-use stepback_model::report::{Engine, Outcome, Report};
+use stepback_client::{Answer, Engine, Error, Outcome, Report, Result, UndoOptions, block_on};
+use stepback_model::janitor::Verdict;
 
-use crate::args::{Cli, Command, Global, Naming, SandboxCommand, Weather};
-use crate::session::Session;
+use crate::args::{self, Command, Naming, SandboxCommand, Subject};
+use crate::options::{Options, SandboxOptions};
+use crate::session::{Access, Session, in_session};
 use crate::status::Status;
-use crate::{render, terminal, timeline};
+use crate::{demo, render, terminal};
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Access {
-    Read,
-    Write,
-}
-
-pub fn dispatch(Cli { command, global: options }: Cli) -> Result<Status> {
-    let options = &options;
+pub fn dispatch(command: Command, options: &Options) -> Result<Status> {
     check_flags(&command, options)?;
     match command {
         Command::Plan { file } => run::file(options, &file, Naming::default(), run::Mode::Plan),
         Command::Run { file, naming, detach } => {
             run::file(options, &file, naming, if detach { run::Mode::Detach } else { run::Mode::Wait })
         }
-        Command::Rehearse(wishes) => rehearse::file(options, &wishes),
+        Command::Rehearse(args) => rehearse::file(options, &args),
         Command::List { outcome } => {
             in_session(options, Access::Read, async |session| look::list(session, outcome.as_deref()).await)
         }
@@ -51,33 +40,28 @@ pub fn dispatch(Cli { command, global: options }: Cli) -> Result<Status> {
         Command::Why { resource } => {
             in_session(options, Access::Read, async |session| look::why(session, &resource).await)
         }
-        Command::Watch(subject) => {
-            in_session(options, Access::Read, async |session| look::watch(session, &subject.change).await)
+        Command::Watch(Subject { change }) => {
+            in_session(options, Access::Read, async |session| conclude(session, session.follow(&change).await?).await)
         }
-        Command::Stop(subject) => {
-            in_session(options, Access::Write, async |session| amend::stop(session, subject.change).await)
+        Command::Stop(Subject { change }) => act(options, async |session| amend::stop(session, &change).await),
+        Command::Undo { subject, naming: Naming { id, expect_plan }, accept } => {
+            let how = UndoOptions { id, expect_plan, accept: accept.into_iter().collect() };
+            act(options, async |session| amend::undo(session, &subject.change, how).await)
         }
-        Command::Undo { subject, naming, accept } => in_session(options, Access::Write, async |session| {
-            amend::undo(session, subject.change, naming, accept.into_iter().collect()).await
-        }),
-        Command::Resume(subject) => {
-            in_session(options, Access::Write, async |session| amend::resume(session, subject.change).await)
+        Command::Resume(Subject { change }) => act(options, async |session| amend::resume(session, &change).await),
+        Command::Abandon(Subject { change }) => act(options, async |session| amend::abandon(session, &change).await),
+        Command::Approve(Subject { change }) => {
+            act(options, async |session| amend::decide(session, &change, Answer::Approve).await)
         }
-        Command::Abandon(subject) => {
-            in_session(options, Access::Write, async |session| amend::abandon(session, subject.change).await)
+        Command::Reject { subject, reason } => {
+            act(options, async |session| amend::decide(session, &subject.change, Answer::Reject { reason }).await)
         }
-        Command::Approve(subject) => in_session(options, Access::Write, async |session| {
-            decide::decide(session, subject.change, decide::Answer::Approve).await
-        }),
-        Command::Reject { subject, reason } => in_session(options, Access::Write, async |session| {
-            decide::decide(session, subject.change, decide::Answer::Reject { reason }).await
-        }),
         Command::Recover => in_session(options, Access::Write, recover::recover),
-        Command::Demo { name } => on_runtime(Pace::Simulated, demo::play(options, name.as_deref())),
-        Command::Sandbox(SandboxCommand::Show) => on_runtime(Pace::Simulated, async { sandbox::show(options) }),
+        Command::Demo { name } => block_on(Engine::Sandbox, demo::play(options, name.as_deref())),
+        Command::Sandbox(SandboxCommand::Show) => block_on(Engine::Sandbox, async { sandbox::show(options) }),
         Command::Sandbox(SandboxCommand::Reset) => sandbox::reset(options),
         Command::Sandbox(SandboxCommand::Serve { port, speed }) => {
-            on_runtime(Pace::Simulated, serve::serve(options, port, speed))
+            block_on(Engine::Sandbox, serve::serve(options, port, speed))
         }
         Command::Install(wishes) => {
             let checked = install::Wishes::check(wishes)?;
@@ -88,33 +72,33 @@ pub fn dispatch(Cli { command, global: options }: Cli) -> Result<Status> {
         Command::Graph { workflow } => describe::graph(workflow),
         Command::Schema { workflow } => describe::schema(workflow),
         Command::Completions { shell } => {
-            let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Cli::command(), "stepback", &mut script);
+            let (program, mut script) = (options.settings.program, Vec::new());
+            clap_complete::generate(shell, &mut args::definition(program), program, &mut script);
             terminal::print(String::from_utf8_lossy(&script).replace('\t', " ").lines());
             Ok(0)
         }
     }
 }
 
-/// A flag that is ignored would leave somebody believing in a fault, or a sandbox, that is not there.
-fn check_flags(command: &Command, options: &Global) -> Result<()> {
+/// Refuses a flag that the command would ignore. Somebody might otherwise take a real account for the sandbox.
+fn check_flags(command: &Command, options: &Options) -> Result<()> {
     let is_simulated =
-        options.engine == Engine::Sandbox || matches!(command, Command::Sandbox(_) | Command::Rehearse(_));
+        options.engine() == Engine::Sandbox || matches!(command, Command::Sandbox(_) | Command::Rehearse(_));
     let needs_step_functions =
         matches!(command, Command::Install(_) | Command::Uninstall | Command::Run { detach: true, .. });
     let has_own_format = matches!(
         command,
         Command::Graph { .. } | Command::Show { html: Some(_), .. } | Command::Show { terraform: true, .. }
     );
-    if options.weather != Weather::default() && (!is_simulated || matches!(command, Command::Demo { .. })) {
+    if options.sandbox != SandboxOptions::default() && (!is_simulated || matches!(command, Command::Demo { .. })) {
         Err(Error::usage(
             "`--fault`, `--lag` and `--seed` are for changes in the sandbox",
             "Use them with `--engine sandbox`, or leave them out",
         ))
-    } else if needs_step_functions && options.engine != Engine::StepFunctions {
+    } else if needs_step_functions && options.engine() != Engine::StepFunctions {
         let message = format!(
             "`install`, `uninstall` and `--detach` are for Step Functions, and the engine is `{}`",
-            options.engine
+            options.engine()
         );
         Err(Error::usage(message, "Add `--engine stepfunctions`"))
     } else if has_own_format && options.json {
@@ -124,38 +108,36 @@ fn check_flags(command: &Command, options: &Global) -> Result<()> {
     }
 }
 
-fn on_runtime<T>(pace: Pace, work: impl Future<Output = Result<T>>) -> Result<T> {
-    block_on(pace, Box::pin(work))
-        .map_err(|error| Error::new(format!("Could not start: {error}"), "Check the limits on open files"))?
+/// Runs a command that may write, and prints the result of its change.
+fn act(options: &Options, work: impl AsyncFnOnce(&Session) -> Result<Report>) -> Result<Status> {
+    in_session(options, Access::Write, async |session| conclude(session, work(session).await?).await)
 }
 
-fn in_session(options: &Global, access: Access, work: impl AsyncFnOnce(&Session) -> Result<Status>) -> Result<Status> {
-    let work = async |session: &Session| {
-        let status = work(session).await;
-        if access == Access::Write {
-            timeline::save(session).await;
-        }
-        status
-    };
-    if options.engine == Engine::Sandbox {
-        return on_runtime(Pace::Simulated, sandbox::in_saved(options, access, work));
+/// Shows a plan and asks whether to go ahead, unless it would do nothing. Gives the plan's digest.
+fn confirm_plan(session: &Session, planned: Report) -> Result<Option<String>> {
+    // An announcement is not a step, but it starts the grace period after which any run deletes.
+    let announces = render::janitor::count(&planned, Verdict::Announced) > 0;
+    if announces || planned.plan.as_ref().is_some_and(|plan| !plan.steps.is_empty()) {
+        session.confirm_report(&planned, "Go ahead")?;
     }
-    if access == Access::Write && options.asks() {
-        terminal::check_can_ask()?;
-    }
-    on_runtime(Pace::Real, async { work(&Session::real(options).await?).await })
+    Ok(planned.plan_digest)
 }
 
-fn reject(options: &Global, problems: Vec<stepback_model::error::Error>) -> Status {
-    conclude(options, &Report::new(Outcome::Invalid, options.engine, Timestamp::now()).because("Open", problems))
+/// Prints the result that a command has waited for. With `--json` it is the execution's own output, unaltered.
+async fn conclude(session: &Session, mut report: Report) -> Result<Status> {
+    if !session.options.json {
+        report = render::janitor::shortened(session.with_all_rows(report).await);
+    }
+    Ok(print_report(&session.options, &report))
 }
 
 /// Prints a result, and gives the exit status that goes with it.
-fn conclude(options: &Global, report: &Report) -> Status {
+fn print_report(options: &Options, report: &Report) -> Status {
+    let lines = || render::report::lines(report, options.settings.program);
     match report.outcome {
         _ if options.json => terminal::print_json(report),
-        Outcome::Invalid => terminal::note(render::report::lines(report)),
-        _ => terminal::print(render::report::lines(report)),
+        Outcome::Invalid => terminal::note(lines()),
+        _ => terminal::print(lines()),
     }
     report.outcome.exit_status()
 }

@@ -9,28 +9,33 @@ use http_body_util::{BodyExt, Full, Limited};
 use hyper::body::{Bytes, Incoming};
 use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
+use jiff::Timestamp;
 use serde_json::json;
-use stepback_client::{Error, Executions, Result};
+use stepback_client::{Error, Result};
 use stepback_local::{Runner, Simulation};
 use stepback_sandbox::{Reply, Request};
 use tokio::net::TcpListener;
 
-use crate::args::Global;
+use crate::options::Options;
+use crate::render::account::whereabouts;
 use crate::status::Status;
-use crate::store::Store;
+use crate::store::{self, Store};
 use crate::terminal;
 
 const TICK: Duration = Duration::from_millis(20);
 const TICKS_BETWEEN_SAVES: u32 = 25;
 
-/// Twice the longest definition, which a request carries as escaped text.
+/// A request carries a definition as escaped text, so this is twice the length of the longest definition.
 const LONGEST_BODY_BYTES: usize = 2 * 1024 * 1024;
 
-pub async fn serve(options: &Global, port: u16, speed: u32) -> Result<Status> {
+pub async fn serve(options: &Options, port: u16, speed: u32) -> Result<Status> {
     let store = Store::lock()?;
-    let (simulation, session) = super::sandbox::open(options, Some(&store)).await?;
-    let Executions::Local(runner) = &session.executions else { return Ok(0) };
+    let simulation = options.sandbox.simulate(store::load(Timestamp::now())?);
+    let runner = &Runner::simulated(&simulation, &options.settings.prefix);
+    runner.export_service_token();
     runner.sends_status_events.set(true);
+    let needs_recovery = store.abort_earlier_executions(&simulation, &options.settings.prefix).await?;
+    simulation.sandbox().set_faults(options.sandbox.faults.clone());
 
     let unusable = |error: io::Error| {
         Error::new(
@@ -42,16 +47,16 @@ pub async fn serve(options: &Global, port: u16, speed: u32) -> Result<Status> {
     let url = format!("http://{}", listener.local_addr().map_err(unusable)?);
     store.announce_server(&url)?;
     if options.json {
-        terminal::print([json!({ "endpoint_url": url, "engine": "sandbox", "account": session.place.account, "region": session.place.region }).to_string()]);
+        terminal::print([json!({ "endpoint_url": url, "engine": "sandbox", "account": runner.place.account, "region": runner.place.region }).to_string()]);
     } else {
-        let settings = format!("AWS_ENDPOINT_URL={url} AWS_DEFAULT_REGION={0} AWS_REGION={0}", session.place.region);
+        let settings = format!("AWS_ENDPOINT_URL={url} AWS_DEFAULT_REGION={0} AWS_REGION={0}", runner.place.region);
         terminal::print([
-            format!("Serving {} at {url}", session.whereabouts()),
+            format!("Serving {} at {url}", simulation.with_account(|account| whereabouts(account))),
             format!("  export {settings} AWS_ACCESS_KEY_ID=sandbox AWS_SECRET_ACCESS_KEY=sandbox"),
         ]);
     }
-    // In place of the schedule, for what an earlier server left open.
-    if session.ledger.open_heads().await.is_ok_and(|heads| heads.iter().any(|head| head.is_active())) {
+    // The sandbox has no schedule that would recover what an earlier server left open.
+    if needs_recovery {
         drop(runner.start_recovery(json!({})));
     }
 

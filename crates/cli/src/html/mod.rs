@@ -1,7 +1,7 @@
-//! Pages that stand by themselves: no script, and nothing to fetch.
+//! Pages that stand by themselves: they run no script, and fetch nothing.
 
 pub mod change;
-pub mod markup;
 pub mod page;
+mod parts;
 pub mod rehearsal;
 mod timeline;

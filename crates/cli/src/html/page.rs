@@ -1,46 +1,46 @@
 //! The frame of every page, and where a page goes.
 
+use std::fs::File;
 use std::path::Path;
 
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+use sha2::{Digest, Sha256};
 use stepback_client::{Error, Result};
-use stepback_model::text::sha256;
 
-use super::markup::{Html, text};
 use crate::terminal;
 
 const STYLE: &str = include_str!("page.css");
 
-/// Its policy allows this one style sheet and nothing else, not even a `style` attribute.
-pub fn frame(title: &str, body: &Html) -> String {
+/// The page's policy allows this one style sheet and nothing else, not even a `style` attribute.
+pub fn frame(title: &str, body: Markup) -> Markup {
     // A browser hashes the sheet with plain line ends.
     let style = STYLE.replace('\r', "");
-    let (title, hash) = (text(title), base64_of_hex(&sha256(&style)));
-    format!(
-        r#"<!doctype html>
-<html lang="en">
-<head>
-<meta charset="utf-8">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'sha256-{hash}'; base-uri 'none'; form-action 'none'">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<title>{title}</title>
-<style>{style}</style>
-</head>
-<body>
-<main>
-{body}</main>
-</body>
-</html>
-"#
-    )
+    let policy = format!("default-src 'none'; style-src '{}'; base-uri 'none'; form-action 'none'", hash(&style));
+    html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta http-equiv="Content-Security-Policy" content=(policy);
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                title { (title) }
+                style { (PreEscaped(style)) }
+            }
+            body { main { (body) } }
+        }
+    }
 }
 
-/// `-` is standard output.
-pub fn write(path: &Path, page: &str) -> Result<()> {
+/// Writes a page to a file, or to standard output for `-`.
+///
+/// `maud` escapes markup but not control characters, which could reorder a line. So a file too is written as a
+/// terminal's output is.
+pub fn write(path: &Path, PreEscaped(page): Markup) -> Result<()> {
     if path == Path::new("-") {
-        terminal::print(page.lines());
+        terminal::print(page.split('\n'));
         return Ok(());
     }
-    std::fs::write(path, page).map_err(|error| {
+    File::create(path).and_then(|file| terminal::write(file, page.split('\n'))).map_err(|error| {
         Error::new(
             format!("`{}` cannot be written: {error}", path.display()),
             "Give `--html` a file in a folder that you can write to",
@@ -50,19 +50,8 @@ pub fn write(path: &Path, page: &str) -> Result<()> {
     Ok(())
 }
 
-fn base64_of_hex(hex: &str) -> String {
-    const DIGITS: &[u8; 64] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-    let bits: Vec<u32> = hex
-        .chars()
-        .filter_map(|digit| digit.to_digit(16))
-        .flat_map(|four| [3, 2, 1, 0].map(|at| (four >> at) & 1))
-        .collect();
-    let digit = |six: &[u32]| {
-        let value = six.iter().fold(0, |value, bit| (value << 1) | bit) << (6 - six.len());
-        char::from(DIGITS[value as usize])
-    };
-    let digits: String = bits.chunks(6).map(digit).collect();
-    format!("{digits:=<0$}", digits.len().next_multiple_of(4))
+fn hash(style: &str) -> String {
+    format!("sha256-{}", aws_smithy_types::base64::encode(Sha256::digest(style)))
 }
 
 #[cfg(test)]
@@ -71,6 +60,6 @@ mod tests {
 
     #[test]
     fn the_hash_is_written_as_a_browser_writes_it() {
-        assert_eq!(base64_of_hex(&sha256("")), "47DEQpj8HBSa+/TImW+5JCeuQeRkm5NMpJWZG3hSuFU=");
+        assert_eq!(hash(""), "sha256-47DEQpj8HBSa+/TImW+5JCeuQeRkm5NMpJWZG3hSuFU=");
     }
 }

@@ -1,62 +1,62 @@
-//! A timeline: a row and a bar for each span, on a scale of its own for each execution.
+//! A timeline: a row and a bar for each span. Each execution has a scale of its own.
 
 use jiff::Timestamp;
+use maud::{Markup, html};
+use stepback_client::timeline::{Delay, End, Role, Span, Timeline};
 use stepback_model::time::Seconds;
 
-use super::markup::{Html, element, element_with, prose, text};
-use crate::timeline::{Delay, End, Role, Span, Timeline};
+use super::parts::{moment, prose};
 
-/// In percent of the scale, so that an instant still shows.
+/// The least width of a bar, in percent of the scale, so that an instant still shows.
 const THINNEST_BAR: f64 = 1.0;
 
-pub fn section(timeline: &Timeline) -> Html {
-    let gap = timeline.gap.iter().map(|gap| element("p", "notice warn", [prose(gap)]));
-    let journal = Some(&timeline.from_journal).filter(|writes| !writes.is_empty()).map(|writes| journal(writes));
-    let executions = timeline.spans.chunk_by(|one, next| one.execution == next.execution).map(execution);
-    element(
-        "section",
-        "",
-        [element("h2", "", [text("Timeline")])].into_iter().chain(gap).chain(journal).chain(executions),
-    )
+pub fn section(timeline: &Timeline) -> Markup {
+    html! {
+        section {
+            h2 { "Timeline" }
+            @if let Some(gap) = &timeline.gap { p.notice.warn { (prose(gap)) } }
+            @if !timeline.from_journal.is_empty() { (journal(&timeline.from_journal)) }
+            @for spans in timeline.spans.chunk_by(|one, next| one.execution == next.execution) { (execution(spans)) }
+        }
+    }
 }
 
 fn first_start(spans: &[Span]) -> Timestamp {
     spans.iter().map(|span| span.started_at).min().unwrap_or_default()
 }
 
-fn journal(writes: &[Span]) -> Html {
+fn journal(writes: &[Span]) -> Markup {
     let start = first_start(writes);
-    let heading = format!(
-        "From the journal, for want of a history: it has the writes, but no retries or waits. The first was at {}",
-        moment(start)
-    );
-    let rows = writes.iter().map(|write| row(write, start, Html::default()));
-    [element("h3", "", [text(heading)]), element("ol", "spans writes", rows)].into_iter().collect()
+    html! {
+        h3 {
+            "From the journal, since no history covers these writes. It has no retries or waits. "
+            "The first write was at " (moment(start))
+        }
+        ol.spans.writes { @for write in writes { (row(write, start, html! {})) } }
+    }
 }
 
-fn execution(spans: &[Span]) -> Html {
+fn execution(spans: &[Span]) -> Markup {
     let (start, end) = (first_start(spans), spans.iter().map(|span| span.ended_at).max().unwrap_or_default());
     let name = spans.first().map_or("", |span| &span.execution);
-    let heading = format!("Execution `{name}`, from {} for {}", moment(start), elapsed(start, end));
-    let rows = spans.iter().map(|span| row(span, start, bar(span, start, end)));
-    [element("h3", "", [prose(heading)]), element("ol", "spans", rows)].into_iter().collect()
+    html! {
+        h3 { "Execution " code { (name) } ", from " (moment(start)) " for " (elapsed(start, end)) }
+        ol.spans { @for span in spans { (row(span, start, bar(span, start, end))) } }
+    }
 }
 
-fn bar(span: &Span, start: Timestamp, end: Timestamp) -> Html {
+fn bar(span: &Span, start: Timestamp, end: Timestamp) -> Markup {
     let whole = start.duration_until(end).as_secs_f64().max(0.001);
     let percent = |time| start.duration_until(time).as_secs_f64() / whole * (100.0 - THINNEST_BAR);
     let (left, right) = (percent(span.started_at), percent(span.ended_at) + THINNEST_BAR);
     let (x, width) = (format!("{left:.2}%"), format!("{:.2}%", (right - left).max(THINNEST_BAR)));
-    let rectangle = element_with("rect", &[("x", &x), ("width", &width), ("height", "100%"), ("rx", "2")], []);
-    [
-        element_with("svg", &[("class", "bar"), ("aria-hidden", "true")], [rectangle]),
-        element("span", "took", [text(elapsed(span.started_at, span.ended_at))]),
-    ]
-    .into_iter()
-    .collect()
+    html! {
+        svg.bar aria-hidden="true" { rect x=(x) width=(width) height="100%" rx="2" {} }
+        span.took { (elapsed(span.started_at, span.ended_at)) }
+    }
 }
 
-/// The word, so that nothing is told by colour alone, and the colour's class.
+/// Gives a word and the class of its colour. The word is there so that nothing is told by colour alone.
 fn verdict(span: &Span) -> (&'static str, &'static str) {
     match (span.end, span.role) {
         (End::Failed, Role::Undo) => ("undo failed", "bad"),
@@ -71,33 +71,35 @@ fn verdict(span: &Span) -> (&'static str, &'static str) {
     }
 }
 
-fn row(span: &Span, start: Timestamp, bar: Html) -> Html {
+fn row(span: &Span, start: Timestamp, bar: Markup) -> Markup {
     let (word, tone) = verdict(span);
-    let mut what = Vec::new();
-    what.extend((span.omitted_before > 0).then(|| {
-        detail("warn", "Left out", &format!("{} rows before this one, for want of room", span.omitted_before))
-    }));
-    what.extend((!span.summary.is_empty()).then(|| element("p", "", [prose(&span.summary)])));
-    what.push(element("p", "faint", [text(&span.state)]));
-    what.extend(span.irreversible.then(|| detail("bad", "Irreversible", "from here the change can only go forward")));
-    what.extend(span.delays.iter().map(delay));
-    what.extend(span.error.iter().map(|error| detail("bad", "Error", error)));
-    let at = element("span", "at", [text(format!("+{}", elapsed(start, span.started_at)))]);
-    element("li", tone, [at, element("b", "word", [text(word)]), element("div", "what", what), bar])
+    html! {
+        li.(tone) {
+            span.at { "+" (elapsed(start, span.started_at)) }
+            b.word { (word) }
+            div.what {
+                @if span.omitted_before > 0 {
+                    (detail("warn", "Left out", &format!("{} rows before this one", span.omitted_before)))
+                }
+                @if !span.summary.is_empty() { p { (prose(&span.summary)) } }
+                p.faint { (span.state) }
+                @if span.irreversible { (detail("bad", "Irreversible", "from here the change can only go forward")) }
+                @for one in &span.delays { (delay(one)) }
+                @if let Some(error) = &span.error { (detail("bad", "Error", error)) }
+            }
+            (bar)
+        }
+    }
 }
 
-fn delay(delay: &Delay) -> Html {
+fn delay(delay: &Delay) -> Markup {
     let (tone, verb) = if delay.is_retry { ("warn", "Retried") } else { ("calm", "Looked again") };
     let label = if delay.count == 1 { verb.to_owned() } else { format!("{verb} {} times", delay.count) };
     detail(tone, &label, &delay.reason)
 }
 
-fn detail(tone: &str, label: &str, message: &str) -> Html {
-    element("p", "detail", [element("b", tone, [text(format!("{label}:"))]), text(" "), prose(message)])
-}
-
-pub fn moment(time: Timestamp) -> String {
-    time.strftime("%Y-%m-%d %H:%M:%S UTC").to_string()
+fn detail(tone: &str, label: &str, message: &str) -> Markup {
+    html! { p.detail { b.(tone) { (label) ":" } " " (prose(message)) } }
 }
 
 fn elapsed(start: Timestamp, end: Timestamp) -> String {

@@ -40,6 +40,10 @@ impl Part {
     ];
 }
 
+pub fn whereabouts(account: &Account) -> String {
+    format!("account {} in {}, engine sandbox", account.id, account.region)
+}
+
 pub fn lines(account: &Account, parts: &[Part]) -> Vec<String> {
     let all = &*account.resources;
     let limit = account

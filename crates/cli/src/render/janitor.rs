@@ -11,6 +11,8 @@ use crate::terminal;
 
 pub const COLUMNS: [&str; 5] = ["Type", "Id", "Name", "Monthly", "Reason"];
 
+const MOST_KEPT_AFTER_RUN: usize = 40;
+
 pub struct Table {
     pub heading: String,
     pub rows: Vec<Vec<String>>,
@@ -26,8 +28,18 @@ pub fn count(report: &Report, verdict: Verdict) -> u64 {
     report.outputs["counts"][verdict.to_string()].as_u64().unwrap_or(0)
 }
 
-/// For a terminal and for a page alike.
-pub fn tables(report: &Report) -> Vec<Table> {
+/// Cuts the list of kept resources, so that what was deleted does not scroll out of sight at the end of a run.
+pub fn shortened(mut report: Report) -> Report {
+    if is_in(&report)
+        && let Some(kept) = report.outputs[Verdict::Kept.to_string()].as_array_mut()
+    {
+        kept.truncate(MOST_KEPT_AFTER_RUN);
+    }
+    report
+}
+
+/// Gives a table for each verdict. The terminal and the page both show these.
+pub fn tables(report: &Report, program: &str) -> Vec<Table> {
     let is_plan = report.outcome == Outcome::Planned;
     let table = |verdict: &Verdict| {
         let rows = Vec::<Row>::deserialize(&report.outputs[verdict.to_string()]).unwrap_or_default();
@@ -43,8 +55,8 @@ pub fn tables(report: &Report) -> Vec<Table> {
             Verdict::Kept => "Kept",
         };
         let whole = match &report.id {
-            Some(id) if !is_plan => format!("`stepback show {id}`"),
-            _ => "`stepback show` of a run with `mode: report`".to_owned(),
+            Some(id) if !is_plan => format!("`{program} show {id}`"),
+            _ => format!("`{program} show` of a run with `mode: report`"),
         };
         let more = count.saturating_sub(rows.len() as u64);
         Some(Table {
@@ -73,9 +85,9 @@ pub fn savings(report: &Report) -> Option<String> {
     Some(format!("Monthly cost {sums}, at US East prices and without traffic"))
 }
 
-pub fn lines(report: &Report) -> Vec<String> {
+pub fn lines(report: &Report, program: &str) -> Vec<String> {
     let table =
         |table: Table| section(&table.heading, terminal::table("", &table.rows).into_iter().chain(table.footnote));
     let savings = savings(report).into_iter().flat_map(|line| [String::new(), line]);
-    tables(report).into_iter().flat_map(table).chain(savings).collect()
+    tables(report, program).into_iter().flat_map(table).chain(savings).collect()
 }

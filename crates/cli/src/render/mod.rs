@@ -1,23 +1,39 @@
-//! Results and accounts, as lines for a person.
+//! Turns what the client returns into lines for a person.
 
 pub mod account;
+pub mod changes;
+pub mod event;
 pub mod janitor;
 pub mod rehearsal;
 pub mod report;
+pub mod terraform;
 pub mod why;
 
-/// A heading with its items, or nothing if there are none.
+use stepback_model::effect::Effect;
+
+/// Says what happened, why, and what to do.
+pub fn error(error: &stepback_client::Error) -> Vec<String> {
+    let details = error.details.iter().map(|detail| format!("  {detail}")).collect();
+    [vec![format!("error: {error}")], details, vec![String::new(), format!("hint: {}", error.hint)]].concat()
+}
+
+/// Gives a heading with its items, or nothing if there are none.
 fn section(heading: &str, items: impl IntoIterator<Item = impl std::fmt::Display>) -> Vec<String> {
     let items: Vec<String> = items.into_iter().map(|item| format!("  {item}")).collect();
     if items.is_empty() { items } else { [vec![String::new(), format!("{heading}:")], items].concat() }
 }
 
-/// An error: what happened, why, and what to do.
-pub fn error(error: &stepback_client::Error) -> Vec<String> {
-    let details = error.details.iter().map(|detail| format!("  {detail}"));
-    [format!("error: {error}")]
-        .into_iter()
-        .chain(details)
-        .chain([String::new(), format!("hint: {}", error.hint)])
-        .collect()
+/// Describes an effect in a list that mixes creations, deletions and other writes.
+fn with_verb(effect: &Effect) -> String {
+    match effect {
+        _ if effect.creates() => format!("created {effect}"),
+        _ if effect.deletes() => format!("deleted {effect}"),
+        _ => effect.to_string(),
+    }
+}
+
+/// Quotes a word of a suggested command, if a shell would otherwise split or expand it.
+fn shell_word(word: &str) -> String {
+    let is_plain = word.chars().all(|c| c.is_ascii_alphanumeric() || "-_./:=@,+".contains(c));
+    if is_plain { word.to_owned() } else { format!("'{}'", word.replace('\'', r"'\''")) }
 }

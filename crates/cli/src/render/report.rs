@@ -9,22 +9,25 @@ use stepback_model::plan::PlanView;
 use stepback_model::report::{Outcome, Report};
 use stepback_model::time::Seconds;
 
-use super::{janitor, section};
+use super::{janitor, section, shell_word, with_verb};
 
-pub fn lines(report: &Report) -> Vec<String> {
+pub fn lines(report: &Report, program: &str) -> Vec<String> {
     if report.outcome == Outcome::Invalid {
         return invalid(report);
     }
-    [vec![format!("{}: {}", report.outcome, verdict(report)), format!("  {}", whereabouts(report))], body(report)]
-        .concat()
+    [
+        vec![format!("{}: {}", report.outcome, headline(report)), format!("  {}", whereabouts(report))],
+        body(report, program),
+    ]
+    .concat()
 }
 
-pub fn body(report: &Report) -> Vec<String> {
+pub fn body(report: &Report, program: &str) -> Vec<String> {
     let mut lines = Vec::new();
     let (steps, cost) = report.plan.as_ref().map(|plan| (self::plan(plan), monthly_cost(plan))).unzip();
     lines.extend(steps.into_iter().flatten());
     if janitor::is_in(report) {
-        lines.extend(janitor::lines(report));
+        lines.extend(janitor::lines(report, program));
     } else {
         lines.extend(cost.into_iter().flat_map(|cost| [String::new(), cost]));
     }
@@ -36,16 +39,11 @@ pub fn body(report: &Report) -> Vec<String> {
     lines
 }
 
-/// The headings that have items, for a terminal and for a page alike.
+/// Gives the headings that have items. The terminal and the page both show these.
 pub fn sections(report: &Report) -> Vec<(&'static str, Vec<String>)> {
     let is_rolled_back = report.outcome == Outcome::RolledBack;
     let listed = |effects: &[Effect]| effects.iter().map(Effect::to_string).collect();
     let reasons = report.reasons.iter().flat_map(|reason| [reason.to_string(), format!("  hint: {}", reason.hint)]);
-    let left = report.left.iter().map(|effect| match effect {
-        _ if effect.creates() => format!("created {effect}"),
-        _ if effect.deletes() => format!("deleted {effect}"),
-        _ => effect.to_string(),
-    });
     let counts = report.counts.iter().map(|(list, count)| format!("{list}: {count}"));
     let mut sections: Vec<(_, Vec<String>)> = vec![
         ("Cause", report.cause.iter().filter(|_| report.reasons.is_empty()).map(cause).collect()),
@@ -58,9 +56,9 @@ pub fn sections(report: &Report) -> Vec<(&'static str, Vec<String>)> {
         ("Created", listed(&report.created)),
         (if is_rolled_back { "Not put back, as the plan warned" } else { "Changed" }, listed(&report.changed)),
         ("Deleted", listed(&report.deleted)),
-        ("Left in the account", left.collect()),
+        ("Left in the account", report.left.iter().map(with_verb).collect()),
         ("Outputs", outputs("", &report.outputs)),
-        ("Cut short here, and whole in `stepback show`", counts.collect()),
+        ("Cut short here, and listed in full by `show`", counts.collect()),
         ("Warnings", if is_rolled_back { Vec::new() } else { report.warnings.clone() }),
     ];
     let is_in_tables = |heading: &str| janitor::is_in(report) && matches!(heading, "Deleted" | "Outputs");
@@ -68,7 +66,7 @@ pub fn sections(report: &Report) -> Vec<(&'static str, Vec<String>)> {
     sections
 }
 
-/// What to do now.
+/// Says what to do now.
 pub fn advice(report: &Report) -> Vec<String> {
     let latest = report
         .undo_errors
@@ -83,11 +81,7 @@ pub fn advice(report: &Report) -> Vec<String> {
 
 /// An undo has no request to edit, so it takes its losses as flags.
 fn how_to_accept(report: &Report) -> Option<String> {
-    let is_plain = |name: &str| name.chars().all(|c| c.is_ascii_alphanumeric() || ":/._-".contains(c));
-    let flag = |name: &str| match is_plain(name) {
-        true => format!("--accept {name}"),
-        false => format!("--accept '{}'", name.replace('\'', r"'\''")),
-    };
+    let flag = |name: &str| format!("--accept {}", shell_word(name));
     let flags: BTreeSet<String> = report.reasons.iter().filter_map(|reason| reason.loss.as_deref()).map(flag).collect();
     (report.undoes.is_some() && !flags.is_empty()).then(|| {
         format!("hint: To accept these losses, add `{}` to the `undo` command", Vec::from_iter(flags).join(" "))
@@ -103,25 +97,26 @@ fn invalid(report: &Report) -> Vec<String> {
     blocks.join(&String::new())
 }
 
-pub fn verdict(report: &Report) -> String {
-    let workflow = report.workflow.map_or("the command".to_owned(), |workflow| workflow.to_string());
+/// Says in one line how a change ended.
+pub fn headline(report: &Report) -> String {
+    let workflow = report.workflow.as_ref().map_or("the command".to_owned(), |workflow| workflow.to_string());
     let what = report.undoes.as_ref().map_or(workflow, |subject| format!("the undo of `{subject}`"));
     let has_plan = report.plan.as_ref().is_some_and(|plan| !plan.steps.is_empty());
-    let verdict = match report.outcome {
+    let rejected =
+        report.id.as_ref().filter(|_| report.cause.as_ref().is_some_and(|cause| cause.error.code == "Rejected"));
+    let ending = match (report.outcome, rejected) {
         _ if report.abandoned => "was abandoned, and holds no locks",
-        Outcome::Done if report.cause.as_ref().is_some_and(|cause| cause.error.code == "Rejected") => {
-            "has been rejected"
-        }
-        Outcome::Done if report.cause.is_some() => "has been taken back",
-        Outcome::Done => "has finished",
-        Outcome::Planned if has_plan => "would do this",
-        Outcome::Planned if janitor::is_in(report) => "would delete nothing in this run",
-        Outcome::Planned | Outcome::Unchanged => "has nothing to do",
-        Outcome::Invalid | Outcome::Refused => "has written nothing",
-        Outcome::RolledBack => "did not finish, and has been taken back",
-        Outcome::Stuck => "stopped halfway, and keeps its locks",
+        (Outcome::Done, Some(id)) => return format!("Rejected `{id}`. Nothing was changed"),
+        (Outcome::Done, _) if report.cause.is_some() => "was rolled back, as requested",
+        (Outcome::Done, _) => "has finished",
+        (Outcome::Planned, _) if has_plan => "would do this",
+        (Outcome::Planned, _) if janitor::is_in(report) => "would delete nothing in this run",
+        (Outcome::Planned | Outcome::Unchanged, _) => "has nothing to do",
+        (Outcome::Invalid | Outcome::Refused, _) => "changed nothing",
+        (Outcome::RolledBack, _) => "did not finish, so its steps were undone",
+        (Outcome::Stuck, _) => "stopped halfway, and keeps its locks",
     };
-    format!("{what} {verdict}")
+    format!("{what} {ending}")
 }
 
 fn whereabouts(report: &Report) -> String {
@@ -168,7 +163,7 @@ pub fn monthly_cost(plan: &PlanView) -> String {
     format!("Monthly cost: {sign}${:.2}, at US East prices and without traffic", plan.monthly_cost_usd.abs())
 }
 
-/// What is not known yet is left out.
+/// Gives a line for each value in a document, with its path. Values that are not known yet are left out.
 fn outputs(path: &str, value: &Value) -> Vec<String> {
     match value {
         Value::Null => Vec::new(),

@@ -1,56 +1,56 @@
 //! What is known of a resource.
 
+use stepback_client::why::{Explanation, Finding, Involvement, Kind, Role, Trail};
 use stepback_model::janitor::ExpiresBy;
 use stepback_model::time::Timestamp;
 
-use super::section;
+use super::{section, with_verb};
 use crate::terminal::table;
-use crate::why::{Answer, Dossier, Involvement, Kind, Role, Trail};
 
-pub fn lines(answer: &Answer, whereabouts: &str, now: Timestamp) -> Vec<String> {
+pub fn lines(answer: &Explanation, whereabouts: &str, now: Timestamp) -> Vec<String> {
     let query = &answer.query;
     let mut lines = vec![match (answer.resources.is_empty(), answer.warnings.is_empty()) {
         (true, true) => format!("Nothing is known of `{query}` in {whereabouts}"),
         (true, false) => format!("Nothing is known of `{query}` from what could be read in {whereabouts}"),
         (false, _) => format!("What is known of `{query}` in {whereabouts}"),
     }];
-    for dossier in &answer.resources {
-        let changes = dossier.changes.iter().flat_map(change).collect::<Vec<_>>();
+    for finding in &answer.resources {
+        let changes = finding.changes.iter().flat_map(change).collect::<Vec<_>>();
         let changes = if changes.is_empty() { vec!["none is known".to_owned()] } else { changes };
-        let others = dossier.cloudtrail.as_ref().map(others).unwrap_or_default();
-        let parts = [facts(dossier, now), section("Changes", changes), section("Others, by CloudTrail", others)];
-        lines.extend(section(&title(dossier), parts.concat()));
+        let others = finding.cloudtrail.as_ref().map(others).unwrap_or_default();
+        let parts = [facts(finding, now), section("Changes", changes), section("Others, by CloudTrail", others)];
+        lines.extend(section(&title(finding), parts.concat()));
     }
     lines.extend(section("Warnings", &answer.warnings));
-    if answer.resources.is_empty() || answer.resources.iter().any(|dossier| dossier.cloudtrail.is_some()) {
+    if answer.resources.is_empty() || answer.resources.iter().any(|finding| finding.cloudtrail.is_some()) {
         lines.extend([String::new(), "CloudTrail is about five minutes behind, and keeps 90 days.".to_owned()]);
     }
     lines
 }
 
-fn title(dossier: &Dossier) -> String {
-    let kind = match dossier.subject.kind {
+fn title(finding: &Finding) -> String {
+    let kind = match finding.subject.kind {
         Some(Kind::Stack) => "stack ".to_owned(),
         Some(Kind::Resource(resource)) => format!("{resource} "),
         None => String::new(),
     };
-    let ip = dossier.ip.as_ref().map(|ip| format!(" (`{ip}`)")).unwrap_or_default();
-    let name = dossier.name.as_ref().map(|name| format!(", named `{name}`")).unwrap_or_default();
-    format!("{kind}`{}`{ip}{name}", dossier.subject.id)
+    let ip = finding.ip.as_ref().map(|ip| format!(" (`{ip}`)")).unwrap_or_default();
+    let name = finding.name.as_ref().map(|name| format!(", named `{name}`")).unwrap_or_default();
+    format!("{kind}`{}`{ip}{name}", finding.subject.id)
 }
 
-fn facts(dossier: &Dossier, now: Timestamp) -> Vec<String> {
-    let expiry = match dossier.expires_by.as_deref().map(|tag| ExpiresBy::read(tag).passed(now)) {
+fn facts(finding: &Finding, now: Timestamp) -> Vec<String> {
+    let expiry = match finding.expires_by.as_deref().map(|tag| ExpiresBy::read(tag).passed(now)) {
         None => "has no `ExpiresBy` tag".to_owned(),
         Some(Ok(time)) => format!("expired at {time:.0}"),
-        Some(Err(standing)) => standing,
+        Some(Err(reason)) => reason,
     };
-    let existence = match dossier.exists {
+    let existence = match finding.exists {
         Some(true) => format!("It exists, and {expiry}"),
         Some(false) => "It does not exist".to_owned(),
         None => "Whether it exists now was not read".to_owned(),
     };
-    let maker = dossier.made_by.as_ref().map(|maker| {
+    let maker = finding.made_by.as_ref().map(|maker| {
         let step = maker.step.as_ref().map(|step| format!(", in step `{step}`")).unwrap_or_default();
         let whose =
             maker.installation.as_ref().map(|prefix| format!(" of installation `{prefix}`")).unwrap_or_default();
@@ -58,9 +58,9 @@ fn facts(dossier: &Dossier, now: Timestamp) -> Vec<String> {
     });
     let facts = [
         Some(existence),
-        dossier.announced_at.map(|time| format!("The janitor announced its deletion at {time:.0}")),
-        dossier.protected.then(|| "It is tagged `stepback:protect`".to_owned()),
-        dossier.managed_by.as_ref().map(|manager| format!("It is managed by {manager}")),
+        finding.announced_at.map(|time| format!("The janitor announced its deletion at {time:.0}")),
+        finding.protected.then(|| "It is tagged `stepback:protect`".to_owned()),
+        finding.managed_by.as_ref().map(|manager| format!("It is managed by {manager}")),
         maker,
     ];
     facts.into_iter().flatten().collect()
@@ -80,14 +80,7 @@ fn change(change: &Involvement) -> Vec<String> {
     let kind = change.undoes.as_ref().map_or(change.workflow.to_string(), |subject| format!("undo of `{subject}`"));
     let undone = change.undone_by.as_ref().map(|undo| format!(", undone by `{undo}`")).unwrap_or_default();
     let heading = format!("{:.0}  `{}` ({kind}, {}{undone}) {roles}", change.started_at, change.id, change.status);
-    let writes = change.writes.iter().map(|write| {
-        let verb = match &write.effect {
-            effect if effect.creates() => "created ",
-            effect if effect.deletes() => "deleted ",
-            _ => "",
-        };
-        format!("    {:.0}  {verb}{}", write.at, write.effect)
-    });
+    let writes = change.writes.iter().map(|write| format!("    {:.0}  {}", write.at, with_verb(&write.effect)));
     [heading].into_iter().chain(writes).collect()
 }
 

@@ -86,10 +86,7 @@ fn names_and_tags_stay_text() {
     let request = json!({ "workflow": "eip-attach", "name": name, "target": "i-0123456789abcdef0", "tags": tags });
     assert_eq!(laptop.run("run - --id web", &request.to_string()).status, 0);
     let page = page(&laptop, "web");
-    assert!(
-        page.contains(r"&lt;script&gt;alert(&quot;a&quot; + &#39;b&#39;)&lt;/script&gt;&amp;lt;\u{202e}"),
-        "{page}"
-    );
+    assert!(page.contains(r"&lt;script&gt;alert(&quot;a&quot; + 'b')&lt;/script&gt;&amp;lt;\u{202e}"), "{page}");
     assert!(page.contains("&lt;/pre&gt;&lt;img src=x&gt;") && page.contains("default-src 'none'"), "{page}");
     for active in ["<script", "<img", "\u{202e}", "href=", "style=", "url("] {
         assert!(!page.contains(active), "{active} is in {page}");

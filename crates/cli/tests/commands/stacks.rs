@@ -15,8 +15,8 @@ fn the_templates_in_the_program_are_the_examples() {
     for name in ["environment.yaml", "service.yaml"] {
         let read = |folder: &str| std::fs::read_to_string(format!("{folder}/{name}")).unwrap();
         assert!(
-            read("src/shop") == read("../../examples/stacks"),
-            "copy examples/stacks/{name} to crates/cli/src/shop"
+            read("../sandbox/src/shop") == read("../../examples/stacks"),
+            "copy examples/stacks/{name} to crates/sandbox/src/shop"
         );
     }
 }

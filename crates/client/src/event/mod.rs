@@ -3,14 +3,66 @@
 mod install;
 
 pub use install::InstallEvent;
+use stepback_model::ids::ChangeId;
+use stepback_model::report::Engine;
+use stepback_model::request::Workflow;
+use stepback_model::time::Seconds;
 
-/// Something that has happened during a call.
+use crate::progress::Progress;
+
+/// Something that has happened during a call. [`Client::on_event`](crate::Client::on_event) sets who is told.
 #[derive(Clone, Debug)]
 pub enum Event {
-    /// An execution has got further.
-    Progress(String),
+    /// The client has started an execution that works on a change.
+    Started(Execution),
+    /// The client now follows an execution on Step Functions, which has this page in the AWS console.
+    Following(String),
+    /// The execution that the client follows has got further.
+    Progress(Progress),
+    /// The change's execution has ended but the change has not, so the client waits for recovery.
+    AwaitingRecovery(ChangeId),
+    /// Another process runs the change, so the client can see only its status.
+    RunningElsewhere {
+        /// The change that the client waits for.
+        change: ChangeId,
+        /// Its status, as in a [`Summary`](crate::Summary).
+        status: String,
+        /// The engine that it runs on.
+        engine: Engine,
+    },
+    /// Recovery has taken this change over.
+    Recovering(ChangeId),
+    /// Recovery leaves this open change alone, because its execution still seems to run.
+    NotRecovered(ChangeId),
+    /// A rehearsal begins this many trials.
+    Rehearsing(usize),
+    /// The events that follow are those of this execution in a replayed trial.
+    Replaying {
+        /// The execution's name.
+        execution: String,
+        /// How long into the trial it began.
+        after: Seconds,
+    },
+    /// A replayed trial stopped the execution.
+    Aborted,
+    /// A replayed trial redrove the execution.
+    Redriven,
     /// An installation has got further.
     Install(InstallEvent),
     /// Something went wrong that does not fail the call.
     Warning(String),
+}
+
+/// An execution of a state machine that works on a change.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Execution {
+    /// The change that it works on.
+    pub change: ChangeId,
+    /// The change's workflow.
+    pub workflow: Workflow,
+    /// The execution's ARN.
+    pub arn: String,
+    /// Its page in the AWS console, if it runs on Step Functions.
+    pub console_url: Option<String>,
 }

@@ -1,0 +1,37 @@
+//! Reads the request that `plan`, `run` and `rehearse` are given.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+use jiff::Timestamp;
+use stepback_client::{Outcome, Report, Request, Result};
+use stepback_model::request::{LONGEST_FILE_BYTES, invalid};
+
+use super::print_report;
+use crate::options::Options;
+use crate::status::Status;
+
+/// Gives the request to `work`. If it is not valid, that is the command's result, and no call is made to AWS.
+pub fn with(options: &Options, path: &Path, work: impl FnOnce(Request) -> Result<Status>) -> Result<Status> {
+    let bytes = read(path).map_err(|error| {
+        let message = format!("`{}` cannot be read: {error}", path.display());
+        vec![invalid(message, "Give the path of a request, or `-` for standard input")]
+    });
+    match bytes.and_then(|bytes| Request::from_bytes(&bytes)) {
+        Ok(request) => work(request),
+        Err(problems) => {
+            let report = Report::new(Outcome::Invalid, options.engine(), Timestamp::now());
+            Ok(print_report(options, &report.because("Open", problems)))
+        }
+    }
+}
+
+fn read(path: &Path) -> io::Result<Vec<u8>> {
+    let source: Box<dyn Read> =
+        if path == Path::new("-") { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
+    let mut bytes = Vec::new();
+    // One byte more than the limit is enough to refuse the request, however long it is.
+    source.take(LONGEST_FILE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}

@@ -1,0 +1,46 @@
+//! The `stepback` command: it reads arguments, calls `stepback-client`, and prints text.
+//!
+//! This is a library so that another program can have the whole command under its own name, by calling [`main`].
+
+#![warn(missing_docs)]
+// The SDK's futures nest deeply.
+#![recursion_limit = "256"]
+
+mod args;
+mod commands;
+mod demo;
+mod graph;
+mod html;
+mod options;
+mod render;
+mod session;
+mod status;
+mod store;
+mod terminal;
+
+use std::process::ExitCode;
+
+/// With the system's allocator, a simulated run spends a third of its time allocating.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// Runs the command with this process's arguments. `program` is its name in usage, hints and completions.
+pub fn main(program: &'static str) -> ExitCode {
+    let status = match args::parse(program) {
+        Ok((command, options)) => commands::dispatch(command, &options).unwrap_or_else(report),
+        // This is also how `--help` and `--version` answer.
+        Err(answer) => {
+            terminal::check_output(answer.print());
+            u8::try_from(answer.exit_code()).unwrap_or(1)
+        }
+    };
+    // A status that tells of a refusal or a stuck change matters more than the lost output.
+    let lost = terminal::lost_output().map(report);
+    ExitCode::from(lost.filter(|_| status == 0).unwrap_or(status))
+}
+
+fn report(error: stepback_client::Error) -> status::Status {
+    terminal::send_notes_to_output(false);
+    terminal::note(render::error(&error));
+    status::of_error(&error)
+}

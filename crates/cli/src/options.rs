@@ -1,0 +1,48 @@
+//! The options that every command takes.
+
+use stepback_client::{DEFAULT_LAG, Engine, Settings};
+use stepback_local::Simulation;
+use stepback_model::time::Seconds;
+use stepback_sandbox::{Account, Conditions, Fault};
+
+#[derive(Clone)]
+pub struct Options {
+    pub settings: Settings,
+    pub json: bool,
+    pub yes: bool,
+    pub sandbox: SandboxOptions,
+}
+
+impl Options {
+    pub fn engine(&self) -> Engine {
+        self.settings.engine
+    }
+
+    /// Whether the command asks before it writes.
+    pub fn asks(&self) -> bool {
+        !self.yes && self.engine() != Engine::Sandbox
+    }
+}
+
+/// What goes wrong in the sandbox.
+#[derive(clap::Args, Clone, Default, PartialEq)]
+#[command(next_help_heading = "Options for the sandbox")]
+pub struct SandboxOptions {
+    /// Make a call go wrong, as in `ec2:AssociateAddress:deny` or `ec2:AllocateAddress:lose-reply@1`
+    #[arg(long = "fault", global = true, value_name = "FAULT")]
+    pub faults: Vec<Fault>,
+    /// How far EC2's reads may lag behind its writes [default: 3s]
+    #[arg(long, global = true, value_name = "DURATION")]
+    pub lag: Option<Seconds>,
+    /// Decides the simulated delays and stale reads [default: 0]
+    #[arg(long, global = true)]
+    pub seed: Option<u64>,
+}
+
+impl SandboxOptions {
+    /// Starts a simulation with this lag and seed. The caller sets the faults once it has prepared the account.
+    pub fn simulate(&self, account: Account) -> Simulation {
+        let lag = self.lag.unwrap_or(DEFAULT_LAG).duration();
+        Simulation::new(account, Conditions { seed: self.seed.unwrap_or(0), lag, ..Conditions::default() })
+    }
+}

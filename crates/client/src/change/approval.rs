@@ -1,0 +1,127 @@
+//! Approves or rejects a change that awaits approval.
+
+use std::time::Duration;
+
+use aws_config::retry::RetryConfig;
+use serde_json::json;
+use stepback_aws::Classify;
+use stepback_ledger::{Head, Proposal, Stored};
+use stepback_model::ids::ChangeId;
+use stepback_model::report::{Decision, Engine, Report};
+use stepback_model::request::Input;
+
+use super::{as_requested, on_change, refusal};
+use crate::client::Client;
+use crate::error::{Error, Result};
+use crate::follow;
+
+/// The task's token is saved a moment after the plan, so it may not be there at first.
+const TOKEN_TRIES: u32 = 30;
+const NO_TASK: [&str; 3] = ["TaskTimedOut", "TaskDoesNotExist", "InvalidToken"];
+
+/// A decision on a plan that awaits approval.
+#[derive(Clone, Debug)]
+pub enum Answer {
+    /// Lets the change go ahead.
+    Approve,
+    /// Refuses the change.
+    Reject {
+        /// Why, for the change's result.
+        reason: Option<String>,
+    },
+}
+
+impl Client {
+    /// Approves or rejects a change that awaits approval, and waits for its result.
+    ///
+    /// `review` gets the plan and gives the decision. If it fails, the change goes on waiting.
+    pub async fn decide(&self, id: &ChangeId, review: impl FnOnce(&Report) -> Result<Answer>) -> Result<Report> {
+        on_change(self, id, async |head| {
+            let Some(proposal) = open_proposal(self, &head).await? else { return Ok(not_awaiting(self, id)) };
+            let (is_approved, reason) = match review(&proposal.report)? {
+                Answer::Approve => (true, None),
+                Answer::Reject { reason } => (false, reason),
+            };
+            let decision = Decision { is_approved, by: self.caller().await?, at: self.now(), reason };
+            let ended = match self.step_functions_for(&head) {
+                Some(sfn) if answer_task(self, sfn, id, &decision).await? => follow::change(self, id, None).await?,
+                Some(_) => return Ok(not_awaiting(self, id)),
+                None => leave_in_ledger(self, &head, proposal, decision).await?,
+            };
+            let is_rejected = ended.cause.as_ref().is_some_and(|cause| cause.error.code == "Rejected");
+            Ok(if is_rejected && !is_approved { as_requested(ended) } else { ended })
+        })
+        .await
+    }
+}
+
+/// Gives the plan of a change that waits for a decision.
+pub async fn open_proposal(client: &Client, head: &Head) -> Result<Option<Stored<Proposal>>> {
+    let proposal =
+        if head.is_active() && head.awaits_approval { client.ledger.proposal(&head.id).await? } else { None };
+    Ok(proposal.filter(|proposal| proposal.decision.is_none() && client.now() <= proposal.deadline))
+}
+
+fn not_awaiting(client: &Client, id: &ChangeId) -> Report {
+    let reason = stepback_model::error::Error::conflict(
+        "NotAwaitingApproval",
+        format!("Change `{id}` is not waiting for a decision"),
+    );
+    refusal(client, id, reason.hint(format!("`{}` shows its status", client.command(&format!("show {id}")))))
+}
+
+/// Sends the decision to Step Functions. Returns false if the task has been answered already, or has timed out.
+async fn answer_task(client: &Client, sfn: &aws_sdk_sfn::Client, id: &ChangeId, decision: &Decision) -> Result<bool> {
+    for _ in 0..TOKEN_TRIES {
+        let Some(token) = client.ledger.proposal(id).await?.and_then(|proposal| proposal.value.task_token) else {
+            tokio::time::sleep(Duration::from_secs(1)).await;
+            continue;
+        };
+        // After a lost reply, a second try would hear that the task is closed, as if the answer had come too late.
+        let once = aws_sdk_sfn::config::Builder::new().retry_config(RetryConfig::disabled());
+        let sent = match decision.answer() {
+            Ok(approval) => {
+                let success = sfn.send_task_success().task_token(token).output(json!(approval).to_string());
+                success.customize().config_override(once).send().await.classify().map(drop)
+            }
+            Err(error) => {
+                let failure =
+                    sfn.send_task_failure().task_token(token).error(&error.code).cause(json!(error).to_string());
+                failure.customize().config_override(once).send().await.classify().map(drop)
+            }
+        };
+        return match sent {
+            Err(error) if NO_TASK.contains(&error.code.as_str()) => Ok(false),
+            sent => Ok(sent.map(|()| true)?),
+        };
+    }
+    Ok(false)
+}
+
+/// Saves the decision for the process that waits for it. If that process has gone, this one continues the change.
+async fn leave_in_ledger(
+    client: &Client,
+    head: &Head,
+    mut proposal: Stored<Proposal>,
+    decision: Decision,
+) -> Result<Report> {
+    let id = &head.id;
+    if head.engine == Engine::StepFunctions && client.engine() != Engine::Sandbox {
+        return Err(Error::usage(format!("Change `{id}` waits on Step Functions"), "Add `--engine stepfunctions`"));
+    }
+    proposal.decision = Some(decision);
+    client.ledger.save_proposal(id, &proposal).await?;
+    // A process that has only just gone looks alive for half a minute.
+    while !follow::is_dead(client, head).await? {
+        if client.head(id).await?.is_none_or(|now| !now.is_active() || !now.awaits_approval) {
+            return follow::change(client, id, None).await;
+        }
+        tokio::time::sleep(Duration::from_secs(1)).await;
+    }
+    let (name, input) =
+        (client.new_name(format!("decide-{id}")), Input::Recover { recover: id.clone(), epoch: head.epoch });
+    let execution = client.start_execution(head.workflow, &name, id, &input).await?;
+    // A process that has just acted on the decision and ended looks dead too. This execution then has nothing to do.
+    client.wait(&execution).await?;
+    follow::change(client, id, None).await
+}

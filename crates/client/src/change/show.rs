@@ -1,0 +1,186 @@
+//! Lists changes, and shows or follows one.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde::Serialize;
+use serde_json::{Value, json};
+use stepback_ledger::{Head, Phase};
+use stepback_model::effect::Effect;
+use stepback_model::error::Cause;
+use stepback_model::ids::ChangeId;
+use stepback_model::plan::PlanView;
+use stepback_model::report::{Engine, Outcome, Report};
+use stepback_model::request::{Request, Workflow};
+
+use super::approval::open_proposal;
+use crate::client::Client;
+use crate::error::Result;
+use crate::follow;
+
+/// A change that was just started on Step Functions is in the ledger only once its first function has run.
+const OPENING_TRIES: u32 = 10;
+
+/// The main facts of a change.
+#[derive(Clone, Debug, Serialize)]
+pub struct Summary {
+    schema: u32,
+    /// The change's id.
+    pub id: ChangeId,
+    /// Its workflow.
+    pub workflow: Workflow,
+    /// How it ended, if it has.
+    pub outcome: Option<Outcome>,
+    /// Its outcome, `undone` or `abandoned`. Until it has ended, this says what it is doing.
+    pub status: String,
+    /// The engine of its latest execution.
+    pub engine: Engine,
+    /// The account that it works in.
+    pub account: String,
+    /// The region that it works in.
+    pub region: String,
+    /// When it began.
+    pub started_at: Timestamp,
+    /// When it ended, if it has.
+    pub ended_at: Option<Timestamp>,
+    /// Its first error.
+    pub cause: Option<Cause>,
+    /// The change that this one undoes.
+    pub undoes: Option<ChangeId>,
+    /// The later change that has undone this one.
+    pub undone_by: Option<ChangeId>,
+    /// The transaction that it is a step of.
+    pub within: Option<ChangeId>,
+    /// Its latest execution, if that is on Step Functions.
+    pub execution_arn: Option<String>,
+    /// The digest of its plan, once it has one.
+    #[serde(skip)]
+    pub plan_digest: Option<String>,
+    #[serde(skip)]
+    fingerprint: String,
+}
+
+/// A change, with its result or with what it has done so far.
+#[derive(Clone, Debug)]
+pub struct Change {
+    /// Its main facts.
+    pub summary: Summary,
+    /// Its result, or what it has done so far.
+    pub state: ChangeState,
+}
+
+/// Whether a change has a result yet.
+#[derive(Clone, Debug)]
+pub enum ChangeState {
+    /// It is running, awaits approval or was interrupted.
+    Open(Box<Unfinished>),
+    /// It has ended or is stuck. No list in this report is cut short.
+    Ended(Box<Report>),
+}
+
+/// What a change has done before it has a result.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Unfinished {
+    /// What it has written and not undone.
+    pub left: Vec<Effect>,
+    /// The command that approves, recovers or follows it.
+    pub next_command: String,
+    /// The warnings of the plan that awaits approval.
+    pub warnings: Vec<String>,
+    /// The plan that awaits approval, if one does.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub plan: Option<PlanView>,
+    /// The digest of that plan.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub plan_digest: Option<String>,
+}
+
+impl Summary {
+    fn new(client: &Client, head: Head) -> Self {
+        let has_ended = !head.is_active();
+        Self {
+            schema: 1,
+            status: if head.undone_by.is_some() { "undone".to_owned() } else { head.status() },
+            id: head.id,
+            workflow: head.workflow,
+            outcome: head.outcome.filter(|_| has_ended),
+            engine: head.engine,
+            account: client.place.account.clone(),
+            region: client.place.region.clone(),
+            started_at: head.started_at,
+            ended_at: head.ended_at.filter(|_| has_ended),
+            cause: head.cause,
+            undoes: head.undoes,
+            undone_by: head.undone_by,
+            within: head.within,
+            execution_arn: (head.engine == Engine::StepFunctions).then_some(head.owner),
+            plan_digest: head.plan_digest,
+            fingerprint: head.fingerprint,
+        }
+    }
+
+    /// Whether a request with this change's id would give this change's result. If not, it would be refused.
+    pub fn is_repeated_by(&self, request: &Request) -> bool {
+        self.fingerprint == request.fingerprint() && self.undone_by.is_none()
+    }
+}
+
+impl Client {
+    /// Lists the changes in the ledger, oldest first.
+    pub async fn list(&self) -> Result<Vec<Summary>> {
+        Ok(self.or_empty(self.ledger.heads().await)?.into_iter().map(|head| Summary::new(self, head)).collect())
+    }
+
+    /// Gives the main facts of the change with this id, if there is one.
+    pub async fn find(&self, id: &ChangeId) -> Result<Option<Summary>> {
+        Ok(self.head(id).await?.map(|head| Summary::new(self, head)))
+    }
+
+    /// Gives a change's result, or what it has done so far.
+    pub async fn show(&self, id: &ChangeId) -> Result<Change> {
+        let head = self.existing_head(id).await?;
+        let state = if head.is_active() {
+            ChangeState::Open(Box::new(unfinished(self, &head).await?))
+        } else {
+            let report = self.with_all_rows(self.ledger.result(id).await?).await;
+            ChangeState::Ended(Box::new(Report { undone_by: head.undone_by.clone(), ..report }))
+        };
+        Ok(Change { summary: Summary::new(self, head), state })
+    }
+
+    /// Gives the request that a change was started with. An undo has none of its own.
+    pub async fn request(&self, id: &ChangeId) -> Result<Option<Value>> {
+        let is_undo = self.existing_head(id).await?.undoes.is_some();
+        Ok(if is_undo { None } else { Some(json!(self.ledger.request(id).await?)) })
+    }
+
+    /// Follows a change to its result, whoever started it, and through any recovery.
+    pub async fn follow(&self, id: &ChangeId) -> Result<Report> {
+        for _ in 0..OPENING_TRIES {
+            if self.engine() != Engine::StepFunctions || self.head(id).await?.is_some() {
+                break;
+            }
+            tokio::time::sleep(Duration::from_secs(1)).await;
+        }
+        follow::change(self, id, None).await
+    }
+}
+
+async fn unfinished(client: &Client, head: &Head) -> Result<Unfinished> {
+    let left = match head.phase {
+        Phase::Planning => Vec::new(),
+        _ => client.ledger.journal(head.subject()).await?.net_effects(),
+    };
+    let proposed = open_proposal(client, head).await?.map(|proposal| proposal.value.report);
+    let next_command = client.command(&if proposed.is_some() {
+        format!("approve {}", head.id)
+    } else if follow::is_dead(client, head).await? {
+        "recover".to_owned()
+    } else {
+        format!("watch {}", head.id)
+    });
+    let (warnings, plan, plan_digest) =
+        proposed.map(|report| (report.warnings, report.plan, report.plan_digest)).unwrap_or_default();
+    Ok(Unfinished { left, next_command, warnings, plan, plan_digest })
+}

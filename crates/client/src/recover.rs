@@ -1,0 +1,79 @@
+//! Ends the changes that no execution works on any more.
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+use stepback_ledger::Head;
+use stepback_model::ids::ChangeId;
+use stepback_model::report::{Outcome, Report};
+use stepback_model::request::Workflow;
+use stepback_sfn::Recovery;
+use stepback_statemachines::StateMachine;
+
+use crate::client::Client;
+use crate::error::{Error, Result};
+use crate::event::Event;
+use crate::{follow, timeline};
+
+impl Client {
+    /// Lists the changes that [`recover`](Self::recover) would take over, and writes nothing.
+    pub async fn recoverable(&self) -> Result<Vec<(ChangeId, Workflow)>> {
+        if candidates(self).await?.is_empty() {
+            return Ok(Vec::new());
+        }
+        let found = run_recovery(self, json!({ "plan_only": true })).await?;
+        Ok(found.into_iter().map(|recovery| (recovery.change, recovery.workflow)).collect())
+    }
+
+    /// Ends every change whose execution was stopped or died, and resumes those that an outage left stuck.
+    ///
+    /// With `only`, it leaves all other changes alone.
+    pub async fn recover(&self, only: Option<&[ChangeId]>) -> Result<Vec<Report>> {
+        let open = candidates(self).await?;
+        if open.is_empty() {
+            return Ok(Vec::new());
+        }
+        let recoveries = run_recovery(self, only.map_or(json!({}), |only| json!({ "only": only }))).await?;
+        let mut reports = Vec::new();
+        // An error must wait until all have ended. If it ended this process, it would cut the others off.
+        for recovery in &recoveries {
+            self.notify(Event::Recovering(recovery.change.clone()));
+            reports.push(result_of(self, recovery).await);
+        }
+        for head in open {
+            if head.is_active() && !recoveries.iter().any(|recovery| recovery.change == head.id) {
+                self.notify(Event::NotRecovered(head.id));
+            }
+        }
+        timeline::save(self).await;
+        reports.into_iter().collect()
+    }
+}
+
+/// The changes that may need recovery. If there are none, no execution has to be started.
+async fn candidates(client: &Client) -> Result<Vec<Head>> {
+    let mut candidates = Vec::new();
+    for head in client.or_empty(client.ledger.open_heads().await)? {
+        if head.is_active() || client.ledger.is_stuck_on_outage(&head).await? {
+            candidates.push(head);
+        }
+    }
+    Ok(candidates)
+}
+
+async fn run_recovery(client: &Client, trigger: Value) -> Result<Vec<Recovery>> {
+    let arn = client.start_machine(StateMachine::Recover, &client.new_name("recover"), trigger).await?;
+    let output = follow::execution(client, &arn).await?.map_err(|thrown| follow::without_result(client, &thrown))?;
+    Vec::deserialize(&output["interrupted"]).map_err(|error| {
+        let hint = format!("Run `{}` to compare versions", client.command("doctor"));
+        Error::new(format!("Recovery's answer cannot be read: {error}"), hint)
+    })
+}
+
+async fn result_of(client: &Client, recovery: &Recovery) -> Result<Report> {
+    let arn = client.place.execution_arn(recovery.workflow, &recovery.name);
+    match follow::result(client, &arn, &recovery.change).await? {
+        // Another recovery took the change over first.
+        report if report.outcome == Outcome::Unchanged => follow::change(client, &recovery.change, Some(&arn)).await,
+        report => Ok(report),
+    }
+}

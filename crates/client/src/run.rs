@@ -1,0 +1,114 @@
+//! Plans and runs a request.
+
+use std::time::Duration;
+
+use serde_json::json;
+use stepback_aws::Classify;
+use stepback_engine::Thrown;
+use stepback_model::ids::ChangeId;
+use stepback_model::report::{Engine, Report};
+use stepback_model::request::{Input, Request, Workflow};
+use stepback_statemachines::StateMachine;
+
+use crate::client::{Client, Executions};
+use crate::error::Result;
+use crate::event::{Event, Execution};
+use crate::{follow, installation, timeline};
+
+const OPENING_POLL: Duration = Duration::from_millis(200);
+
+impl Client {
+    /// Works out what a request would do, and writes nothing.
+    ///
+    /// To run only this plan, set the request's `expect_plan` to the report's `plan_digest`.
+    pub async fn plan(&self, request: &Request) -> Result<Report> {
+        let mut request = request.clone();
+        request.common.options.plan_only = true;
+        follow::ask(self, request.workflow(), "plan", &request.into()).await
+    }
+
+    /// Makes a change and waits for its result. It is [`start`](Self::start) and then [`wait`](Self::wait).
+    pub async fn run(&self, request: &Request) -> Result<Report> {
+        self.wait(&self.start(request).await?).await
+    }
+
+    /// Starts a change. On the `direct` engine it first creates the ledger, if there is none.
+    ///
+    /// Only on Step Functions does the change go on after this program has ended.
+    pub async fn start(&self, request: &Request) -> Result<Execution> {
+        if self.engine() == Engine::Direct {
+            self.prepare_direct().await?;
+        }
+        let (workflow, mut request) = (request.workflow(), request.clone());
+        let id = &mut request.common.options.id;
+        // An execution's name can be used only once, while an id may be sent again.
+        let name = id.as_ref().map_or_else(|| self.new_name(workflow), |id| self.new_name(id));
+        let id = id.get_or_insert_with(|| name.as_str().into()).clone();
+        self.start_execution(workflow, &name, &id, &request.into()).await
+    }
+
+    /// Follows an execution to its change's result. If the execution is cut off, it waits for the recovery.
+    pub async fn wait(&self, execution: &Execution) -> Result<Report> {
+        let result = follow::result(self, &execution.arn, &execution.change).await;
+        timeline::save(self).await;
+        result
+    }
+
+    /// Asks an execution that this client started to roll back, as after Ctrl-C, while [`wait`](Self::wait) goes on.
+    ///
+    /// The report says only whether the request to stop was accepted. This call does not return if another execution
+    /// owns the change, since that one is not ours to stop.
+    pub async fn cancel(&self, execution: &Execution) -> Result<Report> {
+        let Execution { change, workflow, arn, .. } = execution;
+        while !self.head(change).await.is_ok_and(|head| head.is_some_and(|head| head.owner == *arn)) {
+            tokio::time::sleep(OPENING_POLL).await;
+        }
+        let report = follow::ask(self, *workflow, "stop", &Input::Stop { stop: change.clone() }).await;
+        self.local_run(arn).inspect(|run| run.hurry());
+        report
+    }
+
+    /// Ends an execution at once, as the Stop button of Step Functions does. Nothing is rolled back until recovery.
+    pub async fn abort(&self, arn: &str) -> Result<()> {
+        if let Executions::Cloud(sfn) = &self.executions {
+            sfn.stop_execution().execution_arn(arn).send().await.classify()?;
+        } else if let Some(run) = self.local_run(arn) {
+            run.stop(Thrown::default()).await;
+        }
+        Ok(())
+    }
+
+    /// Gives the name of the DynamoDB table that [`start`](Self::start) would create, if it would create one.
+    pub async fn missing_ledger(&self) -> Result<Option<String>> {
+        let is_missing = self.engine() == Engine::Direct && self.ledger.is_ready().await? != Some(true);
+        Ok(is_missing.then(|| self.ledger.table().to_string()))
+    }
+
+    async fn prepare_direct(&self) -> Result<()> {
+        if self.missing_ledger().await?.is_some() {
+            return installation::ledger::ensure(self).await;
+        }
+        for head in self.ledger.open_heads().await?.iter().filter(|head| head.is_active() && !head.awaits_approval) {
+            if follow::is_dead(self, head).await? {
+                let (id, recover) = (&head.id, self.command("recover"));
+                self.notify(Event::Warning(format!(
+                    "Change `{id}` was interrupted, and keeps its locks until `{recover}` ends it"
+                )));
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) async fn start_execution(
+        &self,
+        workflow: Workflow,
+        name: &str,
+        change: &ChangeId,
+        input: &Input,
+    ) -> Result<Execution> {
+        let arn = self.start_machine(StateMachine::Workflow(workflow), name, json!(input)).await?;
+        let execution = Execution { change: change.clone(), workflow, console_url: self.console_url(&arn), arn };
+        self.notify(Event::Started(execution.clone()));
+        Ok(execution)
+    }
+}
