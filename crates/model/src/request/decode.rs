@@ -1,4 +1,4 @@
-//! From the bytes of a file to a JSON value, within limits.
+//! Turns a JSON or YAML file into a JSON value, and limits its size and depth.
 //!
 //! Plain YAML scalars stay text, apart from null. The field that takes a value decides its type,
 //! so an account number keeps its leading zero and a tag keeps its `1.10`.
@@ -13,12 +13,14 @@ use super::source;
 use crate::error::Error;
 use crate::text::shortened;
 
+/// The largest request, also when its YAML aliases are written out.
 pub const LONGEST_FILE_BYTES: usize = 128 * 1024;
 const DEEPEST: usize = 16;
-/// CloudFormation's limit is 1 MB.
+/// CloudFormation accepts 1 MB, so this leaves room for writing out aliases.
 const LONGEST_TEMPLATE_BYTES: usize = 2 << 20;
 const DEEPEST_TEMPLATE: usize = 100;
 
+/// Reads a request's file. The first fault ends the reading, and its error names the line.
 pub fn decode(bytes: &[u8]) -> Result<Value, Error> {
     if bytes.len() > LONGEST_FILE_BYTES {
         return Err(invalid(
@@ -29,26 +31,30 @@ pub fn decode(bytes: &[u8]) -> Result<Value, Error> {
     Builder::default().build(&source::yaml_of(bytes)?)
 }
 
-/// A CloudFormation template, which CloudFormation has accepted. `!Ref Name` reads as `Name`.
+/// Reads a template that CloudFormation has accepted. YAML tags are dropped, so `!Ref Name` reads as `Name`.
 pub fn decode_template(body: &str) -> Result<Value, Error> {
     Builder { is_template: true, ..Builder::default() }.build(&source::yaml_of(body.as_bytes())?)
 }
 
+/// The entries so far of a list or a map. A map also holds the key whose value comes next.
 enum Items {
     List(Vec<Value>),
     Map(Map<String, Value>, Option<String>),
 }
 
+/// A list or a map that has begun and has not ended yet.
 struct Open {
     items: Items,
     anchor: usize,
     size_before: usize,
 }
 
+/// Builds the value from the parser's events.
 #[derive(Default)]
 struct Builder {
     is_template: bool,
     open: Vec<Open>,
+    /// The value and the size of each anchor, by the number that the parser gives it.
     anchors: HashMap<usize, (Value, usize)>,
     /// Roughly the bytes that the document would take with every alias written out.
     size: usize,

@@ -1,4 +1,4 @@
-//! `${step.path}`, by which a transaction's step uses an earlier one's outputs.
+//! Placeholders such as `${network.vpc_id}`, by which a transaction's step uses the outputs of an earlier step.
 
 use std::fmt;
 
@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use crate::text::shortened;
 
+/// A step's name, and a path into that step's outputs.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Placeholder {
     pub step: String,
@@ -19,14 +20,14 @@ impl fmt::Display for Placeholder {
 }
 
 impl Placeholder {
-    /// What it stands for in its step's outputs. A number picks from a list.
+    /// Looks up its path in the step's outputs. A number in the path picks an entry of a list.
     pub fn find<'a>(&self, outputs: &'a Value) -> Option<&'a Value> {
         let pick = |value: &'a Value, name: &String| value.get(name).or_else(|| value.get(name.parse::<usize>().ok()?));
         self.path.iter().try_fold(outputs, pick).filter(|value| !value.is_null())
     }
 }
 
-/// `value` with each placeholder replaced by what `resolve` gives. What it gives is never read again.
+/// Replaces each placeholder in `value` by what `resolve` gives. That result is not searched for placeholders.
 pub fn fill(value: &Value, resolve: &mut impl FnMut(&Placeholder) -> Result<Value, String>) -> Result<Value, String> {
     Ok(match value {
         Value::String(text) => fill_text(text, resolve)?,

@@ -18,7 +18,8 @@ pub fn yaml_of(bytes: &[u8]) -> Result<String, Error> {
     Ok(json_as_yaml(&text).unwrap_or(text))
 }
 
-/// Drops a Markdown fence and JSON's `//` lines, and mends the spaces that editors and web pages put in.
+/// Blanks a Markdown fence and JSON's `//` lines. Tabs in the indentation, and the no-break spaces that come from
+/// copying a web page, become plain spaces.
 fn tidied(text: &str) -> String {
     let is_aside = |line: &str| line.starts_with("```") || line.trim_start().starts_with("//");
     let is_json = text
