@@ -6,6 +6,7 @@ use aws_smithy_async::time::TimeSource;
 use jiff::Timestamp;
 use tokio::time::Instant;
 
+/// Which clock a runtime follows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Pace {
     Real,
@@ -13,6 +14,7 @@ pub enum Pace {
     Simulated,
 }
 
+/// Runs `work` to its end on a new single-threaded runtime.
 pub fn block_on<T>(pace: Pace, work: impl Future<Output = T>) -> std::io::Result<T> {
     let runtime =
         tokio::runtime::Builder::new_current_thread().enable_all().start_paused(pace == Pace::Simulated).build()?;

@@ -6,17 +6,11 @@
 // The SDK's futures nest deeply.
 #![recursion_limit = "256"]
 
-mod api;
 mod clock;
-mod custom_resources;
-mod host;
 mod installed;
-mod invoke;
 mod run;
 mod runner;
 mod simulation;
-mod tokens;
-mod troubles;
 
 pub use clock::{Pace, block_on};
 pub use run::{Ending, Run};

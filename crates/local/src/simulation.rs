@@ -16,19 +16,22 @@ use aws_smithy_runtime_api::http::StatusCode;
 use jiff::Timestamp;
 use stepback_model::place::Place;
 use stepback_sandbox::resources::Resources;
-use stepback_sandbox::{Account, Caller, Conditions, Reply, Request, Sandbox};
+use stepback_sandbox::{Account, Caller, Conditions, Reply, Request, Sandbox, Services};
 
 use crate::clock::Clock;
 
-/// Each way of a call to AWS.
+/// How long a request takes to reach AWS, and how long its reply takes to come back.
 const ONE_WAY: Duration = Duration::from_millis(20);
 
 tokio::task_local! {
     /// The function that is running. Calls from anywhere else are an administrator's.
     pub static CALLER: Caller;
-    /// What runs that function, and so has the state machines that it may start.
-    pub static RUNNER: std::rc::Rc<crate::Runner>;
+    /// Answers that function's calls of `StartExecution`, since the sandbox runs no state machines.
+    pub static START_EXECUTION: StartExecution;
 }
+
+/// Takes the body of a request.
+pub type StartExecution = Box<dyn Fn(&[u8]) -> Reply>;
 
 /// A sandbox with a clock.
 #[derive(Clone)]
@@ -39,10 +42,15 @@ pub struct Simulation {
 }
 
 impl Simulation {
-    /// Its clock goes on from the account's.
+    /// Simulates the built-in services. The clock starts where the account's has stopped.
     pub fn new(account: Account, conditions: Conditions) -> Self {
+        Self::with_services(account, conditions, Services::default())
+    }
+
+    /// Simulates these services besides the built-in ones.
+    pub fn with_services(account: Account, conditions: Conditions, services: Services) -> Self {
         let (clock, seed) = (Clock::starting_at(account.clock), conditions.seed);
-        Self { sandbox: Arc::new(Mutex::new(Sandbox::new(account, conditions))), clock, seed }
+        Self { sandbox: Arc::new(Mutex::new(Sandbox::new(account, conditions).with_services(services))), clock, seed }
     }
 
     pub fn now(&self) -> Timestamp {
@@ -82,7 +90,7 @@ impl Simulation {
         if is_admitted && request.target.as_deref() == Some("AWSStepFunctions.StartExecution") {
             let unserved =
                 || Reply::json_error(400, "UnknownOperationException", "Only a function can start an execution here.");
-            let started = RUNNER.try_with(|runner| runner.answer_start(&request.body)).unwrap_or_else(|_| unserved());
+            let started = START_EXECUTION.try_with(|start| start(&request.body)).unwrap_or_else(|_| unserved());
             return reply.and(Some(started));
         }
         reply
@@ -120,6 +128,7 @@ impl HttpConnector for Simulation {
         let location = after_scheme.find('/').map_or("", |start| &after_scheme[start..]);
         let (path, query) = location.split_once('?').unwrap_or((location, ""));
         let request = Request {
+            method: request.method().to_owned(),
             path: path.to_owned(),
             query: query.to_owned(),
             target: request.headers().get("x-amz-target").map(str::to_owned),

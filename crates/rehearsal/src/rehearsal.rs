@@ -132,7 +132,7 @@ fn faults_at((call, nth): (&Call, u32), series: Series, seen: &Observation, base
         fault: Some(trouble.to_string()),
         trial: base.with(Fault::once(&call.action, trouble, nth)),
     };
-    TROUBLES.into_iter().filter(|trouble| trouble.can_strike(&call.action)).map(case).collect()
+    TROUBLES.into_iter().filter(|trouble| trouble.can_strike(&call.action, &Default::default())).map(case).collect()
 }
 
 /// The state whose job made a call, or else the function.

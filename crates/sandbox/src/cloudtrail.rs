@@ -1,52 +1,19 @@
 //! CloudTrail's event history: the latest writes, each visible some minutes after it was made.
 
-use std::collections::VecDeque;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use crate::account::{Account, Event};
 use crate::conditions::delay;
 use crate::http::{Answer, Rejection, only_fields};
 use crate::world::uuid;
-use crate::{Account, Caller};
 
-const MOST_KEPT: usize = 200;
 const LARGEST_PAGE: u64 = 50;
 const HISTORY_SECONDS: i64 = 90 * 24 * 3600;
 /// The IAM user that a caller without a role is.
 const USER: &str = "someone";
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Trail(VecDeque<Event>);
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-struct Event {
-    number: u64,
-    at: Timestamp,
-    action: String,
-    role: String,
-    session: String,
-    resources: Vec<String>,
-    error: Option<String>,
-}
-
-impl Trail {
-    pub fn record(
-        &mut self,
-        at: Timestamp,
-        caller: &Caller,
-        action: &str,
-        resources: Vec<String>,
-        error: Option<&str>,
-    ) {
-        let number = self.0.back().map_or(0, |last| last.number.wrapping_add(1));
-        let (role, session, error) = (caller.role.clone(), caller.session.clone(), error.map(str::to_owned));
-        self.0.push_back(Event { number, at, action: action.to_owned(), role, session, resources, error });
-        self.0.drain(..self.0.len().saturating_sub(MOST_KEPT));
-    }
-}
 
 fn resource_type(service: &str, id: &str) -> Option<&'static str> {
     Some(match (service, id.split('-').next()?) {

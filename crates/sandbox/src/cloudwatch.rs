@@ -1,10 +1,9 @@
 //! CloudWatch's alarms, whose states follow a script.
 
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::Account;
+use crate::account::{Account, Alarm, AlarmState};
 use crate::http::{Answer, Rejection, only_fields};
 use crate::iam::Access;
 use crate::world::World;
@@ -15,23 +14,6 @@ const MOST_NAMES: usize = 100;
 const LARGEST_PAGE: u64 = 100;
 const METRIC: &str = "MetricAlarm";
 const COMPOSITE: &str = "CompositeAlarm";
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
-#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
-#[strum(serialize_all = "SCREAMING_SNAKE_CASE")]
-pub enum AlarmState {
-    Ok,
-    Alarm,
-    #[default]
-    InsufficientData,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Alarm {
-    pub is_composite: bool,
-    /// Each state with the time from which it holds, which may be in the future. Before the first, it lacks data.
-    pub states: Vec<(Timestamp, AlarmState)>,
-}
 
 impl AlarmState {
     fn reason(self) -> &'static str {

@@ -1,12 +1,11 @@
 //! DynamoDB: tables with two text keys, consistent reads, and simple conditions.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::ops::Bound;
 
-use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::Account;
+use crate::account::{Account, Table};
 use crate::http::{Answer, Rejection, only_fields};
 use crate::iam::Access;
 
@@ -17,26 +16,11 @@ const LONGEST_ITEM_BYTES: usize = 400 * 1024;
 const MOST_IN_TRANSACTION: usize = 100;
 const PAGE_BYTES: usize = 1024 * 1024;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Table {
-    partition_key: String,
-    sort_key: String,
-    partitions: BTreeMap<String, BTreeMap<String, Value>>,
-}
-
 fn invalid(message: &str) -> Rejection {
     Rejection::new("ValidationException", message)
 }
 
 impl Table {
-    pub fn new(partition_key: &str, sort_key: &str) -> Self {
-        Self { partition_key: partition_key.into(), sort_key: sort_key.into(), partitions: BTreeMap::new() }
-    }
-
-    pub fn items(&self) -> impl Iterator<Item = &Value> {
-        self.partitions.values().flat_map(BTreeMap::values)
-    }
-
     fn key(&self, item: &Value) -> Answer<(String, String)> {
         let part = |name: &str, longest: usize| {
             Some(item[name]["S"].as_str().filter(|text| (1..=longest).contains(&text.len()))?.to_owned())

@@ -1,8 +1,19 @@
 //! Evaluates an IAM policy. What it does not understand allows nothing.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use serde_json::Value;
+
+/// Who makes a call.
+#[derive(Clone, Debug, Default)]
+pub struct Caller {
+    pub role: String,
+    /// Tells apart those who use one role.
+    pub session: String,
+    /// An IAM policy. Without one, everything is allowed.
+    pub policy: Option<Arc<Value>>,
+}
 
 /// One action on one resource, with the condition keys that AWS gives for it.
 #[derive(Clone, Debug)]

@@ -5,22 +5,25 @@ use serde_json::{Value, json};
 use crate::http::{Answer, Rejection};
 use crate::iam::Access;
 use crate::world::World;
-use crate::{Account, sample, subnet_users};
+use crate::{Account, batch, cloudtrail, quotas, subnet_users};
 
-pub const ACTIONS: &[&str] = &[
-    "servicequotas:GetServiceQuota",
-    "servicequotas:GetAWSDefaultServiceQuota",
-    "events:PutEvents",
-    "states:DescribeExecution",
-    "states:StartExecution",
-    "ecs:DescribeClusters",
-    "ecs:ListClusters",
-    "ecs:ListServices",
-    "ecs:DescribeServices",
-    "lambda:ListFunctions",
-    "autoscaling:DescribeAutoScalingGroups",
-    "rds:DescribeDBSubnetGroups",
-    "cloudtrail:LookupEvents",
+type Handler = fn(&mut World, &Value) -> Answer;
+
+pub const CALLS: &[(&str, Handler)] = &[
+    ("servicequotas:GetServiceQuota", applied_quota),
+    ("servicequotas:GetAWSDefaultServiceQuota", |_, body| quota(body, quotas::default_quota(text(body, "QuotaCode")))),
+    ("events:PutEvents", |world, body| put_events(world, entries(body))),
+    ("states:DescribeExecution", describe_execution),
+    // The sandbox only admits this call. The program that runs the executions then starts this one.
+    ("states:StartExecution", |_, _| Ok(json!({}))),
+    ("ecs:DescribeClusters", |world, body| batch::clusters(world, body)),
+    ("ecs:ListClusters", subnet_users::list_clusters),
+    ("ecs:ListServices", subnet_users::list_services),
+    ("ecs:DescribeServices", subnet_users::describe_services),
+    ("lambda:ListFunctions", subnet_users::functions),
+    ("autoscaling:DescribeAutoScalingGroups", subnet_users::auto_scaling_groups),
+    ("rds:DescribeDBSubnetGroups", subnet_users::db_subnet_groups),
+    ("cloudtrail:LookupEvents", |world, body| cloudtrail::lookup(&world.account, body)),
 ];
 
 const MOST_EVENTS_KEPT: usize = 100;
@@ -47,35 +50,25 @@ pub fn accesses(account: &Account, action: &str, body: &Value) -> Vec<Access> {
 }
 
 pub fn perform(world: &mut World, action: &str, body: &Value) -> Answer {
+    let (_, handler) =
+        CALLS.iter().find(|(known, _)| *known == action).ok_or_else(|| Rejection::unsupported(action))?;
+    handler(world, body)
+}
+
+fn describe_execution(world: &mut World, body: &Value) -> Answer {
+    let arn = text(body, "executionArn");
+    let unknown = || Rejection::new("ExecutionDoesNotExist", format!("Execution Does Not Exist: '{arn}'"));
+    Ok(json!({ "executionArn": arn, "status": world.executions.get(arn).ok_or_else(unknown)? }))
+}
+
+fn applied_quota(world: &mut World, body: &Value) -> Answer {
     let code = text(body, "QuotaCode");
-    match action {
-        "cloudtrail:LookupEvents" => crate::cloudtrail::lookup(&world.account, body),
-        "servicequotas:GetServiceQuota" if sample::NETWORK_QUOTAS.iter().any(|(known, _)| *known == code) => {
-            quota(body, Some(world.account.quota(code)))
-        }
-        "servicequotas:GetServiceQuota" => quota(body, world.account.quotas.get(code).copied()),
-        "servicequotas:GetAWSDefaultServiceQuota" => quota(body, sample::default_quota(code)),
-        "ecs:DescribeClusters" => crate::batch::clusters(world, body),
-        "ecs:ListClusters" => subnet_users::list_clusters(world, body),
-        "ecs:ListServices" => subnet_users::list_services(world, body),
-        "ecs:DescribeServices" => subnet_users::describe_services(world, body),
-        "lambda:ListFunctions" => subnet_users::functions(world, body),
-        "autoscaling:DescribeAutoScalingGroups" => subnet_users::auto_scaling_groups(world, body),
-        "rds:DescribeDBSubnetGroups" => subnet_users::db_subnet_groups(world, body),
-        "events:PutEvents" => put_events(world, entries(body)),
-        "states:DescribeExecution" => {
-            let arn = text(body, "executionArn");
-            let unknown = || Rejection::new("ExecutionDoesNotExist", format!("Execution Does Not Exist: '{arn}'"));
-            Ok(json!({ "executionArn": arn, "status": world.executions.get(arn).ok_or_else(unknown)? }))
-        }
-        // Executions run elsewhere. Whoever runs them starts this one, now that it has been admitted.
-        "states:StartExecution" => Ok(json!({})),
-        _ => Err(Rejection::unsupported(action)),
-    }
+    let always_applies = quotas::NETWORK_QUOTAS.iter().any(|(known, _)| *known == code);
+    quota(body, if always_applies { Some(world.account.quota(code)) } else { world.account.quotas.get(code).copied() })
 }
 
 fn quota(body: &Value, limit: Option<u32>) -> Answer {
-    let service = if body["QuotaCode"] == sample::ADDRESS_QUOTA { "ec2" } else { "vpc" };
+    let service = if body["QuotaCode"] == quotas::ADDRESS_QUOTA { "ec2" } else { "vpc" };
     let limit = limit.filter(|_| body["ServiceCode"] == service);
     let limit = limit.ok_or_else(|| Rejection::new("NoSuchResourceException", "The quota does not exist."))?;
     Ok(json!({ "Quota": { "ServiceCode": service, "QuotaCode": body["QuotaCode"], "Value": f64::from(limit) } }))

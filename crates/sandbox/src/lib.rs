@@ -4,6 +4,7 @@
 //! It has no clock of its own, and all its randomness comes from a seed.
 
 mod account;
+mod background;
 mod batch;
 mod cbor;
 mod cloudformation;
@@ -13,14 +14,18 @@ mod conditions;
 mod dynamodb;
 mod ec2;
 mod fault;
+mod fault_syntax;
 mod http;
 mod iam;
 mod json_services;
+mod operation;
 mod params;
+mod quotas;
 pub mod resources;
 mod route53;
 pub mod sample;
 pub mod shop;
+mod service;
 mod subnet_users;
 mod throttle;
 mod view;
@@ -29,30 +34,22 @@ mod xml;
 
 use std::sync::Arc;
 
-pub use account::{Account, FORMAT, UnreadableState};
+pub use account::{Account, Alarm, AlarmState, FORMAT, UnreadableState};
 pub use cloudformation::ExistingStack;
 pub use cloudformation::custom::Invocation;
-pub use cloudwatch::{Alarm, AlarmState};
 pub use conditions::Conditions;
 pub use fault::{Fault, Trouble};
-pub use http::{Reply, Request};
+pub use http::{Answer, Rejection, Reply, Request};
+pub use iam::Caller;
 use jiff::Timestamp;
+pub use service::{Service, ServiceCall, ServiceState, Services};
 pub use xml::texts_of;
 
-use crate::http::{Operation, Rejection};
+use crate::fault::Faults;
+use crate::operation::Operation;
 use crate::resources::Resources;
 use crate::throttle::Throttle;
 use crate::world::World;
-
-/// Who makes a call.
-#[derive(Clone, Debug, Default)]
-pub struct Caller {
-    pub role: String,
-    /// Tells apart those who use one role.
-    pub session: String,
-    /// An IAM policy. Without one, everything is allowed.
-    pub policy: Option<Arc<serde_json::Value>>,
-}
 
 /// One entry of the call log.
 #[derive(Clone, Debug)]
@@ -72,47 +69,61 @@ pub struct Call {
     pub after: Arc<Resources>,
 }
 
+/// Answers AWS calls from a simulated account, and logs them.
 pub struct Sandbox {
     world: World,
     throttle: Throttle,
-    /// Each with the number of calls that it has matched.
-    faults: Vec<(Fault, u32)>,
+    services: Services,
+    faults: Faults,
     log: Vec<Call>,
 }
 
 impl Sandbox {
     pub fn new(account: Account, conditions: Conditions) -> Self {
         Self {
-            world: World::new(account, conditions),
+            world: World::new(account, conditions, background::next_change),
             throttle: Throttle::default(),
-            faults: Vec::new(),
+            services: Services::default(),
+            faults: Faults::default(),
             log: Vec::new(),
         }
     }
 
+    /// Lets it answer the calls of these services too.
+    #[must_use]
+    pub fn with_services(self, services: Services) -> Self {
+        Self { services, ..self }
+    }
+
     /// Replaces the faults. They count calls from now.
     pub fn set_faults(&mut self, faults: impl IntoIterator<Item = Fault>) {
-        self.faults = faults.into_iter().map(|fault| (fault, 0)).collect();
+        self.faults = Faults::new(faults);
     }
 
     /// The faults that have not struck any call.
     pub fn idle_faults(&self) -> Vec<Fault> {
-        self.faults
-            .iter()
-            .filter(|(fault, matched)| matched < fault.calls.start())
-            .map(|(fault, _)| fault.clone())
-            .collect()
+        self.faults.idle()
+    }
+
+    /// The trouble for a function that Step Functions is about to run.
+    pub fn trouble_for_invocation(&mut self) -> Option<Trouble> {
+        self.faults.strike(fault::INVOKE)
+    }
+
+    /// The trouble for an execution that a state machine is about to start.
+    pub fn trouble_for_start(&mut self) -> Option<Trouble> {
+        self.faults.strike("states:StartExecution")
     }
 
     /// The account as it really is at `now`, whatever a read would show.
     pub fn account(&mut self, now: Timestamp) -> &mut Account {
-        self.world.advance(now);
+        background::advance(&mut self.world, now);
         &mut self.world.account
     }
 
     /// Alters resources as somebody else would, so that reads lag behind it.
     pub fn edit(&mut self, now: Timestamp, edit: impl FnOnce(&mut Resources)) {
-        self.world.advance(now);
+        background::advance(&mut self.world, now);
         edit(self.world.resources_mut());
         self.world.remember();
     }
@@ -132,7 +143,7 @@ impl Sandbox {
     /// call may bring that forward.
     pub fn next_due(&self) -> Option<Timestamp> {
         let is_waiting = self.world.account.custom_requests.last().is_some_and(|request| !request.is_taken);
-        is_waiting.then(|| self.world.now()).or_else(|| world::next_change(self.world.resources()))
+        is_waiting.then(|| self.world.now()).or_else(|| background::next_change(self.world.resources()))
     }
 
     /// Sets what `DescribeExecution` says of an execution that runs elsewhere.
@@ -140,15 +151,15 @@ impl Sandbox {
         self.world.executions.insert(arn.to_owned(), status.to_owned());
     }
 
-    /// Absent when the reply is lost.
+    /// Answers one HTTP request. It returns `None` when a fault loses the reply.
     pub fn answer(&mut self, now: Timestamp, caller: &Caller, request: &Request) -> Option<Reply> {
-        self.world.advance(now);
-        let operation = match Operation::read(request) {
+        background::advance(&mut self.world, now);
+        let operation = match Operation::read(request, &self.services) {
             Ok(operation) => operation,
             Err(reply) => return Some(reply),
         };
         let (action, before) = (operation.action(), self.world.account.resources.clone());
-        let trouble = self.trouble_for(&action);
+        let trouble = self.faults.strike(&action);
         let named = operation.trail_names(&self.world.account);
         let result = self.admit(&operation, caller, trouble).and_then(|()| operation.perform(&mut self.world, trouble));
         self.world.remember();
@@ -185,7 +196,7 @@ impl Sandbox {
         params: &[(&str, &str)],
     ) -> Result<String, String> {
         let version =
-            http::QUERY_VERSIONS.iter().find(|(known, _)| *known == service).map_or("", |(_, version)| version);
+            operation::QUERY_VERSIONS.iter().find(|(known, _)| *known == service).map_or("", |(_, version)| version);
         let mut form = form_urlencoded::Serializer::new(String::new());
         let body = form.extend_pairs([("Action", action), ("Version", version)]).extend_pairs(params).finish();
         let reply = self.answer(now, caller, &Request { body: body.into(), ..Request::default() });
@@ -194,15 +205,6 @@ impl Sandbox {
             200 => Ok(body),
             _ => Err([texts_of(&body, "Code"), texts_of(&body, "Message")].concat().join(": ")),
         }
-    }
-
-    fn trouble_for(&mut self, action: &str) -> Option<Trouble> {
-        let mut trouble = None;
-        for (fault, matched) in self.faults.iter_mut().filter(|(fault, _)| iam::is_like(&fault.action, action)) {
-            *matched = matched.saturating_add(1);
-            trouble = trouble.or(fault.calls.contains(matched).then_some(fault.trouble));
-        }
-        trouble
     }
 
     fn admit(&mut self, operation: &Operation, caller: &Caller, trouble: Option<Trouble>) -> Result<(), Rejection> {

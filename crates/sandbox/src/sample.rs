@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use serde_json::json;
 
 use crate::Account;
+pub use crate::quotas::*;
 use crate::resources::batch::{Batch, Environment, Job, Queue};
 use crate::resources::{
     Address, Association, HostedZone, Instance, Interface, RecordSet, Resources, RouteTable, Subnet, Tags, Vpc,
@@ -16,7 +17,7 @@ pub const ACCOUNT: &str = "123456789012";
 pub const REGION: &str = "us-east-1";
 pub const VPC: &str = "vpc-0c000000000000001";
 pub const INTERNET_GATEWAY: &str = "igw-0c000000000000001";
-pub const PEERING: &str = "pcx-0c000000000000001";
+pub const PEERING: &str = crate::resources::SAMPLE_PEERING;
 
 pub const PUBLIC_A: &str = "subnet-0a000000000000001";
 pub const PUBLIC_B: &str = "subnet-0b000000000000001";
@@ -53,22 +54,6 @@ pub const ENVIRONMENT: &str = "etl";
 pub const QUEUE: &str = "etl-jobs";
 pub const SECURITY_GROUP: &str = "sg-0c000000000000001";
 pub const JOB_DEFINITION: &str = "smoke-test";
-
-pub const ADDRESS_QUOTA: &str = "L-0263D0A3";
-pub const GATEWAY_QUOTA: &str = "L-FE5A380F";
-pub const TABLE_QUOTA: &str = "L-589F43AA";
-pub const ROUTE_QUOTA: &str = "L-93826ACB";
-pub const DEFAULT_QUOTAS: [(&str, u32); 4] =
-    [(ADDRESS_QUOTA, 5), (GATEWAY_QUOTA, 5), (TABLE_QUOTA, 200), (ROUTE_QUOTA, 500)];
-pub const VPC_QUOTA: &str = "L-F678F1CE";
-pub const SUBNET_QUOTA: &str = "L-407747CB";
-pub const INTERNET_GATEWAY_QUOTA: &str = "L-A4707A72";
-/// These apply to every account that does not list them.
-pub const NETWORK_QUOTAS: [(&str, u32); 3] = [(VPC_QUOTA, 5), (SUBNET_QUOTA, 200), (INTERNET_GATEWAY_QUOTA, 5)];
-
-pub(crate) fn default_quota(code: &str) -> Option<u32> {
-    DEFAULT_QUOTAS.iter().chain(&NETWORK_QUOTAS).find(|(known, _)| *known == code).map(|(_, limit)| *limit)
-}
 
 pub fn account(now: Timestamp) -> Account {
     let mut resources = Resources::default();

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 
-use crate::http::Operation;
+use crate::operation::Operation;
 
 /// For each bucket, the tokens that it had and when.
 #[derive(Default)]
@@ -13,6 +13,7 @@ pub struct Throttle(BTreeMap<String, (f64, Timestamp)>);
 impl Throttle {
     pub fn admits(&mut self, operation: &Operation, now: Timestamp) -> bool {
         let (bucket, burst, refill) = match (operation.service, operation.name.as_str()) {
+            (_, name) if let Some(rate) = operation.added_rate() => (name, rate, rate),
             ("route53", _) => ("route53", 50.0, 10.0),
             ("cloudformation", name) => (name, 20.0, 10.0),
             ("cloudwatch", name) => (name, 9.0, 9.0),

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 
 use crate::resources::Resources;
 use crate::view::View;
-use crate::{Account, Conditions, batch, cloudformation, ec2};
+use crate::{Account, Conditions};
 
 /// The blocks that are set aside for documentation.
 const IP_BLOCKS: [&str; 3] = ["203.0.113", "198.51.100", "192.0.2"];
@@ -26,26 +26,23 @@ pub struct World {
     /// Each version with the time from which it held. The first is at least as old as the lag.
     past: VecDeque<(Timestamp, Arc<View>)>,
     /// When the latest version next changes by itself.
-    due: Option<Timestamp>,
+    pub due: Option<Timestamp>,
+    next_change: fn(&Resources) -> Option<Timestamp>,
 }
 
-/// When AWS next does something by itself.
-pub fn next_change(all: &Resources) -> Option<Timestamp> {
-    ec2::next_due(all).into_iter().chain(batch::next_due(&all.batch)).chain(cloudformation::next_due(all)).min()
-}
-
-/// The same seed gives the same one.
+/// Returns the same UUID for the same seed.
 pub fn uuid(seed: u64) -> String {
     let hex = format!("{:032x}", fastrand::Rng::with_seed(seed).u128(..));
     [&hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]].join("-")
 }
 
 impl World {
-    pub fn new(account: Account, conditions: Conditions) -> Self {
+    /// `next_change` tells when AWS will next alter some resources by itself.
+    pub fn new(account: Account, conditions: Conditions, next_change: fn(&Resources) -> Option<Timestamp>) -> Self {
         let past = [(Timestamp::MIN, Arc::new(View::of(&account.resources)))].into();
         let due = next_change(&account.resources);
         let random = fastrand::Rng::with_seed(conditions.seed);
-        Self { account, conditions, random, executions: BTreeMap::new(), in_sync_at: None, past, due }
+        Self { account, conditions, random, executions: BTreeMap::new(), in_sync_at: None, past, due, next_change }
     }
 
     pub fn now(&self) -> Timestamp {
@@ -60,16 +57,8 @@ impl World {
         self.account.resources_mut()
     }
 
-    /// Lets happen, in order, whatever AWS does by itself until `now`.
-    pub fn advance(&mut self, now: Timestamp) {
-        self.remember();
-        while let Some(due) = self.due.filter(|due| *due <= now) {
-            self.account.clock = self.now().max(due);
-            ec2::mature(self);
-            batch::mature(self);
-            cloudformation::mature(self);
-            self.remember();
-        }
+    /// Moves the clock on, and forgets the versions that no read can show any more.
+    pub fn set_clock(&mut self, now: Timestamp) {
         self.account.clock = self.now().max(now);
         let oldest = self.ago(self.conditions.lag);
         while self.past.get(1).is_some_and(|(since, _)| *since <= oldest) {
@@ -80,7 +69,7 @@ impl World {
     pub fn remember(&mut self) {
         if self.past.back().is_none_or(|(_, latest)| !Arc::ptr_eq(&latest.resources, &self.account.resources)) {
             self.past.push_back((self.now(), Arc::new(View::of(&self.account.resources))));
-            self.due = next_change(self.resources());
+            self.due = (self.next_change)(self.resources());
         }
     }
 

@@ -114,6 +114,7 @@ async fn respond(runner: Rc<Runner>, request: hyper::Request<Incoming>) -> io::R
         Err(_) => Reply::json_error(413, "RequestEntityTooLarge", "The request is larger than 2 MiB, or was cut off."),
         Ok(body) => {
             let request = Request {
+                method: head.method.to_string(),
                 path: head.uri.path().to_owned(),
                 query: head.uri.query().unwrap_or_default().to_owned(),
                 target: head.headers.get("x-amz-target").and_then(|target| target.to_str().ok()).map(str::to_owned),

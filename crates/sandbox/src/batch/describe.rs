@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::environments::is_fargate;
-use super::resources::{Job, JobState, Life, Status};
 use super::{Call, arn, refuse, short};
 use crate::Account;
 use crate::http::Answer;
 use crate::resources::Resources;
+use crate::resources::batch::{Job, JobState, Life, Status};
 use crate::world::World;
 
 fn names(list: &Value) -> Vec<&str> {

@@ -2,10 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::resources::{Environment, Status};
 use super::{Call, arn, refuse, short};
 use crate::conditions::delay;
 use crate::http::Answer;
+use crate::resources::batch::{Environment, Status};
 
 const KIND: &str = "compute-environment";
 const SERVICE_LINKED_ROLE: &str = "role/aws-service-role/batch.amazonaws.com/AWSServiceRoleForBatch";

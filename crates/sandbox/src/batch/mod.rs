@@ -5,13 +5,12 @@ mod describe;
 mod environments;
 mod progress;
 mod queues;
-pub mod resources;
 mod tags;
 
+use crate::resources::batch::{Batch, Life, Status};
 pub use access::{accesses, named};
 pub use describe::clusters;
 pub use progress::{mature, next_due};
-use resources::{Batch, Life, Status};
 use serde_json::Value;
 
 use crate::http::{Answer, Rejection};

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::resources::{Batch, JobState, Life, Status};
 use crate::conditions::delay;
+use crate::resources::batch::{Batch, JobState, Life, Status};
 use crate::world::World;
 
 pub fn next_due(batch: &Batch) -> Option<Timestamp> {

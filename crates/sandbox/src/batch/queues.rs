@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use serde_json::json;
 
 use super::environments::is_fargate;
-use super::resources::{Job, JobState, Queue, Status};
 use super::{Call, arn, refuse, short};
 use crate::conditions::delay;
 use crate::http::Answer;
+use crate::resources::batch::{Job, JobState, Queue, Status};
 
 const KIND: &str = "job-queue";
 

@@ -2,10 +2,10 @@
 
 use serde_json::json;
 
-use super::resources::Life;
 use super::{Call, refuse, short};
 use crate::http::Answer;
 use crate::resources::Tags;
+use crate::resources::batch::Life;
 
 pub fn check(tags: &Tags) -> Answer<()> {
     if tags.len() > 50 || tags.keys().any(|key| key.starts_with("aws:")) {

@@ -5,12 +5,14 @@ use std::sync::Arc;
 
 use serde_json::json;
 
+use super::blueprint::Scope;
 use super::blueprint::{Blueprint, stack_name};
-use super::functions::{Scope, attribute_path, call, text};
+use super::functions::{attribute_path, call};
 use super::in_ec2;
-use super::resources::{Settings, Stack, StackResource, StackStatus, Template};
 use crate::Account;
 use crate::resources::Tags;
+use crate::resources::stacks::template::text;
+use crate::resources::stacks::{Settings, Stack, StackResource, StackStatus, Template};
 
 /// A stack at rest, as CloudFormation describes it.
 #[derive(Clone, Debug, Default)]

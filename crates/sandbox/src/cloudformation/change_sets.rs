@@ -6,7 +6,6 @@ use serde_json::{Value, json};
 use super::blueprint::stack_name;
 use super::describe::{members, page, parameters, tags, time};
 use super::preview::{Preview, preview};
-use super::resources::{Action, Change, ChangeSet, Execution, NESTED_STACK, Replacement};
 use super::run::Run;
 use super::settings::{check_updatable, check_update};
 use super::{Call, invalid};
@@ -14,6 +13,7 @@ use crate::Account;
 use crate::conditions::delay;
 use crate::http::{Answer, Rejection};
 use crate::params::Params;
+use crate::resources::stacks::{Action, Change, ChangeSet, Execution, NESTED_STACK, Replacement};
 use crate::world::World;
 
 const NO_CHANGES: &str =

@@ -4,13 +4,14 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
+use super::blueprint::Scope;
 use super::blueprint::{Blueprint, Part};
-use super::functions::Scope;
-use super::resources::StackResource;
-use super::resources::StackStatus::*;
-use super::run::{Run, Verb, Wait};
+use super::run::Run;
 use super::{exports, in_ec2, kinds};
 use crate::conditions::delay;
+use crate::resources::stacks::StackResource;
+use crate::resources::stacks::StackStatus::*;
+use crate::resources::stacks::operation::{Verb, Wait};
 
 const DOOM: &str =
     "Resource handler returned message: \"An internal error has occurred.\" (HandlerErrorCode: InternalFailure)";

@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::resources::{CustomRequest, StackResource};
-use super::run::{Verb, wake};
+use super::run::wake;
 use crate::http::{Answer, Rejection, form};
+use crate::resources::stacks::operation::Verb;
+use crate::resources::stacks::{CustomRequest, StackResource};
 use crate::world::World;
 use crate::{Account, Request};
 
@@ -27,7 +28,13 @@ impl Invocation {
     /// The upload of this body to the `ResponseURL`.
     pub fn upload(&self, body: impl Into<Vec<u8>>) -> Request {
         let (path, query) = location(&self.event);
-        Request { path: path.to_owned(), query: query.to_owned(), target: None, body: body.into() }
+        Request {
+            method: "PUT".into(),
+            path: path.to_owned(),
+            query: query.to_owned(),
+            target: None,
+            body: body.into(),
+        }
     }
 }
 

@@ -5,11 +5,11 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::functions::text;
-use super::resources::{Output, Settings, Stack, StackEvent, StackResource, StackStatus};
 use super::{Call, invalid, nested};
 use crate::http::Answer;
 use crate::resources::Resources;
+use crate::resources::stacks::template::text;
+use crate::resources::stacks::{Output, Settings, Stack, StackEvent, StackResource, StackStatus};
 
 pub const PAGE_SIZE: usize = 100;
 

@@ -5,12 +5,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::{Value, json};
 
 use super::blueprint::Blueprint;
+use super::blueprint::Scope;
 use super::describe::{PAGE_SIZE, page};
-use super::functions::{Scope, call};
-use super::resources::{Output, Stack, StackStatus};
+use super::functions::call;
 use super::{Call, invalid};
 use crate::Account;
 use crate::http::Answer;
+use crate::resources::stacks::{Output, Stack, StackStatus};
 
 fn exported(outputs: &BTreeMap<String, Output>) -> BTreeMap<&String, &String> {
     outputs.values().filter_map(|output| Some((output.export.as_ref()?, &output.value))).collect()

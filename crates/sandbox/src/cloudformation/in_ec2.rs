@@ -3,11 +3,11 @@
 use serde_json::{Value, json};
 
 use super::blueprint::stack_name;
-use super::resources::StackResource;
-use super::template::one_or_many;
 use crate::ec2;
 use crate::http::Answer;
 use crate::params::Params;
+use crate::resources::stacks::StackResource;
+use crate::resources::stacks::template::one_or_many;
 use crate::resources::{GatewayState, Resources, Tags};
 use crate::world::World;
 

@@ -5,9 +5,9 @@ use std::ops::RangeInclusive;
 
 use serde_json::{Value, json};
 
-use super::resources::StackResource;
 use crate::Account;
 use crate::conditions::delay;
+use crate::resources::stacks::StackResource;
 use crate::world::World;
 
 /// Each type after `AWS::`, how its physical id is made, and the properties that force a replacement.

@@ -4,16 +4,15 @@ use std::collections::BTreeMap;
 use std::iter;
 
 use super::blueprint::Blueprint;
-use super::functions::text;
-use super::resources::StackStatus::{self, *};
-use super::resources::{Output, Settings, StackResource};
-use super::run::{self, Operation, Run, Verb};
+use super::run::{self, Run};
 use super::{kinds, parameter_store, settings};
 use crate::Account;
 use crate::resources::Resources;
+use crate::resources::stacks::StackStatus::{self, *};
+use crate::resources::stacks::operation::{Operation, Verb};
+use crate::resources::stacks::template::text;
+use crate::resources::stacks::{DEEPEST, Output, Settings, StackResource};
 
-/// It also ends a template that nests itself.
-pub const DEEPEST: usize = 5;
 pub const TOO_DEEP: &str = "The sandbox does not simulate stacks that are nested more than five deep.";
 
 /// What a parent asks of a nested stack.

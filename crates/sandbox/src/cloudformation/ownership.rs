@@ -5,10 +5,10 @@ use std::sync::Arc;
 use serde_json::json;
 
 use super::describe::{members, time};
-use super::resources::{Stack, StackResource, StackStatus, Template};
 use super::{Call, in_ec2, invalid};
 use crate::Account;
 use crate::http::Answer;
+use crate::resources::stacks::{Stack, StackResource, StackStatus, Template};
 
 const MOST_LISTED: usize = 100;
 

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::functions::UNKNOWN;
-use super::resources::Template;
 use crate::Account;
+use crate::resources::stacks::Template;
+use crate::resources::stacks::template::UNKNOWN;
 
 const REFERENCE: &str = "{{resolve:ssm:";
 

@@ -4,11 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
+use super::blueprint::Scope;
 use super::blueprint::{Blueprint, stack_name};
-use super::functions::{Scope, UNKNOWN};
-use super::resources::{Action, Change, Replacement, Settings, Stack, StackResource};
 use super::{kinds, nested};
 use crate::Account;
+use crate::resources::stacks::template::UNKNOWN;
+use crate::resources::stacks::{Action, Change, Replacement, Settings, Stack, StackResource};
 
 pub struct Preview {
     pub stack_id: String,
@@ -56,7 +57,7 @@ fn modification(name: &str, old: &StackResource, new: &StackResource) -> Change 
 
 /// `depth` is how far down this stack is, if nested stacks are to be looked into.
 pub fn preview(account: &Account, id: &str, settings: Settings, depth: Option<usize>) -> Result<Preview, String> {
-    if depth > Some(nested::DEEPEST) {
+    if depth > Some(crate::resources::stacks::DEEPEST) {
         return Err(nested::TOO_DEEP.into());
     }
     let unborn = Stack::default();

@@ -1,77 +1,22 @@
 //! An operation on a stack, from status to status.
 //!
 //! Creating, updating and rolling back all bring the resources in line with the stack's settings
-//! (`converge`). Whatever is then left over is deleted (`sweep`).
+//! (`converge`). Whatever is then left over is deleted (`clean_up`).
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::mem;
 
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
 
 use super::blueprint::stack_name;
-use super::resources::StackStatus::{self, *};
-use super::resources::{Execution, NESTED_STACK, Output, Settings, Stack, StackEvent, StackResource};
 use crate::conditions::delay;
 use crate::resources::Resources;
+use crate::resources::stacks::StackStatus::{self, *};
+use crate::resources::stacks::operation::{Operation, Snapshot, Verb};
+use crate::resources::stacks::{Execution, NESTED_STACK, Output, Settings, Stack, StackEvent, StackResource};
 use crate::world::World;
 
 const MOST_EVENTS_KEPT: usize = 2000;
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Operation {
-    pub token: Option<String>,
-    /// The next resource to be created or updated is going to fail.
-    pub is_doomed: bool,
-    /// A nested stack's cleanup waits for its parent's, since the parent may yet roll back.
-    pub is_held: bool,
-    pub wake_at: Option<Timestamp>,
-    pub before: Option<Snapshot>,
-    /// The work in progress, by logical id.
-    pub tasks: BTreeMap<String, Task>,
-    /// The logical ids that this status has dealt with.
-    pub settled: BTreeSet<String>,
-    pub failures: BTreeMap<String, Verb>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Snapshot {
-    settings: Settings,
-    outputs: BTreeMap<String, Output>,
-    resources: BTreeMap<String, StackResource>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
-#[strum(serialize_all = "UPPERCASE")]
-pub enum Verb {
-    Create,
-    Update,
-    Delete,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Task {
-    pub verb: Verb,
-    pub wait: Wait,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Wait {
-    Until(Timestamp),
-    Failure { at: Timestamp, reason: String },
-    Answer { request: String, deadline: Timestamp },
-    NestedStack(String),
-}
-
-impl Operation {
-    fn due(&self) -> Option<Timestamp> {
-        let ends = self.tasks.values().filter_map(|task| match task.wait {
-            Wait::Until(at) | Wait::Failure { at, .. } | Wait::Answer { deadline: at, .. } => Some(at),
-            Wait::NestedStack(_) => None,
-        });
-        ends.chain(self.wake_at).min()
-    }
-}
 
 pub fn next_due(all: &Resources) -> Option<Timestamp> {
     all.stacks.values().filter_map(|stack| stack.operation.as_ref()?.due()).min()
@@ -136,7 +81,7 @@ impl Run<'_> {
         match self.stack.status {
             CreateInProgress | UpdateInProgress | UpdateRollbackInProgress => self.converge(),
             status if status.is_cleanup() && self.operation.is_held => {}
-            _ => self.sweep(),
+            _ => self.clean_up(),
         }
     }
 

@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::blueprint::Blueprint;
-use super::resources::{Settings, Stack, Template};
 use super::{Call, invalid, parameter_store};
 use crate::Account;
 use crate::http::{Answer, Rejection};
+use crate::resources::stacks::{Settings, Stack, Template};
 
 const LONGEST_BODY_BYTES: usize = 51_200;
 const LONGEST_FILE_BYTES: usize = 1024 * 1024;

@@ -4,11 +4,11 @@ use serde_json::json;
 
 use super::blueprint::Blueprint;
 use super::preview::preview;
-use super::resources::{Settings, StackStatus};
 use super::run::{self, Run};
 use super::settings::{AUTO_EXPAND, check_updatable, check_update, lacking};
 use super::{Call, invalid};
 use crate::http::{Answer, Rejection};
+use crate::resources::stacks::{Settings, StackStatus};
 
 /// Without a change set to show what a transform makes, it has to be acknowledged.
 fn check_transforms(settings: &Settings) -> Answer<()> {

@@ -5,10 +5,11 @@ use std::mem;
 
 use serde_json::{Value, json};
 
-use super::resources::{StackResource, StackStatus};
-use super::run::{Run, Task, Verb, Wait};
+use super::run::Run;
 use super::{custom, in_ec2, nested};
 use crate::conditions::delay;
+use crate::resources::stacks::operation::{Task, Verb, Wait};
+use crate::resources::stacks::{StackResource, StackStatus};
 
 /// How long anybody else has to answer for a provider that cannot run here.
 const STAND_IN_SECONDS: u64 = 60;

@@ -4,8 +4,8 @@ use serde_json::json;
 
 use super::{Ec2, done, not_found, tags};
 use crate::http::{Answer, Rejection};
+use crate::quotas::ADDRESS_QUOTA;
 use crate::resources::{Address, Association, Interface, Resources, border_group_of};
-use crate::sample::ADDRESS_QUOTA;
 use crate::world::World;
 
 pub fn allocate(call: &mut Ec2<'_>) -> Answer {

@@ -6,8 +6,8 @@ use super::Ec2;
 use super::listing::Listing;
 use super::shapes::{self, set};
 use crate::http::{Answer, Rejection};
+use crate::quotas::ADDRESS_QUOTA;
 use crate::resources::{Address, Interface, NO_TAGS};
-use crate::sample::ADDRESS_QUOTA;
 use crate::view::View;
 
 fn any(value: Option<&String>) -> Vec<&str> {

@@ -6,8 +6,8 @@ use super::{Ec2, addresses, not_found, shapes, tags};
 use crate::Trouble;
 use crate::conditions::delay;
 use crate::http::{Answer, Rejection};
+use crate::quotas::GATEWAY_QUOTA;
 use crate::resources::{GatewayState, Interface, NatGateway};
-use crate::sample::GATEWAY_QUOTA;
 use crate::view::View;
 use crate::world::World;
 

@@ -4,8 +4,8 @@ use serde_json::json;
 
 use super::{Ec2, done, has_dependencies, not_found, shapes, tags};
 use crate::http::{Answer, Rejection};
+use crate::quotas::INTERNET_GATEWAY_QUOTA;
 use crate::resources::{Address, InternetGateway, Resources};
-use crate::sample::INTERNET_GATEWAY_QUOTA;
 
 pub fn create(call: &mut Ec2<'_>) -> Answer {
     let tags = tags::at_creation(call, "internet-gateway")?;

@@ -4,8 +4,8 @@ use serde_json::json;
 
 use super::{Ec2, done, has_dependencies, not_found, shapes, tags};
 use crate::http::{Answer, Rejection};
+use crate::quotas::TABLE_QUOTA;
 use crate::resources::{LOCAL, RouteTable};
-use crate::sample::TABLE_QUOTA;
 
 pub fn create_table(call: &mut Ec2<'_>) -> Answer {
     let tags = tags::at_creation(call, "route-table")?;

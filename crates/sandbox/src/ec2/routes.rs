@@ -5,8 +5,8 @@ use ipnet::IpNet;
 use super::route_tables::save;
 use super::{Ec2, done, not_found};
 use crate::http::{Answer, Rejection};
+use crate::quotas::ROUTE_QUOTA;
 use crate::resources::{LOCAL, PeeringStatus, Resources, RouteEntry, RouteOrigin, RouteTable};
-use crate::sample::ROUTE_QUOTA;
 
 /// Each parameter that names a target, with how the ids that it takes begin.
 const TARGETS: [(&str, &[&str]); 12] = [

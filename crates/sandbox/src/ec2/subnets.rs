@@ -6,8 +6,8 @@ use serde_json::json;
 use super::{Ec2, done, has_dependencies, shapes, tags, vpcs};
 use crate::conditions::delay;
 use crate::http::{Answer, Rejection};
+use crate::quotas::SUBNET_QUOTA;
 use crate::resources::{Subnet, border_group_of};
-use crate::sample::SUBNET_QUOTA;
 
 /// AWS keeps the first four and the last.
 const RESERVED_IPS: u32 = 5;

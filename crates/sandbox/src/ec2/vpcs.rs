@@ -8,8 +8,8 @@ use serde_json::json;
 use super::{Ec2, done, has_dependencies, not_found, shapes, tags};
 use crate::conditions::delay;
 use crate::http::{Answer, Rejection};
+use crate::quotas::VPC_QUOTA;
 use crate::resources::{NetworkAcl, PeeringStatus, Resources, RouteTable, Rule, SecurityGroup, Vpc};
-use crate::sample::VPC_QUOTA;
 use crate::world::World;
 
 const PREFIX_LENGTHS: RangeInclusive<u8> = 16..=28;

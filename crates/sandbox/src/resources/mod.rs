@@ -1,20 +1,22 @@
 //! The resources of an account, by id. They are stored, so a field may be added but never changed.
 
+mod added;
+pub mod batch;
 mod dns;
 mod network;
 mod routing;
 mod servers;
+pub mod stacks;
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::added::*;
 pub use self::dns::*;
 pub use self::network::*;
 pub use self::routing::*;
 pub use self::servers::*;
-pub use crate::batch::resources as batch;
-pub use crate::cloudformation::resources as stacks;
 
 pub type Tags = BTreeMap<String, String>;
 
@@ -63,6 +65,9 @@ pub struct Resources {
     /// By name: see [`SubnetUser::name`].
     #[serde(default, skip_serializing_if = "is_default")]
     pub subnet_users: BTreeMap<String, SubnetUser>,
+    /// The resources of added services, by the id under which plans and results name them.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub added: BTreeMap<String, AddedResource>,
 }
 
 /// The tags of `$id`, in whichever of EC2's maps has it.
@@ -144,7 +149,10 @@ impl Resources {
     }
 
     pub fn contains(&self, id: &str) -> bool {
-        self.tags(id).is_some() || self.batch.environments.contains_key(id) || self.batch.queues.contains_key(id)
+        self.tags(id).is_some()
+            || self.batch.environments.contains_key(id)
+            || self.batch.queues.contains_key(id)
+            || self.added.contains_key(id)
     }
 
     /// A stack and its id, by its id or its name. A deleted one is found only by its id.

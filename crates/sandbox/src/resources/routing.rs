@@ -5,7 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use super::{NatGateway, PeeringStatus, Resources, Tags, is_default};
-use crate::sample;
+
+/// The sample account has a working route to this peering, but no entry for the peering itself.
+pub(crate) const SAMPLE_PEERING: &str = "pcx-0c000000000000001";
 
 /// The target of a route within the VPC.
 pub const LOCAL: &str = "local";
@@ -106,9 +108,8 @@ impl Resources {
             Some("i") => !is_up(target),
             Some("eni") => (self.interfaces.get(target))
                 .is_none_or(|interface| !interface.instance.as_deref().map_or(interface.is_managed(), is_up)),
-            // The sample account has a working route to its peering, but no entry for the peering itself.
             Some("pcx") => (self.peerings.get(target))
-                .map_or(target != sample::PEERING, |peering| peering.status != PeeringStatus::Active),
+                .map_or(target != SAMPLE_PEERING, |peering| peering.status != PeeringStatus::Active),
             _ => false,
         }
     }

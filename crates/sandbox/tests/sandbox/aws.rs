@@ -56,7 +56,7 @@ impl Aws {
 
     /// A call of a service that is addressed by path.
     pub fn rest(&mut self, path: &str, query: &str, body: &str) -> String {
-        let request = Request { path: path.into(), query: query.into(), target: None, body: body.into() };
+        let request = Request { path: path.into(), query: query.into(), body: body.into(), ..Request::default() };
         self.sandbox.answer(self.now, &Caller::default(), &request).expect("a reply").text()
     }
 

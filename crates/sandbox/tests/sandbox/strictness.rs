@@ -130,8 +130,13 @@ fn a_malformed_request_gets_an_error() {
             b"Action=CreateRoute&Version=2016-11-15",
             br#"{"TableName":"t","Entries":{}}"#,
         ] {
-            let request =
-                Request { path: path.clone(), query: "%".into(), target: Some(target.to_string()), body: body.into() };
+            let request = Request {
+                method: "POST".into(),
+                path: path.clone(),
+                query: "%".into(),
+                target: Some(target.to_string()),
+                body: body.into(),
+            };
             let mut ec2 = Aws::lagging(0);
             ec2.account().ensure_table("t", "pk", "sk");
             assert!(

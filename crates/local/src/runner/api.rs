@@ -12,7 +12,7 @@ use crate::{Run, Runner, StartError};
 type Refusal = (&'static str, String);
 
 impl StartError {
-    pub(crate) fn code(&self) -> &'static str {
+    pub(super) fn code(&self) -> &'static str {
         match self {
             Self::NoSuchMachine(_) => "StateMachineDoesNotExist",
             Self::NameTaken(_) => "ExecutionAlreadyExists",
@@ -76,7 +76,7 @@ impl Runner {
     }
 
     /// `StartExecution`, for a function that calls it.
-    pub(crate) fn answer_start(self: &Rc<Self>, body: &[u8]) -> Reply {
+    pub(super) fn answer_start(self: &Rc<Self>, body: &[u8]) -> Reply {
         reply(self.start_from(&serde_json::from_slice(body).unwrap_or_default()))
     }
 

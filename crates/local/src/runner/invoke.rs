@@ -8,12 +8,12 @@ use stepback_engine::Thrown;
 use stepback_sandbox::Caller;
 use tokio::time::timeout;
 
-use crate::simulation::{CALLER, RUNNER};
+use crate::simulation::{CALLER, START_EXECUTION, StartExecution};
 use crate::{Runner, installed};
 
 impl Runner {
     /// Runs a function as Lambda would. `session` names the caller in the sandbox's log.
-    pub(crate) async fn call(
+    pub(super) async fn call(
         self: &Rc<Self>,
         function: &'static Function,
         session: &str,
@@ -25,9 +25,11 @@ impl Runner {
             .as_ref()
             .map(|_| installed::policy(&function.spec, &runner.place, &runner.listed_arns.borrow()));
         let caller = Caller { role: runner.place.name(function.spec.name), session: session.to_owned(), policy };
-        // A task of its own, since a function outlives an execution that is stopped.
+        let starter = self.clone();
+        let start: StartExecution = Box::new(move |body| starter.answer_start(body));
+        // The function gets a task of its own, since it outlives an execution that is stopped.
         let work = async move { timeout(function.spec.timeout.duration(), function.call(&runner.cx, payload)).await };
-        match tokio::task::spawn_local(CALLER.scope(caller, RUNNER.scope(self.clone(), work))).await {
+        match tokio::task::spawn_local(CALLER.scope(caller, START_EXECUTION.scope(start, work))).await {
             Ok(Ok(result)) => result.map_err(|error| thrown(&error)),
             Ok(Err(_)) => Err(Thrown::from_function("Sandbox.Timedout", "The function timed out")),
             Err(error) => Err(Thrown::from_function("Runtime.ExitError", &error.to_string())),

@@ -1,14 +1,18 @@
 //! A template with its parameters: which resources there are to be, and in which order.
 
+mod scope;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::functions::{Piece, Scope, arguments, attribute_path, call, pieces, text};
-use super::resources::{Output, Settings, StackResource, Template};
-use super::template::one_or_many;
+pub use self::scope::Scope;
+use super::functions::{Piece, arguments, attribute_path, call, pieces};
 use crate::Account;
+use crate::resources::stacks::template::one_or_many;
+use crate::resources::stacks::template::text;
+use crate::resources::stacks::{Output, Settings, StackResource, Template};
 
 /// How deep conditions may go, which also ends a circle of them.
 const DEEPEST_CONDITION: usize = 100;

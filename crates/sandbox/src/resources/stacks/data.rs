@@ -1,7 +1,6 @@
 //! Which resources of stacks hold data.
 
-use super::nested::DEEPEST;
-use super::resources::{Stack, StackResource};
+use super::{DEEPEST, Stack, StackResource};
 use crate::resources::Resources;
 
 /// Each type after `AWS::`.

@@ -1,5 +1,9 @@
 //! Everything that outlasts a command, and the file that it is kept in.
 
+mod alarms;
+mod tables;
+mod trail;
+
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -7,15 +11,17 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::cloudtrail::Trail;
-use crate::dynamodb::Table;
+pub use self::alarms::{Alarm, AlarmState};
+pub(crate) use self::tables::Table;
+pub(crate) use self::trail::{Event, Trail};
+use crate::quotas;
 use crate::resources::stacks::{ChangeSet, CustomRequest, StackEvent};
 use crate::resources::{Resources, border_group_of, is_default};
-use crate::{Alarm, sample};
 
 /// The format of the state that this version writes, and the newest that it reads.
 pub const FORMAT: u64 = 1;
 
+/// A simulated account in one region.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Account {
     pub id: String,
@@ -125,10 +131,11 @@ impl Account {
     }
 
     pub(crate) fn quota(&self, code: &str) -> u32 {
-        self.quotas.get(code).copied().or(sample::default_quota(code)).unwrap_or(u32::MAX)
+        self.quotas.get(code).copied().or(quotas::default_quota(code)).unwrap_or(u32::MAX)
     }
 
-    pub(crate) fn arn(&self, service: &str, resource: &str) -> String {
+    /// The ARN of a resource in this account and region.
+    pub fn arn(&self, service: &str, resource: &str) -> String {
         format!("arn:aws:{service}:{}:{}:{resource}", self.region, self.id)
     }
 }

@@ -1,13 +1,14 @@
 //! Deletes a stack's leftovers, each after those that need it.
 
-use super::resources::StackResource;
-use super::resources::StackStatus::*;
-use super::run::{Run, Verb, Wait};
+use super::run::Run;
 use super::{in_ec2, kinds};
 use crate::conditions::delay;
+use crate::resources::stacks::StackResource;
+use crate::resources::stacks::StackStatus::*;
+use crate::resources::stacks::operation::{Verb, Wait};
 
 impl Run<'_> {
-    pub fn sweep(&mut self) {
+    pub fn clean_up(&mut self) {
         let is_waiting_for_nested = self.release_nested();
         self.collect();
         while let Some((name, resource)) = self.next_leftover() {

@@ -5,7 +5,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::functions::{UNKNOWN, text};
 use super::yaml;
 
 const SECTIONS: &str =
@@ -45,6 +44,17 @@ impl TryFrom<String> for Template {
         };
         let checked = document.map(|document| Self { body, document }).and_then(|own| own.check().map(|()| own));
         checked.map_err(|problem| format!("Template format error: {problem}"))
+    }
+}
+
+/// What a change set has for a value that only its execution can tell.
+pub const UNKNOWN: &str = "{{changeSet:KNOWN_AFTER_APPLY}}";
+
+pub fn text(value: &Value) -> Result<String, String> {
+    match value {
+        Value::String(text) => Ok(text.clone()),
+        Value::Bool(_) | Value::Number(_) => Ok(value.to_string()),
+        _ => Err(format!("Template error: expected a string, and found {value}")),
     }
 }
 
@@ -88,7 +98,7 @@ impl Template {
         &self.document
     }
 
-    pub(super) fn section(&self, name: &str) -> impl Iterator<Item = (&String, &Value)> + use<'_> {
+    pub(crate) fn section(&self, name: &str) -> impl Iterator<Item = (&String, &Value)> + use<'_> {
         fields(&self.document[name])
     }
 
@@ -122,25 +132,25 @@ impl Template {
         ["Conditions", "Resources", "Outputs"].iter().try_for_each(|section| check_functions(&self.document[section]))
     }
 
-    pub(super) fn with_resource(&self, name: &str, r#type: &str) -> Self {
+    pub(crate) fn with_resource(&self, name: &str, r#type: &str) -> Self {
         let mut document = self.document.clone();
         document["Resources"][name] = serde_json::json!({ "Type": r#type });
         Self { body: document.to_string(), document }
     }
 
-    pub(super) fn type_of(&self, parameter: &str) -> &str {
+    pub(crate) fn type_of(&self, parameter: &str) -> &str {
         self.document["Parameters"][parameter]["Type"].as_str().unwrap_or_default()
     }
 
-    pub(super) fn transforms(&self) -> &[Value] {
+    pub(crate) fn transforms(&self) -> &[Value] {
         one_or_many(&self.document["Transform"])
     }
 
-    pub(super) fn is_secret(&self, parameter: &str) -> bool {
+    pub(crate) fn is_secret(&self, parameter: &str) -> bool {
         text(&self.document["Parameters"][parameter]["NoEcho"]).is_ok_and(|flag| flag == "true")
     }
 
-    pub(super) fn iam_capability(&self) -> Option<&'static str> {
+    pub(crate) fn iam_capability(&self) -> Option<&'static str> {
         let is_iam = |resource: &&Value| resource["Type"].as_str().is_some_and(|kind| kind.starts_with("AWS::IAM::"));
         let is_named = |resource: &Value| IAM_NAMES.iter().any(|name| resource["Properties"].get(name).is_some());
         let any_is_named =
@@ -148,14 +158,14 @@ impl Template {
         Some(if any_is_named { "CAPABILITY_NAMED_IAM" } else { "CAPABILITY_IAM" })
     }
 
-    pub(super) fn check_capabilities(&self, given: &BTreeSet<String>) -> Result<(), String> {
+    pub(crate) fn check_capabilities(&self, given: &BTreeSet<String>) -> Result<(), String> {
         let lacking =
             self.iam_capability().filter(|own| !given.contains(*own) && !given.contains("CAPABILITY_NAMED_IAM"));
         lacking.map_or(Ok(()), |capability| Err(format!("Requires capabilities : [{capability}]")))
     }
 
     /// The given parameters, and the defaults of the others.
-    pub(super) fn parameters(&self, mut given: BTreeMap<String, String>) -> Result<BTreeMap<String, String>, String> {
+    pub(crate) fn parameters(&self, mut given: BTreeMap<String, String>) -> Result<BTreeMap<String, String>, String> {
         if let Some(names) = listed(given.keys().filter(|name| self.document["Parameters"].get(name).is_none())) {
             return Err(format!("Parameters: [{names}] do not exist in the template"));
         }

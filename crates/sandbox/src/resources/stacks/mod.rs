@@ -1,5 +1,10 @@
 //! Stacks, and what is kept about them. All of it is stored, so a field may be added but never changed.
 
+mod data;
+pub(crate) mod operation;
+pub(crate) mod template;
+mod yaml;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
@@ -7,11 +12,13 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-pub use super::data::DataStore;
-use super::run::Operation;
-pub use super::template::Template;
+pub use self::data::DataStore;
+use self::operation::Operation;
+pub use self::template::Template;
 use crate::resources::{Tags, is_default};
 
+/// How deep stacks may be nested. The limit also ends a template that nests itself.
+pub(crate) const DEEPEST: usize = 5;
 pub const NESTED_STACK: &str = "AWS::CloudFormation::Stack";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, strum::Display, strum::IntoStaticStr)]
@@ -46,7 +53,7 @@ impl StackStatus {
         matches!(self, Self::CreateComplete | Self::UpdateComplete | Self::UpdateRollbackComplete)
     }
 
-    pub(super) fn is_cleanup(self) -> bool {
+    pub(crate) fn is_cleanup(self) -> bool {
         matches!(self, Self::UpdateCompleteCleanupInProgress | Self::UpdateRollbackCompleteCleanupInProgress)
     }
 }
@@ -89,7 +96,7 @@ pub struct Stack {
     pub change_set: Option<String>,
     pub created_at: Timestamp,
     pub updated_at: Option<Timestamp>,
-    pub(super) operation: Option<Operation>,
+    pub(crate) operation: Option<Operation>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -136,7 +143,7 @@ impl StackResource {
     }
 
     /// What is left over when `new` takes its place.
-    pub(super) fn replaced_by(&self, new: &Self) -> Self {
+    pub(crate) fn replaced_by(&self, new: &Self) -> Self {
         Self {
             is_retained: new.is_retained_when_replaced,
             is_snapshotted: new.is_snapshotted_when_replaced,

@@ -11,9 +11,9 @@ use stepback_engine::{Definition, Event, Execution, Host, Thrown};
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::time::{sleep, timeout};
 
-use crate::invoke::thrown;
+use super::invoke::thrown;
+use super::troubles::{Callee, under};
 use crate::run::Order;
-use crate::troubles::{Callee, under};
 use crate::{Run, Runner};
 
 /// What these take on the simulated clock.

@@ -18,7 +18,7 @@ impl Runner {
     }
 
     /// From now on the token can be answered.
-    pub(crate) fn expect_answer(&self, token: &str) -> oneshot::Receiver<Ending> {
+    pub(super) fn expect_answer(&self, token: &str) -> oneshot::Receiver<Ending> {
         let (sender, receiver) = oneshot::channel();
         let mut tasks = self.tasks.borrow_mut();
         tasks.retain(|_, task| !task.is_closed());
@@ -27,7 +27,7 @@ impl Runner {
     }
 
     /// No other process can reach a `direct` execution, so `approve` and `reject` leave their decision in the ledger.
-    pub(crate) async fn decision_in_ledger(&self, payload: &Value) -> Ending {
+    pub(super) async fn decision_in_ledger(&self, payload: &Value) -> Ending {
         let change = payload["change"]["id"].as_str().map(ChangeId::from).filter(|_| self.simulation.is_none());
         while let Some(id) = &change {
             tokio::time::sleep(LEDGER_POLL).await;

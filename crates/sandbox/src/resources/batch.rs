@@ -45,7 +45,7 @@ impl Batch {
     }
 
     /// Ends the unfinished jobs that are `doomed`.
-    pub(super) fn kill(&mut self, doomed: impl Fn(&Job) -> bool) {
+    pub(crate) fn kill(&mut self, doomed: impl Fn(&Job) -> bool) {
         for job in self
             .jobs
             .values_mut()

@@ -1,5 +1,12 @@
 //! Stands in for Step Functions and Lambda: it knows state machines, and runs executions of them.
 
+mod api;
+mod custom_resources;
+mod host;
+mod invoke;
+mod tokens;
+mod troubles;
+
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::rc::Rc;
@@ -13,7 +20,7 @@ use stepback_model::report::Engine;
 use stepback_statemachines::StateMachine;
 
 use crate::installed::{self, Machine};
-use crate::{Run, Simulation, host};
+use crate::{Run, Simulation};
 
 #[derive(Debug, thiserror::Error)]
 pub enum StartError {
@@ -30,14 +37,14 @@ pub type Sabotage = fn(&str, &mut Value) -> Option<Value>;
 
 pub struct Runner {
     pub place: Place,
-    pub(crate) cx: Context,
-    pub(crate) simulation: Option<Simulation>,
-    pub(crate) random: RefCell<fastrand::Rng>,
+    cx: Context,
+    simulation: Option<Simulation>,
+    random: RefCell<fastrand::Rng>,
     /// By ARN.
-    pub(crate) machines: RefCell<BTreeMap<String, Rc<Machine>>>,
+    machines: RefCell<BTreeMap<String, Rc<Machine>>>,
     runs: RefCell<Vec<Rc<Run>>>,
     /// Those that wait for an answer, by their token.
-    pub(crate) tasks: RefCell<BTreeMap<String, tokio::sync::oneshot::Sender<crate::Ending>>>,
+    tasks: RefCell<BTreeMap<String, tokio::sync::oneshot::Sender<crate::Ending>>>,
     /// Stands for the installation's `PassableRoles` and its other lists. At first it allows everything.
     pub listed_arns: RefCell<Vec<String>>,
     /// Runs every function a second time, as a retry after a lost answer would.
@@ -85,7 +92,7 @@ impl Runner {
         })
     }
 
-    pub(crate) fn add_machine(&self, arn: String, text: &str) -> Result<(), InvalidDefinition> {
+    fn add_machine(&self, arn: String, text: &str) -> Result<(), InvalidDefinition> {
         let machine = Machine::new(text.to_owned());
         machine.definition()?;
         self.machines.borrow_mut().insert(arn, machine);
@@ -122,7 +129,7 @@ impl Runner {
         self.start(&self.place.state_machine_arn(StateMachine::Recover), &self.new_name(), trigger)
     }
 
-    pub(crate) fn new_name(&self) -> String {
+    fn new_name(&self) -> String {
         format!("{:032x}", self.random.borrow_mut().u128(..) ^ self.cx.now().as_nanosecond().cast_unsigned())
     }
 
@@ -142,11 +149,11 @@ impl Runner {
         }
     }
 
-    pub(crate) fn is_recovered(&self, run: &Run) -> bool {
+    fn is_recovered(&self, run: &Run) -> bool {
         StateMachine::recovered().any(|machine| self.place.state_machine_arn(machine) == run.start.state_machine_arn)
     }
 
-    pub(crate) fn announce_status(self: &Rc<Self>, run: &Run) {
+    fn announce_status(self: &Rc<Self>, run: &Run) {
         let (arn, status) = (&run.start.execution_arn, run.status());
         self.simulation.iter().for_each(|simulation| simulation.sandbox().note_execution(arn, status));
         if self.sends_status_events.get() && matches!(status, "FAILED" | "ABORTED") && self.is_recovered(run) {

@@ -1,0 +1,115 @@
+//! Reads a fault as a command line writes it, and knows which trouble can strike which call.
+
+use std::ops::RangeInclusive;
+use std::str::FromStr;
+
+use strum::VariantNames;
+
+use crate::fault::{Fault, INVOKE, Trouble};
+use crate::{Services, batch, cloudformation, cloudwatch, dynamodb, ec2, iam, json_services, route53};
+
+impl Trouble {
+    /// Whether it can happen to a call of a built-in or an `added` service.
+    pub fn can_strike(self, action: &str, added: &Services) -> bool {
+        actions_open_to(self, added).iter().any(|known| known == action)
+    }
+}
+
+fn actions_open_to(trouble: Trouble, added: &Services) -> Vec<String> {
+    let named =
+        |service: &str, calls: &[&str]| calls.iter().map(|call| format!("{service}:{call}")).collect::<Vec<_>>();
+    match trouble {
+        Trouble::Quota => named(
+            "ec2",
+            &[
+                "AllocateAddress",
+                "CreateNatGateway",
+                "CreateRouteTable",
+                "CreateRoute",
+                "CreateVpc",
+                "CreateSubnet",
+                "CreateInternetGateway",
+            ],
+        ),
+        Trouble::FailLater => [
+            named("ec2", &["CreateNatGateway"]),
+            named("cloudformation", &["CreateStack", "UpdateStack", "ExecuteChangeSet"]),
+            named(
+                "batch",
+                &["CreateComputeEnvironment", "UpdateComputeEnvironment", "DeleteComputeEnvironment", "SubmitJob"],
+            ),
+        ]
+        .concat(),
+        _ => [
+            named("ec2", &ec2::CALLS.iter().map(|(name, ..)| *name).collect::<Vec<_>>()),
+            named("batch", &batch::CALLS.iter().map(|(name, _)| *name).collect::<Vec<_>>()),
+            named("cloudformation", &cloudformation::CALLS.iter().map(|(name, ..)| *name).collect::<Vec<_>>()),
+            named("cloudwatch", cloudwatch::CALLS),
+            named("s3", &["PutObject"]),
+            vec![INVOKE.to_owned()],
+            named("route53", route53::CALLS),
+            named("dynamodb", dynamodb::CALLS),
+            json_services::CALLS.iter().map(|(action, _)| action.to_string()).chain(added.actions()).collect(),
+        ]
+        .concat(),
+    }
+}
+
+fn parse_calls(text: &str) -> Option<RangeInclusive<u32>> {
+    let (first, last) = text.split_once('-').unwrap_or((text, text));
+    let calls = first.parse().ok()?..=if last.is_empty() { u32::MAX } else { last.parse().ok()? };
+    (*calls.start() > 0 && !calls.is_empty()).then_some(calls)
+}
+
+impl FromStr for Fault {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        Self::parse(text, &Services::default())
+    }
+}
+
+impl Fault {
+    /// Reads a fault for a call of a built-in or an `added` service. One that could never fire is an error.
+    pub fn parse(text: &str, added: &Services) -> Result<Self, String> {
+        let (rest, calls) = text.trim().split_once('@').unwrap_or((text.trim(), "1-"));
+        let calls = parse_calls(calls).ok_or("after `@`, write which calls it strikes: `2`, `2-4` or `2-`")?;
+        let (action, trouble) = rest.rsplit_once(':').unwrap_or((rest, ""));
+        let trouble: Trouble = trouble.parse().map_err(|_| {
+            format!("write `service:Call:trouble`, where the trouble is one of {}", Trouble::VARIANTS.join(", "))
+        })?;
+        let known = actions_open_to(trouble, added);
+        if !known.iter().any(|known| iam::is_like(action, known)) {
+            return Err(format!("`{trouble}` can strike only these calls: {}", known.join(", ")));
+        }
+        Ok(Self { action: action.to_owned(), trouble, calls })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_fault_reads_back_as_it_was_written() {
+        for text in
+            ["ec2:CreateRoute:deny", "ec2:*:throttle@2", "route53:Change*:lose-reply@2-4", "dynamodb:PutItem:error@3-"]
+        {
+            assert_eq!(text.parse::<Fault>().unwrap().to_string(), text);
+        }
+    }
+
+    #[test]
+    fn a_fault_that_could_never_fire_is_an_error() {
+        for text in [
+            "ec2:CreateRoot:deny",
+            "ec2:CreateRoute",
+            "ec2:DeleteRoute:quota",
+            "ec2:CreateRoute:deny@0",
+            "ec2:*:deny@3-2",
+            "",
+        ] {
+            assert!(text.parse::<Fault>().is_err(), "{text}");
+        }
+    }
+}
