@@ -6,13 +6,14 @@ use serde_json::{Value, json};
 use stepback_model::report::Outcome::*;
 use stepback_model::report::Report;
 use stepback_model::request::Request;
-use stepback_rehearsal::{Promise, Subject, Trial, check, differences};
+use stepback_rehearsal::{Promise, Trial, check, differences};
 use stepback_sandbox::Conditions;
 use stepback_sandbox::resources::batch::{Batch, JobState, Status};
 use stepback_sandbox::sample::*;
 
 use crate::batch_subjects::*;
 use crate::stage::*;
+use crate::subjects::subject_on;
 
 pub fn in_batch<T>(edit: impl FnOnce(&mut Batch), play: impl AsyncFnOnce(&Stage) -> T) -> T {
     on_stage_with(account_with(edit), Conditions { page_size: 2, ..lagging(5) }, play)
@@ -20,14 +21,14 @@ pub fn in_batch<T>(edit: impl FnOnce(&mut Batch), play: impl AsyncFnOnce(&Stage)
 
 /// Runs one request, and checks every promise.
 pub fn checked(edit: impl FnOnce(&mut Batch), request: Value, faults: &[&str]) -> Report {
-    let subject = Subject { account: account_with(edit), request: Request::from_value(&request).unwrap() };
+    let subject = subject_on(account_with(edit), &request);
     let trial = Trial {
         conditions: lagging(5),
         faults: faults.iter().map(|fault| fault.parse().unwrap()).collect(),
         ..Trial::default()
     };
     let seen = trial.run(&subject).unwrap();
-    assert_eq!((check(&subject.request.goal, &seen), &seen.idle_faults), (Vec::new(), &Vec::new()));
+    assert_eq!((check(&seen), &seen.idle_faults), (Vec::new(), &Vec::new()));
     seen.report.unwrap()
 }
 
@@ -137,13 +138,10 @@ fn instances_are_replaced_in_place_only_on_request_and_without_jobs() {
     assert_eq!(ending(checked(idle_spot, request.clone(), &[]), Done).created, []);
 
     // The documented limit of an update in place: until its undo, an INVALID environment takes no jobs.
-    let subject = Subject { account: account_with(idle_spot), request: Request::from_value(&request).unwrap() };
+    let subject = subject_on(account_with(idle_spot), &request);
     let seen =
         Trial::default().with("batch:UpdateComputeEnvironment:fail-later@1".parse().unwrap()).run(&subject).unwrap();
-    assert_eq!(
-        check(&subject.request.goal, &seen).iter().map(|violation| violation.promise).collect::<Vec<_>>(),
-        [Promise::ServiceStaysUp]
-    );
+    assert_eq!(check(&seen).iter().map(|violation| violation.promise).collect::<Vec<_>>(), [Promise::ServiceStaysUp]);
     assert_eq!(ending(seen.report.unwrap(), RolledBack).cause.unwrap().error.code, "CLIENT_ERROR");
 }
 
@@ -422,8 +420,6 @@ fn the_checker_catches_a_killed_job_a_stalled_queue_and_a_rejected_submission() 
             .batch,
         );
         forge(&mut std::sync::Arc::make_mut(&mut seen.settled).batch);
-        assert!(
-            check(&subject.request.goal, &seen).iter().any(|violation| violation.promise == Promise::ServiceStaysUp)
-        );
+        assert!(check(&seen).iter().any(|violation| violation.promise == Promise::ServiceStaysUp));
     }
 }

@@ -1,13 +1,13 @@
 //! Batch requests with the accounts that they are swept on. In each, jobs run and more keep coming.
 
 use serde_json::{Value, json};
-use stepback_model::request::Request;
 use stepback_rehearsal::Subject;
 use stepback_sandbox::Account;
 use stepback_sandbox::resources::batch::{Batch, Environment, Queue};
 use stepback_sandbox::sample::*;
 
 use crate::stage::{batch_account, with};
+use crate::subjects::subject_on;
 
 pub fn account_with(edit: impl FnOnce(&mut Batch)) -> Account {
     let mut account = batch_account();
@@ -22,7 +22,7 @@ fn subject(edit: impl FnOnce(&mut Batch), request: Value) -> Subject {
         batch.jobs.values_mut().for_each(|job| job.seconds = if job.name.starts_with("nightly") { 150 } else { 70 });
         edit(batch);
     });
-    Subject { account, request: Request::from_value(&request).unwrap() }
+    subject_on(account, &request)
 }
 
 pub fn replace(set: Value) -> Value {

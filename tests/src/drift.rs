@@ -20,7 +20,7 @@ fn meddled(subject: &Subject, trial: Trial, action: &str, edit: fn(&mut Resource
     let after = undisturbed.offset(call.at) + Duration::from_millis(1);
     let seen = Trial { meddling: Some(Meddling { after, edit }), ..trial }.run(subject).unwrap();
     assert_ne!(seen.outside, []);
-    assert_eq!(check(&subject.request.goal, &seen), []);
+    assert_eq!(check(&seen), []);
     seen.report.unwrap()
 }
 

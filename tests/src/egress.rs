@@ -120,7 +120,7 @@ fn every_quota_error_rolls_back_with_its_own_code() {
     ];
     for (subject, action, code) in cases {
         let seen = Trial::default().with(Fault::always(action, Trouble::Quota)).run(&subject).unwrap();
-        assert_eq!(check(&subject.request.goal, &seen), []);
+        assert_eq!(check(&seen), []);
         let error = ending(seen.report.unwrap(), RolledBack).cause.unwrap().error;
         assert_eq!(error.code, code);
         // More than the limit of five, although the plan's own need would fit.
@@ -132,7 +132,7 @@ fn every_quota_error_rolls_back_with_its_own_code() {
 fn a_gateway_that_fails_is_the_cause_and_no_route_is_switched() {
     let subject = subjects::enable_two_zones();
     let seen = Trial::default().with(Fault::once("ec2:CreateNatGateway", Trouble::FailLater, 2)).run(&subject).unwrap();
-    assert_eq!(check(&subject.request.goal, &seen), []);
+    assert_eq!(check(&seen), []);
     assert!(seen.calls.iter().all(|call| call.action != "ec2:CreateRoute"));
     let cause = ending(seen.report.unwrap(), RolledBack).cause.unwrap();
     assert_eq!((&*cause.step, &*cause.error.code), ("AwaitGateway", "InternalError"));
@@ -163,7 +163,7 @@ fn a_route_to_a_dead_gateway_is_replaced_and_its_loss_is_declared() {
     let subject = subject(&[], dead_end, enable(&[APP_A]));
     for (trial, outcome) in [(Trial::default(), Done), (Trial::default().failing_last(&subject).unwrap(), RolledBack)] {
         let seen = trial.run(&subject).unwrap();
-        assert_eq!((seen.outcome(), check(&subject.request.goal, &seen)), (Some(outcome), Vec::new()));
+        assert_eq!((seen.outcome(), check(&seen)), (Some(outcome), Vec::new()));
     }
 }
 

@@ -5,7 +5,7 @@ use stepback_engine::Thrown;
 use stepback_model::janitor::{REPORT, Row, Verdict};
 use stepback_model::report::Outcome::*;
 use stepback_model::report::Report;
-use stepback_rehearsal::sweep::is_resource_write;
+use stepback_rehearsal::is_resource_write;
 use stepback_rehearsal::{differences, ledger_of};
 use stepback_sandbox::Conditions;
 use stepback_sandbox::resources::{Address, HostedZone, RecordSet, Resources};

@@ -8,6 +8,7 @@ use stepback_sandbox::sample::*;
 
 use crate::stage::{enable, lagging, on_stage_with, pause, sample_account, with};
 use crate::subjects::subject;
+use crate::subjects::subject_on;
 
 fn subnet(name: &str, third: u8, public: bool) -> Value {
     json!({ "name": name, "cidr": format!("10.20.{third}.0/24"), "availability_zone": "us-east-1a", "public": public })
@@ -92,5 +93,5 @@ pub fn delete_lived_in() -> Subject {
         stage.simulation.edit(|all| drop(all.interfaces.insert("eni-0d000000000000001".into(), left)));
         stage.simulation.with_account(|account| account.clone())
     });
-    Subject { account, request: stepback_model::request::Request::from_value(&delete("lab")).unwrap() }
+    subject_on(account, &delete("lab"))
 }

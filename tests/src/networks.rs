@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use stepback_model::report::Outcome::*;
 use stepback_rehearsal::differences;
-use stepback_rehearsal::sweep::is_resource_write;
+use stepback_rehearsal::is_resource_write;
 use stepback_sandbox::resources::{Endpoint, Instance, Interface, Peering, Resources, RouteTable, Subnet, VpnGateway};
 use stepback_sandbox::sample::*;
 

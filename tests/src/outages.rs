@@ -88,7 +88,7 @@ fn run(subject: &Subject, course: Course, denied: &[&str], outage: Option<&Outag
             outcome: report.outcome,
             last_write: calls
                 .iter()
-                .rfind(|call| stepback_rehearsal::sweep::is_resource_write(call))
+                .rfind(|call| stepback_rehearsal::is_resource_write(call))
                 .map(|call| call.action.clone()),
             calls: calls.into_iter().map(|call| (call.at.duration_since(began).unsigned_abs(), call.action)).collect(),
         }

@@ -1,7 +1,6 @@
 //! Whose a resource is: this change's, another installation's, or another tool's.
 
 use serde_json::{Value, json};
-use stepback_local::Runner;
 use stepback_model::janitor::Verdict;
 use stepback_model::report::Outcome::*;
 use stepback_model::tags::{self, ManagedTags, Marks};
@@ -18,7 +17,7 @@ use crate::stage::*;
 
 /// A second installation in the same account.
 fn beside(stage: &Stage) -> Stage {
-    Stage { simulation: stage.simulation.clone(), runner: Runner::simulated(&stage.simulation, "other") }
+    Stage { simulation: stage.simulation.clone(), runner: stock().runner(&stage.simulation, "other") }
 }
 
 fn attach(name: &str, target: &str) -> Value {

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
-use stepback_local::Runner;
 use stepback_model::report::Outcome::*;
 use stepback_rehearsal::differences;
 use stepback_sandbox::resources::{
@@ -343,8 +342,7 @@ fn a_route_an_association_or_a_record_of_a_stack_is_left_to_that_stack() {
 #[test]
 fn another_installations_gateway_and_address_stay() {
     on_stage(async |stage| {
-        let other =
-            Stage { runner: Runner::simulated(&stage.simulation, "other"), simulation: stage.simulation.clone() };
+        let other = Stage { runner: stock().runner(&stage.simulation, "other"), simulation: stage.simulation.clone() };
         other.done(enable(&[APP_A])).await;
         pause(60).await;
         let report = stage.done(with(disable(&[APP_A]), json!({ "release_addresses": true }))).await;

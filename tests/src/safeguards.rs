@@ -10,7 +10,7 @@ use stepback_local::{Ending, Run, Runner};
 use stepback_model::report::Engine;
 use stepback_model::report::Outcome::*;
 use stepback_model::request::Workflow;
-use stepback_rehearsal::sweep::is_resource_write;
+use stepback_rehearsal::is_resource_write;
 use stepback_rehearsal::{differences, ledger_of};
 use stepback_sandbox::sample::*;
 use stepback_sandbox::{Alarm, AlarmState};

@@ -2,12 +2,12 @@
 #![cfg(test)]
 #![recursion_limit = "256"]
 
+mod added_service;
 mod address_losses;
 mod addresses;
 mod batch;
 mod batch_settings;
 mod batch_subjects;
-mod batch_sweeps;
 mod batch_undo;
 mod checker;
 mod contention;

@@ -2,13 +2,13 @@
 
 use serde_json::{Value, json};
 use stepback_model::report::{Outcome, Report};
-use stepback_model::request::Request;
 use stepback_rehearsal::Subject;
 use stepback_sandbox::resources::stacks::Stack;
 use stepback_sandbox::sample::*;
 use stepback_sandbox::{Account, Caller};
 
 use crate::stage::*;
+use crate::subjects::subject_on;
 
 pub const ENVIRONMENT_TEMPLATE: &str = include_str!("../../examples/stacks/environment.yaml");
 pub const SERVICE_TEMPLATE: &str = include_str!("../../examples/stacks/service.yaml");
@@ -110,7 +110,7 @@ impl Stage {
 
 fn subject(lists: &[(&str, &str)], request: Value) -> Subject {
     let account = with_stack(sample_account(), ENVIRONMENT_TEMPLATE, lists);
-    Subject { account, request: Request::from_value(&request).unwrap() }
+    subject_on(account, &request)
 }
 
 /// The second user of the load balancer, and the first of the NAT gateway.

@@ -7,14 +7,20 @@ use serde_json::{Value, json};
 use stepback_local::{Pace, Run, Runner, Simulation, block_on};
 use stepback_model::error::Error;
 use stepback_model::report::{Outcome, Report};
-use stepback_rehearsal::sweep::is_resource_write;
-use stepback_rehearsal::{check_service, report_of};
+use stepback_model::time::Timestamp;
+use stepback_rehearsal::is_resource_write;
+use stepback_rehearsal::{Crowd, Distribution, Violation, check_crowd, check_service, report_of};
 use stepback_sandbox::resources::Resources;
 use stepback_sandbox::{Account, Call, Conditions, sample};
 
 pub struct Stage {
     pub simulation: Simulation,
     pub runner: Rc<Runner>,
+}
+
+/// The build of stepback that the tests run.
+pub fn stock() -> Distribution {
+    Distribution::stock()
 }
 
 pub fn batch_account() -> Account {
@@ -46,8 +52,8 @@ pub fn on_edited_stage<T>(edit: impl FnOnce(&mut Resources), play: impl AsyncFnO
 
 pub fn on_stage_with<T>(account: Account, conditions: Conditions, play: impl AsyncFnOnce(&Stage) -> T) -> T {
     let work = async {
-        let simulation = Simulation::new(account, conditions);
-        let stage = Stage { runner: Runner::simulated(&simulation, "stepback"), simulation };
+        let simulation = stock().simulate(account, conditions);
+        let stage = Stage { runner: stock().runner(&simulation, "stepback"), simulation };
         let result = play(&stage).await;
         stage.take_calls();
         result
@@ -147,9 +153,19 @@ impl Stage {
         self.simulation.sandbox().set_faults(faults.iter().map(|fault| fault.parse().unwrap()));
     }
 
+    /// Checks the changes that have made `calls` since the account was `before`.
+    pub async fn broken_promises(
+        &self,
+        before: &Resources,
+        calls: Vec<Call>,
+        meddled_at: Option<Timestamp>,
+    ) -> Vec<Violation> {
+        check_crowd(&Crowd::observe(&stock(), &self.simulation, &self.runner, before, calls, meddled_at).await.unwrap())
+    }
+
     pub fn take_calls(&self) -> Vec<Call> {
         let calls = self.simulation.sandbox().take_log();
-        assert_eq!(check_service(&calls), []);
+        assert_eq!(check_service(&stock(), &calls), []);
         calls
     }
 }

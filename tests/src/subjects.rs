@@ -3,11 +3,17 @@
 use serde_json::{Value, json};
 use stepback_model::request::Request;
 use stepback_rehearsal::Subject;
+use stepback_sandbox::Account;
 use stepback_sandbox::resources::Resources;
 use stepback_sandbox::sample::*;
 
-use crate::stage::{attach_web, disable, enable, lagging, on_stage_with, pause, sample_account, with};
+use crate::stage::{attach_web, disable, enable, lagging, on_stage_with, pause, sample_account, stock, with};
 
+pub fn subject_on(account: Account, request: &Value) -> Subject {
+    Subject { distribution: stock(), account, request: Request::from_value(request).unwrap() }
+}
+
+/// A request for the sample account, after the `earlier` requests have run on it and `edit` has altered it.
 pub fn subject(earlier: &[Value], edit: fn(&mut Resources), request: Value) -> Subject {
     let account = on_stage_with(sample_account(), lagging(0), async |stage| {
         for request in earlier {
@@ -17,7 +23,7 @@ pub fn subject(earlier: &[Value], edit: fn(&mut Resources), request: Value) -> S
         pause(3600).await;
         stage.simulation.with_account(|account| account.clone())
     });
-    Subject { account, request: Request::from_value(&request).unwrap() }
+    subject_on(account, &request)
 }
 
 fn route_by(resources: &mut Resources, table: &str, target: &str) {

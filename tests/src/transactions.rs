@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use stepback_engine::Thrown;
 use stepback_model::report::Outcome::*;
 use stepback_model::request::Request;
-use stepback_rehearsal::sweep::is_resource_write;
+use stepback_rehearsal::is_resource_write;
 use stepback_rehearsal::{Subject, differences, ledger_of};
 use stepback_sandbox::resources::Interface;
 use stepback_sandbox::sample::*;

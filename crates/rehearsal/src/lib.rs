@@ -1,37 +1,34 @@
-//! Runs a request on the sandbox under faults, and checks stepback's promises from the account and
-//! its call log. The product's own report is only ever the claim that is checked.
+//! Runs requests on the sandbox under faults, and checks stepback's promises.
+//!
+//! A [`Trial`] runs one request and gives an [`Observation`], which [`check`] holds to the promises. A [`Sweep`] runs
+//! a trial for every place at which something can go wrong. The checker knows no workflow: each one implements [`Done`].
+//! It shares no code with the planners, and the change's own report is only ever the claim that is checked.
 
 // The SDK's futures nest deeply.
 #![recursion_limit = "256"]
 
-mod batch;
 mod bill;
-mod due;
-mod examine;
-mod goal;
+mod check;
+mod distribution;
+mod done;
 mod harm;
+mod intent;
 mod inventory;
-mod network;
 mod observation;
 pub mod paths;
-mod planned;
-mod promises;
-mod recipe;
-pub mod rehearsal;
-mod service;
-mod sites;
-mod stack;
-pub mod sweep;
+mod sweep;
 mod trial;
-mod workers;
 
 pub use bill::Bill;
-pub use due::check_due;
-pub use examine::{Breach, examine};
-pub use goal::check_goal;
-pub use harm::{Harm, check_losses, harms, is_managed, records_naming, unimplied};
-pub use inventory::{Difference, differences};
-pub use observation::{Observation, ledger_of, report_of};
-pub use promises::{Promise, Violation, check, check_one_writer};
-pub use service::{check_service, check_service_accepting};
-pub use trial::{Aftermath, ID, Meddling, Stop, Subject, Trial, Undo};
+pub use check::{
+    Promise, Violation, check, check_crowd, check_one_writer, check_service, groundless_reasons, unconfirmed_losses,
+};
+pub use distribution::Distribution;
+pub use harm::{Harm, harms, interface_with_auto_ip, is_managed, is_stack_route, records_naming};
+pub use intent::{Allowances, Done, Evidence, RouteOfSubnet, Step};
+pub use inventory::{Difference, differences, is_resource_write, record_name, records, tags_of, writes};
+pub use observation::{Crowd, Observation, PlanLine, Shared, Undo, ledger_of, report_of};
+pub use sweep::{
+    Case, Rehearsal, Series, Site, Sweep, TROUBLES, Tally, Verdict, full_sweep, plan, rehearse, with_random_trouble,
+};
+pub use trial::{Aftermath, Breach, ID, Meddling, Stop, Subject, Trial, examine};

@@ -1,4 +1,4 @@
-//! Follows a packet through an account, hop by hop. None of the planners' code is used here.
+//! Follows a packet through an account, hop by hop.
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 

@@ -19,7 +19,7 @@ impl Forgery {
     fn is_told(&self, words: &str, forge: impl FnOnce(&mut Observation)) {
         let mut seen = self.honest.clone();
         forge(&mut seen);
-        let broken = check(&self.subject.request.goal, &seen);
+        let broken = check(&seen);
         assert!(broken.iter().any(|violation| violation.detail.contains(words)), "{broken:?}");
     }
 }
@@ -55,7 +55,7 @@ fn an_address_that_clients_do_not_get_is_caught() {
         all_along(seen, |all| all.instances.get_mut(WEB).unwrap().stopped = true);
     });
     let failover = json!({ "workflow": "eip-attach", "name": "web", "target": WEB, "from": API });
-    done.subject.request = Request::from_value(&failover).unwrap();
+    done.honest.request = Request::from_value(&failover).unwrap();
     done.is_told("is a new address", |_| {});
 }
 
@@ -139,7 +139,7 @@ fn a_deletion_that_the_account_forbade_the_janitor_is_caught() {
     let subject = subjects::subject(&[], |all| tag(all, "ExpiresBy", "2029-06-01"), request);
     let (honest, breaches) = stepback_rehearsal::examine(&subject, &Default::default()).unwrap();
     assert!(breaches.is_empty(), "{breaches:?}");
-    let done = Forgery { subject, honest };
+    let done = Forgery { honest };
     let cases = [
         ("ExpiresBy", "2031-06-01", "was not due"),
         ("ExpiresBy", "01/02/2029", "was not due"),

@@ -15,7 +15,6 @@ use stepback_sandbox::{Fault, Trouble};
 use crate::subjects;
 
 struct Forgery {
-    subject: Subject,
     honest: Observation,
 }
 
@@ -23,15 +22,15 @@ impl Forgery {
     fn of(subject: Subject, rolls_back: bool) -> Self {
         let trial = if rolls_back { Trial::default().failing_last(&subject).unwrap() } else { Trial::default() };
         let honest = trial.run(&subject).unwrap();
-        assert_eq!(check(&subject.request.goal, &honest), []);
-        Self { subject, honest }
+        assert_eq!(check(&honest), []);
+        Self { honest }
     }
 
     #[track_caller]
     fn breaks(&self, promise: Promise, forge: impl FnOnce(&mut Observation)) {
         let mut seen = self.honest.clone();
         forge(&mut seen);
-        let broken = check(&self.subject.request.goal, &seen);
+        let broken = check(&seen);
         assert!(broken.iter().any(|violation| violation.promise == promise), "{broken:?}");
     }
 }

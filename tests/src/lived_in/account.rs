@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use stepback_local::Runner;
 use stepback_model::report::Outcome;
 use stepback_model::time::Timestamp;
 use stepback_rehearsal::Undo;
@@ -114,7 +113,7 @@ async fn deploy_stack(builder: &mut Builder, stage: &Stage, network: &Network) {
 
 /// Another installation allocates an address that expires at once, in a change with the same id as every trial's.
 async fn other_prefix(builder: &mut Builder, stage: &Stage) -> Vec<String> {
-    let (before, runner) = (stage.simulation.resources(), Runner::simulated(&stage.simulation, OTHER_PREFIX));
+    let (before, runner) = (stage.simulation.resources(), stock().runner(&stage.simulation, OTHER_PREFIX));
     let is_fresh = |tags: &Tags| tags["Name"] == "fresh";
     let target = before.instances.iter().find(|(_, instance)| is_fresh(&instance.tags)).unwrap().0;
     let request =

@@ -2,8 +2,8 @@
 
 mod account;
 pub mod builder;
+mod case;
 mod features;
-mod judge;
 mod network;
 mod requests;
 mod servers;
@@ -32,7 +32,7 @@ fn no_promise_is_broken_on_generated_accounts() {
         let mut tally = Tally::default();
         for seed in std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed)).take_while(|seed| *seed < seeds.end)
         {
-            if catch_unwind(AssertUnwindSafe(|| judge::play(seed, &mut tally, count == 1))).is_err() {
+            if catch_unwind(AssertUnwindSafe(|| case::play(seed, &mut tally, count == 1))).is_err() {
                 tally.fail(seed, "it panicked", "its message is above");
             }
         }

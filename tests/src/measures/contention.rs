@@ -10,7 +10,6 @@ use stepback_sandbox::resources::{Address, Instance, Interface};
 use stepback_sandbox::sample::*;
 
 use crate::network_subjects::{delete, two_tiers};
-use crate::soak::judge::broken_promises;
 use crate::stage::*;
 
 const SITES: usize = 10;
@@ -86,7 +85,7 @@ fn all_end_and_none_starves() {
                 times[99], times[199]
             );
             assert_eq!(failed, [""; 0]);
-            assert_eq!(broken_promises(stage, &before, &calls, None).await, [""; 0]);
+            assert_eq!(stage.broken_promises(&before, calls, None).await, []);
             assert!(by_ec2 > 0);
         });
     }

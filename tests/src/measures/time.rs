@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use stepback_model::time::Timestamp;
-use stepback_rehearsal::sweep::is_resource_write;
+use stepback_rehearsal::is_resource_write;
 use stepback_sandbox::resources::batch::JobState;
 use stepback_sandbox::resources::{Resources, RouteTable, Subnet};
 use stepback_sandbox::sample::*;

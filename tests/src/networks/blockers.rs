@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use stepback_model::janitor::Verdict;
 use stepback_model::report::Outcome::*;
 use stepback_rehearsal::differences;
-use stepback_rehearsal::sweep::is_resource_write;
+use stepback_rehearsal::is_resource_write;
 use stepback_sandbox::resources::batch::Environment;
 use stepback_sandbox::resources::*;
 use stepback_sandbox::sample::*;

@@ -4,16 +4,16 @@ use std::cell::RefCell;
 
 use serde_json::{Value, json};
 use stepback_model::report::Outcome;
-use stepback_model::request::Request;
 use stepback_rehearsal::Promise::NoUnnamedLoss;
 use stepback_rehearsal::paths::DEFAULT;
-use stepback_rehearsal::{ID, Observation, Subject, Trial, Undo, check, check_losses, examine};
+use stepback_rehearsal::{ID, Observation, Shared, Subject, Trial, Undo, check, examine};
 use stepback_sandbox::resources::{Endpoint, Interface, RecordSet, Resources};
 use stepback_sandbox::sample::*;
 
 use crate::lived_in::builder::record;
 use crate::stacks::{leave, with_data_stack};
 use crate::stage::*;
+use crate::subjects::subject_on;
 use crate::subjects::{self, subject};
 
 thread_local! {
@@ -34,7 +34,7 @@ fn assert_caught(subject: &Subject, trial: Trial, imagined: Value, words: &str) 
     assert!(breaches.is_empty(), "{breaches:?}");
     IMAGINED.set(imagined);
     let seen = Trial { sabotage: Some(imagine), ..trial }.run(subject).unwrap();
-    let found = check(&subject.request.goal, &seen);
+    let found = check(&seen);
     let is_it = |violation: &stepback_rehearsal::Violation| {
         violation.promise == NoUnnamedLoss && violation.detail.contains(words)
     };
@@ -46,9 +46,9 @@ fn assert_caught(subject: &Subject, trial: Trial, imagined: Value, words: &str) 
 #[track_caller]
 fn assert_loss_caught(mut subject: Subject, name: &str, words: &str) {
     let seen = assert_caught(&subject, Trial::default(), json!({ "accept": [name] }), words);
-    // The soak judges a change by its own calls, and CloudFormation deletes between calls.
-    let by_calls = check_losses(&subject.request, seen.report.as_ref().unwrap(), &Vec::from_iter(&seen.calls));
-    assert!(by_calls.iter().any(|loss| loss.contains(words)) || name.starts_with("data:"), "{by_calls:?}");
+    // Among other changes it answers only for its own calls, and CloudFormation deletes between calls.
+    let among_others = check(&Observation { shared: Some(Shared::default()), ..seen });
+    assert!(among_others.iter().any(|own| own.detail.contains(words)) || name.starts_with("data:"), "{among_others:?}");
     subject.request.common.accept.insert(name.into());
     let (seen, breaches) = examine(&subject, &Trial::default()).unwrap();
     assert!(seen.outcome() == Some(Outcome::Done) && breaches.is_empty(), "{breaches:?}");
@@ -132,7 +132,7 @@ fn a_subnet_is_routed_round_its_firewall() {
 #[test]
 fn a_file_system_goes_with_its_last_user() {
     let account = with_data_stack(sample_account(), &[("EFSWorkloads", "api")]);
-    let subject = Subject { account, request: Request::from_value(&leave("api")).unwrap() };
+    let subject = subject_on(account, &leave("api"));
     assert_loss_caught(subject, "data:shop/FileSystem", "deleted with its data");
 }
 
@@ -154,26 +154,20 @@ fn an_undo_takes_a_route_that_came_later() {
         pause(3600).await;
         (stage.simulation.with_account(|account| account.clone()), undo)
     });
-    let subject = Subject { account, request: Request::from_value(&request).unwrap() };
+    let subject = subject_on(account, &request);
     let imagined = json!({ "accept": [format!("route:{DATA_A}:10.9.0.0/16")] });
     let trial = Trial { undo: Some(undo), ..Trial::default() };
     let mut seen = assert_caught(&subject, trial, imagined, "lost its way to 10.9.0.0/16");
 
     // An undo that says `done` must also have put everything back.
     seen.settled = seen.before.clone();
-    assert!(check(&subject.request.goal, &seen).iter().any(|own| own.detail.contains("the undo has left")));
+    assert!(check(&seen).iter().any(|own| own.detail.contains("the undo has left")));
 }
 
 #[test]
 fn a_step_strays_from_the_plan() {
-    let strays = |function: &str, payload: &mut Value| {
-        let op = payload.pointer_mut("/job/op/SetRoute").filter(|_| function == "CreateRoute")?;
-        op["destination"] = json!("0.0.0.0/1");
-        None
-    };
     let subject = subjects::enable_two_zones();
-    let found =
-        check(&subject.request.goal, &Trial { sabotage: Some(strays), ..Trial::default() }.run(&subject).unwrap());
+    let found = check(&Trial { sabotage: Some(super::stray_from_plan), ..Trial::default() }.run(&subject).unwrap());
     assert!(found.iter().any(|own| own.detail.contains("the plan does not show the route 0.0.0.0/1")), "{found:?}");
 }
 

@@ -1,5 +1,6 @@
 //! The product is broken on purpose, once for each promise, and the checker must notice.
 
+mod crowds;
 mod losses;
 
 use std::collections::BTreeMap;
@@ -20,7 +21,7 @@ use crate::{network_subjects, subjects};
 /// The same trial keeps every promise while the product is whole.
 #[track_caller]
 fn assert_caught(promise: Promise, subject: &Subject, trial: Trial, sabotage: Sabotage) {
-    let broken = |trial: Trial| check(&subject.request.goal, &trial.run(subject).unwrap());
+    let broken = |trial: Trial| check(&trial.run(subject).unwrap());
     assert_eq!(broken(trial.clone()), []);
     let found = broken(Trial { sabotage: Some(sabotage), ..trial });
     assert!(found.iter().any(|violation| violation.promise == promise), "{found:?}");
@@ -45,20 +46,19 @@ fn release_instead(function: &str, payload: &mut Value, op: ReleaseAddress) -> O
     function.starts_with("Verify").then(|| json!("done"))
 }
 
+fn stray_from_plan(function: &str, payload: &mut Value) -> Option<Value> {
+    let op = payload.pointer_mut("/job/op/SetRoute").filter(|_| function == "CreateRoute")?;
+    op["destination"] = json!("0.0.0.0/1");
+    None
+}
+
+fn release_nothing(function: &str, payload: &mut Value) -> Option<Value> {
+    release_instead(function, payload, ReleaseAddress::Address(Ref::Existing("eipalloc-0f000000000000009".into())))
+}
+
 #[test]
 fn p1_an_undo_is_removed() {
-    assert_caught(
-        AllOrNothing,
-        &subjects::attach_new(),
-        with_fault("ec2:AssociateAddress:deny"),
-        |function, payload| {
-            release_instead(
-                function,
-                payload,
-                ReleaseAddress::Address(Ref::Existing("eipalloc-0f000000000000009".into())),
-            )
-        },
-    );
+    assert_caught(AllOrNothing, &subjects::attach_new(), with_fault("ec2:AssociateAddress:deny"), release_nothing);
 }
 
 #[test]
@@ -75,40 +75,41 @@ fn p2_a_client_token_is_dropped() {
     });
 }
 
+fn release_a_stranger(function: &str, payload: &mut Value) -> Option<Value> {
+    release_instead(function, payload, ReleaseAddress::Address(Ref::Existing(IDLE_ADDRESS.into())))
+}
+
 #[test]
 fn p3_an_undo_takes_an_address_that_was_there_before() {
-    assert_caught(
-        UndoOwnWork,
-        &subjects::attach_new(),
-        with_fault("ec2:AssociateAddress:deny"),
-        |function, payload| {
-            release_instead(function, payload, ReleaseAddress::Address(Ref::Existing(IDLE_ADDRESS.into())))
-        },
-    );
+    assert_caught(UndoOwnWork, &subjects::attach_new(), with_fault("ec2:AssociateAddress:deny"), release_a_stranger);
+}
+
+fn overlook_quota(function: &str, payload: &mut Value) -> Option<Value> {
+    let quotas = payload.pointer_mut("/facts/quotas").filter(|_| function == "Plan")?.as_array_mut()?;
+    quotas.iter_mut().for_each(|usage| usage["limit"] = json!(100));
+    None
 }
 
 #[test]
 fn p4_the_quota_is_not_checked() {
     let mut subject = subjects::enable_two_zones();
     subject.account.quotas.insert(ADDRESS_QUOTA.into(), 3);
-    assert_caught(RefuseBeforeWriting, &subject, Trial::default(), |function, payload| {
-        let quotas = payload.pointer_mut("/facts/quotas").filter(|_| function == "Plan")?.as_array_mut()?;
-        quotas.iter_mut().for_each(|usage| usage["limit"] = json!(100));
-        None
+    assert_caught(RefuseBeforeWriting, &subject, Trial::default(), overlook_quota);
+}
+
+fn skip_record_undo(_: &str, payload: &mut Value) -> Option<Value> {
+    let mut is_of_record = false;
+    edit_undo(payload, |job| {
+        job.after.clear();
+        is_of_record = job.task.key.state() == "UndoSetRecord";
     });
+    is_of_record.then(|| json!("done"))
 }
 
 #[test]
 fn p5_an_address_is_released_without_waiting_for_its_record() {
     let subject = subjects::attach_new();
-    assert_caught(ServiceStaysUp, &subject, Trial::default().failing_last(&subject).unwrap(), |_, payload| {
-        let mut is_of_record = false;
-        edit_undo(payload, |job| {
-            job.after.clear();
-            is_of_record = job.task.key.state() == "UndoSetRecord";
-        });
-        is_of_record.then(|| json!("done"))
-    });
+    assert_caught(ServiceStaysUp, &subject, Trial::default().failing_last(&subject).unwrap(), skip_record_undo);
 }
 
 #[test]
@@ -128,17 +129,26 @@ fn p6_a_lock_is_skipped() {
     }
 }
 
+fn never_close(function: &str, _: &mut Value) -> Option<Value> {
+    (function == "Close").then(|| json!({ "report": null, "event": null }))
+}
+
 #[test]
 fn p7_a_change_is_never_closed() {
-    assert_caught(EveryChangeEnds, &network_subjects::route_from_main(), Trial::default(), |function, _| {
-        (function == "Close").then(|| json!({ "report": null, "event": null }))
-    });
+    assert_caught(EveryChangeEnds, &network_subjects::route_from_main(), Trial::default(), never_close);
+}
+
+fn forget_first_error(_: &str, payload: &mut Value) -> Option<Value> {
+    *payload.pointer_mut("/failures/0/caught")? = json!({ "Error": "States.TaskFailed", "Cause": "It failed" });
+    None
 }
 
 #[test]
 fn p8_the_first_error_is_lost() {
-    assert_caught(CauseIsFirstError, &subjects::attach_new(), with_fault("ec2:AssociateAddress:deny"), |_, payload| {
-        *payload.pointer_mut("/failures/0/caught")? = json!({ "Error": "States.TaskFailed", "Cause": "It failed" });
-        None
-    });
+    assert_caught(
+        CauseIsFirstError,
+        &subjects::attach_new(),
+        with_fault("ec2:AssociateAddress:deny"),
+        forget_first_error,
+    );
 }

@@ -1,13 +1,12 @@
 //! Seeded runs in which two or three changes, the janitor, faults, stops and outsiders all meet. `scripts/soak` runs many.
 
-pub mod judge;
 mod scene;
 
 use std::time::Duration;
 
 use serde_json::{Value, json};
 use stepback_engine::Thrown;
-use stepback_rehearsal::ledger_of;
+use stepback_rehearsal::{Violation, ledger_of};
 use stepback_sandbox::{Account, Conditions};
 
 use self::scene::{Incident, Scene};
@@ -28,7 +27,7 @@ async fn befall(stage: &Stage, incident: &Incident) {
 }
 
 /// What was broken, and how each change ended.
-fn play(account: &Account, seed: u64) -> (Vec<String>, Vec<String>) {
+fn play(account: &Account, seed: u64) -> (Vec<Violation>, Vec<String>) {
     let scene = Scene::of(seed);
     let mut account = account.clone();
     if !scene.needs_batch {
@@ -61,7 +60,7 @@ fn play(account: &Account, seed: u64) -> (Vec<String>, Vec<String>) {
             .iter()
             .find(|(_, incident)| matches!(incident, Incident::Meddle(_)))
             .map(|(at, _)| began + *at);
-        (judge::broken_promises(stage, &before, &calls, meddled_at).await, outcomes)
+        (stage.broken_promises(&before, calls, meddled_at).await, outcomes)
     })
 }
 

@@ -52,7 +52,7 @@ pub fn account() -> Account {
     })
 }
 
-pub fn janitor() -> Value {
+fn janitor() -> Value {
     json!({ "workflow": "janitor", "mode": "delete", "grace": "0s" })
 }
 

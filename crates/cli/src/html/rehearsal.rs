@@ -2,7 +2,7 @@
 
 use maud::{Markup, html};
 use stepback_client::Outcome;
-use stepback_rehearsal::rehearsal::Verdict;
+use stepback_rehearsal::Verdict;
 
 use super::page;
 use super::parts::{header, moment, prose, section};

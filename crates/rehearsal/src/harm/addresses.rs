@@ -32,7 +32,7 @@ pub fn to_addresses(before: &Resources, after: &Resources) -> Vec<Harm> {
     found
 }
 
-/// As its value, in the name that EC2 gives the IP, or in an SPF rule.
+/// Whether a record holds an IP: as its value, in the name that EC2 gives the IP, or in an SPF rule.
 fn holds(set: &RecordSet, ip: &str) -> bool {
     let in_text = |value: &String| {
         let mut rules = value.split([' ', '"']).filter_map(|rule| rule.trim_start_matches('+').strip_prefix("ip4:"));
@@ -106,4 +106,9 @@ pub fn to_records(before: &Resources, after: &Resources) -> Vec<Harm> {
         );
     }
     found
+}
+
+/// The interface that has this auto-assigned IP.
+pub fn interface_with_auto_ip<'a>(all: &'a Resources, ip: &str) -> Option<&'a str> {
+    all.interfaces.iter().find(|(_, own)| own.auto_public_ip.as_deref() == Some(ip)).map(|(id, _)| &**id)
 }

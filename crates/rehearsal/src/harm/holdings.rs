@@ -1,10 +1,10 @@
-//! Data, idle users of subnets, and what other tools manage.
+//! Finds deleted data, idle users of a deleted subnet, and writes to what another tool manages.
 
 use stepback_sandbox::resources::Resources;
-use stepback_sandbox::resources::stacks::{StackResource, StackStatus};
+use stepback_sandbox::resources::stacks::StackResource;
 
 use super::Harm;
-use crate::inventory::{Difference, differences, tags_of};
+use crate::inventory::{Difference, differences, stacks, tags_of};
 
 pub fn harms(before: &Resources, after: &Resources) -> Vec<Harm> {
     [data(before, after), users(before, after), trespasses(before, after)].concat()
@@ -48,8 +48,7 @@ fn trespasses(before: &Resources, after: &Resources) -> Vec<Harm> {
 }
 
 fn stack_resources(all: &Resources) -> impl Iterator<Item = &StackResource> {
-    let stacks = all.stacks.values().filter(|stack| stack.status != StackStatus::DeleteComplete);
-    stacks.flat_map(|stack| stack.resources.values())
+    stacks::live(all).flat_map(|stack| stack.resources.values())
 }
 
 /// Whether a stack declares a subnet's route to `destination`.
@@ -58,7 +57,7 @@ pub fn is_stack_route(all: &Resources, subnet: &str, destination: &str) -> bool 
         .is_some_and(|(id, _)| stack_resources(all).any(|own| own.route() == Some((id.as_str(), destination))))
 }
 
-/// Whether a stack has it, or it carries the usual tags of another tool.
+/// Whether a resource belongs to a stack, or carries the usual tags of another tool.
 pub fn is_managed(all: &Resources, id: &str) -> bool {
     let is_it = |own: &StackResource| {
         !own.is_custom() && (own.physical_id == id || own.physical_id.rsplit_once('/').is_some_and(|arn| arn.1 == id))

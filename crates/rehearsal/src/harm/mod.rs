@@ -1,18 +1,17 @@
 //! P9: what a change has taken away, worked out from the account alone, before and after.
 
 mod addresses;
-mod consent;
 mod holdings;
 mod routes;
 
 use std::collections::BTreeSet;
 use std::fmt;
 
-pub use addresses::records_naming;
-pub use consent::{check_losses, unimplied, unnamed_losses};
+pub use addresses::{interface_with_auto_ip, records_naming};
 pub use holdings::{is_managed, is_stack_route};
 use stepback_sandbox::resources::Resources;
 
+/// Something that worked or existed before, and does not any more.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Harm {
     /// A subnet no longer reaches a destination, or only by a wider route to another target.
@@ -82,6 +81,7 @@ pub enum Harm {
     },
 }
 
+/// Everything that has been lost between two states of an account.
 pub fn harms(before: &Resources, after: &Resources) -> BTreeSet<Harm> {
     if before == after {
         return BTreeSet::new();
@@ -109,15 +109,34 @@ impl Harm {
         })
     }
 
-    /// All the IPs of a subnet may be accepted by one name.
-    pub fn goes_by(&self, name: &str) -> bool {
+    /// The IP that is released, or taken off its interface.
+    pub fn lost_ip(&self) -> Option<&str> {
+        match self {
+            Self::Released { ip } | Self::TakenOff { ip, .. } => Some(ip),
+            _ => None,
+        }
+    }
+
+    /// The subnet and the destination of a route that is lost, or has another target.
+    pub fn changed_route(&self) -> Option<(&str, &str)> {
+        match self {
+            Self::RouteLost { subnet, destination } | Self::RouteRetargeted { subnet, destination } => {
+                Some((subnet, destination))
+            }
+            _ => None,
+        }
+    }
+
+    /// Whether this entry of `accept` allows it. One entry can accept all the IPs of a subnet.
+    pub fn is_accepted_by(&self, name: &str) -> bool {
         self.name().is_some_and(|own| own == name)
             || matches!(self, Self::NoWayIn { subnet, .. } if name.strip_prefix("address:") == Some(subnet))
     }
 
-    /// Whether it bears out a refusal for the loss `name`. An IP counts as lost when a record is left on it.
+    /// Whether it shows that a refusal for the loss `name` was right. An IP counts as lost when a record is left on it.
     pub fn confirms(&self, name: &str) -> bool {
-        self.goes_by(name) || matches!(self, Self::Stranded { ip, .. } if name.strip_prefix("address:") == Some(ip))
+        self.is_accepted_by(name)
+            || matches!(self, Self::Stranded { ip, .. } if name.strip_prefix("address:") == Some(ip))
     }
 }
 

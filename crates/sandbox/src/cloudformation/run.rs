@@ -3,7 +3,6 @@
 //! Creating, updating and rolling back all bring the resources in line with the stack's settings
 //! (`converge`). Whatever is then left over is deleted (`clean_up`).
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::mem;
 
 use jiff::Timestamp;
@@ -13,7 +12,7 @@ use crate::conditions::delay;
 use crate::resources::Resources;
 use crate::resources::stacks::StackStatus::{self, *};
 use crate::resources::stacks::operation::{Operation, Snapshot, Verb};
-use crate::resources::stacks::{Execution, NESTED_STACK, Output, Settings, Stack, StackEvent, StackResource};
+use crate::resources::stacks::{Execution, NESTED_STACK, Settings, Stack, StackEvent, StackResource};
 use crate::world::World;
 
 const MOST_EVENTS_KEPT: usize = 2000;

@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use stepback_client::{Client, Outcome, Rehearsal, Settings};
 use stepback_model::plan::{PlanView, StepView};
-use stepback_rehearsal::rehearsal::Verdict;
+use stepback_rehearsal::Verdict;
 use stepback_rehearsal::{Bill, Breach, Trial};
 
 use super::grid;

@@ -2,7 +2,7 @@
 
 use stepback_model::report::Outcome;
 use stepback_rehearsal::Aftermath;
-use stepback_rehearsal::rehearsal::{Series, Site, TROUBLES, Verdict};
+use stepback_rehearsal::{Series, Site, TROUBLES, Verdict};
 
 const ONLY_COLUMN: &str = "ends";
 

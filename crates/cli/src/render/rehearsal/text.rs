@@ -1,7 +1,7 @@
 //! A rehearsal: how each trial ended, and what broke.
 
 use stepback_model::text::shortened;
-use stepback_rehearsal::rehearsal::{Series, Verdict};
+use stepback_rehearsal::{Series, Verdict};
 
 use super::findings::{Findings, Violation, outcomes};
 use super::grid::{self, Grid, Row, ending};

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use stepback_local::{Pace, Simulation, block_on};
 use stepback_model::request::Request;
 use stepback_rehearsal::Subject;
-use stepback_rehearsal::rehearsal::plan;
+use stepback_rehearsal::plan;
 use stepback_sandbox::resources::*;
 use stepback_sandbox::sample::*;
 use stepback_sandbox::{Account, Conditions};
@@ -204,7 +204,11 @@ fn a_plan_on_the_copy_equals_the_plan_on_the_original() {
     for request in requests {
         let copy = copied(&original, &request, &[]).unwrap();
         let [on_copy, on_original] = [copy, original.clone()].map(|account| {
-            let subject = Subject { account, request: Request::from_value(&request).unwrap() };
+            let subject = Subject {
+                distribution: stepback_rehearsal::Distribution::stock(),
+                account,
+                request: Request::from_value(&request).unwrap(),
+            };
             json!(plan(&subject, &Conditions::default()).unwrap())
         });
         assert_eq!(on_copy, on_original, "{request}");

@@ -1,0 +1,40 @@
+//! P8: a change that fails names its first error, with the step, the message and a hint.
+
+use stepback_model::error::Kind;
+use stepback_model::report::Outcome;
+use stepback_sandbox::{Call, Trouble};
+
+use super::change::Change;
+
+pub fn check(change: &Change<'_>) -> Vec<String> {
+    let seen = change.seen;
+    let Some(report) = seen.report.as_ref().filter(|report| report.outcome.exit_status() != 0) else {
+        return Vec::new();
+    };
+    let Some(cause) = report
+        .cause
+        .as_ref()
+        .filter(|cause| [&cause.step, &cause.error.message, &cause.error.hint].iter().all(|text| !text.is_empty()))
+    else {
+        return vec!["the result lacks the step, the message or the hint".to_owned()];
+    };
+    let first = seen.calls.iter().find(|call| matches!(call.trouble, Some(Trouble::Deny | Trouble::Quota)));
+    // A stop may come before the error has been recorded.
+    let first = first.filter(|_| !(seen.was_stopped && ["Interrupted", "Stopped"].contains(&&*cause.error.code)));
+    // Among other changes, the first error may be one that another writer has caused.
+    let first =
+        first.filter(|_| !(change.is_shared() && (change.is_disturbed() || change.is_from_late_planning(cause))));
+    // A read that the change can do without is no error, so a refusal may have another reason.
+    let has_own_reason = report.outcome == Outcome::Refused
+        && matches!(cause.error.kind, Kind::Conflict | Kind::NotFound | Kind::QuotaExceeded);
+    let first = first.filter(|call| call.is_write || !has_own_reason);
+    let is_told = |call: &Call| {
+        call.error.as_ref() == Some(&cause.error.code)
+            && (call.trouble != Some(Trouble::Deny) || cause.error.message.contains(&call.action))
+    };
+    first
+        .filter(|call| !is_told(call))
+        .map(|call| format!("{} failed first, but the cause is {cause:?}", call.action))
+        .into_iter()
+        .collect()
+}

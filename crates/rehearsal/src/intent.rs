@@ -1,0 +1,129 @@
+//! What the checker must know of a workflow: what `done` means for it, and what it may take away.
+
+use std::collections::BTreeSet;
+
+use stepback_model::report::Report;
+use stepback_model::request::Request;
+use stepback_sandbox::Call;
+use stepback_sandbox::resources::{Resources, RouteEntry};
+
+use crate::harm::Harm;
+use crate::inventory::writes;
+
+/// What a request asks for, stated in terms of the simulated account. A workflow's request type implements it.
+///
+/// An implementation must not call the workflow's planner, or one mistake would be made twice and go unseen.
+/// Every default is the strictest answer: the request may lose nothing, delete nothing and reroute nothing.
+pub trait Done {
+    /// P1: each way in which the account is not as the request wants it. None means that the change is done.
+    fn shortfalls(&self, evidence: &Evidence<'_>) -> Vec<String>;
+
+    /// What every request of this workflow may do.
+    fn allowances() -> Allowances
+    where
+        Self: Sized,
+    {
+        Allowances::default()
+    }
+
+    /// P9: whether the request asks for this loss, so that it need not be listed under `accept`.
+    fn implies(&self, _harm: &Harm, _evidence: &Evidence<'_>) -> bool {
+        false
+    }
+
+    /// P2: whether the request needs a resource that the change created, though nothing in the account uses it.
+    fn needs(&self, _id: &str, _all: &Resources) -> bool {
+        false
+    }
+
+    /// P1: whether the request gives a subnet another route table, with whatever routes that has.
+    fn moves_subnet(&self, _subnet: &str) -> bool {
+        false
+    }
+
+    /// P1: whether the change may add, alter or remove this route.
+    fn may_change_route(&self, _route: &RouteOfSubnet<'_>) -> bool {
+        false
+    }
+
+    /// P5: each way in which one write has interrupted a service that only this workflow understands.
+    fn outages(&self, _write: &Call) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// P9: for a workflow that chooses by itself what to delete, each deletion among these calls that was not due.
+    fn undue_deletions(&self, _calls: &[Call]) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// For a request that is made of other requests: those, with the outputs that `report` claims filled in.
+    fn steps(&self, _whole: &Request, _report: Option<&Report>) -> Option<Vec<Step>> {
+        None
+    }
+
+    /// Names what [`Self::shortfalls`] looks at, in any words that [`Self::supersedes`] of other workflows uses too.
+    fn topics(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// The topics that it may alter. An earlier step of the same transaction with one of these need not hold at the end.
+    fn supersedes(&self) -> Vec<String> {
+        Vec::new()
+    }
+}
+
+/// What a workflow may do, whatever its request says. The default allows nothing.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Allowances {
+    /// P3: it may delete resources that were there before, unless it rolls back.
+    pub deletes: bool,
+    /// P5: it may move a subnet to a route table that lacks some of the subnet's routes.
+    pub drops_routes: bool,
+    /// P5: Batch may reject jobs that are submitted while it runs.
+    pub rejects_jobs: bool,
+    /// P9: it may cost an interface its auto-assigned IP, which no rollback brings back.
+    pub discards_auto_ips: bool,
+    /// It starts other changes, which run side by side and have results of their own.
+    pub starts_changes: bool,
+    /// P4: the codes of errors that no read could have foreseen.
+    pub unforeseeable_errors: &'static [&'static str],
+}
+
+/// One step of a request that is made of other requests.
+pub struct Step {
+    pub workflow: String,
+    /// Absent if it needs an output that the result does not have.
+    pub request: Option<Request>,
+}
+
+/// What the checker has seen of a change that has ended.
+#[derive(Clone, Copy)]
+pub struct Evidence<'a> {
+    pub before: &'a Resources,
+    pub after: &'a Resources,
+    /// What the change claims about itself.
+    pub report: &'a Report,
+    /// The entries of `accept`.
+    pub accepted: &'a BTreeSet<String>,
+    /// The calls that the change made.
+    pub calls: &'a [Call],
+    /// Whether other changes ran at the same time, and so may have altered what this one does not lock.
+    pub is_shared: bool,
+}
+
+impl Evidence<'_> {
+    /// Whether this change answers for a resource that is gone.
+    pub fn is_own_deletion(&self, id: &str) -> bool {
+        !self.is_shared || writes(self.calls).flat_map(|(_, made)| made).any(|own| own.deletes() && own.id == id)
+    }
+}
+
+/// One route of a subnet, before or after a change.
+pub struct RouteOfSubnet<'a> {
+    /// The state of the account that has the route.
+    pub all: &'a Resources,
+    pub subnet: &'a str,
+    pub entry: &'a RouteEntry,
+    /// Whether the request accepts losing it.
+    pub is_accepted: bool,
+}

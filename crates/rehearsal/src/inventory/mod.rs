@@ -1,0 +1,168 @@
+//! Compares two states of an account. Association ids, auto-assigned IPs and deleted gateways that are still listed
+//! do not count, since no rollback can restore them.
+
+mod batch;
+mod network;
+pub(crate) mod stacks;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+
+use serde_json::Value;
+use stepback_sandbox::Call;
+use stepback_sandbox::resources::{RecordSet, Resources, RouteEntry, Tags};
+
+/// The aspect that a resource has for as long as it exists.
+const EXISTENCE: &str = "existence";
+
+/// One value of one resource that differs between two states of an account.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Difference {
+    pub id: String,
+    /// Which of its values, such as `holder` or `route 0.0.0.0/0`.
+    pub aspect: String,
+    pub before: Option<String>,
+    pub after: Option<String>,
+}
+
+impl Difference {
+    pub fn creates(&self) -> bool {
+        self.aspect == EXISTENCE && self.before.is_none()
+    }
+
+    pub fn deletes(&self) -> bool {
+        self.aspect == EXISTENCE && self.after.is_none()
+    }
+
+    /// Whether the resource is gone, or on its way.
+    pub fn destroys(&self) -> bool {
+        self.deletes() || self.after.as_deref() == Some("deleting")
+    }
+
+    /// Whether both are about the same value of the same resource.
+    pub(crate) fn is_about_same_value(&self, other: &Self) -> bool {
+        (&self.id, &self.aspect) == (&other.id, &other.aspect)
+    }
+
+    /// Whether both leave one value the same.
+    pub(crate) fn has_same_result(&self, other: &Self) -> bool {
+        self.is_about_same_value(other) && self.after == other.after
+    }
+
+    /// The VPC and the resource of a stack that bring it about by coming or going, where there are such.
+    pub(crate) fn parents(&self, all: &Resources) -> impl Iterator<Item = String> + use<> {
+        network::parent(all, self).map(str::to_owned).into_iter().chain(stacks::parent(all, self))
+    }
+
+    /// Whether it is the removal of a route whose target was gone in `all`.
+    pub(crate) fn drops_dead_route(&self, all: &Resources) -> bool {
+        let is_it = |route: &RouteEntry| self.aspect.strip_prefix("route ") == Some(&route.destination);
+        self.after.is_none() && all.routes_of(&self.id).iter().any(|route| is_it(route) && route.is_blackhole)
+    }
+}
+
+impl fmt::Display for Difference {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} of {}: {:?} -> {:?}", self.aspect, self.id, self.before, self.after)
+    }
+}
+
+/// A DNS name as people write it.
+pub fn record_name(name: &str) -> String {
+    name.trim_end_matches('.').replace("\\052", "*").to_lowercase()
+}
+
+/// Every record, with the id of its zone.
+pub fn records(all: &Resources) -> impl Iterator<Item = (&String, &RecordSet)> {
+    all.hosted_zones.iter().flat_map(|(id, zone)| zone.records.iter().map(move |set| (id, set)))
+}
+
+/// The tags of a resource of EC2, Batch or an added service, if it exists.
+pub fn tags_of<'a>(all: &'a Resources, id: &str) -> Option<&'a Tags> {
+    let life = (all.batch.environments.get(id).map(|own| &own.life)).or(all.batch.queues.get(id).map(|own| &own.life));
+    all.tags(id)
+        .or(life.filter(|life| life.is_there()).map(|life| &life.tags))
+        .or(all.added.get(id).map(|own| &own.tags))
+}
+
+/// The same text for equal values, whatever the order of their keys.
+fn sorted(value: &Value) -> String {
+    let mut value = value.clone();
+    value.sort_all_objects();
+    value.to_string()
+}
+
+fn inventory(all: &Resources) -> BTreeMap<(String, String), String> {
+    let mut values = BTreeMap::new();
+    let mut add = |id: &str, aspect: &str, value: &str| {
+        values.insert((id.to_owned(), aspect.to_owned()), value.to_owned());
+        let tags = all.tags(id).filter(|_| aspect == EXISTENCE).into_iter().flatten();
+        values.extend(tags.map(|(key, value)| ((id.to_owned(), format!("tag {key}")), value.clone())));
+    };
+    for (id, address) in &all.addresses {
+        add(id, EXISTENCE, &address.ip);
+        all.holder(address).into_iter().for_each(|holder| add(id, "holder", holder));
+        let secondary = address.association.iter().filter_map(|association| association.private_ip.as_ref());
+        secondary.for_each(|ip| add(id, "private IP", ip));
+        address.ptr_record.iter().for_each(|name| add(id, "reverse DNS", name));
+    }
+    for (id, gateway) in all.nat_gateways.iter().filter(|(_, gateway)| !gateway.is_gone()) {
+        add(id, EXISTENCE, &gateway.subnet);
+        add(id, "state", &gateway.state.to_string());
+    }
+    for (id, table) in &all.route_tables {
+        add(id, EXISTENCE, &table.vpc);
+        table.routes.iter().for_each(|(destination, target)| add(id, &format!("route {destination}"), target));
+        table.associations.keys().for_each(|subnet| add(subnet, "route table", id));
+        table.propagating_vgws.iter().for_each(|gateway| add(id, &format!("propagation {gateway}"), "on"));
+        table.edge_associations.keys().for_each(|gateway| add(gateway, "route table", id));
+    }
+    network::inventory(all).iter().for_each(|(id, aspect, value)| add(id, aspect, value));
+    stacks::inventory(all).iter().for_each(|(id, aspect, value)| add(id, aspect, value));
+    for (zone, set) in records(all) {
+        let which = set.set_identifier.as_ref().map(|own| format!(" `{own}`")).unwrap_or_default();
+        let alias = set.alias.as_ref().map(|alias| format!(" alias {}", alias.name)).unwrap_or_default();
+        let value = format!("{:?} TTL {}{alias}", set.values, set.ttl);
+        add(&record_name(&set.name), &format!("{} record{which} in {zone}", set.r#type), &value);
+    }
+    for (id, own) in &all.added {
+        add(id, EXISTENCE, &own.r#type);
+        own.attributes.iter().for_each(|(name, value)| add(id, name, &sorted(value)));
+        own.tags.iter().for_each(|(key, value)| add(id, &format!("tag {key}"), value));
+    }
+    values.extend(batch::inventory(&all.batch).into_iter().map(|(id, aspect, value)| ((id.to_owned(), aspect), value)));
+    values
+}
+
+/// Every value that differs between two states of an account.
+pub fn differences(before: &Resources, after: &Resources) -> Vec<Difference> {
+    if before == after {
+        return Vec::new();
+    }
+    let (before, after) = (inventory(before), inventory(after));
+    let altered = before.iter().filter(|(key, value)| after.get(key) != Some(value)).map(|(key, _)| key);
+    let keys: BTreeSet<_> = altered.chain(after.keys().filter(|key| !before.contains_key(key))).collect();
+    let difference = |key: &(String, String)| Difference {
+        id: key.0.clone(),
+        aspect: key.1.clone(),
+        before: before.get(key).cloned(),
+        after: after.get(key).cloned(),
+    };
+    keys.into_iter().map(difference).collect()
+}
+
+/// The calls that altered the account, each with what it altered.
+pub fn writes<'a>(calls: impl IntoIterator<Item = &'a Call>) -> impl Iterator<Item = (&'a Call, Vec<Difference>)> {
+    let writes = calls.into_iter().filter(|call| call.is_write && call.before != call.after);
+    writes.map(|call| (call, differences(&call.before, &call.after)))
+}
+
+/// Whether a call writes to the account's own resources, and not only to the ledger, the event bus or a change set.
+pub fn is_resource_write(call: &Call) -> bool {
+    call.is_write
+        && match call.action.split_once(':').unwrap_or_default() {
+            ("dynamodb" | "events" | "s3" | "states" | "sts", _) => false,
+            ("cloudformation", name) => name.starts_with("Execute") || name.starts_with("Update"),
+            _ => true,
+        }
+}

@@ -1,0 +1,55 @@
+//! A trial as one word of a command line: `lag=3s,seed=0,fault=ec2:CreateRoute:deny@2,stop=1500ms:event-lost`.
+
+use std::str::FromStr;
+use std::time::Duration;
+
+use stepback_model::time::Seconds;
+use stepback_sandbox::{Fault, Services};
+use strum::VariantNames;
+
+use super::{Aftermath, Stop, Trial};
+
+const TWICE: &str = "twice";
+
+impl Trial {
+    /// The text from which [`Self::parse`] reads the same trial, except for an outside write.
+    pub fn recipe(&self) -> String {
+        let mut parts = vec![format!("lag={}s,seed={}", self.conditions.lag.as_secs(), self.conditions.seed)];
+        parts.extend(self.faults.iter().map(|fault| format!("fault={fault}")));
+        parts.extend(self.stop.map(|stop| format!("stop={}ms:{}", stop.after.as_millis(), stop.aftermath)));
+        parts.extend(self.repeats_functions.then(|| TWICE.to_owned()));
+        parts.join(",")
+    }
+}
+
+fn parse_stop(text: &str) -> Option<Stop> {
+    let (millis, aftermath) = text.split_once("ms:")?;
+    Some(Stop { after: Duration::from_millis(millis.parse::<u32>().ok()?.into()), aftermath: aftermath.parse().ok()? })
+}
+
+impl FromStr for Trial {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        Self::parse(text, &Services::default())
+    }
+}
+
+impl Trial {
+    /// Reads a recipe, whose faults may strike the built-in services or the `added` ones.
+    pub fn parse(text: &str, added: &Services) -> Result<Self, String> {
+        let mut trial = Self::default();
+        let bad_stop = || format!("write `stop=1500ms:` and one of {}", Aftermath::VARIANTS.join(", "));
+        for part in text.split(',').map(str::trim) {
+            match part.split_once('=') {
+                Some(("lag", lag)) => trial.conditions.lag = lag.parse::<Seconds>()?.duration(),
+                Some(("seed", seed)) => trial.conditions.seed = seed.parse().map_err(|_| "a seed is a whole number")?,
+                Some(("fault", fault)) => trial.faults.push(Fault::parse(fault, added)?),
+                Some(("stop", stop)) => trial.stop = Some(parse_stop(stop).ok_or_else(bad_stop)?),
+                None if part == TWICE => trial.repeats_functions = true,
+                _ => return Err(format!("write `lag=`, `seed=`, `fault=`, `stop=` or `{TWICE}`, with commas between")),
+            }
+        }
+        Ok(trial)
+    }
+}

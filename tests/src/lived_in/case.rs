@@ -1,0 +1,133 @@
+//! Tries the requests of one seed, without and with faults.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use stepback_model::report::{Outcome, Report};
+use stepback_rehearsal::{
+    Observation, Trial, Undo, examine, groundless_reasons, unconfirmed_losses, with_random_trouble,
+};
+use stepback_sandbox::Conditions;
+
+use super::account::{LivedIn, generate};
+use super::builder::Builder;
+use super::features::features;
+use super::requests::User;
+use super::tally::Tally;
+use crate::subjects::subject_on;
+
+/// A refusal may name only the losses of a transaction's first steps, so it can take a few rounds to learn them all.
+const MOST_ROUNDS: usize = 4;
+
+struct Case<'a> {
+    seed: u64,
+    lived_in: &'a LivedIn,
+    request: Value,
+    undo: Option<Undo>,
+    tally: &'a mut Tally,
+}
+
+pub fn play(seed: u64, tally: &mut Tally, is_verbose: bool) {
+    let mut builder = Builder::new(seed);
+    let lived_in = generate(&mut builder);
+    tally.count_account(&features(&lived_in.account));
+    if is_verbose {
+        println!("{:#}", json!(lived_in.account.resources));
+    }
+    let mut user = User::new(builder.random.fork(), &lived_in.account.resources);
+    let latest = lived_in.latest.clone().filter(|_| builder.chance(45));
+    let second = latest.map_or_else(|| (user.request(), None), |(request, undo)| (request, Some(undo)));
+    for (request, undo) in [(user.request(), None), second] {
+        Case { seed, lived_in: &lived_in, request, undo, tally }.try_out(&mut builder, is_verbose);
+    }
+}
+
+/// The codes of a refusal's reasons, and for a loss its kind.
+fn reasons(report: &Report) -> BTreeSet<String> {
+    let kind = |loss: &str| format!("Loss ({})", loss.split(':').next().unwrap());
+    report.reasons.iter().map(|reason| reason.loss.as_deref().map_or(reason.code.clone(), kind)).collect()
+}
+
+impl Case<'_> {
+    fn workflow(&self) -> &str {
+        if self.undo.is_some() { "undo" } else { self.request["workflow"].as_str().unwrap() }
+    }
+
+    fn fail(&mut self, trial: &Trial, what: &str) {
+        let verb = if self.undo.is_some() { "undo of " } else { "" };
+        let (workflow, details) = (self.workflow().to_owned(), format!("{verb}{} with {trial}", self.request));
+        self.tally.fail(self.seed, &format!("{workflow}: {what}"), &details);
+    }
+
+    fn run(&mut self, request: &Value, trial: &Trial) -> Observation {
+        let subject = subject_on(self.lived_in.account.clone(), request);
+        let (seen, breaches) = examine(&subject, trial).unwrap();
+        breaches.iter().for_each(|breach| self.fail(trial, &breach.to_string()));
+        for id in self.lived_in.held_by_other.iter().filter(|id| !seen.settled.addresses.contains_key(*id)) {
+            if !request.to_string().contains(id) {
+                self.fail(trial, &format!("{id} is gone, which a stuck change of another prefix had made"));
+            }
+        }
+        seen
+    }
+
+    fn try_out(&mut self, builder: &mut Builder, is_verbose: bool) {
+        let conditions =
+            Conditions { seed: self.seed, lag: Duration::from_secs(builder.pick(&[0, 5, 20])), page_size: 20 };
+        let (request, trial) =
+            (self.request.clone(), Trial { conditions, undo: self.undo.clone(), ..Trial::default() });
+        let healthy = self.run(&request, &trial);
+        let report = healthy.report.as_ref().unwrap();
+        if is_verbose {
+            println!("{} {request}\n{:#}", self.workflow(), json!(report));
+        }
+        let workflow = self.workflow().to_owned();
+        self.tally.count_request(&workflow, report.outcome, reasons(report));
+        if report.outcome == Outcome::Invalid {
+            return self.fail(&trial, &format!("it is invalid: {:?}", report.reasons));
+        }
+        if let Some(reason) = groundless_reasons(report).next() {
+            self.fail(&trial, &format!("it was refused with {}: {reason}", reason.kind));
+        }
+        self.confirm(report, &trial);
+        let faulty = with_random_trouble(&trial, &healthy, &mut builder.random);
+        let seen = self.run(&request, &faulty);
+        if is_verbose {
+            println!("with {faulty}\n{:#}", json!(seen.report));
+        }
+        self.tally.count_faulty(seen.outcome());
+    }
+
+    /// Runs a request that was refused only for losses again, with those accepted. The checker must then see each of them.
+    fn confirm(&mut self, refusal: &Report, trial: &Trial) {
+        let losses = |report: &Report| -> Option<BTreeSet<String>> {
+            let names = report.reasons.iter().map(|reason| reason.loss.as_deref().map(str::to_owned));
+            (report.outcome == Outcome::Refused).then(|| names.collect()).flatten()
+        };
+        let Some(mut accepted) = losses(refusal) else { return };
+        let (mut request, mut trial) = (self.request.clone(), trial.clone());
+        for _ in 0..MOST_ROUNDS {
+            match (&mut trial.undo, request.get_mut("steps").and_then(Value::as_array_mut)) {
+                (Some(undo), _) => undo.accept.clone_from(&accepted),
+                (None, Some(steps)) => steps.iter_mut().for_each(|step| step["accept"] = json!(accepted)),
+                (None, None) => request["accept"] = json!(accepted),
+            }
+            let seen = self.run(&request, &trial);
+            let report = seen.report.as_ref().unwrap();
+            if let Some(more) = losses(report).filter(|more| !more.is_subset(&accepted)) {
+                accepted.extend(more);
+                continue;
+            }
+            if report.outcome != Outcome::Done {
+                return self
+                    .fail(&trial, &format!("with its losses accepted it is {}: {:?}", report.outcome, report.cause));
+            }
+            for name in unconfirmed_losses(&seen, &accepted) {
+                self.fail(&trial, &format!("it was refused for {name}, and no such loss shows"));
+            }
+            return self.tally.count_confirmed();
+        }
+        self.fail(&trial, "each run names more losses");
+    }
+}
