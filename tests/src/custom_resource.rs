@@ -303,7 +303,7 @@ fn it_answers_once_whichever_execution_is_stopped_at_whichever_state() {
                 until(stage, || find().is_some()).await;
                 let run = find().unwrap();
                 let entered = || run.history().iter().filter(|event| event.kind.ends_with("StateEntered")).count();
-                until(stage, || entered() > stopped_at || run.ending().is_some()).await;
+                until(stage, || entered() > stopped_at || run.result().is_some()).await;
                 run.stop(Thrown::default()).await;
                 was_stopped = run.status() == "ABORTED";
                 let expected = if stage.settled(SERVICE).await == "CREATE_COMPLETE" { "web,api" } else { "web" };

@@ -298,7 +298,7 @@ fn a_run_that_is_stopped_at_any_state_ends_and_starts_nothing_more() {
             add_addresses(stage, &[PAST; 12]).await;
             let run = stage.start(sweep(json!({ "id": "sweep" })));
             let mut entered = Vec::new();
-            while entered.len() <= stopped_at && run.ending().is_none() {
+            while entered.len() <= stopped_at && run.result().is_none() {
                 let seen = run.history().len();
                 let names =
                     run.events_after(seen).await.into_iter().filter(|event| event.kind.ends_with("StateEntered"));
@@ -346,7 +346,7 @@ fn four_resources_are_built_at_any_lag_while_the_janitor_deletes() {
             let sweeping = async {
                 pause(seed / 30 % 5).await;
                 let mut deleted = Vec::new();
-                while deleted.is_empty() || building.ending().is_none() {
+                while deleted.is_empty() || building.result().is_none() {
                     deleted.extend(stage.run(sweep(json!({}))).await.deleted);
                     pause(3).await;
                 }

@@ -314,7 +314,7 @@ fn a_network_that_is_claimed_before_the_first_deletion_is_put_back() {
             let made = stage.done(two_tiers("lab")).await.outputs;
             stage.done(enable(&[text(&made["subnets"]["private"])])).await;
             let run = stage.start(with(delete("lab"), json!({ "sweep": {} })));
-            while !stage.take_calls().iter().any(|call| call.action == "ec2:DeleteRoute") && run.ending().is_none() {
+            while !stage.take_calls().iter().any(|call| call.action == "ec2:DeleteRoute") && run.result().is_none() {
                 tokio::time::sleep(Duration::from_millis(10)).await;
             }
             stage

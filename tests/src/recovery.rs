@@ -91,7 +91,7 @@ fn what_an_unanswered_create_made_is_listed_when_its_undo_is_denied() {
                 stage.set_faults(&[&format!("ec2:{create}:lose-reply@1"), &format!("ec2:{delete}:deny")]);
                 let run = stage.start(with(request, json!({ "id": "lost" })));
                 let lost = loop {
-                    assert!(run.ending().is_none(), "{create}");
+                    assert!(run.result().is_none(), "{create}");
                     tokio::time::sleep(Duration::from_millis(50)).await;
                     if let Some(call) = stage.take_calls().into_iter().find(|call| call.trouble.is_some()) {
                         break call;

@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use stepback_action::Settings;
 use stepback_engine::Thrown;
-use stepback_local::{Ending, Run, Runner};
+use stepback_local::{ExecutionResult, Run, Runner};
 use stepback_model::report::Engine;
 use stepback_model::report::Outcome::*;
 use stepback_model::request::Workflow;
@@ -34,7 +34,7 @@ async fn propose(stage: &Stage, request: Value) -> Rc<Run> {
     run
 }
 
-async fn decide(stage: &Stage, answer: Ending) -> bool {
+async fn decide(stage: &Stage, answer: ExecutionResult) -> bool {
     let proposal = ledger_of(&stage.simulation).proposal(&"asked".into()).await.unwrap().unwrap();
     stage.runner.answer_task(proposal.task_token.as_ref().unwrap(), answer)
 }

@@ -4,7 +4,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use stepback_local::{Pace, Run, Runner, Simulation, block_on};
+use stepback_local::{Run, Runner, Simulation, Time, block_on};
 use stepback_model::error::Error;
 use stepback_model::report::{Outcome, Report};
 use stepback_model::time::Timestamp;
@@ -58,7 +58,7 @@ pub fn on_stage_with<T>(account: Account, conditions: Conditions, play: impl Asy
         stage.take_calls();
         result
     };
-    block_on(Pace::Simulated, Box::pin(work)).unwrap()
+    block_on(Time::Simulated, Box::pin(work)).unwrap()
 }
 
 /// `usual` of them, unless `STEPBACK_SEEDS` asks for a longer search: `1000`, or `500..1000`.

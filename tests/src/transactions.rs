@@ -96,7 +96,7 @@ fn a_step_that_meets_a_lock_does_not_wait_but_rolls_all_back() {
         let later = json!({ "workflow": "subnet-route", "subnet_id": DATA_A, "route_table_id": APP_B_TABLE, "tags": { "for": "${s0.public_ip}" } });
         let report = ending(stage.run(transaction(&[attach("a", WEB), later])).await, RolledBack);
         let cause = report.cause.unwrap();
-        assert_eq!((&*cause.step, &*cause.error.code, slow.ending().is_none()), ("s1/Lock", "LockTimeout", true));
+        assert_eq!((&*cause.step, &*cause.error.code, slow.result().is_none()), ("s1/Lock", "LockTimeout", true));
         ending(result(&slow).await, Done);
         assert_all_closed(stage).await;
     });

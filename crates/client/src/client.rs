@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 use stepback_aws::Classify;
 use stepback_ledger::{Head, Ledger, NO_TABLE};
-use stepback_local::{Pace, Run, Runner, Simulation};
+use stepback_local::{Run, Runner, Simulation, Time};
 use stepback_model::ids::ChangeId;
 use stepback_model::place::Place;
 use stepback_model::report::Engine;
@@ -30,8 +30,8 @@ const OTHER_ENGINES: &str =
 ///
 /// For the sandbox the runtime's clock is simulated: whenever every task waits, time jumps ahead.
 pub fn block_on<T>(engine: Engine, work: impl Future<Output = Result<T>>) -> Result<T> {
-    let pace = if engine == Engine::Sandbox { Pace::Simulated } else { Pace::Real };
-    stepback_local::block_on(pace, Box::pin(work))
+    let time = if engine == Engine::Sandbox { Time::Simulated } else { Time::Real };
+    stepback_local::block_on(time, Box::pin(work))
         .map_err(|error| Error::new(format!("Could not start: {error}"), "Check the limits on open files"))?
 }
 

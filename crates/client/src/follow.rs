@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use stepback_engine::Thrown;
 use stepback_ledger::{Head, NO_TABLE};
-use stepback_local::{Ending, Run};
+use stepback_local::{ExecutionResult, Run};
 use stepback_model::ids::ChangeId;
 use stepback_model::report::{Engine, Outcome, Report};
 use stepback_model::request::{Input, Workflow};
@@ -20,7 +20,7 @@ use crate::progress::Tracker;
 const LEDGER_POLL: Duration = Duration::from_secs(2);
 
 /// Reports progress until the execution ends.
-pub async fn execution(client: &Client, arn: &str) -> Result<Ending> {
+pub async fn execution(client: &Client, arn: &str) -> Result<ExecutionResult> {
     let (mut tracker, mut seen) = (Tracker::default(), 0);
     loop {
         let events = client.events_after(arn, seen).await?;
@@ -38,7 +38,7 @@ pub async fn execution(client: &Client, arn: &str) -> Result<Ending> {
         // Only the latest status counts: a redriven execution has an ending in its middle, and an
         // emulator may record a task that outlived a stop.
         let status = events.iter().rfind(|event| event.kind.starts_with("Execution"));
-        if let Some(ending) = status.and_then(Run::ending_in) {
+        if let Some(ending) = status.and_then(Run::result_in) {
             return Ok(ending);
         }
         seen = events.last().map_or(seen, |last| last.id);
@@ -46,7 +46,7 @@ pub async fn execution(client: &Client, arn: &str) -> Result<Ending> {
 }
 
 /// Gives the result that an execution ended with, or the error that it ended with instead.
-pub fn report_in(ending: Ending) -> Result<Report, Thrown> {
+pub fn report_in(ending: ExecutionResult) -> Result<Report, Thrown> {
     let document = match ending {
         Ok(output) => output,
         Err(thrown) if Outcome::FAILURES.iter().any(|outcome| outcome.execution_error() == Some(&thrown.error)) => {
@@ -128,7 +128,7 @@ pub async fn change(client: &Client, id: &ChangeId, followed: Option<&str>) -> R
 }
 
 fn is_running_here(client: &Client, head: &Head) -> bool {
-    client.local_run(&head.owner).is_some_and(|run| run.ending().is_none())
+    client.local_run(&head.owner).is_some_and(|run| run.result().is_none())
 }
 
 /// Whether the process that ran an open change is gone.
@@ -147,7 +147,7 @@ pub async fn is_dead(client: &Client, head: &Head) -> Result<bool> {
 #[cfg(test)]
 mod tests {
     use stepback_ledger::Phase;
-    use stepback_local::{Pace, block_on};
+    use stepback_local::{Time, block_on};
 
     use super::*;
     use crate::settings::Settings;
@@ -170,6 +170,6 @@ mod tests {
             client.ledger.save_head(&earlier).await.unwrap();
             assert!(is_dead(&client, &earlier).await.unwrap());
         };
-        block_on(Pace::Simulated, Box::pin(test)).unwrap();
+        block_on(Time::Simulated, Box::pin(test)).unwrap();
     }
 }

@@ -8,16 +8,16 @@ use tokio::time::Instant;
 
 /// Which clock a runtime follows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Pace {
+pub enum Time {
     Real,
     /// Whenever everything waits, time jumps to the end of the shortest wait.
     Simulated,
 }
 
 /// Runs `work` to its end on a new single-threaded runtime.
-pub fn block_on<T>(pace: Pace, work: impl Future<Output = T>) -> std::io::Result<T> {
+pub fn block_on<T>(time: Time, work: impl Future<Output = T>) -> std::io::Result<T> {
     let runtime =
-        tokio::runtime::Builder::new_current_thread().enable_all().start_paused(pace == Pace::Simulated).build()?;
+        tokio::runtime::Builder::new_current_thread().enable_all().start_paused(time == Time::Simulated).build()?;
     Ok(tokio::task::LocalSet::new().block_on(&runtime, work))
 }
 

@@ -12,7 +12,7 @@ mod run;
 mod runner;
 mod simulation;
 
-pub use clock::{Pace, block_on};
-pub use run::{Ending, Run};
+pub use clock::{Time, block_on};
+pub use run::{ExecutionResult, Run};
 pub use runner::{Runner, Sabotage, StartError};
 pub use simulation::Simulation;

@@ -8,13 +8,14 @@ use tokio::sync::Notify;
 use tokio::sync::mpsc::UnboundedSender;
 
 /// An execution's output, or its error.
-pub type Ending = Result<Value, Thrown>;
+pub type ExecutionResult = Result<Value, Thrown>;
 
 pub(crate) enum Order {
     Stop(Thrown),
     Redrive,
 }
 
+/// One execution of a state machine in this process.
 pub struct Run {
     pub start: Start,
     history: RefCell<Vec<Event>>,
@@ -55,12 +56,13 @@ impl Run {
         }
     }
 
-    pub fn ending(&self) -> Option<Ending> {
-        Self::ending_in(self.history().last()?)
+    /// Absent while it is running.
+    pub fn result(&self) -> Option<ExecutionResult> {
+        Self::result_in(self.history().last()?)
     }
 
-    /// The ending that an event of any execution tells of.
-    pub fn ending_in(event: &Event) -> Option<Ending> {
+    /// The result that this event records, if it is the last event of an execution.
+    pub fn result_in(event: &Event) -> Option<ExecutionResult> {
         let text = |field: &str| event.details[field].as_str().unwrap_or_default();
         match event.kind.as_str() {
             "ExecutionSucceeded" => Some(Ok(serde_json::from_str(text("output")).unwrap_or_default())),
@@ -70,10 +72,10 @@ impl Run {
         }
     }
 
-    pub async fn ended(&self) -> Ending {
+    pub async fn ended(&self) -> ExecutionResult {
         loop {
-            match self.ending() {
-                Some(ending) => return ending,
+            match self.result() {
+                Some(result) => return result,
                 None => self.news.notified().await,
             }
         }
@@ -81,7 +83,7 @@ impl Run {
 
     /// Like `StopExecution`: no Catch runs, and a function that has begun goes on.
     pub async fn stop(&self, why: Thrown) {
-        if self.ending().is_none() && self.orders.send(Order::Stop(why)).is_ok() {
+        if self.result().is_none() && self.orders.send(Order::Stop(why)).is_ok() {
             drop(self.ended().await);
         }
     }
@@ -89,7 +91,7 @@ impl Run {
     /// Like `RedriveExecution`. False unless it had failed or been stopped.
     pub async fn redrive(&self) -> bool {
         let seen = self.history().len();
-        let is_redriven = matches!(self.ending(), Some(Err(_))) && self.orders.send(Order::Redrive).is_ok();
+        let is_redriven = matches!(self.result(), Some(Err(_))) && self.orders.send(Order::Redrive).is_ok();
         if is_redriven {
             self.events_after(seen).await;
         }

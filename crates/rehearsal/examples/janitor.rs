@@ -15,7 +15,7 @@ mod sweep;
 
 use std::process::{Command, ExitCode, Stdio};
 
-use stepback_local::{Pace, block_on};
+use stepback_local::{Time, block_on};
 
 use crate::sweep::Figures;
 
@@ -47,7 +47,7 @@ const ROWS: [(&str, Cell); 17] = [
 
 fn main() -> Result<ExitCode> {
     if let [size, deletions] = &std::env::args().skip(1).collect::<Vec<_>>()[..] {
-        let figures = block_on(Pace::Simulated, Box::pin(sweep::measure(size.parse()?, deletions.parse()?)))??;
+        let figures = block_on(Time::Simulated, Box::pin(sweep::measure(size.parse()?, deletions.parse()?)))??;
         println!("{}", serde_json::to_string(&figures)?);
         return Ok(ExitCode::SUCCESS);
     }

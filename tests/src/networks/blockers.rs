@@ -109,7 +109,7 @@ fn a_user_that_comes_after_the_plan_is_seen_before_the_first_deletion() {
         let made = stage.done(two_tiers("lab")).await.outputs;
         stage.done(enable(&[made["subnets"]["private"].as_str().unwrap()])).await;
         let run = stage.start(delete("lab"));
-        while !stage.take_calls().iter().any(|call| call.action == "ec2:DeleteRoute") && run.ending().is_none() {
+        while !stage.take_calls().iter().any(|call| call.action == "ec2:DeleteRoute") && run.result().is_none() {
             tokio::time::sleep(std::time::Duration::from_millis(10)).await;
         }
         stage.simulation.edit(|all| add_user(all, "resize", UserKind::Function));

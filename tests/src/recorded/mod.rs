@@ -13,7 +13,7 @@ use std::sync::Arc;
 use aws_smithy_runtime_api::client::http::{HttpConnector, HttpConnectorFuture, SharedHttpConnector, http_client_fn};
 use aws_smithy_runtime_api::client::orchestrator::{HttpRequest, HttpResponse};
 use stepback_action::{Context, Settings};
-use stepback_local::{Pace, Simulation, block_on};
+use stepback_local::{Simulation, Time, block_on};
 use stepback_model::report::Engine;
 
 use crate::stage::{lagging, sample_account};
@@ -53,7 +53,7 @@ pub fn answered<T>(
         let config = config.http_client(http_client_fn(move |_, _| connector.clone())).build();
         work(&Context::new(&config, Settings::new(Engine::Direct, "stepback"))).await
     };
-    block_on(Pace::Simulated, Box::pin(run)).unwrap()
+    block_on(Time::Simulated, Box::pin(run)).unwrap()
 }
 
 #[test]

@@ -16,7 +16,7 @@ use crate::stage::*;
 const A_WHILE: u64 = 900;
 
 async fn befall(stage: &Stage, incident: &Incident) {
-    let running: Vec<_> = stage.runner.runs().into_iter().filter(|run| run.ending().is_none()).collect();
+    let running: Vec<_> = stage.runner.runs().into_iter().filter(|run| run.result().is_none()).collect();
     match incident {
         Incident::Start(request) => drop(stage.start(request.clone())),
         Incident::Stop { workflow, id } => drop(stage.start_on(workflow, json!({ "stop": id }))),
@@ -45,7 +45,7 @@ fn play(account: &Account, seed: u64) -> (Vec<Violation>, Vec<String>) {
         let mut quiet_rounds = 0;
         while quiet_rounds < 3 {
             pause(A_WHILE).await;
-            let is_quiet = stage.runner.runs().iter().all(|run| run.ending().is_some());
+            let is_quiet = stage.runner.runs().iter().all(|run| run.result().is_some());
             quiet_rounds += u32::from(is_quiet);
             stage.runner.start_recovery(Value::Null).unwrap();
         }

@@ -17,7 +17,7 @@ pub async fn save(client: &Client) {
     let Executions::Local(runner) = &client.executions else { return };
     let mut runs = runner.runs();
     runs.retain(|run| {
-        run.ending().is_some() && client.saved_timelines.borrow_mut().insert(run.start.execution_arn.clone())
+        run.result().is_some() && client.saved_timelines.borrow_mut().insert(run.start.execution_arn.clone())
     });
     for run in runs {
         if let Err(error) = save_one(&client.ledger, &run).await {
@@ -37,7 +37,7 @@ async fn save_one(ledger: &Ledger, run: &Run) -> Result<()> {
 
 /// Finds the change that an ended execution worked on. A plan, a stop and a replay have none.
 async fn change_of(ledger: &Ledger, run: &Run) -> Result<Option<ChangeId>> {
-    let Some(ending) = run.ending().filter(|_| run.start.input["plan_only"] != true) else { return Ok(None) };
+    let Some(ending) = run.result().filter(|_| run.start.input["plan_only"] != true) else { return Ok(None) };
     let opened = run.history().iter().find(|event| event.kind == "TaskSucceeded").map(|event| payload(event, "output"));
     if let Some(change) = opened.as_ref().and_then(|opened| opened.get("change")) {
         return Ok(change["id"].as_str().filter(|_| change["request"]["plan_only"] != true).map(Into::into));

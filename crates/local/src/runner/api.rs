@@ -191,7 +191,7 @@ fn describe(run: &Run, now: f64) -> Value {
         "startDate": history.first().map_or(now, |event| seconds(event.at)),
         "input": start.input.to_string(),
     });
-    if let Some(last) = history.last().filter(|_| run.ending().is_some()) {
+    if let Some(last) = history.last().filter(|_| run.result().is_some()) {
         described["stopDate"] = json!(seconds(last.at));
         last.details.as_object().into_iter().flatten().for_each(|(field, value)| described[field] = value.clone());
     }

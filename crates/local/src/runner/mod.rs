@@ -35,6 +35,7 @@ pub enum StartError {
 /// Gets a function's name and its payload, which it may alter. What it returns stands in for running the function.
 pub type Sabotage = fn(&str, &mut Value) -> Option<Value>;
 
+/// Runs state machines and their functions in this process.
 pub struct Runner {
     pub place: Place,
     cx: Context,
@@ -44,7 +45,7 @@ pub struct Runner {
     machines: RefCell<BTreeMap<String, Rc<Machine>>>,
     runs: RefCell<Vec<Rc<Run>>>,
     /// Those that wait for an answer, by their token.
-    tasks: RefCell<BTreeMap<String, tokio::sync::oneshot::Sender<crate::Ending>>>,
+    tasks: RefCell<BTreeMap<String, tokio::sync::oneshot::Sender<crate::ExecutionResult>>>,
     /// Stands for the installation's `PassableRoles` and its other lists. At first it allows everything.
     pub listed_arns: RefCell<Vec<String>>,
     /// Runs every function a second time, as a retry after a lost answer would.
@@ -109,7 +110,7 @@ impl Runner {
         let definition = self.definition(machine_arn)?;
         let arn = format!("{}:{name}", machine_arn.replacen(":stateMachine:", ":execution:", 1));
         if let Some(run) = self.run(&arn) {
-            return if run.ending().is_none() && run.start.input == input {
+            return if run.result().is_none() && run.start.input == input {
                 Ok(run)
             } else {
                 Err(StartError::NameTaken(arn))
@@ -144,7 +145,7 @@ impl Runner {
 
     /// Waits until no execution is running.
     pub async fn idle(&self) {
-        while let Some(run) = self.runs().into_iter().find(|run| run.ending().is_none()) {
+        while let Some(run) = self.runs().into_iter().find(|run| run.result().is_none()) {
             drop(run.ended().await);
         }
     }

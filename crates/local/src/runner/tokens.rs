@@ -7,18 +7,18 @@ use stepback_engine::Thrown;
 use stepback_model::ids::ChangeId;
 use tokio::sync::oneshot;
 
-use crate::{Ending, Runner};
+use crate::{ExecutionResult, Runner};
 
 const LEDGER_POLL: Duration = Duration::from_secs(2);
 
 impl Runner {
     /// Like `SendTaskSuccess` and `SendTaskFailure`. False if no task waits for this token.
-    pub fn answer_task(&self, token: &str, answer: Ending) -> bool {
+    pub fn answer_task(&self, token: &str, answer: ExecutionResult) -> bool {
         self.tasks.borrow_mut().remove(token).is_some_and(|task| task.send(answer).is_ok())
     }
 
     /// From now on the token can be answered.
-    pub(super) fn expect_answer(&self, token: &str) -> oneshot::Receiver<Ending> {
+    pub(super) fn expect_answer(&self, token: &str) -> oneshot::Receiver<ExecutionResult> {
         let (sender, receiver) = oneshot::channel();
         let mut tasks = self.tasks.borrow_mut();
         tasks.retain(|_, task| !task.is_closed());
@@ -27,7 +27,7 @@ impl Runner {
     }
 
     /// No other process can reach a `direct` execution, so `approve` and `reject` leave their decision in the ledger.
-    pub(super) async fn decision_in_ledger(&self, payload: &Value) -> Ending {
+    pub(super) async fn decision_in_ledger(&self, payload: &Value) -> ExecutionResult {
         let change = payload["change"]["id"].as_str().map(ChangeId::from).filter(|_| self.simulation.is_none());
         while let Some(id) = &change {
             tokio::time::sleep(LEDGER_POLL).await;

@@ -116,7 +116,7 @@ pub async fn measure(size: usize, allowed: usize) -> Result<Figures> {
     let meter = Meter::start(&simulation)?;
     let janitor = start(&runner, "sweep", account::sweep(allowed))?;
     let mut is_surveying = true;
-    while runner.runs().iter().any(|run| run.ending().is_none()) {
+    while runner.runs().iter().any(|run| run.result().is_none()) {
         tokio::time::sleep(BETWEEN_DRAINS).await;
         let mut sandbox = simulation.sandbox();
         sandbox.take_log().iter().for_each(|call| calls.count(call, &janitor));

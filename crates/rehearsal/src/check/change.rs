@@ -44,7 +44,7 @@ impl<'a> Change<'a> {
 
         let mut report = seen.report.as_ref().map(Cow::Borrowed);
         if let Some(report) = report.as_mut().filter(|_| allowances[0].starts_changes) {
-            let results = seen.later_histories.iter().filter_map(|(_, history)| Run::ending_in(history.last()?));
+            let results = seen.later_histories.iter().filter_map(|(_, history)| Run::result_in(history.last()?));
             for own in results.filter_map(report_of) {
                 report.to_mut().list_effects([own.changed, own.deleted, own.left].concat());
             }

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use stepback_engine::Event;
-use stepback_local::Ending;
+use stepback_local::ExecutionResult;
 use stepback_model::ids::ChangeId;
 use stepback_model::report::{Outcome, Report};
 use stepback_model::request::Request;
@@ -83,8 +83,8 @@ pub struct Shared {
 }
 
 /// The result that an execution ended with.
-pub fn report_of(ending: Ending) -> Option<Report> {
-    serde_json::from_value(ending.unwrap_or_else(|thrown| serde_json::from_str(&thrown.cause).unwrap_or_default())).ok()
+pub fn report_of(result: ExecutionResult) -> Option<Report> {
+    serde_json::from_value(result.unwrap_or_else(|thrown| serde_json::from_str(&thrown.cause).unwrap_or_default())).ok()
 }
 
 impl Observation {

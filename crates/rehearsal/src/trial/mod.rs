@@ -11,7 +11,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 use stepback_engine::Thrown;
-use stepback_local::{Pace, Run, Runner, Sabotage, Simulation, block_on};
+use stepback_local::{Run, Runner, Sabotage, Simulation, Time, block_on};
 use stepback_model::place::DEFAULT_PREFIX;
 use stepback_model::report::Outcome;
 use stepback_model::request::Request;
@@ -101,7 +101,7 @@ impl Trial {
 
     /// Runs the request on a copy of the subject's account.
     pub fn run(&self, subject: &Subject) -> std::io::Result<Observation> {
-        block_on(Pace::Simulated, Box::pin(self.observe(subject)))?.map_err(std::io::Error::other)
+        block_on(Time::Simulated, Box::pin(self.observe(subject)))?.map_err(std::io::Error::other)
     }
 
     async fn observe(&self, subject: &Subject) -> Result<Observation, Box<dyn std::error::Error + Send + Sync>> {
@@ -130,7 +130,7 @@ impl Trial {
         let mut seen = Observation {
             undo: self.undo.clone(),
             history: run.history().clone(),
-            report: run.ending().and_then(report_of),
+            report: run.result().and_then(report_of),
             was_stopped,
             meddled_at,
             outside: differences(&untouched, &touched),

@@ -1,7 +1,7 @@
 //! The round trip: an account is served by the sandbox, copied through the SDK, and compared with its copy.
 
 use serde_json::{Value, json};
-use stepback_local::{Pace, Simulation, block_on};
+use stepback_local::{Simulation, Time, block_on};
 use stepback_model::request::Request;
 use stepback_rehearsal::Subject;
 use stepback_rehearsal::plan;
@@ -23,7 +23,7 @@ fn copied(original: &Account, request: &Value, faults: &[&str]) -> Result<Accoun
         let client = Client::simulated(Settings::new(stepback_model::report::Engine::Sandbox), &simulation);
         Ok(super::of(&client, request, original.clock).await?.account)
     };
-    block_on(Pace::Simulated, Box::pin(work)).unwrap()
+    block_on(Time::Simulated, Box::pin(work)).unwrap()
 }
 
 fn lived_in() -> Account {
