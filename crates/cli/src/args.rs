@@ -4,13 +4,14 @@ use std::path::PathBuf;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
-use stepback_client::Settings;
+use stepback_client::{Distribution, Settings};
 use stepback_model::ids::ChangeId;
 use stepback_model::place::DEFAULT_PREFIX;
 use stepback_model::report::Engine;
 use stepback_model::request::{Workflow, parse_digest, parse_loss};
 use stepback_model::time::Timestamp;
 use stepback_rehearsal::Trial;
+use stepback_sandbox::Fault;
 use strum::VariantNames;
 
 use crate::options::{Options, SandboxOptions};
@@ -40,8 +41,14 @@ struct Cli {
 }
 
 /// Describes the whole command line, for a program with this name.
-pub fn definition(program: &'static str) -> clap::Command {
-    Cli::command().name(program).after_help(format!(
+pub fn definition(program: &'static str, distribution: &Distribution) -> clap::Command {
+    let (for_faults, for_trials) = (distribution.services().clone(), distribution.services().clone());
+    let command = Cli::command()
+        .mut_arg("faults", |arg| arg.value_parser(move |text: &str| Fault::parse(text, &for_faults)))
+        .mut_subcommand("rehearse", |rehearse| {
+            rehearse.mut_arg("only", |arg| arg.value_parser(move |text: &str| Trial::parse(text, &for_trials)))
+        });
+    command.name(program).after_help(format!(
         "Exit status: 0 done, unchanged or planned; 1 no result, as when AWS cannot be reached;\n\
          2 invalid request or usage; 3 refused; 4 rolled back; 5 stuck; 6 a rehearsal broke a promise.\n\n\
          `{program} demo` shows what it does, without an account."
@@ -49,10 +56,13 @@ pub fn definition(program: &'static str) -> clap::Command {
 }
 
 /// Reads this process's arguments.
-pub fn parse(program: &'static str) -> Result<(Command, Options), clap::Error> {
-    let Cli { command, global } = Cli::from_arg_matches(&definition(program).try_get_matches()?)?;
+pub fn parse(program: &'static str, distribution: Distribution) -> Result<(Command, Options), clap::Error> {
+    let Cli { command, global } = Cli::from_arg_matches(&definition(program, &distribution).try_get_matches()?)?;
     let Global { engine, json, yes, profile, region, prefix, sandbox } = global;
-    Ok((command, Options { settings: Settings { program, engine, profile, region, prefix }, json, yes, sandbox }))
+    Ok((
+        command,
+        Options { settings: Settings { program, distribution, engine, profile, region, prefix }, json, yes, sandbox },
+    ))
 }
 
 fn one_of<T: std::str::FromStr<Err = strum::ParseError> + VariantNames + Clone + Send + Sync + 'static>()

@@ -1,6 +1,6 @@
 //! The `stepback` command: it reads arguments, calls `stepback-client`, and prints text.
 //!
-//! This is a library so that another program can have the whole command under its own name, by calling [`main`].
+//! This is a library so that another program can have the whole command with its own name and workflows, by calling [`main`].
 
 #![warn(missing_docs)]
 // The SDK's futures nest deeply.
@@ -25,8 +25,8 @@ use std::process::ExitCode;
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// Runs the command with this process's arguments. `program` is its name in usage, hints and completions.
-pub fn main(program: &'static str) -> ExitCode {
-    let status = match args::parse(program) {
+pub fn main(program: &'static str, distribution: stepback_client::Distribution) -> ExitCode {
+    let status = match args::parse(program, distribution) {
         Ok((command, options)) => commands::dispatch(command, &options).unwrap_or_else(report),
         // This is also how `--help` and `--version` answer.
         Err(answer) => {

@@ -22,6 +22,12 @@ impl Options {
     pub fn asks(&self) -> bool {
         !self.yes && self.engine() != Engine::Sandbox
     }
+
+    /// Starts a simulation with the given lag and seed. The caller sets the faults once it has prepared the account.
+    pub fn simulate(&self, account: Account) -> Simulation {
+        let (lag, seed) = (self.sandbox.lag.unwrap_or(DEFAULT_LAG).duration(), self.sandbox.seed.unwrap_or(0));
+        self.settings.distribution.simulate(account, Conditions { seed, lag, ..Conditions::default() })
+    }
 }
 
 /// What goes wrong in the sandbox.
@@ -37,12 +43,4 @@ pub struct SandboxOptions {
     /// Decides the simulated delays and stale reads [default: 0]
     #[arg(long, global = true)]
     pub seed: Option<u64>,
-}
-
-impl SandboxOptions {
-    /// Starts a simulation with this lag and seed. The caller sets the faults once it has prepared the account.
-    pub fn simulate(&self, account: Account) -> Simulation {
-        let lag = self.lag.unwrap_or(DEFAULT_LAG).duration();
-        Simulation::new(account, Conditions { seed: self.seed.unwrap_or(0), lag, ..Conditions::default() })
-    }
 }

@@ -6,11 +6,11 @@ use std::path::{Path, PathBuf};
 
 use etcetera::BaseStrategy;
 use jiff::Timestamp;
-use stepback_client::{Error, Result};
+use stepback_client::{Error, Result, Settings};
 use stepback_ledger::Ledger;
 use stepback_local::Simulation;
 use stepback_model::time::Seconds;
-use stepback_sandbox::{Account, shop};
+use stepback_sandbox::Account;
 
 const FOLDER_VARIABLE: &str = "STEPBACK_SANDBOX";
 const STATE: &str = "sandbox.json";
@@ -39,23 +39,15 @@ fn trouble(path: &Path, error: &io::Error) -> Error {
     )
 }
 
-pub fn new_account() -> Result<Account> {
-    new_account_at(Timestamp::now())
-}
-
-fn new_account_at(now: Timestamp) -> Result<Account> {
-    shop::account(now).map_err(|why| Error::new(why, "Check the time"))
-}
-
 pub fn whole_second(time: Timestamp) -> Timestamp {
     Timestamp::from_second(time.as_second()).unwrap_or(time)
 }
 
 /// Loads the saved account, or else the sample. The file is only ever replaced whole, so this needs no lock.
-pub fn load(now: Timestamp) -> Result<Account> {
+pub fn load(settings: &Settings, now: Timestamp) -> Result<Account> {
     let path = folder()?.join(STATE);
     let bytes = match fs::read(&path) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => return new_account_at(now),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return settings.sample_account(now),
         bytes => bytes.map_err(|error| trouble(&path, &error))?,
     };
     let mut account = Account::from_json(&bytes).map_err(|why| {

@@ -14,7 +14,7 @@ use stepback_local::{Run, Runner, Simulation, Time};
 use stepback_model::ids::ChangeId;
 use stepback_model::place::Place;
 use stepback_model::report::Engine;
-use stepback_sandbox::{Conditions, shop};
+use stepback_sandbox::Conditions;
 use stepback_statemachines::StateMachine;
 
 use crate::error::{Error, ErrorKind, Result};
@@ -67,9 +67,10 @@ impl Client {
     /// With [`Engine::Sandbox`] it makes a new sample account in memory, and no call leaves the process.
     pub async fn connect(settings: Settings) -> Result<Self> {
         if settings.engine == Engine::Sandbox {
-            let account = shop::account(Timestamp::now()).map_err(|why| Error::new(why, "Check the time"))?;
+            let account = settings.sample_account(Timestamp::now())?;
             let conditions = Conditions { lag: DEFAULT_LAG.duration(), ..Conditions::default() };
-            return Ok(Self::simulated(settings, &Simulation::new(account, conditions)));
+            let simulation = settings.distribution.simulate(account, conditions);
+            return Ok(Self::simulated(settings, &simulation));
         }
         let profile = Profile::find(&settings).await?;
         let config = Profile::config(&settings).await;
@@ -99,7 +100,7 @@ impl Client {
 
     /// Connects to a simulation of your own, in which you can inject faults and look at the account.
     pub fn simulated(settings: Settings, simulation: &Simulation) -> Self {
-        let runner = Runner::simulated(simulation, &settings.prefix);
+        let runner = settings.distribution.runner(simulation, &settings.prefix);
         runner.export_service_token();
         let settings = Settings { engine: Engine::Sandbox, ..settings };
         let client = Self::new(settings, runner.place.clone(), &simulation.sdk_config(), Executions::Local(runner));

@@ -44,3 +44,4 @@ pub use settings::{DEFAULT_LAG, Settings};
 pub use stepback_model::ids::ChangeId;
 pub use stepback_model::report::{Engine, Outcome, Report};
 pub use stepback_model::request::Request;
+pub use stepback_rehearsal::Distribution;

@@ -73,7 +73,12 @@ pub fn dispatch(command: Command, options: &Options) -> Result<Status> {
         Command::Schema { workflow } => describe::schema(workflow),
         Command::Completions { shell } => {
             let (program, mut script) = (options.settings.program, Vec::new());
-            clap_complete::generate(shell, &mut args::definition(program), program, &mut script);
+            clap_complete::generate(
+                shell,
+                &mut args::definition(program, &options.settings.distribution),
+                program,
+                &mut script,
+            );
             terminal::print(String::from_utf8_lossy(&script).replace('\t', " ").lines());
             Ok(0)
         }

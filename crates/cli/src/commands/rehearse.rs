@@ -21,7 +21,7 @@ pub fn file(options: &Options, args: &Rehearse) -> Result<Status> {
 async fn rehearse(options: &Options, args: &Rehearse, request: &Request) -> Result<Status> {
     let at = store::whole_second(args.at.unwrap_or_else(Timestamp::now));
     let session = match options.engine() {
-        Engine::Sandbox => Session::simulated(options, &SandboxOptions::default().simulate(store::load(at)?)),
+        Engine::Sandbox => Session::simulated(options, &options.simulate(store::load(&options.settings, at)?)),
         _ => Session::new(options, Client::connect(options.settings.clone()).await?),
     };
     let (lag, seed) = (options.sandbox.lag, options.sandbox.seed.unwrap_or(0));

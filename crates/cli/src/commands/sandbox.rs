@@ -19,7 +19,8 @@ fn print_json(account: &Account) {
 }
 
 pub fn show(options: &Options) -> Result<Status> {
-    let account = options.sandbox.simulate(store::load(Timestamp::now())?).with_account(|account| account.clone());
+    let account =
+        options.simulate(store::load(&options.settings, Timestamp::now())?).with_account(|account| account.clone());
     if options.json {
         print_json(&account);
     } else {
@@ -31,7 +32,7 @@ pub fn show(options: &Options) -> Result<Status> {
 }
 
 pub fn reset(options: &Options) -> Result<Status> {
-    let account = store::new_account()?;
+    let account = options.settings.sample_account(Timestamp::now())?;
     Store::lock()?.save(&account)?;
     if options.json {
         print_json(&account);

@@ -30,8 +30,8 @@ const LONGEST_BODY_BYTES: usize = 2 * 1024 * 1024;
 
 pub async fn serve(options: &Options, port: u16, speed: u32) -> Result<Status> {
     let store = Store::lock()?;
-    let simulation = options.sandbox.simulate(store::load(Timestamp::now())?);
-    let runner = &Runner::simulated(&simulation, &options.settings.prefix);
+    let simulation = options.simulate(store::load(&options.settings, Timestamp::now())?);
+    let runner = &options.settings.distribution.runner(&simulation, &options.settings.prefix);
     runner.export_service_token();
     runner.sends_status_events.set(true);
     let needs_recovery = store.abort_earlier_executions(&simulation, &options.settings.prefix).await?;

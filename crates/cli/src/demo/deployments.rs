@@ -14,9 +14,9 @@ use stepback_sandbox::resources::stacks::{Stack, StackEvent, StackStatus};
 use stepback_sandbox::{Caller, shop};
 
 use super::plot::bug;
-use crate::options::{Options, SandboxOptions};
+use crate::options::Options;
 use crate::render::account::Part;
-use crate::{store, terminal};
+use crate::terminal;
 
 const POLL: Duration = Duration::from_millis(100);
 
@@ -42,8 +42,8 @@ impl Deployment {
 
 impl Deployer {
     pub fn new(options: &Options) -> Result<Self> {
-        let simulation = SandboxOptions::default().simulate(store::new_account()?);
-        let runner = Runner::simulated(&simulation, &options.settings.prefix);
+        let simulation = options.simulate(options.settings.sample_account(Timestamp::now())?);
+        let runner = options.settings.distribution.runner(&simulation, &options.settings.prefix);
         runner.export_service_token();
         Ok(Self { simulation, runner })
     }

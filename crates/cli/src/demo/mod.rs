@@ -5,6 +5,7 @@ mod incidents;
 mod plot;
 mod stories;
 
+use jiff::Timestamp;
 use serde_json::{Value, json};
 use stepback_client::Result;
 use stepback_local::Simulation;
@@ -16,7 +17,7 @@ use crate::options::Options;
 use crate::render::account::Part;
 use crate::session::Session;
 use crate::status::Status;
-use crate::{render, store, terminal};
+use crate::{render, terminal};
 
 pub fn names() -> Vec<&'static str> {
     stories::all().iter().map(|story| story.name).chain(incidents::NAMES).collect()
@@ -50,9 +51,10 @@ fn picture(simulation: &Simulation, heading: &str, parts: &[Part]) {
 }
 
 async fn tell(options: &Options, story: &Story) -> Result<Value> {
-    let mut account = store::new_account()?;
+    let options = &Options { sandbox: story.sandbox.clone(), ..options.clone() };
+    let mut account = options.settings.sample_account(Timestamp::now())?;
     (story.prepare)(&mut account);
-    let simulation = story.sandbox.simulate(account);
+    let simulation = options.simulate(account);
     let session = Session::simulated(options, &simulation);
     let check = |outcome: Outcome, expected: Outcome| match outcome == expected {
         true => Ok(()),

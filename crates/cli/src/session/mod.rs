@@ -96,7 +96,7 @@ async fn in_saved_sandbox(
     work: impl AsyncFnOnce(&Session) -> Result<Status>,
 ) -> Result<Status> {
     let store = (access == Access::Write).then(Store::lock).transpose()?;
-    let simulation = options.sandbox.simulate(store::load(Timestamp::now())?);
+    let simulation = options.simulate(store::load(&options.settings, Timestamp::now())?);
     let session = Session::simulated(options, &simulation);
     if let Some(store) = &store {
         store.abort_earlier_executions(&simulation, &options.settings.prefix).await?;

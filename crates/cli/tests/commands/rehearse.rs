@@ -78,7 +78,7 @@ fn the_page_of_a_refused_request_says_why_and_keeps_text_as_text() {
         tags.insert("aws:cloudformation:stack-name".into(), "<script>\u{202e}".into());
     });
     let ran = laptop.run("rehearse - --seeds 0 --html", ROUTE);
-    assert!(ran.status == 0 && ran.stdout.starts_with("<!doctype html>"), "{}", ran.stderr);
+    assert!(ran.status == 0 && ran.stdout.starts_with("<!DOCTYPE html>"), "{}", ran.stderr);
     for text in ["kept every promise", "does not go through", "&lt;script&gt;", r#"title="lag=3s,seed=0">refused<"#] {
         assert!(ran.stdout.contains(text), "{text} is not in {}", ran.stdout);
     }

@@ -111,6 +111,10 @@ async fn leave_in_ledger(
     }
     proposal.decision = Some(decision);
     client.ledger.save_proposal(id, &proposal).await?;
+    // A simulated execution does not look in the ledger, so a new execution takes its place.
+    if client.engine() == Engine::Sandbox {
+        client.abort(&head.owner).await?;
+    }
     // A process that has only just gone looks alive for half a minute.
     while !follow::is_dead(client, head).await? {
         if client.head(id).await?.is_none_or(|now| !now.is_active() || !now.awaits_approval) {

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use stepback_model::report::Report;
 use stepback_model::request::{Request, Workflow};
 use stepback_model::time::Seconds;
-use stepback_rehearsal::{self as rehearsal, Case, Distribution, ID, Observation, Subject, Trial, Verdict};
+use stepback_rehearsal::{self as rehearsal, Case, ID, Observation, Subject, Trial, Verdict};
 use stepback_sandbox::Conditions;
 
 use crate::client::Client;
@@ -83,7 +83,7 @@ impl Client {
         }
 
         let (workflow, at) = (request.workflow(), replica.account.clock);
-        let subject = Subject { distribution: Distribution::stock(), account: replica.account, request };
+        let subject = Subject { distribution: self.settings.distribution.clone(), account: replica.account, request };
         let (rehearsal::Rehearsal { plan, result, verdicts }, resumed) = match options.only {
             Some(trial) => replay(self, subject, trial).await?,
             None => (sweep(self, subject, conditions, options.mixes).await?, None),

@@ -14,9 +14,9 @@ use crate::settings::Settings;
 pub async fn copy(client: &Client, simulation: &Simulation) -> Result<Replica> {
     let mut account = simulation.with_account(|account| account.clone());
     forget_doomed_jobs(&mut account.resources_mut().batch);
-    let Settings { program, prefix, .. } = &client.settings;
+    let Settings { program, distribution, prefix, .. } = &client.settings;
     let settings = Settings { prefix: DEFAULT_PREFIX.to_owned(), ..client.settings.clone() };
-    let in_trials = Client::simulated(settings, &Simulation::new(account.clone(), Conditions::default()));
+    let in_trials = Client::simulated(settings, &distribution.simulate(account.clone(), Conditions::default()));
     // A trial's recovery would end the open change, and the checker would blame the trial for those writes.
     if let Some(open) = in_trials.ledger.open_heads().await?.iter().find(|head| head.is_active()) {
         let hint = format!("`{}` ends it", in_trials.command("recover"));
