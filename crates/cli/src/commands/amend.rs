@@ -18,7 +18,7 @@ pub async fn undo(session: &Session, id: &ChangeId, mut options: UndoOptions) ->
 }
 
 pub async fn resume(session: &Session, id: &ChangeId) -> Result<Report> {
-    confirm_if_stuck(session, id, "Carry this change on").await?;
+    confirm_if_stuck(session, id, "Continue this change").await?;
     session.resume(id).await
 }
 
