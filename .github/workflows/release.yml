@@ -104,7 +104,7 @@ jobs:
         run: |
           tar -xzf stepback-*.tar.gz --strip-components 1
           [[ $(./stepback --version) == *"$(cat artifacts/VERSION)"* ]] || exit 1
-          ls artifacts/stepback.template.json artifacts/functions/{arm64,x86_64}/*.zip
+          ls artifacts/stepback.template.json artifacts/parts/shared.template.json artifacts/functions/{arm64,x86_64}/*.zip
 
   publish:
     needs: try

@@ -8,15 +8,33 @@ use crate::VERSION;
 /// `Fn::Or` takes this many conditions.
 const MOST_ALTERNATIVES: usize = 10;
 
+/// A template that is being built.
 #[derive(Default)]
 pub struct Template {
+    description: String,
     pub parameters: Map<String, Value>,
-    pub conditions: Map<String, Value>,
+    conditions: Map<String, Value>,
     resources: Map<String, Value>,
     outputs: Map<String, Value>,
 }
 
 impl Template {
+    /// `install` knows stepback's stacks by how their description begins.
+    pub fn new(description: &str) -> Self {
+        Self { description: format!("stepback {VERSION}: {description}"), ..Self::default() }
+    }
+
+    /// Declares a condition, and returns its name.
+    pub fn condition(&mut self, name: String, test: Value) -> String {
+        self.conditions.insert(name.clone(), test);
+        name
+    }
+
+    /// Declares the condition that a parameter is not empty, and returns its name.
+    pub fn is_set(&mut self, parameter: &str) -> String {
+        self.condition(has(parameter), json!({ "Fn::Not": [{ "Fn::Equals": [reference(parameter), ""] }] }))
+    }
+
     /// Any text in `properties` that holds `${…}` is substituted at deployment.
     pub fn resource(&mut self, id: &str, kind: &str, condition: Option<&str>, properties: Value) -> &mut Value {
         let mut resource = json!({ "Type": kind });
@@ -28,7 +46,7 @@ impl Template {
     }
 
     /// A role for an AWS service, within the installation's permissions boundary.
-    pub fn role(&mut self, id: &str, condition: Option<&str>, service: &str, policy: Value) {
+    pub fn role(&mut self, id: &str, condition: Option<&str>, service: &str, policy: Value) -> &mut Value {
         let mut trust = json!({ "Effect": "Allow", "Principal": { "Service": format!("{service}.amazonaws.com") }, "Action": "sts:AssumeRole" });
         // Lambda does not give the source when it assumes a function's role.
         if service != "lambda" {
@@ -36,10 +54,10 @@ impl Template {
         }
         let properties = json!({
             "AssumeRolePolicyDocument": document(vec![trust]),
-            "PermissionsBoundary": only_if("HasPermissionsBoundary", reference("PermissionsBoundary")),
+            "PermissionsBoundary": only_if(&self.is_set("PermissionsBoundary"), reference("PermissionsBoundary")),
             "Policies": [{ "PolicyName": "stepback", "PolicyDocument": policy }],
         });
-        self.resource(id, "AWS::IAM::Role", condition, properties);
+        self.resource(id, "AWS::IAM::Role", condition, properties)
     }
 
     pub fn output(&mut self, id: &str, description: &str, value: Value) -> &mut Value {
@@ -47,14 +65,17 @@ impl Template {
     }
 
     pub fn into_json(self) -> Value {
-        json!({
-            "AWSTemplateFormatVersion": "2010-09-09",
-            "Description": format!("stepback {VERSION}: AWS changes that finish, or put the account back as it was"),
-            "Parameters": self.parameters,
-            "Conditions": self.conditions,
-            "Resources": self.resources,
-            "Outputs": self.outputs,
-        })
+        let mut template = json!({ "AWSTemplateFormatVersion": "2010-09-09", "Description": self.description });
+        let sections = [
+            ("Parameters", self.parameters),
+            ("Conditions", self.conditions),
+            ("Resources", self.resources),
+            ("Outputs", self.outputs),
+        ];
+        for (name, section) in sections.into_iter().filter(|(_, section)| !section.is_empty()) {
+            template[name] = section.into();
+        }
+        template
     }
 }
 
@@ -67,7 +88,7 @@ fn substituted(value: Value) -> Value {
     }
 }
 
-/// Wherever the stack is deployed. ARNs are built from names, so that no resource waits for another.
+/// The place where the stack is deployed. ARNs are built from names, so that no stack needs another's outputs.
 pub fn here() -> Place {
     Place {
         partition: "${AWS::Partition}".into(),
@@ -75,6 +96,16 @@ pub fn here() -> Place {
         region: "${AWS::Region}".into(),
         prefix: "${Prefix}".into(),
     }
+}
+
+/// The key of one of the artifacts in their bucket.
+pub fn artifact(key: &str) -> String {
+    format!("${{ArtifactPrefix}}/{key}")
+}
+
+/// The name of the condition that [`Template::is_set`] declares.
+pub fn has(parameter: &str) -> String {
+    format!("Has{parameter}")
 }
 
 pub fn reference(id: &str) -> Value {
@@ -105,7 +136,11 @@ pub fn allow(actions: Value, resources: Value) -> Value {
     json!({ "Effect": "Allow", "Action": actions, "Resource": resources })
 }
 
-/// `eip-attach` as `EipAttach`.
-pub fn pascal(name: impl ToString) -> String {
-    name.to_string().split('-').flat_map(|word| [word[..1].to_uppercase(), word[1..].to_owned()]).collect()
+/// Writes `eip-attach` as `EipAttach`.
+pub fn pascal(name: &str) -> String {
+    let capitalised = |word: &str| {
+        let mut letters = word.chars();
+        letters.next().map(|first| first.to_ascii_uppercase()).into_iter().chain(letters).collect::<String>()
+    };
+    name.split('-').map(capitalised).collect()
 }

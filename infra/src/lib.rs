@@ -1,69 +1,49 @@
-//! What an installation consists of: the CloudFormation template, made from the lists of functions
-//! and state machines, and the IAM policies in it.
+//! Generates an installation's CloudFormation templates, with their IAM policies, from its [`Contents`].
+//!
+//! The base stack holds the state machines, their triggers, the topics and the policies for people. The functions
+//! and their roles are in nested stacks, called parts: one for each family of workflows, and one for the functions
+//! that families share.
 
 mod cfn;
+mod contents;
 mod functions;
+pub mod keys;
 mod machines;
 mod parameters;
+mod parts;
 mod people;
 mod policy;
+mod templates;
 mod triggers;
 
-pub use parameters::{parse_prefix, switch_of};
-pub use people::Audience;
-pub use policy::{deployed_policy, function_policy};
-use serde_json::json;
-use stepback_statemachines::{StateMachine, readable_json};
+use std::collections::BTreeMap;
 
-use crate::cfn::{Template, reference};
+pub use contents::{Contents, Function, Machine, Workflow};
+pub use parameters::{SWITCH_PREFIX, parameter_names, parse_prefix, switch_of};
+pub use policy::deployed_policy;
+use stepback_statemachines::readable_json;
 
-/// The committed template.
-pub const TEMPLATE: &str = include_str!("../stepback.template.json");
-pub const TEMPLATE_KEY: &str = "stepback.template.json";
 /// After the prefix, the name under which the custom resource's service token is exported.
 pub const SERVICE_TOKEN_EXPORT: &str = "EnvironmentServiceToken";
+/// The version that the templates install.
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
-/// Where a definition is, below the artifacts' folder or prefix.
-pub fn definition_key(machine: StateMachine) -> String {
-    format!("statemachines/{}", machine.file_name())
+/// The text of every template and definition that an installation is made from, by its [key](keys).
+pub fn artifacts(contents: &Contents) -> BTreeMap<String, String> {
+    definitions(contents).chain(templates(contents)).collect()
 }
 
-/// Where a binary's zip is, below the artifacts' folder or prefix.
-pub fn zip_key(architecture: &str, binary: &str) -> String {
-    format!("functions/{architecture}/{binary}.zip")
+/// The text of every generated file that is committed, by its path from the workspace's root.
+pub fn generated_files(contents: &Contents) -> BTreeMap<String, String> {
+    let direct = ("direct-policy.json".to_owned(), format!("{:#}\n", people::direct_policy(contents)));
+    let in_infra = templates(contents).chain([direct]).map(|(key, text)| (format!("infra/{key}"), text));
+    definitions(contents).chain(in_infra).collect()
 }
 
-pub struct GeneratedFile {
-    /// From the workspace's root.
-    pub path: String,
-    pub committed: &'static str,
-    pub fresh: String,
+fn definitions(contents: &Contents) -> impl Iterator<Item = (String, String)> {
+    contents.machines.iter().map(|machine| (keys::definition(&machine.name), machine.definition.clone()))
 }
 
-pub fn generated_files() -> Vec<GeneratedFile> {
-    let definitions = StateMachine::all().map(|machine| GeneratedFile {
-        path: definition_key(machine),
-        committed: machine.definition(),
-        fresh: machine.generate(),
-    });
-    let template = GeneratedFile { path: format!("infra/{TEMPLATE_KEY}"), committed: TEMPLATE, fresh: generate() };
-    let direct = GeneratedFile {
-        path: "infra/direct-policy.json".into(),
-        committed: include_str!("../direct-policy.json"),
-        fresh: format!("{:#}\n", people::direct_policy()),
-    };
-    definitions.chain([template, direct]).collect()
-}
-
-fn generate() -> String {
-    let mut template = Template::default();
-    template.output("Version", "The version of stepback", json!(VERSION));
-    parameters::add(&mut template);
-    functions::add(&mut template);
-    machines::add(&mut template);
-    triggers::add(&mut template);
-    people::add(&mut template);
-    template.output("StuckTopic", "Hears of stuck changes and failed recoveries", reference("StuckTopic"));
-    readable_json(&template.into_json())
+fn templates(contents: &Contents) -> impl Iterator<Item = (String, String)> {
+    templates::all(contents).into_iter().map(|(key, template)| (key, readable_json(&template)))
 }

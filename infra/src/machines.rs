@@ -1,49 +1,49 @@
 //! The state machines, each with a role that can call its own functions and nothing else.
 
-use serde_json::{Value, json};
-use stepback_model::request::Workflow;
-use stepback_statemachines::StateMachine;
+use serde_json::json;
 
-use crate::cfn::{Template, allow, arn_of, document, here, pascal, reference};
-use crate::parameters::condition_of;
-use crate::{definition_key, functions};
+use crate::cfn::{Template, allow, arn_of, artifact, document, here, pascal, reference};
+use crate::contents::Machine;
+use crate::keys;
+use crate::parameters::enabled;
+use crate::parts::Part;
 
-pub fn id_of(machine: StateMachine) -> String {
+/// The logical id of the state machine with this name.
+pub fn id_of(machine: &str) -> String {
     format!("{}StateMachine", pascal(machine))
 }
 
-pub fn workflow_arns() -> Value {
-    Workflow::ALL.iter().map(|workflow| here().state_machine_arn(workflow)).collect()
-}
-
-pub fn add(template: &mut Template) {
-    for machine in StateMachine::all() {
-        let (id, called) = (id_of(machine), machine.functions());
-        let arns =
-            called.iter().map(|function| here().arn("lambda", format!("function:{}", here().name(function.spec.name))));
-        let mut statements = vec![allow(json!("lambda:InvokeFunction"), arns.collect())];
-        if !machine.children().is_empty() {
-            statements.push(allow(
-                json!("states:StartExecution"),
-                machine.children().iter().map(|child| here().state_machine_arn(child)).collect(),
-            ));
+/// Adds the machine and its role. Neither is created or updated before the stacks `after`, which hold its functions.
+pub fn add(template: &mut Template, machine: &Machine, parts: &[Part], after: &[String]) {
+    let mut substitutions = json!({ "Partition": reference("AWS::Partition") });
+    let mut functions = Vec::new();
+    for part in parts {
+        for (function, _) in part.functions.iter().filter(|(one, _)| machine.calls.contains(&one.spec.name)) {
+            let name = part.function_name(function);
+            functions.push(here().arn("lambda", format!("function:{name}")));
+            substitutions[function.spec.placeholder()] = json!(name);
         }
-        let condition = machine.enabled_by().map(condition_of);
-        let role = format!("{id}Role");
-        template.role(&role, condition.as_deref(), "states", document(statements));
-        let mut substitutions = json!({ "Partition": reference("AWS::Partition") });
-        for spec in called.iter().map(|function| function.spec) {
-            substitutions[spec.placeholder()] = json!(here().name(spec.name));
-        }
-        let properties = json!({
-            "StateMachineName": here().name(machine),
-            "StateMachineType": "STANDARD",
-            "RoleArn": arn_of(&role),
-            "DefinitionS3Location": { "Bucket": reference("ArtifactBucket"), "Key": format!("${{ArtifactPrefix}}/{}", definition_key(machine)) },
-            "DefinitionSubstitutions": substitutions,
-        });
-        // Nobody can start it before its functions exist.
-        template.resource(&id, "AWS::StepFunctions::StateMachine", condition.as_deref(), properties)["DependsOn"] =
-            called.iter().map(|function| functions::id_of(&function.spec)).collect();
     }
+    let mut statements = vec![allow(json!("lambda:InvokeFunction"), json!(functions))];
+    if !machine.starts.is_empty() {
+        let started = machine.starts.iter().map(|child| here().state_machine_arn(child));
+        statements.push(allow(json!("states:StartExecution"), started.collect()));
+    }
+
+    let condition = machine.enabled_by.as_deref().map(|workflow| enabled(template, workflow));
+    let id = id_of(&machine.name);
+    let role_id = format!("{id}Role");
+    let role = template.role(&role_id, condition.as_deref(), "states", document(statements));
+    // The role waits too. Otherwise it would lose the right to call the old functions minutes before new ones exist.
+    if !after.is_empty() {
+        role["DependsOn"] = json!(after);
+    }
+    let properties = json!({
+        "StateMachineName": here().name(&machine.name),
+        "StateMachineType": "STANDARD",
+        "RoleArn": arn_of(&role_id),
+        "DefinitionS3Location": { "Bucket": reference("ArtifactBucket"), "Key": artifact(&keys::definition(&machine.name)) },
+        "DefinitionSubstitutions": substitutions,
+    });
+    template.resource(&id, "AWS::StepFunctions::StateMachine", condition.as_deref(), properties);
 }

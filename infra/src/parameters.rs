@@ -1,11 +1,12 @@
-//! The template's parameters, and the conditions that follow from them.
+//! The templates' parameters, and the conditions that follow from them.
 
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 use stepback_model::place::DEFAULT_PREFIX;
-use stepback_model::request::Workflow;
 use stepback_model::tags::ManagedTags;
 
-use crate::cfn::{Template, pascal, reference};
+use crate::cfn::{Template, any_of, pascal, reference};
+use crate::contents::Contents;
+use crate::parts::Users;
 use crate::policy::arn_lists;
 
 /// Short enough for the longest names that are built on it: a bucket's and a function's.
@@ -13,7 +14,28 @@ const PREFIX_PATTERN: &str = "[a-z]([a-z0-9-]{0,18}[a-z0-9])?";
 
 const RETENTIONS: [u32; 16] = [1, 3, 5, 7, 14, 30, 60, 90, 120, 150, 180, 365, 400, 731, 1827, 3653];
 
-/// Accepts what `PREFIX_PATTERN` does.
+/// The name of every parameter that enables a workflow begins with this.
+pub const SWITCH_PREFIX: &str = "Enable";
+
+/// The workflows that an installation has unless it says otherwise. Never add to this list: CloudFormation gives a
+/// new parameter its default in an update, so operators would gain the new workflow's rights unasked.
+const ENABLED_BY_DEFAULT: [&str; 13] = [
+    "eip-attach",
+    "eip-release",
+    "egress-enable",
+    "egress-disable",
+    "batch-replace",
+    "batch-delete",
+    "network-create",
+    "network-delete",
+    "subnet-route",
+    "janitor",
+    "env-join",
+    "env-leave",
+    "transaction",
+];
+
+/// Checks a prefix by the rule that the template has for it. The error says what a prefix may be.
 pub fn parse_prefix(text: &str) -> Result<String, String> {
     let is_plain = text.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'));
     if is_plain && text.len() <= 20 && text.starts_with(char::is_alphabetic) && !text.ends_with('-') {
@@ -23,21 +45,43 @@ pub fn parse_prefix(text: &str) -> Result<String, String> {
     }
 }
 
-/// The parameter that enables a workflow.
-pub fn switch_of(workflow: Workflow) -> String {
-    format!("Enable{}", pascal(workflow))
+/// The name of the parameter that enables a workflow.
+pub fn switch_of(workflow: &str) -> String {
+    format!("{SWITCH_PREFIX}{}", pascal(workflow))
 }
 
-pub fn condition_of(workflow: Workflow) -> String {
-    format!("{}Enabled", pascal(workflow))
+pub fn is_enabled_by_default(workflow: &str) -> bool {
+    ENABLED_BY_DEFAULT.contains(&workflow)
 }
 
-pub fn add(template: &mut Template) {
-    let lists = arn_lists(stepback_statemachines::functions().map(|function| &function.spec));
+/// Declares the condition that the workflow is enabled, and returns its name.
+pub fn enabled(template: &mut Template, workflow: &str) -> String {
+    let test = json!({ "Fn::Equals": [reference(&switch_of(workflow)), "true"] });
+    template.condition(format!("{}Enabled", pascal(workflow)), test)
+}
+
+/// Declares the condition that one of the users of `what` is enabled. What is always needed has no condition.
+pub fn any_enabled(template: &mut Template, what: &str, users: &Users) -> Option<String> {
+    let workflows: Vec<&str> = users.iter().copied().collect::<Option<_>>()?;
+    if let [only] = workflows[..] {
+        return Some(enabled(template, only));
+    }
+    let tests: Vec<Value> = workflows.iter().map(|one| json!({ "Condition": enabled(template, one) })).collect();
+    Some(template.condition(format!("{what}Needed"), any_of(&tests)))
+}
+
+/// The names of the base template's parameters.
+pub fn parameter_names(contents: &Contents) -> Vec<String> {
+    all(contents).into_iter().map(|(name, _)| name).collect()
+}
+
+/// Every parameter's declaration, by its name.
+pub fn all(contents: &Contents) -> Map<String, Value> {
+    let mut parameters = Map::new();
     let mut text = |name: &str, description: &str, more: Value| {
         let mut parameter = json!({ "Type": "String", "Description": description });
         more.as_object().into_iter().flatten().for_each(|(field, value)| parameter[field] = value.clone());
-        template.parameters.insert(name.to_owned(), parameter);
+        parameters.insert(name.to_owned(), parameter);
     };
     text(
         "Prefix",
@@ -76,7 +120,7 @@ pub fn add(template: &mut Template) {
         "More tags by which other tools claim a resource: Key=value or Key, with commas between.",
         json!({ "Default": ManagedTags::DEFAULT }),
     );
-    let names: Vec<String> = Workflow::ALL.iter().map(ToString::to_string).collect();
+    let names: Vec<&str> = contents.workflows.iter().map(|workflow| workflow.name.as_str()).collect();
     text(
         "ApprovalWorkflows",
         "Workflows that always wait for approval, with commas between.",
@@ -93,28 +137,13 @@ pub fn add(template: &mut Template) {
         "When the janitor runs, in UTC.",
         json!({ "Default": "cron(0 3,15 * * ? *)", "MinLength": 1 }),
     );
-    for workflow in Workflow::ALL {
+    for workflow in names {
         let description = format!("Whether {workflow} is installed, with its roles.");
-        text(&switch_of(*workflow), &description, json!({ "Default": "true", "AllowedValues": ["true", "false"] }));
+        let default = is_enabled_by_default(workflow).to_string();
+        text(&switch_of(workflow), &description, json!({ "Default": default, "AllowedValues": ["true", "false"] }));
     }
-    for list in &lists {
+    for list in arn_lists(contents.all_functions().map(|function| &function.spec)) {
         text(list.parameter, &format!("ARNs of {}, with commas between.", list.what), json!({ "Default": "" }));
     }
-
-    for workflow in Workflow::ALL {
-        template
-            .conditions
-            .insert(condition_of(*workflow), json!({ "Fn::Equals": [reference(&switch_of(*workflow)), "true"] }));
-    }
-    let optional =
-        ["PermissionsBoundary", "NotificationEmail"].into_iter().chain(lists.iter().map(|list| list.parameter));
-    for name in optional {
-        template
-            .conditions
-            .insert(format!("Has{name}"), json!({ "Fn::Not": [{ "Fn::Equals": [reference(name), ""] }] }));
-    }
-    for list in &lists {
-        let value = json!({ "Fn::If": [format!("Has{}", list.parameter), reference(list.parameter), "none"] });
-        template.output(list.parameter, &format!("The ARNs of {}", list.what), value);
-    }
+    parameters
 }

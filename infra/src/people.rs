@@ -1,24 +1,26 @@
 //! Managed policies for people and pipelines. None can write to the ledger or call a function: a
 //! forged plan would run with the functions' rights.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 use stepback_model::place::Place;
-use stepback_statemachines::{StateMachine, functions};
 
-use crate::cfn::{Template, allow, document, here, reference};
+use crate::cfn::{Template, allow, document, here, only_if, pascal, reference};
+use crate::contents::{Contents, Function};
+use crate::parameters::{any_enabled, is_enabled_by_default};
+use crate::parts::{Part, Users};
 use crate::policy::ledger_arn;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Audience {
+enum Audience {
     Viewer,
     Operator,
     Approver,
 }
 
 impl Audience {
-    pub const ALL: [Self; 3] = [Self::Viewer, Self::Operator, Self::Approver];
+    const ALL: [Self; 3] = [Self::Viewer, Self::Operator, Self::Approver];
 
     fn description(self) -> &'static str {
         match self {
@@ -28,20 +30,20 @@ impl Audience {
         }
     }
 
-    pub fn policy(self, place: &Place) -> Value {
-        let machines: Value = StateMachine::all().map(|machine| place.state_machine_arn(machine)).collect();
-        let executions: Value = StateMachine::all().map(|machine| place.execution_arn(machine, "*")).collect();
-        let (mut on_machines, mut on_executions) = (
-            vec!["states:DescribeStateMachine", "states:ListExecutions"],
-            vec!["states:DescribeExecution", "states:GetExecutionHistory", "states:DescribeStateMachineForExecution"],
-        );
+    /// Its statements about the installation itself.
+    fn statements(self, contents: &Contents) -> Vec<Value> {
+        let place = &here();
+        let mut actions = vec![
+            "states:DescribeStateMachine",
+            "states:ListExecutions",
+            "states:DescribeExecution",
+            "states:GetExecutionHistory",
+            "states:DescribeStateMachineForExecution",
+        ];
         match self {
             Self::Viewer => {}
-            Self::Operator => {
-                on_machines.push("states:StartExecution");
-                on_executions.push("states:StopExecution");
-            }
-            Self::Approver => on_machines.extend(["states:SendTaskSuccess", "states:SendTaskFailure"]),
+            Self::Operator => actions.extend(["states:StartExecution", "states:StopExecution"]),
+            Self::Approver => actions.extend(["states:SendTaskSuccess", "states:SendTaskFailure"]),
         }
         let stack = place.arn("cloudformation", format!("stack/{}/*", place.prefix));
         // Whoever has a presigned URL can answer for a custom resource.
@@ -51,20 +53,53 @@ impl Audience {
             "Resource": ledger_arn(place),
             "Condition": { "ForAnyValue:StringEquals": { "dynamodb:LeadingKeys": [stepback_ledger::URL_PARTITION] } },
         });
-        document(vec![
-            allow(json!(on_machines), machines),
-            allow(json!(on_executions), executions),
+        vec![
+            on_own_machines(&actions, contents),
             allow(json!(["dynamodb:DescribeTable", "dynamodb:GetItem", "dynamodb:Query"]), json!(ledger_arn(place))),
             allow(json!("cloudformation:DescribeStacks"), json!(stack)),
-            allow(json!(reads_of_the_account()), json!("*")),
             no_urls,
-        ])
+        ]
     }
 }
 
-/// `doctor` and `why` read the account with the functions' own code, so they need the functions' reads.
-fn reads_of_the_account() -> BTreeSet<&'static str> {
-    // Not the reads of functions, stacks, templates or jobs: their answers hold variables and parameters.
+/// Allows the actions on the installation's state machines and their executions.
+///
+/// A managed policy holds only 6,144 characters. So a condition names the region and the account once, and the ARNs
+/// leave them out.
+fn on_own_machines(actions: &[&str], contents: &Contents) -> Value {
+    let anywhere = Place { partition: "*".into(), account: "*".into(), region: "*".into(), ..here() };
+    let names = contents.machines.iter().map(|machine| &machine.name);
+    let arns = names.flat_map(|name| [anywhere.state_machine_arn(name), anywhere.execution_arn(name, "*")]);
+    let mut statement = allow(json!(actions), arns.collect());
+    statement["Condition"] = json!({
+        "StringEquals": { "aws:RequestedRegion": here().region },
+        "StringEqualsIfExists": { "aws:ResourceAccount": here().account },
+    });
+    statement
+}
+
+/// `doctor` and `why` read the account with the functions' own code, so people get the functions' reads.
+/// They get the further reads of a workflow that is disabled by default only once it is enabled.
+fn reads_of_the_account(template: &mut Template, parts: &[Part]) -> Vec<Value> {
+    let functions = || parts.iter().flat_map(|part| &part.functions);
+    let by_default = functions().filter(|(_, users)| users.iter().any(|user| user.is_none_or(is_enabled_by_default)));
+    let mut always: BTreeSet<&str> = by_default.flat_map(|(function, _)| harmless_reads(function)).collect();
+    always.extend(["cloudtrail:LookupEvents", "states:ListStateMachines"]);
+
+    let mut further = BTreeMap::<&str, Users>::new();
+    for (function, users) in functions() {
+        for read in harmless_reads(function).filter(|read| !always.contains(read)) {
+            further.entry(read).or_default().extend(users);
+        }
+    }
+    let further = further.iter().filter_map(|(read, users)| {
+        Some(only_if(&any_enabled(template, &pascal(&read.replace(':', "-")), users)?, json!(read)))
+    });
+    always.iter().map(|read| json!(read)).chain(further).collect()
+}
+
+/// Leaves out the reads of functions, stacks, templates and jobs, because their answers hold variables and parameters.
+fn harmless_reads(function: &Function) -> impl Iterator<Item = &'static str> {
     const WITHOUT_SECRETS: &[&str] = &[
         "autoscaling:DescribeAutoScalingGroups",
         "cloudformation:DescribeStackResources",
@@ -81,14 +116,14 @@ fn reads_of_the_account() -> BTreeSet<&'static str> {
         "batch:DescribeComputeEnvironments",
         "batch:DescribeJobQueues",
     ];
-    let of_functions = functions().flat_map(|function| function.spec.permissions());
-    let harmless = of_functions.filter(|action| WITHOUT_SECRETS.iter().any(|start| action.starts_with(start)));
-    harmless.chain(["cloudtrail:LookupEvents", "states:ListStateMachines"]).collect()
+    let is_harmless = |action: &&str| WITHOUT_SECRETS.iter().any(|start| action.starts_with(start));
+    function.spec.permissions().into_iter().filter(is_harmless)
 }
 
 /// What `--engine direct` needs of its caller, who runs every function with their own rights.
-pub fn direct_policy() -> Value {
-    let mut actions: BTreeSet<&str> = functions().flat_map(|function| function.spec.permissions()).collect();
+pub fn direct_policy(contents: &Contents) -> Value {
+    let mut actions: BTreeSet<&str> =
+        contents.all_functions().flat_map(|function| function.spec.permissions()).collect();
     actions.extend(["dynamodb:CreateTable", "dynamodb:DescribeTable", "dynamodb:UpdateContinuousBackups"]);
     // Its executions run in its own process.
     actions.remove("states:StartExecution");
@@ -100,12 +135,14 @@ pub fn direct_policy() -> Value {
     ])
 }
 
-pub fn add(template: &mut Template) {
+pub fn add(template: &mut Template, contents: &Contents, parts: &[Part]) {
+    let reads = allow(reads_of_the_account(template, parts).into(), json!("*"));
     for audience in Audience::ALL {
         let id = format!("{audience:?}Policy");
         // IAM is global, and each region has an installation of its own.
         let name = here().name(format!("{}-{}", format!("{audience:?}").to_lowercase(), here().region));
-        let policy = json!({ "ManagedPolicyName": name, "Description": audience.description(), "PolicyDocument": audience.policy(&here()) });
+        let statements = [audience.statements(contents), vec![reads.clone()]].concat();
+        let policy = json!({ "ManagedPolicyName": name, "Description": audience.description(), "PolicyDocument": document(statements) });
         template.resource(&id, "AWS::IAM::ManagedPolicy", None, policy);
         template.output(&id, audience.description(), reference(&id));
     }

@@ -5,28 +5,29 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 use stepback_action::{ArnList, Condition, Resources, Scope, Spec};
 use stepback_model::place::Place;
-use stepback_statemachines::StateMachine;
 
-use crate::cfn::{allow, document, only_if, reference};
+use crate::cfn::{allow, document, has, only_if, reference};
 
 /// The policy as a template has it. A statement about the installer's ARNs exists only if some are listed.
-pub fn function_policy(spec: &Spec, place: &Place) -> Value {
-    policy(spec, place, |list, mut statement| {
+pub fn function_policy(spec: &Spec, place: &Place, machines: &[String]) -> Value {
+    policy(spec, place, machines, |list, mut statement| {
         statement["Resource"] = json!({ "Fn::Split": [",", reference(list.parameter)] });
-        only_if(&format!("Has{}", list.parameter), statement)
+        only_if(&has(list.parameter), statement)
     })
 }
 
-/// The policy as CloudFormation deploys it when each of the installer's lists holds `arns`.
-pub fn deployed_policy(spec: &Spec, place: &Place, arns: &[String]) -> Value {
-    policy(spec, place, |_, mut statement| {
+/// A function's policy as CloudFormation deploys it, in an installation that has the state machines named `machines`
+/// and whose lists each hold `arns`.
+pub fn deployed_policy(spec: &Spec, place: &Place, machines: &[String], arns: &[String]) -> Value {
+    policy(spec, place, machines, |_, mut statement| {
         statement["Resource"] = json!(arns);
         statement
     })
 }
 
-pub fn log_group(spec: &Spec, place: &Place) -> String {
-    format!("/aws/lambda/{}", place.name(spec.name))
+/// All functions log to one group. So one query follows a change through every part, and the logs outlive a part.
+pub fn log_group(place: &Place) -> String {
+    format!("/aws/lambda/{}", place.name("Functions"))
 }
 
 pub fn ledger_arn(place: &Place) -> String {
@@ -43,7 +44,7 @@ pub fn arn_lists<'a>(specs: impl IntoIterator<Item = &'a Spec>) -> BTreeSet<ArnL
 }
 
 /// One statement for each scope. `fill_in` gives a statement the resources of one of the installer's lists.
-fn policy(spec: &Spec, place: &Place, fill_in: impl Fn(ArnList, Value) -> Value) -> Value {
+fn policy(spec: &Spec, place: &Place, machines: &[String], fill_in: impl Fn(ArnList, Value) -> Value) -> Value {
     let mut scopes: Vec<(Scope, BTreeSet<&str>)> = Vec::new();
     for (action, scope) in spec.grants() {
         match scopes.iter_mut().find(|(known, _)| *known == scope) {
@@ -52,19 +53,19 @@ fn policy(spec: &Spec, place: &Place, fill_in: impl Fn(ArnList, Value) -> Value)
         }
     }
     let statements = scopes.into_iter().map(|(scope, actions)| {
-        let mut statement = allow(json!(actions), json!(arns(scope.resources, place)));
+        let mut statement = allow(json!(actions), json!(arns(scope.resources, place, machines)));
         scope.conditions().for_each(|condition| add_condition(&mut statement["Condition"], condition));
         match scope.resources {
             Resources::Listed(list) => fill_in(list, statement),
             _ => statement,
         }
     });
-    let log_streams = place.arn("logs", format!("log-group:{}:*", log_group(spec, place)));
+    let log_streams = place.arn("logs", format!("log-group:{}:*", log_group(place)));
     let logging = allow(json!(["logs:CreateLogStream", "logs:PutLogEvents"]), json!([log_streams]));
     document(statements.chain([logging]).collect())
 }
 
-fn arns(resources: Resources, place: &Place) -> Vec<String> {
+fn arns(resources: Resources, place: &Place, machines: &[String]) -> Vec<String> {
     match resources {
         Resources::All => vec!["*".into()],
         Resources::Regional { service, patterns } => {
@@ -76,7 +77,7 @@ fn arns(resources: Resources, place: &Place) -> Vec<String> {
         Resources::Listed(_) => Vec::new(),
         Resources::Ledger => vec![ledger_arn(place)],
         Resources::StateMachine(name) => vec![place.state_machine_arn(name)],
-        Resources::Executions => StateMachine::all().map(|machine| place.execution_arn(machine, "*")).collect(),
+        Resources::Executions => machines.iter().map(|machine| place.execution_arn(machine, "*")).collect(),
     }
 }
 

@@ -1,5 +1,7 @@
 //! Writes the generated files of the workspace in the current folder.
 
+use stepback_infra::{Contents, generated_files};
+
 fn main() -> std::io::Result<()> {
-    stepback_infra::generated_files().into_iter().try_for_each(|file| std::fs::write(file.path, file.fresh))
+    generated_files(&Contents::stock()).into_iter().try_for_each(|(path, text)| std::fs::write(path, text))
 }

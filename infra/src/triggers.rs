@@ -3,32 +3,68 @@
 use serde_json::{Value, json};
 use stepback_events::{APPROVAL_DETAIL_TYPE, DETAIL_TYPE, SOURCE};
 use stepback_model::report::Outcome;
-use stepback_model::request::Workflow;
-use stepback_statemachines::StateMachine;
 
 use crate::cfn::{Template, allow, arn_of, document, here, reference};
-use crate::machines::{id_of, workflow_arns};
-use crate::parameters::condition_of;
+use crate::contents::Contents;
+use crate::machines::id_of;
+use crate::parameters::enabled;
 
 /// The schedule only backs up the status event, and each run is billed.
 const RECOVERY_RATE: &str = "rate(15 minutes)";
 
-pub fn add(template: &mut Template) {
-    add_recovery(template);
+const RECOVER: &str = "recover";
+const JANITOR: &str = "janitor";
+
+pub fn add(template: &mut Template, contents: &Contents) {
+    let workflows = machine_arns(contents.workflows.iter().map(|workflow| &workflow.name));
+    let recovered = contents.machines.iter().map(|machine| &machine.name).filter(|name| *name != RECOVER);
+    add_recovery(template, &machine_arns(recovered));
     add_janitor(template);
-    add_alerts(template);
-    add_approvals(template);
+    add_alerts(template, &workflows);
+    add_approvals(template, &workflows);
 }
 
+/// Matches the ARNs of these state machines by their ends. Whole ARNs would outgrow a pattern's 2,048 characters.
+fn machine_arns<'a>(names: impl Iterator<Item = &'a String>) -> Value {
+    names.map(|name| json!({ "suffix": format!(":{}", here().name(name)) })).collect()
+}
+
+/// Matches only this account's and region's events, since the bus may also get those of others.
+fn events(source: &str, detail_type: &str) -> Value {
+    json!({ "account": [here().account], "region": [here().region], "source": [source], "detail-type": [detail_type] })
+}
+
+/// Step Functions' events about executions.
 fn status_events(detail: Value) -> Value {
-    json!({ "source": ["aws.states"], "detail-type": ["Step Functions Execution Status Change"], "detail": detail })
+    let mut pattern = events("aws.states", "Step Functions Execution Status Change");
+    pattern["detail"] = detail;
+    pattern
 }
 
-fn add_recovery(template: &mut Template) {
-    let recover = reference(&id_of(StateMachine::Recover));
+/// The events that these workflows publish.
+fn own_events(detail_type: &str, workflows: &Value) -> Value {
+    let mut pattern = events(SOURCE, detail_type);
+    pattern["resources"] = workflows.clone();
+    pattern
+}
+
+/// Adds a topic with its e-mail subscription, and a role with which rules publish to it. Returns the rules' targets.
+fn add_topic(template: &mut Template, stem: &str, name: &str, description: &str) -> Value {
+    let (id, role) = (format!("{stem}Topic"), format!("{stem}RuleRole"));
+    let topic = reference(&id);
+    template.resource(&id, "AWS::SNS::Topic", None, json!({ "TopicName": here().name(name) }));
+    template.output(&id, description, topic.clone());
+    let email = json!({ "TopicArn": topic, "Protocol": "email", "Endpoint": reference("NotificationEmail") });
+    let has_email = template.is_set("NotificationEmail");
+    template.resource(&format!("{stem}Subscription"), "AWS::SNS::Subscription", Some(&has_email), email);
+    template.role(&role, None, "events", document(vec![allow(json!("sns:Publish"), topic.clone())]));
+    json!([{ "Id": "topic", "Arn": topic, "RoleArn": arn_of(&role) }])
+}
+
+fn add_recovery(template: &mut Template, recovered: &Value) {
+    let recover = reference(&id_of(RECOVER));
     let may_start = document(vec![allow(json!("states:StartExecution"), recover.clone())]);
 
-    let recovered: Value = StateMachine::recovered().map(|machine| here().state_machine_arn(machine)).collect();
     template.role("RecoveryRuleRole", None, "events", may_start.clone());
     let rule = json!({
         "Name": here().name("recover"),
@@ -50,8 +86,7 @@ fn add_recovery(template: &mut Template) {
 }
 
 fn add_janitor(template: &mut Template) {
-    let (janitor, condition) =
-        (reference(&id_of(StateMachine::Workflow(Workflow::Janitor))), condition_of(Workflow::Janitor));
+    let (janitor, condition) = (reference(&id_of(JANITOR)), enabled(template, JANITOR));
     let may_start = document(vec![allow(json!("states:StartExecution"), janitor.clone())]);
     template.role("JanitorScheduleRole", Some(&condition), "scheduler", may_start);
     let schedule = json!({
@@ -66,11 +101,9 @@ fn add_janitor(template: &mut Template) {
         json!(["RecoveryRule", "RecoverySchedule", "StuckRule", "ApprovalRule"]);
 }
 
-fn add_alerts(template: &mut Template) {
+fn add_alerts(template: &mut Template, workflows: &Value) {
+    let targets = add_topic(template, "Stuck", "stuck", "Hears of stuck changes and failed recoveries");
     let topic = reference("StuckTopic");
-    template.resource("StuckTopic", "AWS::SNS::Topic", None, json!({ "TopicName": here().name("stuck") }));
-    let email = json!({ "TopicArn": topic, "Protocol": "email", "Endpoint": reference("NotificationEmail") });
-    template.resource("StuckSubscription", "AWS::SNS::Subscription", Some("HasNotificationEmail"), email);
     let from_alarms = json!({
         "Effect": "Allow",
         "Principal": { "Service": "cloudwatch.amazonaws.com" },
@@ -81,17 +114,13 @@ fn add_alerts(template: &mut Template) {
     let policy = json!({ "Topics": [topic], "PolicyDocument": document(vec![from_alarms]) });
     template.resource("StuckTopicPolicy", "AWS::SNS::TopicPolicy", None, policy);
 
-    template.role("StuckRuleRole", None, "events", document(vec![allow(json!("sns:Publish"), topic.clone())]));
+    let mut stuck_results = own_events(DETAIL_TYPE, workflows);
+    stuck_results["detail"] = json!({ "outcome": [Outcome::Stuck], "abandoned": [{ "exists": false }] });
     let rule = json!({
         "Name": here().name("stuck"),
         "Description": "Sends the result of each stuck change to the topic",
-        "EventPattern": {
-            "source": [SOURCE],
-            "detail-type": [DETAIL_TYPE],
-            "resources": workflow_arns(),
-            "detail": { "outcome": [Outcome::Stuck], "abandoned": [{ "exists": false }] },
-        },
-        "Targets": [{ "Id": "topic", "Arn": topic, "RoleArn": arn_of("StuckRuleRole") }],
+        "EventPattern": stuck_results,
+        "Targets": targets,
     });
     template.resource("StuckRule", "AWS::Events::Rule", None, rule);
 
@@ -99,8 +128,8 @@ fn add_alerts(template: &mut Template) {
     let rule = json!({
         "Name": here().name("interrupted"),
         "Description": "Tells the topic of each execution that could not reach the ledger",
-        "EventPattern": status_events(json!({ "stateMachineArn": workflow_arns(), "status": ["FAILED"], "error": ["Interrupted"] })),
-        "Targets": [{ "Id": "topic", "Arn": topic, "RoleArn": arn_of("StuckRuleRole") }],
+        "EventPattern": status_events(json!({ "stateMachineArn": workflows, "status": ["FAILED"], "error": ["Interrupted"] })),
+        "Targets": targets,
     });
     template.resource("InterruptedRule", "AWS::Events::Rule", None, rule);
 
@@ -108,24 +137,19 @@ fn add_alerts(template: &mut Template) {
     let rule = ("RuleName", reference("StuckRule"));
     add_alarm(template, "StuckAlarm", "stuck", stuck, ("AWS/Events", "TriggeredRules"), rule);
     let failed = "Recovery has failed, so an interrupted change may stay half made. Run `stepback doctor`.";
-    let machine = ("StateMachineArn", reference(&id_of(StateMachine::Recover)));
+    let machine = ("StateMachineArn", reference(&id_of(RECOVER)));
     add_alarm(template, "RecoveryAlarm", "recovery-failed", failed, ("AWS/States", "ExecutionsFailed"), machine);
 }
 
-fn add_approvals(template: &mut Template) {
-    let topic = reference("ApprovalTopic");
-    template.resource("ApprovalTopic", "AWS::SNS::Topic", None, json!({ "TopicName": here().name("approvals") }));
-    let email = json!({ "TopicArn": topic, "Protocol": "email", "Endpoint": reference("NotificationEmail") });
-    template.resource("ApprovalSubscription", "AWS::SNS::Subscription", Some("HasNotificationEmail"), email);
-    template.role("ApprovalRuleRole", None, "events", document(vec![allow(json!("sns:Publish"), topic.clone())]));
+fn add_approvals(template: &mut Template, workflows: &Value) {
+    let targets = add_topic(template, "Approval", "approvals", "Hears of plans that wait for approval");
     let rule = json!({
         "Name": here().name("approvals"),
         "Description": "Sends each plan that waits for approval to the topic",
-        "EventPattern": { "source": [SOURCE], "detail-type": [APPROVAL_DETAIL_TYPE], "resources": workflow_arns() },
-        "Targets": [{ "Id": "topic", "Arn": topic, "RoleArn": arn_of("ApprovalRuleRole") }],
+        "EventPattern": own_events(APPROVAL_DETAIL_TYPE, workflows),
+        "Targets": targets,
     });
     template.resource("ApprovalRule", "AWS::Events::Rule", None, rule);
-    template.output("ApprovalTopic", "Hears of plans that wait for approval", topic);
 }
 
 fn add_alarm(

@@ -19,6 +19,7 @@ locals {
 
   files = setunion(
     ["VERSION", "stepback.template.json"],
+    fileset(var.artifacts, "parts/*.template.json"),
     fileset(var.artifacts, "statemachines/*.asl.json"),
     fileset(var.artifacts, "functions/${var.architecture}/*.zip"),
   )

@@ -1,9 +1,11 @@
 //! Conventions of the committed state machines.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use serde_json::{Value, json};
 use stepback_action::Spec;
+use stepback_infra::{Contents, generated_files};
 use stepback_statemachines::{StateMachine, functions};
 
 /// Every state, those inside a Map too.
@@ -70,8 +72,14 @@ fn committed(machine: StateMachine) -> Value {
 
 #[test]
 fn the_generated_files_are_fresh() {
-    for file in stepback_infra::generated_files() {
-        assert!(file.committed == file.fresh, "`{}` is stale: run `scripts/regenerate`", file.path);
+    let (root, files) = (Path::new(env!("CARGO_MANIFEST_DIR")).join(".."), generated_files(&Contents::stock()));
+    for (path, fresh) in &files {
+        let is_fresh = std::fs::read_to_string(root.join(path)).is_ok_and(|committed| committed == *fresh);
+        assert!(is_fresh, "`{path}` is stale: run `scripts/regenerate`");
+    }
+    for part in std::fs::read_dir(root.join("infra/parts")).unwrap() {
+        let path = format!("infra/parts/{}", part.unwrap().file_name().display());
+        assert!(files.contains_key(&path), "`{path}` is no longer generated: delete it");
     }
 }
 
@@ -103,10 +111,11 @@ fn every_function_is_called_by_some_state_machine() {
 
 #[test]
 fn nothing_that_is_deployed_names_one_partition() {
-    let template: Value = serde_json::from_str(stepback_infra::TEMPLATE).unwrap();
-    for file in stepback_infra::generated_files() {
-        assert!(!file.committed.contains("arn:aws"), "{}", file.path);
+    let files = generated_files(&Contents::stock());
+    for (path, text) in &files {
+        assert!(!text.contains("arn:aws") && !text.contains("amazonaws.com/"), "{path}");
     }
+    let template: Value = serde_json::from_str(&files["infra/stepback.template.json"]).unwrap();
     let machines = template["Resources"]
         .as_object()
         .unwrap()

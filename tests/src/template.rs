@@ -1,20 +1,127 @@
-//! The CloudFormation template: AWS's limits, which emulators do not enforce, and least privilege.
+//! The CloudFormation templates: AWS's limits, which emulators do not enforce, least privilege, and upgrades.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
-use stepback_infra::{Audience, TEMPLATE, deployed_policy, function_policy, parse_prefix};
+use stepback_action::{ArnList, Permission, Spec};
+use stepback_infra::{
+    Contents, Function, Machine, Workflow, artifacts, deployed_policy, keys, parse_prefix, switch_of,
+};
 use stepback_model::place::Place;
 use stepback_sandbox::sample::*;
 use stepback_sandbox::{Caller, Conditions, Request, Sandbox};
-use stepback_statemachines::{StateMachine, functions};
 
 use crate::stage::sample_account;
 
 const LONGEST_PREFIX: &str = "a2345678901234567890";
+const PEOPLE: [&str; 3] = ["ViewerPolicy", "OperatorPolicy", "ApproverPolicy"];
 
-fn template() -> Value {
-    serde_json::from_str(TEMPLATE).unwrap()
+const PURGE_QUEUE: Spec = Spec::new("PurgeQueue", "Purges a queue")
+    .writes("sqs:PurgeQueue", &[ArnList { parameter: "PurgeableQueues", what: "the queues to purge" }.scope()]);
+const INSPECT_QUEUE: Spec =
+    Spec::new("InspectQueue", "Reads a queue").needs(&[Permission::reads(&["ec2:DescribeVpcEndpointServices"])]);
+
+/// Adds a workflow with functions of its own, as another crate would. A transaction plans it with the first of them.
+fn add_workflow(contents: &mut Contents, name: &str, family: &'static str, own: &[Spec]) {
+    let lifecycle = ["Open", "Lock", "InspectAlarms", "Plan", "RequestApproval", "TryAgain", "Close", "Publish"];
+    let calls = lifecycle.into_iter().chain(own.iter().map(|spec| spec.name)).collect();
+    for machine in contents.machines.iter_mut().filter(|one| ["recover", "transaction"].contains(&&*one.name)) {
+        machine.starts.push(name.into());
+        machine.calls.extend((machine.name == "transaction").then_some(own[0].name));
+    }
+    let (enabled_by, definition) = (Some(name.into()), "{}".into());
+    contents.machines.push(Machine { name: name.into(), enabled_by, calls, starts: Vec::new(), definition });
+    contents.workflows.push(Workflow { name: name.into(), family });
+    contents.functions.extend(own.iter().map(|&spec| Function { spec, binary: "own" }));
+}
+
+fn with_queues() -> Contents {
+    let mut contents = Contents::stock();
+    add_workflow(&mut contents, "queue-purge", "queues", &[INSPECT_QUEUE, PURGE_QUEUE]);
+    contents
+}
+
+/// By their keys.
+fn templates(contents: &Contents) -> BTreeMap<String, Value> {
+    let templates = artifacts(contents).into_iter().filter(|(key, _)| key.ends_with(".template.json"));
+    templates.map(|(key, text)| (key, serde_json::from_str(&text).unwrap())).collect()
+}
+
+fn base() -> Value {
+    templates(&Contents::stock()).remove(keys::TEMPLATE).unwrap()
+}
+
+fn members(object: &Value) -> impl Iterator<Item = (&String, &Value)> {
+    object.as_object().into_iter().flatten()
+}
+
+/// The resources that CloudFormation creates in the base and in its parts, by their logical ids, with every `Fn::If`
+/// decided. Parameters that are not given take their defaults.
+fn deployed(contents: &Contents, given: &[(String, &str)]) -> BTreeMap<String, Value> {
+    let (all, given) = (templates(contents), given.iter().map(|(name, value)| (name.clone(), json!(value))).collect());
+    let mut resources = Stack { template: &all[keys::TEMPLATE], given }.resources();
+    for (_, part) in resources.clone().iter().filter(|(_, one)| one["Type"] == "AWS::CloudFormation::Stack") {
+        let url = part["Properties"]["TemplateURL"]["Fn::Sub"].as_str().unwrap();
+        let template = &all[url.split_once("${ArtifactPrefix}/").unwrap().1];
+        resources.extend(Stack { template, given: part["Properties"]["Parameters"].clone() }.resources());
+    }
+    resources
+}
+
+struct Stack<'a> {
+    template: &'a Value,
+    given: Value,
+}
+
+impl Stack<'_> {
+    fn resources(&self) -> BTreeMap<String, Value> {
+        let exists = |resource: &Value| resource.get("Condition").is_none_or(|name| self.holds(name));
+        let existing = members(&self.template["Resources"]).filter(|(_, resource)| exists(resource));
+        existing
+            .map(|(id, one)| (id.clone(), members(one).map(|(name, field)| (name, self.value(field))).collect()))
+            .collect()
+    }
+
+    fn holds(&self, name: &Value) -> bool {
+        self.value(&self.template["Conditions"][name.as_str().unwrap()]).as_bool().unwrap()
+    }
+
+    fn value(&self, value: &Value) -> Value {
+        let all = |items: &Value| items.as_array().unwrap().iter().map(|item| self.value(item)).collect::<Vec<_>>();
+        match members(value).next().map(|(name, inner)| (name.as_str(), inner)) {
+            Some(("Ref", Value::String(name))) if name == "AWS::NoValue" => Value::Null,
+            Some(("Ref", Value::String(name))) => {
+                let default = self.template["Parameters"][name].get("Default");
+                self.given.get(name).or(default).unwrap_or(value).clone()
+            }
+            Some(("Condition", name)) => self.holds(name).into(),
+            Some(("Fn::Equals", pair)) => (self.value(&pair[0]) == self.value(&pair[1])).into(),
+            Some(("Fn::Not", one)) => (self.value(&one[0]) == false).into(),
+            Some(("Fn::Or", any)) => all(any).contains(&json!(true)).into(),
+            Some(("Fn::If", ways)) => self.value(&ways[if self.holds(&ways[0]) { 1 } else { 2 }]),
+            Some(_) => members(value).map(|(name, field)| (name, self.value(field))).collect(),
+            None if value.is_array() => all(value).into_iter().filter(|item| !item.is_null()).collect(),
+            None => value.clone(),
+        }
+    }
+}
+
+/// The parameters that enable these workflows, and no other.
+fn only(contents: &Contents, enabled: &[&str]) -> Vec<(String, &'static str)> {
+    let value = |workflow: &Workflow| if enabled.contains(&&*workflow.name) { "true" } else { "false" };
+    contents.workflows.iter().map(|workflow| (switch_of(&workflow.name), value(workflow))).collect()
+}
+
+fn roles(resources: &BTreeMap<String, Value>) -> BTreeSet<&str> {
+    resources.iter().filter(|(_, one)| one["Type"] == "AWS::IAM::Role").map(|(id, _)| id.as_str()).collect()
+}
+
+fn specs() -> impl Iterator<Item = Spec> {
+    stepback_statemachines::functions().map(|function| function.spec)
+}
+
+fn policy_of(spec: &Spec) -> Value {
+    deployed_policy(spec, &place(), &["eip-attach".into()], &[])
 }
 
 /// With the longest values that the placeholders can have.
@@ -43,13 +150,34 @@ fn place() -> Place {
 }
 
 #[test]
-fn the_template_its_policies_and_its_names_are_within_aws_limits() {
+fn the_templates_their_policies_and_their_names_are_within_aws_limits() {
     assert!(parse_prefix(LONGEST_PREFIX).is_ok() && parse_prefix(&format!("{LONGEST_PREFIX}1")).is_err());
-    let template = resolved(&template());
-    assert!(TEMPLATE.len() <= 1_000_000);
-    for (section, most) in [("Resources", 500), ("Parameters", 200), ("Conditions", 200), ("Outputs", 200)] {
-        assert!(template[section].as_object().unwrap().len() <= most, "{section}");
+    assert!(format!("{LONGEST_PREFIX}-artifacts-{ACCOUNT}-ap-southeast-10").len() <= 63);
+    assert_within_limits(&Contents::stock());
+}
+
+#[test]
+fn nine_more_workflows_with_eight_actions_each_are_within_those_limits() {
+    let mut contents = Contents::stock();
+    for number in 0..9 {
+        let own: Vec<Spec> =
+            (0..8).map(|action| Spec { name: format!("Purge{number}x{action}").leak(), ..PURGE_QUEUE }).collect();
+        add_workflow(&mut contents, &format!("queue-purge-{number}"), ["queues", "topics"][number % 2], &own);
     }
+    assert_within_limits(&contents);
+}
+
+fn assert_within_limits(contents: &Contents) {
+    // A definition grows when the functions' names are put in, and may then have 1 MiB.
+    assert!(artifacts(contents).values().all(|text| text.len() <= 900_000));
+    for (key, template) in templates(contents) {
+        for section in ["Resources", "Parameters", "Conditions", "Outputs"] {
+            assert!(members(&template[section]).count() <= 200, "{section} of {key}");
+        }
+    }
+    let mut everything: Vec<_> = contents.workflows.iter().map(|one| (switch_of(&one.name), "true")).collect();
+    everything.extend(["PassableRoles", "UpdatableStacks", "RunnableJobDefinitions"].map(|list| (list.into(), "arn")));
+    let resources: Vec<Value> = deployed(contents, &everything).values().map(resolved).collect();
     let limits = [
         ("AWS::Lambda::Function", "/FunctionName", 64),
         ("AWS::Lambda::Function", "/Description", 256),
@@ -67,42 +195,101 @@ fn the_template_its_policies_and_its_names_are_within_aws_limits() {
         ("AWS::CloudWatch::Alarm", "/AlarmName", 255),
     ];
     for (kind, path, most) in limits {
-        let resources = template["Resources"].as_object().unwrap().values().filter(|resource| resource["Type"] == kind);
+        let resources = resources.iter().filter(|resource| resource["Type"] == kind);
         let values = resources.map(|resource| resource["Properties"].pointer(path).unwrap());
         let longest = values.map(|value| value.as_str().map_or(value.to_string().len(), str::len)).max().unwrap();
         assert!(longest <= most, "{kind}{path} has {longest} characters");
     }
-    assert!(
-        StateMachine::all().all(|machine| machine.definition().replace("${Prefix}", LONGEST_PREFIX).len() <= 1 << 20)
-    );
-    assert!(format!("{LONGEST_PREFIX}-artifacts-{ACCOUNT}-ap-southeast-10").len() <= 63);
 }
 
 #[test]
 fn a_disabled_workflow_leaves_no_role_that_only_it_needs() {
-    let template = template();
-    fn is_on(template: &Value, condition: &Value) -> bool {
-        let Some(name) = condition.as_str() else { return true };
-        match template["Conditions"][name]["Fn::Or"].as_array() {
-            Some(any) => any.iter().any(|one| is_on(template, &one["Condition"])),
-            None => name == "EipAttachEnabled",
-        }
+    let contents = Contents::stock();
+    let resources = deployed(&contents, &only(&contents, &["eip-attach"]));
+    for id in ["AllocateAddressRole", "OpenRole", "FindInterruptedRole", "EipAttachStateMachineRole"] {
+        assert!(resources.contains_key(id), "{id}");
     }
-    let exists = |id: &str| is_on(&template, &template["Resources"].get(id).unwrap()["Condition"]);
-    assert!(
-        ["AllocateAddressRole", "OpenRole", "FindInterruptedRole", "EipAttachStateMachineRole"].into_iter().all(exists)
-    );
-    assert!(
-        !["CreateRouteRole", "DeleteNatGatewayRole", "EipReleaseStateMachineRole", "EgressEnableStateMachine"]
-            .into_iter()
-            .any(exists)
-    );
+    let all = deployed(&contents, &[]);
+    for id in [
+        "CreateRouteRole",
+        "DeleteNatGatewayRole",
+        "EipReleaseStateMachineRole",
+        "EgressEnableStateMachine",
+        "NetworksPart",
+    ] {
+        assert!(all.contains_key(id) && !resources.contains_key(id), "{id}");
+    }
+}
+
+#[test]
+fn a_new_family_is_disabled_by_default_and_then_costs_no_role_and_gives_people_no_read() {
+    let (before, after) = (deployed(&Contents::stock(), &[]), deployed(&with_queues(), &[]));
+    assert_eq!(before.keys().collect::<Vec<_>>(), after.keys().collect::<Vec<_>>());
+
+    let enabled = deployed(&with_queues(), &[("EnableQueuePurge".into(), "true")]);
+    let gained = &roles(&enabled) - &roles(&before);
+    assert_eq!(gained, ["InspectQueueRole", "PurgeQueueRole", "QueuePurgeStateMachineRole"].into());
+    for policy in PEOPLE {
+        let may_read = |resources: &BTreeMap<String, Value>| resources[policy].to_string().contains("EndpointServices");
+        assert!(may_read(&enabled) && !may_read(&after), "{policy}");
+    }
+}
+
+#[test]
+fn each_workflow_alone_has_its_functions_and_waits_for_their_parts() {
+    let contents = with_queues();
+    for workflow in contents.workflows.iter().filter(|workflow| workflow.name != "transaction") {
+        let resources = deployed(&contents, &only(&contents, &[&workflow.name]));
+        let functions: Vec<&Value> = resources.values().map(|one| &one["Properties"]["FunctionName"]).collect();
+        let mut awaited = BTreeSet::new();
+        for machine in resources.values().filter(|one| one["Type"] == "AWS::StepFunctions::StateMachine") {
+            let mut names =
+                members(&machine["Properties"]["DefinitionSubstitutions"]).filter(|(key, _)| *key != "Partition");
+            assert_eq!(names.find(|(_, name)| !functions.contains(name)), None, "{}", workflow.name);
+            let role = &resources[machine["Properties"]["RoleArn"]["Fn::GetAtt"][0].as_str().unwrap()];
+            awaited.extend(role["DependsOn"].as_array().unwrap().iter().filter_map(Value::as_str));
+        }
+        let parts = resources.keys().map(String::as_str).filter(|id| id.ends_with("Part"));
+        assert_eq!(awaited, parts.collect(), "{}", workflow.name);
+    }
+}
+
+#[test]
+fn every_placeholder_in_a_definition_is_substituted() {
+    let (contents, base) = (Contents::stock(), base());
+    for (id, machine) in members(&base["Resources"]).filter(|(id, _)| id.ends_with("StateMachine")) {
+        let key = machine["Properties"]["DefinitionS3Location"]["Key"]["Fn::Sub"].as_str().unwrap();
+        let own = contents.machines.iter().find(|one| key.ends_with(&keys::definition(&one.name))).unwrap();
+        let used: BTreeSet<&str> =
+            own.definition.split("${").skip(1).filter_map(|rest| rest.split('}').next()).collect();
+        let substituted = members(&machine["Properties"]["DefinitionSubstitutions"]).map(|(name, _)| name.as_str());
+        assert_eq!(used, substituted.collect(), "{id}");
+    }
+}
+
+#[test]
+fn a_function_that_moves_to_another_part_gets_a_new_name() {
+    let name = |contents: &Contents| deployed(contents, &[])["SetRecordFunction"]["Properties"]["FunctionName"].clone();
+    let mut contents = with_queues();
+    assert_eq!(name(&contents)["Fn::Sub"], "${Prefix}-Addresses-SetRecord");
+    contents.machines.last_mut().unwrap().calls.push("SetRecord");
+    assert_eq!(name(&contents)["Fn::Sub"], "${Prefix}-Shared-SetRecord");
+}
+
+#[test]
+fn the_template_for_stack_sets_is_the_base_without_its_parts() {
+    let alone = templates(&Contents::stock()).remove(keys::STACK_SET_TEMPLATE).unwrap();
+    assert!(!alone.to_string().contains("Part\""));
+    let base = base();
+    let mut expected = members(&base["Resources"]).filter(|(id, _)| !id.ends_with("Part"));
+    assert!(expected.all(|(id, resource)| alone["Resources"][id]["Properties"] == resource["Properties"]));
+    assert_eq!((&alone["Parameters"], &alone["Outputs"]), (&base["Parameters"], &base["Outputs"]));
 }
 
 #[test]
 fn no_function_may_write_to_every_resource_or_use_a_wildcard_action() {
-    for function in functions() {
-        for statement in deployed_policy(&function.spec, &place(), &[])["Statement"].as_array().unwrap() {
+    for spec in specs() {
+        for statement in policy_of(&spec)["Statement"].as_array().unwrap() {
             for action in statement["Action"]
                 .as_array()
                 .map_or(std::slice::from_ref(&statement["Action"]), Vec::as_slice)
@@ -113,7 +300,7 @@ fn no_function_may_write_to_every_resource_or_use_a_wildcard_action() {
                 assert!(
                     !action.contains('*') && (is_read || statement["Resource"] != json!(["*"])),
                     "{}: {action}",
-                    function.spec.name
+                    spec.name
                 );
             }
         }
@@ -122,8 +309,8 @@ fn no_function_may_write_to_every_resource_or_use_a_wildcard_action() {
 
 #[test]
 fn the_canary_may_be_tagged_wherever_it_may_be_created() {
-    let spec = functions().map(|function| function.spec).find(|spec| spec.writes == Some("batch:CreateJobQueue"));
-    let policy = function_policy(&spec.unwrap(), &place());
+    let spec = specs().find(|spec| spec.writes == Some("batch:CreateJobQueue"));
+    let policy = policy_of(&spec.unwrap());
     let resources_of = |action: &str| -> BTreeSet<&str> {
         let statements = policy["Statement"].as_array().unwrap().iter();
         let allowing = statements.filter(|statement| statement["Action"].to_string().contains(action));
@@ -135,35 +322,36 @@ fn the_canary_may_be_tagged_wherever_it_may_be_created() {
 
 #[test]
 fn a_role_may_be_passed_only_if_the_installer_lists_it() {
-    let spec = functions().find(|function| function.spec.name == "CreateEnvironment").unwrap().spec;
-    let policy = function_policy(&spec, &place());
+    let batch = templates(&Contents::stock()).remove(&keys::part("batch")).unwrap();
+    let policy = &batch["Resources"]["CreateEnvironmentRole"]["Properties"]["Policies"][0]["PolicyDocument"];
     let passing: Vec<_> = policy["Statement"]
         .as_array()
         .unwrap()
         .iter()
         .filter(|statement| statement.to_string().contains("PassRole"))
         .collect();
-    let allow = json!({ "Effect": "Allow", "Action": "iam:PassRole", "Resource": { "Fn::Split": [",", { "Ref": "PassableRoles" }] } });
+    let allow = json!({ "Effect": "Allow", "Action": ["iam:PassRole"], "Resource": { "Fn::Split": [",", { "Ref": "PassableRoles" }] } });
     assert_eq!(passing, [&json!({ "Fn::If": ["HasPassableRoles", allow, { "Ref": "AWS::NoValue" }] })]);
     for name in ["PassableRoles", "UpdatableStacks", "RunnableJobDefinitions"] {
-        assert_eq!(template()["Parameters"][name]["Default"], "");
+        assert_eq!(base()["Parameters"][name]["Default"], "");
     }
 }
 
 #[test]
 fn people_can_neither_write_to_the_ledger_nor_call_a_function_and_only_operators_start_changes() {
-    for audience in Audience::ALL {
-        let policy = audience.policy(&place()).to_string();
+    let base = base();
+    for id in PEOPLE {
+        let policy = base["Resources"][id]["Properties"]["PolicyDocument"].to_string();
         assert!(!["PutItem", "DeleteItem", "UpdateItem", "lambda:", "iam:"].iter().any(|power| policy.contains(power)));
-        assert_eq!(policy.contains("StartExecution"), audience == Audience::Operator);
+        assert_eq!(policy.contains("StartExecution"), id == "OperatorPolicy");
     }
 }
 
 #[test]
 fn the_sandbox_holds_each_function_to_its_policy() {
     let is_denied = |function: &str, call: String| {
-        let spec = functions().find(|known| known.spec.name == function).unwrap().spec;
-        let caller = Caller { policy: Some(function_policy(&spec, &place()).into()), ..Caller::default() };
+        let spec = specs().find(|spec| spec.name == function).unwrap();
+        let caller = Caller { policy: Some(policy_of(&spec).into()), ..Caller::default() };
         let mut account = sample_account();
         account
             .resources_mut()
@@ -188,8 +376,8 @@ fn the_sandbox_holds_each_function_to_its_policy() {
 
 #[test]
 fn a_viewer_may_make_every_read_that_the_functions_make_in_ec2_and_route_53() {
-    let policy = Audience::Viewer.policy(&place()).to_string();
-    let actions = functions().flat_map(|function| function.spec.permissions());
+    let policy = deployed(&Contents::stock(), &[])["ViewerPolicy"].to_string();
+    let actions = specs().flat_map(|spec| spec.permissions());
     for read in actions.filter(|action| action.starts_with("ec2:Describe") || action.starts_with("route53:List")) {
         assert!(policy.contains(&format!("\"{read}\"")), "{read}");
     }
@@ -197,7 +385,7 @@ fn a_viewer_may_make_every_read_that_the_functions_make_in_ec2_and_route_53() {
 
 #[test]
 fn the_janitor_does_not_run_while_the_stack_is_being_created() {
-    let template = template();
+    let template = base();
     assert!(template["Parameters"]["JanitorSchedule"]["Default"].as_str().unwrap().starts_with("cron("));
     assert!(
         template["Resources"]["JanitorScheduler"]["DependsOn"].as_array().unwrap().contains(&json!("RecoveryRule"))

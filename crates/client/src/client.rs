@@ -36,8 +36,7 @@ pub fn block_on<T>(engine: Engine, work: impl Future<Output = Result<T>>) -> Res
 }
 
 /// Where a client's executions run.
-#[doc(hidden)]
-pub enum Executions {
+pub(crate) enum Executions {
     Local(Rc<Runner>),
     Cloud(aws_sdk_sfn::Client),
 }
@@ -45,14 +44,10 @@ pub enum Executions {
 /// A connection to one account and region, through one engine.
 pub struct Client {
     pub(crate) settings: Settings,
-    #[doc(hidden)]
-    pub place: Place,
-    #[doc(hidden)]
-    pub config: SdkConfig,
-    #[doc(hidden)]
-    pub ledger: Ledger,
-    #[doc(hidden)]
-    pub executions: Executions,
+    pub(crate) place: Place,
+    pub(crate) config: SdkConfig,
+    pub(crate) ledger: Ledger,
+    pub(crate) executions: Executions,
     pub(crate) simulation: Option<Simulation>,
     /// The ARNs of the local executions whose timelines have been dealt with.
     pub(crate) saved_timelines: RefCell<BTreeSet<String>>,
@@ -175,8 +170,7 @@ impl Client {
         format!("{stem:.56}-{}-{:06x}", self.now().strftime("%Y%m%d-%H%M%S"), fastrand::u32(..1 << 24))
     }
 
-    #[doc(hidden)]
-    pub fn not_installed(&self, what: &str) -> Error {
+    pub(crate) fn not_installed(&self, what: &str) -> Error {
         let message = format!("{what} is not installed in account {} in {}", self.place.account, self.place.region);
         Error::new(message, format!("Run `{}`. Or: {OTHER_ENGINES}", self.command("install")))
             .of_kind(ErrorKind::NotInstalled)

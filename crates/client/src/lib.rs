@@ -18,10 +18,8 @@ mod change;
 mod client;
 mod error;
 mod event;
-#[doc(hidden)]
-pub mod follow;
+mod follow;
 mod history;
-#[allow(missing_docs)]
 pub mod installation;
 mod janitor;
 mod profile;
@@ -35,7 +33,7 @@ pub mod timeline;
 pub mod why;
 
 pub use change::{Answer, Change, ChangeState, Summary, UndoOptions, Unfinished};
-pub use client::{Client, Executions, block_on};
+pub use client::{Client, block_on};
 pub use error::{Error, ErrorKind, Result};
 pub use event::{Event, Execution, InstallEvent};
 pub use progress::{Activity, Progress};

@@ -49,7 +49,7 @@ pub fn machines(place: &Place) -> BTreeMap<String, Rc<Machine>> {
 
 /// Fills in the placeholders, as a deployment does. Here a function's name is the prefix and its action's name.
 fn substituted(definition: &str, place: &Place) -> String {
-    let definition = definition.replace(PARTITION_PLACEHOLDER, &place.partition).replace("${Prefix}", &place.prefix);
+    let definition = definition.replace(PARTITION_PLACEHOLDER, &place.partition);
     let mut pieces = definition.split("${");
     let start = pieces.next().unwrap_or_default().to_owned();
     pieces.fold(start, |text, piece| text + &place.name(piece.replacen("Function}", "", 1)))
@@ -57,6 +57,9 @@ fn substituted(definition: &str, place: &Place) -> String {
 
 pub fn policy(spec: &Spec, place: &Place, listed_arns: &[String]) -> Arc<Value> {
     let key = (place.arn("lambda", format!("function:{}", place.name(spec.name))), listed_arns.to_vec());
-    let derive = || stepback_infra::deployed_policy(spec, place, listed_arns).into();
+    let derive = || {
+        let machines: Vec<String> = StateMachine::all().map(|machine| machine.to_string()).collect();
+        stepback_infra::deployed_policy(spec, place, &machines, listed_arns).into()
+    };
     POLICIES.with_borrow_mut(|known| known.entry(key).or_insert_with(derive).clone())
 }

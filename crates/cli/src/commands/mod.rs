@@ -63,8 +63,8 @@ pub fn dispatch(command: Command, options: &Options) -> Result<Status> {
         Command::Sandbox(SandboxCommand::Serve { port, speed }) => {
             block_on(Engine::Sandbox, serve::serve(options, port, speed))
         }
-        Command::Install(wishes) => {
-            let checked = install::Wishes::check(wishes)?;
+        Command::Install(flags) => {
+            let checked = install::check(flags)?;
             in_session(options, Access::Write, async |session| install::install(session, checked).await)
         }
         Command::Doctor => in_session(options, Access::Read, doctor::examine),

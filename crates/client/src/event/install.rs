@@ -11,6 +11,8 @@ pub enum InstallEvent {
     CreatingBucket { bucket: String },
     #[strum(to_string = "Uploading {files} files to s3://{bucket}/{prefix}/")]
     Uploading { files: usize, bucket: String, prefix: String },
+    #[strum(to_string = "Deleting the stack that an earlier try left `{status}`")]
+    DeletingFailedStack { status: String },
     #[strum(to_string = "  {status:24}  {resource}")]
     ResourceSettled { resource: String, status: String },
 }

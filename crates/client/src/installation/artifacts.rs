@@ -1,27 +1,34 @@
-//! The files that an installation is made from.
+//! The files that an installation is made from: templates and definitions, which this program generates, and the
+//! functions' zips, which it finds in a folder.
 
-use std::path::{Path, PathBuf};
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
 
-use stepback_infra::{TEMPLATE, TEMPLATE_KEY, VERSION, definition_key, zip_key};
+use serde_json::Value;
+use stepback_infra::{Contents, VERSION, keys};
 use stepback_model::text::sha256;
-use stepback_statemachines::{BINARIES, StateMachine};
 
 use crate::error::{Error, Result};
 
 const HOW_TO_GET: &str = "Use the `artifacts` folder of this version's release, or make one with `scripts/build-functions`, and give it as `--artifacts`";
 
-/// A folder that `scripts/build-functions` has made for this version.
-pub struct Folder(PathBuf);
-
+/// The generated files, and the folder with the zips that belong to them.
 pub struct Artifacts {
+    generated: BTreeMap<String, String>,
+    folder: PathBuf,
+    binaries: BTreeSet<&'static str>,
+}
+
+/// What is uploaded for one architecture.
+pub struct Upload {
     /// The folder in the bucket. It changes with the content, which is what makes CloudFormation update.
     pub prefix: String,
-    /// By their keys below the prefix.
+    /// The files, by their keys below the prefix.
     pub files: Vec<(String, Vec<u8>)>,
 }
 
-impl Folder {
-    pub fn find(given: Option<PathBuf>) -> Result<Self> {
+impl Artifacts {
+    pub fn find(given: Option<PathBuf>, contents: &Contents) -> Result<Self> {
         let program = std::env::current_exe().and_then(std::fs::canonicalize).ok();
         let near_program = program
             .iter()
@@ -29,42 +36,46 @@ impl Folder {
             .map(|folder| folder.join("artifacts"));
         let mut usual = near_program.chain([PathBuf::from("target/artifacts")]);
         let folder = given.or_else(|| usual.find(|folder| folder.join("VERSION").is_file()));
-        let folder = Self(folder.ok_or_else(|| Error::usage("The functions' zips were not found", HOW_TO_GET))?);
-        let version = String::from_utf8_lossy(&folder.read("VERSION")?).trim().to_owned();
-        // The definitions and the template are this program's own, and must be those that the functions were built with.
-        let is_current = |(key, bytes): &(String, Vec<u8>)| folder.read(key).is_ok_and(|found| found == *bytes);
-        if version != VERSION || !own_files().iter().all(is_current) {
+        let folder = folder.ok_or_else(|| Error::usage("The functions' zips were not found", HOW_TO_GET))?;
+        let binaries = contents.all_functions().map(|function| function.binary).collect();
+        let artifacts = Self { generated: stepback_infra::artifacts(contents), folder, binaries };
+
+        let version = String::from_utf8_lossy(&artifacts.read("VERSION")?).trim().to_owned();
+        // Templates and definitions in the folder show what its zips were built with.
+        let differs = |(key, own): (&String, &String)| artifacts.read(key).is_ok_and(|found| found != own.as_bytes());
+        if version != VERSION || artifacts.generated.iter().any(differs) {
             let message = format!(
                 "The artifacts in `{}` (version {version}) were not built with this program (version {VERSION})",
-                folder.0.display()
+                artifacts.folder.display()
             );
             return Err(Error::usage(message, HOW_TO_GET));
         }
-        Ok(folder)
+        Ok(artifacts)
     }
 
-    fn read(&self, key: impl AsRef<Path>) -> Result<Vec<u8>> {
-        let path = self.0.join(key);
+    fn read(&self, key: &str) -> Result<Vec<u8>> {
+        let path = self.folder.join(key);
         std::fs::read(&path)
             .map_err(|error| Error::usage(format!("`{}` cannot be read: {error}", path.display()), HOW_TO_GET))
     }
 
-    pub fn has(&self, architecture: &str) -> bool {
-        BINARIES.iter().all(|(binary, _)| self.0.join(zip_key(architecture, binary)).is_file())
+    /// The logical ids of the base template's resources.
+    pub fn resource_ids(&self) -> Vec<String> {
+        let template: Value = serde_json::from_str(&self.generated[keys::TEMPLATE]).unwrap_or_default();
+        template["Resources"].as_object().into_iter().flat_map(|all| all.keys().cloned()).collect()
     }
 
-    pub fn load(&self, architecture: &str) -> Result<Artifacts> {
-        let mut files = own_files();
-        for key in BINARIES.iter().map(|(binary, _)| zip_key(architecture, binary)) {
+    pub fn has(&self, architecture: &str) -> bool {
+        self.binaries.iter().all(|binary| self.folder.join(keys::zip(architecture, binary)).is_file())
+    }
+
+    pub fn load(&self, architecture: &str) -> Result<Upload> {
+        let mut files: Vec<_> = self.generated.iter().map(|(key, text)| (key.clone(), text.clone().into())).collect();
+        for key in self.binaries.iter().map(|binary| keys::zip(architecture, binary)) {
             let bytes = self.read(&key)?;
             files.push((key, bytes));
         }
         let digest = sha256(files.iter().map(|(_, bytes)| sha256(bytes)).collect::<String>());
-        Ok(Artifacts { prefix: format!("{VERSION}-{}", &digest[..16]), files })
+        Ok(Upload { prefix: format!("{VERSION}-{}", &digest[..16]), files })
     }
-}
-
-fn own_files() -> Vec<(String, Vec<u8>)> {
-    let definitions = StateMachine::all().map(|machine| (definition_key(machine), machine.definition().into()));
-    definitions.chain([(TEMPLATE_KEY.to_owned(), TEMPLATE.into())]).collect()
 }

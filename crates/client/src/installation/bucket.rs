@@ -2,10 +2,10 @@
 
 use aws_sdk_s3::types::CreateBucketConfiguration;
 use stepback_aws::{Classify, unless_code};
-use stepback_infra::TEMPLATE_KEY;
+use stepback_infra::keys;
 use stepback_model::place::Place;
 
-use super::artifacts::Artifacts;
+use super::artifacts::Upload;
 use crate::client::Client;
 use crate::error::{Error, Result};
 use crate::event::{Event, InstallEvent};
@@ -15,7 +15,7 @@ pub fn usual_name(place: &Place) -> String {
 }
 
 /// Returns the template's URL.
-pub async fn upload(client: &Client, bucket: &str, artifacts: Artifacts) -> Result<String> {
+pub async fn upload(client: &Client, bucket: &str, upload: &Upload) -> Result<String> {
     let place = &client.place;
     let settings =
         aws_sdk_s3::config::Builder::from(&client.config).force_path_style(client.config.endpoint_url().is_some());
@@ -25,17 +25,17 @@ pub async fn upload(client: &Client, bucket: &str, artifacts: Artifacts) -> Resu
     if owner.is_some() {
         create_if_absent(client, &s3, bucket).await?;
     }
-    let (files, prefix) = (artifacts.files.len(), artifacts.prefix.clone());
+    let (files, prefix) = (upload.files.len(), upload.prefix.clone());
     client.notify(Event::Install(InstallEvent::Uploading { files, bucket: bucket.to_owned(), prefix }));
-    for (key, bytes) in artifacts.files {
+    for (key, bytes) in &upload.files {
         let call = s3
             .put_object()
             .bucket(bucket)
-            .key(format!("{}/{key}", artifacts.prefix))
+            .key(format!("{}/{key}", upload.prefix))
             .set_expected_bucket_owner(owner.clone());
-        call.body(bytes.into()).send().await.classify().map_err(|error| unusable(bucket, &error))?;
+        call.body(bytes.clone().into()).send().await.classify().map_err(|error| unusable(bucket, &error))?;
     }
-    Ok(format!("https://{}/{bucket}/{}/{TEMPLATE_KEY}", host(place), artifacts.prefix))
+    Ok(format!("https://{}/{bucket}/{}/{}", host(place), upload.prefix, keys::TEMPLATE))
 }
 
 fn host(place: &Place) -> String {

@@ -1,7 +1,25 @@
-//! The parts of an installation: the ledger, the artifacts in their bucket, and the stack.
+//! Installs, upgrades, examines and removes stepback in an account.
+//!
+//! An installation consists of the ledger, a bucket with the artifacts, and a CloudFormation stack. Installing and
+//! removing each take two calls, so that a program can ask a person in between: [`prepare_install`] only reads, and
+//! [`PendingInstall::apply`] does the work.
+//!
+//! [`prepare_install`]: crate::Client::prepare_install
 
-pub mod artifacts;
-pub mod bucket;
-pub mod ledger;
-pub mod notice;
-pub mod stack;
+mod artifacts;
+mod bucket;
+mod doctor;
+mod install;
+pub(crate) mod ledger;
+mod notice;
+mod options;
+mod refusals;
+mod stack;
+mod uninstall;
+
+pub use doctor::{Finding, Health};
+pub use install::{Installed, PendingInstall};
+pub use options::{CheckedOptions, InstallOptions};
+pub use stack::Parameters;
+pub use stepback_infra::{VERSION, parse_prefix};
+pub use uninstall::{Kept, PendingUninstall};

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use aws_sdk_cloudformation::types::{Capability, Parameter, StackEvent};
+use serde_json::Value;
 use stepback_aws::Classify;
 
 use crate::client::Client;
@@ -15,6 +16,7 @@ const PAUSE: Duration = Duration::from_secs(2);
 /// An hour's worth.
 const MOST_POLLS: u32 = 1800;
 
+/// The values of a stack's parameters, by their names.
 pub type Parameters = BTreeMap<String, String>;
 
 #[derive(Clone, Debug, Default)]
@@ -40,8 +42,8 @@ impl Stack {
         self.status.ends_with("_IN_PROGRESS")
     }
 
-    /// What a failed first try leaves: it cannot be updated, only deleted.
-    pub fn is_wreck(&self) -> bool {
+    /// A stack whose creation or deletion has failed cannot be updated.
+    pub fn can_only_be_deleted(&self) -> bool {
         matches!(self.status.as_str(), "CREATE_FAILED" | "ROLLBACK_COMPLETE" | "ROLLBACK_FAILED" | "DELETE_FAILED")
     }
 
@@ -145,32 +147,55 @@ impl<'a> Stacks<'a> {
         self.follow(&stack.id, mark, "DELETE_COMPLETE").await.map(drop)
     }
 
+    /// The names of the stack's log groups that CloudFormation would delete with their logs, by their logical ids.
+    pub async fn deletable_log_groups(&self, stack: &Stack) -> Result<BTreeMap<String, String>> {
+        let pages = self.cloudformation.list_stack_resources().stack_name(&stack.id).into_paginator();
+        let resources = pages.items().send().try_collect().await.classify()?;
+        let groups = resources.into_iter().filter(|one| one.resource_type() == Some("AWS::Logs::LogGroup"));
+        let groups = groups.filter_map(|one| one.logical_resource_id.zip(one.physical_resource_id));
+        let reply = self.cloudformation.get_template().stack_name(&stack.id).send().await.classify()?;
+        let template: Value = serde_json::from_str(reply.template_body().unwrap_or_default()).unwrap_or_default();
+        Ok(groups.filter(|(id, _)| template["Resources"][id]["DeletionPolicy"] != "Retain").collect())
+    }
+
     async fn latest_event(&self, id: &str) -> Result<Option<String>> {
         let page = self.cloudformation.describe_stack_events().stack_name(id).send().await.classify()?;
         Ok(page.stack_events().first().and_then(|event| event.event_id.clone()))
     }
 
-    /// Oldest first.
-    async fn events_after(&self, id: &str, mark: Option<&str>) -> Result<Vec<StackEvent>> {
-        let (mut all, mut events) =
-            (self.cloudformation.describe_stack_events().stack_name(id).into_paginator().items().send(), Vec::new());
-        while let Some(event) =
-            all.try_next().await.classify()?.filter(|event| mark.is_none() || event.event_id() != mark)
-        {
+    /// The stack's latest events, as far back as `is_new` holds. The oldest comes first.
+    async fn latest_events(&self, id: &str, is_new: impl Fn(&StackEvent) -> bool) -> Result<Vec<StackEvent>> {
+        let mut newest_first =
+            self.cloudformation.describe_stack_events().stack_name(id).into_paginator().items().send();
+        let mut events = Vec::new();
+        while let Some(event) = newest_first.try_next().await.classify()?.filter(&is_new) {
             events.push(event);
         }
         events.reverse();
         Ok(events)
     }
 
-    /// Prints progress until the operation that began after `mark` has ended.
+    /// Explains why the operation with these events has failed. A part's failure is explained by its own events.
+    async fn causes(&self, events: &[StackEvent]) -> Vec<String> {
+        let Some(first) = first_failure(events) else { return Vec::new() };
+        let mut causes = vec![described(first)];
+        if let Some(part) = nested_stack(first) {
+            let began = events.first().and_then(StackEvent::timestamp);
+            // If the part's events cannot be read, the base's account of it must do.
+            let inner = self.latest_events(part, |event| event.timestamp() >= began).await.unwrap_or_default();
+            causes.extend(first_failure(&inner).map(described));
+        }
+        causes
+    }
+
+    /// Reports progress until the operation that began after `mark` has ended.
     async fn follow(&self, id: &str, mut mark: Option<String>, wanted: &str) -> Result<Stack> {
         let mut events: Vec<StackEvent> = Vec::new();
         for _ in 0..MOST_POLLS {
             tokio::time::sleep(PAUSE).await;
             let stack =
                 self.describe(id).await?.unwrap_or(Stack { status: "DELETE_COMPLETE".into(), ..Stack::default() });
-            let news = self.events_after(id, mark.as_deref()).await?;
+            let news = self.latest_events(id, |event| mark.is_none() || event.event_id != mark).await?;
             for event in news.iter().filter(|event| !status(event).ends_with("_IN_PROGRESS")) {
                 let (resource, status) = (resource(event).to_owned(), status(event).to_owned());
                 self.client.notify(Event::Install(InstallEvent::ResourceSettled { resource, status }));
@@ -186,7 +211,7 @@ impl<'a> Stacks<'a> {
                         format!("Stack `{}` ended `{}`", self.name, stack.status),
                         "Put that right, and run the command again",
                     );
-                    return Err(first_cause(&events).into_iter().fold(failure, Error::detail));
+                    return Err(self.causes(&events).await.into_iter().fold(failure, Error::detail));
                 }
             }
         }
@@ -210,15 +235,27 @@ fn resource(event: &StackEvent) -> &str {
 }
 
 /// The oldest failure that is not merely the echo of another.
-fn first_cause(events: &[StackEvent]) -> Option<String> {
-    let reasons = || events.iter().filter_map(|event| Some((event, event.resource_status_reason()?)));
+fn first_failure(events: &[StackEvent]) -> Option<&StackEvent> {
+    let explained = || events.iter().filter_map(|event| Some((event, event.resource_status_reason()?)));
     let is_echo = |reason: &str| {
         ["Resource creation cancelled", "Resource update cancelled"].iter().any(|echo| reason.starts_with(echo))
     };
-    let failed = reasons().find(|(event, reason)| status(event).ends_with("_FAILED") && !is_echo(reason));
-    let (event, reason) =
-        failed.or_else(|| reasons().find(|(event, _)| status(event).ends_with("ROLLBACK_IN_PROGRESS")))?;
-    Some(format!("`{}` ({}): {reason}", resource(event), event.resource_type().unwrap_or_default()))
+    let failed = explained().find(|(event, reason)| status(event).ends_with("_FAILED") && !is_echo(reason));
+    failed
+        .or_else(|| explained().find(|(event, _)| status(event).ends_with("ROLLBACK_IN_PROGRESS")))
+        .map(|(event, _)| event)
+}
+
+/// The id of the nested stack that the event is about.
+fn nested_stack(event: &StackEvent) -> Option<&str> {
+    let is_stack = event.resource_type() == Some("AWS::CloudFormation::Stack");
+    event.physical_resource_id().filter(|id| is_stack && !id.is_empty() && Some(*id) != event.stack_id())
+}
+
+fn described(event: &StackEvent) -> String {
+    let (kind, reason) =
+        (event.resource_type().unwrap_or_default(), event.resource_status_reason().unwrap_or_default());
+    format!("`{}` ({kind}): {reason}", resource(event))
 }
 
 #[cfg(test)]
@@ -243,13 +280,13 @@ mod tests {
             event("stepback", "ROLLBACK_IN_PROGRESS", "The following resource(s) failed to create: [A, B]"),
             event("C", "DELETE_FAILED", "in use"),
         ];
-        assert_eq!(first_cause(&events).unwrap(), "`B` (T): not authorized");
+        assert_eq!(described(first_failure(&events).unwrap()), "`B` (T): not authorized");
     }
 
     #[test]
     fn a_rollback_without_a_failed_resource_gives_the_stack_s_own_reason() {
         assert_eq!(
-            first_cause(&[event("stepback", "UPDATE_ROLLBACK_IN_PROGRESS", "bad output")]).unwrap(),
+            described(first_failure(&[event("stepback", "UPDATE_ROLLBACK_IN_PROGRESS", "bad output")]).unwrap()),
             "`stepback` (T): bad output"
         );
     }

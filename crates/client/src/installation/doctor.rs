@@ -1,0 +1,143 @@
+//! Examines the credentials, the installation, the ledger and the quotas.
+
+use serde::Serialize;
+use stepback_action::{Context, Settings};
+use stepback_aws::{Classify, unless_code};
+use stepback_infra::{VERSION, switch_of};
+use stepback_model::quota::Usage;
+use stepback_model::report::Engine;
+use stepback_model::request::Workflow;
+use stepback_statemachines::StateMachine;
+
+use super::stack::{Stack, Stacks};
+use crate::client::{Client, Executions};
+use crate::error::Result;
+use crate::follow;
+
+/// How serious a [`Finding`] is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Health {
+    /// All is well.
+    Ok,
+    /// Changes can run, but somebody should have a look.
+    Warning,
+    /// Changes cannot run, or may not be recovered.
+    Problem,
+}
+
+/// One thing that [`Client::doctor`] has found.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Finding {
+    /// What was examined, such as `stack` or `ledger`.
+    pub check: &'static str,
+    /// How serious it is.
+    pub status: Health,
+    /// What was found.
+    pub message: String,
+}
+
+type Verdict = (Health, String);
+
+impl Client {
+    /// Checks the credentials, the stack, the versions, the state machines, the ledger, open changes and quotas.
+    /// A check that cannot be made is a problem.
+    pub async fn doctor(&self) -> Vec<Finding> {
+        // A client exists only once AWS has accepted the credentials.
+        let mut checks = vec![("credentials", Ok(vec![(Health::Ok, self.whereabouts())]))];
+        if let Executions::Cloud(sfn) = &self.executions {
+            match Stacks::of(self).current().await {
+                Ok(Some(stack)) if stack.is_ours() => checks.extend([
+                    ("stack", Ok(vec![status(&stack)])),
+                    ("version", Ok(vec![version(self, &stack)])),
+                    ("state machines", machines(self, sfn, &stack).await),
+                ]),
+                Ok(_) => checks.push(("stack", Err(self.not_installed("stepback")))),
+                Err(error) => checks.push(("stack", Err(error))),
+            }
+        }
+        checks.extend([("ledger", ledger(self).await), ("quota", quotas(self).await)]);
+
+        let findings = checks.into_iter().flat_map(|(check, verdicts)| {
+            let verdicts = verdicts.unwrap_or_else(|error| vec![(Health::Problem, format!("{error}. {}", error.hint))]);
+            verdicts.into_iter().map(move |(status, message)| Finding { check, status, message })
+        });
+        findings.collect()
+    }
+}
+
+fn status(stack: &Stack) -> Verdict {
+    let health = match stack.status.as_str() {
+        "UPDATE_ROLLBACK_COMPLETE" => Health::Warning,
+        _ if stack.works() => Health::Ok,
+        _ => Health::Problem,
+    };
+    (health, stack.status.clone())
+}
+
+fn version(client: &Client, stack: &Stack) -> Verdict {
+    match stack.version().zip(VERSION.parse::<semver::Version>().ok()) {
+        Some((installed, own)) if installed == own => (Health::Ok, format!("{own}, here and installed")),
+        Some((installed, own)) if installed < own => (
+            Health::Warning,
+            format!("{installed} is installed, and this is {own}: `{}` upgrades", client.command("install")),
+        ),
+        Some((installed, own)) => (Health::Warning, format!("{installed} is installed, and this is the older {own}")),
+        None => (Health::Problem, "The stack gives no version".to_owned()),
+    }
+}
+
+async fn machines(client: &Client, sfn: &aws_sdk_sfn::Client, stack: &Stack) -> Result<Vec<Verdict>> {
+    let (mut present, mut findings) = (Vec::new(), Vec::new());
+    for machine in StateMachine::all() {
+        let reply =
+            sfn.describe_state_machine().state_machine_arn(client.place.state_machine_arn(machine)).send().await;
+        // An installation that is older than a workflow has no parameter for it.
+        let is_enabled = |workflow: Workflow| {
+            stack.parameters.get(&switch_of(&workflow.to_string())).is_some_and(|value| value == "true")
+        };
+        if unless_code(reply.classify(), "StateMachineDoesNotExist")?.is_some() {
+            present.push(machine.to_string());
+        } else if machine.enabled_by().is_none_or(is_enabled) {
+            findings.push((Health::Problem, format!("`{}` is missing", client.place.name(machine))));
+        }
+    }
+    findings.extend((!present.is_empty()).then(|| (Health::Ok, present.join(", "))));
+    Ok(findings)
+}
+
+async fn ledger(client: &Client) -> Result<Vec<Verdict>> {
+    let table = client.ledger.table();
+    let mut findings = match client.ledger.is_ready().await? {
+        Some(true) => vec![(Health::Ok, format!("`{table}`"))],
+        Some(false) => return Ok(vec![(Health::Problem, format!("`{table}` is not ready"))]),
+        None if client.engine() == Engine::Direct => {
+            return Ok(vec![(Health::Ok, format!("The first change will create `{table}`"))]);
+        }
+        None => return Ok(vec![(Health::Problem, format!("`{table}` does not exist"))]),
+    };
+    for head in client.ledger.open_heads().await? {
+        let id = &head.id;
+        findings.push(match head.is_active() {
+            false => (Health::Warning, format!("Change `{id}` is stuck: `{}`", client.command(&format!("show {id}")))),
+            true if follow::is_dead(client, &head).await? => {
+                (Health::Warning, format!("Change `{id}` was interrupted: `{}`", client.command("recover")))
+            }
+            true => (Health::Ok, format!("Change `{id}` is {}", head.status())),
+        });
+    }
+    Ok(findings)
+}
+
+async fn quotas(client: &Client) -> Result<Vec<Verdict>> {
+    let cx = Context::new(&client.config, Settings::new(client.engine(), &client.place.prefix));
+    let finding = |Usage { quota, limit, used, .. }| match limit {
+        Some(limit) => {
+            (if used < limit { Health::Ok } else { Health::Warning }, format!("{quota}: {used} of {limit} in use"))
+        }
+        None => (Health::Warning, format!("{quota}: {used} in use, and the limit cannot be read")),
+    };
+    Ok(stepback_ec2::headroom(&cx).await?.into_iter().map(finding).collect())
+}

@@ -1,0 +1,174 @@
+//! Installs stepback, or upgrades it.
+
+use std::collections::BTreeMap;
+
+use stepback_infra::{Contents, parameter_names, switch_of};
+use stepback_ledger::Head;
+
+use super::artifacts::Upload;
+use super::notice::while_upgrading;
+use super::options::{CheckedOptions, is_disabled};
+use super::refusals::{our_idle_stack, refuse_downgrade, refuse_if_open, refuse_unknown_workflows};
+use super::stack::{Parameters, Stack, Stacks};
+use super::{bucket, ledger};
+use crate::client::Client;
+use crate::error::Result;
+use crate::event::{Event, InstallEvent};
+
+/// An installation or upgrade that has been checked against the account. Nothing has been written yet.
+pub struct PendingInstall<'a> {
+    client: &'a Client,
+    parameters: Parameters,
+    warnings: Vec<String>,
+    bucket: String,
+    upload: Upload,
+    /// The stack to update.
+    installed: Option<Stack>,
+    /// The stack that a failed first try has left, which is deleted first.
+    failed: Option<Stack>,
+}
+
+/// The result of [`PendingInstall::apply`].
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Installed {
+    /// False if the installation was already as asked.
+    pub changed: bool,
+    /// The stack's outputs, such as the ARNs of its topics and policies.
+    pub outputs: BTreeMap<String, String>,
+}
+
+impl Client {
+    /// Reads the account, and works out what installing would do. It refuses an upgrade that would do harm.
+    pub async fn prepare_install(&self, options: CheckedOptions) -> Result<PendingInstall<'_>> {
+        let CheckedOptions { contents, artifacts, parameters: given } = options;
+        let (installed, failed) = match our_idle_stack(self).await? {
+            Some(stack) if stack.can_only_be_deleted() => (None, Some(stack)),
+            stack => (stack, None),
+        };
+        let mut warnings = Vec::new();
+        if let Some(stack) = &installed {
+            refuse_downgrade(stack.version())?;
+            refuse_unknown_workflows(&stack.parameters, &parameter_names(&contents))?;
+            warnings.extend(lost_logs(self, stack, &artifacts.resource_ids()).await?);
+        }
+
+        let mut parameters = merged(&contents, installed.as_ref().map(|stack| &stack.parameters), given);
+        let usual_architecture = if artifacts.has("arm64") { "arm64" } else { "x86_64" };
+        let upload = artifacts.load(parameters.entry("Architecture".into()).or_insert(usual_architecture.into()))?;
+        let bucket = parameters.entry("ArtifactBucket".into()).or_insert(bucket::usual_name(&self.place)).clone();
+        parameters.insert("Prefix".into(), self.place.prefix.clone());
+        parameters.insert("ArtifactPrefix".into(), upload.prefix.clone());
+
+        let pending = PendingInstall { client: self, parameters, warnings, bucket, upload, installed, failed };
+        pending.refuse_if_busy().await?;
+        Ok(pending)
+    }
+}
+
+impl PendingInstall<'_> {
+    /// The parameters that the stack will be given.
+    pub fn parameters(&self) -> &Parameters {
+        &self.parameters
+    }
+
+    /// What a person should know before agreeing, such as logs that the upgrade deletes.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
+    /// Creates the ledger and the bucket if they are missing, uploads the artifacts, and creates or updates the stack.
+    pub async fn apply(self) -> Result<Installed> {
+        let (client, stacks) = (self.client, Stacks::of(self.client));
+        ledger::ensure(client).await?;
+        let template_url = bucket::upload(client, &self.bucket, &self.upload).await?;
+        if let Some(stack) = &self.failed {
+            client.notify(Event::Install(InstallEvent::DeletingFailedStack { status: stack.status.clone() }));
+            stacks.delete(stack).await?;
+        }
+        let deploy = async {
+            // A change may have started since the first check.
+            self.refuse_if_busy().await?;
+            let deployed = match &self.installed {
+                None => Some(stacks.create(&template_url, &self.parameters).await?),
+                Some(stack) => stacks.update(stack, &template_url, &self.parameters).await?,
+            };
+            let changed = deployed.is_some();
+            Ok(Installed { changed, outputs: deployed.or(self.installed.clone()).unwrap_or_default().outputs })
+        };
+        while_upgrading(client, deploy).await
+    }
+
+    /// A running execution keeps its old definition, which does not fit the new functions. A stuck change needs its
+    /// workflow, to be resumed or undone.
+    async fn refuse_if_busy(&self) -> Result<()> {
+        let is_in_the_way = |head: &Head| head.is_active() || is_disabled(&self.parameters, &head.workflow.to_string());
+        refuse_if_open(self.client, "upgraded", |head| self.installed.is_some() && is_in_the_way(head)).await
+    }
+}
+
+/// The parameters that were given, over those that the stack has. A first installation enables every workflow.
+/// An upgrade leaves a new one disabled, so that no operator gains rights unasked.
+fn merged(contents: &Contents, installed: Option<&Parameters>, given: Parameters) -> Parameters {
+    let known = parameter_names(contents);
+    let switches = contents.workflows.iter().map(|one| (switch_of(&one.name), installed.is_none().to_string()));
+    let kept = installed.cloned().unwrap_or_default().into_iter().filter(|(name, _)| known.contains(name));
+    switches.chain(kept).chain(given).collect()
+}
+
+/// A warning, if the stack has log groups that the new template lacks. CloudFormation deletes them with their logs.
+async fn lost_logs(client: &Client, stack: &Stack, kept_ids: &[String]) -> Result<Option<String>> {
+    let mut lost = Stacks::of(client).deletable_log_groups(stack).await?;
+    lost.retain(|id, _| !kept_ids.contains(id));
+    Ok(lost.values().next().map(|example| {
+        format!(
+            "This upgrade deletes {} log groups with their logs, such as `{example}`. \
+             To keep them, first see \"Keeping the old logs\" in the manual's page on installing",
+            lost.len()
+        )
+    }))
+}
+
+#[cfg(test)]
+mod tests {
+    use stepback_infra::Workflow;
+
+    use super::*;
+
+    fn parameters(pairs: &[(&str, &str)]) -> Parameters {
+        pairs.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect()
+    }
+
+    fn with_new_family() -> Contents {
+        let mut contents = Contents::stock();
+        contents.workflows.push(Workflow { name: "queue-purge".into(), family: "queues" });
+        contents
+    }
+
+    #[test]
+    fn an_upgrade_keeps_what_is_not_mentioned_and_drops_what_the_template_has_lost() {
+        let installed =
+            parameters(&[("LogRetentionDays", "7"), ("MemorySize", "512"), ("EnableEipAttach", "true"), ("Gone", "x")]);
+        let merged = merged(&Contents::stock(), Some(&installed), parameters(&[("MemorySize", "1024")]));
+        assert_eq!(
+            ["LogRetentionDays", "MemorySize", "EnableEipAttach"].map(|name| &merged[name]),
+            ["7", "1024", "true"]
+        );
+        assert!(!merged.contains_key("Gone"));
+    }
+
+    #[test]
+    fn a_new_family_is_enabled_by_a_first_installation_and_not_by_an_upgrade() {
+        let contents = with_new_family();
+        let first = merged(&contents, None, Parameters::new());
+        assert!(first.values().all(|value| value == "true") && first.contains_key("EnableQueuePurge"));
+
+        let installed = merged(&Contents::stock(), None, Parameters::new());
+        let mut upgraded = merged(&contents, Some(&installed), Parameters::new());
+        assert_eq!(upgraded.remove("EnableQueuePurge").unwrap(), "false");
+        assert_eq!(upgraded, installed);
+
+        let asked = merged(&contents, Some(&installed), parameters(&[("EnableQueuePurge", "true")]));
+        assert_eq!(asked, first);
+    }
+}

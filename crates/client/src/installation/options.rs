@@ -1,0 +1,90 @@
+//! What is asked of an installation, and the checks of it that need no account.
+
+use std::path::PathBuf;
+
+use stepback_infra::{Contents, parameter_names, switch_of};
+use stepback_model::request::{Input, Workflow};
+use stepback_model::text::{listed, nearest};
+
+use super::artifacts::Artifacts;
+use super::stack::Parameters;
+use crate::error::{Error, Result};
+
+/// What to install. On an upgrade, whatever is left out stays as it is.
+#[derive(Clone, Debug, Default)]
+pub struct InstallOptions {
+    /// The folder with the functions' zips. By default it is `artifacts` beside the program, or `target/artifacts`.
+    pub artifacts: Option<PathBuf>,
+    /// The only workflows to enable. If this is empty, a first installation enables all.
+    pub workflows: Vec<String>,
+    /// Parameters of the template, such as `Architecture`, `ArtifactBucket` or `NotificationEmail`.
+    pub parameters: Parameters,
+}
+
+/// [`InstallOptions`] that have passed every check that needs no account.
+pub struct CheckedOptions {
+    pub(super) contents: Contents,
+    pub(super) artifacts: Artifacts,
+    pub(super) parameters: Parameters,
+}
+
+impl InstallOptions {
+    /// Checks the parameters, and finds the artifacts.
+    pub fn check(self) -> Result<CheckedOptions> {
+        let (contents, mut parameters) = (Contents::stock(), self.parameters);
+        let mut settable = parameter_names(&contents);
+        settable.retain(|name| name != "Prefix" && name != "ArtifactPrefix");
+        check_known(parameters.keys(), &settable, "a parameter that can be set")?;
+        check_guards(&mut parameters)?;
+        parameters.get("JanitorRequest").map_or(Ok(()), |request| check_janitor_request(request))?;
+
+        if !self.workflows.is_empty() {
+            let all: Vec<String> = contents.workflows.iter().map(|workflow| workflow.name.clone()).collect();
+            check_known(&self.workflows, &all, "a workflow")?;
+            parameters.extend(all.iter().map(|name| (switch_of(name), self.workflows.contains(name).to_string())));
+        }
+        // A service that could join but not leave could never be deleted.
+        if is_disabled(&parameters, "env-leave") && !is_disabled(&parameters, "env-join") {
+            return Err(Error::usage("`env-join` needs `env-leave`", "Install both, or neither"));
+        }
+        let artifacts = Artifacts::find(self.artifacts, &contents)?;
+        Ok(CheckedOptions { contents, artifacts, parameters })
+    }
+}
+
+/// Whether the parameters turn the workflow off.
+pub fn is_disabled(parameters: &Parameters, workflow: &str) -> bool {
+    parameters.get(&switch_of(workflow)).is_some_and(|value| value == "false")
+}
+
+fn check_known<'a>(given: impl IntoIterator<Item = &'a String>, known: &[String], what: &str) -> Result<()> {
+    let Some(name) = given.into_iter().find(|name| !known.contains(name)) else { return Ok(()) };
+    let hint = nearest(name, known.iter().map(String::as_str))
+        .map_or(format!("Use one of {}", listed(known)), |meant| format!("Did you mean `{meant}`?"));
+    Err(Error::usage(format!("`{name}` is not {what}"), hint))
+}
+
+/// An unset shell variable must not take a guard off the installation. The word `none` does that on purpose.
+fn check_guards(parameters: &mut Parameters) -> Result<()> {
+    for name in ["PermissionsBoundary", "ApprovalWorkflows", "NotificationEmail"] {
+        match parameters.get_mut(name) {
+            Some(value) if value.is_empty() => {
+                let hint = format!("Give it a value, or write `{name}=none` to remove the one that it has");
+                return Err(Error::usage(format!("`{name}` is empty"), hint));
+            }
+            Some(value) if value.eq_ignore_ascii_case("none") => value.clear(),
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+/// Otherwise every scheduled run would end `invalid`, where nobody is looking.
+fn check_janitor_request(text: &str) -> Result<()> {
+    let failure = |hint: &str| Error::usage("`JanitorRequest` is not a valid request", hint);
+    let request = serde_json::from_str(text).map_err(|error| failure("Write it as JSON").detail(error))?;
+    Input::from_value(&request, Workflow::Janitor).map(drop).map_err(|problems| {
+        let hint = problems.first().map_or("", |problem| problem.hint.as_str());
+        problems.iter().map(|problem| &problem.message).fold(failure(hint), Error::detail)
+    })
+}
