@@ -5,18 +5,11 @@ import signal
 
 from harness.cli import finish
 from harness.cloud import Cloud
-from harness.settings import ROOT, Json
+from harness.settings import ROOT
+from harness.stacks import parameters, resources, stack, take_function_name
 from harness.waiting import eventually
 
 ONE_WORKFLOW = ("--workflows", "eip-attach")
-
-
-def stack(cloud: Cloud, prefix: str) -> Json:
-    return cloud.client("cloudformation").describe_stacks(StackName=prefix)["Stacks"][0]
-
-
-def parameters(cloud: Cloud, prefix: str) -> dict[str, str]:
-    return {one["ParameterKey"]: one["ParameterValue"] for one in stack(cloud, prefix)["Parameters"]}
 
 
 def machines(cloud: Cloud, prefix: str) -> set[str]:
@@ -25,8 +18,21 @@ def machines(cloud: Cloud, prefix: str) -> set[str]:
 
 
 def roles(cloud: Cloud, prefix: str) -> set[str]:
-    pages = cloud.client("cloudformation").get_paginator("list_stack_resources").paginate(StackName=prefix)
-    return set(pages.search("StackResourceSummaries[?ResourceType == 'AWS::IAM::Role'].LogicalResourceId"))
+    everything = resources(cloud.client("cloudformation"), prefix)
+    return {one["LogicalResourceId"] for one in everything if one["ResourceType"] == "AWS::IAM::Role"}
+
+
+def create_imitation(cloud: Cloud, prefix: str, version: str, defaults: dict[str, str]) -> None:
+    """A stack that `install` takes for an installation of this version, with these parameters."""
+    cloudformation = cloud.client("cloudformation")
+    template = {
+        "Description": json.loads((ROOT / "infra/stepback.template.json").read_text())["Description"],
+        "Parameters": {name: {"Type": "String", "Default": value} for name, value in defaults.items()},
+        "Resources": {"StuckTopic": {"Type": "AWS::SNS::Topic"}},
+        "Outputs": {"Version": {"Value": version}},
+    }
+    cloudformation.create_stack(StackName=prefix, TemplateBody=json.dumps(template))
+    cloudformation.get_waiter("stack_create_complete").wait(StackName=prefix, WaiterConfig={"Delay": 1})
 
 
 def test_with_nothing_installed_it_names_the_ways_on(cloud: Cloud) -> None:
@@ -59,13 +65,15 @@ def test_the_ledger_of_direct_outlives_installing_and_uninstalling(cloud: Cloud)
 
 def test_a_failed_first_try_gives_its_cause_and_is_no_obstacle(cloud: Cloud) -> None:
     cli = cloud.cli.using("--prefix", "failed")
-    # CloudFormation resolves this only when it comes to the first function.
-    broken = ("--parameter", "ManagedTags={{resolve:ssm:/absent}}")
+    take_function_name(cloud.client("lambda"), "failed-Addresses-SetRecord")
 
-    _, _, error = cli("install", "--yes", *broken, *ONE_WORKFLOW).expect(1).stderr.partition("error: ")
-    assert all(text in error for text in ("ROLLBACK_COMPLETE", "(AWS::Lambda::Function)", "/absent")), error
-    assert stack(cloud, "failed")["StackStatus"] == "ROLLBACK_COMPLETE"
+    _, _, error = cli("install", "--yes", *ONE_WORKFLOW).expect(1).stderr.partition("error: ")
+    assert all(
+        text in error for text in ("ROLLBACK_COMPLETE", "(AWS::Lambda::Function)", "SetRecord already exists")
+    ), error
+    assert stack(cloud.client("cloudformation"), "failed")["StackStatus"] == "ROLLBACK_COMPLETE"
 
+    cloud.client("lambda").delete_function(FunctionName="failed-Addresses-SetRecord")
     cli("install", "--yes", *ONE_WORKFLOW).report("done")
     assert machines(cloud, "failed") == {"eip-attach", "recover"}
 
@@ -96,12 +104,12 @@ def test_an_open_change_holds_off_an_upgrade_and_an_uninstall(cloud: Cloud) -> N
         pause.await_beginning()
         assert change in cli(*upgrade).expect(3).stderr
         assert change in cli("uninstall", "--yes").expect(3).stderr
-    assert stack(cloud, "busy")["StackStatus"] == "CREATE_COMPLETE"
+    assert stack(cloud.client("cloudformation"), "busy")["StackStatus"] == "CREATE_COMPLETE"
     cli("watch", change).report("done")
     site.assert_attached()
 
     cli(*upgrade).report("done")
-    assert parameters(cloud, "busy")["LogRetentionDays"] == "7"
+    assert parameters(cloud.client("cloudformation"), "busy")["LogRetentionDays"] == "7"
 
 
 def test_a_change_that_starts_during_an_upgrade_is_refused(cloud: Cloud) -> None:
@@ -115,7 +123,10 @@ def test_a_change_that_starts_during_an_upgrade_is_refused(cloud: Cloud) -> None
     with cli.started("install", "--yes", "--parameter", "LogRetentionDays=7") as upgrade:
         eventually("the notice of the upgrade", has_notice)
         upgrade.send_signal(signal.SIGSTOP)
-        eventually("the stack to be idle", lambda: stack(cloud, "upgraded")["StackStatus"].endswith("_COMPLETE"))
+        eventually(
+            "the stack to be idle",
+            lambda: stack(cloud.client("cloudformation"), "upgraded")["StackStatus"].endswith("_COMPLETE"),
+        )
         assert cli.run(site.attach()).report("refused")["cause"]["code"] == "Upgrading"
         upgrade.send_signal(signal.SIGCONT)
         finish(upgrade).report("done")
@@ -123,15 +134,15 @@ def test_a_change_that_starts_during_an_upgrade_is_refused(cloud: Cloud) -> None
 
 
 def test_an_older_version_is_not_put_over_a_newer_one(cloud: Cloud) -> None:
-    cloudformation = cloud.client("cloudformation")
-    newer = {
-        "Description": json.loads((ROOT / "infra/stepback.template.json").read_text())["Description"],
-        "Parameters": {"ArtifactPrefix": {"Type": "String", "Default": "999.0.0-0"}},
-        "Resources": {"StuckTopic": {"Type": "AWS::SNS::Topic"}},
-        "Outputs": {"Version": {"Value": "999.0.0"}},
-    }
-    cloudformation.create_stack(StackName="newer", TemplateBody=json.dumps(newer))
-    cloudformation.get_waiter("stack_create_complete").wait(StackName="newer", WaiterConfig={"Delay": 1})
+    create_imitation(cloud, "newer", "999.0.0", {"ArtifactPrefix": "999.0.0-0"})
 
     assert "999.0.0 is installed" in cloud.cli("install", "--yes", "--prefix", "newer").expect(3).stderr
-    assert parameters(cloud, "newer") == {"ArtifactPrefix": "999.0.0-0"}
+    assert parameters(cloud.client("cloudformation"), "newer") == {"ArtifactPrefix": "999.0.0-0"}
+
+
+def test_a_workflow_that_this_program_does_not_know_is_not_removed(cloud: Cloud) -> None:
+    installed = {"ArtifactPrefix": "0.0.1-0", "EnableQueuePurge": "true"}
+    create_imitation(cloud, "extended", "0.0.1", installed)
+
+    assert "EnableQueuePurge" in cloud.cli("install", "--yes", "--prefix", "extended").expect(3).stderr
+    assert parameters(cloud.client("cloudformation"), "extended") == installed

@@ -2,16 +2,13 @@
 
 import json
 import os
-import signal
 import subprocess
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 from botocore.exceptions import ClientError
 
-from harness.cli import Cli, Result, finish
+from harness.cli import Cli, Result, offline, serving
 from harness.settings import ROOT, Json, client, environment, tool
 from harness.waiting import PATIENCE_SECONDS, ended, eventually
 
@@ -21,20 +18,6 @@ HOSTED_ZONE = "Z0EXAMPLE000000000001"
 MACHINE = "arn:aws:states:us-east-1:123456789012:stateMachine:stepback-"
 
 ATTACH = {"name": "web", "target": WEB, "dns": {"hosted_zone": "example.com", "record": "www.example.com"}}
-
-
-def offline(folder: Path) -> Cli:
-    """For commands that need no endpoint. Port 0 is never open, so a stray call would fail."""
-    return Cli(folder, {"AWS_ENDPOINT_URL": "http://127.0.0.1:0"})
-
-
-@contextmanager
-def serving(folder: Path, *flags: str) -> Iterator[str]:
-    with offline(folder).started("sandbox", "serve", "--port", "0", *flags) as process:
-        assert process.stdout
-        yield json.loads(process.stdout.readline())["endpoint_url"]
-        process.send_signal(signal.SIGINT)
-        finish(process).expect(0)
 
 
 def addresses(url: str) -> list[Json]:

@@ -4,6 +4,7 @@ import json
 import os
 import pty
 import select
+import signal
 import subprocess
 import tempfile
 from collections.abc import Iterator
@@ -104,6 +105,20 @@ class Cli:
         finally:
             os.close(keyboard)
             os.close(terminal)
+
+
+def offline(folder: Path) -> Cli:
+    """For commands that need no endpoint. Port 0 is never open, so a stray call would fail."""
+    return Cli(folder, {"AWS_ENDPOINT_URL": "http://127.0.0.1:0"})
+
+
+@contextmanager
+def serving(folder: Path, *flags: str) -> Iterator[str]:
+    with offline(folder).started("sandbox", "serve", "--port", "0", *flags) as process:
+        assert process.stdout
+        yield json.loads(process.stdout.readline())["endpoint_url"]
+        process.send_signal(signal.SIGINT)
+        finish(process).expect(0)
 
 
 def direct(folder: Path, url: str) -> Cli:

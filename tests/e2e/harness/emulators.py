@@ -65,11 +65,12 @@ def split_endpoints(ministack_url: str, moto_url: str) -> dict[str, str]:
 
 
 @contextmanager
-def ministack(folder: Path, moto_url: str) -> Iterator[str]:
+def ministack(folder: Path, moto_url: str, account: str = MINISTACK_ACCOUNT) -> Iterator[str]:
     with _reserved_port() as port:
         settings = {
             "BIND_HOST": "127.0.0.1",
             "MINISTACK_HOST": "127.0.0.1",
+            "MINISTACK_ACCOUNT_ID": account,
             "GATEWAY_PORT": str(port),
             "IOT_MTLS_ENABLED": "0",
             "SFTP_ENABLED": "0",

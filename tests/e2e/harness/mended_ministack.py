@@ -4,8 +4,8 @@ import re
 from typing import Any
 
 from ministack import app
-from ministack.services import cloudformation, stepfunctions
-from ministack.services.cloudformation import changesets, engine, handlers
+from ministack.services import cloudformation, lambda_svc, stepfunctions
+from ministack.services.cloudformation import changesets, engine, handlers, provisioners, stacks
 
 Fields = dict[str, list[str]]
 
@@ -63,9 +63,51 @@ def evaluate_task_timeouts() -> None:
     stepfunctions._execute_task = execute_task
 
 
+def keep_attributes_in_nested_stacks() -> None:
+    """When it updates a nested stack, an unchanged resource loses its attributes, such as a role's `Arn`."""
+    update = provisioners._update_resource
+
+    def update_resource(kind: str, physical: str, old: Any, new: Any, stack: str, logical: str) -> Any:
+        attributes = cloudformation._stacks[stack]["_resources"][logical]["Attributes"]
+        return update(kind, physical, old, new, stack, logical, attributes)
+
+    # Only nested stacks call it through this module.
+    provisioners._update_resource = update_resource
+
+
+def roll_back_failed_nested_stacks() -> None:
+    """It neither names nor deletes a nested stack that it has failed to create. AWS does both."""
+    add_event = stacks._add_event
+
+    def add(stack_id: str, stack: str, logical: str, kind: str, status: str, *rest: Any, **named: Any) -> None:
+        for name, nested in list(cloudformation._stacks.items()) if status.endswith("_FAILED") else []:
+            if name.startswith(f"{stack}-{logical}-") and nested["StackStatus"] == "CREATE_FAILED":
+                provisioners._cfn_nested_stack_delete(name, {})
+                rest, named = rest[:1], {"physical_id": nested["StackId"]}
+        add_event(stack_id, stack, logical, kind, status, *rest, **named)
+
+    stacks._add_event = add
+
+
+def refuse_taken_function_names() -> None:
+    """A stack's new function overwrites another of the same name, while on AWS the two collide."""
+    handler = provisioners._RESOURCE_HANDLERS["AWS::Lambda::Function"]
+    create = handler["create"]
+
+    def create_function(logical: str, properties: Any, stack: str) -> Any:
+        if properties.get("FunctionName") in lambda_svc._functions:
+            raise ValueError(f"{properties['FunctionName']} already exists")
+        return create(logical, properties, stack)
+
+    handler["create"] = create_function
+
+
 if __name__ == "__main__":
     remember_service_roles()
     find_change_sets_by_stack_id()
     heed_conditions_in_change_sets()
     evaluate_task_timeouts()
+    keep_attributes_in_nested_stacks()
+    roll_back_failed_nested_stacks()
+    refuse_taken_function_names()
     app.main()

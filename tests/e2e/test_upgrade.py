@@ -1,0 +1,146 @@
+"""Upgrades an installation that the first release has made.
+
+Its template and definitions come from git. Its ledger and its account come from `tests/stored`, where that release
+left stuck changes: the ledger is copied into ministack, and the sandbox serves the rest of the account.
+"""
+
+import io
+import json
+import shutil
+import subprocess
+import tarfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from harness.cli import Cli, serving
+from harness.emulators import ministack, split_endpoints
+from harness.settings import REGION, ROOT, TARGET, Json, client
+from harness.stacks import failing_zip, parameters, resources, stack, take_function_name
+
+RELEASE = "a444c4c"
+STORED = ROOT / "tests/stored/format-1-stuck.json"
+ACCOUNT = "123456789012"
+BUCKET = f"stepback-artifacts-{ACCOUNT}-{REGION}"
+
+
+@dataclass(frozen=True)
+class Installation:
+    url: str
+    sandbox_url: str
+    cli: Cli
+
+    def client(self, service: str) -> Any:
+        return client(service, self.url)
+
+
+def released_files() -> dict[str, bytes]:
+    """By their keys among the artifacts."""
+    paths = ["infra/stepback.template.json", "statemachines/*.asl.json"]
+    git = subprocess.run(["git", "-C", ROOT, "archive", RELEASE, *paths], capture_output=True, check=False)
+    if git.returncode:
+        pytest.skip(f"This clone lacks commit {RELEASE}: run `git fetch --unshallow`")
+    with tarfile.open(fileobj=io.BytesIO(git.stdout)) as tar:
+        return {one.name.removeprefix("infra/"): file.read() for one in tar if (file := tar.extractfile(one))}
+
+
+def install_release(url: str, files: dict[str, bytes]) -> None:
+    [architecture] = [folder.name for folder in (TARGET / "artifacts/functions").iterdir()]
+    functions = json.loads(files["stepback.template.json"])["Resources"].values()
+    keys = {one["Properties"]["Code"]["S3Key"]["Fn::Sub"] for one in functions if "Code" in one["Properties"]}
+    # These take the place of the release's code, so that a change can succeed only with the new functions.
+    zips = {f"functions/{architecture}/{Path(key).name}": failing_zip() for key in keys}
+    s3, cloudformation = client("s3", url), client("cloudformation", url)
+    s3.create_bucket(Bucket=BUCKET)
+    for key, body in (files | zips).items():
+        s3.put_object(Bucket=BUCKET, Key=f"release/{key}", Body=body)
+    given = {
+        "ArtifactBucket": BUCKET,
+        "ArtifactPrefix": "release",
+        "Architecture": architecture,
+        "LogRetentionDays": "7",
+        "EnableSubnetRoute": "false",
+    }
+    cloudformation.create_stack(
+        StackName="stepback",
+        TemplateURL=f"https://s3.{REGION}.amazonaws.com/{BUCKET}/release/stepback.template.json",
+        Parameters=[{"ParameterKey": name, "ParameterValue": value} for name, value in given.items()],
+        Capabilities=["CAPABILITY_NAMED_IAM"],
+    )
+    cloudformation.get_waiter("stack_create_complete").wait(StackName="stepback", WaiterConfig={"Delay": 1})
+
+
+def restore_ledger(url: str) -> None:
+    dynamodb = client("dynamodb", url)
+    dynamodb.create_table(
+        TableName="stepback-ledger",
+        KeySchema=[{"AttributeName": "pk", "KeyType": "HASH"}, {"AttributeName": "sk", "KeyType": "RANGE"}],
+        AttributeDefinitions=[{"AttributeName": name, "AttributeType": "S"} for name in ("pk", "sk")],
+        BillingMode="PAY_PER_REQUEST",
+    )
+    for partition in json.loads(STORED.read_text())["account"]["tables"]["stepback-ledger"]["partitions"].values():
+        for item in partition.values():
+            dynamodb.put_item(TableName="stepback-ledger", Item=item)
+
+
+@pytest.fixture
+def released(tmp_path: Path) -> Iterator[Installation]:
+    files = released_files()
+    (tmp_path / "sandbox").mkdir()
+    shutil.copy(STORED, tmp_path / "sandbox/sandbox.json")
+    with serving(tmp_path, "--lag", "0s") as sandbox_url, ministack(tmp_path, sandbox_url, ACCOUNT) as url:
+        restore_ledger(url)
+        install_release(url, files)
+        yield Installation(url, sandbox_url, Cli(tmp_path, split_endpoints(url, sandbox_url)))
+
+
+def physical_ids(all_resources: list[Json], *kinds: str) -> dict[str, str]:
+    chosen = [one for one in all_resources if one["ResourceType"].endswith(kinds)]
+    return {one["LogicalResourceId"]: one["PhysicalResourceId"] for one in chosen}
+
+
+def test_the_release_upgrades_in_place_and_its_stuck_changes_are_resumed(released: Installation) -> None:
+    cli, cloudformation = released.cli, released.client("cloudformation")
+    old_stack, old = stack(cloudformation, "stepback"), resources(cloudformation, "stepback")
+    old_parameters = parameters(cloudformation, "stepback")
+    assert "egress-disable" in cli("install", "--yes", "--workflows", "eip-attach").expect(3).stderr
+
+    upgrade = cli("install", "--yes")
+    assert upgrade.report("done")["outputs"] == {one["OutputKey"]: one["OutputValue"] for one in old_stack["Outputs"]}
+    assert f"deletes {len(physical_ids(old, '::LogGroup'))} log groups" in upgrade.stderr
+    new_parameters = parameters(cloudformation, "stepback")
+    assert {name for name, value in old_parameters.items() if new_parameters[name] != value} == {"ArtifactPrefix"}
+
+    new = resources(cloudformation, "stepback")
+    in_base = [one for one in new if one["StackId"] == old_stack["StackId"]]
+    named = ("::StateMachine", "::Topic", "Policy", "::Rule", "::Schedule", "::Alarm")
+    assert physical_ids(in_base, *named) == physical_ids(old, *named)
+    token = {"EnvironmentResourceFunction": "stepback-EnvironmentResource"}
+    assert physical_ids(in_base, "::Function") == token
+    assert dict(physical_ids(new, "::Function").items() & physical_ids(old, "::Function").items()) == token
+    pages = released.client("lambda").get_paginator("list_functions").paginate()
+    assert set(pages.search("Functions[].FunctionName")) == set(physical_ids(new, "::Function").values())
+
+    # They create a VPC, delete another, and delete a compute environment.
+    for change in ("build", "teardown2", "purge"):
+        cli("resume", change, "--yes").report("done")
+    vpcs = client("ec2", released.sandbox_url).describe_vpcs()["Vpcs"]
+    assert {vpc["CidrBlock"] for vpc in vpcs} == {"10.0.0.0/16", "10.30.0.0/16"}
+    assert released.client("logs").describe_log_streams(logGroupName="/aws/lambda/stepback-Functions")["logStreams"]
+    assert cli("doctor").expect(0).json["healthy"]
+    assert "log groups" not in cli("install", "--yes").expect(0).stderr
+
+
+def test_an_upgrade_that_fails_in_a_part_leaves_the_release_as_it_was(released: Installation) -> None:
+    cloudformation, sfn = released.client("cloudformation"), released.client("stepfunctions")
+    machine = f"arn:aws:states:{REGION}:{ACCOUNT}:stateMachine:stepback-network-create"
+    old, definition = resources(cloudformation, "stepback"), sfn.describe_state_machine(stateMachineArn=machine)
+    take_function_name(released.client("lambda"), "stepback-Networks-CreateVpc")
+
+    _, _, error = released.cli("install", "--yes").expect(1).stderr.partition("error: ")
+    assert all(text in error for text in ("UPDATE_ROLLBACK_COMPLETE", "`NetworksPart`", "`CreateVpcFunction`")), error
+    assert physical_ids(resources(cloudformation, "stepback"), "") == physical_ids(old, "")
+    assert sfn.describe_state_machine(stateMachineArn=machine)["definition"] == definition["definition"]
