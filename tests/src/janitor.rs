@@ -17,7 +17,7 @@ use crate::stage::*;
 pub const PAST: &str = "2029-06-01";
 const A_DAY: u64 = 86_400;
 
-pub fn sweep(more: Value) -> Value {
+pub fn clean_up(more: Value) -> Value {
     with(json!({ "workflow": "janitor", "mode": "delete", "grace": "0s" }), more)
 }
 
@@ -46,12 +46,12 @@ async fn edit(stage: &Stage, edit: impl FnOnce(&mut Resources)) {
     pause(60).await;
 }
 
-pub struct Swept {
+pub struct Cleanup {
     report: Report,
     rows: Vec<Row>,
 }
 
-impl Swept {
+impl Cleanup {
     pub async fn by(stage: &Stage, request: Value) -> Self {
         let report = stage.run(request).await;
         assert!(matches!(report.outcome, Done | Unchanged), "{report:#?}");
@@ -74,22 +74,22 @@ fn a_report_and_a_plan_say_what_would_go_and_touch_nothing() {
     on_stage(async |stage| {
         add_addresses(stage, &[PAST, "2031-01-01", "never", "01/02/2029", ""]).await;
         edit(stage, |all| tag(all, API_ADDRESS, "expiresby", PAST)).await;
-        let planned = ending(stage.run(sweep(json!({ "plan_only": true }))).await, Planned);
+        let planned = ending(stage.run(clean_up(json!({ "plan_only": true }))).await, Planned);
         assert_eq!(
             (planned.plan.unwrap().steps.len(), stage.take_calls().iter().any(|call| call.is_write)),
             (1, false)
         );
 
-        let swept = Swept::by(stage, json!({ "workflow": "janitor" })).await;
-        assert_eq!(swept.ids(Verdict::WouldDelete), [address(0)]);
-        assert_eq!(swept.report.outputs["monthly_to_save_usd"], 3.65);
-        swept.keeps(&address(1), "expires at 2031-01-01T23:59:59Z");
-        swept.keeps(&address(2), "never");
-        swept.keeps(&address(3), "not one clear date");
-        swept.keeps(&address(4), "not one clear date");
-        swept.keeps(API_ADDRESS, API);
-        swept.keeps(IDLE_ADDRESS, "no `ExpiresBy`");
-        assert_eq!(swept.report.warnings.len(), 2);
+        let cleanup = Cleanup::by(stage, json!({ "workflow": "janitor" })).await;
+        assert_eq!(cleanup.ids(Verdict::WouldDelete), [address(0)]);
+        assert_eq!(cleanup.report.outputs["monthly_to_save_usd"], 3.65);
+        cleanup.keeps(&address(1), "expires at 2031-01-01T23:59:59Z");
+        cleanup.keeps(&address(2), "never");
+        cleanup.keeps(&address(3), "not one clear date");
+        cleanup.keeps(&address(4), "not one clear date");
+        cleanup.keeps(API_ADDRESS, API);
+        cleanup.keeps(IDLE_ADDRESS, "no `ExpiresBy`");
+        assert_eq!(cleanup.report.warnings.len(), 2);
         assert!(!stage.take_calls().iter().any(is_resource_write));
     });
 }
@@ -99,24 +99,24 @@ fn it_announces_waits_out_the_grace_and_starts_over_for_a_new_expiry() {
     on_stage(async |stage| {
         let request = json!({ "workflow": "janitor", "mode": "delete" });
         add_addresses(stage, &[PAST, PAST, PAST]).await;
-        assert_eq!(Swept::by(stage, request.clone()).await.ids(Verdict::Announced).len(), 3);
+        assert_eq!(Cleanup::by(stage, request.clone()).await.ids(Verdict::Announced).len(), 3);
         let event = stage.simulation.with_account(|account| account.events.last().unwrap().to_string());
         assert!(event.contains(&address(0)) && event.contains("will be deleted after"), "{event}");
         pause(A_DAY / 2).await;
-        assert_eq!(Swept::by(stage, request.clone()).await.ids(Verdict::Announced).len(), 3);
+        assert_eq!(Cleanup::by(stage, request.clone()).await.ids(Verdict::Announced).len(), 3);
         edit(stage, |all| tag(all, &address(1), "ExpiresBy", "2029-07-01")).await;
         edit(stage, |all| tag(all, &address(2), "ExpiresBy", "2031-01-01")).await;
         pause(A_DAY / 2).await;
-        let swept = Swept::by(stage, request).await;
+        let cleanup = Cleanup::by(stage, request).await;
         assert_eq!(
-            (swept.ids(Verdict::Deleted), swept.ids(Verdict::Announced)),
+            (cleanup.ids(Verdict::Deleted), cleanup.ids(Verdict::Announced)),
             (vec![&*address(0)], vec![&*address(1)])
         );
         assert_eq!(
-            (stage.simulation.resources().addresses.len(), &swept.report.outputs["monthly_saved_usd"]),
+            (stage.simulation.resources().addresses.len(), &cleanup.report.outputs["monthly_saved_usd"]),
             (4, &json!(3.65))
         );
-        assert_eq!(ending(stage.amend("undo", &swept.report).await, Refused).reasons[0].code, "Irreversible");
+        assert_eq!(ending(stage.amend("undo", &cleanup.report).await, Refused).reasons[0].code, "Irreversible");
     });
 }
 
@@ -125,13 +125,13 @@ fn the_oldest_go_first_up_to_the_limit_and_one_failure_stops_no_other() {
     on_stage(async |stage| {
         add_addresses(stage, &["2029-04-01", "2029-01-01", "2029-03-01", "2029-02-01"]).await;
         stage.set_faults(&["ec2:ReleaseAddress:deny@1"]);
-        let swept = Swept::by(stage, sweep(json!({ "max_deletions": 3 }))).await;
-        assert_eq!((swept.ids(Verdict::Deleted).len(), swept.ids(Verdict::Failed).len()), (2, 1));
-        assert_eq!(swept.ids(Verdict::Remaining), [address(0)]);
-        let warnings = &ending(swept.report, Done).warnings;
+        let cleanup = Cleanup::by(stage, clean_up(json!({ "max_deletions": 3 }))).await;
+        assert_eq!((cleanup.ids(Verdict::Deleted).len(), cleanup.ids(Verdict::Failed).len()), (2, 1));
+        assert_eq!(cleanup.ids(Verdict::Remaining), [address(0)]);
+        let warnings = &ending(cleanup.report, Done).warnings;
         assert!(warnings[0].contains("UnauthorizedOperation") && warnings[1].contains("1 more"), "{warnings:?}");
-        assert_eq!(Swept::by(stage, sweep(json!({}))).await.ids(Verdict::Deleted).len(), 2);
-        ending(stage.run(sweep(json!({}))).await, Unchanged);
+        assert_eq!(Cleanup::by(stage, clean_up(json!({}))).await.ids(Verdict::Deleted).len(), 2);
+        ending(stage.run(clean_up(json!({}))).await, Unchanged);
     });
 }
 
@@ -141,10 +141,13 @@ fn an_expired_network_goes_with_its_gateway_and_then_its_address() {
         let (before, soon) = (stage.simulation.resources(), json!({ "expires": "1h" }));
         let made = stage.done(with(two_tiers("lab"), soon.clone())).await;
         stage.done(with(enable(&[made.outputs["subnets"]["private"].as_str().unwrap()]), soon)).await;
-        ending(stage.run(sweep(json!({}))).await, Unchanged);
+        ending(stage.run(clean_up(json!({}))).await, Unchanged);
         pause(7200).await;
-        let swept = Swept::by(stage, sweep(json!({}))).await;
-        assert_eq!((swept.ids(Verdict::Deleted).len(), &swept.report.outputs["monthly_saved_usd"]), (2, &json!(36.5)));
+        let cleanup = Cleanup::by(stage, clean_up(json!({}))).await;
+        assert_eq!(
+            (cleanup.ids(Verdict::Deleted).len(), &cleanup.report.outputs["monthly_saved_usd"]),
+            (2, &json!(36.5))
+        );
         assert_eq!(differences(&before, &stage.simulation.resources()), []);
     });
 }
@@ -159,17 +162,17 @@ fn a_vpc_and_its_parts_protect_each_other() {
         let (gateway, all) = (gateway.as_str().unwrap(), stage.simulation.resources());
         let (vpc, subnet) = (id_of(&all, "lab"), id_of(&all, "private"));
         edit(stage, |all| tag(all, &subnet, "ExpiresBy", "2031-01-01")).await;
-        let swept = Swept::by(stage, sweep(json!({}))).await;
-        swept.keeps(&vpc, &subnet);
-        swept.keeps(gateway, APP_A_TABLE);
+        let cleanup = Cleanup::by(stage, clean_up(json!({}))).await;
+        cleanup.keeps(&vpc, &subnet);
+        cleanup.keeps(gateway, APP_A_TABLE);
 
         edit(stage, |all| drop(all.route_tables.get_mut(APP_A_TABLE).unwrap().routes.remove("0.0.0.0/0"))).await;
         edit(stage, |all| tag(all, VPC, "ExpiresBy", "never")).await;
-        Swept::by(stage, sweep(json!({}))).await.keeps(gateway, VPC);
+        Cleanup::by(stage, clean_up(json!({}))).await.keeps(gateway, VPC);
         edit(stage, |all| tag(all, VPC, "ExpiresBy", PAST)).await;
-        let swept = Swept::by(stage, sweep(json!({}))).await;
-        swept.keeps(VPC, "in use by instance");
-        assert_eq!(swept.ids(Verdict::Deleted), [gateway, &all.nat_gateways[gateway].address]);
+        let cleanup = Cleanup::by(stage, clean_up(json!({}))).await;
+        cleanup.keeps(VPC, "in use by instance");
+        assert_eq!(cleanup.ids(Verdict::Deleted), [gateway, &all.nat_gateways[gateway].address]);
     });
 }
 
@@ -190,21 +193,22 @@ fn what_is_excluded_protected_managed_or_unreadable_is_kept() {
         })
         .await;
         stage.set_faults(&["ec2:DescribeVpcEndpoints:deny"]);
-        let swept =
-            Swept::by(stage, sweep(json!({ "include": { "tags": { "team": "qa" } }, "exclude": ["env=prod"] }))).await;
+        let cleanup =
+            Cleanup::by(stage, clean_up(json!({ "include": { "tags": { "team": "qa" } }, "exclude": ["env=prod"] })))
+                .await;
         for (number, because) in [(0, "excluded"), (1, "stepback:protect"), (2, "managed"), (4, "outside `include`")] {
-            swept.keeps(&address(number), because);
+            cleanup.keeps(&address(number), because);
         }
-        swept.keeps(vpc.as_str().unwrap(), "could not be read");
-        assert_eq!(swept.ids(Verdict::Deleted), [address(3)]);
+        cleanup.keeps(vpc.as_str().unwrap(), "could not be read");
+        assert_eq!(cleanup.ids(Verdict::Deleted), [address(3)]);
     });
 }
 
 #[test]
 fn the_untagged_go_only_that_long_after_they_were_first_seen() {
     on_stage(async |stage| {
-        let request = sweep(json!({ "include": "address", "untagged_after": "7d" }));
-        Swept::by(stage, request.clone()).await.keeps(IDLE_ADDRESS, "may go without one until");
+        let request = clean_up(json!({ "include": "address", "untagged_after": "7d" }));
+        Cleanup::by(stage, request.clone()).await.keeps(IDLE_ADDRESS, "may go without one until");
         pause(6 * A_DAY).await;
         edit(stage, |all| {
             drop(all.addresses.insert(address(0), Address { ip: "192.0.2.1".into(), ..Address::default() }))
@@ -212,7 +216,7 @@ fn the_untagged_go_only_that_long_after_they_were_first_seen() {
         .await;
         ending(stage.run(request.clone()).await, Unchanged);
         pause(2 * A_DAY).await;
-        assert_eq!(Swept::by(stage, request).await.ids(Verdict::Deleted), [IDLE_ADDRESS]);
+        assert_eq!(Cleanup::by(stage, request).await.ids(Verdict::Deleted), [IDLE_ADDRESS]);
     });
 }
 
@@ -220,7 +224,7 @@ fn the_untagged_go_only_that_long_after_they_were_first_seen() {
 fn the_tag_and_the_use_are_read_again_under_the_lock() {
     on_stage_with(sample_account(), lagging(0), async |stage| {
         add_addresses(stage, &[PAST, PAST]).await;
-        let run = stage.start(sweep(json!({})));
+        let run = stage.start(clean_up(json!({})));
         while !run.history().iter().any(|event| event.details["name"] == "DispatchDeletions") {
             tokio::time::sleep(std::time::Duration::from_millis(10)).await;
         }
@@ -245,7 +249,7 @@ fn it_skips_what_a_change_holds() {
             Stuck,
         );
         let vpc = id_of(&stage.simulation.resources(), "lab");
-        Swept::by(stage, sweep(json!({}))).await.keeps(&vpc, stuck.id.unwrap().as_str());
+        Cleanup::by(stage, clean_up(json!({}))).await.keeps(&vpc, stuck.id.unwrap().as_str());
     });
 }
 
@@ -265,8 +269,8 @@ fn a_late_twin_goes_but_not_what_an_abandoned_change_left() {
             .run(json!({ "workflow": "eip-attach", "name": "spare", "target": STANDBY, "on_failure": "hold" }))
             .await;
         ending(stage.amend("abandon", &ending(held, Stuck)).await, Done);
-        let swept = Swept::by(stage, sweep(json!({}))).await;
-        assert_eq!(swept.ids(Verdict::Deleted), [address(0)]);
+        let cleanup = Cleanup::by(stage, clean_up(json!({}))).await;
+        assert_eq!(cleanup.ids(Verdict::Deleted), [address(0)]);
         assert_eq!(stage.simulation.resources().addresses.len(), 4);
     });
 }
@@ -276,11 +280,11 @@ fn batch_goes_queue_first_and_only_without_jobs() {
     on_stage_with(batch_account(), lagging(5), async |stage| {
         let expire = |tags: &mut stepback_sandbox::resources::Tags| drop(tags.insert("ExpiresBy".into(), PAST.into()));
         edit(stage, |all| expire(&mut all.batch.environments.get_mut(ENVIRONMENT).unwrap().life.tags)).await;
-        Swept::by(stage, sweep(json!({}))).await.keeps(ENVIRONMENT, "running jobs");
+        Cleanup::by(stage, clean_up(json!({}))).await.keeps(ENVIRONMENT, "running jobs");
         pause(3600).await;
-        Swept::by(stage, sweep(json!({}))).await.keeps(ENVIRONMENT, QUEUE);
+        Cleanup::by(stage, clean_up(json!({}))).await.keeps(ENVIRONMENT, QUEUE);
         edit(stage, |all| expire(&mut all.batch.queues.get_mut(QUEUE).unwrap().life.tags)).await;
-        assert_eq!(Swept::by(stage, sweep(json!({}))).await.ids(Verdict::Deleted), [QUEUE, ENVIRONMENT]);
+        assert_eq!(Cleanup::by(stage, clean_up(json!({}))).await.ids(Verdict::Deleted), [QUEUE, ENVIRONMENT]);
         let batch = &stage.simulation.resources().batch;
         assert!(
             !batch.environments.values().any(|one| one.life.is_there())
@@ -296,7 +300,7 @@ fn a_run_that_is_stopped_at_any_state_ends_and_starts_nothing_more() {
         let was_stopped = on_stage(async |stage| {
             stage.runner.sends_status_events.set(true);
             add_addresses(stage, &[PAST; 12]).await;
-            let run = stage.start(sweep(json!({ "id": "sweep" })));
+            let run = stage.start(clean_up(json!({ "id": "cleanup" })));
             let mut entered = Vec::new();
             while entered.len() <= stopped_at && run.result().is_none() {
                 let seen = run.history().len();
@@ -322,7 +326,7 @@ fn a_run_that_is_stopped_at_any_state_ends_and_starts_nothing_more() {
             assert!(ledger_of(&stage.simulation).open_heads().await.unwrap().is_empty());
             let gone = 14 - stage.simulation.resources().addresses.len();
             let listed =
-                ledger_of(&stage.simulation).result(&"sweep".into()).await.map_or(0, |report| report.deleted.len());
+                ledger_of(&stage.simulation).result(&"cleanup".into()).await.map_or(0, |report| report.deleted.len());
             assert_eq!((gone, listed), (started, started), "stopped at {entered:?}");
             states = entered;
             run.status() == "ABORTED"
@@ -343,11 +347,11 @@ fn four_resources_are_built_at_any_lag_while_the_janitor_deletes() {
             stage.done(with(four_resources("old"), json!({ "expires": PAST }))).await;
             // Expired from the start, so only its lock keeps the janitor off it until it is done.
             let building = stage.start(with(four_resources("lab"), json!({ "expires": PAST })));
-            let sweeping = async {
+            let cleaning = async {
                 pause(seed / 30 % 5).await;
                 let mut deleted = Vec::new();
                 while deleted.is_empty() || building.result().is_none() {
-                    deleted.extend(stage.run(sweep(json!({}))).await.deleted);
+                    deleted.extend(stage.run(clean_up(json!({}))).await.deleted);
                     pause(3).await;
                 }
             };
@@ -360,7 +364,7 @@ fn four_resources_are_built_at_any_lag_while_the_janitor_deletes() {
                     "seed {seed}"
                 );
             };
-            tokio::join!(built, sweeping);
+            tokio::join!(built, cleaning);
         });
     }
 }
@@ -373,7 +377,7 @@ fn two_gateways_of_one_vpc_go_one_after_the_other() {
             all.route_tables.values_mut().for_each(|table| table.routes.retain(|_, target| !target.starts_with("nat-")))
         })
         .await;
-        assert_eq!(Swept::by(stage, sweep(json!({}))).await.ids(Verdict::Deleted).len(), 4);
+        assert_eq!(Cleanup::by(stage, clean_up(json!({}))).await.ids(Verdict::Deleted).len(), 4);
     });
 }
 
@@ -388,14 +392,16 @@ fn a_vpc_keeps_its_parked_address_and_an_excluded_one_its_gateway() {
         let parked = stage.done(disable(&[APP_B])).await.outputs["kept_ips"][0].clone();
         let parked =
             stage.simulation.resources().addresses.iter().find(|(_, address)| parked == address.ip).unwrap().0.clone();
-        let swept = Swept::by(
+        let cleanup = Cleanup::by(
             stage,
-            sweep(json!({ "include": ["address", "nat-gateway"], "exclude": [VPC, IDLE_IP], "untagged_after": "0s" })),
+            clean_up(
+                json!({ "include": ["address", "nat-gateway"], "exclude": [VPC, IDLE_IP], "untagged_after": "0s" }),
+            ),
         )
         .await;
-        swept.keeps(gateway.as_str().unwrap(), "which is excluded");
-        swept.keeps(&parked, "kept for the egress");
-        swept.keeps(IDLE_ADDRESS, "excluded");
+        cleanup.keeps(gateway.as_str().unwrap(), "which is excluded");
+        cleanup.keeps(&parked, "kept for the egress");
+        cleanup.keeps(IDLE_ADDRESS, "excluded");
     });
 }
 
@@ -406,17 +412,17 @@ fn use_clears_an_announcement_and_what_keeps_failing_goes_last() {
         stage.set_faults(&["ec2:ReleaseAddress:deny"]);
         for number in [0, 1, 0] {
             assert_eq!(
-                Swept::by(stage, sweep(json!({ "max_deletions": 1 }))).await.ids(Verdict::Failed),
+                Cleanup::by(stage, clean_up(json!({ "max_deletions": 1 }))).await.ids(Verdict::Failed),
                 [address(number)]
             );
         }
         pause(A_DAY).await;
         let attached = stage.done(json!({ "workflow": "eip-attach", "address": address(0), "target": STANDBY })).await;
         pause(60).await;
-        Swept::by(stage, json!({ "workflow": "janitor" })).await.keeps(&address(0), STANDBY);
+        Cleanup::by(stage, json!({ "workflow": "janitor" })).await.keeps(&address(0), STANDBY);
         ending(stage.amend("undo", &attached).await, Done);
         pause(60).await;
-        assert_eq!(Swept::by(stage, sweep(json!({ "grace": "24h" }))).await.ids(Verdict::Announced), [address(0)]);
+        assert_eq!(Cleanup::by(stage, clean_up(json!({ "grace": "24h" }))).await.ids(Verdict::Announced), [address(0)]);
     });
 }
 
@@ -435,14 +441,14 @@ fn an_address_that_dns_names_stays_and_so_does_one_that_cannot_be_checked() {
         .await;
         for read in ["route53:ListHostedZones", "route53:ListResourceRecordSets", "ec2:DescribeAddressesAttribute"] {
             stage.set_faults(&[&format!("{read}:deny")]);
-            let swept = Swept::by(stage, sweep(json!({}))).await;
-            swept.keeps(&address(2), "cannot be checked");
-            assert_eq!(swept.report.warnings.len(), 1);
+            let cleanup = Cleanup::by(stage, clean_up(json!({}))).await;
+            cleanup.keeps(&address(2), "cannot be checked");
+            assert_eq!(cleanup.report.warnings.len(), 1);
         }
         stage.set_faults(&[]);
-        let swept = Swept::by(stage, sweep(json!({}))).await;
-        swept.keeps(&address(0), "old.example.net");
-        swept.keeps(&address(1), "mail.example.com");
-        assert_eq!(swept.ids(Verdict::Deleted), [address(2)]);
+        let cleanup = Cleanup::by(stage, clean_up(json!({}))).await;
+        cleanup.keeps(&address(0), "old.example.net");
+        cleanup.keeps(&address(1), "mail.example.com");
+        assert_eq!(cleanup.ids(Verdict::Deleted), [address(2)]);
     });
 }

@@ -11,7 +11,7 @@ use stepback_sandbox::sample::*;
 
 use crate::batch::in_batch;
 use crate::batch_subjects;
-use crate::janitor::{PAST, Swept, sweep};
+use crate::janitor::{Cleanup, PAST, clean_up};
 use crate::network_subjects::{delete, four_resources, id_of, two_tiers};
 use crate::stage::*;
 
@@ -188,7 +188,7 @@ fn the_janitor_takes_no_namesakes_address_for_a_twin() {
             make_ledger_anew(stage);
             stage.set_faults(&["ec2:AllocateAddress:error@1"]);
             stage.done(attach("ours", STANDBY)).await;
-            Swept::by(stage, sweep(json!({}))).await.keeps(&theirs, "no `ExpiresBy`");
+            Cleanup::by(stage, clean_up(json!({}))).await.keeps(&theirs, "no `ExpiresBy`");
         });
     }
 }
@@ -202,10 +202,10 @@ fn the_janitor_keeps_what_another_installations_change_holds_until_that_has_ende
         let stuck = ending(other.run(held).await, Stuck);
         stage.set_faults(&[]);
         let vpc = id_of(&stage.simulation.resources(), "theirs");
-        Swept::by(stage, sweep(json!({}))).await.keeps(&vpc, "held by change `x` of installation `other`");
+        Cleanup::by(stage, clean_up(json!({}))).await.keeps(&vpc, "held by change `x` of installation `other`");
         ending(other.amend("resume", &stuck).await, Done);
         pause(60).await;
-        assert_eq!(Swept::by(stage, sweep(json!({}))).await.ids(Verdict::Deleted), [vpc]);
+        assert_eq!(Cleanup::by(stage, clean_up(json!({}))).await.ids(Verdict::Deleted), [vpc]);
     });
 }
 
@@ -217,9 +217,9 @@ fn the_janitor_deletes_what_an_earlier_release_made_only_if_its_own_ledger_has_i
         stage.done(expired("ours")).await;
         forget_origins(stage).await;
         let all = stage.simulation.resources();
-        let swept = Swept::by(stage, sweep(json!({}))).await;
-        swept.keeps(&id_of(&all, "theirs"), "not in this ledger");
-        assert_eq!(swept.ids(Verdict::Deleted), [id_of(&all, "ours")]);
+        let cleanup = Cleanup::by(stage, clean_up(json!({}))).await;
+        cleanup.keeps(&id_of(&all, "theirs"), "not in this ledger");
+        assert_eq!(cleanup.ids(Verdict::Deleted), [id_of(&all, "ours")]);
     });
 }
 
@@ -244,9 +244,9 @@ fn a_stacks_batch_resources_are_neither_altered_nor_swept() {
             }
             stage.set_faults(&["cloudformation:*:deny"]);
             stage.refusal(batch_subjects::delete()).await;
-            Swept::by(stage, sweep(json!({}))).await.keeps(name, "cannot be checked");
+            Cleanup::by(stage, clean_up(json!({}))).await.keeps(name, "cannot be checked");
             stage.set_faults(&[]);
-            Swept::by(stage, sweep(json!({}))).await.keeps(name, "stack `data`");
+            Cleanup::by(stage, clean_up(json!({}))).await.keeps(name, "stack `data`");
         });
     }
 }
@@ -262,7 +262,7 @@ fn a_stacks_route_or_attachment_keeps_a_vpc_that_no_stack_has() {
             };
             stage.simulation.with_account(|account| account.put_in_stack("edge", "Part", kind, &id));
             assert_eq!(stage.refusal(delete("lab")).await, ["Managed"]);
-            Swept::by(stage, sweep(json!({}))).await.keeps(made["vpc_id"].as_str().unwrap(), "stack `edge`");
+            Cleanup::by(stage, clean_up(json!({}))).await.keeps(made["vpc_id"].as_str().unwrap(), "stack `edge`");
             stage.done(with(delete("lab"), json!({ "allow_managed": true }))).await;
         });
     }

@@ -89,7 +89,7 @@ pub(crate) struct State {
     pub graphs: Vec<Graph>,
 }
 
-/// How a state, a rule or a catcher is left.
+/// What happens on leaving a state, a Choice rule or a catcher.
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "PascalCase")]
 pub(crate) struct Exit {

@@ -60,7 +60,7 @@ impl Branch {
     }
 }
 
-/// One stay in one state.
+/// One visit to one state.
 pub(crate) struct Visit<'s> {
     pub name: &'s str,
     pub state: &'s State,

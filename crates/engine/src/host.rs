@@ -24,7 +24,7 @@ impl Thrown {
         Self::new(error_type, serde_json::json!({ "errorType": error_type, "errorMessage": message }).to_string())
     }
 
-    /// As an event's details, where AWS leaves out what is empty.
+    /// The error as an event's details. AWS leaves out the fields that are empty.
     pub(crate) fn details(&self) -> Value {
         [("error", &self.error), ("cause", &self.cause)]
             .into_iter()
@@ -59,7 +59,7 @@ pub trait Host {
     /// The pause of a Wait state or before a retry. A host may cut it short.
     fn sleep(&self, duration: Duration) -> impl Future<Output = ()>;
 
-    /// Ends when a task has had all its time.
+    /// Sleeps until a task's time-out has passed.
     fn time_out(&self, duration: Duration) -> impl Future<Output = ()>;
 
     /// Runs a Lambda function, and gives its payload.

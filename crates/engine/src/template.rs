@@ -90,7 +90,7 @@ impl Template {
         }
     }
 
-    /// Evaluates it, and insists on a type.
+    /// Evaluates it, and fails unless the result has the expected type.
     pub fn evaluate_as<T>(
         &self,
         scope: &Scope<'_>,
@@ -129,7 +129,7 @@ fn run(tree: &AstNode, scope: &Scope<'_>, options: EvaluatorOptions) -> Result<J
     evaluator.evaluate(tree, &JValue::Undefined)
 }
 
-/// Absent for what JSON cannot hold. Whole numbers stay whole.
+/// Converts a value to JSON, unless JSON cannot hold it. Whole numbers stay whole.
 fn to_json(value: &JValue) -> Option<Value> {
     Some(match value {
         JValue::Null => Value::Null,

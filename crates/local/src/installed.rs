@@ -32,12 +32,12 @@ impl Machine {
 type PolicyKey = (String, Vec<String>);
 
 thread_local! {
-    /// By ARN.
+    /// The state machines, by ARN.
     static MACHINES: RefCell<BTreeMap<String, Rc<Machine>>> = RefCell::default();
     static POLICIES: RefCell<BTreeMap<PolicyKey, Arc<Value>>> = RefCell::default();
 }
 
-/// By ARN.
+/// The installation's state machines, by ARN.
 pub fn machines(place: &Place) -> BTreeMap<String, Rc<Machine>> {
     let with_arn = |machine: StateMachine| {
         let arn = place.state_machine_arn(machine);

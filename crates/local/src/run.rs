@@ -46,7 +46,7 @@ impl Run {
         self.history()[seen..].to_vec()
     }
 
-    /// As `DescribeExecution` writes it.
+    /// The execution's status, as `DescribeExecution` writes it.
     pub fn status(&self) -> &'static str {
         match self.history().last().map(|event| event.kind.as_str()) {
             Some("ExecutionSucceeded") => "SUCCEEDED",
@@ -56,7 +56,7 @@ impl Run {
         }
     }
 
-    /// Absent while it is running.
+    /// The execution's result, unless it is still running.
     pub fn result(&self) -> Option<ExecutionResult> {
         Self::result_in(self.history().last()?)
     }

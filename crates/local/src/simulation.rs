@@ -79,7 +79,7 @@ impl Simulation {
         Place { partition: "aws".into(), account, region, prefix: prefix.to_owned() }
     }
 
-    /// Absent when the reply is lost.
+    /// Answers one HTTP request. It returns `None` when a fault loses the reply.
     pub(crate) fn answer(&self, request: &Request) -> Option<Reply> {
         let caller = CALLER
             .try_with(Caller::clone)

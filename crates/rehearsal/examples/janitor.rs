@@ -1,5 +1,5 @@
-//! The janitor's benchmark: sweeps accounts of two sizes, and fails if its work grows too fast or it
-//! touches the wrong thing. Each sweep is a process of its own, so that its memory can be measured.
+//! The janitor's benchmark: runs it on accounts of two sizes, and fails if its work grows too fast or it
+//! touches the wrong thing. Each run is a process of its own, so that its memory can be measured.
 
 // The SDK's futures nest deeply.
 #![recursion_limit = "256"]
@@ -10,14 +10,14 @@ mod account;
 mod criteria;
 #[path = "janitor/meter.rs"]
 mod meter;
-#[path = "janitor/sweep.rs"]
-mod sweep;
+#[path = "janitor/run.rs"]
+mod run;
 
 use std::process::{Command, ExitCode, Stdio};
 
 use stepback_local::{Time, block_on};
 
-use crate::sweep::Figures;
+use crate::run::Figures;
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 type Cell = fn(&Figures) -> String;
@@ -47,7 +47,7 @@ const ROWS: [(&str, Cell); 17] = [
 
 fn main() -> Result<ExitCode> {
     if let [size, deletions] = &std::env::args().skip(1).collect::<Vec<_>>()[..] {
-        let figures = block_on(Time::Simulated, Box::pin(sweep::measure(size.parse()?, deletions.parse()?)))??;
+        let figures = block_on(Time::Simulated, Box::pin(run::measure(size.parse()?, deletions.parse()?)))??;
         println!("{}", serde_json::to_string(&figures)?);
         return Ok(ExitCode::SUCCESS);
     }
@@ -64,11 +64,11 @@ fn main() -> Result<ExitCode> {
 }
 
 fn apart(size: usize, deletions: usize) -> Result<Figures> {
-    eprintln!("Sweeping {size} resources, with {deletions} deletions");
+    eprintln!("Running the janitor on {size} resources, with {deletions} deletions");
     let mut command = Command::new(std::env::current_exe()?);
     let output = command.args([size.to_string(), deletions.to_string()]).stderr(Stdio::inherit()).output()?;
     if !output.status.success() {
-        return Err(format!("the sweep ended with {}", output.status).into());
+        return Err(format!("the run ended with {}", output.status).into());
     }
     Ok(serde_json::from_slice(&output.stdout)?)
 }

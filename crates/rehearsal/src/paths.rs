@@ -86,13 +86,13 @@ pub fn is_dead(all: &Resources, route: &RouteEntry) -> bool {
     route.is_blackhole && !all.interfaces.contains_key(&route.target)
 }
 
-/// The longest prefix wins.
+/// The route that a subnet uses for a destination: the one with the longest matching prefix.
 pub fn route_for(all: &Resources, subnet: &str, to: Destination<'_>) -> Option<RouteEntry> {
     let ranked = routes(all, subnet).into_iter().filter_map(|route| Some((to.matched_by(&route.destination)?, route)));
     ranked.max_by_key(|(length, _)| *length).map(|(_, route)| route)
 }
 
-/// Absent if the packet does not arrive. An internet gateway is taken to find a public IP on the sender.
+/// The path of a packet, if it arrives. A sender that uses an internet gateway is assumed to have a public IP.
 pub fn path(all: &Resources, subnet: &str, to: Destination<'_>) -> Option<Path> {
     walk(all, subnet, to, true, Path::default())
 }

@@ -12,7 +12,7 @@ use crate::world::uuid;
 
 const LARGEST_PAGE: u64 = 50;
 const HISTORY_SECONDS: i64 = 90 * 24 * 3600;
-/// The IAM user that a caller without a role is.
+/// A caller without a role appears as this IAM user.
 const USER: &str = "someone";
 
 fn resource_type(service: &str, id: &str) -> Option<&'static str> {

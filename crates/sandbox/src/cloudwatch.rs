@@ -76,7 +76,7 @@ pub fn perform(world: &World, name: &str, body: &Value) -> Answer {
     }
 }
 
-/// Those of these names, or all. Unless `AlarmTypes` says otherwise, composite ones are left out.
+/// The alarms with these names, or all if there are no names. Composite ones are included only if `AlarmTypes` asks.
 fn wanted<'a>(account: &'a Account, body: &Value, names: &[&str]) -> Answer<Vec<(&'a String, &'a Alarm)>> {
     let kinds = Some(texts(&body["AlarmTypes"])).filter(|kinds| !kinds.is_empty()).unwrap_or(vec![METRIC]);
     if let Some(kind) = kinds.iter().find(|kind| ![METRIC, COMPOSITE].contains(kind)) {

@@ -25,17 +25,17 @@ pub mod delay {
     pub const GATEWAY_CREATION: RangeInclusive<u64> = 80..=120;
     pub const GATEWAY_FAILURE: RangeInclusive<u64> = 20..=60;
     pub const GATEWAY_DELETION: RangeInclusive<u64> = 50..=70;
-    /// For which a deleted gateway's address still cannot be released.
+    /// How long the address of a deleted gateway still cannot be released.
     pub const ADDRESS_HOLD: RangeInclusive<u64> = 5..=15;
-    /// For which a failed or deleted gateway stays listed.
+    /// How long a failed or deleted gateway stays listed.
     pub const GATEWAY_LISTING: RangeInclusive<u64> = 3000..=4000;
     pub const ENVIRONMENT_CHANGE: RangeInclusive<u64> = 10..=55;
     pub const INSTANCE_REPLACEMENT: RangeInclusive<u64> = 600..=1800;
     pub const QUEUE_CHANGE: RangeInclusive<u64> = 3..=15;
-    /// For which an environment that has left a queue still cannot be deleted.
+    /// How long an environment that has left a queue still cannot be deleted.
     pub const QUEUE_RELATIONSHIP: RangeInclusive<u64> = 20..=60;
     pub const BATCH_DELETION: RangeInclusive<u64> = 30..=90;
-    /// For which a new VPC or subnet is `pending`.
+    /// How long a new VPC or subnet is `pending`.
     pub const NETWORK_CREATION: RangeInclusive<u64> = 1..=2;
     pub const ENDPOINT_DELETION: RangeInclusive<u64> = 2..=10;
     pub const TRAIL_DELIVERY: RangeInclusive<u64> = 270..=330;

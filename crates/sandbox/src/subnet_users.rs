@@ -10,7 +10,7 @@ use crate::world::World;
 
 const DEFAULT_CLUSTER: &str = "default";
 const MOST_SERVICES_DESCRIBED: usize = 10;
-/// As in EC2, pages are short to show who does not follow them, but grow with a large account.
+/// Pages are short, to expose a caller that does not follow them. They grow so that there are never more than this.
 const MOST_SHORT_PAGES: usize = 20;
 
 fn users(all: &Resources, kind: UserKind) -> impl Iterator<Item = (&str, &BTreeSet<String>)> {

@@ -14,13 +14,13 @@ pub struct View {
     addresses_by_interface: Index<Vec<String>>,
     interfaces_by_instance: Index<Vec<String>>,
     subnets_by_acl: Index<Vec<String>>,
-    /// Each with the VPC that it is attached to.
+    /// Each internet gateway's VPC and tags.
     internet_gateways: Index<(Option<String>, Tags)>,
-    /// Each with its primary interface.
+    /// Each instance, after its primary interface.
     instances: Index<(Option<String>, Instance)>,
-    /// Each with its group.
+    /// Each rule, after its security group.
     rules: Index<(String, Rule)>,
-    /// Each a group and a VPC.
+    /// The security group and the VPC of each association.
     group_associations: Index<(String, String)>,
 }
 
@@ -50,7 +50,7 @@ impl View {
         ids.into_iter().flatten().filter_map(|id| self.addresses.get_key_value(id))
     }
 
-    /// The primary one is first.
+    /// The interfaces of an instance, beginning with the primary one.
     pub fn interfaces_on(&self, instance: &str) -> &[String] {
         let index = || {
             let mut interfaces: Vec<_> = self.interfaces.iter().collect();

@@ -23,7 +23,7 @@ pub struct World {
     pub executions: BTreeMap<String, String>,
     /// When the DNS change that has just been made will be in sync.
     pub in_sync_at: Option<Timestamp>,
-    /// Each version with the time from which it held. The first is at least as old as the lag.
+    /// Each recent version of the resources, and when it began. The first is at least as old as the lag.
     past: VecDeque<(Timestamp, Arc<View>)>,
     /// When the latest version next changes by itself.
     pub due: Option<Timestamp>,
@@ -95,7 +95,7 @@ impl World {
         self.past.iter().flat_map(|(_, version)| kind(version).keys().cloned()).collect()
     }
 
-    /// Whether some reads do not show it yet.
+    /// Whether a resource is so new that some reads do not show it yet.
     pub fn is_fresh(&self, id: &str) -> bool {
         self.past.front().is_some_and(|(_, oldest)| !oldest.contains(id))
     }

@@ -109,7 +109,9 @@ fn the_janitor_keeps_it_while_its_successor_is_invalid() {
         let successor = stage.done(add_group(2)).await.outputs["compute_environment"].as_str().unwrap().to_owned();
         stage.simulation.edit(|all| all.batch.environments.get_mut(&successor).unwrap().life.status = Status::Invalid);
         pause(8 * 86_400).await;
-        crate::janitor::Swept::by(stage, crate::janitor::sweep(json!({}))).await.keeps(ENVIRONMENT, "the way back");
+        crate::janitor::Cleanup::by(stage, crate::janitor::clean_up(json!({})))
+            .await
+            .keeps(ENVIRONMENT, "the way back");
     });
 }
 

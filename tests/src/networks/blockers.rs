@@ -9,7 +9,7 @@ use stepback_sandbox::resources::batch::Environment;
 use stepback_sandbox::resources::*;
 use stepback_sandbox::sample::*;
 
-use crate::janitor::{PAST, Swept, sweep};
+use crate::janitor::{Cleanup, PAST, clean_up};
 use crate::network_subjects::*;
 use crate::stage::*;
 
@@ -76,7 +76,7 @@ fn each_blocker_stops_a_delete_an_undo_and_the_janitor_before_any_write() {
                 let reasons = ending(report, Refused).reasons;
                 assert!(reasons.iter().any(|reason| reason.message.contains(named)), "{named}: {reasons:#?}");
             }
-            Swept::by(stage, sweep(json!({}))).await.keeps(made.outputs["vpc_id"].as_str().unwrap(), named);
+            Cleanup::by(stage, clean_up(json!({}))).await.keeps(made.outputs["vpc_id"].as_str().unwrap(), named);
             assert!(!stage.take_calls().iter().any(is_resource_write), "{named}");
         });
     }
@@ -97,8 +97,8 @@ fn a_read_that_is_denied_is_not_taken_for_no_blocker() {
         ] {
             stage.set_faults(&[&format!("{read}:deny")]);
             stage.refusal(delete("lab")).await;
-            let swept = Swept::by(stage, sweep(json!({}))).await;
-            swept.keeps(made.outputs["vpc_id"].as_str().unwrap(), "could not be read");
+            let cleanup = Cleanup::by(stage, clean_up(json!({}))).await;
+            cleanup.keeps(made.outputs["vpc_id"].as_str().unwrap(), "could not be read");
         }
     });
 }
@@ -133,7 +133,7 @@ fn gateway_endpoints_and_egress_only_gateways_go_with_the_vpc() {
             ending(stage.amend("undo", &made).await, Refused);
             if is_swept {
                 assert_eq!(
-                    json!(Swept::by(stage, sweep(json!({}))).await.ids(Verdict::Deleted)),
+                    json!(Cleanup::by(stage, clean_up(json!({}))).await.ids(Verdict::Deleted)),
                     json!([made.outputs["vpc_id"]])
                 );
             } else {

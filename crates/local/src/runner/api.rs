@@ -63,7 +63,7 @@ fn page(body: &Value, field: &str, items: impl Iterator<Item = Value>) -> Result
 }
 
 impl Runner {
-    /// Absent when the reply is lost.
+    /// Answers one HTTP request. It returns `None` when a fault loses the reply.
     pub async fn answer(self: &Rc<Self>, request: &Request) -> Option<Reply> {
         let Some(call) = request.target.as_ref().and_then(|target| target.strip_prefix("AWSStepFunctions.")) else {
             return self.simulation.as_ref()?.answer(request);

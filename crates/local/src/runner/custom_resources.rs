@@ -10,7 +10,7 @@ use stepback_sandbox::Trouble;
 use crate::Runner;
 
 const FUNCTION: &str = stepback_statemachines::SERVICE_TOKEN.name;
-/// After which Lambda tries an asynchronous invocation again.
+/// How long Lambda waits before each attempt at an asynchronous invocation.
 const RETRIES: [Duration; 3] = [Duration::ZERO, Duration::from_secs(60), Duration::from_secs(120)];
 /// How long Lambda keeps an event that it could not deliver.
 const QUEUE_MINUTES: u32 = 360;
@@ -21,7 +21,7 @@ impl Runner {
         self.place.arn("lambda", format!("function:{}", self.place.name(FUNCTION)))
     }
 
-    /// As an installation does, so that a template in the sandbox can import it.
+    /// Exports the service token as an installation does, so that a template in the sandbox can import it.
     pub fn export_service_token(&self) {
         if let Some(simulation) = &self.simulation {
             simulation.with_account(|account| {
@@ -58,7 +58,7 @@ impl Runner {
         }
     }
 
-    /// Gives back the requests that are for other functions.
+    /// Delivers the requests that are for stepback's function, and returns the others.
     pub fn deliver_requests(self: &Rc<Self>) -> Vec<stepback_sandbox::Invocation> {
         let all = self.simulation.iter().flat_map(|simulation| simulation.sandbox().take_invocations(simulation.now()));
         let (own, others): (Vec<_>, _) = all.partition(|invocation| invocation.function_arn == self.service_token());

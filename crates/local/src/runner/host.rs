@@ -16,11 +16,11 @@ use super::troubles::{Callee, under};
 use crate::run::Order;
 use crate::{Run, Runner};
 
-/// What these take on the simulated clock.
+/// How long a state transition and a function's invocation take on the simulated clock.
 const TRANSITION: Duration = Duration::from_millis(20);
 const INVOCATION: Duration = Duration::from_millis(30);
 
-/// Several may fail before the ledger's limit on silence is reached.
+/// The time between heartbeats. Several can fail before the ledger takes the execution for dead.
 const HEARTBEAT: Duration = Duration::from_secs(5);
 
 struct Local {

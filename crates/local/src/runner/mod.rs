@@ -41,10 +41,10 @@ pub struct Runner {
     cx: Context,
     simulation: Option<Simulation>,
     random: RefCell<fastrand::Rng>,
-    /// By ARN.
+    /// The state machines, by ARN.
     machines: RefCell<BTreeMap<String, Rc<Machine>>>,
     runs: RefCell<Vec<Rc<Run>>>,
-    /// Those that wait for an answer, by their token.
+    /// The tasks that wait for an answer, by their token.
     tasks: RefCell<BTreeMap<String, tokio::sync::oneshot::Sender<crate::ExecutionResult>>>,
     /// Stands for the installation's `PassableRoles` and its other lists. At first it allows everything.
     pub listed_arns: RefCell<Vec<String>>,
@@ -57,13 +57,13 @@ pub struct Runner {
 }
 
 impl Runner {
-    /// Its functions call the real account that `config` leads to.
+    /// A runner whose functions call the real account that `config` leads to.
     pub fn direct(config: &SdkConfig, place: Place) -> Rc<Self> {
         let settings = Settings::new(Engine::Direct, &place.prefix);
         Self::new(config, place, settings, None)
     }
 
-    /// Its functions call the sandbox, each within the IAM policy that it would have on Lambda.
+    /// A runner whose functions call the sandbox, each under the IAM policy that it would have on Lambda.
     pub fn simulated(simulation: &Simulation, prefix: &str) -> Rc<Self> {
         Self::simulated_with(simulation, Settings::new(Engine::Sandbox, prefix))
     }

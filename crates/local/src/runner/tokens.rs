@@ -17,7 +17,7 @@ impl Runner {
         self.tasks.borrow_mut().remove(token).is_some_and(|task| task.send(answer).is_ok())
     }
 
-    /// From now on the token can be answered.
+    /// Registers a task token, so that it can be answered from now on.
     pub(super) fn expect_answer(&self, token: &str) -> oneshot::Receiver<ExecutionResult> {
         let (sender, receiver) = oneshot::channel();
         let mut tasks = self.tasks.borrow_mut();

@@ -31,13 +31,13 @@ const IN_NETWORK: usize = 12;
 
 pub struct Estate {
     pub account: Account,
-    /// The oldest, and their parts.
+    /// The resources that should be deleted: the oldest ones, and their parts.
     pub doomed: BTreeSet<String>,
     /// By id, a phrase of the reason for keeping it.
     pub kept: BTreeMap<String, &'static str>,
 }
 
-pub fn sweep(deletions: usize) -> Value {
+pub fn request(deletions: usize) -> Value {
     let mut request =
         json!({ "workflow": "janitor", "mode": "delete", "grace": "0s", "include": "team=qa", "exclude": "env=prod" });
     if deletions != OLDEST {
@@ -79,7 +79,7 @@ pub fn build(size: usize) -> Result<Estate> {
 struct Builder {
     all: Resources,
     now: Timestamp,
-    /// Of everything, in the order of its making.
+    /// The id of every resource, in the order of creation.
     ids: Vec<String>,
     kept: BTreeMap<String, &'static str>,
 }

@@ -1,7 +1,7 @@
 //! What the benchmark demands.
 
 use crate::account::{IN_BATCH, OLDEST};
-use crate::sweep::Figures;
+use crate::run::Figures;
 
 /// Over linear growth, for a noisy machine and for maps that cost a logarithm.
 const MARGIN: f64 = 1.5;
@@ -9,7 +9,7 @@ const MARGIN: f64 = 1.5;
 const POLLING_MARGIN: f64 = 1.25;
 /// A queue takes six calls, and takes them again whenever one is throttled.
 const READS_PER_BATCH_RESOURCE: usize = 25;
-/// For opening, locking, judging and closing.
+/// The reads of the ledger that opening, locking, judging and closing take, whatever the account's size.
 const FIXED_LEDGER_READS: usize = 50;
 const LARGEST_PAYLOAD_BYTES: usize = 128 * 1024;
 const MOST_EVENTS: usize = 10_000;
@@ -39,7 +39,7 @@ pub fn judge(all: &[Figures; 4]) -> Vec<(bool, String)> {
             && calls.ledger <= calls.survey_ec2 + calls.survey_batch + calls.throttled + FIXED_LEDGER_READS
     };
     let mut findings = vec![
-        (every(|of| of.calls.throttled > 0), "Every sweep was throttled".to_owned()),
+        (every(|of| of.calls.throttled > 0), "Every run was throttled".to_owned()),
         (every(|of| of.calls.survey_ec2 <= of.pages), "The janitor reads each page of EC2 once".to_owned()),
         (
             every(|of| of.calls.survey_batch <= IN_BATCH * READS_PER_BATCH_RESOURCE),

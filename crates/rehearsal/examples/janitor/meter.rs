@@ -13,7 +13,7 @@ use crate::Result;
 /// The unit of `/proc`'s times.
 const TICKS_PER_SECOND: f64 = 100.0;
 const BETWEEN_SAMPLES: Duration = Duration::from_millis(1);
-/// A lock that is free is taken far sooner.
+/// Taking a lock that is free needs far less time than this.
 const NOTICEABLE_WAIT: Duration = Duration::from_micros(20);
 
 #[derive(Serialize, Deserialize)]
@@ -29,7 +29,7 @@ pub struct Meter {
     sampler: JoinHandle<f64>,
 }
 
-/// Of this thread, which runs everything but the sampler.
+/// The processor time of this thread, which runs everything but the sampler.
 fn cpu_seconds() -> Result<f64> {
     let stat = std::fs::read_to_string("/proc/thread-self/stat")?;
     let (_, fields) = stat.rsplit_once(')').ok_or("the thread's status has no name")?;

@@ -47,16 +47,16 @@ pub struct Account {
     /// The values in Parameter Store, by name.
     #[serde(default, skip_serializing_if = "is_default")]
     pub ssm_parameters: BTreeMap<String, String>,
-    /// By id.
+    /// The change sets, by id.
     #[serde(default, skip_serializing_if = "is_default")]
     pub change_sets: BTreeMap<String, ChangeSet>,
-    /// By the stack's id, oldest first.
+    /// The events of each stack, by the stack's id and oldest first.
     #[serde(default, skip_serializing_if = "is_default")]
     pub stack_events: BTreeMap<String, Vec<StackEvent>>,
-    /// The latest, oldest first.
+    /// The latest requests to custom resources, oldest first.
     #[serde(default, skip_serializing_if = "is_default")]
     pub custom_requests: Vec<CustomRequest>,
-    /// By name.
+    /// The alarms, by name.
     #[serde(default, skip_serializing_if = "is_default")]
     pub alarms: BTreeMap<String, Alarm>,
     pub(crate) tables: BTreeMap<String, Table>,

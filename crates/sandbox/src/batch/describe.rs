@@ -94,7 +94,7 @@ pub fn job_definitions(call: &mut Call<'_>) -> Answer {
     Ok(json!({ "jobDefinitions": known.map(describe).collect::<Value>() }))
 }
 
-/// Absent for one that has not been submitted.
+/// Describes a job, unless it has not been submitted yet.
 fn job((id, job): (&String, &Job)) -> Option<Value> {
     let (status, reason) = match job.state {
         JobState::Expected | JobState::Rejected => return None,

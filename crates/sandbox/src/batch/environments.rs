@@ -64,7 +64,7 @@ fn out_of_bounds(definition: &Value) -> Option<&'static str> {
     breaches.into_iter().find_map(|(field, is_breached)| is_breached.then_some(field))
 }
 
-/// What Batch accepts, and finds out only later.
+/// A mistake in a definition that Batch accepts at first, and that later makes the environment `INVALID`.
 fn defect(call: &Call<'_>, definition: &Value) -> Option<String> {
     let mut subnets = definition["computeResources"]["subnets"].as_array().into_iter().flatten().map(short);
     let missing = subnets

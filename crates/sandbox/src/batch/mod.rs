@@ -67,7 +67,7 @@ fn refuse<T>(message: impl Into<String>) -> Answer<T> {
     Err(Rejection::new("ClientException", message))
 }
 
-/// A name, from a name or an ARN.
+/// The name of a resource that a request gives by its name or its ARN.
 fn short(value: &Value) -> &str {
     value.as_str().and_then(|text| text.rsplit('/').next()).unwrap_or_default()
 }

@@ -17,7 +17,7 @@ pub fn next_due(batch: &Batch) -> Option<Timestamp> {
     lives.filter_map(|life| life.until).chain(batch.jobs.values().filter_map(|job| job.until)).min()
 }
 
-/// False once it is no longer listed.
+/// Moves a resource to its next status if that is due. Returns false once it is no longer listed.
 fn settle(life: &mut Life, now: Timestamp, unlisted_at: Timestamp) -> bool {
     if life.until.is_some_and(|until| until <= now) {
         (life.status, life.until) = match life.status {

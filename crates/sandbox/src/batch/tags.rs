@@ -26,7 +26,7 @@ fn edit(call: &mut Call<'_>, edit: impl FnOnce(&mut Tags)) -> Answer {
     let Some(life) = life.filter(|life| life.is_there()) else { return refuse(format!("{arn} does not exist")) };
     let mut tags = life.tags.clone();
     edit(&mut tags);
-    // Those that AWS has set do not count.
+    // Tags that AWS has set do not count towards the limit.
     check(&tags.clone().into_iter().filter(|(key, _)| !key.starts_with("aws:")).collect())?;
     life.tags = tags;
     Ok(json!({}))

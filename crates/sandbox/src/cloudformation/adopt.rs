@@ -24,7 +24,7 @@ pub struct ExistingStack {
     pub capabilities: BTreeSet<String>,
     pub role: Option<String>,
     pub tags: Tags,
-    /// By logical id.
+    /// The resources, by logical id.
     pub physical_ids: BTreeMap<String, String>,
     pub outputs: BTreeMap<String, String>,
     /// The values of its SSM-typed parameters.
@@ -88,7 +88,7 @@ impl Account {
         Ok(())
     }
 
-    /// Those that EC2 or the stack's outputs tell. Any other is made up when it is asked for.
+    /// The attributes that EC2 or the stack's outputs reveal. Any other is made up when a template asks for it.
     fn add_known_attributes(
         &self,
         name: &str,

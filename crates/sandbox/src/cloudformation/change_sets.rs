@@ -79,7 +79,7 @@ fn store(world: &mut World, mut set: ChangeSet, changes: Vec<(Change, Option<Pre
     id
 }
 
-/// Nested change sets go with their root.
+/// Deleting a root change set also deletes its nested ones.
 fn forget(account: &mut Account, goes: impl Fn(&String, &ChangeSet) -> bool) {
     let gone: Vec<String> = account.change_sets.extract_if(.., |id, set| goes(id, set)).map(|(id, _)| id).collect();
     account.change_sets.retain(|_, set| set.parent_and_root.as_ref().is_none_or(|(_, root)| !gone.contains(root)));
@@ -147,7 +147,7 @@ pub fn execute(call: &mut Call<'_>) -> Answer {
     Ok(json!({}))
 }
 
-/// One that does not exist counts as deleted.
+/// Deleting a change set that does not exist succeeds.
 pub fn delete(call: &mut Call<'_>) -> Answer {
     let (id, set) = match find(call) {
         Err(rejection) if rejection.code == "ChangeSetNotFound" => return Ok(json!({})),

@@ -130,7 +130,7 @@ pub fn receive(world: &mut World, upload: &Request) -> Answer {
 }
 
 pub struct Response {
-    /// Even a failure has one, unless it is malformed.
+    /// Every well-formed answer has one, even an answer that reports a failure.
     pub physical_id: Option<String>,
     pub data: Result<BTreeMap<String, Value>, String>,
 }

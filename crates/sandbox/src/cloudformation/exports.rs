@@ -30,7 +30,7 @@ fn imports(scope: &Scope<'_>, value: &Value, export: &str) -> bool {
     }
 }
 
-/// Their names.
+/// The names of the stacks that import an export.
 fn importers<'a>(account: &'a Account, export: &str) -> Vec<&'a str> {
     let is_importer = |(id, stack): &(&String, &Stack)| {
         let Ok(blueprint) = Blueprint::new(account, id, &stack.settings) else { return false };

@@ -19,7 +19,7 @@ const ROUTE_PROPERTIES: &str = "RouteTableId DestinationCidrBlock DestinationIpv
 
 struct Kind {
     r#type: &'static str,
-    /// Without these properties, it exists only in its stack.
+    /// A resource that lacks these properties exists only in its stack, and not in EC2.
     required: &'static str,
     /// The call, the properties that it is given, and where its answer has the physical id.
     create: (&'static str, &'static str, &'static str),
@@ -67,7 +67,7 @@ fn kind(resource: &StackResource) -> Option<&'static Kind> {
     KINDS.iter().find(|kind| kind.r#type == resource.r#type)
 }
 
-/// Those of the named properties that it has.
+/// The names and values of those properties in `names` that the resource has.
 fn given<'a>(resource: &'a StackResource, names: &'a str) -> Vec<(&'a str, &'a str)> {
     names.split_whitespace().filter_map(|name| Some((name, resource.properties[name].as_str()?))).collect()
 }
@@ -115,7 +115,7 @@ pub fn add_attributes(all: &Resources, resource: &mut StackResource) {
     }
 }
 
-/// Only a route has more than tags to change in place.
+/// An update in place changes the tags, and for a route also the target.
 pub fn update(world: &mut World, resource: &StackResource) -> Result<(), String> {
     if resource.r#type == ROUTE {
         call(world, "ReplaceRoute", &given(resource, ROUTE_PROPERTIES))
@@ -142,7 +142,7 @@ pub fn check_created(world: &World, resource: &StackResource) -> Result<(), Stri
     failure.map_or(Ok(()), |code| Err(reason(&format!("NatGateway {id} is in state failed: {code}"))))
 }
 
-/// What is gone already counts as deleted.
+/// Deleting a resource that is already gone succeeds.
 pub fn delete(world: &mut World, resource: &StackResource) -> Result<(), String> {
     let Some(Kind { delete: (name, parameter), required, .. }) = kind(resource) else { return Ok(()) };
     let (all, id) = (world.resources(), ec2_id(resource));

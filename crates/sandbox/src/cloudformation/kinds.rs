@@ -66,7 +66,7 @@ pub fn changed_properties<'a>(old: &'a StackResource, new: &'a StackResource) ->
     names.filter(|name| old.properties[*name] != new.properties[*name]).collect()
 }
 
-/// Whether the two differ in what CloudFormation keeps to itself.
+/// Whether two versions of a resource differ in anything that CloudFormation does not pass to the resource's service.
 pub fn differ_in_attributes(old: &StackResource, new: &StackResource) -> bool {
     (&old.metadata, old.is_retained, old.is_retained_when_replaced)
         != (&new.metadata, new.is_retained, new.is_retained_when_replaced)
@@ -108,7 +108,7 @@ pub fn physical_id(world: &mut World, stack: &str, logical_id: &str, resource: &
     }
 }
 
-/// Any attribute, made from the physical id.
+/// Makes up a value for any attribute, from the resource's physical id.
 pub fn attribute(account: &Account, resource: &StackResource, name: &str) -> Value {
     let id = &resource.physical_id;
     let short = id.rsplit('/').next().unwrap_or(id);

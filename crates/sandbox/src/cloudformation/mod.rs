@@ -44,7 +44,7 @@ type Handler = fn(&mut Call<'_>) -> Answer;
 
 const SETTINGS: &str = "StackName TemplateBody TemplateURL Parameters Capabilities RoleARN Tags";
 
-/// Each with the parameters that it takes.
+/// Each call, with its handler and the parameters that it takes.
 #[rustfmt::skip]
 pub const CALLS: &[(&str, Handler, &[&str])] = &[
     ("CreateStack", stacks::create, &[SETTINGS, "ClientRequestToken"]),

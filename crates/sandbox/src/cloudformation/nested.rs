@@ -58,7 +58,7 @@ pub fn outcome(
 }
 
 impl Run<'_> {
-    /// Returns its id.
+    /// Starts creating a nested stack, and returns its id.
     pub fn create_nested(&mut self, name: &str, resource: &StackResource) -> Result<String, String> {
         if ancestors(self.world.resources(), self.id).count() >= DEEPEST {
             return Err(TOO_DEEP.into());

@@ -8,7 +8,7 @@ use crate::resources::stacks::template::UNKNOWN;
 
 const REFERENCE: &str = "{{resolve:ssm:";
 
-/// A stack may have made it.
+/// The value of a parameter that a stack has created, or else of one that the account lists.
 fn value<'a>(account: &'a Account, name: &str) -> Option<&'a str> {
     let mut resources = account.resources.stacks.values().flat_map(|stack| stack.resources.values());
     let made = resources.find(|own| own.r#type == "AWS::SSM::Parameter" && own.physical_id == name);

@@ -14,7 +14,7 @@ use crate::resources::stacks::{Action, Change, Replacement, Settings, Stack, Sta
 pub struct Preview {
     pub stack_id: String,
     pub settings: Settings,
-    /// Each with the preview of its nested stack.
+    /// Each change, with the preview of its nested stack if it has one.
     pub changes: Vec<(Change, Option<Preview>)>,
     /// Changed outputs or tags make an update. Changed parameters or template metadata alone do not.
     pub is_empty: bool,
@@ -43,7 +43,7 @@ fn change(action: Action, name: &str, resource: &StackResource) -> Change {
 
 fn modification(name: &str, old: &StackResource, new: &StackResource) -> Change {
     let effect = |property: &String| match kinds::is_fixed(old, property) {
-        // Its provider decides, by the id that it answers with.
+        // A custom resource is replaced only if its provider answers with another id.
         _ if old.is_custom() => Replacement::Conditional,
         true if new.properties[property].to_string().contains(UNKNOWN) => Replacement::Conditional,
         true => Replacement::True,

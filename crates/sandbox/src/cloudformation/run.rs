@@ -29,7 +29,7 @@ pub fn mature(world: &mut World) {
     }
 }
 
-/// Has a stack's operation look at what it waits for.
+/// Makes a stack's operation check again whether its waits are over.
 pub fn wake(world: &mut World, id: &str) {
     if world.resources().stacks.get(id).is_some_and(|stack| stack.operation.is_some()) {
         let now = world.now();
@@ -162,7 +162,7 @@ impl Run<'_> {
     pub fn fail(&mut self, reason: String) {
         self.cancel_tasks();
         match self.stack.status {
-            // It is the parent that deletes a nested stack.
+            // A nested stack is deleted by its parent, and not by its own rollback.
             CreateInProgress if self.stack.parent.is_some() => self.enter(CreateFailed, Some(reason)),
             CreateInProgress => {
                 self.stack.leftovers.extend(mem::take(&mut self.stack.resources));

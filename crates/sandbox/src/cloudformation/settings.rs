@@ -79,7 +79,7 @@ impl Call<'_> {
         (1..).map_while(|index| Some((index, field(index, "ParameterKey")?))).map(read).collect()
     }
 
-    /// Of what a call leaves out, only the role and the tags are taken from `previous`.
+    /// If the call leaves out the role or the tags, they are taken from `previous`. Nothing else is.
     pub fn settings(&self, previous: Option<&Settings>) -> Answer<Settings> {
         let template = self.template(previous)?;
         let parameters = self.parameters(previous).and_then(|given| template.parameters(given)).map_err(invalid)?;

@@ -10,7 +10,7 @@ use super::{Call, invalid};
 use crate::http::{Answer, Rejection};
 use crate::resources::stacks::{Settings, StackStatus};
 
-/// Without a change set to show what a transform makes, it has to be acknowledged.
+/// A call that makes no change set must acknowledge the template's transform.
 fn check_transforms(settings: &Settings) -> Answer<()> {
     let is_allowed = settings.template.transforms().is_empty() || settings.capabilities.contains(AUTO_EXPAND);
     is_allowed.then_some(()).ok_or_else(|| lacking(format!("Requires capabilities : [{AUTO_EXPAND}]")))

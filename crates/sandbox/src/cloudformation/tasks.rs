@@ -127,7 +127,7 @@ impl Run<'_> {
         }
     }
 
-    /// A provider is not told, and its answer no longer counts.
+    /// The provider of a custom resource is not told of the cancellation, and its answer is ignored.
     pub fn cancel_tasks(&mut self) {
         for (name, Task { verb, wait }) in mem::take(&mut self.operation.tasks) {
             if let (Verb::Create, Wait::NestedStack(id)) = (verb, &wait) {

@@ -22,7 +22,7 @@ fn instance_with<'a>(all: &'a View, address: &'a Address) -> Vec<&'a str> {
     any(address.interface().and_then(|id| all.interfaces.get(id)?.instance.as_ref()))
 }
 
-/// Unpaginated. A new address may come without its IP.
+/// The reply has no pages. A new address may be listed without its IP.
 pub fn addresses(call: &mut Ec2<'_>) -> Answer {
     let mut items = Listing {
         kind: |all| &all.addresses,
@@ -266,7 +266,7 @@ pub fn peerings(call: &mut Ec2<'_>) -> Answer {
     .page(call, "vpcPeeringConnectionSet", 1000)
 }
 
-/// Unpaginated.
+/// The reply has no pages.
 pub fn vpn_gateways(call: &mut Ec2<'_>) -> Answer {
     let items = Listing {
         kind: |all| &all.vpn_gateways,
@@ -324,7 +324,7 @@ pub fn group_associations(call: &mut Ec2<'_>) -> Answer {
         kind: View::all_group_associations,
         shape: shapes::group_association,
         tags: |_| &NO_TAGS,
-        // They have no ids.
+        // These items have no ids.
         by_id: ("", None),
         filters: &[("group-id", |_, (group, _)| vec![group]), ("vpc-id", |_, (_, vpc)| vec![vpc])],
         reply_filters: &[("state", "state"), ("group-owner-id", "groupOwnerId"), ("vpc-owner-id", "vpcOwnerId")],

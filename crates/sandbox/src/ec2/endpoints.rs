@@ -7,7 +7,7 @@ use super::{Ec2, done};
 use crate::conditions::delay;
 use crate::http::{Answer, Rejection};
 
-/// All the tables change, or none.
+/// Either every route table changes, or none does.
 pub fn modify(call: &mut Ec2<'_>) -> Answer {
     let (id, mut endpoint) = call.find("VpcEndpointId", |all| &all.endpoints)?;
     let (added, removed) = (call.params.list("AddRouteTableId"), call.params.list("RemoveRouteTableId"));

@@ -31,7 +31,7 @@ pub fn revoke_egress(call: &mut Ec2<'_>) -> Answer {
     revoke(call, true)
 }
 
-/// All the rules go, or none.
+/// Either every rule is revoked, or none is.
 fn revoke(call: &mut Ec2<'_>, is_egress: bool) -> Answer {
     let (id, mut group) = call.find("GroupId", |all| &all.security_groups)?;
     call.params.required("SecurityGroupRuleId.1")?;

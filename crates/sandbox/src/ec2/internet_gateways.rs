@@ -80,7 +80,7 @@ pub fn delete(call: &mut Ec2<'_>) -> Answer {
     Ok(done())
 }
 
-/// Routes to it stay, as blackholes.
+/// Routes to the gateway stay in their tables, as blackholes.
 pub fn delete_egress_only(call: &mut Ec2<'_>) -> Answer {
     let (id, _) = call.find("EgressOnlyInternetGatewayId", |all| &all.egress_only_gateways)?;
     call.world.resources_mut().egress_only_gateways.remove(id);

@@ -38,7 +38,7 @@ pub fn perform(world: &mut World, name: &str, params: &Params, trouble: Option<T
     let (_, handler, known) =
         CALLS.iter().find(|(known, ..)| *known == name).ok_or_else(|| Rejection::unsupported(format!("ec2:{name}")))?;
     params.only(&[known, "DryRun", if matches!(name, "CreateRoute" | "ReplaceRoute") { calls::ROUTE } else { "" }])?;
-    // Each account has its own tags on what is shared.
+    // An account may tag a resource that is shared with it, and may not alter it in any other way.
     if !name.starts_with("Describe") && !name.ends_with("Tags") {
         let all = world.resources();
         if named_ids(all, name, params).iter().any(|id| all.sharer_of(id).is_some()) {

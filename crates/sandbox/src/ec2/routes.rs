@@ -8,7 +8,7 @@ use crate::http::{Answer, Rejection};
 use crate::quotas::ROUTE_QUOTA;
 use crate::resources::{LOCAL, PeeringStatus, Resources, RouteEntry, RouteOrigin, RouteTable};
 
-/// Each parameter that names a target, with how the ids that it takes begin.
+/// Each parameter that names a target, and the prefixes of the ids that it takes.
 const TARGETS: [(&str, &[&str]); 12] = [
     ("NatGatewayId", &["nat-"]),
     ("GatewayId", &["igw-", "vgw-"]),

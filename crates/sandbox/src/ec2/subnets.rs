@@ -9,7 +9,7 @@ use crate::http::{Answer, Rejection};
 use crate::quotas::SUBNET_QUOTA;
 use crate::resources::{Subnet, border_group_of};
 
-/// AWS keeps the first four and the last.
+/// AWS reserves the first four IPs of a subnet, and the last one.
 const RESERVED_IPS: u32 = 5;
 
 fn zone(call: &mut Ec2<'_>) -> Answer<String> {

@@ -52,7 +52,7 @@ pub fn create(call: &mut Ec2<'_>) -> Answer {
     edit_each(call, |tags| within_limit(tags.into_iter().chain(new.clone()).collect()))
 }
 
-/// Without any tag named, all go.
+/// If the call names no tag, every tag is deleted.
 pub fn delete(call: &mut Ec2<'_>) -> Answer {
     let named = call.params.tag_list("Tag");
     let goes = |key: &str, value: &str| {

@@ -73,7 +73,7 @@ fn has_parts(all: &Resources, id: &str) -> bool {
         || all.nat_gateways.values().any(|gateway| gateway.vpc == id && !gateway.is_gone())
         || all.peerings.values().any(|peering| match peering.status {
             PeeringStatus::Active => peering.requester == id || peering.accepter == id,
-            // A request from another account has to be rejected first.
+            // A peering request from another account must be rejected before the VPC can be deleted.
             PeeringStatus::PendingAcceptance => peering.accepter == id && !all.vpcs.contains_key(&peering.requester),
             _ => false,
         })

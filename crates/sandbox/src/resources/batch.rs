@@ -36,7 +36,7 @@ impl Batch {
             .filter(move |job| job.state == JobState::Running && job.environment.as_deref() == Some(environment))
     }
 
-    /// Two for each running job, within the environment's bounds.
+    /// The vCPUs that an environment wants: two for each running job, within the environment's bounds.
     pub fn desired_vcpus(&self, name: &str) -> u64 {
         let Some(environment) = self.environments.get(name) else { return 0 };
         let bound = |field: &str| environment.definition["computeResources"][field].as_u64();
@@ -100,9 +100,9 @@ pub struct Environment {
     pub life: Life,
     /// The API's other fields: `type`, `computeResources`, `serviceRole` and so on.
     pub definition: Value,
-    /// Until when Batch still takes it for part of a queue that it has left.
+    /// Until this time, Batch still counts it as part of a queue that it has left.
     pub attached_until: Option<Timestamp>,
-    /// What it stays scaled to, however few jobs run.
+    /// The vCPUs that it keeps, however few jobs run.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub held_vcpus: Option<u64>,
 }

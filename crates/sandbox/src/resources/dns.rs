@@ -8,7 +8,7 @@ use super::is_default;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct HostedZone {
-    /// With its final dot, as are the names of its records.
+    /// The zone's name. It ends with a dot, as the names of its records do.
     pub name: String,
     pub private: bool,
     pub records: BTreeSet<RecordSet>,
@@ -20,7 +20,7 @@ pub struct RecordSet {
     pub r#type: String,
     pub ttl: u32,
     pub values: BTreeSet<String>,
-    /// One with a routing policy has this.
+    /// Set for a record that has a routing policy.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub set_identifier: Option<String>,
     /// An alias has no values, and its `ttl` is 0.

@@ -12,7 +12,7 @@ use super::{Tags, is_default};
 pub struct Vpc {
     pub cidr: String,
     pub is_default: bool,
-    /// The one that is attached.
+    /// The id of the attached internet gateway.
     pub internet_gateway: Option<String>,
     pub tags: Tags,
     /// The account that shares it with this one.
@@ -201,7 +201,7 @@ pub struct EgressOnlyGateway {
     pub tags: Tags,
 }
 
-/// Something of which only its VPC and its tags matter.
+/// A resource of which only the VPC and the tags are simulated.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct VpcPart {
     pub vpc: String,

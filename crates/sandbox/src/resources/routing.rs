@@ -35,7 +35,7 @@ pub struct RouteTable {
     pub dead_targets: BTreeSet<String>,
 }
 
-/// As EC2 names it.
+/// Where a route comes from, in EC2's words.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
 pub enum RouteOrigin {
     CreateRouteTable,

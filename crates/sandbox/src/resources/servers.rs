@@ -35,7 +35,7 @@ pub struct NatGateway {
 }
 
 impl NatGateway {
-    /// Whether it is only still listed.
+    /// Whether it has failed or been deleted, though EC2 still lists it.
     pub fn is_gone(&self) -> bool {
         matches!(self.state, GatewayState::Failed | GatewayState::Deleted)
     }

@@ -9,7 +9,7 @@ use crate::world::World;
 
 const MOST_ZONES: usize = 100;
 const MOST_RECORDS: usize = 300;
-/// As in EC2, pages are short to show who does not follow them, but grow with a long list.
+/// Pages are short, to expose a caller that does not follow them. They grow with a long list.
 const MOST_SHORT_PAGES: usize = 20;
 
 impl Input {

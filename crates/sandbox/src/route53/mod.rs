@@ -23,7 +23,7 @@ pub const CALLS: &[&str] = &[
 ];
 
 pub struct Input {
-    /// Of the zone or the change.
+    /// The id of the zone or the change.
     id: String,
     query: BTreeMap<String, String>,
     /// Each action with its record set. Absent if the body cannot be read.

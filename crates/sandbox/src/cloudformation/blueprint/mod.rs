@@ -19,9 +19,9 @@ const DEEPEST_CONDITION: usize = 100;
 
 pub struct Blueprint {
     pub stack_id: String,
-    /// Pseudo parameters too.
+    /// The value of each parameter, including the pseudo parameters such as `AWS::Region`.
     pub parameters: BTreeMap<String, Value>,
-    /// Each comes after those that it needs.
+    /// The resources, ordered so that each comes after those that it depends on.
     pub parts: Vec<Part>,
     template: Arc<Template>,
     conditions: BTreeMap<String, bool>,

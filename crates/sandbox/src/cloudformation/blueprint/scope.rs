@@ -11,7 +11,7 @@ use crate::cloudformation::{kinds, parameter_store};
 use crate::resources::stacks::StackResource;
 use crate::resources::stacks::template::{UNKNOWN, text};
 
-/// What names stand for.
+/// Gives a value to each name in a template.
 pub struct Scope<'a> {
     pub account: &'a Account,
     pub blueprint: &'a Blueprint,

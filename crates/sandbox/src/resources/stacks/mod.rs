@@ -83,9 +83,9 @@ pub struct Stack {
     /// During an update these are the new ones.
     pub settings: Settings,
     pub outputs: BTreeMap<String, Output>,
-    /// By logical id.
+    /// The resources, by logical id.
     pub resources: BTreeMap<String, StackResource>,
-    /// Those that are still to be deleted, each with its logical id.
+    /// The resources that are still to be deleted, each with its logical id.
     pub leftovers: Vec<(String, StackResource)>,
     /// Those that it has retained or snapshotted, and all that it had when it was deleted.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -186,12 +186,12 @@ pub struct ChangeSet {
     pub changes: Vec<Change>,
     /// Why it is `FAILED`, or is going to be.
     pub failure: Option<String>,
-    /// What it is from `ready_at` on.
+    /// Its execution status from `ready_at` on.
     pub execution: Execution,
     pub created_at: Timestamp,
     pub ready_at: Timestamp,
     pub includes_nested: bool,
-    /// For a nested stack's, the ids of the change set above it and of the topmost.
+    /// For the change set of a nested stack: the ids of its parent and of its root.
     pub parent_and_root: Option<(String, String)>,
     pub token: Option<String>,
 }

@@ -93,7 +93,7 @@ impl Template {
         &self.body
     }
 
-    /// With short tags written out.
+    /// The template as JSON, with short tags such as `!Ref` written out.
     pub fn document(&self) -> &Value {
         &self.document
     }

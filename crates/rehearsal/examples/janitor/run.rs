@@ -1,4 +1,4 @@
-//! One sweep, and what it did, as the call log and the account show it.
+//! One run, and what it did, as the call log and the account show it.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
@@ -24,7 +24,7 @@ const TABLES_PER_PAGE: usize = 100;
 const LAG: Duration = Duration::from_secs(3);
 /// The log holds every version of the account, so it is emptied this often.
 const BETWEEN_DRAINS: Duration = Duration::from_millis(100);
-/// Far more than a survey makes.
+/// Faults are drawn for this many reads, which is far more than a survey makes.
 const READS_WITH_FAULTS: u32 = 2000;
 
 /// Reads that were answered, and any call that was throttled.
@@ -114,7 +114,7 @@ pub async fn measure(size: usize, allowed: usize) -> Result<Figures> {
 
     simulation.sandbox().set_faults(throttling());
     let meter = Meter::start(&simulation)?;
-    let janitor = start(&runner, "sweep", account::sweep(allowed))?;
+    let janitor = start(&runner, "run", account::request(allowed))?;
     let mut is_surveying = true;
     while runner.runs().iter().any(|run| run.result().is_none()) {
         tokio::time::sleep(BETWEEN_DRAINS).await;
@@ -129,7 +129,7 @@ pub async fn measure(size: usize, allowed: usize) -> Result<Figures> {
     let usage = meter.stop()?;
 
     let report = ending(&janitor, Outcome::Done).await?;
-    let rows: Vec<Row> = ledger_of(&simulation).list(&"sweep".into(), REPORT).await?;
+    let rows: Vec<Row> = ledger_of(&simulation).list(&"run".into(), REPORT).await?;
     let with = |verdict| rows.iter().filter(move |row| row.verdict == verdict);
     let reasons: BTreeMap<_, _> = with(Verdict::Kept).map(|row| (&row.id, &row.reason)).collect();
     kept.retain(|id, why| !reasons.get(id).is_some_and(|reason| reason.contains(*why)));
