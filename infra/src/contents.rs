@@ -1,8 +1,8 @@
-//! What an installation holds. Every template and policy is derived from this.
+//! What an installation holds, as plain data. Every template and policy is derived from this.
 
-use stepback_action::Spec;
-use stepback_model::request;
-use stepback_statemachines::{BINARIES, SERVICE_TOKEN, StateMachine};
+use stepback_asl::StateMachine;
+use stepback_core::{Entry, Registry, Resources, Spec};
+use stepback_sfn::resource_requests::RESOURCE_MACHINE;
 
 /// The workflows, state machines and functions that can be installed.
 pub struct Contents {
@@ -13,7 +13,7 @@ pub struct Contents {
     /// The functions that state machines call.
     pub functions: Vec<Function>,
     /// The one function that CloudFormation calls, for the custom resource.
-    pub service_token: Function,
+    pub service_token: Option<Function>,
 }
 
 /// A workflow, as far as installing it goes.
@@ -48,29 +48,32 @@ pub struct Function {
 }
 
 impl Contents {
-    /// stepback's own workflows.
-    pub fn stock() -> Self {
-        let workflow = |one: &request::Workflow| Workflow { name: one.to_string(), family: family_of(*one) };
+    /// Everything in the registry.
+    pub fn of(registry: &Registry) -> Self {
+        let workflow = |entry: &Entry| Workflow { name: entry.name().into(), family: entry.family };
         let machine = |machine: StateMachine| Machine {
             name: machine.to_string(),
-            enabled_by: machine.enabled_by().map(|workflow| workflow.to_string()),
+            enabled_by: machine.enabled_by().map(|entry| entry.name().into()),
             calls: machine.functions().iter().map(|function| function.spec.name).collect(),
             starts: machine.children().iter().map(ToString::to_string).collect(),
-            definition: machine.generate(),
+            definition: machine.definition(),
         };
-        let functions =
-            BINARIES.iter().flat_map(|(binary, all)| all.iter().map(|one| Function { spec: one.spec, binary }));
+        let mut functions = Vec::new();
+        for binary in &registry.binaries {
+            functions.extend(binary.functions.iter().map(|one| Function { spec: one.spec, binary: binary.name }));
+        }
+        let service_token = functions.extract_if(.., |function| is_service_token(&function.spec)).next();
         Self {
-            workflows: request::Workflow::ALL.iter().map(workflow).collect(),
-            machines: StateMachine::all().map(machine).collect(),
-            functions: functions.filter(|function| function.spec.name != SERVICE_TOKEN.name).collect(),
-            service_token: Function { spec: SERVICE_TOKEN, binary: "stepback-cloudformation" },
+            workflows: registry.workflows.iter().map(workflow).collect(),
+            machines: StateMachine::all(registry).map(machine).collect(),
+            functions,
+            service_token,
         }
     }
 
     /// Every function, with the service token's.
     pub fn all_functions(&self) -> impl Iterator<Item = &Function> {
-        self.functions.iter().chain([&self.service_token])
+        self.functions.iter().chain(&self.service_token)
     }
 
     /// The name of every state machine.
@@ -79,14 +82,7 @@ impl Contents {
     }
 }
 
-fn family_of(workflow: request::Workflow) -> &'static str {
-    use request::Workflow::*;
-    match workflow {
-        EipAttach | EipRelease => "addresses",
-        EgressEnable | EgressDisable | NetworkCreate | NetworkDelete | SubnetRoute => "networks",
-        BatchReplace | BatchDelete => "batch",
-        EnvJoin | EnvLeave => "environments",
-        Janitor => "janitor",
-        Transaction => "transactions",
-    }
+/// Whether this is the function that CloudFormation calls. Only that one may start the custom resource's machine.
+pub fn is_service_token(spec: &Spec) -> bool {
+    spec.grants().iter().any(|(_, scope)| scope.resources == Resources::StateMachine(RESOURCE_MACHINE))
 }

@@ -18,10 +18,10 @@ mod triggers;
 
 use std::collections::BTreeMap;
 
-pub use contents::{Contents, Function, Machine, Workflow};
+pub use contents::{Contents, Function, Machine, Workflow, is_service_token};
 pub use parameters::{SWITCH_PREFIX, parameter_names, parse_prefix, switch_of};
 pub use policy::deployed_policy;
-use stepback_statemachines::readable_json;
+use stepback_asl::readable_json;
 
 /// After the prefix, the name under which the custom resource's service token is exported.
 pub const SERVICE_TOKEN_EXPORT: &str = "EnvironmentServiceToken";

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 use stepback_model::place::Place;
+use stepback_sfn::resource_requests::URL_PARTITION;
 
 use crate::cfn::{Template, allow, document, here, only_if, pascal, reference};
 use crate::contents::{Contents, Function};
@@ -12,53 +13,57 @@ use crate::parameters::{any_enabled, is_enabled_by_default};
 use crate::parts::{Part, Users};
 use crate::policy::ledger_arn;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Audience {
-    Viewer,
-    Operator,
-    Approver,
-}
+/// What everybody may do with the state machines and their executions.
+const WATCHING: &[&str] = &[
+    "states:DescribeStateMachine",
+    "states:ListExecutions",
+    "states:DescribeExecution",
+    "states:GetExecutionHistory",
+    "states:DescribeStateMachineForExecution",
+];
 
-impl Audience {
-    const ALL: [Self; 3] = [Self::Viewer, Self::Operator, Self::Approver];
+/// Each policy's name, its description, and what it allows besides watching.
+const POLICIES: [(&str, &str, &[&str]); 3] = [
+    ("viewer", "Lists, shows and watches stepback's changes", &[]),
+    (
+        "operator",
+        "Plans, runs, stops, undoes and recovers stepback's changes",
+        &["states:StartExecution", "states:StopExecution"],
+    ),
+    (
+        "approver",
+        "Watches stepback's changes, and answers those that wait for a person",
+        &["states:SendTaskSuccess", "states:SendTaskFailure"],
+    ),
+];
 
-    fn description(self) -> &'static str {
-        match self {
-            Self::Viewer => "Lists, shows and watches stepback's changes",
-            Self::Operator => "Plans, runs, stops, undoes and recovers stepback's changes",
-            Self::Approver => "Watches stepback's changes, and answers those that wait for a person",
-        }
-    }
-
-    /// Its statements about the installation itself.
-    fn statements(self, contents: &Contents) -> Vec<Value> {
-        let place = &here();
-        let mut actions = vec![
-            "states:DescribeStateMachine",
-            "states:ListExecutions",
-            "states:DescribeExecution",
-            "states:GetExecutionHistory",
-            "states:DescribeStateMachineForExecution",
-        ];
-        match self {
-            Self::Viewer => {}
-            Self::Operator => actions.extend(["states:StartExecution", "states:StopExecution"]),
-            Self::Approver => actions.extend(["states:SendTaskSuccess", "states:SendTaskFailure"]),
-        }
-        let stack = place.arn("cloudformation", format!("stack/{}/*", place.prefix));
-        // Whoever has a presigned URL can answer for a custom resource.
-        let no_urls = json!({
-            "Effect": "Deny",
-            "Action": ["dynamodb:GetItem", "dynamodb:Query"],
-            "Resource": ledger_arn(place),
-            "Condition": { "ForAnyValue:StringEquals": { "dynamodb:LeadingKeys": [stepback_ledger::URL_PARTITION] } },
-        });
-        vec![
-            on_own_machines(&actions, contents),
-            allow(json!(["dynamodb:DescribeTable", "dynamodb:GetItem", "dynamodb:Query"]), json!(ledger_arn(place))),
+pub fn add(template: &mut Template, contents: &Contents, parts: &[Part]) {
+    let (place, ledger) = (here(), ledger_arn(&here()));
+    let stack = place.arn("cloudformation", format!("stack/{}/*", place.prefix));
+    let reads = reads_of_the_account(template, parts);
+    for (name, description, actions) in POLICIES {
+        let statements = vec![
+            on_own_machines(&[WATCHING, actions].concat(), contents),
+            allow(json!(["dynamodb:DescribeTable", "dynamodb:GetItem", "dynamodb:Query"]), json!(ledger)),
             allow(json!("cloudformation:DescribeStacks"), json!(stack)),
-            no_urls,
-        ]
+            // Whoever has a presigned URL can answer for a custom resource.
+            json!({
+                "Effect": "Deny",
+                "Action": ["dynamodb:GetItem", "dynamodb:Query"],
+                "Resource": ledger,
+                "Condition": { "ForAnyValue:StringEquals": { "dynamodb:LeadingKeys": [URL_PARTITION] } },
+            }),
+            allow(json!(reads), json!("*")),
+        ];
+        let policy = json!({
+            // IAM is global, and each region has an installation of its own.
+            "ManagedPolicyName": place.name(format!("{name}-{}", place.region)),
+            "Description": description,
+            "PolicyDocument": document(statements),
+        });
+        let id = format!("{}Policy", pascal(name));
+        template.resource(&id, "AWS::IAM::ManagedPolicy", None, policy);
+        template.output(&id, description, reference(&id));
     }
 }
 
@@ -133,17 +138,4 @@ pub fn direct_policy(contents: &Contents) -> Value {
         allow(json!(on_ledger), json!("arn:*:dynamodb:*:*:table/*-ledger")),
         allow(json!(others), json!("*")),
     ])
-}
-
-pub fn add(template: &mut Template, contents: &Contents, parts: &[Part]) {
-    let reads = allow(reads_of_the_account(template, parts).into(), json!("*"));
-    for audience in Audience::ALL {
-        let id = format!("{audience:?}Policy");
-        // IAM is global, and each region has an installation of its own.
-        let name = here().name(format!("{}-{}", format!("{audience:?}").to_lowercase(), here().region));
-        let statements = [audience.statements(contents), vec![reads.clone()]].concat();
-        let policy = json!({ "ManagedPolicyName": name, "Description": audience.description(), "PolicyDocument": document(statements) });
-        template.resource(&id, "AWS::IAM::ManagedPolicy", None, policy);
-        template.output(&id, audience.description(), reference(&id));
-    }
 }

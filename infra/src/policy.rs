@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
-use stepback_action::{ArnList, Condition, Resources, Scope, Spec};
+use stepback_asl::StateMachine;
+use stepback_core::{ArnList, Condition, Registry, Resources, Scope, Spec};
 use stepback_model::place::Place;
 
 use crate::cfn::{allow, document, has, only_if, reference};
@@ -16,10 +17,10 @@ pub fn function_policy(spec: &Spec, place: &Place, machines: &[String]) -> Value
     })
 }
 
-/// A function's policy as CloudFormation deploys it, in an installation that has the state machines named `machines`
-/// and whose lists each hold `arns`.
-pub fn deployed_policy(spec: &Spec, place: &Place, machines: &[String], arns: &[String]) -> Value {
-    policy(spec, place, machines, |_, mut statement| {
+/// A function's policy as CloudFormation deploys it when each of the installer's lists holds `arns`.
+pub fn deployed_policy(spec: &Spec, place: &Place, registry: &Registry, arns: &[String]) -> Value {
+    let machines: Vec<String> = StateMachine::all(registry).map(|machine| machine.to_string()).collect();
+    policy(spec, place, &machines, |_, mut statement| {
         statement["Resource"] = json!(arns);
         statement
     })

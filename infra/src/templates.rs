@@ -1,7 +1,7 @@
 //! Assembles the templates: one for each part, and the base that nests them.
 
 use serde_json::{Map, Value, json};
-use stepback_model::place::RESOURCE_MACHINE;
+use stepback_sfn::resource_requests::RESOURCE_MACHINE;
 
 use crate::cfn::{Template, arn_of, artifact, here, reference};
 use crate::contents::Contents;
@@ -51,7 +51,7 @@ fn base(contents: &Contents, parts: &[Part], nested: &[Part]) -> Template {
 /// Other stacks hold this function's ARN, and CloudFormation cannot change a custom resource's service token.
 /// So it is in the base, and its name has no part in it.
 fn add_service_token(template: &mut Template, contents: &Contents) {
-    let function = &contents.service_token;
+    let Some(function) = &contents.service_token else { return };
     let machine = contents.machines.iter().find(|machine| machine.name == RESOURCE_MACHINE);
     let Some(workflow) = machine.and_then(|machine| machine.enabled_by.as_deref()) else { return };
     let (name, condition) = (here().name(function.spec.name), enabled(template, workflow));

@@ -1,7 +1,9 @@
 //! What starts recovery and the janitor, and what calls a person.
 
 use serde_json::{Value, json};
-use stepback_events::{APPROVAL_DETAIL_TYPE, DETAIL_TYPE, SOURCE};
+use stepback_asl::StateMachine;
+use stepback_events::SOURCE;
+use stepback_events::actions::{APPROVAL_DETAIL_TYPE, DETAIL_TYPE};
 use stepback_model::report::Outcome;
 
 use crate::cfn::{Template, allow, arn_of, document, here, reference};
@@ -12,14 +14,16 @@ use crate::parameters::enabled;
 /// The schedule only backs up the status event, and each run is billed.
 const RECOVERY_RATE: &str = "rate(15 minutes)";
 
-const RECOVER: &str = "recover";
+const RECOVER: &str = StateMachine::RECOVER;
 const JANITOR: &str = "janitor";
 
 pub fn add(template: &mut Template, contents: &Contents) {
     let workflows = machine_arns(contents.workflows.iter().map(|workflow| &workflow.name));
     let recovered = contents.machines.iter().map(|machine| &machine.name).filter(|name| *name != RECOVER);
     add_recovery(template, &machine_arns(recovered));
-    add_janitor(template);
+    if contents.workflows.iter().any(|workflow| workflow.name == JANITOR) {
+        add_janitor(template);
+    }
     add_alerts(template, &workflows);
     add_approvals(template, &workflows);
 }
@@ -61,41 +65,46 @@ fn add_topic(template: &mut Template, stem: &str, name: &str, description: &str)
     json!([{ "Id": "topic", "Arn": topic, "RoleArn": arn_of(&role) }])
 }
 
-fn add_recovery(template: &mut Template, recovered: &Value) {
-    let recover = reference(&id_of(RECOVER));
-    let may_start = document(vec![allow(json!("states:StartExecution"), recover.clone())]);
+fn add_rule(template: &mut Template, id: &str, name: &str, description: &str, pattern: Value, targets: &Value) {
+    let rule =
+        json!({ "Name": here().name(name), "Description": description, "EventPattern": pattern, "Targets": targets });
+    template.resource(id, "AWS::Events::Rule", None, rule);
+}
 
-    template.role("RecoveryRuleRole", None, "events", may_start.clone());
-    let rule = json!({
-        "Name": here().name("recover"),
-        "Description": "Starts recovery when an execution ends without succeeding",
-        "EventPattern": status_events(json!({ "stateMachineArn": recovered, "status": ["ABORTED", "TIMED_OUT", "FAILED"] })),
-        "Targets": [{ "Id": "recover", "Arn": recover, "RoleArn": arn_of("RecoveryRuleRole") }],
-    });
-    template.resource("RecoveryRule", "AWS::Events::Rule", None, rule);
+/// The policy of a rule or a schedule that starts the state machine.
+fn may_start(machine: &str) -> Value {
+    document(vec![allow(json!("states:StartExecution"), reference(&id_of(machine)))])
+}
 
-    template.role("RecoveryScheduleRole", None, "scheduler", may_start);
-    let schedule = json!({
-        "Name": here().name("recover"),
-        "Description": "Starts recovery in case a status event was lost, a direct run died, or an outage has passed",
-        "ScheduleExpression": RECOVERY_RATE,
+/// The properties of a schedule that starts the state machine with `role`.
+fn schedule(machine: &str, description: &str, expression: Value, role: &str, input: Value) -> Value {
+    json!({
+        "Name": here().name(machine),
+        "Description": description,
+        "ScheduleExpression": expression,
         "FlexibleTimeWindow": { "Mode": "OFF" },
-        "Target": { "Arn": recover, "RoleArn": arn_of("RecoveryScheduleRole"), "Input": "{}" },
-    });
+        "Target": { "Arn": reference(&id_of(machine)), "RoleArn": arn_of(role), "Input": input },
+    })
+}
+
+fn add_recovery(template: &mut Template, recovered: &Value) {
+    template.role("RecoveryRuleRole", None, "events", may_start(RECOVER));
+    let why = "Starts recovery when an execution ends without succeeding";
+    let ends = status_events(json!({ "stateMachineArn": recovered, "status": ["ABORTED", "TIMED_OUT", "FAILED"] }));
+    let targets = json!([{ "Id": RECOVER, "Arn": reference(&id_of(RECOVER)), "RoleArn": arn_of("RecoveryRuleRole") }]);
+    add_rule(template, "RecoveryRule", RECOVER, why, ends, &targets);
+
+    template.role("RecoveryScheduleRole", None, "scheduler", may_start(RECOVER));
+    let why = "Starts recovery in case a status event was lost, a direct run died, or an outage has passed";
+    let schedule = schedule(RECOVER, why, json!(RECOVERY_RATE), "RecoveryScheduleRole", json!("{}"));
     template.resource("RecoverySchedule", "AWS::Scheduler::Schedule", None, schedule);
 }
 
 fn add_janitor(template: &mut Template) {
-    let (janitor, condition) = (reference(&id_of(JANITOR)), enabled(template, JANITOR));
-    let may_start = document(vec![allow(json!("states:StartExecution"), janitor.clone())]);
-    template.role("JanitorScheduleRole", Some(&condition), "scheduler", may_start);
-    let schedule = json!({
-        "Name": here().name("janitor"),
-        "Description": "Starts the janitor",
-        "ScheduleExpression": reference("JanitorSchedule"),
-        "FlexibleTimeWindow": { "Mode": "OFF" },
-        "Target": { "Arn": janitor, "RoleArn": arn_of("JanitorScheduleRole"), "Input": reference("JanitorRequest") },
-    });
+    let (role, condition) = ("JanitorScheduleRole", enabled(template, JANITOR));
+    template.role(role, Some(&condition), "scheduler", may_start(JANITOR));
+    let schedule =
+        schedule(JANITOR, "Starts the janitor", reference("JanitorSchedule"), role, reference("JanitorRequest"));
     // A `rate()` fires at once, so what recovers, approves and reports a run must be there first.
     template.resource("JanitorScheduler", "AWS::Scheduler::Schedule", Some(&condition), schedule)["DependsOn"] =
         json!(["RecoveryRule", "RecoverySchedule", "StuckRule", "ApprovalRule"]);
@@ -116,22 +125,13 @@ fn add_alerts(template: &mut Template, workflows: &Value) {
 
     let mut stuck_results = own_events(DETAIL_TYPE, workflows);
     stuck_results["detail"] = json!({ "outcome": [Outcome::Stuck], "abandoned": [{ "exists": false }] });
-    let rule = json!({
-        "Name": here().name("stuck"),
-        "Description": "Sends the result of each stuck change to the topic",
-        "EventPattern": stuck_results,
-        "Targets": targets,
-    });
-    template.resource("StuckRule", "AWS::Events::Rule", None, rule);
+    let why = "Sends the result of each stuck change to the topic";
+    add_rule(template, "StuckRule", "stuck", why, stuck_results, &targets);
 
     // Such an execution has no result to publish. A recovery that cannot finish ends like this too.
-    let rule = json!({
-        "Name": here().name("interrupted"),
-        "Description": "Tells the topic of each execution that could not reach the ledger",
-        "EventPattern": status_events(json!({ "stateMachineArn": workflows, "status": ["FAILED"], "error": ["Interrupted"] })),
-        "Targets": targets,
-    });
-    template.resource("InterruptedRule", "AWS::Events::Rule", None, rule);
+    let why = "Tells the topic of each execution that could not reach the ledger";
+    let ends = status_events(json!({ "stateMachineArn": workflows, "status": ["FAILED"], "error": ["Interrupted"] }));
+    add_rule(template, "InterruptedRule", "interrupted", why, ends, &targets);
 
     let stuck = "A change has ended stuck and holds its locks. `stepback list --outcome stuck` names it.";
     let rule = ("RuleName", reference("StuckRule"));
@@ -143,13 +143,8 @@ fn add_alerts(template: &mut Template, workflows: &Value) {
 
 fn add_approvals(template: &mut Template, workflows: &Value) {
     let targets = add_topic(template, "Approval", "approvals", "Hears of plans that wait for approval");
-    let rule = json!({
-        "Name": here().name("approvals"),
-        "Description": "Sends each plan that waits for approval to the topic",
-        "EventPattern": own_events(APPROVAL_DETAIL_TYPE, workflows),
-        "Targets": targets,
-    });
-    template.resource("ApprovalRule", "AWS::Events::Rule", None, rule);
+    let why = "Sends each plan that waits for approval to the topic";
+    add_rule(template, "ApprovalRule", "approvals", why, own_events(APPROVAL_DETAIL_TYPE, workflows), &targets);
 }
 
 fn add_alarm(

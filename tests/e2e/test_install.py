@@ -6,7 +6,7 @@ import signal
 from harness.cli import finish
 from harness.cloud import Cloud
 from harness.settings import ROOT
-from harness.stacks import parameters, resources, stack, take_function_name
+from harness.stacks import create_idle_function, parameters, resources, stack
 from harness.waiting import eventually
 
 ONE_WORKFLOW = ("--workflows", "eip-attach")
@@ -65,7 +65,8 @@ def test_the_ledger_of_direct_outlives_installing_and_uninstalling(cloud: Cloud)
 
 def test_a_failed_first_try_gives_its_cause_and_is_no_obstacle(cloud: Cloud) -> None:
     cli = cloud.cli.using("--prefix", "failed")
-    take_function_name(cloud.client("lambda"), "failed-Addresses-SetRecord")
+    # The function of this name in the part `addresses` collides with it.
+    create_idle_function(cloud.client("lambda"), "failed-Addresses-SetRecord")
 
     _, _, error = cli("install", "--yes", *ONE_WORKFLOW).expect(1).stderr.partition("error: ")
     assert all(

@@ -19,7 +19,7 @@ import pytest
 from harness.cli import Cli, serving
 from harness.emulators import ministack, split_endpoints
 from harness.settings import REGION, ROOT, TARGET, Json, client
-from harness.stacks import failing_zip, parameters, resources, stack, take_function_name
+from harness.stacks import create_idle_function, failing_zip, parameters, resources, stack
 
 RELEASE = "a444c4c"
 STORED = ROOT / "tests/stored/format-1-stuck.json"
@@ -124,8 +124,8 @@ def test_the_release_upgrades_in_place_and_its_stuck_changes_are_resumed(release
     pages = released.client("lambda").get_paginator("list_functions").paginate()
     assert set(pages.search("Functions[].FunctionName")) == set(physical_ids(new, "::Function").values())
 
-    # They create a VPC, delete another, and delete a compute environment.
-    for change in ("build", "teardown2", "purge"):
+    # One creates a VPC, and the other deletes one.
+    for change in ("build", "teardown2"):
         cli("resume", change, "--yes").report("done")
     vpcs = client("ec2", released.sandbox_url).describe_vpcs()["Vpcs"]
     assert {vpc["CidrBlock"] for vpc in vpcs} == {"10.0.0.0/16", "10.30.0.0/16"}
@@ -138,7 +138,8 @@ def test_an_upgrade_that_fails_in_a_part_leaves_the_release_as_it_was(released: 
     cloudformation, sfn = released.client("cloudformation"), released.client("stepfunctions")
     machine = f"arn:aws:states:{REGION}:{ACCOUNT}:stateMachine:stepback-network-create"
     old, definition = resources(cloudformation, "stepback"), sfn.describe_state_machine(stateMachineArn=machine)
-    take_function_name(released.client("lambda"), "stepback-Networks-CreateVpc")
+    # The function of this name in the part `networks` collides with it.
+    create_idle_function(released.client("lambda"), "stepback-Networks-CreateVpc")
 
     _, _, error = released.cli("install", "--yes").expect(1).stderr.partition("error: ")
     assert all(text in error for text in ("UPDATE_ROLLBACK_COMPLETE", "`NetworksPart`", "`CreateVpcFunction`")), error

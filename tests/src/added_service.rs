@@ -7,16 +7,16 @@ use serde_json::{Value, json};
 use stepback_rehearsal::{Promise, Trial, check, differences, is_resource_write};
 use stepback_sandbox::resources::AddedResource;
 use stepback_sandbox::{
-    Account, Answer, Caller, Fault, Rejection, Request, Sandbox, Service, ServiceCall, ServiceState, Services,
+    Account, Answer, Caller, Fault, Rejection, Request, Sandbox, ServiceCall, ServiceState, Services, SimulatedService,
 };
 
-use crate::stage::{lagging, sample_account};
+use crate::stage::{distribution, lagging, sample_account};
 use crate::subjects;
 
 /// Lamps, each of which has a colour.
 struct Lamps;
 
-impl Service for Lamps {
+impl SimulatedService for Lamps {
     fn name(&self) -> &'static str {
         "lamps"
     }
@@ -55,7 +55,7 @@ impl Service for Lamps {
 }
 
 fn services() -> Services {
-    Services::default().with(Lamps)
+    distribution().with_simulated(Lamps).services().clone()
 }
 
 /// A sandbox with lamps, whose reads lag by five seconds.

@@ -6,21 +6,11 @@ use stepback_rehearsal::differences;
 use stepback_sandbox::resources::{Alias, HostedZone, Instance, Interface, RecordSet, Resources};
 use stepback_sandbox::sample::*;
 
+use crate::edits::{DEFAULT, Edit, add, route, set};
 use crate::stage::*;
-
-type Edit = fn(&mut Resources);
 
 const LENT_IP: &str = "198.51.100.7";
 const POOL: [&str; 3] = ["192.0.2.1", "192.0.2.2", "192.0.2.3"];
-
-fn set(name: &str, kind: &str, values: &[&str]) -> RecordSet {
-    let values = values.iter().map(|value| (*value).to_owned()).collect();
-    RecordSet { name: format!("{name}."), r#type: kind.into(), ttl: 60, values, ..RecordSet::default() }
-}
-
-fn add(all: &mut Resources, set: RecordSet) {
-    all.hosted_zones.get_mut(HOSTED_ZONE).unwrap().records.insert(set);
-}
 
 fn values(stage: &Stage, name: &str) -> Vec<String> {
     let all = stage.simulation.resources();
@@ -53,21 +43,19 @@ fn give_standby_an_address(all: &mut Resources) {
 
 #[test]
 fn a_pool_is_replaced_only_if_that_is_accepted_and_joined_on_request() {
-    on_edited_stage(
-        |all| add(all, set("www.example.com", "A", &POOL)),
-        async |stage| {
-            assert_eq!(stage.losses(attach_web()).await, ["dns:www.example.com"]);
-            let joined = stage.done(with(attach_web(), www(json!({ "add": true })))).await;
-            let ip = joined.outputs["public_ip"].as_str().unwrap();
-            assert_eq!(values(stage, "www.example.com"), [&POOL[..], &[ip]].concat());
-            ending(stage.amend("undo", &joined).await, Done);
-            assert_eq!(values(stage, "www.example.com"), POOL);
+    let edit = |all: &mut Resources| add(all, set("www.example.com", "A", &POOL));
+    on_edited_stage(edit, async |stage| {
+        assert_eq!(stage.losses(attach_web()).await, ["dns:www.example.com"]);
+        let joined = stage.done(with(attach_web(), www(json!({ "add": true })))).await;
+        let ip = joined.outputs["public_ip"].as_str().unwrap();
+        assert_eq!(values(stage, "www.example.com"), [&POOL[..], &[ip]].concat());
+        ending(stage.amend("undo", &joined).await, Done);
+        assert_eq!(values(stage, "www.example.com"), POOL);
 
-            let replaced = stage.done(with(attach_web(), json!({ "accept": ["dns:www.example.com"] }))).await;
-            assert_eq!(json!(values(stage, "www.example.com")), json!([replaced.outputs["public_ip"]]));
-            assert_warns(&replaced, "accepted as `dns:www.example.com`");
-        },
-    );
+        let replaced = stage.done(with(attach_web(), json!({ "accept": ["dns:www.example.com"] }))).await;
+        assert_eq!(json!(values(stage, "www.example.com")), json!([replaced.outputs["public_ip"]]));
+        assert_warns(&replaced, "accepted as `dns:www.example.com`");
+    });
 }
 
 #[test]
@@ -75,17 +63,12 @@ fn a_failover_leaves_a_pool_or_a_weighted_record_that_holds_its_ip_alone() {
     let weighted =
         RecordSet { set_identifier: Some("a".into()), weight: Some(1), ..set("www.example.com", "A", &[API_IP]) };
     for record in [set("www.example.com", "A", &[POOL[0], API_IP]), weighted] {
-        on_edited_stage(
-            |all| add(all, record),
-            async |stage| {
-                let before = values(stage, "www.example.com");
-                stage.done(with(fail_over(STANDBY), www(json!({})))).await;
-                assert_eq!(
-                    (values(stage, "www.example.com"), stage.holder(API_ADDRESS)),
-                    (before, Some(STANDBY.into()))
-                );
-            },
-        );
+        let edit = |all: &mut Resources| add(all, record);
+        on_edited_stage(edit, async |stage| {
+            let before = values(stage, "www.example.com");
+            stage.done(with(fail_over(STANDBY), www(json!({})))).await;
+            assert_eq!((values(stage, "www.example.com"), stage.holder(API_ADDRESS)), (before, Some(STANDBY.into())));
+        });
     }
 }
 
@@ -274,9 +257,7 @@ fn a_failover_to_where_nothing_answers_is_refused() {
 
 #[test]
 fn a_nat_instance_keeps_its_address() {
-    let relay = |all: &mut Resources| {
-        all.route_tables.get_mut(APP_A_TABLE).unwrap().routes.insert("0.0.0.0/0".into(), interface_of(API));
-    };
+    let relay = |all: &mut Resources| route(all, APP_A_TABLE, DEFAULT, &interface_of(API));
     on_edited_stage(relay, async |stage| {
         assert_eq!(stage.losses(fail_over(STANDBY)).await, [format!("route:{APP_A}:0.0.0.0/0")]);
     });
@@ -292,12 +273,10 @@ fn a_record_that_clients_would_not_follow_or_that_another_tool_owns_is_refused()
         (set("api.example.com", "TXT", &owner), "api.example.com", "Managed"),
         (set("a-api.example.com", "TXT", &owner), "api.example.com", "Managed"),
     ] {
-        on_edited_stage(
-            |all| add(all, record),
-            async |stage| {
-                assert_eq!(stage.refusal(with(attach_web(), www(json!({ "record": name })))).await, [code]);
-            },
-        );
+        let edit = |all: &mut Resources| add(all, record);
+        on_edited_stage(edit, async |stage| {
+            assert_eq!(stage.refusal(with(attach_web(), www(json!({ "record": name })))).await, [code]);
+        });
     }
 }
 
@@ -338,28 +317,24 @@ fn an_undo_leaves_no_record_on_a_released_ip() {
         stage.edit(|all| add(all, set("blog.example.com", "CNAME", &["www.example.com."]))).await;
         assert_eq!(stage.refused_undo(&report).await, ["Loss", "Loss"]);
     });
-    on_edited_stage(
-        |all| add(all, set("www.example.com", "A", &[IDLE_IP])),
-        async |stage| {
-            let report = stage.done(attach_web()).await;
-            stage.edit(|all| drop(all.addresses.remove(IDLE_ADDRESS))).await;
-            assert_eq!(stage.refused_undo(&report).await, ["NoWayBack"]);
-        },
-    );
+    let edit = |all: &mut Resources| add(all, set("www.example.com", "A", &[IDLE_IP]));
+    on_edited_stage(edit, async |stage| {
+        let report = stage.done(attach_web()).await;
+        stage.edit(|all| drop(all.addresses.remove(IDLE_ADDRESS))).await;
+        assert_eq!(stage.refused_undo(&report).await, ["NoWayBack"]);
+    });
 }
 
 #[test]
 fn an_undo_leaves_an_address_idle_only_under_the_records_that_named_it_before() {
-    on_edited_stage(
-        |all| add(all, set("old.example.com", "A", &[IDLE_IP])),
-        async |stage| {
-            let attach = json!({ "workflow": "eip-attach", "address": IDLE_IP, "target": STANDBY });
-            ending(stage.amend("undo", &stage.done(attach.clone()).await).await, Done);
-            let report = stage.done(attach).await;
-            stage.edit(|all| add(all, set("new.example.com", "A", &[IDLE_IP]))).await;
-            assert_eq!(stage.refused_undo(&report).await, ["Loss"]);
-        },
-    );
+    let edit = |all: &mut Resources| add(all, set("old.example.com", "A", &[IDLE_IP]));
+    on_edited_stage(edit, async |stage| {
+        let attach = json!({ "workflow": "eip-attach", "address": IDLE_IP, "target": STANDBY });
+        ending(stage.amend("undo", &stage.done(attach.clone()).await).await, Done);
+        let report = stage.done(attach).await;
+        stage.edit(|all| add(all, set("new.example.com", "A", &[IDLE_IP]))).await;
+        assert_eq!(stage.refused_undo(&report).await, ["Loss"]);
+    });
 }
 
 #[test]
@@ -383,33 +358,23 @@ fn a_held_failover_is_not_undone_onto_a_primary_that_is_gone_or_stopped() {
 
 #[test]
 fn an_undo_points_no_record_at_a_server_that_has_gone() {
-    on_edited_stage(
-        |all| add(all, set("www.example.com", "A", &[LENT_IP])),
-        async |stage| {
-            let report = stage.done(with(attach_web(), json!({ "target": STANDBY }))).await;
-            let stop = |all: &mut Resources| {
-                all.instances.get_mut(WEB).unwrap().stopped = true;
-                interface(all, WEB).auto_public_ip = None;
-            };
-            stage.edit(stop).await;
-            assert_eq!(stage.refused_undo(&report).await, ["Loss"]);
-        },
-    );
+    let edit = |all: &mut Resources| add(all, set("www.example.com", "A", &[LENT_IP]));
+    on_edited_stage(edit, async |stage| {
+        let report = stage.done(with(attach_web(), json!({ "target": STANDBY }))).await;
+        let stop = |all: &mut Resources| {
+            all.instances.get_mut(WEB).unwrap().stopped = true;
+            interface(all, WEB).auto_public_ip = None;
+        };
+        stage.edit(stop).await;
+        assert_eq!(stage.refused_undo(&report).await, ["Loss"]);
+    });
 }
 
 #[test]
 fn an_undo_leaves_its_address_to_what_has_become_a_nat_instance() {
     on_stage(async |stage| {
         let report = stage.done(json!({ "workflow": "eip-attach", "name": "nat", "target": STANDBY })).await;
-        stage
-            .edit(|all| {
-                all.route_tables
-                    .get_mut(APP_B_TABLE)
-                    .unwrap()
-                    .routes
-                    .extend([("0.0.0.0/0".into(), interface_of(STANDBY))])
-            })
-            .await;
+        stage.edit(|all| route(all, APP_B_TABLE, DEFAULT, &interface_of(STANDBY))).await;
         assert_eq!(stage.refused_undo(&report).await, ["Loss"]);
     });
 }

@@ -4,9 +4,10 @@ use serde_json::{Value, json};
 use stepback_model::report::Outcome::*;
 use stepback_rehearsal::differences;
 use stepback_sandbox::Conditions;
-use stepback_sandbox::resources::{Association, HostedZone, Interface, RecordSet};
+use stepback_sandbox::resources::{HostedZone, Interface, RecordSet};
 use stepback_sandbox::sample::*;
 
+use crate::edits::{add, association_with, set};
 use crate::stage::*;
 
 fn release_web() -> Value {
@@ -94,8 +95,7 @@ fn an_instance_with_two_interfaces_gets_the_address_on_its_first() {
             instance: Some(STANDBY.into()),
             ..Interface::default()
         };
-        stage.simulation.edit(|all| drop(all.interfaces.insert("eni-0f000000000000001".into(), second)));
-        pause(60).await;
+        stage.edit(|all| drop(all.interfaces.insert("eni-0f000000000000001".into(), second))).await;
         stage.done(json!({ "workflow": "eip-attach", "address": IDLE_ADDRESS, "target": STANDBY })).await;
         assert_eq!(stage.simulation.resources().addresses[IDLE_ADDRESS].interface().unwrap(), interface_of(STANDBY));
     });
@@ -152,9 +152,7 @@ fn a_release_goes_by_the_association_that_is_live_now() {
         let id = stage.done(attach_web()).await.outputs["allocation_id"].as_str().unwrap().to_owned();
         let run = stage.start(release_web());
         pause(10).await;
-        let floated =
-            Association { id: "eipassoc-0f000000000000001".into(), interface: interface_of(STANDBY), private_ip: None };
-        stage.simulation.edit(|all| all.addresses.get_mut(&id).unwrap().association = Some(floated));
+        stage.simulation.edit(|all| all.addresses.get_mut(&id).unwrap().association = association_with(STANDBY));
         ending(result(&run).await, Done);
         assert!(!stage.simulation.resources().addresses.contains_key(&id));
         assert_eq!(record(stage, "www.example.com."), None);
@@ -165,14 +163,8 @@ fn a_release_goes_by_the_association_that_is_live_now() {
 #[test]
 fn a_release_takes_only_its_own_value_out_of_a_record() {
     on_stage(async |stage| {
-        let set = RecordSet {
-            name: "pool.example.com.".into(),
-            r#type: "A".into(),
-            ttl: 3600,
-            values: [IDLE_IP.into(), API_IP.into()].into(),
-            ..RecordSet::default()
-        };
-        stage.simulation.edit(|all| all.hosted_zones.get_mut(HOSTED_ZONE).unwrap().records.extend([set]));
+        let pool = RecordSet { ttl: 3600, ..set("pool.example.com", "A", &[IDLE_IP, API_IP]) };
+        stage.simulation.edit(|all| add(all, pool));
         let dns = json!({ "hosted_zone": "example.com", "record": "pool.example.com" });
         stage.done(json!({ "workflow": "eip-release", "address": IDLE_IP, "dns": dns })).await;
         assert_eq!(record(stage, "pool.example.com.").unwrap(), [API_IP]);
@@ -198,12 +190,10 @@ fn a_release_refuses_what_a_gateway_a_service_a_stack_or_a_tag_protects() {
         assert_eq!(stage.refusal(release(egress.outputs["public_ips"][0].as_str().unwrap())).await, ["AddressInUse"]);
 
         for (key, code) in [("stepback:protect", "Protected"), ("aws:cloudformation:stack-name", "Managed")] {
-            stage.simulation.edit(|all| *all.tags_mut(IDLE_ADDRESS).unwrap() = [(key.into(), "x".into())].into());
-            pause(60).await;
+            stage.edit(|all| *all.tags_mut(IDLE_ADDRESS).unwrap() = [(key.into(), "x".into())].into()).await;
             assert_eq!(stage.refusal(release(IDLE_IP)).await, [code]);
         }
-        stage.simulation.edit(|all| all.addresses.get_mut(API_ADDRESS).unwrap().service = Some("alb".into()));
-        pause(60).await;
+        stage.edit(|all| all.addresses.get_mut(API_ADDRESS).unwrap().service = Some("alb".into())).await;
         assert_eq!(stage.refusal(with(release(API_IP), json!({ "from": "any" }))).await, ["Loss", "AddressInUse"]);
         stage.done(with(release(IDLE_IP), json!({ "allow_managed": true }))).await;
     });
@@ -241,8 +231,7 @@ fn a_release_refuses_a_timeout_within_the_ttl_and_warns_of_a_record_without_its_
         let dns = json!({ "hosted_zone": "example.com", "record": "api.example.com" });
         let release = json!({ "workflow": "eip-release", "address": API_IP, "from": API, "dns": dns });
         assert_eq!(stage.refusal(with(release.clone(), json!({ "timeout": "1m" }))).await, ["TimeoutTooShort"]);
-        stage.simulation.edit(|all| all.addresses.clear());
-        pause(60).await;
+        stage.edit(|all| all.addresses.clear()).await;
         assert!(ending(stage.run(release).await, Unchanged).warnings[0].contains("still points at"));
     });
 }

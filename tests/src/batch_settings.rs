@@ -2,22 +2,12 @@
 
 use serde_json::{Value, json};
 use stepback_model::report::Outcome::*;
-use stepback_rehearsal::differences;
 use stepback_sandbox::resources::batch::{Batch, Status};
 use stepback_sandbox::sample::*;
 
-use crate::batch::{checked, in_batch, no_jobs, refusal};
+use crate::batch::{assert_undo_restores, checked, in_batch, planned, refusal};
 use crate::batch_subjects::*;
 use crate::stage::*;
-
-fn in_place(set: Value) -> Value {
-    with(replace(set), json!({ "strategy": "in-place" }))
-}
-
-fn idle_spot(batch: &mut Batch) {
-    spot(batch);
-    no_jobs(batch);
-}
 
 #[test]
 fn settings_past_their_bounds_are_refused() {
@@ -31,7 +21,7 @@ fn settings_past_their_bounds_are_refused() {
         json!({ "security_group_ids": null }),
         json!({ "ec2_configuration": (["A", "B", "C"].map(|image| json!({ "image_type": image }))) }),
     ] {
-        assert_eq!(refusal(|_| {}, replace(set)), ["InvalidSettings"]);
+        assert_eq!(refusal(as_it_is, replace(set)), ["InvalidSettings"]);
     }
     for set in [
         json!({ "scaling_policy": { "min_scale_down_delay_minutes": 20 } }),
@@ -45,8 +35,8 @@ fn settings_past_their_bounds_are_refused() {
 #[test]
 fn jobs_that_cannot_be_counted_are_not_taken_for_none() {
     let on_eks = |batch: &mut Batch| {
-        idle_spot(batch);
-        environment(batch).definition["eksConfiguration"] = json!({ "kubernetesNamespace": "a" });
+        idle(spot)(batch);
+        on_eks(batch);
     };
     assert_eq!(refusal(on_eks, in_place(json!({ "image_id": "ami-0c000000000000001" }))), ["NotOnEcs"]);
     let invalid = |batch: &mut Batch| {
@@ -54,10 +44,7 @@ fn jobs_that_cannot_be_counted_are_not_taken_for_none() {
         environment(batch).life.status = Status::Invalid;
     };
     assert_eq!(refusal(invalid, delete()), ["NotOnEcs"]);
-    let for_sagemaker = |batch: &mut Batch| {
-        no_jobs(batch);
-        batch.queues.get_mut(QUEUE).unwrap().kind = Some("SAGEMAKER_TRAINING".into());
-    };
+    let for_sagemaker = idle(|batch| batch.queues.get_mut(QUEUE).unwrap().kind = Some("SAGEMAKER_TRAINING".into()));
     assert_eq!(refusal(for_sagemaker, json!({ "workflow": "batch-delete", "job_queue": QUEUE })), ["NotOnEcs"]);
 }
 
@@ -66,14 +53,13 @@ fn a_first_scaling_policy_is_undone_with_a_delay_of_zero() {
     in_batch(no_jobs, async |stage| {
         let before = stage.simulation.resources();
         let change = stage.done(replace(json!({ "scaling_policy": { "min_scale_down_delay_minutes": 30 } }))).await;
-        ending(stage.amend("undo", &change).await, Done);
-        assert_eq!(differences(&before, &stage.simulation.resources()), []);
+        assert_undo_restores(stage, &change, &before).await;
     });
 }
 
 #[test]
 fn a_number_that_is_taken_away_reads_back_as_zero() {
-    in_batch(idle_spot, async |stage| {
+    in_batch(idle(spot), async |stage| {
         stage.done(replace(json!({ "min_vcpus": 2 }))).await;
         for set in [json!({ "min_vcpus": null }), json!({ "bid_percentage": null })] {
             stage.done(in_place(set.clone())).await;
@@ -107,7 +93,7 @@ const NEW_IMAGE: &str = "ami-0c000000000000002";
 
 fn with_resources(more: Value) -> impl Fn(&mut Batch) {
     move |batch| {
-        idle_spot(batch);
+        idle(spot)(batch);
         let resources = &mut environment(batch).definition["computeResources"];
         *resources = with(resources.take(), more.clone());
     }
@@ -126,8 +112,7 @@ fn the_image_that_is_asked_for_is_the_only_one_in_force() {
                 let now = stage.simulation.resources().batch.environments[name].definition.to_string();
                 assert_eq!((now.matches("ami-").count(), now.contains(NEW_IMAGE)), (1, true), "{now}");
                 ending(stage.run(request).await, Unchanged);
-                ending(stage.amend("undo", &report).await, Done);
-                assert_eq!(differences(&before, &stage.simulation.resources()), []);
+                assert_undo_restores(stage, &report, &before).await;
             });
         }
     }
@@ -141,8 +126,8 @@ fn the_plan_names_what_a_copy_looks_up_anew_and_refresh_does_that_on_purpose() {
         [(json!({}), &["`$Default` version of launch template `big-disk`", "newest image"][..]), (fixed, &[])]
     {
         in_batch(with_resources(has), async |stage| {
-            let planned = ending(stage.run(with(add_group(2), json!({ "plan_only": true }))).await, Planned);
-            let said: Vec<_> = planned.warnings.iter().filter(|warning| warning.starts_with("New instances")).collect();
+            let warnings = planned(stage, add_group(2)).await.warnings;
+            let said: Vec<_> = warnings.iter().filter(|warning| warning.starts_with("New instances")).collect();
             assert!(
                 said.len() == moving.len() && said.iter().zip(moving).all(|(said, what)| said.contains(what)),
                 "{said:?}"
@@ -158,8 +143,8 @@ fn the_plan_names_what_a_copy_looks_up_anew_and_refresh_does_that_on_purpose() {
 #[test]
 fn a_maximum_below_the_desired_vcpus_is_not_tried_in_place() {
     let lower = json!({ "max_vcpus": 2 });
-    assert_eq!(refusal(|_| {}, in_place(lower.clone())), ["NotInPlace"]);
-    assert_ne!(ending(checked(|_| {}, replace(lower), &[]), Done).outputs["compute_environment"], ENVIRONMENT);
+    assert_eq!(refusal(as_it_is, in_place(lower.clone())), ["NotInPlace"]);
+    assert_ne!(ending(checked(as_it_is, replace(lower), &[]), Done).outputs["compute_environment"], ENVIRONMENT);
     in_batch(no_jobs, async |stage| {
         let raised = stage.done(replace(json!({ "max_vcpus": 128 }))).await;
         stage.simulation.edit(|all| environment(&mut all.batch).held_vcpus = Some(100));

@@ -29,6 +29,10 @@ pub fn replace(set: Value) -> Value {
     json!({ "workflow": "batch-replace", "compute_environment": ENVIRONMENT, "set": set })
 }
 
+pub fn in_place(set: Value) -> Value {
+    with(replace(set), json!({ "strategy": "in-place" }))
+}
+
 pub fn add_group(number: u8) -> Value {
     replace(json!({ "security_group_ids": [SECURITY_GROUP, format!("sg-0c00000000000000{number}")] }))
 }
@@ -55,6 +59,33 @@ pub fn set_queue(batch: &mut Batch, name: &str, environments: &[&str]) {
     batch.queues.insert(name.into(), Queue { priority: 5, order, ..Queue::default() });
 }
 
+pub fn as_it_is(_: &mut Batch) {}
+
+pub fn no_jobs(batch: &mut Batch) {
+    batch.jobs.clear();
+}
+
+/// `edit`, in an account without jobs.
+pub fn idle(edit: impl Fn(&mut Batch)) -> impl Fn(&mut Batch) {
+    move |batch| {
+        edit(batch);
+        no_jobs(batch);
+    }
+}
+
+pub fn long_job(seconds: u32) -> impl Fn(&mut Batch) {
+    move |batch| batch.jobs.get_mut("nightly-stock").unwrap().seconds = seconds
+}
+
+/// Gives the environment this tag, if there is a value.
+pub fn tagged(key: &str, value: Option<&str>) -> impl Fn(&mut Batch) {
+    move |batch| environment(batch).life.tags.extend(value.map(|value| (key.into(), value.into())))
+}
+
+pub fn on_eks(batch: &mut Batch) {
+    environment(batch).definition["eksConfiguration"] = json!({ "kubernetesNamespace": "a" });
+}
+
 fn three_queues(batch: &mut Batch) {
     set_queue(batch, "reports", &["spare", ENVIRONMENT]);
     set_queue(batch, "urgent", &[ENVIRONMENT, "spare"]);
@@ -78,12 +109,12 @@ pub fn spot(batch: &mut Batch) {
 }
 
 pub fn replace_one_queue() -> Subject {
-    subject(|_| {}, add_group(2))
+    subject(as_it_is, add_group(2))
 }
 
 /// No job succeeds on the copy, so the old environment is kept.
 pub fn replace_idle() -> Subject {
-    subject(|batch| batch.jobs.clear(), add_group(2))
+    subject(no_jobs, add_group(2))
 }
 
 pub fn replace_three_queues() -> Subject {
@@ -110,7 +141,7 @@ pub fn replace_spot() -> Subject {
 }
 
 pub fn delete_one_queue() -> Subject {
-    subject(|_| {}, delete())
+    subject(as_it_is, delete())
 }
 
 pub fn delete_three_queues() -> Subject {

@@ -16,7 +16,7 @@ async fn all_at_once(stage: &Stage, requests: Vec<Value>) -> Vec<Outcome> {
         outcomes.push(result(&run).await.outcome);
     }
     assert_eq!(check_one_writer(&stage.take_calls(), |difference| difference.id.clone()), []);
-    assert!(ledger_of(&stage.simulation).open_heads().await.unwrap().is_empty());
+    assert!(ledger_of(&stage.simulation).open_headers().await.unwrap().is_empty());
     outcomes.sort_by_key(ToString::to_string);
     outcomes
 }

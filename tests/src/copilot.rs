@@ -73,19 +73,8 @@ async fn deploy(stage: &Stage, name: &str, body: &str, given: &[(&str, &str)]) -
                 request.event["RequestType"], "Delete",
                 "the old controller would take the service off every list"
             );
-            let echoed = ["StackId", "RequestId", "LogicalResourceId"].map(|name| (name, request.event[name].clone()));
-            let outputs = Value::from_iter(
-                stage.stack(ENVIRONMENT).outputs.into_iter().map(|(name, output)| (name, output.value)),
-            );
-            let answer = with(
-                Value::from_iter(echoed),
-                json!({ "Status": "SUCCESS", "PhysicalResourceId": "controller", "Data": outputs }),
-            );
-            stage.simulation.sandbox().answer(
-                stage.simulation.now(),
-                &Default::default(),
-                &request.upload(answer.to_string()),
-            );
+            let outputs = stage.stack(ENVIRONMENT).outputs.into_iter().map(|(name, output)| (name, output.value));
+            stage.provide(request, "controller", outputs.collect());
         }
         pause(5).await;
     }
@@ -144,8 +133,7 @@ fn follow_the_guide(environment: &str, service: &str, lists: &[(&str, &str)]) ->
         }
 
         let data = stage.simulation.resources().data_stores();
-        stage.cloudformation("DeleteStack", &[("StackName", SERVICE)]);
-        assert_eq!(stage.settled(SERVICE).await, "DELETE_COMPLETE");
+        stage.delete_stack(SERVICE).await;
         let shared_data = data.into_iter().filter(|store| store.id.starts_with("demo-test/"));
         assert_eq!(stage.simulation.resources().data_stores(), Vec::from_iter(shared_data));
         let parameters = stage.stack(ENVIRONMENT).settings.parameters;
@@ -163,12 +151,12 @@ fn join_and_leave(environment: &str) {
             let fields = json!({ "stack": ENVIRONMENT, "outputs": ["PublicLoadBalancerDNSName"], "aliases": [format!("{workload}.example.com")] });
             with(join(workload, uses), fields)
         };
-        let all = ["ALBWorkloads", "InternalALBWorkloads", "EFSWorkloads", "NATWorkloads"];
+        let all = [ALB, "InternalALBWorkloads", EFS, NAT];
         let host =
             stage.done(joining("fe", &all)).await.outputs["PublicLoadBalancerDNSName"].as_str().unwrap().to_owned();
         assert!(!stage.simulation.resources().nat_gateways.is_empty());
 
-        let second = joining("api", &["ALBWorkloads"]);
+        let second = joining("api", &[ALB]);
         let plan = ending(stage.run(with(second.clone(), json!({ "plan_only": true }))).await, Planned).plan.unwrap();
         let has_domain = template["Resources"].get("HTTPSCert").is_some();
         assert_eq!(plan.differences.iter().any(|one| one.field == "demo-test/HTTPSCert"), has_domain, "{plan:#?}");
@@ -197,7 +185,7 @@ fn join_and_leave(environment: &str) {
 fn a_service_moves_over_with_copilots_own_properties() {
     let renamed = edited(&edited(SMALL_SERVICE, "EnvStack:", "Stack:"), "Parameters:", "Uses:");
     for service in [SMALL_SERVICE, &renamed] {
-        let lists = [("ALBWorkloads", "fe"), ("Aliases", r#"{"fe":["example.com"]}"#)];
+        let lists = [(ALB, "fe"), ("Aliases", r#"{"fe":["example.com"]}"#)];
         assert_eq!(follow_the_guide(SMALL_ENVIRONMENT, service, &lists), [""; 0]);
     }
 }
@@ -210,7 +198,7 @@ fn workloads_join_and_leave_an_environment_with_custom_resources() {
 #[test]
 fn the_last_user_of_the_load_balancer_does_not_take_the_records_of_other_workloads_aliases() {
     on_stage(async |stage| {
-        let lists = [("ALBWorkloads", "fe"), ("Aliases", r#"{"fe":["example.com"],"api":["api.example.com"]}"#)];
+        let lists = [(ALB, "fe"), ("Aliases", r#"{"fe":["example.com"],"api":["api.example.com"]}"#)];
         deploy(stage, ENVIRONMENT, SMALL_ENVIRONMENT, &lists).await;
         assert_eq!(
             losses(stage.run(with(leave("fe"), json!({ "stack": ENVIRONMENT }))).await),
@@ -225,7 +213,7 @@ fn a_join_neither_drops_a_route_of_the_main_table_nor_starts_on_a_subnet_that_is
         deploy(stage, ENVIRONMENT, SMALL_ENVIRONMENT, &[]).await;
         let subnet = stage.stack(ENVIRONMENT).resources["Back"].physical_id.clone();
         let main = stage.simulation.resources().table_of(&subnet).unwrap().0.clone();
-        let request = with(join("jobs", &["NATWorkloads"]), json!({ "stack": ENVIRONMENT, "outputs": [] }));
+        let request = with(join("jobs", &[NAT]), json!({ "stack": ENVIRONMENT, "outputs": [] }));
         let routes = ["0.0.0.0/0", "172.16.0.0/12"].map(|to| (to.to_owned(), "tgw-0f000000000000001".to_owned()));
         stage.edit(|all| all.route_tables.get_mut(&main).unwrap().routes.extend(routes)).await;
         assert_eq!(stage.losses(request.clone()).await, [format!("route:{subnet}:172.16.0.0/12")]);

@@ -12,7 +12,6 @@ use stepback_sandbox::sample::*;
 use crate::stacks::*;
 use crate::stage::*;
 
-const ALB: &str = "ALBWorkloads";
 const SERVICE: &str = "shop-api";
 const AS_API: &[(&str, &str)] = &[("EnvironmentStack", SHOP), ("Workload", "api")];
 const WITH_NAT: &[(&str, &str)] = &[("Uses", "ALBWorkloads,NATWorkloads")];
@@ -29,11 +28,8 @@ fn with_template(template: &str, lists: &[(&str, &str)], play: impl AsyncFnOnce(
         play(stage).await;
         stage.runner.idle().await;
         let account = stage.simulation.with_account(|account| account.clone());
-        for request in account
-            .custom_requests
-            .iter()
-            .filter(|request| request.event["ServiceToken"] == stage.runner.service_token())
-        {
+        let token = stage.runner.service_token().unwrap();
+        for request in account.custom_requests.iter().filter(|request| request.event["ServiceToken"] == token) {
             let [(at, body)] = &request.answers[..] else { panic!("{request:#?}") };
             let timeout: i64 = request.event["ResourceProperties"]["ServiceTimeout"].as_str().unwrap().parse().unwrap();
             assert!(at.as_second() < request.sent_at.as_second() + timeout && body.len() <= 4096, "{request:#?}");
@@ -48,18 +44,21 @@ fn with_template(template: &str, lists: &[(&str, &str)], play: impl AsyncFnOnce(
 }
 
 fn reasons(stage: &Stage) -> Vec<String> {
-    let answers = stage.simulation.with_account(|account| {
-        account.custom_requests.iter().flat_map(|request| request.answers.clone()).collect::<Vec<_>>()
-    });
-    answers
-        .iter()
-        .filter_map(|(_, body)| Some(serde_json::from_str::<Value>(body).unwrap()["Reason"].as_str()?.to_owned()))
-        .collect()
+    let reason = |body: &str| Some(serde_json::from_str::<Value>(body).unwrap()["Reason"].as_str()?.to_owned());
+    let requests = stage.simulation.with_account(|account| account.custom_requests.clone());
+    requests.iter().flat_map(|request| &request.answers).filter_map(|(_, body)| reason(body)).collect()
 }
 
-async fn delete(stage: &Stage, name: &str) {
-    stage.cloudformation("DeleteStack", &[("StackName", name)]);
-    assert_eq!(stage.settled(name).await, "DELETE_COMPLETE");
+/// Checks that the answers' reason at `index` has all these words.
+#[track_caller]
+fn assert_reason(stage: &Stage, index: usize, words: &[&str]) {
+    let reasons = reasons(stage);
+    assert!(words.iter().all(|word| reasons[index].contains(word)), "{reasons:?}");
+}
+
+/// Deploys the service, and checks the status in which its stack ends.
+async fn deploy(stage: &Stage, template: &str, parameters: &[(&str, &str)], status: &str) {
+    assert_eq!(stage.deploy(SERVICE, template, parameters).await, status, "{:?}", reasons(stage));
 }
 
 async fn until(stage: &Stage, is_so: impl Fn() -> bool) {
@@ -81,19 +80,16 @@ fn failing_later(template: &str) -> String {
 #[test]
 fn a_service_joins_gets_its_outputs_and_leaves() {
     with_environment(&[], async |stage| {
-        assert_eq!(stage.deploy(SERVICE, SERVICE_TEMPLATE, AS_API).await, "CREATE_COMPLETE");
+        deploy(stage, SERVICE_TEMPLATE, AS_API, "CREATE_COMPLETE").await;
         assert_eq!(
             stage.stack(SERVICE).outputs["Address"].value,
             stage.stack(SHOP).outputs["LoadBalancerDNSName"].value
         );
         assert_eq!(stage.refusal(leave("api")).await, ["Claimed"]);
-        assert_eq!(stage.deploy(SERVICE, SERVICE_TEMPLATE, WITH_NAT).await, "UPDATE_COMPLETE");
-        assert_eq!(
-            stage.deploy(SERVICE, SERVICE_TEMPLATE, &[("Uses", ALB), ("Workload", "api2")]).await,
-            "UPDATE_COMPLETE"
-        );
-        assert_eq!((stage.listed(ALB), stage.listed("NATWorkloads")), ("api2".into(), "".into()));
-        delete(stage, SERVICE).await;
+        deploy(stage, SERVICE_TEMPLATE, WITH_NAT, "UPDATE_COMPLETE").await;
+        deploy(stage, SERVICE_TEMPLATE, &[("Uses", ALB), ("Workload", "api2")], "UPDATE_COMPLETE").await;
+        assert_eq!((stage.listed(ALB), stage.listed(NAT)), ("api2".into(), "".into()));
+        stage.delete_stack(SERVICE).await;
         assert_eq!((stage.listed(ALB), stage.load_balancer()), ("".into(), None));
     });
 }
@@ -103,14 +99,11 @@ fn neither_an_undo_nor_an_update_that_still_reads_it_takes_the_load_balancer() {
     with_environment(&[], async |stage| {
         stage.deploy(SERVICE, SERVICE_TEMPLATE, AS_API).await;
         let balancer = stage.load_balancer();
-        let joined = stepback_rehearsal::ledger_of(&stage.simulation).heads().await.unwrap().remove(0);
+        let joined = stepback_rehearsal::ledger_of(&stage.simulation).headers().await.unwrap().remove(0);
         let undo = result(&stage.start_on("env-join", json!({ "undo": joined.id }))).await;
         assert_eq!(ending(undo, Refused).reasons[0].code, "Claimed");
-        assert_eq!(
-            stage.deploy(SERVICE, SERVICE_TEMPLATE, &[("Uses", "InternalALBWorkloads")]).await,
-            "UPDATE_ROLLBACK_COMPLETE"
-        );
-        assert!(reasons(stage)[0].contains("would lose its output `LoadBalancerDNSName`"), "{:?}", reasons(stage));
+        deploy(stage, SERVICE_TEMPLATE, &[("Uses", "InternalALBWorkloads")], "UPDATE_ROLLBACK_COMPLETE").await;
+        assert_reason(stage, 0, &["would lose its output `LoadBalancerDNSName`"]);
         assert_eq!(stage.load_balancer(), balancer);
     });
 }
@@ -126,30 +119,14 @@ fn a_full_address_quota_is_named_and_leaves_the_load_balancer_standing() {
             });
             stage.begin_deploy(SERVICE, SERVICE_TEMPLATE, WITH_NAT, None);
             if !is_seen_by_preflight {
-                until(stage, || {
-                    stage
-                        .runner
-                        .runs()
-                        .iter()
-                        .skip(2)
-                        .any(|run| run.history().iter().any(|event| event.details["name"] == "UpdateStack"))
-                })
-                .await;
-                stage
-                    .simulation
-                    .sandbox()
-                    .call(stage.simulation.now(), &Default::default(), "ec2", "AllocateAddress", &[])
-                    .unwrap();
+                until(stage, || stage.runner.runs().iter().skip(2).any(|run| is_updating(run))).await;
+                let now = stage.simulation.now();
+                stage.simulation.sandbox().call(now, &Default::default(), "ec2", "AllocateAddress", &[]).unwrap();
             }
             assert_eq!(stage.settled(SERVICE).await, "UPDATE_ROLLBACK_COMPLETE");
             assert_eq!((stage.listed(ALB), stage.load_balancer()), ("api".into(), balancer));
             let [reason] = &reasons(stage)[..] else { panic!("{:?}", reasons(stage)) };
-            assert!(
-                ["quota", "Elastic IPs", "AddressLimitExceeded", "L-0263D0A3"]
-                    .iter()
-                    .all(|words| reason.contains(words)),
-                "{reason}"
-            );
+            assert_reason(stage, 0, &["quota", "Elastic IPs", "AddressLimitExceeded", "L-0263D0A3"]);
             assert_eq!(reason.contains("ended `refused`"), is_seen_by_preflight, "{reason}");
         });
     }
@@ -164,16 +141,10 @@ fn a_new_output_is_fetched_or_named_with_the_versions() {
     with_environment(&[("InternalALBWorkloads", "admin")], async |stage| {
         stage.deploy(SERVICE, SERVICE_TEMPLATE, AS_API).await;
         stage.deploy_environment(&old, &[]).await;
-        assert_eq!(stage.deploy(SERVICE, &needing_zone, &[]).await, "UPDATE_ROLLBACK_COMPLETE");
-        assert!(
-            ["`InternalWorkloadsHostedZone`", "`v1.2.0`", "`v1.1.0`"]
-                .iter()
-                .all(|words| reasons(stage)[0].contains(words)),
-            "{:?}",
-            reasons(stage)
-        );
+        deploy(stage, &needing_zone, &[], "UPDATE_ROLLBACK_COMPLETE").await;
+        assert_reason(stage, 0, &["`InternalWorkloadsHostedZone`", "`v1.2.0`", "`v1.1.0`"]);
         stage.deploy_environment(ENVIRONMENT_TEMPLATE, &[]).await;
-        assert_eq!(stage.deploy(SERVICE, &needing_zone, &[]).await, "UPDATE_COMPLETE");
+        deploy(stage, &needing_zone, &[], "UPDATE_COMPLETE").await;
         assert_eq!(stage.stack(SERVICE).outputs["Zone"].value, stage.stack(SHOP).resources["InternalZone"].physical_id);
 
         let requests = || stage.simulation.with_account(|account| account.custom_requests.len());
@@ -194,20 +165,17 @@ fn no_rollback_removes_an_entry_that_was_there_before_but_a_real_delete_does() {
             failing_later(SERVICE_TEMPLATE),
         ];
         for template in bad {
-            assert_eq!(stage.deploy(SERVICE, &template, &[AS_API, WITH_NAT].concat()).await, "ROLLBACK_COMPLETE");
-            delete(stage, SERVICE).await;
+            deploy(stage, &template, &[AS_API, WITH_NAT].concat(), "ROLLBACK_COMPLETE").await;
+            stage.delete_stack(SERVICE).await;
             assert_eq!(
-                (stage.listed(ALB), stage.listed("NATWorkloads"), &stage.load_balancer()),
+                (stage.listed(ALB), stage.listed(NAT), &stage.load_balancer()),
                 ("api".into(), "".into(), &balancer)
             );
         }
-        assert!(
-            reasons(stage)[0].contains("Did you mean `Uses`?") && reasons(stage)[1].contains("`Stack`"),
-            "{:?}",
-            reasons(stage)
-        );
+        assert_reason(stage, 0, &["Did you mean `Uses`?"]);
+        assert_reason(stage, 1, &["`Stack`"]);
         stage.deploy(SERVICE, SERVICE_TEMPLATE, AS_API).await;
-        delete(stage, SERVICE).await;
+        stage.delete_stack(SERVICE).await;
         assert_eq!(stage.load_balancer(), None);
     });
 }
@@ -260,9 +228,8 @@ fn the_environment_cannot_be_swapped_under_one_physical_id() {
     let using_nothing = edited(SERVICE_TEMPLATE, "Uses: !Ref Uses", "Uses: []");
     for (template, listed) in [(SERVICE_TEMPLATE, "web,api"), (&using_nothing, "web")] {
         with_environment(&[(ALB, "web")], async |stage| {
-            let network = [("Vpc", VPC), ("PublicSubnetA", PUBLIC_A), ("PublicSubnetB", PUBLIC_B)];
-            stage.deploy("other", ENVIRONMENT_TEMPLATE, &network).await;
-            assert_eq!(stage.deploy(SERVICE, template, AS_API).await, "CREATE_COMPLETE");
+            stage.deploy("other", ENVIRONMENT_TEMPLATE, IN_SAMPLE_VPC).await;
+            deploy(stage, template, AS_API, "CREATE_COMPLETE").await;
             let moved = stage.deploy(SERVICE, template, &[("EnvironmentStack", "other")]).await;
             assert_eq!(moved, "UPDATE_ROLLBACK_COMPLETE");
             assert!(matches!(&reasons(stage)[..], [only] if only.contains("`Stack` cannot be changed")));
@@ -276,7 +243,7 @@ fn it_answers_in_time_and_begins_no_update_afterwards() {
     // The first runs out while its update is in flight, the second while it waits for the lock.
     for is_locked_out in [false, true] {
         with_environment(&[(ALB, "web")], async |stage| {
-            let holder = is_locked_out.then(|| stage.start(join("batch", &["NATWorkloads"])));
+            let holder = is_locked_out.then(|| stage.start(join("batch", &[NAT])));
             stage.begin_deploy(SERVICE, &edited(SERVICE_TEMPLATE, "1800", "80"), &[AS_API, WITH_NAT].concat(), None);
             stage.settled(SERVICE).await;
             if let Some(holder) = holder {
@@ -284,7 +251,7 @@ fn it_answers_in_time_and_begins_no_update_afterwards() {
             }
             assert!(!reasons(stage).is_empty());
             assert_eq!(
-                (stage.listed(ALB), stage.listed("NATWorkloads")),
+                (stage.listed(ALB), stage.listed(NAT)),
                 ("web".into(), if is_locked_out { "batch" } else { "" }.into())
             );
         });
@@ -336,24 +303,17 @@ fn it_answers_when_it_cannot_begin_or_the_upload_fails() {
 #[test]
 fn an_answer_that_is_too_long_fails_by_name_and_a_long_reason_is_cut() {
     with_environment(&[], async |stage| {
-        stage
-            .deploy_environment(
-                &format!("{ENVIRONMENT_TEMPLATE}  Certificate:\n    Value: {}\n", "x".repeat(4000)),
-                &[],
-            )
-            .await;
+        let with_certificate = format!("{ENVIRONMENT_TEMPLATE}  Certificate:\n    Value: {}\n", "x".repeat(4000));
+        stage.deploy_environment(&with_certificate, &[]).await;
         let lacking: Vec<String> = (0..30).map(|number| format!("Missing{number}{}", "Y".repeat(200))).collect();
         for outputs in ["Certificate".to_owned(), lacking.join(", ")] {
             let template =
                 edited(SERVICE_TEMPLATE, "[LoadBalancerDNSName]", &format!("[LoadBalancerDNSName, {outputs}]"));
-            assert_eq!(stage.deploy(SERVICE, &template, AS_API).await, "ROLLBACK_COMPLETE");
-            delete(stage, SERVICE).await;
+            deploy(stage, &template, AS_API, "ROLLBACK_COMPLETE").await;
+            stage.delete_stack(SERVICE).await;
         }
-        assert!(
-            reasons(stage)[0].contains("`Certificate`") && reasons(stage)[1].ends_with('…'),
-            "{:?}",
-            reasons(stage)
-        );
+        assert_reason(stage, 0, &["`Certificate`"]);
+        assert!(reasons(stage)[1].ends_with('…'), "{:?}", reasons(stage));
         assert_eq!(stage.listed(ALB), "");
     });
 }
@@ -362,19 +322,10 @@ fn an_answer_that_is_too_long_fails_by_name_and_a_long_reason_is_cut() {
 async fn settle_with_old_controller(stage: &Stage) -> String {
     while stage.simulation.resources().stacks.values().any(|stack| stack.status.is_in_progress()) {
         for request in stage.runner.deliver_requests() {
-            let event = &request.event;
-            if event["RequestType"] == "Delete" {
+            if request.event["RequestType"] == "Delete" {
                 stage.begin_deploy(SHOP, ENVIRONMENT_TEMPLATE, &[(ALB, "")], None);
             }
-            let echoed =
-                ["StackId", "RequestId", "LogicalResourceId"].map(|name| (name.to_owned(), event[name].clone()));
-            let answer =
-                with(Value::from_iter(echoed), json!({ "Status": "SUCCESS", "PhysicalResourceId": "envcontroller" }));
-            stage
-                .simulation
-                .sandbox()
-                .answer(stage.simulation.now(), &Default::default(), &request.upload(answer.to_string()))
-                .unwrap();
+            stage.provide(&request, "envcontroller", json!({}));
         }
         pause(1).await;
     }

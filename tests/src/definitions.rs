@@ -1,12 +1,17 @@
-//! Conventions of the committed state machines.
+//! Conventions that every state machine keeps.
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::sync::LazyLock;
 
 use serde_json::{Value, json};
-use stepback_action::Spec;
+use stepback_asl::StateMachine;
+use stepback_core::{Registry, Spec};
 use stepback_infra::{Contents, generated_files};
-use stepback_statemachines::{StateMachine, functions};
+use stepback_statemachines::distribution;
+use stepback_statemachines::env_resource::SERVICE_TOKEN;
+
+static REGISTRY: LazyLock<Registry> = LazyLock::new(|| distribution().registry().clone());
 
 /// Every state, those inside a Map too.
 fn states(graph: &Value) -> BTreeMap<&str, &Value> {
@@ -16,7 +21,7 @@ fn states(graph: &Value) -> BTreeMap<&str, &Value> {
 
 fn function_of(state: &Value) -> Option<Spec> {
     let name = state["Arguments"]["FunctionName"].as_str()?;
-    Some(functions().find(|function| name == format!("${{{}}}", function.spec.placeholder())).unwrap().spec)
+    Some(REGISTRY.functions().find(|function| name == format!("${{{}}}", function.spec.placeholder())).unwrap().spec)
 }
 
 fn names(state: &Value, list: &str, error: &str) -> bool {
@@ -66,13 +71,13 @@ fn faults(definition: &Value) -> Vec<String> {
     faults
 }
 
-fn committed(machine: StateMachine) -> Value {
-    serde_json::from_str(machine.definition()).unwrap()
+fn parsed(machine: StateMachine) -> Value {
+    serde_json::from_str(&machine.definition()).unwrap()
 }
 
 #[test]
 fn the_generated_files_are_fresh() {
-    let (root, files) = (Path::new(env!("CARGO_MANIFEST_DIR")).join(".."), generated_files(&Contents::stock()));
+    let (root, files) = (Path::new(env!("CARGO_MANIFEST_DIR")).join(".."), generated_files(&Contents::of(&REGISTRY)));
     for (path, fresh) in &files {
         let is_fresh = std::fs::read_to_string(root.join(path)).is_ok_and(|committed| committed == *fresh);
         assert!(is_fresh, "`{path}` is stale: run `scripts/regenerate`");
@@ -85,14 +90,14 @@ fn the_generated_files_are_fresh() {
 
 #[test]
 fn every_write_is_retried_caught_and_undone_or_marked_irreversible() {
-    for machine in StateMachine::all() {
-        assert_eq!(faults(&committed(machine)), [""; 0], "{machine}");
+    for machine in StateMachine::all(&REGISTRY) {
+        assert_eq!(faults(&parsed(machine)), [""; 0], "{machine}");
     }
 }
 
 #[test]
 fn a_write_without_its_catch_or_its_undo_is_noticed() {
-    let mut definition = committed(StateMachine::all().next().unwrap());
+    let mut definition = parsed(StateMachine::all(&REGISTRY).next().unwrap());
     definition["States"]["SetRecord"]["Catch"] = json!([]);
     definition["States"].as_object_mut().unwrap().remove("UndoAllocateAddress");
     let undo = "lacks an undo, or the mark Irreversible";
@@ -104,14 +109,14 @@ fn a_write_without_its_catch_or_its_undo_is_noticed() {
 
 #[test]
 fn every_function_is_called_by_some_state_machine() {
-    let called = StateMachine::all().flat_map(StateMachine::functions).map(|function| function.spec.name);
-    let called: Vec<&str> = called.chain([stepback_statemachines::SERVICE_TOKEN.name]).collect();
-    assert_eq!(functions().map(|function| function.spec.name).find(|name| !called.contains(name)), None);
+    let called = StateMachine::all(&REGISTRY).flat_map(StateMachine::functions).map(|function| function.spec.name);
+    let called: Vec<&str> = called.chain([SERVICE_TOKEN.name]).collect();
+    assert_eq!(REGISTRY.functions().map(|function| function.spec.name).find(|name| !called.contains(name)), None);
 }
 
 #[test]
 fn nothing_that_is_deployed_names_one_partition() {
-    let files = generated_files(&Contents::stock());
+    let files = generated_files(&Contents::of(&REGISTRY));
     for (path, text) in &files {
         assert!(!text.contains("arn:aws") && !text.contains("amazonaws.com/"), "{path}");
     }
@@ -122,5 +127,5 @@ fn nothing_that_is_deployed_names_one_partition() {
         .values()
         .filter_map(|resource| resource["Properties"].get("DefinitionSubstitutions"));
     let partitions: Vec<&Value> = machines.map(|names| &names["Partition"]["Ref"]).collect();
-    assert_eq!(partitions, vec!["AWS::Partition"; StateMachine::all().count()]);
+    assert_eq!(partitions, vec!["AWS::Partition"; StateMachine::all(&REGISTRY).count()]);
 }

@@ -5,14 +5,15 @@ use std::time::Duration;
 use stepback_model::report::Outcome::*;
 use stepback_model::report::Report;
 use stepback_rehearsal::{Meddling, Subject, Trial, check};
-use stepback_sandbox::resources::{Association, RecordSet, Resources};
+use stepback_sandbox::resources::{RecordSet, Resources};
 use stepback_sandbox::sample::*;
 
+use crate::edits::{DEFAULT, Edit, add, association_with, route, set};
 use crate::stage::ending;
 use crate::subjects;
 
 /// The outside write comes just after the first call of `action`, or the third of `action@3`.
-fn meddled(subject: &Subject, trial: Trial, action: &str, edit: fn(&mut Resources)) -> Report {
+fn meddled(subject: &Subject, trial: Trial, action: &str, edit: Edit) -> Report {
     let undisturbed = trial.run(subject).unwrap();
     let (action, nth) = action.split_once('@').unwrap_or((action, "1"));
     let call =
@@ -25,15 +26,8 @@ fn meddled(subject: &Subject, trial: Trial, action: &str, edit: fn(&mut Resource
 }
 
 pub fn point_www_elsewhere(all: &mut Resources) {
-    let records = &mut all.hosted_zones.get_mut(HOSTED_ZONE).unwrap().records;
-    records.retain(|set| set.name != "www.example.com.");
-    records.insert(RecordSet {
-        name: "www.example.com.".into(),
-        r#type: "A".into(),
-        ttl: 5,
-        values: ["192.0.2.1".into()].into(),
-        ..RecordSet::default()
-    });
+    all.hosted_zones.get_mut(HOSTED_ZONE).unwrap().records.retain(|set| set.name != "www.example.com.");
+    add(all, RecordSet { ttl: 5, ..set("www.example.com", "A", &["192.0.2.1"]) });
 }
 
 fn edit_www(all: &mut Resources, edit: fn(&mut RecordSet)) {
@@ -45,7 +39,7 @@ fn edit_www(all: &mut Resources, edit: fn(&mut RecordSet)) {
 }
 
 fn route_app_a_elsewhere(all: &mut Resources) {
-    all.route_tables.get_mut(APP_A_TABLE).unwrap().routes.insert("0.0.0.0/0".into(), "tgw-0c000000000000001".into());
+    route(all, APP_A_TABLE, DEFAULT, "tgw-0c000000000000001");
 }
 
 #[test]
@@ -96,11 +90,7 @@ fn an_undo_does_not_restore_a_value_that_is_no_longer_its_own() {
 fn an_undo_does_not_release_an_address_that_somebody_has_taken() {
     let take = |all: &mut Resources| {
         let new = all.addresses.values_mut().find(|address| address.tags.contains_key("stepback:name")).unwrap();
-        new.association = Some(Association {
-            id: "eipassoc-0f000000000000001".into(),
-            interface: interface_of(STANDBY),
-            private_ip: None,
-        });
+        new.association = association_with(STANDBY);
     };
     let report = meddled(&subjects::attach_new(), Trial::default(), "ec2:AllocateAddress", take);
     assert!(ending(report, Stuck).left[0].creates());
@@ -110,10 +100,11 @@ fn an_undo_does_not_release_an_address_that_somebody_has_taken() {
 fn an_undo_that_cannot_finish_does_the_undos_that_do_not_depend_on_it() {
     let share = |all: &mut Resources| {
         let (id, _) = all.nat_gateways.iter().find(|(_, gateway)| gateway.subnet == PUBLIC_A).unwrap();
-        all.route_tables.get_mut(MAIN_TABLE).unwrap().routes.insert("10.7.0.0/16".into(), id.clone());
+        route(all, MAIN_TABLE, "10.7.0.0/16", &id.clone());
     };
     let subject = subjects::enable_two_zones();
     let report = meddled(&subject, Trial::default().failing_last(&subject).unwrap(), "ec2:CreateRoute", share);
-    let left: Vec<String> = ending(report, Stuck).left.iter().map(|effect| effect.slot.resource.to_string()).collect();
+    let left: Vec<String> =
+        ending(report, Stuck).left.iter().map(|effect| effect.property.resource.to_string()).collect();
     assert_eq!(left, ["address", "nat-gateway"]);
 }

@@ -8,11 +8,12 @@ use stepback_sandbox::resources::GatewayState;
 use stepback_sandbox::sample::*;
 use stepback_sandbox::{Conditions, Fault, Trouble};
 
+use crate::edits::{DEFAULT, route, table};
 use crate::stage::*;
 use crate::subjects::{self, subject};
 
 fn exit_of(stage: &Stage, subnet: &str) -> Option<String> {
-    stage.simulation.resources().table_of(subnet).unwrap().1.routes.get("0.0.0.0/0").cloned()
+    stage.simulation.resources().table_of(subnet).unwrap().1.routes.get(DEFAULT).cloned()
 }
 
 #[test]
@@ -49,8 +50,7 @@ fn a_gateway_that_stepback_did_not_make_stays() {
     on_stage(async |stage| {
         stage.done(enable(&[APP_A])).await;
         let gateway = exit_of(stage, APP_A).unwrap();
-        stage.simulation.edit(|all| all.tags_mut(&gateway).unwrap().clear());
-        pause(60).await;
+        stage.edit(|all| all.tags_mut(&gateway).unwrap().clear()).await;
         stage.done(with(disable(&[APP_A]), json!({ "release_addresses": true }))).await;
         assert_eq!(stage.simulation.resources().nat_gateways[&gateway].state, GatewayState::Available);
     });
@@ -70,7 +70,7 @@ fn a_subnet_that_was_not_named_keeps_its_routing() {
 fn a_route_that_only_route_server_can_add_is_not_lost_in_a_copy() {
     on_stage(async |stage| {
         let advertised = [("172.16.0.0/24".to_owned(), interface_of(API))].into();
-        stage.edit(|all| all.route_tables.get_mut(SHARED_TABLE).unwrap().advertised = advertised).await;
+        stage.edit(|all| table(all, SHARED_TABLE).advertised = advertised).await;
         assert_eq!(stage.losses(enable(&[DATA_B])).await, [format!("route:{DATA_B}:172.16.0.0/24")]);
     });
 }
@@ -153,14 +153,7 @@ fn a_gateway_that_fails_only_because_its_address_was_just_freed_is_created_again
 
 #[test]
 fn a_route_to_a_dead_gateway_is_replaced_and_its_loss_is_declared() {
-    let dead_end = |all: &mut stepback_sandbox::resources::Resources| {
-        all.route_tables
-            .get_mut(APP_A_TABLE)
-            .unwrap()
-            .routes
-            .insert("0.0.0.0/0".into(), "nat-0000000000000dead".into());
-    };
-    let subject = subject(&[], dead_end, enable(&[APP_A]));
+    let subject = subject(&[], |all| route(all, APP_A_TABLE, DEFAULT, "nat-0000000000000dead"), enable(&[APP_A]));
     for (trial, outcome) in [(Trial::default(), Done), (Trial::default().failing_last(&subject).unwrap(), RolledBack)] {
         let seen = trial.run(&subject).unwrap();
         assert_eq!((seen.outcome(), check(&seen)), (Some(outcome), Vec::new()));

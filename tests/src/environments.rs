@@ -14,23 +14,12 @@ use stepback_sandbox::sample::*;
 use crate::stacks::*;
 use crate::stage::*;
 
-const ALB: &str = "ALBWorkloads";
-const NAT: &str = "NATWorkloads";
-
 #[test]
 fn only_this_workloads_entries_change_and_a_resource_goes_with_its_last_user() {
-    on_stage(async |stage| {
-        stage
-            .deploy_environment(
-                ENVIRONMENT_TEMPLATE,
-                &[("EFSWorkloads", "api-2, db"), ("Aliases", r#"{"web":["example.com"]}"#)],
-            )
-            .await;
+    on_shop(ENVIRONMENT_TEMPLATE, &[(EFS, "api-2, db"), ("Aliases", r#"{"web":["example.com"]}"#)], async |stage| {
         let before = stage.simulation.resources();
-        let request = with(
-            join("api", &[ALB, "EFSWorkloads"]),
-            json!({ "aliases": "api.example.com", "outputs": ["LoadBalancerDNSName"] }),
-        );
+        let request =
+            with(join("api", &[ALB, EFS]), json!({ "aliases": "api.example.com", "outputs": ["LoadBalancerDNSName"] }));
         let planned = ending(stage.run(with(request.clone(), json!({ "plan_only": true }))).await, Planned);
         assert!(planned.plan.unwrap().steps[0].summary.contains("add `LoadBalancer`"));
         assert!(stage.simulation.with_account(|account| account.change_sets.is_empty()));
@@ -46,14 +35,14 @@ fn only_this_workloads_entries_change_and_a_resource_goes_with_its_last_user() {
         stage.done(join("web", &[ALB])).await;
         stage.done(leave("api")).await;
         assert_eq!(
-            (stage.listed(ALB), stage.listed("EFSWorkloads"), stage.load_balancer()),
+            (stage.listed(ALB), stage.listed(EFS), stage.load_balancer()),
             ("web".into(), "api-2,db".into(), balancer)
         );
         ending(stage.run(leave("api")).await, Unchanged);
 
         // Joining again says all that it uses now.
         let left = stage.done(join("web", &[])).await;
-        assert_eq!(left.deleted[0].slot.id, "shop/LoadBalancer");
+        assert_eq!(left.deleted[0].property.id, "shop/LoadBalancer");
         assert_eq!(differences(&before, &stage.simulation.resources()), []);
     });
 }
@@ -71,34 +60,22 @@ fn what_the_template_lacks_is_refused_by_name_with_its_version() {
         let reasons = ending(stage.run(request).await, Refused).reasons;
         let named = ["`GPUWorkloads`", "`v1.10`", "`FileSystemId`", "`Queue`"];
         assert_eq!(reasons.len(), named.len(), "{reasons:#?}");
-        assert!(
-            reasons
-                .iter()
-                .zip(named)
-                .all(|(reason, name)| reason.message.contains(name) && reason.message.contains("`v1.2.0`")),
-            "{reasons:#?}"
-        );
+        for (reason, name) in reasons.iter().zip(named) {
+            assert!(reason.message.contains(name) && reason.message.contains("`v1.2.0`"), "{reason:#?}");
+        }
 
         ending(stage.run(join("api", &[])).await, Unchanged);
-        stage
-            .deploy_environment(&edited(&edited(ENVIRONMENT_TEMPLATE, "v1.2.0", "v1.1.9"), "Members:", "Users:"), &[])
-            .await;
-        assert!(
-            stage.done(join("api", &[ALB])).await.warnings[0]
-                .contains("downgraded: its template had version `v1.2.0`, and now has `v1.1.9`")
-        );
+        let older = edited(&edited(ENVIRONMENT_TEMPLATE, "v1.2.0", "v1.1.9"), "Members:", "Users:");
+        stage.deploy_environment(&older, &[]).await;
+        let warnings = stage.done(join("api", &[ALB])).await.warnings;
+        assert!(warnings[0].contains("downgraded: its template had version `v1.2.0`, and now has `v1.1.9`"));
     });
 }
 
 #[test]
 fn a_stack_without_a_role_and_an_update_that_would_destroy_are_refused() {
     on_stage(async |stage| {
-        stage.begin_deploy(
-            "bare",
-            ENVIRONMENT_TEMPLATE,
-            &[("Vpc", VPC), ("PublicSubnetA", PUBLIC_A), ("PublicSubnetB", PUBLIC_B)],
-            None,
-        );
+        stage.begin_deploy("bare", ENVIRONMENT_TEMPLATE, IN_SAMPLE_VPC, None);
         stage.settled("bare").await;
         assert_eq!(stage.refusal(with(join("api", &[ALB]), json!({ "stack": "bare" }))).await, ["NoServiceRole"]);
 
@@ -110,15 +87,14 @@ fn a_stack_without_a_role_and_an_update_that_would_destroy_are_refused() {
             "  Lacks: !Equals [!Ref EFSWorkloads, '']\nResources:\n  Scratch: { Type: AWS::S3::Bucket, Condition: Lacks }",
         );
         stage.deploy_environment(&fragile, &[(ALB, "web")]).await;
-        assert_eq!(stage.refusal(join("api", &[ALB, "EFSWorkloads"])).await, ["WouldDestroy", "WouldDestroy"]);
+        assert_eq!(stage.refusal(join("api", &[ALB, EFS])).await, ["WouldDestroy", "WouldDestroy"]);
         stage.done(leave("web")).await;
     });
 }
 
 #[test]
 fn a_change_set_that_needs_more_than_the_quota_leaves_is_refused() {
-    on_stage(async |stage| {
-        stage.deploy_environment(ENVIRONMENT_TEMPLATE, &[]).await;
+    on_shop(ENVIRONMENT_TEMPLATE, &[], async |stage| {
         stage
             .simulation
             .with_account(|account| account.quotas.extend([(ADDRESS_QUOTA.into(), 2), (GATEWAY_QUOTA.into(), 0)]));
@@ -128,15 +104,12 @@ fn a_change_set_that_needs_more_than_the_quota_leaves_is_refused() {
 
 #[test]
 fn an_update_in_progress_is_waited_out_and_its_entries_are_kept() {
-    on_stage(async |stage| {
-        stage.deploy_environment(ENVIRONMENT_TEMPLATE, &[]).await;
+    on_shop(ENVIRONMENT_TEMPLATE, &[], async |stage| {
         stage.begin_deploy(SHOP, ENVIRONMENT_TEMPLATE, &[(NAT, "old")], None);
         stage.done(join("api", &[NAT])).await;
         // Another comes between the plan and the update.
         let run = stage.start(join("web", &[NAT]));
-        while !run.history().iter().any(|event| event.details["name"] == "UpdateStack") {
-            tokio::time::sleep(Duration::from_millis(10)).await;
-        }
+        until_updating(&run).await;
         stage.begin_deploy(SHOP, ENVIRONMENT_TEMPLATE, &[(NAT, "old,api,older")], None);
         ending(result(&run).await, Done);
         assert_eq!(stage.listed(NAT), "old,api,older,web");
@@ -147,24 +120,19 @@ fn an_update_in_progress_is_waited_out_and_its_entries_are_kept() {
 fn the_cause_is_the_first_failed_resource_through_nested_stacks() {
     on_stage(async |stage| {
         let url = "https://templates.s3.amazonaws.com/egress.yaml";
-        stage.simulation.with_account(|account| {
-            account.templates.insert(
-                url.into(),
-                "Resources:\n  Spare: { Type: AWS::EC2::EIP }\n  Log: { Type: AWS::Logs::LogGroup }".into(),
-            )
-        });
+        stage.put_template(url, "Resources:\n  Spare: { Type: AWS::EC2::EIP }\n  Log: { Type: AWS::Logs::LogGroup }");
         let nested = format!(
             "Resources:\n  Egress: {{ Type: AWS::CloudFormation::Stack, Condition: HasFileSystem, Properties: {{ TemplateURL: '{url}' }} }}"
         );
         stage.deploy_environment(&edited(ENVIRONMENT_TEMPLATE, "Resources:", &nested), &[]).await;
-        let run = stage.start(join("api", &["EFSWorkloads"]));
+        let run = stage.start(join("api", &[EFS]));
         while !stage.stack(SHOP).status.is_in_progress() {
             tokio::time::sleep(Duration::from_millis(100)).await;
         }
         stage.simulation.with_account(|account| account.quotas.insert(ADDRESS_QUOTA.into(), 2));
         let error = ending(result(&run).await, RolledBack).cause.unwrap().error;
         assert!(error.code == "AddressLimitExceeded" && error.message.contains("`shop/Egress/Spare`"), "{error:?}");
-        assert_eq!(stage.listed("EFSWorkloads"), "");
+        assert_eq!(stage.listed(EFS), "");
     });
 }
 
@@ -180,8 +148,7 @@ fn a_list_that_cloudformation_does_not_store_is_warned_of_and_still_protects_its
 
 #[test]
 fn a_join_is_undone_without_taking_what_others_use() {
-    on_stage(async |stage| {
-        stage.deploy_environment(ENVIRONMENT_TEMPLATE, &[]).await;
+    on_shop(ENVIRONMENT_TEMPLATE, &[], async |stage| {
         let (first, second) = (stage.done(join("web", &[ALB])).await, stage.done(join("api", &[ALB])).await);
         let balancer = stage.load_balancer();
         ending(stage.amend("undo", &first).await, Done);
@@ -195,8 +162,7 @@ fn a_join_is_undone_without_taking_what_others_use() {
 #[test]
 fn egress_waits_for_the_update_that_is_making_a_gateway_and_warns_when_it_shares_that_one() {
     for is_kept in [false, true] {
-        on_stage(async |stage| {
-            stage.deploy_environment(ENVIRONMENT_TEMPLATE, &[]).await;
+        on_shop(ENVIRONMENT_TEMPLATE, &[], async |stage| {
             let joining = stage.start(with(join("jobs", &[NAT]), json!({ "id": "jobs" })));
             while stage.simulation.resources().nat_gateways.is_empty() {
                 pause(1).await;
@@ -231,11 +197,8 @@ fn ten_workloads_that_join_and_leave_at_once_lose_no_entry() {
             random.shuffle(&mut numbers);
             let mut runs = Vec::new();
             for number in numbers {
-                runs.push(stage.start(if number % 2 == 0 {
-                    leave(&format!("w{number}"))
-                } else {
-                    join(&format!("w{number}"), &[ALB])
-                }));
+                let workload = format!("w{number}");
+                runs.push(stage.start(if number % 2 == 0 { leave(&workload) } else { join(&workload, &[ALB]) }));
                 tokio::time::sleep(Duration::from_millis(random.u64(..3) * random.u64(..500))).await;
             }
             for run in runs {

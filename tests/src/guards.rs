@@ -1,15 +1,16 @@
 //! No guard is off without the request saying so, and a review covers them all.
 
 use serde_json::{Value, json};
-use stepback_model::effect::Resource;
-use stepback_model::inventory::Item;
-use stepback_model::janitor::Found;
+use stepback_ec2::Resource;
+use stepback_ec2::facts::Item;
 use stepback_model::report::Decision;
 use stepback_model::report::Outcome::*;
-use stepback_model::request::{Goal, Input, Request, Workflow};
+use stepback_model::request::Request;
 use stepback_sandbox::Account;
 use stepback_sandbox::resources::RecordSet;
 use stepback_sandbox::sample::*;
+use stepback_statemachines::janitor::Found;
+use stepback_statemachines::transaction::Transaction;
 
 use crate::stage::*;
 use crate::transactions::transaction;
@@ -22,7 +23,8 @@ const JOIN: &str = "workflow: env-join, stack: shop, workload: api";
 const JANITOR: &str = "workflow: janitor, mode: delete";
 
 fn read(fields: &str) -> Result<Request, String> {
-    Request::from_bytes(format!("{{ {fields} }}").as_bytes())
+    workflows()
+        .request_from_bytes(format!("{{ {fields} }}").as_bytes())
         .map_err(|problems| problems.into_iter().map(|problem| problem.message).collect())
 }
 
@@ -64,7 +66,7 @@ fn a_blank_guard_is_invalid_alone_and_in_a_step() {
     }
     assert_invalid(&format!("{ATTACH}, rollback_alarms: {{ names: [errors], for: null }}"), "rollback_alarms.for");
     for name in ["id", "plan_only", "expect_plan"] {
-        assert!(Input::from_value(&json!({ "undo": "web", name: null }), Workflow::EipAttach).is_err(), "{name}");
+        assert!(workflows().input(&json!({ "undo": "web", name: null }), &"eip-attach".into()).is_err(), "{name}");
     }
 }
 
@@ -91,10 +93,10 @@ fn a_stored_request_is_read_although_a_new_one_like_it_is_invalid() {
     let step = with(attach_web(), json!({ "expires": "1M", "timeout": null }));
     let janitor = json!({ "workflow": "janitor", "exclude": [{ "tags": { "env": [""] } }] });
     for stored in [transaction(&[step]), janitor] {
-        assert!(Request::from_value(&stored).is_err());
+        assert!(workflows().request(&stored).is_err());
         let request: Request = serde_json::from_value(stored).unwrap();
-        if let Goal::Transaction(whole) = &request.goal {
-            assert_eq!(json!(whole.steps[0].known_request(&request).unwrap())["expires"], "1m");
+        if let Some(whole) = Transaction::of(&request) {
+            assert_eq!(json!(whole.steps[0].known_request(&request, workflows()).unwrap())["expires"], "1m");
         }
     }
 }
@@ -107,7 +109,7 @@ fn keeps(exclude: &str) -> Result<bool, String> {
         tags: tags.map(|(key, value)| (key.into(), value.into())).into(),
         ..Item::new(Resource::Address, "eipalloc-0123abcd")
     };
-    let Goal::Janitor(janitor) = read(&format!("{JANITOR}, exclude: {exclude}"))?.goal else { unreachable!() };
+    let janitor = read(&format!("{JANITOR}, exclude: {exclude}"))?.own_fields().unwrap();
     Ok(Found::new(&janitor, address).is_excluded)
 }
 
@@ -219,9 +221,9 @@ fn a_reviewed_request_runs_with_its_safeguards_and_its_plan_dates_the_expiry() {
 #[test]
 fn a_step_accepts_its_own_losses_and_those_of_its_transaction() {
     let step = with(attach_web(), json!({ "accept": "dns:a.example.com" }));
-    let request = Request::from_value(&with(transaction(&[step]), json!({ "accept": "dns:b.example.com" }))).unwrap();
-    let Goal::Transaction(whole) = &request.goal else { unreachable!() };
-    let accepted = whole.steps[0].known_request(&request).unwrap().common.accept;
+    let request = workflows().request(&with(transaction(&[step]), json!({ "accept": "dns:b.example.com" }))).unwrap();
+    let whole = Transaction::of(&request).unwrap();
+    let accepted = whole.steps[0].known_request(&request, workflows()).unwrap().common.accept;
     assert_eq!(Vec::from_iter(accepted), ["dns:a.example.com", "dns:b.example.com"]);
 }
 

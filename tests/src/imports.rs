@@ -1,7 +1,7 @@
 //! No two sibling modules import each other, directly or in a circle.
 //!
 //! This file needs only the standard library, so it also runs without a build of the workspace:
-//! `rustc --edition 2024 --test tests/src/imports.rs -o /tmp/imports && /tmp/imports --include-ignored`
+//! `rustc --edition 2024 --test tests/src/imports.rs -o /tmp/imports && /tmp/imports`
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -126,11 +126,7 @@ impl Crate {
                 [] => break,
                 ["mod", own, "{", body @ ..] => self.read(sources, child(own), &folder.join(own), body),
                 ["mod", own, ";", after @ ..] => {
-                    let files = [folder.join(format!("{own}.rs")), folder.join(own).join("mod.rs")];
-                    for (file, text) in files.iter().filter_map(|file| sources.get_key_value(file)) {
-                        self.declared.insert(file.clone());
-                        self.read(sources, child(own), &folder.join(own), &tokens(text));
-                    }
+                    self.read_file(sources, child(own), &folder.join(own));
                     after
                 }
                 ["use", tree @ ..] if tree.first() != Some(&"<") => module.read_use(Vec::new(), tree),
@@ -149,8 +145,22 @@ impl Crate {
                 }
             };
         }
+        // A macro may declare a module, which then shows only as the start of a path.
+        for own in module.mentions.iter().filter(|path| path.len() > 1).map(|path| &path[0]) {
+            if !self.modules.contains_key(&child(own)) && !module.imports.contains_key(own) {
+                self.read_file(sources, child(own), &folder.join(own));
+            }
+        }
         self.modules.insert(name, module);
         rest
+    }
+
+    fn read_file(&mut self, sources: &Sources, name: Segments, folder: &Path) {
+        let files = [folder.with_extension("rs"), folder.join("mod.rs")];
+        for (file, text) in files.iter().filter_map(|file| sources.get_key_value(file)) {
+            self.declared.insert(file.clone());
+            self.read(sources, name.clone(), folder, &tokens(text));
+        }
     }
 
     /// What each segment of a path stands for, as far as it stays in this crate.
@@ -245,7 +255,6 @@ fn read_sources(root: &Path, folder: &Path, sources: &mut Sources) {
 }
 
 #[test]
-#[ignore = "some crates still have circles"]
 fn no_sibling_modules_import_each_other() {
     let (here, mut sources) = (std::env::current_dir().unwrap(), Sources::new());
     let root = here.ancestors().find(|folder| folder.join("Cargo.lock").exists()).unwrap();
@@ -259,7 +268,10 @@ fn no_sibling_modules_import_each_other() {
 fn a_circle_is_found_however_it_is_written() {
     let circles_with = |text_of_c: &str| {
         let files = [
-            ("lib.rs", "mod a; mod b; mod c; pub use a::A as Renamed; pub use self::a::inner::*; struct Root;"),
+            (
+                "lib.rs",
+                "mod a; mod b; declare!(c::C); pub use a::A as Renamed; pub use self::a::inner::*; struct Root;",
+            ),
             ("a/mod.rs", "pub mod inner; pub struct A; use crate::{b::{self, B}, Root};"),
             ("a/inner.rs", "pub fn deep() {}"),
             ("b.rs", "pub struct B(super::c::C);"),

@@ -2,14 +2,13 @@
 
 use serde_json::{Value, json};
 use stepback_engine::Thrown;
-use stepback_model::janitor::{REPORT, Row, Verdict};
 use stepback_model::report::Outcome::*;
 use stepback_model::report::Report;
-use stepback_rehearsal::is_resource_write;
-use stepback_rehearsal::{differences, ledger_of};
+use stepback_rehearsal::{differences, is_resource_write, ledger_of};
 use stepback_sandbox::Conditions;
 use stepback_sandbox::resources::{Address, HostedZone, RecordSet, Resources};
 use stepback_sandbox::sample::*;
+use stepback_statemachines::janitor::{REPORT, Row, Verdict};
 
 use crate::network_subjects::{four_resources, id_of, two_tiers};
 use crate::stage::*;
@@ -41,9 +40,9 @@ async fn add_addresses(stage: &Stage, expiries: &[&str]) {
     pause(60).await;
 }
 
-async fn edit(stage: &Stage, edit: impl FnOnce(&mut Resources)) {
-    stage.simulation.edit(edit);
-    pause(60).await;
+async fn expired_gateway(stage: &Stage) -> String {
+    let outputs = stage.done(with(enable(&[APP_A]), json!({ "expires": PAST }))).await.outputs;
+    outputs["gateways"]["us-east-1a"].as_str().unwrap().to_owned()
 }
 
 pub struct Cleanup {
@@ -52,6 +51,11 @@ pub struct Cleanup {
 }
 
 impl Cleanup {
+    /// A run that deletes all that is due, without a grace.
+    pub async fn of(stage: &Stage) -> Self {
+        Self::by(stage, clean_up(json!({}))).await
+    }
+
     pub async fn by(stage: &Stage, request: Value) -> Self {
         let report = stage.run(request).await;
         assert!(matches!(report.outcome, Done | Unchanged), "{report:#?}");
@@ -73,12 +77,10 @@ impl Cleanup {
 fn a_report_and_a_plan_say_what_would_go_and_touch_nothing() {
     on_stage(async |stage| {
         add_addresses(stage, &[PAST, "2031-01-01", "never", "01/02/2029", ""]).await;
-        edit(stage, |all| tag(all, API_ADDRESS, "expiresby", PAST)).await;
+        stage.edit(|all| tag(all, API_ADDRESS, "expiresby", PAST)).await;
         let planned = ending(stage.run(clean_up(json!({ "plan_only": true }))).await, Planned);
-        assert_eq!(
-            (planned.plan.unwrap().steps.len(), stage.take_calls().iter().any(|call| call.is_write)),
-            (1, false)
-        );
+        assert_eq!(planned.plan.unwrap().steps.len(), 1);
+        assert!(!stage.take_calls().iter().any(|call| call.is_write));
 
         let cleanup = Cleanup::by(stage, json!({ "workflow": "janitor" })).await;
         assert_eq!(cleanup.ids(Verdict::WouldDelete), [address(0)]);
@@ -104,18 +106,14 @@ fn it_announces_waits_out_the_grace_and_starts_over_for_a_new_expiry() {
         assert!(event.contains(&address(0)) && event.contains("will be deleted after"), "{event}");
         pause(A_DAY / 2).await;
         assert_eq!(Cleanup::by(stage, request.clone()).await.ids(Verdict::Announced).len(), 3);
-        edit(stage, |all| tag(all, &address(1), "ExpiresBy", "2029-07-01")).await;
-        edit(stage, |all| tag(all, &address(2), "ExpiresBy", "2031-01-01")).await;
+        stage.edit(|all| tag(all, &address(1), "ExpiresBy", "2029-07-01")).await;
+        stage.edit(|all| tag(all, &address(2), "ExpiresBy", "2031-01-01")).await;
         pause(A_DAY / 2).await;
         let cleanup = Cleanup::by(stage, request).await;
-        assert_eq!(
-            (cleanup.ids(Verdict::Deleted), cleanup.ids(Verdict::Announced)),
-            (vec![&*address(0)], vec![&*address(1)])
-        );
-        assert_eq!(
-            (stage.simulation.resources().addresses.len(), &cleanup.report.outputs["monthly_saved_usd"]),
-            (4, &json!(3.65))
-        );
+        assert_eq!(cleanup.ids(Verdict::Deleted), [address(0)]);
+        assert_eq!(cleanup.ids(Verdict::Announced), [address(1)]);
+        assert_eq!(stage.simulation.resources().addresses.len(), 4);
+        assert_eq!(cleanup.report.outputs["monthly_saved_usd"], json!(3.65));
         assert_eq!(ending(stage.amend("undo", &cleanup.report).await, Refused).reasons[0].code, "Irreversible");
     });
 }
@@ -130,7 +128,7 @@ fn the_oldest_go_first_up_to_the_limit_and_one_failure_stops_no_other() {
         assert_eq!(cleanup.ids(Verdict::Remaining), [address(0)]);
         let warnings = &ending(cleanup.report, Done).warnings;
         assert!(warnings[0].contains("UnauthorizedOperation") && warnings[1].contains("1 more"), "{warnings:?}");
-        assert_eq!(Cleanup::by(stage, clean_up(json!({}))).await.ids(Verdict::Deleted).len(), 2);
+        assert_eq!(Cleanup::of(stage).await.ids(Verdict::Deleted).len(), 2);
         ending(stage.run(clean_up(json!({}))).await, Unchanged);
     });
 }
@@ -143,11 +141,9 @@ fn an_expired_network_goes_with_its_gateway_and_then_its_address() {
         stage.done(with(enable(&[made.outputs["subnets"]["private"].as_str().unwrap()]), soon)).await;
         ending(stage.run(clean_up(json!({}))).await, Unchanged);
         pause(7200).await;
-        let cleanup = Cleanup::by(stage, clean_up(json!({}))).await;
-        assert_eq!(
-            (cleanup.ids(Verdict::Deleted).len(), &cleanup.report.outputs["monthly_saved_usd"]),
-            (2, &json!(36.5))
-        );
+        let cleanup = Cleanup::of(stage).await;
+        assert_eq!(cleanup.ids(Verdict::Deleted).len(), 2);
+        assert_eq!(cleanup.report.outputs["monthly_saved_usd"], json!(36.5));
         assert_eq!(differences(&before, &stage.simulation.resources()), []);
     });
 }
@@ -156,21 +152,19 @@ fn an_expired_network_goes_with_its_gateway_and_then_its_address() {
 fn a_vpc_and_its_parts_protect_each_other() {
     on_stage(async |stage| {
         stage.done(with(four_resources("lab"), json!({ "expires": PAST }))).await;
-        let gateway =
-            stage.done(with(enable(&[APP_A]), json!({ "expires": PAST }))).await.outputs["gateways"]["us-east-1a"]
-                .clone();
-        let (gateway, all) = (gateway.as_str().unwrap(), stage.simulation.resources());
+        let gateway = expired_gateway(stage).await;
+        let (gateway, all) = (gateway.as_str(), stage.simulation.resources());
         let (vpc, subnet) = (id_of(&all, "lab"), id_of(&all, "private"));
-        edit(stage, |all| tag(all, &subnet, "ExpiresBy", "2031-01-01")).await;
-        let cleanup = Cleanup::by(stage, clean_up(json!({}))).await;
+        stage.edit(|all| tag(all, &subnet, "ExpiresBy", "2031-01-01")).await;
+        let cleanup = Cleanup::of(stage).await;
         cleanup.keeps(&vpc, &subnet);
         cleanup.keeps(gateway, APP_A_TABLE);
 
-        edit(stage, |all| drop(all.route_tables.get_mut(APP_A_TABLE).unwrap().routes.remove("0.0.0.0/0"))).await;
-        edit(stage, |all| tag(all, VPC, "ExpiresBy", "never")).await;
-        Cleanup::by(stage, clean_up(json!({}))).await.keeps(gateway, VPC);
-        edit(stage, |all| tag(all, VPC, "ExpiresBy", PAST)).await;
-        let cleanup = Cleanup::by(stage, clean_up(json!({}))).await;
+        stage.edit(|all| drop(all.route_tables.get_mut(APP_A_TABLE).unwrap().routes.remove("0.0.0.0/0"))).await;
+        stage.edit(|all| tag(all, VPC, "ExpiresBy", "never")).await;
+        Cleanup::of(stage).await.keeps(gateway, VPC);
+        stage.edit(|all| tag(all, VPC, "ExpiresBy", PAST)).await;
+        let cleanup = Cleanup::of(stage).await;
         cleanup.keeps(VPC, "in use by instance");
         assert_eq!(cleanup.ids(Verdict::Deleted), [gateway, &all.nat_gateways[gateway].address]);
     });
@@ -180,26 +174,24 @@ fn a_vpc_and_its_parts_protect_each_other() {
 fn what_is_excluded_protected_managed_or_unreadable_is_kept() {
     on_stage(async |stage| {
         add_addresses(stage, &[PAST; 5]).await;
-        let vpc =
-            stage.done(with(four_resources("lab"), json!({ "expires": PAST, "tags": { "team": "qa" } }))).await.outputs
-                ["vpc_id"]
-                .clone();
-        edit(stage, |all| {
-            (0..4).for_each(|number| tag(all, &address(number), "team", "qa"));
-            for (number, key, value) in [(0, "Env", "PROD"), (1, "stepback:protect", ""), (2, "ManagedBy", "terraform")]
-            {
-                tag(all, &address(number), key, value);
-            }
-        })
-        .await;
+        let lab = stage.done(with(four_resources("lab"), json!({ "expires": PAST, "tags": { "team": "qa" } }))).await;
+        stage
+            .edit(|all| {
+                (0..4).for_each(|number| tag(all, &address(number), "team", "qa"));
+                for (number, key, value) in
+                    [(0, "Env", "PROD"), (1, "stepback:protect", ""), (2, "ManagedBy", "terraform")]
+                {
+                    tag(all, &address(number), key, value);
+                }
+            })
+            .await;
         stage.set_faults(&["ec2:DescribeVpcEndpoints:deny"]);
-        let cleanup =
-            Cleanup::by(stage, clean_up(json!({ "include": { "tags": { "team": "qa" } }, "exclude": ["env=prod"] })))
-                .await;
+        let request = clean_up(json!({ "include": { "tags": { "team": "qa" } }, "exclude": ["env=prod"] }));
+        let cleanup = Cleanup::by(stage, request).await;
         for (number, because) in [(0, "excluded"), (1, "stepback:protect"), (2, "managed"), (4, "outside `include`")] {
             cleanup.keeps(&address(number), because);
         }
-        cleanup.keeps(vpc.as_str().unwrap(), "could not be read");
+        cleanup.keeps(lab.outputs["vpc_id"].as_str().unwrap(), "could not be read");
         assert_eq!(cleanup.ids(Verdict::Deleted), [address(3)]);
     });
 }
@@ -210,10 +202,8 @@ fn the_untagged_go_only_that_long_after_they_were_first_seen() {
         let request = clean_up(json!({ "include": "address", "untagged_after": "7d" }));
         Cleanup::by(stage, request.clone()).await.keeps(IDLE_ADDRESS, "may go without one until");
         pause(6 * A_DAY).await;
-        edit(stage, |all| {
-            drop(all.addresses.insert(address(0), Address { ip: "192.0.2.1".into(), ..Address::default() }))
-        })
-        .await;
+        let untagged = Address { ip: "192.0.2.1".into(), ..Address::default() };
+        stage.edit(|all| drop(all.addresses.insert(address(0), untagged))).await;
         ending(stage.run(request.clone()).await, Unchanged);
         pause(2 * A_DAY).await;
         assert_eq!(Cleanup::by(stage, request).await.ids(Verdict::Deleted), [IDLE_ADDRESS]);
@@ -244,12 +234,10 @@ fn the_tag_and_the_use_are_read_again_under_the_lock() {
 fn it_skips_what_a_change_holds() {
     on_stage(async |stage| {
         stage.set_faults(&["ec2:AssociateRouteTable:deny"]);
-        let stuck = ending(
-            stage.run(with(four_resources("lab"), json!({ "expires": PAST, "on_failure": "hold" }))).await,
-            Stuck,
-        );
+        let request = with(four_resources("lab"), json!({ "expires": PAST, "on_failure": "hold" }));
+        let stuck = ending(stage.run(request).await, Stuck);
         let vpc = id_of(&stage.simulation.resources(), "lab");
-        Cleanup::by(stage, clean_up(json!({}))).await.keeps(&vpc, stuck.id.unwrap().as_str());
+        Cleanup::of(stage).await.keeps(&vpc, stuck.id.unwrap().as_str());
     });
 }
 
@@ -258,18 +246,19 @@ fn a_late_twin_goes_but_not_what_an_abandoned_change_left() {
     on_stage_with(sample_account(), lagging(0), async |stage| {
         stage.set_faults(&["ec2:AllocateAddress:error@1"]);
         let made = stage.done(attach_web()).await.outputs["allocation_id"].as_str().unwrap().to_owned();
-        edit(stage, |all| {
-            let twin = Address { ip: "192.0.2.1".into(), association: None, ..all.addresses[&made].clone() };
-            all.addresses.insert(address(0), twin);
-            all.addresses.get_mut(&made).unwrap().association = None;
-        })
-        .await;
+        stage
+            .edit(|all| {
+                let twin = Address { ip: "192.0.2.1".into(), association: None, ..all.addresses[&made].clone() };
+                all.addresses.insert(address(0), twin);
+                all.addresses.get_mut(&made).unwrap().association = None;
+            })
+            .await;
         stage.set_faults(&["ec2:AllocateAddress:lose-reply@1", "ec2:AssociateAddress:deny"]);
         let held = stage
             .run(json!({ "workflow": "eip-attach", "name": "spare", "target": STANDBY, "on_failure": "hold" }))
             .await;
         ending(stage.amend("abandon", &ending(held, Stuck)).await, Done);
-        let cleanup = Cleanup::by(stage, clean_up(json!({}))).await;
+        let cleanup = Cleanup::of(stage).await;
         assert_eq!(cleanup.ids(Verdict::Deleted), [address(0)]);
         assert_eq!(stage.simulation.resources().addresses.len(), 4);
     });
@@ -279,17 +268,15 @@ fn a_late_twin_goes_but_not_what_an_abandoned_change_left() {
 fn batch_goes_queue_first_and_only_without_jobs() {
     on_stage_with(batch_account(), lagging(5), async |stage| {
         let expire = |tags: &mut stepback_sandbox::resources::Tags| drop(tags.insert("ExpiresBy".into(), PAST.into()));
-        edit(stage, |all| expire(&mut all.batch.environments.get_mut(ENVIRONMENT).unwrap().life.tags)).await;
-        Cleanup::by(stage, clean_up(json!({}))).await.keeps(ENVIRONMENT, "running jobs");
+        stage.edit(|all| expire(&mut all.batch.environments.get_mut(ENVIRONMENT).unwrap().life.tags)).await;
+        Cleanup::of(stage).await.keeps(ENVIRONMENT, "running jobs");
         pause(3600).await;
-        Cleanup::by(stage, clean_up(json!({}))).await.keeps(ENVIRONMENT, QUEUE);
-        edit(stage, |all| expire(&mut all.batch.queues.get_mut(QUEUE).unwrap().life.tags)).await;
-        assert_eq!(Cleanup::by(stage, clean_up(json!({}))).await.ids(Verdict::Deleted), [QUEUE, ENVIRONMENT]);
+        Cleanup::of(stage).await.keeps(ENVIRONMENT, QUEUE);
+        stage.edit(|all| expire(&mut all.batch.queues.get_mut(QUEUE).unwrap().life.tags)).await;
+        assert_eq!(Cleanup::of(stage).await.ids(Verdict::Deleted), [QUEUE, ENVIRONMENT]);
         let batch = &stage.simulation.resources().batch;
-        assert!(
-            !batch.environments.values().any(|one| one.life.is_there())
-                && !batch.queues.values().any(|one| one.life.is_there())
-        );
+        assert!(!batch.environments.values().any(|one| one.life.is_there()));
+        assert!(!batch.queues.values().any(|one| one.life.is_there()));
     });
 }
 
@@ -306,24 +293,16 @@ fn a_run_that_is_stopped_at_any_state_ends_and_starts_nothing_more() {
                 let seen = run.history().len();
                 let names =
                     run.events_after(seen).await.into_iter().filter(|event| event.kind.ends_with("StateEntered"));
-                entered.extend(
-                    names
-                        .map(|event| event.details["name"].clone())
-                        .filter(|name| !entered.contains(name))
-                        .collect::<Vec<_>>(),
-                );
+                let names = names.map(|event| event.details["name"].clone());
+                entered.extend(names.filter(|name| !entered.contains(name)).collect::<Vec<_>>());
             }
             run.stop(Thrown::default()).await;
-            let started = stage
-                .runner
-                .runs()
-                .iter()
-                .filter(|run| stage.runner.place.state_machine_arn("eip-release") == run.start.state_machine_arn)
-                .count();
+            let release = stage.runner.place.state_machine_arn("eip-release");
+            let started = stage.runner.runs().iter().filter(|run| run.start.state_machine_arn == release).count();
             pause(900).await;
             stage.runner.start_recovery(Value::Null).unwrap();
             stage.runner.idle().await;
-            assert!(ledger_of(&stage.simulation).open_heads().await.unwrap().is_empty());
+            assert!(ledger_of(&stage.simulation).open_headers().await.unwrap().is_empty());
             let gone = 14 - stage.simulation.resources().addresses.len();
             let listed =
                 ledger_of(&stage.simulation).result(&"cleanup".into()).await.map_or(0, |report| report.deleted.len());
@@ -373,33 +352,29 @@ fn four_resources_are_built_at_any_lag_while_the_janitor_deletes() {
 fn two_gateways_of_one_vpc_go_one_after_the_other() {
     on_stage(async |stage| {
         stage.done(with(enable(&[APP_A, APP_B]), json!({ "expires": PAST }))).await;
-        edit(stage, |all| {
-            all.route_tables.values_mut().for_each(|table| table.routes.retain(|_, target| !target.starts_with("nat-")))
-        })
-        .await;
-        assert_eq!(Cleanup::by(stage, clean_up(json!({}))).await.ids(Verdict::Deleted).len(), 4);
+        stage
+            .edit(|all| {
+                all.route_tables
+                    .values_mut()
+                    .for_each(|table| table.routes.retain(|_, target| !target.starts_with("nat-")))
+            })
+            .await;
+        assert_eq!(Cleanup::of(stage).await.ids(Verdict::Deleted).len(), 4);
     });
 }
 
 #[test]
 fn a_vpc_keeps_its_parked_address_and_an_excluded_one_its_gateway() {
     on_stage(async |stage| {
-        let gateway =
-            stage.done(with(enable(&[APP_A]), json!({ "expires": PAST }))).await.outputs["gateways"]["us-east-1a"]
-                .clone();
-        edit(stage, |all| drop(all.route_tables.get_mut(APP_A_TABLE).unwrap().routes.remove("0.0.0.0/0"))).await;
+        let gateway = expired_gateway(stage).await;
+        stage.edit(|all| drop(all.route_tables.get_mut(APP_A_TABLE).unwrap().routes.remove("0.0.0.0/0"))).await;
         stage.done(enable(&[APP_B])).await;
         let parked = stage.done(disable(&[APP_B])).await.outputs["kept_ips"][0].clone();
         let parked =
             stage.simulation.resources().addresses.iter().find(|(_, address)| parked == address.ip).unwrap().0.clone();
-        let cleanup = Cleanup::by(
-            stage,
-            clean_up(
-                json!({ "include": ["address", "nat-gateway"], "exclude": [VPC, IDLE_IP], "untagged_after": "0s" }),
-            ),
-        )
-        .await;
-        cleanup.keeps(gateway.as_str().unwrap(), "which is excluded");
+        let more = json!({ "include": ["address", "nat-gateway"], "exclude": [VPC, IDLE_IP], "untagged_after": "0s" });
+        let cleanup = Cleanup::by(stage, clean_up(more)).await;
+        cleanup.keeps(gateway.as_str(), "which is excluded");
         cleanup.keeps(&parked, "kept for the egress");
         cleanup.keeps(IDLE_ADDRESS, "excluded");
     });
@@ -430,23 +405,24 @@ fn use_clears_an_announcement_and_what_keeps_failing_goes_last() {
 fn an_address_that_dns_names_stays_and_so_does_one_that_cannot_be_checked() {
     on_stage(async |stage| {
         add_addresses(stage, &[PAST; 3]).await;
-        edit(stage, |all| {
-            let values = ["192.0.2.0".to_owned()].into();
-            let record =
-                RecordSet { name: "old.example.net.".into(), r#type: "A".into(), values, ..Default::default() };
-            let zone = HostedZone { name: "example.net.".into(), private: false, records: [record].into() };
-            all.hosted_zones.insert("Z0E0000000000001".into(), zone);
-            all.addresses.get_mut(&address(1)).unwrap().ptr_record = Some("mail.example.com.".into());
-        })
-        .await;
+        stage
+            .edit(|all| {
+                let values = ["192.0.2.0".to_owned()].into();
+                let record =
+                    RecordSet { name: "old.example.net.".into(), r#type: "A".into(), values, ..Default::default() };
+                let zone = HostedZone { name: "example.net.".into(), private: false, records: [record].into() };
+                all.hosted_zones.insert("Z0E0000000000001".into(), zone);
+                all.addresses.get_mut(&address(1)).unwrap().ptr_record = Some("mail.example.com.".into());
+            })
+            .await;
         for read in ["route53:ListHostedZones", "route53:ListResourceRecordSets", "ec2:DescribeAddressesAttribute"] {
             stage.set_faults(&[&format!("{read}:deny")]);
-            let cleanup = Cleanup::by(stage, clean_up(json!({}))).await;
+            let cleanup = Cleanup::of(stage).await;
             cleanup.keeps(&address(2), "cannot be checked");
             assert_eq!(cleanup.report.warnings.len(), 1);
         }
         stage.set_faults(&[]);
-        let cleanup = Cleanup::by(stage, clean_up(json!({}))).await;
+        let cleanup = Cleanup::of(stage).await;
         cleanup.keeps(&address(0), "old.example.net");
         cleanup.keeps(&address(1), "mail.example.com");
         assert_eq!(cleanup.ids(Verdict::Deleted), [address(2)]);

@@ -23,6 +23,10 @@ pub fn two_tiers(name: &str) -> Value {
     with(four_resources(name), json!({ "subnets": [subnet("private", 1, false), subnet("public", 0, true)] }))
 }
 
+pub fn move_to(subnet: &str, table: &str) -> Value {
+    json!({ "workflow": "subnet-route", "subnet_id": subnet, "route_table_id": table })
+}
+
 pub fn delete(name: &str) -> Value {
     json!({ "workflow": "network-delete", "name": name })
 }
@@ -47,11 +51,11 @@ pub fn create_more() -> Subject {
 }
 
 pub fn route_from_main() -> Subject {
-    subject(&[], |_| {}, json!({ "workflow": "subnet-route", "subnet_id": DATA_A, "route_table_id": APP_A_TABLE }))
+    subject(&[], |_| {}, move_to(DATA_A, APP_A_TABLE))
 }
 
 pub fn route_from_own() -> Subject {
-    subject(&[], |_| {}, json!({ "workflow": "subnet-route", "subnet_id": APP_A, "route_table_id": APP_B_TABLE }))
+    subject(&[], |_| {}, move_to(APP_A, APP_B_TABLE))
 }
 
 /// Two groups that name each other, and an ACL.

@@ -6,8 +6,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use stepback_model::report::Outcome::*;
-use stepback_rehearsal::differences;
-use stepback_rehearsal::is_resource_write;
+use stepback_rehearsal::{differences, is_resource_write};
 use stepback_sandbox::resources::{Endpoint, Instance, Interface, Peering, Resources, RouteTable, Subnet, VpnGateway};
 use stepback_sandbox::sample::*;
 
@@ -119,12 +118,10 @@ fn a_new_network_is_undone_unless_something_has_moved_in() {
     on_stage(async |stage| {
         let before = stage.simulation.resources();
         let made = stage.done(two_tiers("lab")).await;
-        stage.simulation.edit(|all| add_interface(all, "eni-0d000000000000001", Interface::default()));
-        pause(60).await;
+        stage.edit(|all| add_interface(all, "eni-0d000000000000001", Interface::default())).await;
         let refusal = ending(stage.amend("undo", &made).await, Refused);
         assert!(refusal.reasons.iter().all(|reason| reason.message.contains("eni-0d000000000000001")), "{refusal:#?}");
-        stage.simulation.edit(|all| drop(all.interfaces.remove("eni-0d000000000000001")));
-        pause(60).await;
+        stage.edit(|all| drop(all.interfaces.remove("eni-0d000000000000001"))).await;
         ending(stage.amend("undo", &made).await, Done);
         assert_eq!(differences(&before, &stage.simulation.resources()), []);
     });
@@ -164,7 +161,7 @@ fn a_subnet_moves_in_one_call_and_undo_restores_either_kind_of_table() {
     for (subnet, call) in [(DATA_A, "ec2:AssociateRouteTable"), (DATA_B, "ec2:ReplaceRouteTableAssociation")] {
         on_stage(async |stage| {
             let before = stage.simulation.resources();
-            let request = json!({ "workflow": "subnet-route", "subnet_id": subnet, "route_table_id": APP_A_TABLE });
+            let request = move_to(subnet, APP_A_TABLE);
             let lost = if subnet == DATA_B { stage.losses(request.clone()).await } else { Vec::new() };
             let request = with(request, json!({ "accept": lost }));
             let moved = stage.done(request.clone()).await;
@@ -182,15 +179,14 @@ fn a_subnet_moves_in_one_call_and_undo_restores_either_kind_of_table() {
 #[test]
 fn a_subnet_is_not_moved_to_another_vpc_or_away_from_under_its_gateway() {
     on_stage(async |stage| {
-        let route = |subnet: &str, table: &str| json!({ "workflow": "subnet-route", "subnet_id": subnet, "route_table_id": table });
-        ending(stage.run(route(DATA_A, MAIN_TABLE)).await, Unchanged);
+        ending(stage.run(move_to(DATA_A, MAIN_TABLE)).await, Unchanged);
         let other = stage.done(four_resources("lab")).await;
         assert_eq!(
-            stage.refusal(route(DATA_A, text(&other.outputs["route_tables"]["private"]))).await,
+            stage.refusal(move_to(DATA_A, text(&other.outputs["route_tables"]["private"]))).await,
             ["InvalidRouteTableID.NotFound"]
         );
         stage.done(enable(&[APP_A])).await;
-        assert!(stage.refusal(route(PUBLIC_A, APP_A_TABLE)).await.contains(&"HostsGateway".to_owned()));
+        assert!(stage.refusal(move_to(PUBLIC_A, APP_A_TABLE)).await.contains(&"HostsGateway".to_owned()));
     });
 }
 
@@ -198,39 +194,40 @@ fn a_subnet_is_not_moved_to_another_vpc_or_away_from_under_its_gateway() {
 fn every_blocker_is_named_before_anything_is_deleted() {
     on_stage(async |stage| {
         stage.done(two_tiers("lab")).await;
-        stage.simulation.edit(|all| {
-            let vpc = id_of(all, "lab");
-            all.instances.insert("i-0d000000000000001".into(), Instance::default());
-            add_interface(
-                all,
-                "eni-0d000000000000001",
-                Interface { instance: Some("i-0d000000000000001".into()), ..Interface::default() },
-            );
-            for id in ["eni-0d000000000000002", "eni-0d000000000000003"] {
+        stage
+            .edit(|all| {
+                let vpc = id_of(all, "lab");
+                all.instances.insert("i-0d000000000000001".into(), Instance::default());
                 add_interface(
                     all,
-                    id,
-                    Interface {
-                        description: "ELB app/shop/1".into(),
-                        requester: Some("amazon-elb".into()),
-                        ..Interface::default()
-                    },
+                    "eni-0d000000000000001",
+                    Interface { instance: Some("i-0d000000000000001".into()), ..Interface::default() },
                 );
-            }
-            add_interface(all, "eni-0d000000000000004", Interface::default());
-            let interfaces = ["eni-0d000000000000005".to_owned()].into();
-            let endpoint = Endpoint { vpc: vpc.clone(), interfaces, ..Endpoint::default() };
-            all.endpoints.insert("vpce-0d000000000000001".into(), endpoint);
-            all.peerings.insert(
-                "pcx-0d000000000000001".into(),
-                Peering { requester: VPC.into(), accepter: vpc.clone(), ..Peering::default() },
-            );
-            all.vpn_gateways
-                .insert("vgw-0d000000000000001".into(), VpnGateway { vpc: Some(vpc), ..VpnGateway::default() });
-            let public = id_of(all, "public");
-            all.tags_mut(&public).unwrap().insert("stepback:protect".into(), String::new());
-        });
-        pause(60).await;
+                for id in ["eni-0d000000000000002", "eni-0d000000000000003"] {
+                    add_interface(
+                        all,
+                        id,
+                        Interface {
+                            description: "ELB app/shop/1".into(),
+                            requester: Some("amazon-elb".into()),
+                            ..Interface::default()
+                        },
+                    );
+                }
+                add_interface(all, "eni-0d000000000000004", Interface::default());
+                let interfaces = ["eni-0d000000000000005".to_owned()].into();
+                let endpoint = Endpoint { vpc: vpc.clone(), interfaces, ..Endpoint::default() };
+                all.endpoints.insert("vpce-0d000000000000001".into(), endpoint);
+                all.peerings.insert(
+                    "pcx-0d000000000000001".into(),
+                    Peering { requester: VPC.into(), accepter: vpc.clone(), ..Peering::default() },
+                );
+                all.vpn_gateways
+                    .insert("vgw-0d000000000000001".into(), VpnGateway { vpc: Some(vpc), ..VpnGateway::default() });
+                let public = id_of(all, "public");
+                all.tags_mut(&public).unwrap().insert("stepback:protect".into(), String::new());
+            })
+            .await;
         stage.take_calls();
         let reasons = ending(stage.run(delete("lab")).await, Refused).reasons;
         let named = [
@@ -253,8 +250,7 @@ fn an_interface_that_the_account_hides_is_a_blocker_too() {
     on_stage(async |stage| {
         stage.done(two_tiers("lab")).await;
         let hidden = Interface { is_hidden: true, ..Interface::default() };
-        stage.simulation.edit(|all| add_interface(all, "eni-0d000000000000001", hidden));
-        pause(60).await;
+        stage.edit(|all| add_interface(all, "eni-0d000000000000001", hidden)).await;
         let reasons = ending(stage.run(delete("lab")).await, Refused).reasons;
         assert!(matches!(&reasons[..], [only] if only.message.contains("eni-0d000000000000001")), "{reasons:#?}");
     });
@@ -264,11 +260,12 @@ fn an_interface_that_the_account_hides_is_a_blocker_too() {
 fn neither_a_default_vpc_nor_another_accounts_is_deleted() {
     on_stage(async |stage| {
         let vpc = text(&stage.done(four_resources("lab")).await.outputs["vpc_id"]).to_owned();
-        stage.simulation.edit(|all| {
-            let vpc = all.vpcs.get_mut(&vpc).unwrap();
-            (vpc.is_default, vpc.owner) = (true, Some("210987654321".into()));
-        });
-        pause(60).await;
+        stage
+            .edit(|all| {
+                let vpc = all.vpcs.get_mut(&vpc).unwrap();
+                (vpc.is_default, vpc.owner) = (true, Some("210987654321".into()));
+            })
+            .await;
         assert_eq!(
             stage.refusal(json!({ "workflow": "network-delete", "vpc_id": vpc })).await,
             ["OtherAccount", "DefaultVpc"]
@@ -282,14 +279,15 @@ fn the_wait_for_lingering_interfaces_has_a_bound_and_sees_what_comes_meanwhile()
         on_stage(async |stage| {
             let vpc = text(&stage.done(four_resources("lab")).await.outputs["vpc_id"]).to_owned();
             let gone_at = Some(stage.simulation.now() + Duration::from_secs(86_400));
-            stage.simulation.edit(|all| {
-                add_interface(
-                    all,
-                    "eni-0d000000000000001",
-                    Interface { managed_as: Some("lambda".into()), gone_at, ..Interface::default() },
-                )
-            });
-            pause(60).await;
+            stage
+                .edit(|all| {
+                    add_interface(
+                        all,
+                        "eni-0d000000000000001",
+                        Interface { managed_as: Some("lambda".into()), gone_at, ..Interface::default() },
+                    )
+                })
+                .await;
             stage.take_calls();
             let run = stage.start(delete("lab"));
             pause(60).await;

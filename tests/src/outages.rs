@@ -53,7 +53,7 @@ struct Seen {
 /// Nothing starts recovery here: the executions must get through by themselves.
 fn run(subject: &Subject, course: Course, denied: &[&str], outage: Option<&Outage>) -> Seen {
     on_stage_with(subject.account.clone(), lagging(5), async |stage| {
-        let (workflow, before) = (subject.request.workflow().to_string(), stage.simulation.resources());
+        let (workflow, before) = (subject.request.workflow.to_string(), stage.simulation.resources());
         let mut input = with(json!(subject.request), json!({ "id": "struck" }));
         if course == Course::Undoing {
             stage.done(input).await;
@@ -70,7 +70,7 @@ fn run(subject: &Subject, course: Course, denied: &[&str], outage: Option<&Outag
         stage.runner.idle().await;
         let calls = stage.take_calls();
 
-        let open = ledger_of(&stage.simulation).open_heads().await.unwrap();
+        let open = ledger_of(&stage.simulation).open_headers().await.unwrap();
         let story = format!("{workflow} {course:?} {denied:?} {outage:?}: {report:#?}");
         // A denial after an irreversible step needs a person, with or without an outage.
         let is_denied = report.obstacles().iter().all(|cause| cause.error.kind == stepback_model::error::Kind::Denied);
@@ -182,7 +182,7 @@ mod sweeps {
                 outage.strike(stage, &[]).await;
                 assert_eq!(stage.settled("shop-api").await, "DELETE_COMPLETE", "{outage:?}");
                 assert_eq!(stage.listed("ALBWorkloads"), "", "{outage:?}");
-                assert!(ledger_of(&stage.simulation).open_heads().await.unwrap().is_empty(), "{outage:?}");
+                assert!(ledger_of(&stage.simulation).open_headers().await.unwrap().is_empty(), "{outage:?}");
             });
         }
     }
@@ -202,7 +202,7 @@ fn a_rollback_waits_for_ec2_to_answer_again() {
 async fn after_recovery(stage: &Stage, id: &str) -> String {
     stage.runner.start_recovery(json!({})).unwrap().ended().await.unwrap();
     stage.runner.idle().await;
-    ledger_of(&stage.simulation).head(&id.into()).await.unwrap().unwrap().status()
+    ledger_of(&stage.simulation).header(&id.into()).await.unwrap().unwrap().status()
 }
 
 #[test]
@@ -244,7 +244,7 @@ fn the_undo_of_a_transaction_is_finished_by_recovery_wherever_the_ledger_failed(
             stage.runner.idle().await;
             stage.set_faults(&[]);
             let has_begun =
-                ledger_of(&stage.simulation).head(&"back".into()).await.unwrap().unwrap().planned_at.is_some();
+                ledger_of(&stage.simulation).header(&"back".into()).await.unwrap().unwrap().planned_at.is_some();
             assert_eq!(after_recovery(stage, "back").await, if has_begun { "done" } else { "refused" }, "{call}");
         });
     }

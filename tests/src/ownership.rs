@@ -1,13 +1,13 @@
 //! Whose a resource is: this change's, another installation's, or another tool's.
 
 use serde_json::{Value, json};
-use stepback_model::janitor::Verdict;
 use stepback_model::report::Outcome::*;
 use stepback_model::tags::{self, ManagedTags, Marks};
 use stepback_rehearsal::differences;
 use stepback_sandbox::Account;
 use stepback_sandbox::resources::batch::Batch;
 use stepback_sandbox::sample::*;
+use stepback_statemachines::janitor::Verdict;
 
 use crate::batch::in_batch;
 use crate::batch_subjects;
@@ -17,7 +17,7 @@ use crate::stage::*;
 
 /// A second installation in the same account.
 fn beside(stage: &Stage) -> Stage {
-    Stage { simulation: stage.simulation.clone(), runner: stock().runner(&stage.simulation, "other") }
+    Stage { simulation: stage.simulation.clone(), runner: distribution().runner(&stage.simulation, "other") }
 }
 
 fn attach(name: &str, target: &str) -> Value {

@@ -69,7 +69,7 @@ fn a_recovery_or_an_undo_that_is_stopped_is_recovered_in_turn() {
             assert_eq!(last.status(), "ABORTED");
             stage.runner.idle().await;
             assert_eq!(differences(&before, &stage.simulation.resources()), []);
-            assert!(ledger_of(&stage.simulation).open_heads().await.unwrap().is_empty());
+            assert!(ledger_of(&stage.simulation).open_headers().await.unwrap().is_empty());
         });
     }
 }
@@ -106,7 +106,7 @@ fn what_an_unanswered_create_made_is_listed_when_its_undo_is_denied() {
                 let report = ending(ledger_of(&stage.simulation).result(&"lost".into()).await.unwrap(), Stuck);
                 let made = differences(&lost.before, &lost.after);
                 let is_made = |id: &str| made.iter().any(|new| new.creates() && new.id == id);
-                let listed = report.left.iter().filter(|left| left.creates() && is_made(&left.slot.id));
+                let listed = report.left.iter().filter(|left| left.creates() && is_made(&left.property.id));
                 assert_eq!(listed.count(), 1, "{create}: {report:#?}");
 
                 stage.set_faults(&[]);

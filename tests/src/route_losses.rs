@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::{Value, json};
+use serde_json::json;
 use stepback_model::report::Outcome::*;
 use stepback_rehearsal::differences;
 use stepback_sandbox::resources::{
@@ -10,9 +10,10 @@ use stepback_sandbox::resources::{
 };
 use stepback_sandbox::sample::*;
 
+use crate::edits::{DEFAULT, Edit, add, route, set, table};
+use crate::network_subjects::move_to;
 use crate::stage::*;
 
-const DEFAULT: &str = "0.0.0.0/0";
 const NAT64: &str = "64:ff9b::/96";
 const S3: &str = "vpce-0c000000000000001";
 const VPN: &str = "vgw-0c000000000000001";
@@ -21,21 +22,9 @@ const FIREWALL_SUBNET: &str = "subnet-00000000000000f01";
 const FIREWALL_TABLE: &str = "rtb-0f000000000000001";
 const DELETED_INTERFACE: &str = "eni-0dead000000000001";
 
-fn table<'a>(all: &'a mut Resources, id: &str) -> &'a mut RouteTable {
-    all.route_tables.get_mut(id).unwrap()
-}
-
-fn route(all: &mut Resources, id: &str, destination: &str, target: &str) {
-    table(all, id).routes.insert(destination.into(), target.into());
-}
-
 fn routes(stage: &Stage, subnet: &str) -> BTreeMap<String, String> {
     let all = stage.simulation.resources();
     all.routes_of(all.table_of(subnet).unwrap().0).into_iter().map(|route| (route.destination, route.target)).collect()
-}
-
-fn move_to(subnet: &str, table: &str) -> Value {
-    json!({ "workflow": "subnet-route", "subnet_id": subnet, "route_table_id": table })
 }
 
 /// Three subnets in two zones share a table that has an S3 endpoint and learns routes from a VPN.
@@ -115,26 +104,22 @@ fn one_subnet_of_such_a_table_loses_its_egress_and_nothing_else() {
 
 #[test]
 fn a_dead_route_is_named_and_stops_nothing() {
-    on_edited_stage(
-        |all| route(all, SHARED_TABLE, "10.8.0.0/16", "pcx-0dead000000000001"),
-        async |stage| {
-            assert_warns(&stage.done(enable(&[DATA_B])).await, "`10.8.0.0/16` is dead");
-            assert!(!routes(stage, DATA_B).contains_key("10.8.0.0/16"));
-            assert_warns(&stage.done(move_to(DATA_A, SHARED_TABLE)).await, "`10.8.0.0/16` is dead");
-        },
-    );
+    let edit = |all: &mut Resources| route(all, SHARED_TABLE, "10.8.0.0/16", "pcx-0dead000000000001");
+    on_edited_stage(edit, async |stage| {
+        assert_warns(&stage.done(enable(&[DATA_B])).await, "`10.8.0.0/16` is dead");
+        assert!(!routes(stage, DATA_B).contains_key("10.8.0.0/16"));
+        assert_warns(&stage.done(move_to(DATA_A, SHARED_TABLE)).await, "`10.8.0.0/16` is dead");
+    });
 }
 
 #[test]
 fn a_default_route_to_a_deleted_interface_is_replaced_and_its_undo_removes_it() {
-    on_edited_stage(
-        |all| route(all, APP_A_TABLE, DEFAULT, DELETED_INTERFACE),
-        async |stage| {
-            let report = stage.done(enable(&[APP_A])).await;
-            ending(stage.amend("undo", &report).await, Done);
-            assert!(!routes(stage, APP_A).contains_key(DEFAULT));
-        },
-    );
+    let edit = |all: &mut Resources| route(all, APP_A_TABLE, DEFAULT, DELETED_INTERFACE);
+    on_edited_stage(edit, async |stage| {
+        let report = stage.done(enable(&[APP_A])).await;
+        ending(stage.amend("undo", &report).await, Done);
+        assert!(!routes(stage, APP_A).contains_key(DEFAULT));
+    });
 }
 
 #[test]
@@ -214,26 +199,22 @@ fn the_nat64_route_comes_goes_and_is_repaired_with_the_default_route() {
 
 #[test]
 fn a_route_that_a_failover_agent_rewrites_is_not_frozen_in_a_copy() {
-    on_edited_stage(
-        |all| route(all, MAIN_TABLE, "172.16.0.1/32", &interface_of(API)),
-        async |stage| {
-            assert_eq!(stage.losses(enable(&[DATA_A])).await, [format!("route:{DATA_A}:172.16.0.1/32")]);
-        },
-    );
+    let edit = |all: &mut Resources| route(all, MAIN_TABLE, "172.16.0.1/32", &interface_of(API));
+    on_edited_stage(edit, async |stage| {
+        assert_eq!(stage.losses(enable(&[DATA_A])).await, [format!("route:{DATA_A}:172.16.0.1/32")]);
+    });
 }
 
 #[test]
 fn a_copy_sends_local_traffic_to_the_same_appliance() {
-    on_edited_stage(
-        |all| route(all, MAIN_TABLE, "10.0.0.0/16", &interface_of(API)),
-        async |stage| {
-            let before = stage.simulation.resources();
-            let report = stage.done(enable(&[DATA_A])).await;
-            assert_eq!(routes(stage, DATA_A)["10.0.0.0/16"], interface_of(API));
-            ending(stage.amend("undo", &report).await, Done);
-            assert_eq!(differences(&before, &stage.simulation.resources()), []);
-        },
-    );
+    let edit = |all: &mut Resources| route(all, MAIN_TABLE, "10.0.0.0/16", &interface_of(API));
+    on_edited_stage(edit, async |stage| {
+        let before = stage.simulation.resources();
+        let report = stage.done(enable(&[DATA_A])).await;
+        assert_eq!(routes(stage, DATA_A)["10.0.0.0/16"], interface_of(API));
+        ending(stage.amend("undo", &report).await, Done);
+        assert_eq!(differences(&before, &stage.simulation.resources()), []);
+    });
 }
 
 #[test]
@@ -249,13 +230,7 @@ fn the_ips_that_were_kept_come_back_also_if_they_were_named() {
 fn an_egress_address_that_a_record_names_is_not_released() {
     on_stage(async |stage| {
         let ip = stage.done(enable(&[APP_A])).await.outputs["public_ips"][0].as_str().unwrap().to_owned();
-        let record = RecordSet {
-            name: "out.example.com.".into(),
-            r#type: "A".into(),
-            values: [ip].into(),
-            ..RecordSet::default()
-        };
-        stage.edit(|all| all.hosted_zones.get_mut(HOSTED_ZONE).unwrap().records.extend([record])).await;
+        stage.edit(|all| add(all, RecordSet { ttl: 0, ..set("out.example.com", "A", &[&ip]) })).await;
         assert_eq!(
             stage.losses(with(disable(&[APP_A]), json!({ "release_addresses": true }))).await,
             ["dns:out.example.com"]
@@ -272,13 +247,11 @@ fn a_subnet_with_live_addresses_stays_public() {
         let replace = json!({ "gateways": "single", "replace_route": true });
         assert_eq!(stage.losses(with(enable(&[PUBLIC_A]), replace)).await, cut_off);
     });
-    on_edited_stage(
-        |all| route(all, APP_A_TABLE, DEFAULT, &interface_of(API)),
-        async |stage| {
-            let [own, relayed] = [PUBLIC_A, APP_A].map(|subnet| format!("route:{subnet}:{DEFAULT}"));
-            assert_eq!(stage.losses(move_to(PUBLIC_A, APP_A_TABLE)).await, [&[own][..], &cut_off, &[relayed]].concat());
-        },
-    );
+    let edit = |all: &mut Resources| route(all, APP_A_TABLE, DEFAULT, &interface_of(API));
+    on_edited_stage(edit, async |stage| {
+        let [own, relayed] = [PUBLIC_A, APP_A].map(|subnet| format!("route:{subnet}:{DEFAULT}"));
+        assert_eq!(stage.losses(move_to(PUBLIC_A, APP_A_TABLE)).await, [&[own][..], &cut_off, &[relayed]].concat());
+    });
 }
 
 #[test]
@@ -342,7 +315,8 @@ fn a_route_an_association_or_a_record_of_a_stack_is_left_to_that_stack() {
 #[test]
 fn another_installations_gateway_and_address_stay() {
     on_stage(async |stage| {
-        let other = Stage { runner: stock().runner(&stage.simulation, "other"), simulation: stage.simulation.clone() };
+        let other =
+            Stage { runner: distribution().runner(&stage.simulation, "other"), simulation: stage.simulation.clone() };
         other.done(enable(&[APP_A])).await;
         pause(60).await;
         let report = stage.done(with(disable(&[APP_A]), json!({ "release_addresses": true }))).await;
@@ -353,7 +327,7 @@ fn another_installations_gateway_and_address_stay() {
 
 #[test]
 fn a_subnet_is_not_moved_to_a_default_route_that_does_nothing_for_it() {
-    let edits: [fn(&mut Resources); 3] = [
+    let edits: [Edit; 3] = [
         |all| route(all, APP_B_TABLE, DEFAULT, INTERNET_GATEWAY),
         |all| route(all, APP_B_TABLE, DEFAULT, &interface_of(STANDBY)),
         |all| {

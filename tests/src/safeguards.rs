@@ -4,14 +4,12 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use stepback_action::Settings;
+use stepback_core::Settings;
 use stepback_engine::Thrown;
 use stepback_local::{ExecutionResult, Run, Runner};
 use stepback_model::report::Engine;
 use stepback_model::report::Outcome::*;
-use stepback_model::request::Workflow;
-use stepback_rehearsal::is_resource_write;
-use stepback_rehearsal::{differences, ledger_of};
+use stepback_rehearsal::{differences, is_resource_write, ledger_of};
 use stepback_sandbox::sample::*;
 use stepback_sandbox::{Alarm, AlarmState};
 
@@ -27,7 +25,7 @@ async fn propose(stage: &Stage, request: Value) -> Rc<Run> {
     let run = stage.start(with(request, json!({ "id": "asked" })));
     pause(120).await;
     assert_eq!(
-        ledger_of(&stage.simulation).head(&"asked".into()).await.unwrap().unwrap().status(),
+        ledger_of(&stage.simulation).header(&"asked".into()).await.unwrap().unwrap().status(),
         "awaiting-approval"
     );
     assert!(!stage.take_calls().iter().any(is_resource_write));
@@ -77,13 +75,8 @@ fn a_rejection_a_deadline_a_stop_and_a_changed_account_each_refuse_it() {
                 }
                 "Interrupted" => run.stop(Thrown::default()).await,
                 "PlanChanged" => stage.simulation.edit(|all| {
-                    drop(
-                        all.route_tables
-                            .get_mut(APP_B_TABLE)
-                            .unwrap()
-                            .associations
-                            .insert(DATA_A.into(), "rtbassoc-1".into()),
-                    )
+                    let table = all.route_tables.get_mut(APP_B_TABLE).unwrap();
+                    table.associations.insert(DATA_A.into(), "rtbassoc-1".into());
                 }),
                 _ => pause(3600).await,
             }
@@ -101,11 +94,11 @@ fn a_rejection_a_deadline_a_stop_and_a_changed_account_each_refuse_it() {
 fn the_installation_can_demand_it_also_of_a_transaction_and_an_undo_but_not_where_nothing_would_change() {
     on_stage(async |usual| {
         let settings =
-            Settings { approval_for: vec![Workflow::SubnetRoute], ..Settings::new(Engine::Sandbox, "stepback") };
+            Settings { approval_for: vec!["subnet-route".into()], ..Settings::new(Engine::Sandbox, "stepback") };
         let made = usual.done(route()).await;
         let stage = &Stage {
             simulation: usual.simulation.clone(),
-            runner: Runner::simulated_with(&usual.simulation, settings),
+            runner: Runner::simulated(distribution().registry(), &usual.simulation, settings),
         };
         pause(60).await;
         ending(stage.run(route()).await, Unchanged);

@@ -15,6 +15,7 @@ mod copilot;
 mod custom_resource;
 mod definitions;
 mod drift;
+mod edits;
 mod egress;
 mod environments;
 mod guards;

@@ -1,11 +1,14 @@
 //! The example stacks on the sample account, and ways to act on them as somebody else would.
 
+use std::time::Duration;
+
 use serde_json::{Value, json};
+use stepback_local::Run;
 use stepback_model::report::{Outcome, Report};
 use stepback_rehearsal::Subject;
 use stepback_sandbox::resources::stacks::Stack;
 use stepback_sandbox::sample::*;
-use stepback_sandbox::{Account, Caller};
+use stepback_sandbox::{Account, Caller, Invocation};
 
 use crate::stage::*;
 use crate::subjects::subject_on;
@@ -13,6 +16,11 @@ use crate::subjects::subject_on;
 pub const ENVIRONMENT_TEMPLATE: &str = include_str!("../../examples/stacks/environment.yaml");
 pub const SERVICE_TEMPLATE: &str = include_str!("../../examples/stacks/service.yaml");
 pub const SHOP: &str = "shop";
+pub const ALB: &str = "ALBWorkloads";
+pub const EFS: &str = "EFSWorkloads";
+pub const NAT: &str = "NATWorkloads";
+/// The parameters that put the example environment in the sample VPC.
+pub const IN_SAMPLE_VPC: &[(&str, &str)] = &[("Vpc", VPC), ("PublicSubnetA", PUBLIC_A), ("PublicSubnetB", PUBLIC_B)];
 pub const ROLE: &str = "arn:aws:iam::123456789012:role/shop-deploy";
 
 pub fn join(workload: &str, uses: &[&str]) -> Value {
@@ -46,6 +54,25 @@ fn with_stack(account: Account, template: &str, lists: &[(&str, &str)]) -> Accou
         pause(3600).await;
         stage.simulation.with_account(|account| account.clone())
     })
+}
+
+/// Plays on a stage where `template` has been deployed as the shared stack, with these lists.
+pub fn on_shop(template: &str, lists: &[(&str, &str)], play: impl AsyncFnOnce(&Stage)) {
+    on_stage(async |stage| {
+        stage.deploy_environment(template, lists).await;
+        play(stage).await;
+    });
+}
+
+/// Whether the execution has made its plan, and has come to the update.
+pub fn is_updating(run: &Run) -> bool {
+    run.history().iter().any(|event| event.details["name"] == "UpdateStack")
+}
+
+pub async fn until_updating(run: &Run) {
+    while !is_updating(run) {
+        tokio::time::sleep(Duration::from_millis(10)).await;
+    }
 }
 
 impl Stage {
@@ -91,8 +118,26 @@ impl Stage {
     }
 
     pub async fn deploy_environment(&self, template: &str, lists: &[(&str, &str)]) {
-        let parameters = [&[("Vpc", VPC), ("PublicSubnetA", PUBLIC_A), ("PublicSubnetB", PUBLIC_B)], lists].concat();
+        let parameters = [IN_SAMPLE_VPC, lists].concat();
         assert!(["CREATE_COMPLETE", "UPDATE_COMPLETE"].contains(&&*self.deploy(SHOP, template, &parameters).await));
+    }
+
+    pub async fn delete_stack(&self, name: &str) {
+        self.cloudformation("DeleteStack", &[("StackName", name)]);
+        assert_eq!(self.settled(name).await, "DELETE_COMPLETE");
+    }
+
+    /// Makes a template available to nested stacks.
+    pub fn put_template(&self, url: &str, body: &str) {
+        self.simulation.with_account(|account| account.templates.insert(url.into(), body.into()));
+    }
+
+    /// Answers a request with success, as the provider of some other custom resource would.
+    pub fn provide(&self, request: &Invocation, physical_id: &str, data: Value) {
+        let echoed = ["StackId", "RequestId", "LogicalResourceId"].map(|name| (name, request.event[name].clone()));
+        let answer = json!({ "Status": "SUCCESS", "PhysicalResourceId": physical_id, "Data": data });
+        let upload = request.upload(with(Value::from_iter(echoed), answer).to_string());
+        self.simulation.sandbox().answer(self.simulation.now(), &Caller::default(), &upload).unwrap();
     }
 
     pub fn stack(&self, name: &str) -> Stack {
@@ -115,18 +160,15 @@ fn subject(lists: &[(&str, &str)], request: Value) -> Subject {
 
 /// The second user of the load balancer, and the first of the NAT gateway.
 pub fn join_adding() -> Subject {
-    subject(
-        &[("ALBWorkloads", "web")],
-        with(join("api", &["ALBWorkloads", "NATWorkloads"]), json!({ "aliases": ["api.example.com"] })),
-    )
+    subject(&[(ALB, "web")], with(join("api", &[ALB, NAT]), json!({ "aliases": ["api.example.com"] })))
 }
 
 pub fn leave_shared() -> Subject {
-    subject(&[("ALBWorkloads", "web,api")], leave("api"))
+    subject(&[(ALB, "web,api")], leave("api"))
 }
 
 pub fn leave_last() -> Subject {
-    subject(&[("ALBWorkloads", "web,api"), ("NATWorkloads", "api")], leave("api"))
+    subject(&[(ALB, "web,api"), (NAT, "api")], leave("api"))
 }
 
 /// The names by which a refusal's reasons can be accepted.

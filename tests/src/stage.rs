@@ -9,18 +9,14 @@ use stepback_model::error::Error;
 use stepback_model::report::{Outcome, Report};
 use stepback_model::time::Timestamp;
 use stepback_rehearsal::is_resource_write;
-use stepback_rehearsal::{Crowd, Distribution, Violation, check_crowd, check_service, report_of};
+use stepback_rehearsal::{Crowd, Violation, check_crowd, check_service, report_of};
 use stepback_sandbox::resources::Resources;
 use stepback_sandbox::{Account, Call, Conditions, sample};
+pub use stepback_statemachines::{distribution, workflows};
 
 pub struct Stage {
     pub simulation: Simulation,
     pub runner: Rc<Runner>,
-}
-
-/// The build of stepback that the tests run.
-pub fn stock() -> Distribution {
-    Distribution::stock()
 }
 
 pub fn batch_account() -> Account {
@@ -52,8 +48,8 @@ pub fn on_edited_stage<T>(edit: impl FnOnce(&mut Resources), play: impl AsyncFnO
 
 pub fn on_stage_with<T>(account: Account, conditions: Conditions, play: impl AsyncFnOnce(&Stage) -> T) -> T {
     let work = async {
-        let simulation = stock().simulate(account, conditions);
-        let stage = Stage { runner: stock().runner(&simulation, "stepback"), simulation };
+        let simulation = distribution().simulate(account, conditions);
+        let stage = Stage { runner: distribution().runner(&simulation, "stepback"), simulation };
         let result = play(&stage).await;
         stage.take_calls();
         result
@@ -146,7 +142,7 @@ impl Stage {
 
     /// Sends `undo`, `resume`, `abandon` or `stop` for a change.
     pub async fn amend(&self, verb: &str, change: &Report) -> Report {
-        result(&self.start_on(&change.workflow.unwrap().to_string(), json!({ verb: change.id }))).await
+        result(&self.start_on(change.workflow.as_ref().unwrap().as_str(), json!({ verb: change.id }))).await
     }
 
     pub fn set_faults(&self, faults: &[&str]) {
@@ -160,12 +156,14 @@ impl Stage {
         calls: Vec<Call>,
         meddled_at: Option<Timestamp>,
     ) -> Vec<Violation> {
-        check_crowd(&Crowd::observe(&stock(), &self.simulation, &self.runner, before, calls, meddled_at).await.unwrap())
+        check_crowd(
+            &Crowd::observe(&distribution(), &self.simulation, &self.runner, before, calls, meddled_at).await.unwrap(),
+        )
     }
 
     pub fn take_calls(&self) -> Vec<Call> {
         let calls = self.simulation.sandbox().take_log();
-        assert_eq!(check_service(&stock(), &calls), []);
+        assert_eq!(check_service(&distribution(), &calls), []);
         calls
     }
 }

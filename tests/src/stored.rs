@@ -5,7 +5,6 @@ use std::collections::BTreeSet;
 
 use serde_json::json;
 use stepback_model::report::Outcome::*;
-use stepback_model::request::Workflow;
 use stepback_rehearsal::{differences, ledger_of};
 use stepback_sandbox::{Account, UnreadableState, sample};
 
@@ -40,14 +39,14 @@ fn the_batch_changes_in_format_1_can_be_undone() {
 fn the_changes_in_format_1_can_be_shown_replayed_resumed_and_undone() {
     on_stage_with(Account::from_json(FORMAT_1.as_bytes()).unwrap(), lagging(5), async |stage| {
         let ledger = ledger_of(&stage.simulation);
-        let heads = ledger.heads().await.unwrap();
-        let listed: Vec<String> = heads.iter().map(|head| format!("{} {}", head.id, head.status())).collect();
+        let headers = ledger.headers().await.unwrap();
+        let listed: Vec<String> = headers.iter().map(|header| format!("{} {}", header.id, header.status())).collect();
         assert_eq!(listed, ["egress done", "rerouted done", "denied rolled-back", "web stuck"]);
-        assert!(stage.run(json!(ledger.request(&heads[0].id).await.unwrap())).await.replayed);
+        assert!(stage.run(json!(ledger.request(&headers[0].id).await.unwrap())).await.replayed);
 
         ending(stage.amend("resume", &ledger.result(&"web".into()).await.unwrap()).await, Done);
-        for head in heads.iter().rev().filter(|head| head.outcome != Some(RolledBack)) {
-            ending(stage.amend("undo", &ledger.result(&head.id).await.unwrap()).await, Done);
+        for header in headers.iter().rev().filter(|header| header.outcome != Some(RolledBack)) {
+            ending(stage.amend("undo", &ledger.result(&header.id).await.unwrap()).await, Done);
         }
         assert_eq!(differences(&sample_account().resources, &stage.simulation.resources()), []);
     });
@@ -63,7 +62,7 @@ fn the_transaction_the_claim_and_the_proposal_in_format_1_can_be_acted_on() {
         for (id, resource) in [("joined", "shop-production/api"), ("whole", "vpc-01f8941ad79474a2b")] {
             let undone = ending(stage.amend("undo", &ledger.result(&id.into()).await.unwrap()).await, Done);
             assert!(
-                undone.changed.iter().chain(&undone.deleted).any(|effect| effect.slot.id == resource),
+                undone.changed.iter().chain(&undone.deleted).any(|effect| effect.property.id == resource),
                 "{undone:#?}"
             );
         }
@@ -76,14 +75,14 @@ fn the_stored_plans_hold_every_operation_that_format_1_was_released_with() {
     for stored in ALL {
         on_stage_with(Account::from_json(stored.as_bytes()).unwrap(), lagging(0), async |stage| {
             let ledger = ledger_of(&stage.simulation);
-            for head in ledger
-                .heads()
+            for header in ledger
+                .headers()
                 .await
                 .unwrap()
                 .iter()
-                .filter(|head| head.planned_at.is_some() && head.workflow != Workflow::Janitor)
+                .filter(|header| header.planned_at.is_some() && header.workflow != "janitor")
             {
-                let jobs = ledger.plan(head.subject()).await.unwrap().jobs();
+                let jobs = workflows().machine(&header.workflow).jobs(&ledger.plan(header.subject()).await.unwrap());
                 operations.extend(
                     jobs.values().flatten().map(|job| json!(job.task.op).as_object().unwrap().keys().next().cloned()),
                 );
@@ -133,6 +132,6 @@ fn a_newer_format_is_refused_by_name() {
     assert!(matches!(Account::from_json(br#"{"format": 2, "anything": 1}"#), Err(UnreadableState::Newer(2))));
     let newer_items = FORMAT_1.replace(r#""format":{"N":"1"}"#, r#""format":{"N":"2"}"#);
     on_stage_with(Account::from_json(newer_items.as_bytes()).unwrap(), lagging(0), async |stage| {
-        assert_eq!(ledger_of(&stage.simulation).heads().await.unwrap_err().code, "NewerLedger");
+        assert_eq!(ledger_of(&stage.simulation).headers().await.unwrap_err().code, "NewerLedger");
     });
 }

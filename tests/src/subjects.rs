@@ -1,16 +1,17 @@
 //! Requests with the accounts that they are swept on. Together they reach every state that writes.
 
 use serde_json::{Value, json};
-use stepback_model::request::Request;
 use stepback_rehearsal::Subject;
 use stepback_sandbox::Account;
-use stepback_sandbox::resources::Resources;
+use stepback_sandbox::resources::{RecordSet, Resources};
 use stepback_sandbox::sample::*;
 
-use crate::stage::{attach_web, disable, enable, lagging, on_stage_with, pause, sample_account, stock, with};
+use crate::stage::{
+    attach_web, disable, distribution, enable, lagging, on_stage_with, pause, sample_account, with, workflows,
+};
 
 pub fn subject_on(account: Account, request: &Value) -> Subject {
-    Subject { distribution: stock(), account, request: Request::from_value(request).unwrap() }
+    Subject { distribution: distribution(), account, request: workflows().request(request).unwrap() }
 }
 
 /// A request for the sample account, after the `earlier` requests have run on it and `edit` has altered it.
@@ -26,8 +27,12 @@ pub fn subject(earlier: &[Value], edit: fn(&mut Resources), request: Value) -> S
     subject_on(account, &request)
 }
 
-fn route_by(resources: &mut Resources, table: &str, target: &str) {
-    resources.route_tables.get_mut(table).unwrap().routes.insert("0.0.0.0/0".into(), target.into());
+pub fn add_record(all: &mut Resources, set: RecordSet) {
+    all.hosted_zones.get_mut(HOSTED_ZONE).unwrap().records.insert(set);
+}
+
+pub fn set_route(all: &mut Resources, table: &str, destination: &str, target: &str) {
+    all.route_tables.get_mut(table).unwrap().routes.insert(destination.into(), target.into());
 }
 
 pub fn attach_new() -> Subject {
@@ -54,7 +59,11 @@ pub fn enable_two_zones() -> Subject {
 pub fn enable_rerouting() -> Subject {
     let request =
         with(enable(&[APP_B, DATA_A, DATA_B]), json!({ "gateways": "single", "replace_route": true, "expires": "7d" }));
-    subject(&[enable(&[APP_A])], |resources| route_by(resources, APP_B_TABLE, "tgw-0c000000000000001"), request)
+    subject(
+        &[enable(&[APP_A])],
+        |resources| set_route(resources, APP_B_TABLE, "0.0.0.0/0", "tgw-0c000000000000001"),
+        request,
+    )
 }
 
 pub fn disable_releasing() -> Subject {

@@ -3,13 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
-use stepback_action::{ArnList, Permission, Spec};
+use stepback_core::{ArnList, Permission, Spec};
 use stepback_infra::{
     Contents, Function, Machine, Workflow, artifacts, deployed_policy, keys, parse_prefix, switch_of,
 };
 use stepback_model::place::Place;
 use stepback_sandbox::sample::*;
 use stepback_sandbox::{Caller, Conditions, Request, Sandbox};
+use stepback_statemachines::distribution;
 
 use crate::stage::sample_account;
 
@@ -35,8 +36,12 @@ fn add_workflow(contents: &mut Contents, name: &str, family: &'static str, own: 
     contents.functions.extend(own.iter().map(|&spec| Function { spec, binary: "own" }));
 }
 
+fn stock() -> Contents {
+    Contents::of(distribution().registry())
+}
+
 fn with_queues() -> Contents {
-    let mut contents = Contents::stock();
+    let mut contents = stock();
     add_workflow(&mut contents, "queue-purge", "queues", &[INSPECT_QUEUE, PURGE_QUEUE]);
     contents
 }
@@ -48,7 +53,7 @@ fn templates(contents: &Contents) -> BTreeMap<String, Value> {
 }
 
 fn base() -> Value {
-    templates(&Contents::stock()).remove(keys::TEMPLATE).unwrap()
+    templates(&stock()).remove(keys::TEMPLATE).unwrap()
 }
 
 fn members(object: &Value) -> impl Iterator<Item = (&String, &Value)> {
@@ -117,11 +122,11 @@ fn roles(resources: &BTreeMap<String, Value>) -> BTreeSet<&str> {
 }
 
 fn specs() -> impl Iterator<Item = Spec> {
-    stepback_statemachines::functions().map(|function| function.spec)
+    distribution().registry().functions().map(|function| function.spec).collect::<Vec<_>>().into_iter()
 }
 
 fn policy_of(spec: &Spec) -> Value {
-    deployed_policy(spec, &place(), &["eip-attach".into()], &[])
+    deployed_policy(spec, &place(), distribution().registry(), &[])
 }
 
 /// With the longest values that the placeholders can have.
@@ -153,12 +158,12 @@ fn place() -> Place {
 fn the_templates_their_policies_and_their_names_are_within_aws_limits() {
     assert!(parse_prefix(LONGEST_PREFIX).is_ok() && parse_prefix(&format!("{LONGEST_PREFIX}1")).is_err());
     assert!(format!("{LONGEST_PREFIX}-artifacts-{ACCOUNT}-ap-southeast-10").len() <= 63);
-    assert_within_limits(&Contents::stock());
+    assert_within_limits(&stock());
 }
 
 #[test]
 fn nine_more_workflows_with_eight_actions_each_are_within_those_limits() {
-    let mut contents = Contents::stock();
+    let mut contents = stock();
     for number in 0..9 {
         let own: Vec<Spec> =
             (0..8).map(|action| Spec { name: format!("Purge{number}x{action}").leak(), ..PURGE_QUEUE }).collect();
@@ -204,7 +209,7 @@ fn assert_within_limits(contents: &Contents) {
 
 #[test]
 fn a_disabled_workflow_leaves_no_role_that_only_it_needs() {
-    let contents = Contents::stock();
+    let contents = stock();
     let resources = deployed(&contents, &only(&contents, &["eip-attach"]));
     for id in ["AllocateAddressRole", "OpenRole", "FindInterruptedRole", "EipAttachStateMachineRole"] {
         assert!(resources.contains_key(id), "{id}");
@@ -223,7 +228,7 @@ fn a_disabled_workflow_leaves_no_role_that_only_it_needs() {
 
 #[test]
 fn a_new_family_is_disabled_by_default_and_then_costs_no_role_and_gives_people_no_read() {
-    let (before, after) = (deployed(&Contents::stock(), &[]), deployed(&with_queues(), &[]));
+    let (before, after) = (deployed(&stock(), &[]), deployed(&with_queues(), &[]));
     assert_eq!(before.keys().collect::<Vec<_>>(), after.keys().collect::<Vec<_>>());
 
     let enabled = deployed(&with_queues(), &[("EnableQueuePurge".into(), "true")]);
@@ -256,7 +261,7 @@ fn each_workflow_alone_has_its_functions_and_waits_for_their_parts() {
 
 #[test]
 fn every_placeholder_in_a_definition_is_substituted() {
-    let (contents, base) = (Contents::stock(), base());
+    let (contents, base) = (stock(), base());
     for (id, machine) in members(&base["Resources"]).filter(|(id, _)| id.ends_with("StateMachine")) {
         let key = machine["Properties"]["DefinitionS3Location"]["Key"]["Fn::Sub"].as_str().unwrap();
         let own = contents.machines.iter().find(|one| key.ends_with(&keys::definition(&one.name))).unwrap();
@@ -278,7 +283,7 @@ fn a_function_that_moves_to_another_part_gets_a_new_name() {
 
 #[test]
 fn the_template_for_stack_sets_is_the_base_without_its_parts() {
-    let alone = templates(&Contents::stock()).remove(keys::STACK_SET_TEMPLATE).unwrap();
+    let alone = templates(&stock()).remove(keys::STACK_SET_TEMPLATE).unwrap();
     assert!(!alone.to_string().contains("Part\""));
     let base = base();
     let mut expected = members(&base["Resources"]).filter(|(id, _)| !id.ends_with("Part"));
@@ -322,7 +327,7 @@ fn the_canary_may_be_tagged_wherever_it_may_be_created() {
 
 #[test]
 fn a_role_may_be_passed_only_if_the_installer_lists_it() {
-    let batch = templates(&Contents::stock()).remove(&keys::part("batch")).unwrap();
+    let batch = templates(&stock()).remove(&keys::part("batch")).unwrap();
     let policy = &batch["Resources"]["CreateEnvironmentRole"]["Properties"]["Policies"][0]["PolicyDocument"];
     let passing: Vec<_> = policy["Statement"]
         .as_array()
@@ -376,7 +381,7 @@ fn the_sandbox_holds_each_function_to_its_policy() {
 
 #[test]
 fn a_viewer_may_make_every_read_that_the_functions_make_in_ec2_and_route_53() {
-    let policy = deployed(&Contents::stock(), &[])["ViewerPolicy"].to_string();
+    let policy = deployed(&stock(), &[])["ViewerPolicy"].to_string();
     let actions = specs().flat_map(|spec| spec.permissions());
     for read in actions.filter(|action| action.starts_with("ec2:Describe") || action.starts_with("route53:List")) {
         assert!(policy.contains(&format!("\"{read}\"")), "{read}");

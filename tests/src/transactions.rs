@@ -3,11 +3,12 @@
 use std::time::Duration;
 
 use serde_json::{Value, json};
+use stepback_cloudformation::Claims;
 use stepback_engine::Thrown;
 use stepback_model::report::Outcome::*;
-use stepback_model::request::Request;
-use stepback_rehearsal::is_resource_write;
-use stepback_rehearsal::{Subject, differences, ledger_of};
+use stepback_model::report::Report;
+
+use stepback_rehearsal::{Subject, differences, is_resource_write, ledger_of};
 use stepback_sandbox::resources::Interface;
 use stepback_sandbox::sample::*;
 
@@ -16,7 +17,7 @@ use crate::stacks::{ENVIRONMENT_TEMPLATE, SHOP, join};
 use crate::stage::*;
 
 pub fn three_steps() -> Value {
-    json!(Request::from_bytes(include_bytes!("../../examples/transaction.yaml")).unwrap())
+    json!(workflows().request_from_bytes(include_bytes!("../../examples/transaction.yaml")).unwrap())
 }
 
 pub fn example() -> Subject {
@@ -33,11 +34,16 @@ fn attach(name: &str, target: &str) -> Value {
     json!({ "workflow": "eip-attach", "name": name, "target": target })
 }
 
+/// Runs a transaction with `on_failure: hold`, which must end stuck.
+async fn hold(stage: &Stage, steps: &[Value]) -> Report {
+    ending(stage.run(with(transaction(steps), json!({ "on_failure": "hold" }))).await, Stuck)
+}
+
 async fn assert_all_closed(stage: &Stage) {
     stage.runner.idle().await;
     let ledger = ledger_of(&stage.simulation);
-    assert!(ledger.open_heads().await.unwrap().is_empty() && ledger.reservations().await.unwrap().is_empty());
-    let keys = ledger.heads().await.unwrap().into_iter().flat_map(|head| head.locks).collect();
+    assert!(ledger.open_headers().await.unwrap().is_empty() && ledger.reservations().await.unwrap().is_empty());
+    let keys = ledger.headers().await.unwrap().into_iter().flat_map(|header| header.locks).collect();
     assert!(ledger.locks(&keys).await.unwrap().values().all(|lock| lock.holder.is_none()));
 }
 
@@ -118,12 +124,7 @@ fn a_held_transaction_is_resumed_undone_or_abandoned_as_a_whole() {
         on_stage(async |stage| {
             let before = stage.simulation.resources();
             stage.set_faults(&["ec2:AssociateAddress:deny"]);
-            let held = ending(
-                stage
-                    .run(with(transaction(&[two_tiers("lab"), attach("a", WEB)]), json!({ "on_failure": "hold" })))
-                    .await,
-                Stuck,
-            );
+            let held = hold(stage, &[two_tiers("lab"), attach("a", WEB)]).await;
             assert_eq!(
                 (held.left.iter().filter(|effect| effect.creates()).count(), &*held.cause.as_ref().unwrap().step),
                 (7, "s1/AssociateAddress")
@@ -205,8 +206,7 @@ fn no_request_can_pass_itself_off_as_a_step() {
 fn a_transaction_is_held_for_its_earlier_steps_although_the_failed_one_has_written_nothing() {
     on_stage(async |stage| {
         stage.set_faults(&["ec2:AllocateAddress:deny"]);
-        let request = transaction(&[two_tiers("lab"), attach("a", WEB)]);
-        let held = ending(stage.run(with(request, json!({ "on_failure": "hold" }))).await, Stuck);
+        let held = hold(stage, &[two_tiers("lab"), attach("a", WEB)]).await;
         stage.set_faults(&[]);
         ending(stage.amend("resume", &held).await, Done);
         assert_all_closed(stage).await;
@@ -218,9 +218,9 @@ fn a_step_that_was_undone_by_hand_and_ran_again_is_undone_again() {
     on_stage(async |stage| {
         let before = stage.simulation.resources();
         stage.set_faults(&["ec2:AssociateAddress:deny"]);
-        let held =
-            ending(stage.run(with(transaction(&[attach("a", WEB)]), json!({ "on_failure": "hold" }))).await, Stuck);
-        let step = ledger_of(&stage.simulation).heads().await.unwrap().into_iter().find(|head| head.within.is_some());
+        let held = hold(stage, &[attach("a", WEB)]).await;
+        let step =
+            ledger_of(&stage.simulation).headers().await.unwrap().into_iter().find(|header| header.within.is_some());
         ending(result(&stage.start_on("eip-attach", json!({ "undo": step.unwrap().id }))).await, Done);
         stage.set_faults(&[]);
         assert_eq!(ending(stage.amend("resume", &held).await, Done).created.len(), 1);
@@ -245,14 +245,8 @@ fn a_step_that_is_planned_later_shows_its_fields_and_a_mistyped_id_refuses_at_on
 fn a_rollback_takes_back_a_claim_that_needed_no_update() {
     on_stage(async |stage| {
         stage.deploy_environment(ENVIRONMENT_TEMPLATE, &[("ALBWorkloads", "api")]).await;
-        let claims = async || {
-            ledger_of(&stage.simulation)
-                .claims(stage.simulation.resources().stack(SHOP).unwrap().0)
-                .await
-                .unwrap()
-                .value
-                .by_holder
-        };
+        let stack = stage.simulation.resources().stack(SHOP).unwrap().0.to_owned();
+        let claims = async || Claims::read(&ledger_of(&stage.simulation), &stack).await.unwrap().value.by_holder;
         let (before, request) = (claims().await, transaction(&[join("api", &["ALBWorkloads"]), attach("a", WEB)]));
         stage.set_faults(&["ec2:AssociateAddress:deny"]);
         ending(stage.run(request.clone()).await, RolledBack);

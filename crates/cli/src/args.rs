@@ -2,13 +2,13 @@
 
 use std::path::PathBuf;
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::builder::{PossibleValuesParser, TypedValueParser, ValueParser};
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 use stepback_client::{Distribution, Settings};
-use stepback_model::ids::ChangeId;
+use stepback_model::ids::{ChangeId, WorkflowName};
 use stepback_model::place::DEFAULT_PREFIX;
 use stepback_model::report::Engine;
-use stepback_model::request::{Workflow, parse_digest, parse_loss};
+use stepback_model::request::{parse_digest, parse_loss};
 use stepback_model::time::Timestamp;
 use stepback_rehearsal::Trial;
 use stepback_sandbox::Fault;
@@ -40,14 +40,26 @@ struct Cli {
     global: Global,
 }
 
-/// Describes the whole command line, for a program with this name.
-pub fn definition(program: &'static str, distribution: &Distribution) -> clap::Command {
-    let (for_faults, for_trials) = (distribution.services().clone(), distribution.services().clone());
-    let command = Cli::command()
-        .mut_arg("faults", |arg| arg.value_parser(move |text: &str| Fault::parse(text, &for_faults)))
-        .mut_subcommand("rehearse", |rehearse| {
-            rehearse.mut_arg("only", |arg| arg.value_parser(move |text: &str| Trial::parse(text, &for_trials)))
-        });
+/// Describes the whole command line, for a program with these workflows and simulated services.
+pub fn definition(distribution: &Distribution) -> clap::Command {
+    let (workflows, services) = (distribution.workflows(), distribution.services());
+    let names = PossibleValuesParser::new(workflows.iter().map(|entry| entry.name()));
+    let workflow = ValueParser::new(names.map(|name| WorkflowName::from(name.as_str())));
+    let (for_faults, for_trials) = (services.clone(), services.clone());
+    let trial = ValueParser::new(move |text: &str| Trial::parse(text, &for_trials));
+    let parsers = [
+        ("graph", "workflow", &workflow),
+        ("schema", "workflow", &workflow),
+        ("install", "workflows", &workflow),
+        ("rehearse", "only", &trial),
+    ];
+
+    let mut command =
+        Cli::command().mut_arg("faults", |arg| arg.value_parser(move |text: &str| Fault::parse(text, &for_faults)));
+    for (subcommand, id, parser) in parsers {
+        command = command.mut_subcommand(subcommand, |own| own.mut_arg(id, |arg| arg.value_parser(parser.clone())));
+    }
+    let program = workflows.program;
     command.name(program).after_help(format!(
         "Exit status: 0 done, unchanged or planned; 1 no result, as when AWS cannot be reached;\n\
          2 invalid request or usage; 3 refused; 4 rolled back; 5 stuck; 6 a rehearsal broke a promise.\n\n\
@@ -56,25 +68,21 @@ pub fn definition(program: &'static str, distribution: &Distribution) -> clap::C
 }
 
 /// Reads this process's arguments.
-pub fn parse(program: &'static str, distribution: Distribution) -> Result<(Command, Options), clap::Error> {
-    let Cli { command, global } = Cli::from_arg_matches(&definition(program, &distribution).try_get_matches()?)?;
+pub fn parse(distribution: Distribution) -> Result<(Command, Options), clap::Error> {
+    let Cli { command, global } = Cli::from_arg_matches(&definition(&distribution).try_get_matches()?)?;
     let Global { engine, json, yes, profile, region, prefix, sandbox } = global;
-    Ok((
-        command,
-        Options { settings: Settings { program, distribution, engine, profile, region, prefix }, json, yes, sandbox },
-    ))
+    Ok((command, Options { settings: Settings { distribution, engine, profile, region, prefix }, json, yes, sandbox }))
 }
 
-fn one_of<T: std::str::FromStr<Err = strum::ParseError> + VariantNames + Clone + Send + Sync + 'static>()
--> impl TypedValueParser<Value = T> {
-    PossibleValuesParser::new(T::VARIANTS).try_map(|name| name.to_lowercase().parse::<T>())
+fn engine() -> impl TypedValueParser<Value = Engine> {
+    PossibleValuesParser::new(Engine::VARIANTS).try_map(|name| name.to_lowercase().parse::<Engine>())
 }
 
 #[derive(Args)]
 #[command(next_help_heading = "Options for every command")]
 struct Global {
     /// Where changes run: on Step Functions, in this process, or on a simulated account
-    #[arg(long, global = true, env = "STEPBACK_ENGINE", default_value = "stepfunctions", ignore_case = true, value_parser = one_of::<Engine>())]
+    #[arg(long, global = true, env = "STEPBACK_ENGINE", default_value = "stepfunctions", ignore_case = true, value_parser = engine())]
     engine: Engine,
     /// Print the result as JSON
     #[arg(long, global = true)]
@@ -182,15 +190,11 @@ pub enum Command {
     /// Remove the state machines and functions. The ledger and the artifact bucket stay
     Uninstall,
     /// Print a workflow's steps and their undos as a Mermaid flowchart
-    Graph {
-        #[arg(value_parser = one_of::<Workflow>())]
-        workflow: Workflow,
-    },
+    Graph { workflow: WorkflowName },
     /// Print the JSON Schema of requests, for an editor
     Schema {
         /// One workflow's, instead of any
-        #[arg(value_parser = one_of::<Workflow>())]
-        workflow: Option<Workflow>,
+        workflow: Option<WorkflowName>,
     },
     /// Print a shell's completions
     Completions { shell: clap_complete::Shell },
@@ -276,8 +280,8 @@ pub struct Install {
     #[arg(long)]
     pub bucket: Option<String>,
     /// Only these workflows, and only the roles that they need [default: all]
-    #[arg(long, value_delimiter = ',', value_parser = one_of::<Workflow>())]
-    pub workflows: Vec<Workflow>,
+    #[arg(long, value_delimiter = ',')]
+    pub workflows: Vec<WorkflowName>,
     /// Any other parameter of the template, as in `NotificationEmail=ops@example.com`
     #[arg(long = "parameter", value_name = "NAME=VALUE", value_parser = name_and_value)]
     pub parameters: Vec<(String, String)>,

@@ -24,9 +24,10 @@ use std::process::ExitCode;
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-/// Runs the command with this process's arguments. `program` is its name in usage, hints and completions.
-pub fn main(program: &'static str, distribution: stepback_client::Distribution) -> ExitCode {
-    let status = match args::parse(program, distribution) {
+/// Runs the command with this process's arguments. The distribution gives its workflows, and its name in usage,
+/// hints and completions.
+pub fn main(distribution: stepback_client::Distribution) -> ExitCode {
+    let status = match args::parse(distribution) {
         Ok((command, options)) => commands::dispatch(command, &options).unwrap_or_else(report),
         // This is also how `--help` and `--version` answer.
         Err(answer) => {

@@ -1,3 +1,3 @@
 fn main() -> std::process::ExitCode {
-    stepback::main("stepback", stepback_client::Distribution::stock())
+    stepback::main(stepback_statemachines::distribution())
 }

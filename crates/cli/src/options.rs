@@ -1,6 +1,6 @@
 //! The options that every command takes.
 
-use stepback_client::{DEFAULT_LAG, Engine, Settings};
+use stepback_client::{DEFAULT_LAG, Engine, Settings, Workflows};
 use stepback_local::Simulation;
 use stepback_model::time::Seconds;
 use stepback_sandbox::{Account, Conditions, Fault};
@@ -16,6 +16,10 @@ pub struct Options {
 impl Options {
     pub fn engine(&self) -> Engine {
         self.settings.engine
+    }
+
+    pub fn workflows(&self) -> &'static Workflows {
+        self.settings.distribution.workflows()
     }
 
     /// Whether the command asks before it writes.

@@ -91,9 +91,9 @@ impl Store {
     /// Tells the simulation that the executions of open changes have ended: while we hold the lock, no other
     /// process can be running them. Returns whether any of those changes needs recovery.
     pub async fn abort_earlier_executions(&self, simulation: &Simulation, prefix: &str) -> Result<bool> {
-        let open = Ledger::new(&simulation.sdk_config(), prefix).open_heads().await?;
-        open.iter().for_each(|head| simulation.sandbox().note_execution(&head.owner, "ABORTED"));
-        Ok(open.iter().any(|head| head.is_active()))
+        let open = Ledger::new(&simulation.sdk_config(), prefix).open_headers().await?;
+        open.iter().for_each(|header| simulation.sandbox().note_execution(&header.owner, "ABORTED"));
+        Ok(open.iter().any(|header| header.is_active()))
     }
 
     pub fn announce_server(&self, url: &str) -> Result<()> {

@@ -1,4 +1,4 @@
-use stepback_client::{Client, Engine, Event, Request, Result, Settings, UndoOptions, block_on};
+use stepback_client::{Client, Engine, Event, Result, Settings, UndoOptions, block_on};
 
 const REQUEST: &str = "{ workflow: eip-attach, id: web, name: web, target: i-0123456789abcdef0 }";
 
@@ -13,7 +13,7 @@ fn main() -> Result<()> {
         });
 
         // Plan the request, and then run only that plan.
-        let mut request = Request::from_bytes(REQUEST.as_bytes())?;
+        let mut request = client.workflows().request_from_bytes(REQUEST.as_bytes())?;
         request.common.options.expect_plan = client.plan(&request).await?.plan_digest;
         let report = client.run(&request).await?;
         println!("{}: the address is {}", report.outcome, report.outputs["public_ip"]);

@@ -9,13 +9,13 @@ use aws_config::retry::RetryConfig;
 use jiff::Timestamp;
 use serde_json::Value;
 use stepback_aws::Classify;
-use stepback_ledger::{Head, Ledger, NO_TABLE};
-use stepback_local::{Run, Runner, Simulation, Time};
+use stepback_core::{Context, Registry, Workflows};
+use stepback_ledger::{Header, Ledger, NO_TABLE};
+use stepback_local::{Run, Runner, Simulation, StartError, Time};
 use stepback_model::ids::ChangeId;
 use stepback_model::place::Place;
 use stepback_model::report::Engine;
 use stepback_sandbox::Conditions;
-use stepback_statemachines::StateMachine;
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::event::Event;
@@ -69,8 +69,11 @@ impl Client {
         }
         let profile = Profile::find(&settings).await?;
         let config = Profile::config(&settings).await;
+        let program = settings.distribution.workflows().program;
         let hint = |fix: &str| match settings.engine {
-            Engine::StepFunctions => format!("{fix}. `{} install` then sets it up; {OTHER_ENGINES}", settings.program),
+            Engine::StepFunctions => {
+                format!("{fix}. `{program} install` then sets it up; {OTHER_ENGINES}")
+            }
             _ => fix.to_owned(),
         };
         let region = config
@@ -88,7 +91,7 @@ impl Client {
         };
         let executions = match settings.engine {
             Engine::StepFunctions => Executions::Cloud(aws_sdk_sfn::Client::new(&with_retries(&config))),
-            _ => Executions::Local(Runner::direct(&config, place.clone())),
+            _ => Executions::Local(Runner::direct(settings.distribution.registry(), &config, place.clone())),
         };
         Ok(Self { signed_in_as: identity.arn, ..Self::new(settings, place, &config, executions) })
     }
@@ -128,6 +131,11 @@ impl Client {
         self.settings.engine
     }
 
+    /// The workflows that this client can run. Use them to read a request.
+    pub fn workflows(&self) -> &'static Workflows {
+        self.settings.distribution.workflows()
+    }
+
     /// The partition, account, region and prefix that this client works in.
     pub fn place(&self) -> &Place {
         &self.place
@@ -145,11 +153,16 @@ impl Client {
 
     /// Makes a command line for a hint, which reaches this same engine, region and installation.
     pub fn command(&self, words: &str) -> String {
-        self.engine().command(words, &self.place.region, &self.place.prefix).replacen(
-            "stepback",
-            self.settings.program,
-            1,
-        )
+        self.engine().command(self.workflows().program, words, &self.place.region, &self.place.prefix)
+    }
+
+    pub(crate) fn registry(&self) -> &Registry {
+        self.settings.distribution.registry()
+    }
+
+    /// Makes the context that the services' own reads need.
+    pub(crate) fn context(&self) -> Context {
+        Context::new(&self.config, stepback_core::Settings::new(self.engine(), &self.place.prefix), self.workflows())
     }
 
     pub(crate) fn notify(&self, event: Event) {
@@ -176,6 +189,11 @@ impl Client {
             .of_kind(ErrorKind::NotInstalled)
     }
 
+    fn lacks_workflow(&self, name: &str) -> Error {
+        let message = format!("`{}` has no workflow `{name}`", self.workflows().program);
+        Error::new(message, "Use the command that has it").of_kind(ErrorKind::NotInstalled)
+    }
+
     /// Takes a read from the ledger. On engines that need no installation, a missing table means no changes yet.
     pub(crate) fn or_empty<T: Default>(&self, read: stepback_model::error::Result<T>) -> Result<T> {
         match read {
@@ -187,13 +205,13 @@ impl Client {
         }
     }
 
-    pub(crate) async fn head(&self, id: &ChangeId) -> Result<Option<Head>> {
-        Ok(self.or_empty(self.ledger.head(id).await)?.map(|head| head.value))
+    pub(crate) async fn header(&self, id: &ChangeId) -> Result<Option<Header>> {
+        Ok(self.or_empty(self.ledger.header(id).await)?.map(|header| header.value))
     }
 
-    /// Like [`Self::head`], but it is an error if there is no such change.
-    pub(crate) async fn existing_head(&self, id: &ChangeId) -> Result<Head> {
-        self.head(id).await?.ok_or_else(|| {
+    /// Like [`Self::header`], but it is an error if there is no such change.
+    pub(crate) async fn existing_head(&self, id: &ChangeId) -> Result<Header> {
+        self.header(id).await?.ok_or_else(|| {
             let message = format!("There is no change `{id}` in {}", self.whereabouts());
             Error::new(message, format!("`{}` shows the changes", self.command("list")))
                 .of_kind(ErrorKind::NoSuchChange)
@@ -201,9 +219,9 @@ impl Client {
     }
 
     /// Gives the Step Functions client if both this client and the change's execution are on Step Functions.
-    pub(crate) fn step_functions_for(&self, head: &Head) -> Option<&aws_sdk_sfn::Client> {
+    pub(crate) fn step_functions_for(&self, header: &Header) -> Option<&aws_sdk_sfn::Client> {
         match &self.executions {
-            Executions::Cloud(sfn) if head.engine != Engine::Direct => Some(sfn),
+            Executions::Cloud(sfn) if header.engine != Engine::Direct => Some(sfn),
             _ => None,
         }
     }
@@ -217,12 +235,13 @@ impl Client {
     }
 
     /// Returns the new execution's ARN.
-    pub(crate) async fn start_machine(&self, machine: StateMachine, name: &str, input: Value) -> Result<String> {
+    pub(crate) async fn start_machine(&self, machine: &str, name: &str, input: Value) -> Result<String> {
         let arn = self.place.state_machine_arn(machine);
         match &self.executions {
-            Executions::Local(runner) => {
-                runner.start(&arn, name, input).map_err(|error| Error::new(error.to_string(), "Try again"))?;
-            }
+            Executions::Local(runner) => match runner.start(&arn, name, input) {
+                Err(StartError::NoSuchMachine(_)) => return Err(self.lacks_workflow(machine)),
+                started => drop(started.map_err(|error| Error::new(error.to_string(), "Try again"))?),
+            },
             Executions::Cloud(sfn) => {
                 let call = sfn.start_execution().state_machine_arn(arn).name(name).input(input.to_string());
                 match call.send().await.classify() {

@@ -4,12 +4,11 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use stepback_engine::Thrown;
-use stepback_ledger::{Head, NO_TABLE};
+use stepback_ledger::{Header, NO_TABLE};
 use stepback_local::{ExecutionResult, Run};
-use stepback_model::ids::ChangeId;
+use stepback_model::ids::{ChangeId, WorkflowName};
 use stepback_model::report::{Engine, Outcome, Report};
-use stepback_model::request::{Input, Workflow};
-use stepback_statemachines::StateMachine;
+use stepback_model::request::Input;
 
 use crate::client::Client;
 use crate::error::{Error, ErrorKind, Result};
@@ -69,8 +68,8 @@ pub fn without_result(client: &Client, thrown: &Thrown) -> Error {
 }
 
 /// Runs an execution that owns no change, so that it needs no recovery: a plan, a stop or an abandonment.
-pub async fn ask(client: &Client, workflow: Workflow, stem: &str, input: &Input) -> Result<Report> {
-    let arn = client.start_machine(StateMachine::Workflow(workflow), &client.new_name(stem), json!(input)).await?;
+pub async fn ask(client: &Client, workflow: &WorkflowName, stem: &str, input: &Input) -> Result<Report> {
+    let arn = client.start_machine(workflow.as_str(), &client.new_name(stem), json!(input)).await?;
     report_in(execution(client, &arn).await?).map_err(|thrown| without_result(client, &thrown))
 }
 
@@ -81,8 +80,8 @@ pub async fn result(client: &Client, arn: &str, id: &ChangeId) -> Result<Report>
         Err(thrown) => thrown,
     };
     let is_taken_over = client.engine() == Engine::StepFunctions || thrown.error == "Fenced";
-    match client.head(id).await {
-        Ok(Some(head)) if is_taken_over && !never_took_change(&thrown, &head, arn) => {
+    match client.header(id).await {
+        Ok(Some(header)) if is_taken_over && !never_took_change(&thrown, &header, arn) => {
             change(client, id, Some(arn)).await
         }
         _ => Err(without_result(client, &thrown)),
@@ -90,32 +89,32 @@ pub async fn result(client: &Client, arn: &str, id: &ChangeId) -> Result<Report>
 }
 
 /// An execution that failed before it took the change has nothing to do with how that change ends.
-fn never_took_change(thrown: &Thrown, head: &Head, arn: &str) -> bool {
-    thrown.error == "Interrupted" && head.owner != arn
+fn never_took_change(thrown: &Thrown, header: &Header, arn: &str) -> bool {
+    thrown.error == "Interrupted" && header.owner != arn
 }
 
 /// Waits for a change to end, whoever works on it. `followed` is an execution that is known to have ended.
 pub async fn change(client: &Client, id: &ChangeId, followed: Option<&str>) -> Result<Report> {
     let (mut followed, mut reported) = (followed.map(str::to_owned), None);
     loop {
-        let head = client.existing_head(id).await?;
-        if !head.is_active() {
+        let header = client.existing_head(id).await?;
+        if !header.is_active() {
             return Ok(client.ledger.result(id).await?);
         }
-        let has_history = client.step_functions_for(&head).is_some() || is_running_here(client, &head);
-        if has_history && followed.as_ref() != Some(&head.owner) {
-            client.console_url(&head.owner).into_iter().for_each(|url| client.notify(Event::Following(url)));
-            drop(execution(client, &head.owner).await?);
-            followed = Some(head.owner);
+        let has_history = client.step_functions_for(&header).is_some() || is_running_here(client, &header);
+        if has_history && followed.as_ref() != Some(&header.owner) {
+            client.console_url(&header.owner).into_iter().for_each(|url| client.notify(Event::Following(url)));
+            drop(execution(client, &header.owner).await?);
+            followed = Some(header.owner);
             continue;
         }
-        if is_dead(client, &head).await? {
+        if is_dead(client, &header).await? {
             return Err(Error::new(
                 format!("Change `{id}` was interrupted, and nothing works on it"),
                 format!("`{}` ends it", client.command("recover")),
             ));
         }
-        let (change, status, engine) = (id.clone(), head.status(), head.engine);
+        let (change, status, engine) = (id.clone(), header.status(), header.engine);
         let news = Some((has_history, status.clone(), engine));
         if std::mem::replace(&mut reported, news) != reported {
             client.notify(match has_history {
@@ -127,18 +126,18 @@ pub async fn change(client: &Client, id: &ChangeId, followed: Option<&str>) -> R
     }
 }
 
-fn is_running_here(client: &Client, head: &Head) -> bool {
-    client.local_run(&head.owner).is_some_and(|run| run.result().is_none())
+fn is_running_here(client: &Client, header: &Header) -> bool {
+    client.local_run(&header.owner).is_some_and(|run| run.result().is_none())
 }
 
 /// Whether the process that ran an open change is gone.
-pub async fn is_dead(client: &Client, head: &Head) -> Result<bool> {
-    Ok(match head.engine {
-        _ if is_running_here(client, head) => false,
+pub async fn is_dead(client: &Client, header: &Header) -> Result<bool> {
+    Ok(match header.engine {
+        _ if is_running_here(client, header) => false,
         // Closing a change removes its heartbeat, so silence counts only if the change is still open afterwards.
         Engine::Direct => {
-            client.ledger.has_fallen_silent(&head.owner, client.now()).await?
-                && client.head(&head.id).await?.is_some_and(|now| now.is_active() && now.owner == head.owner)
+            client.ledger.has_fallen_silent(&header.owner, client.now()).await?
+                && client.header(&header.id).await?.is_some_and(|now| now.is_active() && now.owner == header.owner)
         }
         Engine::Sandbox | Engine::StepFunctions => client.engine() == Engine::Sandbox,
     })
@@ -161,13 +160,13 @@ mod tests {
             );
             let client = Client::simulated(Settings::new(Engine::Sandbox), &simulation);
             let request = json!({ "id": "gone", "name": "absent" });
-            let arn = client.start_machine(StateMachine::Workflow(Workflow::EipRelease), "run", request).await.unwrap();
+            let arn = client.start_machine("eip-release", "run", request).await.unwrap();
             execution(&client, &arn).await.unwrap().unwrap();
 
-            let mut earlier = client.ledger.head(&"gone".into()).await.unwrap().unwrap();
+            let mut earlier = client.ledger.header(&"gone".into()).await.unwrap().unwrap();
             (earlier.phase, earlier.engine) = (Phase::Running, Engine::Direct);
             assert!(!is_dead(&client, &earlier).await.unwrap());
-            client.ledger.save_head(&earlier).await.unwrap();
+            client.ledger.save_header(&earlier).await.unwrap();
             assert!(is_dead(&client, &earlier).await.unwrap());
         };
         block_on(Time::Simulated, Box::pin(test)).unwrap();

@@ -50,7 +50,7 @@ impl Profile {
             .read_timeout(Duration::from_secs(60))
             .build();
         let loader = || {
-            let mut loader = stepback_action::sdk_defaults().timeout_config(timeouts.clone());
+            let mut loader = stepback_core::sdk_defaults().timeout_config(timeouts.clone());
             if let Some(profile) = &settings.profile {
                 loader = loader.profile_name(profile);
             }
@@ -65,7 +65,7 @@ impl Profile {
             .with_region(config.region().cloned())
             .with_use_fips(config.use_fips())
             .with_use_dual_stack(config.use_dual_stack())
-            .with_behavior_version(Some(stepback_action::behavior_version()))
+            .with_behavior_version(Some(stepback_core::behavior_version()))
             .with_timeout_config(timeouts.clone());
         let credentials = ProfileFileCredentialsProvider::builder().configure(&provider).profile_name(name).build();
         loader().credentials_provider(credentials).load().await

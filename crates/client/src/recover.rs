@@ -2,12 +2,11 @@
 
 use serde::Deserialize;
 use serde_json::{Value, json};
-use stepback_ledger::Head;
-use stepback_model::ids::ChangeId;
+use stepback_asl::StateMachine;
+use stepback_ledger::Header;
+use stepback_model::ids::{ChangeId, WorkflowName};
 use stepback_model::report::{Outcome, Report};
-use stepback_model::request::Workflow;
-use stepback_sfn::Recovery;
-use stepback_statemachines::StateMachine;
+use stepback_sfn::actions::Recovery;
 
 use crate::client::Client;
 use crate::error::{Error, Result};
@@ -16,7 +15,7 @@ use crate::{follow, timeline};
 
 impl Client {
     /// Lists the changes that [`recover`](Self::recover) would take over, and writes nothing.
-    pub async fn recoverable(&self) -> Result<Vec<(ChangeId, Workflow)>> {
+    pub async fn recoverable(&self) -> Result<Vec<(ChangeId, WorkflowName)>> {
         if candidates(self).await?.is_empty() {
             return Ok(Vec::new());
         }
@@ -39,9 +38,9 @@ impl Client {
             self.notify(Event::Recovering(recovery.change.clone()));
             reports.push(result_of(self, recovery).await);
         }
-        for head in open {
-            if head.is_active() && !recoveries.iter().any(|recovery| recovery.change == head.id) {
-                self.notify(Event::NotRecovered(head.id));
+        for header in open {
+            if header.is_active() && !recoveries.iter().any(|recovery| recovery.change == header.id) {
+                self.notify(Event::NotRecovered(header.id));
             }
         }
         timeline::save(self).await;
@@ -50,18 +49,18 @@ impl Client {
 }
 
 /// The changes that may need recovery. If there are none, no execution has to be started.
-async fn candidates(client: &Client) -> Result<Vec<Head>> {
+async fn candidates(client: &Client) -> Result<Vec<Header>> {
     let mut candidates = Vec::new();
-    for head in client.or_empty(client.ledger.open_heads().await)? {
-        if head.is_active() || client.ledger.is_stuck_on_outage(&head).await? {
-            candidates.push(head);
+    for header in client.or_empty(client.ledger.open_headers().await)? {
+        if header.is_active() || client.ledger.is_stuck_on_outage(&header).await? {
+            candidates.push(header);
         }
     }
     Ok(candidates)
 }
 
 async fn run_recovery(client: &Client, trigger: Value) -> Result<Vec<Recovery>> {
-    let arn = client.start_machine(StateMachine::Recover, &client.new_name("recover"), trigger).await?;
+    let arn = client.start_machine(StateMachine::RECOVER, &client.new_name("recover"), trigger).await?;
     let output = follow::execution(client, &arn).await?.map_err(|thrown| follow::without_result(client, &thrown))?;
     Vec::deserialize(&output["interrupted"]).map_err(|error| {
         let hint = format!("Run `{}` to compare versions", client.command("doctor"));
@@ -70,7 +69,7 @@ async fn run_recovery(client: &Client, trigger: Value) -> Result<Vec<Recovery>> 
 }
 
 async fn result_of(client: &Client, recovery: &Recovery) -> Result<Report> {
-    let arn = client.place.execution_arn(recovery.workflow, &recovery.name);
+    let arn = client.place.execution_arn(&recovery.workflow, &recovery.name);
     match follow::result(client, &arn, &recovery.change).await? {
         // Another recovery took the change over first.
         report if report.outcome == Outcome::Unchanged => follow::change(client, &recovery.change, Some(&arn)).await,

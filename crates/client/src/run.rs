@@ -5,10 +5,9 @@ use std::time::Duration;
 use serde_json::json;
 use stepback_aws::Classify;
 use stepback_engine::Thrown;
-use stepback_model::ids::ChangeId;
+use stepback_model::ids::{ChangeId, WorkflowName};
 use stepback_model::report::{Engine, Report};
-use stepback_model::request::{Input, Request, Workflow};
-use stepback_statemachines::StateMachine;
+use stepback_model::request::{Input, Request};
 
 use crate::client::{Client, Executions};
 use crate::error::Result;
@@ -24,7 +23,7 @@ impl Client {
     pub async fn plan(&self, request: &Request) -> Result<Report> {
         let mut request = request.clone();
         request.common.options.plan_only = true;
-        follow::ask(self, request.workflow(), "plan", &request.into()).await
+        follow::ask(self, &request.workflow.clone(), "plan", &request.into()).await
     }
 
     /// Makes a change and waits for its result. It is [`start`](Self::start) and then [`wait`](Self::wait).
@@ -39,7 +38,7 @@ impl Client {
         if self.engine() == Engine::Direct {
             self.prepare_direct().await?;
         }
-        let (workflow, mut request) = (request.workflow(), request.clone());
+        let (workflow, mut request) = (&request.workflow, request.clone());
         let id = &mut request.common.options.id;
         // An execution's name can be used only once, while an id may be sent again.
         let name = id.as_ref().map_or_else(|| self.new_name(workflow), |id| self.new_name(id));
@@ -60,10 +59,10 @@ impl Client {
     /// owns the change, since that one is not ours to stop.
     pub async fn cancel(&self, execution: &Execution) -> Result<Report> {
         let Execution { change, workflow, arn, .. } = execution;
-        while !self.head(change).await.is_ok_and(|head| head.is_some_and(|head| head.owner == *arn)) {
+        while !self.header(change).await.is_ok_and(|header| header.is_some_and(|header| header.owner == *arn)) {
             tokio::time::sleep(OPENING_POLL).await;
         }
-        let report = follow::ask(self, *workflow, "stop", &Input::Stop { stop: change.clone() }).await;
+        let report = follow::ask(self, workflow, "stop", &Input::Stop { stop: change.clone() }).await;
         self.local_run(arn).inspect(|run| run.hurry());
         report
     }
@@ -88,9 +87,11 @@ impl Client {
         if self.missing_ledger().await?.is_some() {
             return installation::ledger::ensure(self).await;
         }
-        for head in self.ledger.open_heads().await?.iter().filter(|head| head.is_active() && !head.awaits_approval) {
-            if follow::is_dead(self, head).await? {
-                let (id, recover) = (&head.id, self.command("recover"));
+        for header in
+            self.ledger.open_headers().await?.iter().filter(|header| header.is_active() && !header.awaits_approval)
+        {
+            if follow::is_dead(self, header).await? {
+                let (id, recover) = (&header.id, self.command("recover"));
                 self.notify(Event::Warning(format!(
                     "Change `{id}` was interrupted, and keeps its locks until `{recover}` ends it"
                 )));
@@ -101,13 +102,14 @@ impl Client {
 
     pub(crate) async fn start_execution(
         &self,
-        workflow: Workflow,
+        workflow: &WorkflowName,
         name: &str,
         change: &ChangeId,
         input: &Input,
     ) -> Result<Execution> {
-        let arn = self.start_machine(StateMachine::Workflow(workflow), name, json!(input)).await?;
-        let execution = Execution { change: change.clone(), workflow, console_url: self.console_url(&arn), arn };
+        let arn = self.start_machine(workflow.as_str(), name, json!(input)).await?;
+        let execution =
+            Execution { change: change.clone(), workflow: workflow.clone(), console_url: self.console_url(&arn), arn };
         self.notify(Event::Started(execution.clone()));
         Ok(execution)
     }

@@ -14,8 +14,6 @@ pub const DEFAULT_LAG: Seconds = Seconds(3);
 /// Which account and installation a [`Client`](crate::Client) talks to, and where its changes run.
 #[derive(Clone)]
 pub struct Settings {
-    /// The name of the command that hints tell an operator to run.
-    pub program: &'static str,
     /// The workflows that the client can run, and the services that they add to the sandbox.
     pub distribution: Distribution,
     /// Where changes run: on Step Functions, in this process, or on a simulated account.
@@ -32,8 +30,7 @@ impl Settings {
     /// The settings for this engine, with the stock workflows and the default profile, region and prefix.
     pub fn new(engine: Engine) -> Self {
         Self {
-            program: "stepback",
-            distribution: Distribution::stock(),
+            distribution: stepback_statemachines::distribution(),
             engine,
             profile: None,
             region: None,

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use serde_json::json;
 use stepback_client::{
     Activity, Answer, ChangeState, Client, Engine, ErrorKind, Event, Outcome, RehearsalOptions, Request, Result,
-    Settings, UndoOptions, block_on,
+    Settings, UndoOptions, Workflows, block_on,
 };
 use stepback_local::Simulation;
 use stepback_sandbox::{Conditions, sample};
@@ -39,7 +39,7 @@ fn on_sandbox(faults: &[&str], test: impl AsyncFnOnce(&Client, &Simulation, Even
 fn attach(approval: bool) -> Result<Request> {
     let fields =
         json!({ "workflow": "eip-attach", "id": "web", "name": "web", "target": sample::WEB, "approval": approval });
-    Ok(Request::from_value(&fields)?)
+    Ok(stepback_statemachines::workflows().request(&fields)?)
 }
 
 /// The states in which this activity was reported.
@@ -87,7 +87,7 @@ fn a_stuck_change_is_a_result_and_can_be_resumed() {
 fn a_change_that_this_client_runs_can_be_shown_and_stopped() {
     on_sandbox(&[], async |client, simulation, events| {
         let fields = json!({ "workflow": "egress-enable", "subnet_ids": [sample::APP_A] });
-        let id = client.start(&Request::from_value(&fields)?).await?.change;
+        let id = client.start(&stepback_statemachines::workflows().request(&fields)?).await?.change;
         // A simulated gateway is pending for longer than this.
         tokio::time::sleep(std::time::Duration::from_secs(20)).await;
         let ChangeState::Open(so_far) = client.show(&id).await?.state else { panic!("it has ended") };
@@ -124,6 +124,26 @@ fn a_trial_is_replayed_on_a_copy() {
         assert_eq!(rehearsal.verdicts[0].outcome, Some(Outcome::RolledBack));
         assert_eq!(states(&events, Activity::Failed), ["AssociateAddress"]);
         assert_eq!(client.show(&"web".into()).await.unwrap_err().kind, ErrorKind::NoSuchChange);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_program_without_the_workflow_can_read_its_change_but_not_undo_it() {
+    on_sandbox(&[], async |client, simulation, _| {
+        let (id, report) = ("web".into(), client.run(&attach(false)?).await?);
+        let distribution = stepback_statemachines::distribution().with_registry(|mut registry| {
+            registry.workflows = Workflows::new("other", []);
+            registry
+        });
+        let other = Client::simulated(Settings { distribution, ..Settings::new(Engine::Sandbox) }, simulation);
+        assert_eq!(other.list().await?[0].workflow, "eip-attach");
+        assert!(matches!(other.show(&id).await?.state, ChangeState::Ended(shown) if shown.created == report.created));
+        assert_eq!(other.request_of(&id).await?.unwrap()["target"], sample::WEB);
+        assert!(!other.timeline(&id).await?.spans.is_empty());
+        assert_eq!(other.why(&"web".parse().unwrap()).await.resources[0].changes[0].id, id);
+        let error = other.undo(&id, UndoOptions::default()).await.unwrap_err();
+        assert_eq!((error.kind, &*error.message), (ErrorKind::NotInstalled, "`other` has no workflow `eip-attach`"));
         Ok(())
     });
 }

@@ -80,20 +80,17 @@ pub(crate) struct Leaving<'s> {
 pub(crate) fn payload_text(value: &Value, what: &str) -> Result<String, Thrown> {
     let text = value.to_string();
     if text.len() > LONGEST_PAYLOAD_BYTES {
-        return Err(Thrown::new(
-            "States.DataLimitExceeded",
-            format!("{what} has a size exceeding the maximum number of bytes service limit."),
-        ));
+        let cause = format!("{what} has a size exceeding the maximum number of bytes service limit.");
+        return Err(Thrown::new("States.DataLimitExceeded", cause));
     }
     Ok(text)
 }
 
 fn object<const N: usize>(fields: [(&str, JValue); N]) -> JValue {
     let mut object = JValue::from(json!({}));
-    object
-        .as_object_mut()
-        .into_iter()
-        .for_each(|map| map.extend(fields.iter().map(|(name, value)| ((*name).to_owned(), value.clone()))));
+    if let Some(map) = object.as_object_mut() {
+        map.extend(fields.map(|(name, value)| (name.to_owned(), value)));
+    }
     object
 }
 
@@ -128,11 +125,8 @@ impl<'a, H: Host> Execution<'a, H> {
                 (state, input)
             } else {
                 let input = payload_text(&self.start.input, "The input")?;
-                self.emit(
-                    &mut branch,
-                    "ExecutionStarted",
-                    json!({ "input": input, "inputDetails": { "truncated": false } }),
-                )?;
+                let details = json!({ "input": input, "inputDetails": { "truncated": false } });
+                self.emit(&mut branch, "ExecutionStarted", details)?;
                 branch.last_event = 0;
                 (graph.start_at.clone(), self.start.input.clone())
             };
@@ -168,10 +162,8 @@ impl<'a, H: Host> Execution<'a, H> {
 
     pub(crate) fn emit(&self, branch: &mut Branch, kind: &str, details: Value) -> Result<(), Thrown> {
         if self.last_event.get() + 1 >= MOST_EVENTS {
-            return Err(Thrown::new(
-                "States.Runtime",
-                "The execution reached the maximum number of history events (25000).",
-            ));
+            let cause = "The execution reached the maximum number of history events (25000).";
+            return Err(Thrown::new("States.Runtime", cause));
         }
         self.record(branch, kind, details);
         Ok(())
@@ -314,9 +306,9 @@ fn wait_of(state: &State, scope: &Scope<'_>) -> Result<Duration, Thrown> {
 
 /// `Output` and `Assign` both see the variables as they were when the state was entered.
 pub(crate) fn leave<'s>(exit: &'s Exit, scope: &Scope<'_>, default: &Value) -> Result<Leaving<'s>, Thrown> {
-    let output = exit.output.as_ref().map_or_else(|| Ok(default.clone()), |output| output.evaluate(scope))?;
+    let output = Template::evaluate_or(&exit.output, scope, default)?;
     let output_text = payload_text(&output, "The state's output")?;
-    let assigned = exit.assign.as_ref().map_or(Ok(Value::Null), |assign| assign.evaluate(scope))?;
+    let assigned = Template::evaluate_or(&exit.assign, scope, &Value::Null)?;
     payload_text(&assigned, "What is assigned")?;
     let assigned = if let Value::Object(fields) = assigned { fields } else { Map::new() };
     Ok(Leaving { next: exit.next.as_deref(), output, output_text, assigned })

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use crate::definition::{Graph, Type};
 use crate::execution::{Branch, Visit, payload_text};
-use crate::template::query_error;
+use crate::template::{Template, query_error};
 use crate::{Execution, Host, Thrown};
 
 /// The most iterations that an inline Map runs at once.
@@ -18,11 +18,8 @@ impl<H: Host> Execution<'_, H> {
             Ok(lines) => self.run_lines(visit, branch, lines).await,
             Err(thrown) => Err(self.noted(thrown, visit, branch)),
         };
-        self.emit(
-            branch,
-            &format!("{kind:?}State{}", if result.is_ok() { "Succeeded" } else { "Failed" }),
-            Value::Null,
-        )?;
+        let outcome = if result.is_ok() { "Succeeded" } else { "Failed" };
+        self.emit(branch, &format!("{kind:?}State{outcome}"), Value::Null)?;
         result
     }
 
@@ -30,31 +27,19 @@ impl<H: Host> Execution<'_, H> {
     fn lines<'s>(&self, visit: &Visit<'s>, branch: &Branch) -> Result<Vec<(&'s Graph, Value)>, Thrown> {
         let state = visit.state;
         if state.r#type == Type::Parallel {
-            let input = self.arguments(visit, branch)?;
+            let input = Template::evaluate_or(&state.arguments, &self.scope(visit, branch, None), &visit.input)?;
             return Ok(state.graphs.iter().map(|graph| (graph, input.clone())).collect());
         }
-        let items = state
-            .items
-            .as_ref()
-            .map_or_else(|| Ok(visit.input.clone()), |items| items.evaluate(&self.scope(visit, branch, None)))?;
+        let items = Template::evaluate_or(&state.items, &self.scope(visit, branch, None), &visit.input)?;
         let Value::Array(items) = items else {
             return Err(query_error(format!("The items of Map state '{}' must be an array.", visit.name)));
         };
-        let select = |(index, item): (usize, Value)| match &state.item_selector {
-            Some(selector) => selector.evaluate(&self.scope(
-                visit,
-                branch,
-                Some(("Map", json!({ "Item": { "Index": index, "Value": item } }))),
-            )),
-            None => Ok(item),
+        let select = |(index, item): (usize, Value)| {
+            let context = ("Map", json!({ "Item": { "Index": index, "Value": item } }));
+            Template::evaluate_or(&state.item_selector, &self.scope(visit, branch, Some(context)), &item)
         };
-        state
-            .graphs
-            .iter()
-            .cycle()
-            .zip(items.into_iter().enumerate().map(select))
-            .map(|(graph, input)| Ok((graph, input?)))
-            .collect()
+        let inputs = items.into_iter().enumerate().map(select);
+        state.graphs.iter().cycle().zip(inputs).map(|(graph, input)| Ok((graph, input?))).collect()
     }
 
     async fn run_lines(
@@ -64,11 +49,8 @@ impl<H: Host> Execution<'_, H> {
         lines: Vec<(&Graph, Value)>,
     ) -> Result<Value, Thrown> {
         let (kind, is_map) = (visit.state.r#type, visit.state.r#type == Type::Map);
-        self.emit(
-            branch,
-            &format!("{kind:?}StateStarted"),
-            if is_map { json!({ "length": lines.len() }) } else { Value::Null },
-        )?;
+        let details = if is_map { json!({ "length": lines.len() }) } else { Value::Null };
+        self.emit(branch, &format!("{kind:?}StateStarted"), details)?;
         let mark = |line: &mut Branch, what: &str, index: usize| {
             if !is_map {
                 return Ok(());

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use crate::definition::{Jitter, Resource, Retrier, Type};
 use crate::execution::{Branch, Leaving, Visit, leave, payload_text};
+use crate::template::Template;
 use crate::{Execution, Host, Thrown};
 
 const DEFAULT_TIMEOUT_SECONDS: u64 = 99_999_999;
@@ -65,14 +66,6 @@ impl<H: Host> Execution<'_, H> {
         leaving.map_err(|thrown| self.noted(thrown, visit, branch))
     }
 
-    pub(crate) fn arguments(&self, visit: &Visit<'_>, branch: &Branch) -> Result<Value, Thrown> {
-        visit
-            .state
-            .arguments
-            .as_ref()
-            .map_or_else(|| Ok(visit.input.clone()), |arguments| arguments.evaluate(&self.scope(visit, branch, None)))
-    }
-
     async fn task(&self, visit: &Visit<'_>, branch: &mut Branch) -> Result<Value, Thrown> {
         let state = visit.state;
         let timeout = state.timeout_seconds.as_ref().map(|seconds| {
@@ -81,12 +74,8 @@ impl<H: Host> Execution<'_, H> {
             })
         });
         let token = (state.resource == Some(Resource::InvokeAndWait)).then(|| self.host.task_token());
-        let arguments = match (&token, &state.arguments) {
-            (Some(token), Some(arguments)) => {
-                arguments.evaluate(&self.scope(visit, branch, Some(("Task", json!({ "Token": token })))))
-            }
-            _ => self.arguments(visit, branch),
-        };
+        let context = token.as_ref().map(|token| ("Task", json!({ "Token": token })));
+        let arguments = Template::evaluate_or(&state.arguments, &self.scope(visit, branch, context), &visit.input);
         let prepared = timeout.transpose().and_then(|timeout| Ok((timeout, arguments?)));
         let (timeout, arguments) = prepared.map_err(|thrown| self.noted(thrown, visit, branch))?;
         let (kind, resource) = match state.resource {
@@ -126,12 +115,8 @@ impl<H: Host> Execution<'_, H> {
         };
         match ending {
             Some(Ok((output, result))) => {
-                self.emit(
-                    branch,
-                    "TaskSucceeded",
-                    about(json!({ "output": output, "outputDetails": { "truncated": false } })),
-                )?;
-                Ok(result)
+                let details = json!({ "output": output, "outputDetails": { "truncated": false } });
+                self.emit(branch, "TaskSucceeded", about(details)).map(|()| result)
             }
             Some(Err(thrown)) => self.emit(branch, "TaskFailed", about(thrown.details())).and(Err(thrown)),
             None => self

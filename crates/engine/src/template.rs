@@ -72,6 +72,11 @@ impl Template {
         fields.iter().map(|(name, _)| name.as_str())
     }
 
+    /// Evaluates a field that a state may leave out. If the state has left it out, the result is `default`.
+    pub fn evaluate_or(field: &Option<Self>, scope: &Scope<'_>, default: &Value) -> Result<Value, Thrown> {
+        field.as_ref().map_or_else(|| Ok(default.clone()), |template| template.evaluate(scope))
+    }
+
     pub fn evaluate(&self, scope: &Scope<'_>) -> Result<Value, Thrown> {
         match self {
             Self::Literal(value) => Ok(value.clone()),

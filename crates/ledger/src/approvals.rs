@@ -6,9 +6,8 @@ use stepback_model::ids::ChangeId;
 use stepback_model::report::{Decision, Report};
 use stepback_model::time::Timestamp;
 
-use crate::changes::{document_key, head_key};
 use crate::item::{Key, Stored, Write};
-use crate::{Head, Ledger};
+use crate::{Header, Ledger};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Proposal {
@@ -22,7 +21,7 @@ pub struct Proposal {
 }
 
 fn key(id: &ChangeId) -> Key {
-    document_key(id, "proposal")
+    Key::document(id, "proposal")
 }
 
 impl Ledger {
@@ -30,9 +29,9 @@ impl Ledger {
         self.get(key(id)).await
     }
 
-    /// Saves it along with the head.
-    pub async fn propose(&self, head: &Stored<Head>, proposal: &Proposal) -> Result<()> {
-        self.commit(vec![Write::replace(head_key(&head.id), head), Write::overwrite(key(&head.id), proposal)]).await
+    /// Saves it along with the header.
+    pub async fn propose(&self, header: &Stored<Header>, proposal: &Proposal) -> Result<()> {
+        self.commit(vec![Write::header(header), Write::overwrite(key(&header.id), proposal)]).await
     }
 
     pub async fn save_proposal(&self, id: &ChangeId, proposal: &Stored<Proposal>) -> Result<()> {

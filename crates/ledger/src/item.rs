@@ -6,19 +6,27 @@ use aws_sdk_dynamodb::error::BuildError;
 use aws_sdk_dynamodb::types::{AttributeValue, Delete, Put, TransactWriteItem};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde_json::json;
 use stepback_aws::{Classify, unless_code};
 use stepback_model::error::{Error, Kind, Result};
+use stepback_model::ids::ChangeId;
 
 use crate::{FORMAT, Ledger};
 
 type Attributes = HashMap<String, AttributeValue>;
 
+/// An item's partition key and sort key.
 #[derive(Clone, Debug)]
-pub(crate) struct Key(pub String, pub String);
+pub struct Key(String, String);
 
 impl Key {
     pub fn new(partition: impl Into<String>, sort: impl Into<String>) -> Self {
         Self(partition.into(), sort.into())
+    }
+
+    /// The key of a document that belongs to one change, such as its plan.
+    pub fn document(id: &ChangeId, name: &str) -> Self {
+        Self::new(format!("change#{id}"), name)
     }
 
     fn attributes(&self) -> Attributes {
@@ -31,7 +39,7 @@ impl Key {
 #[derive(Clone, Debug, Default)]
 pub struct Stored<T> {
     pub value: T,
-    pub(crate) revision: u64,
+    pub revision: u64,
 }
 
 impl<T> std::ops::Deref for Stored<T> {
@@ -48,13 +56,9 @@ impl<T> std::ops::DerefMut for Stored<T> {
     }
 }
 
-pub(crate) enum Write {
-    /// Without a revision, it overwrites whatever is there.
-    Put {
-        key: Key,
-        body: String,
-        revision: Option<u64>,
-    },
+/// One write among several that succeed or fail together. A `Put` without a revision overwrites whatever is there.
+pub enum Write {
+    Put { key: Key, body: String, revision: Option<u64> },
     Delete(Key),
 }
 
@@ -64,15 +68,20 @@ impl Write {
     }
 
     pub fn at_revision(key: Key, value: &impl Serialize, revision: u64) -> Self {
-        Self::Put { key, body: serde_json::json!(value).to_string(), revision: Some(revision) }
+        Self::Put { key, body: json!(value).to_string(), revision: Some(revision) }
     }
 
     pub fn overwrite(key: Key, value: &impl Serialize) -> Self {
-        Self::Put { key, body: serde_json::json!(value).to_string(), revision: None }
+        Self::Put { key, body: json!(value).to_string(), revision: None }
     }
 }
 
-/// The error for a write that another one got in before.
+/// The error for an item that is missing or cannot be read.
+pub(crate) fn damaged(message: String) -> Error {
+    Error::new(Kind::Failed, "DamagedLedger", message).hint("Restore the item by point-in-time recovery")
+}
+
+/// The error for a write whose item has changed since it was read.
 fn overtaken() -> Error {
     Error::new(Kind::Busy, "LedgerContention", "Another writer altered the ledger at the same moment")
 }
@@ -81,7 +90,7 @@ pub(crate) fn unbuilt(error: BuildError) -> Error {
     Error::new(Kind::Failed, "InvalidCall", error.to_string())
 }
 
-/// The message lists a reason for each item.
+/// Tells why a transaction was cancelled. DynamoDB's message lists a reason for each item.
 fn cancellation(error: Error) -> Error {
     let names = |reason: &str| error.message.contains(reason);
     if names("ValidationError") {
@@ -119,66 +128,57 @@ fn decode<T: DeserializeOwned>(item: &Attributes) -> Result<(String, Stored<T>)>
         let message = format!("{name} has format {}, and this version reads up to {FORMAT}", number("format"));
         return Err(Error::new(Kind::Failed, "NewerLedger", message).hint("Upgrade stepback"));
     }
-    let value = serde_json::from_str(text("body")).map_err(|error| {
-        Error::new(Kind::Failed, "DamagedLedger", format!("{name} cannot be read: {error}"))
-            .hint("Restore the item by point-in-time recovery")
-    })?;
+    let value =
+        serde_json::from_str(text("body")).map_err(|error| damaged(format!("{name} cannot be read: {error}")))?;
     Ok((text("sk").to_owned(), Stored { value, revision: number("rev") }))
 }
 
 impl Ledger {
-    pub(crate) async fn get<T: DeserializeOwned>(&self, key: Key) -> Result<Option<Stored<T>>> {
+    pub async fn get<T: DeserializeOwned>(&self, key: Key) -> Result<Option<Stored<T>>> {
         let call = self.client.get_item().table_name(&self.table).set_key(Some(key.attributes())).consistent_read(true);
         let reply = call.send().await.classify()?;
         reply.item().filter(|item| !item.is_empty()).map(|item| Ok(decode(item)?.1)).transpose()
     }
 
-    pub(crate) async fn get_or_default<T: DeserializeOwned + Default>(&self, key: Key) -> Result<Stored<T>> {
+    pub async fn get_or_default<T: DeserializeOwned + Default>(&self, key: Key) -> Result<Stored<T>> {
         Ok(self.get(key).await?.unwrap_or_default())
     }
 
     /// Every item of a partition, with its sort key.
-    pub(crate) async fn query<T: DeserializeOwned>(&self, partition: &str) -> Result<Vec<(String, Stored<T>)>> {
-        let call =
-            self.client.query().table_name(&self.table).consistent_read(true).key_condition_expression("pk = :pk");
-        let pages = call
-            .expression_attribute_values(":pk", AttributeValue::S(partition.to_owned()))
-            .into_paginator()
-            .items()
-            .send();
-        pages.try_collect().await.classify()?.iter().map(decode).collect()
+    pub async fn query<T: DeserializeOwned>(&self, partition: &str) -> Result<Vec<(String, Stored<T>)>> {
+        let partition = AttributeValue::S(partition.to_owned());
+        let call = self.client.query().table_name(&self.table).consistent_read(true);
+        let call = call.key_condition_expression("pk = :pk").expression_attribute_values(":pk", partition);
+        call.into_paginator().items().send().try_collect().await.classify()?.iter().map(decode).collect()
     }
 
-    pub(crate) async fn put(&self, key: Key, value: &impl Serialize, revision: Option<u64>) -> Result<()> {
+    /// Writes one item. With a `revision`, it fails with `Busy` if the item has changed since it was read.
+    pub async fn put(&self, key: Key, value: &impl Serialize, revision: Option<u64>) -> Result<()> {
         let (expression, values) = condition(revision);
         let call = self.client.put_item().table_name(&self.table).set_item(Some(item(
             &key,
-            serde_json::json!(value).to_string(),
+            json!(value).to_string(),
             revision,
         )));
-        let reply =
-            call.set_condition_expression(expression).set_expression_attribute_values(values).send().await.classify();
-        unless_code(reply, "ConditionalCheckFailedException")?.map(drop).ok_or_else(overtaken)
+        let reply = call.set_condition_expression(expression).set_expression_attribute_values(values).send().await;
+        unless_code(reply.classify(), "ConditionalCheckFailedException")?.map(drop).ok_or_else(overtaken)
     }
 
     /// Writes all or nothing.
-    pub(crate) async fn commit(&self, writes: Vec<Write>) -> Result<()> {
-        let items = writes.into_iter().map(|write| {
-            let builder = TransactWriteItem::builder();
-            Ok(match write {
-                Write::Put { key, body, revision } => {
-                    let (expression, values) = condition(revision);
-                    let put = Put::builder().table_name(&self.table).set_item(Some(item(&key, body, revision)));
-                    builder
-                        .put(put.set_condition_expression(expression).set_expression_attribute_values(values).build()?)
-                }
-                Write::Delete(key) => {
-                    builder.delete(Delete::builder().table_name(&self.table).set_key(Some(key.attributes())).build()?)
-                }
+    pub async fn commit(&self, writes: Vec<Write>) -> Result<()> {
+        let transact_item = |write| match write {
+            Write::Put { key, body, revision } => {
+                let (expression, values) = condition(revision);
+                let put = Put::builder().table_name(&self.table).set_item(Some(item(&key, body, revision)));
+                let put = put.set_condition_expression(expression).set_expression_attribute_values(values).build()?;
+                Ok(TransactWriteItem::builder().put(put).build())
             }
-            .build())
-        });
-        let items = items.collect::<Result<Vec<_>, BuildError>>().map_err(unbuilt)?;
+            Write::Delete(key) => {
+                let delete = Delete::builder().table_name(&self.table).set_key(Some(key.attributes())).build()?;
+                Ok(TransactWriteItem::builder().delete(delete).build())
+            }
+        };
+        let items = writes.into_iter().map(transact_item).collect::<Result<_, _>>().map_err(unbuilt)?;
         match self.client.transact_write_items().set_transact_items(Some(items)).send().await.classify() {
             Err(error) if error.code == "TransactionCanceledException" => Err(cancellation(error)),
             reply => reply.map(drop),

@@ -1,33 +1,25 @@
 //! The ledger: one DynamoDB table that records changes, their journals, locks and reservations.
 //!
 //! Every item is a JSON body with a format version and a revision, and every write is conditional
-//! on the revision that was read. `docs/ledger.md` lists the items.
+//! on the revision that was read. `docs/ledger.md` lists the items. A service keeps items of its own
+//! with [`Ledger::get`], [`Ledger::put`] and [`Ledger::commit`], and the ledger need not know their types.
 
 mod approvals;
 mod changes;
-mod egress;
-mod head;
-mod heartbeats;
+mod header;
 mod item;
-mod janitor;
 mod journal;
 mod locks;
 mod pages;
-mod records;
-mod reservations;
-mod stacks;
+mod signals;
 mod table;
-mod upgrades;
 
 pub use approvals::Proposal;
 pub use changes::Ending;
-pub use head::{Direction, Head, Phase};
-
-pub use item::Stored;
+pub use header::{Direction, Header, Phase};
+pub use item::{Key, Stored, Write};
 pub use journal::OpenJournal;
 pub use locks::{Lock, MOST_LOCKS};
-pub use records::AddressRecords;
-pub use stacks::{ResourceRequest, URL_PARTITION};
 
 /// The format of the items that this version writes, and the newest that it reads.
 const FORMAT: u32 = 1;

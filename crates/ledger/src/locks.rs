@@ -1,19 +1,18 @@
-//! Locks. One passes on only when its holder is closed, never with time.
+//! Locks. A lock is freed only when the change that holds it is closed. It never expires.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use futures::future::try_join_all;
 use serde::{Deserialize, Serialize};
-use stepback_model::effect::Witness;
+use stepback_model::effect::RecentWrite;
 use stepback_model::error::Result;
 use stepback_model::ids::{ChangeId, LockKey};
 use stepback_model::time::Timestamp;
 
-use crate::changes::head_key;
 use crate::item::{Key, Stored, Write};
-use crate::{Head, Ledger};
+use crate::{Header, Ledger};
 
-/// They are taken and freed in one transaction, which holds 100 items.
+/// A change's locks are taken and freed in one transaction, which holds 100 items.
 pub const MOST_LOCKS: usize = 90;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -45,69 +44,63 @@ impl Ledger {
     }
 
     /// Makes `wanted` the change's only locks. The caller has seen that nobody else holds them.
-    pub async fn hold(&self, mut head: Stored<Head>, wanted: &Locks) -> Result<()> {
-        let surplus = head.locks.iter().filter(|key| !wanted.contains_key(key)).cloned().collect();
+    pub async fn hold(&self, mut header: Stored<Header>, wanted: &Locks) -> Result<()> {
+        let surplus = header.locks.iter().filter(|key| !wanted.contains_key(key)).cloned().collect();
         let freed = self.locks(&surplus).await?;
         let mut writes: Vec<Write> = freed.iter().map(|(key, lock)| with_holder(key, lock, None)).collect();
-        writes.extend(takings(wanted, &head.id));
+        writes.extend(takings(wanted, &header.id));
         if writes.is_empty() {
             return Ok(());
         }
-        head.locks = wanted.keys().cloned().collect();
-        writes.push(Write::replace(head_key(&head.id), &head));
+        header.locks = wanted.keys().cloned().collect();
+        writes.push(Write::header(&header));
         self.commit(writes).await
     }
 
     /// Adds `wanted` to a transaction's locks, for one of its steps. The caller has seen that nobody else holds them.
-    pub async fn hold_within(&self, mut whole: Stored<Head>, mut step: Stored<Head>, wanted: &Locks) -> Result<()> {
+    pub async fn hold_within(&self, mut whole: Stored<Header>, mut step: Stored<Header>, wanted: &Locks) -> Result<()> {
         let mut writes: Vec<Write> = takings(wanted, &whole.id).collect();
         step.locks = wanted.keys().cloned().collect();
         whole.locks.extend(wanted.keys().cloned());
-        writes.extend([&whole, &step].map(|head| Write::replace(head_key(&head.id), head)));
+        writes.extend([&whole, &step].map(Write::header));
         self.commit(writes).await
     }
 
-    /// A transaction's step frees none, but leaves word of its writes for the next step.
+    /// The writes that free a change's locks, and note its journal on them for the next holder.
+    /// A transaction's step frees none, and only leaves that note.
     pub(crate) async fn releases(
         &self,
-        head: &Head,
+        header: &Header,
         unsettled_until: Option<Timestamp>,
         now: Timestamp,
     ) -> Result<Vec<Write>> {
-        let locks = self
-            .locks(&head.locks)
-            .await?
-            .into_iter()
-            .filter(|(_, lock)| lock.holder.as_ref() == Some(head.within.as_ref().unwrap_or(&head.id)));
+        let holder = header.within.as_ref().unwrap_or(&header.id);
+        let locks =
+            self.locks(&header.locks).await?.into_iter().filter(|(_, lock)| lock.holder.as_ref() == Some(holder));
         let release = |(key, mut lock): (LockKey, Stored<Lock>)| {
-            lock.holder.clone_from(&head.within);
+            lock.holder.clone_from(&header.within);
             lock.recent.retain(|(_, until)| *until > now);
-            lock.recent.extend(unsettled_until.map(|until| (head.subject().clone(), until)));
+            lock.recent.extend(unsettled_until.map(|until| (header.subject().clone(), until)));
             Write::replace(item_key(&key), &lock)
         };
         Ok(locks.map(release).collect())
     }
 
     /// What the last holders of these locks wrote so recently that a read may not show it yet.
-    pub async fn witnesses(&self, locks: &Locks, now: Timestamp) -> Result<Vec<Witness>> {
-        let recent: BTreeSet<_> = locks
-            .values()
-            .flat_map(|lock| &lock.recent)
-            .filter(|(_, until)| *until > now)
-            .map(|(id, until)| (*until, id))
-            .collect();
+    pub async fn recent_writes(&self, locks: &Locks, now: Timestamp) -> Result<Vec<RecentWrite>> {
+        let holders = locks.values().flat_map(|lock| &lock.recent).filter(|(_, until)| *until > now);
         let mut journals = Vec::new();
-        for (until, id) in recent {
+        for (until, id) in holders.map(|(id, until)| (*until, id)).collect::<BTreeSet<_>>() {
             let journal = self.journal(id).await?;
-            journals.push((journal.last_write(), journal.witnesses(until)));
+            journals.push((journal.last_write(), journal.recent_writes(until)));
         }
         journals.sort_by_key(|(last_write, _)| *last_write);
-        let mut merged: Vec<Witness> = Vec::new();
-        for mut witness in journals.into_iter().flat_map(|(_, witnesses)| witnesses) {
-            if let Some(index) = merged.iter().position(|known| known.slot == witness.slot) {
-                witness.earlier.extend(merged.remove(index).earlier);
+        let mut merged: Vec<RecentWrite> = Vec::new();
+        for mut recent in journals.into_iter().flat_map(|(_, recent_writes)| recent_writes) {
+            if let Some(index) = merged.iter().position(|known| known.property == recent.property) {
+                recent.earlier.extend(merged.remove(index).earlier);
             }
-            merged.push(witness);
+            merged.push(recent);
         }
         Ok(merged)
     }

@@ -37,7 +37,7 @@ impl Ledger {
     }
 
     /// Writes from page `first` on, and gives the number of the page after the last.
-    pub(crate) async fn save_pages(&self, partition: &str, first: usize, rows: &[impl Serialize]) -> Result<usize> {
+    pub async fn save_pages(&self, partition: &str, first: usize, rows: &[impl Serialize]) -> Result<usize> {
         let (mut pages, mut page, mut bytes) = (Vec::new(), Vec::new(), 0);
         for row in rows.iter().map(|row| json!(row)) {
             let length = row.to_string().len();
@@ -57,7 +57,7 @@ impl Ledger {
         Ok(end)
     }
 
-    pub(crate) async fn first_pages<T: DeserializeOwned>(&self, partition: &str, count: usize) -> Result<Vec<T>> {
+    pub async fn first_pages<T: DeserializeOwned>(&self, partition: &str, count: usize) -> Result<Vec<T>> {
         let pages = self.query::<Page<T>>(partition).await?;
         Ok(pages.into_iter().take(count).flat_map(|(_, page)| page.value.rows).collect())
     }

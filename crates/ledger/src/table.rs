@@ -13,14 +13,9 @@ use crate::{Ledger, NO_TABLE};
 impl Ledger {
     /// Whether the table can be used. Absent if there is none.
     pub async fn is_ready(&self) -> Result<Option<bool>> {
-        let reply =
-            unless_code(self.client.describe_table().table_name(&self.table).send().await.classify(), NO_TABLE)?;
-        Ok(reply.map(|reply| {
-            matches!(
-                reply.table().and_then(|table| table.table_status()),
-                Some(TableStatus::Active | TableStatus::Updating)
-            )
-        }))
+        let reply = self.client.describe_table().table_name(&self.table).send().await.classify();
+        let status = unless_code(reply, NO_TABLE)?.map(|reply| reply.table.and_then(|table| table.table_status));
+        Ok(status.map(|status| matches!(status, Some(TableStatus::Active | TableStatus::Updating))))
     }
 
     /// Starts to create the table, unless it exists.
@@ -37,19 +32,9 @@ impl Ledger {
 
     /// Turns point-in-time recovery on. A new table answers `NotReady` for a while.
     pub async fn keep_backups(&self) -> Result<()> {
-        let on = PointInTimeRecoverySpecification::builder()
-            .point_in_time_recovery_enabled(true)
-            .build()
-            .map_err(unbuilt)?;
-        match self
-            .client
-            .update_continuous_backups()
-            .table_name(&self.table)
-            .point_in_time_recovery_specification(on)
-            .send()
-            .await
-            .classify()
-        {
+        let on = PointInTimeRecoverySpecification::builder().point_in_time_recovery_enabled(true).build();
+        let call = self.client.update_continuous_backups().table_name(&self.table);
+        match call.point_in_time_recovery_specification(on.map_err(unbuilt)?).send().await.classify() {
             Err(error) if error.code == "ContinuousBackupsUnavailableException" => Err(error.into_kind(Kind::NotReady)),
             reply => reply.map(drop),
         }

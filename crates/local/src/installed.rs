@@ -1,25 +1,27 @@
-//! The definitions and policies that an installation would have. A rehearsal makes a runner for each of
-//! its trials, so each thread derives them only once.
+//! The definitions and policies that an installation would have. A rehearsal makes a runner for each of its trials,
+//! so each thread derives them once, when they are first needed.
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::{LazyCell, OnceCell, RefCell};
 use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::sync::Arc;
 
 use serde_json::Value;
-use stepback_action::Spec;
+use stepback_asl::{PARTITION_PLACEHOLDER, StateMachine};
+use stepback_core::{Function, Registry, Spec};
 use stepback_engine::{Definition, InvalidDefinition};
+use stepback_infra::{deployed_policy, is_service_token};
 use stepback_model::place::Place;
-use stepback_statemachines::{PARTITION_PLACEHOLDER, StateMachine};
 
+/// A state machine's definition, as text and parsed.
 pub struct Machine {
-    pub text: String,
+    pub text: LazyCell<String, Box<dyn FnOnce() -> String>>,
     parsed: OnceCell<Rc<Definition>>,
 }
 
 impl Machine {
-    pub fn new(text: String) -> Rc<Self> {
-        Rc::new(Self { text, parsed: OnceCell::new() })
+    pub fn new(text: impl FnOnce() -> String + 'static) -> Rc<Self> {
+        Rc::new(Self { text: LazyCell::new(Box::new(text)), parsed: OnceCell::new() })
     }
 
     pub fn definition(&self) -> Result<Rc<Definition>, InvalidDefinition> {
@@ -28,23 +30,48 @@ impl Machine {
     }
 }
 
-/// A function's ARN, and the ARNs that the installation lists.
-type PolicyKey = (String, Vec<String>);
+/// A function's name, and the ARNs that the installation lists.
+type PolicyKey = (&'static str, Vec<String>);
 
-thread_local! {
+/// One registry, installed in one place.
+pub struct Installed {
+    pub registry: &'static Registry,
+    place: Place,
     /// The state machines, by ARN.
-    static MACHINES: RefCell<BTreeMap<String, Rc<Machine>>> = RefCell::default();
-    static POLICIES: RefCell<BTreeMap<PolicyKey, Arc<Value>>> = RefCell::default();
+    pub machines: BTreeMap<String, Rc<Machine>>,
+    policies: RefCell<BTreeMap<PolicyKey, Arc<Value>>>,
 }
 
-/// The installation's state machines, by ARN.
-pub fn machines(place: &Place) -> BTreeMap<String, Rc<Machine>> {
-    let with_arn = |machine: StateMachine| {
-        let arn = place.state_machine_arn(machine);
-        let derive = || Machine::new(substituted(machine.definition(), place));
-        (arn.clone(), MACHINES.with_borrow_mut(|known| known.entry(arn).or_insert_with(derive).clone()))
-    };
-    StateMachine::all().map(with_arn).collect()
+thread_local! {
+    static KNOWN: RefCell<Vec<Rc<Installed>>> = RefCell::default();
+}
+
+impl Installed {
+    pub fn of(registry: &'static Registry, place: &Place) -> Rc<Self> {
+        KNOWN.with_borrow_mut(|all| {
+            let known = all.iter().find(|own| std::ptr::eq(own.registry, registry) && own.place == *place).cloned();
+            known.unwrap_or_else(|| all.push_mut(Rc::new(Self::new(registry, place))).clone())
+        })
+    }
+
+    fn new(registry: &'static Registry, place: &Place) -> Self {
+        let with_arn = |machine: StateMachine<'static>| {
+            let own = place.clone();
+            (place.state_machine_arn(machine), Machine::new(move || substituted(&machine.definition(), &own)))
+        };
+        let machines = StateMachine::all(registry).map(with_arn).collect();
+        Self { registry, place: place.clone(), machines, policies: RefCell::default() }
+    }
+
+    pub fn policy(&self, spec: &Spec, listed_arns: &[String]) -> Arc<Value> {
+        let derive = || deployed_policy(spec, &self.place, self.registry, listed_arns).into();
+        self.policies.borrow_mut().entry((spec.name, listed_arns.to_vec())).or_insert_with(derive).clone()
+    }
+
+    /// The function that CloudFormation calls for the custom resource, if the registry has one.
+    pub fn service_token(&self) -> Option<&'static Function> {
+        self.registry.functions().find(|function| is_service_token(&function.spec))
+    }
 }
 
 /// Fills in the placeholders, as a deployment does. Here a function's name is the prefix and its action's name.
@@ -53,13 +80,4 @@ fn substituted(definition: &str, place: &Place) -> String {
     let mut pieces = definition.split("${");
     let start = pieces.next().unwrap_or_default().to_owned();
     pieces.fold(start, |text, piece| text + &place.name(piece.replacen("Function}", "", 1)))
-}
-
-pub fn policy(spec: &Spec, place: &Place, listed_arns: &[String]) -> Arc<Value> {
-    let key = (place.arn("lambda", format!("function:{}", place.name(spec.name))), listed_arns.to_vec());
-    let derive = || {
-        let machines: Vec<String> = StateMachine::all().map(|machine| machine.to_string()).collect();
-        stepback_infra::deployed_policy(spec, place, &machines, listed_arns).into()
-    };
-    POLICIES.with_borrow_mut(|known| known.entry(key).or_insert_with(derive).clone())
 }

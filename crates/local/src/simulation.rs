@@ -100,7 +100,7 @@ impl Simulation {
     pub fn sdk_config(&self) -> SdkConfig {
         let connector = SharedHttpConnector::new(self.clone());
         SdkConfig::builder()
-            .behavior_version(stepback_action::behavior_version())
+            .behavior_version(stepback_core::behavior_version())
             .region(Region::new(self.place("").region))
             .endpoint_url("http://127.0.0.1")
             .credentials_provider(SharedCredentialsProvider::new(Credentials::new(

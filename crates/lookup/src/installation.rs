@@ -1,7 +1,7 @@
 //! Whether this installation made a resource.
 
-use stepback_action::Context;
 use stepback_aws::unless_code;
+use stepback_core::Context;
 use stepback_ledger::NO_TABLE;
 use stepback_model::error::Result;
 use stepback_model::tags::Marks;

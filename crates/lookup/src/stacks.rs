@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 
 use aws_sdk_cloudformation::Client;
 use aws_sdk_cloudformation::types::{ResourceStatus, StackStatus};
-use stepback_action::{Context, Permission};
 use stepback_aws::Classify;
+use stepback_core::{Context, Permission};
 use stepback_model::error::Result;
 
 pub const STACK_PERMISSIONS: Permission = Permission::reads(&[

@@ -8,7 +8,7 @@ use crate::ids::{ChangeId, StepKey};
 use crate::request::Request;
 use crate::time::{Seconds, Timestamp};
 
-/// One execution's hold on one change.
+/// A change, as the execution that owns it knows it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Change {
     pub id: ChangeId,
@@ -35,11 +35,6 @@ impl Change {
         self.request.common.options.plan_only
     }
 
-    /// Whether it serves the custom resource, whose stack would be left broken if the change gave up.
-    pub fn serves_a_stack(&self) -> bool {
-        self.request.goal.claim().is_some_and(|claim| claim.request.is_some())
-    }
-
     pub fn settle(&self) -> Seconds {
         self.request.common.settle()
     }
@@ -57,7 +52,7 @@ pub struct Failure {
     /// When the state's last try failed.
     #[serde(default)]
     pub at: Option<Timestamp>,
-    /// Better advice than the error's own.
+    /// Advice that replaces the error's own hint.
     #[serde(default)]
     pub hint: Option<String>,
 }
@@ -80,6 +75,11 @@ impl Failure {
             };
             Error::new(kind, name, if message.is_empty() { "The function did not answer" } else { message })
         });
+        if name == "Lambda.ResourceNotFoundException" {
+            error.hint =
+                "This function is not installed. Enable the workflow that needs it with `install`, then try again"
+                    .into();
+        }
         error.hint = self.hint.clone().unwrap_or(error.hint);
         Cause { step: self.step.clone(), error }
     }

@@ -66,6 +66,7 @@ pub struct Error {
 }
 
 pub const LOSS: &str = "Loss";
+pub const NO_WAY_BACK: &str = "NoWayBack";
 pub const VANISHED: &str = "Vanished";
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -104,6 +105,13 @@ impl Error {
         Self::new(Kind::Drifted, VANISHED, format!("`{id}` is gone"))
     }
 
+    /// A function was given something that it cannot read. `what` begins the sentence.
+    pub fn unreadable(what: impl fmt::Display, why: impl fmt::Display) -> Self {
+        Self::new(Kind::Failed, "InvalidPayload", format!("{what} cannot be read: {why}"))
+            .hint("Check that the state machines and the functions are of one version")
+    }
+
+    /// The account contradicts the request.
     pub fn conflict(code: &str, message: impl AsRef<str>) -> Self {
         Self::new(Kind::Conflict, code, message)
     }

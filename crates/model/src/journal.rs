@@ -2,14 +2,17 @@
 //! recovery and the result never depend on a reply having arrived.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::marker::PhantomData;
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
 
-use crate::effect::{Attribute, Effect, UNKNOWN_ID, Witness};
+use crate::effect::{Effect, RecentWrite, UNKNOWN_ID};
 use crate::error::Error;
-use crate::facts::Seat;
-use crate::ids::StepKey;
+use crate::ids::{ChangeId, StepKey};
 use crate::time::Timestamp;
+use crate::vocabulary::{Lifetime, Vocabulary};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -25,29 +28,58 @@ pub enum Status {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Receipt {
-    /// The id of what was created, or of Route 53's change.
+    /// The id of what was created, or of the operation that AWS has begun.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub id: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub ip: Option<String>,
-    /// Where an address was when it was taken.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub taken_from: Option<Seat>,
-    /// Since when a drain has found no job.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub quiet_since: Option<Timestamp>,
-    /// Why work that others did for this step came to nothing.
+    /// Why work that AWS or another change did for this step has failed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub failure: Option<Error>,
-    /// A stack's once it has settled, or a transaction's step's.
+    /// What the step has found out for the change's outputs.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub outputs: Option<serde_json::Value>,
-    /// For the result.
+    pub outputs: Option<Value>,
+    /// Warnings for the change's result.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
     /// Identifies the request of a change that a transaction has started.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub voucher: Option<String>,
+    /// What only the write's own service understands. See [`Note`].
+    #[serde(flatten)]
+    pub notes: Map<String, Value>,
+}
+
+/// The name under which a service keeps a `T` on receipts.
+pub struct Note<T>(&'static str, PhantomData<fn() -> T>);
+
+impl<T: Serialize + DeserializeOwned> Note<T> {
+    pub const fn named(name: &'static str) -> Self {
+        Self(name, PhantomData)
+    }
+
+    pub fn get(&self, receipt: &Receipt) -> Option<T> {
+        T::deserialize(receipt.notes.get(self.0)?).ok()
+    }
+
+    pub fn set(&self, receipt: &mut Receipt, value: &T) {
+        receipt.notes.insert(self.0.to_owned(), json!(value));
+    }
+
+    /// Stands for this note on the receipt of `step`, in a plan's outputs.
+    pub fn of_step(&self, step: &StepKey) -> Value {
+        json!({ format!("{}_of", self.0): step })
+    }
+}
+
+/// A create that was sent without an answer, in a change that has been closed. It may have made a duplicate.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Doubt {
+    pub change: ChangeId,
+    pub step: StepKey,
+    /// The id of the resource that the step used. Any other with the same step and origin tags is a duplicate.
+    pub kept: Option<String>,
+    /// The `ExpiresBy` that the change gave its creations.
+    pub expires_by: Option<String>,
+    pub at: Timestamp,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -121,12 +153,12 @@ impl Journal {
     /// Whether a later write has touched the resource of `effect`, which is one of `entry`'s.
     pub fn has_superseded(&self, entry: &Entry, effect: &Effect) -> bool {
         let later = self.0.values().filter(|other| other.sequence > entry.sequence && other.status != Status::Void);
-        later
-            .flat_map(|other| &other.effects)
-            .any(|other| (other.slot.resource, &other.slot.id) == (effect.slot.resource, &effect.slot.id))
+        later.flat_map(|other| &other.effects).any(|other| {
+            (&other.property.resource, &other.property.id) == (&effect.property.resource, &effect.property.id)
+        })
     }
 
-    /// The creates that went unanswered at least once, and so may have made a twin.
+    /// The creates that went unanswered at least once, and so may have made a duplicate.
     pub fn doubtful(&self) -> impl Iterator<Item = (&StepKey, &Entry)> {
         self.0.iter().filter(|(_, entry)| entry.unanswered > 0 && entry.effects.iter().any(Effect::creates))
     }
@@ -138,17 +170,17 @@ impl Journal {
     }
 
     /// How the account differs from before the change.
-    pub fn net_effects(&self) -> Vec<Effect> {
-        fold(self.of_steps().chain(self.of_undos()))
+    pub fn net_effects(&self, words: &impl Vocabulary) -> Vec<Effect> {
+        fold(self.of_steps().chain(self.of_undos()), words)
     }
 
     /// What the steps alone have done.
-    pub fn forward_effects(&self) -> Vec<Effect> {
-        fold(self.of_steps())
+    pub fn forward_effects(&self, words: &impl Vocabulary) -> Vec<Effect> {
+        fold(self.of_steps(), words)
     }
 
-    /// An undo finds this change's creations by tag, also if it may not delete them.
-    /// What it has found stands in for a create that never answered.
+    /// The effects of the steps. A create that never answered has no id, so what its undo has found by tag is listed
+    /// in its place, even if the undo was not allowed to delete it.
     fn of_steps(&self) -> impl Iterator<Item = Effect> {
         let undos = || self.0.values().filter(|entry| entry.undoes.is_some());
         // A refused undo that kept no effects does not say what it found.
@@ -158,38 +190,38 @@ impl Journal {
         let was_searched = |key: &StepKey| undos().filter(has_looked).any(|entry| entry.undoes.as_ref() == Some(key));
         let known: Vec<Effect> = self
             .written(|entry| entry.undoes.is_none())
-            .filter(|(key, effect)| effect.slot.id != UNKNOWN_ID || !was_searched(key))
+            .filter(|(key, effect)| effect.property.id != UNKNOWN_ID || !was_searched(key))
             .map(|(_, effect)| effect)
             .collect();
         let found: Vec<Effect> = undos()
             .flat_map(|entry| &entry.effects)
-            .filter(|effect| effect.deletes() && !known.iter().any(|other| other.slot == effect.slot))
-            .map(|effect| effect.slot.clone().set(None, effect.before.clone()))
+            .filter(|effect| effect.deletes() && !known.iter().any(|other| other.property == effect.property))
+            .map(|effect| effect.property.clone().set(None, effect.before.clone()))
             .collect();
         found.into_iter().chain(known)
     }
 
     /// What the undos alone have done.
-    pub fn undo_effects(&self) -> Vec<Effect> {
-        fold(self.of_undos())
+    pub fn undo_effects(&self, words: &impl Vocabulary) -> Vec<Effect> {
+        fold(self.of_undos(), words)
     }
 
     fn of_undos(&self) -> impl Iterator<Item = Effect> {
         self.written(|entry| entry.undoes.is_some()).map(|(_, effect)| effect)
     }
 
-    /// The last value of every slot that was written, for later reads to be compared with.
-    pub fn witnesses(&self, until: Timestamp) -> Vec<Witness> {
-        let mut witnesses: Vec<Witness> = Vec::new();
+    /// The last value of every property that was written, for later reads to be compared with.
+    pub fn recent_writes(&self, until: Timestamp) -> Vec<RecentWrite> {
+        let mut recent_writes: Vec<RecentWrite> = Vec::new();
         for (_, effect) in self.written(|entry| entry.status == Status::Done) {
-            let known = witnesses.iter().position(|witness| witness.slot == effect.slot);
-            let mut earlier = known.map(|index| witnesses.remove(index).earlier).unwrap_or_default();
+            let known = recent_writes.iter().position(|recent| recent.property == effect.property);
+            let mut earlier = known.map(|index| recent_writes.remove(index).earlier).unwrap_or_default();
             earlier.push(effect.before);
             if !effect.implied {
-                witnesses.push(Witness { slot: effect.slot, value: effect.after, earlier, until });
+                recent_writes.push(RecentWrite { property: effect.property, value: effect.after, earlier, until });
             }
         }
-        witnesses
+        recent_writes
     }
 
     fn written(&self, wanted: impl Fn(&Entry) -> bool) -> impl Iterator<Item = (&StepKey, Effect)> {
@@ -204,11 +236,11 @@ impl Journal {
     }
 }
 
-/// Joins the effects on each slot, and drops what cancels out or goes without saying.
-fn fold(effects: impl Iterator<Item = Effect>) -> Vec<Effect> {
+/// Joins the effects on each property, and drops those that cancel out or come with a resource's creation or deletion.
+fn fold(effects: impl Iterator<Item = Effect>, words: &impl Vocabulary) -> Vec<Effect> {
     let mut net: Vec<Effect> = Vec::new();
     for effect in effects {
-        match net.iter_mut().find(|earlier| earlier.slot == effect.slot && effect.slot.id != UNKNOWN_ID) {
+        match net.iter_mut().find(|earlier| earlier.property == effect.property && effect.property.id != UNKNOWN_ID) {
             // An undo that never answered cannot be counted on to have cancelled anything.
             Some(earlier) if effect.uncertain && effect.after == earlier.before => earlier.uncertain = true,
             Some(earlier) => (earlier.after, earlier.uncertain) = (effect.after, effect.uncertain),
@@ -216,21 +248,13 @@ fn fold(effects: impl Iterator<Item = Effect>) -> Vec<Effect> {
         }
     }
     let ids = |wanted: fn(&Effect) -> bool| {
-        net.iter().filter(|effect| wanted(effect)).map(|effect| effect.slot.id.clone()).collect::<Vec<_>>()
+        net.iter().filter(|effect| wanted(effect)).map(|effect| effect.property.id.clone()).collect::<Vec<_>>()
     };
     let (created, deleted) = (ids(Effect::creates), ids(Effect::deletes));
     net.retain(|effect| {
-        let obvious = match effect.slot.attribute {
-            Attribute::Route { .. }
-            | Attribute::State
-            | Attribute::Setting { .. }
-            | Attribute::Dns
-            | Attribute::Rule { .. } => created.contains(&effect.slot.id) || deleted.contains(&effect.slot.id),
-            Attribute::Attachment => deleted.contains(&effect.slot.id),
-            Attribute::Holder => created.contains(&effect.slot.id) && deleted.contains(&effect.slot.id),
-            _ => false,
-        };
-        effect.before != effect.after && !obvious
+        let id = &effect.property.id;
+        let lifetime = Lifetime { is_created: created.contains(id), is_deleted: deleted.contains(id) };
+        effect.before != effect.after && !words.goes_with_resource(&effect.property, lifetime)
     });
     net
 }

@@ -1,29 +1,22 @@
-//! What stepback reasons about: requests, facts, plans, journals and results.
+//! The data of a change: its request, its plan, the journal of what it has written, and its result.
 //!
-//! Everything here is pure. Functions read AWS into [`facts::Facts`], a [`planner`] turns facts and
-//! a request into a [`plan::Plan`], and the [`journal`] of what was written becomes a
-//! [`report::Report`].
+//! Everything here is pure, and names no workflow and no service's resources. Those are stored as names and JSON,
+//! so any build of stepback can read what any other has written.
 
-pub mod batch;
-pub mod batch_op;
 pub mod change;
 pub mod effect;
 pub mod error;
 pub mod facts;
 pub mod ids;
-pub mod inventory;
-pub mod janitor;
 pub mod journal;
-pub mod network_op;
 pub mod op;
 pub mod outage;
 pub mod place;
 pub mod plan;
-pub mod planner;
 pub mod quota;
 pub mod report;
 pub mod request;
-pub mod stack;
 pub mod tags;
 pub mod text;
 pub mod time;
+pub mod vocabulary;

@@ -1,4 +1,4 @@
-//! Which errors pass by themselves, and how long a change waits for that.
+//! Which errors are transient, and how long a change waits for them to end.
 
 use serde::{Deserialize, Serialize};
 

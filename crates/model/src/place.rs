@@ -3,8 +3,6 @@
 use std::fmt::Display;
 
 pub const DEFAULT_PREFIX: &str = "stepback";
-/// The state machine that serves the custom resource.
-pub const RESOURCE_MACHINE: &str = "env-resource";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Place {

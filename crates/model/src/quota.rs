@@ -1,66 +1,28 @@
-//! Quotas: what a plan needs of them, and what to say when one is full.
-
-use std::fmt;
+//! Quotas: how full they are, and what a plan needs of them.
 
 use serde::{Deserialize, Serialize};
 
-use crate::error::{Error, Kind};
-use crate::facts::Address;
-use crate::ids::{VpcId, Zone};
-
+/// One of the account's quotas. The service that has it gives it its name.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(tag = "quota", content = "in", rename_all = "kebab-case")]
-pub enum Quota {
-    Addresses,
-    NatGateways(Zone),
-    RouteTables(VpcId),
-    Subnets(VpcId),
-    Vpcs,
-    InternetGateways,
+pub struct Quota {
+    #[serde(rename = "quota")]
+    pub name: String,
+    /// Set for a quota that is counted apart for each zone, or for each of some resource.
+    #[serde(rename = "in", default, skip_serializing_if = "Option::is_none")]
+    pub scope: Option<String>,
 }
 
-impl Quota {
-    /// Stands for the id of a VPC that does not exist yet.
-    pub fn scope_of_new_network(name: &str) -> VpcId {
-        format!("network `{name}`").as_str().into()
-    }
-
-    /// The service and quota codes of Service Quotas.
-    pub fn codes(&self) -> (&'static str, &'static str) {
-        match self {
-            Self::Addresses => ("ec2", "L-0263D0A3"),
-            Self::NatGateways(_) => ("vpc", "L-FE5A380F"),
-            Self::RouteTables(_) => ("vpc", "L-589F43AA"),
-            Self::Subnets(_) => ("vpc", "L-407747CB"),
-            Self::Vpcs => ("vpc", "L-F678F1CE"),
-            Self::InternetGateways => ("vpc", "L-A4707A72"),
-        }
-    }
-
-    /// The code with which EC2 reports this quota as full.
-    pub fn error_code(&self) -> &'static str {
-        match self {
-            Self::Addresses => "AddressLimitExceeded",
-            Self::NatGateways(_) => "NatGatewayLimitExceeded",
-            Self::RouteTables(_) => "RouteTableLimitExceeded",
-            Self::Subnets(_) => "SubnetLimitExceeded",
-            Self::Vpcs => "VpcLimitExceeded",
-            Self::InternetGateways => "InternetGatewayLimitExceeded",
-        }
-    }
-}
-
-impl fmt::Display for Quota {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Addresses => write!(f, "Elastic IPs"),
-            Self::NatGateways(zone) => write!(f, "NAT gateways in {zone}"),
-            Self::RouteTables(vpc) => write!(f, "route tables in {vpc}"),
-            Self::Subnets(vpc) => write!(f, "subnets in {vpc}"),
-            Self::Vpcs => write!(f, "VPCs"),
-            Self::InternetGateways => write!(f, "internet gateways"),
-        }
-    }
+/// How AWS names a quota.
+#[derive(Clone, Copy, Debug)]
+pub struct QuotaTerms {
+    /// What it counts, in the plural.
+    pub counts: &'static str,
+    /// The service's code in Service Quotas.
+    pub service_code: &'static str,
+    /// The quota's code in Service Quotas.
+    pub quota_code: &'static str,
+    /// The code with which a call fails when the quota is full.
+    pub error_code: &'static str,
 }
 
 /// One quota as read from the account.
@@ -73,6 +35,15 @@ pub struct Usage {
     pub used: u32,
     /// For each resource in use that stepback made, the change that made it.
     pub made_by: Vec<String>,
+    /// How some of the quota could be freed, as an order that begins a sentence.
+    pub way_to_free: Option<String>,
+}
+
+impl Usage {
+    /// The usage of a quota about which nothing is known.
+    pub fn unread(quota: Quota) -> Self {
+        Self { quota, limit: None, used: 0, made_by: Vec::new(), way_to_free: None }
+    }
 }
 
 /// What an open change has said that it will use.
@@ -97,7 +68,7 @@ pub struct Need {
 }
 
 impl Need {
-    pub(crate) fn new(usage: &Usage, reservations: &[Reservation], need: u32) -> Self {
+    pub fn new(usage: &Usage, reservations: &[Reservation], need: u32) -> Self {
         let outstanding = |reservation: &Reservation| {
             let made = usage.made_by.iter().filter(|change| **change == reservation.change).count();
             reservation.count.saturating_sub(u32::try_from(made).unwrap_or(u32::MAX))
@@ -111,39 +82,20 @@ impl Need {
         self.used + self.reserved + self.need
     }
 
-    pub(crate) fn is_short(&self) -> bool {
+    pub fn is_short(&self) -> bool {
         self.limit.is_some_and(|limit| self.wanted() > limit)
     }
 
-    pub(crate) fn refusal(&self, addresses: &[Address], region: &str) -> Error {
-        Error::new(Kind::QuotaExceeded, self.quota.error_code(), format!("The quota is too small for {self}"))
-            .hint(self.remedy(addresses, region))
-    }
-
-    /// What could be freed, and the command that asks for more.
-    pub fn remedy(&self, addresses: &[Address], region: &str) -> String {
-        let (service, code) = self.quota.codes();
+    /// Says what could be freed, and gives the command that asks AWS for more.
+    pub fn remedy(&self, terms: &QuotaTerms, way_to_free: Option<&str>, region: &str) -> String {
+        let QuotaTerms { service_code, quota_code, .. } = terms;
         let command = format!(
-            "`aws service-quotas request-service-quota-increase --service-code {service} --quota-code {code} --desired-value {} --region {region}`",
+            "`aws service-quotas request-service-quota-increase --service-code {service_code} --quota-code {quota_code} --desired-value {} --region {region}`",
             self.wanted().max(self.limit.unwrap_or(0).saturating_add(1))
         );
-        let idle: Vec<String> =
-            addresses.iter().filter(|address| address.could_be_freed()).take(10).map(Address::label).collect();
-        if self.quota == Quota::Addresses && !idle.is_empty() {
-            format!("Release idle addresses ({}), or ask for more with {command}", idle.join(", "))
-        } else {
-            format!("Ask for more with {command}")
+        match way_to_free {
+            Some(order) => format!("{order}, or ask for more with {command}"),
+            None => format!("Ask for more with {command}"),
         }
-    }
-}
-
-impl fmt::Display for Need {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let limit = self.limit.map_or("unknown".to_owned(), |limit| limit.to_string());
-        write!(f, "{}: limit {limit}, in use {}", self.quota, self.used)?;
-        if self.reserved > 0 {
-            write!(f, ", reserved by other changes {}", self.reserved)?;
-        }
-        write!(f, ", needed {}", self.need)
     }
 }

@@ -7,9 +7,8 @@ use serde_json::Value;
 
 use crate::effect::Effect;
 use crate::error::{Cause, Error};
-use crate::ids::ChangeId;
+use crate::ids::{ChangeId, WorkflowName};
 use crate::plan::PlanView;
-use crate::request::Workflow;
 use crate::time::Timestamp;
 
 /// Step Functions allows a failure's cause 32,768 characters.
@@ -67,9 +66,9 @@ pub enum Engine {
 }
 
 impl Engine {
-    /// A command line that reaches this engine, in this region and installation.
-    pub fn command(self, words: &str, region: &str, prefix: &str) -> String {
-        let mut command = format!("stepback {words}");
+    /// A command line of `program` that reaches this engine, in this region and installation.
+    pub fn command(self, program: &str, words: &str, region: &str, prefix: &str) -> String {
+        let mut command = format!("{program} {words}");
         if self != Self::StepFunctions {
             command += &format!(" --engine {self}");
         }
@@ -85,7 +84,7 @@ impl Engine {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Approval {
-    /// As the approver's own command gave it. CloudTrail has the proof.
+    /// The identity that the approver's own command sent. Only CloudTrail proves it.
     pub by: String,
     pub at: Timestamp,
 }
@@ -100,7 +99,7 @@ pub struct Decision {
 }
 
 impl Decision {
-    /// The task's output, or its error.
+    /// The answer for the waiting task: its output if approved, and its error if rejected.
     pub fn answer(&self) -> Result<Approval, Error> {
         if self.is_approved {
             return Ok(Approval { by: self.by.clone(), at: self.at });
@@ -118,7 +117,7 @@ impl Decision {
 pub struct Report {
     pub schema: u32,
     pub id: Option<ChangeId>,
-    pub workflow: Option<Workflow>,
+    pub workflow: Option<WorkflowName>,
     pub outcome: Outcome,
     pub engine: Engine,
     pub account: Option<String>,
@@ -211,8 +210,8 @@ impl Report {
         }
     }
 
-    /// The same, with lists cut until it fits a failure's cause. A plan is stored nowhere else and
-    /// travels as an execution's output, which may be longer, so it stays whole.
+    /// Shortens the lists until the report fits in the cause of a failed execution. A report with a plan stays whole,
+    /// because the plan is stored nowhere else, and an execution's output has room for it.
     #[must_use]
     pub fn fitted(mut self) -> Self {
         fn cut<T>(list: &mut Vec<T>, keep: usize, name: &str, counts: &mut BTreeMap<String, usize>) {

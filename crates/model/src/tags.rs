@@ -1,15 +1,17 @@
 //! The tags that stepback writes and respects.
 
+mod expires_by;
 mod other_tools;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
-pub use other_tools::ManagedTags;
+pub use expires_by::ExpiresBy;
+pub use other_tools::{ManagedTags, plain};
 use serde::{Deserialize, Serialize};
 
-use crate::ids::{ChangeId, VpcId, Zone};
-use crate::janitor::ExpiresBy;
+use crate::error::Error;
+use crate::ids::ChangeId;
 use crate::text::sha256;
 use crate::time::Timestamp;
 
@@ -18,21 +20,14 @@ pub const STEP: &str = "stepback:step";
 pub const ORIGIN: &str = "stepback:origin";
 pub const NAME: &str = "stepback:name";
 pub const PROTECT: &str = "stepback:protect";
-/// On an address that serves, or is kept for, the egress of one VPC in one zone.
-pub const EGRESS: &str = "stepback:egress";
 pub const EXPIRES: &str = "ExpiresBy";
 
-/// On one resource, in EC2 and in Batch.
+/// The most tags that EC2 and Batch allow on one resource.
 pub const MOST_TAGS: usize = 50;
 
 const CLOUDFORMATION_STACK: &str = "aws:cloudformation:stack-name";
 
 pub type Tags = BTreeMap<String, String>;
-
-/// The value of the [`EGRESS`] tag.
-pub(crate) fn egress_value(vpc: &VpcId, zone: &Zone) -> String {
-    format!("{vpc}/{zone}")
-}
 
 /// The value of the [`ORIGIN`] tag: the installation's prefix, and a digest of the change.
 /// A change id is not enough, since another installation or a new ledger may use the same one.
@@ -60,7 +55,7 @@ impl fmt::Display for Origin {
 #[serde(rename_all = "snake_case")]
 pub enum Manager {
     Stack(String),
-    /// With the tag that says so.
+    /// Another tool, with the tag that shows it.
     Tool(String),
 }
 
@@ -87,17 +82,12 @@ pub struct Marks {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub egress: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub expires: Option<String>,
     /// The values of `ExpiresBy` in another letter case, and an empty one.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub other_expiries: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub managed_by: Option<Manager>,
-    /// For a route table: the product that rewrites its routes when it fails over.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub failover_agent: Option<String>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub protected: bool,
 }
@@ -112,22 +102,20 @@ impl Marks {
                 STEP => marks.step = text,
                 ORIGIN => marks.origin = text.map(Origin),
                 NAME => marks.name = text,
-                EGRESS => marks.egress = text,
                 EXPIRES if text.is_some() => marks.expires = text,
                 _ if key.trim().eq_ignore_ascii_case(EXPIRES) => marks.other_expiries.push(value.to_owned()),
                 CLOUDFORMATION_STACK => marks.managed_by = Some(Manager::Stack(value.to_owned())),
-                _ if other_tools::plain(key) == other_tools::plain(PROTECT) => marks.protected = true,
+                _ if plain(key) == plain(PROTECT) => marks.protected = true,
                 _ if managed.claims(key, value) && marks.stack().is_none() => {
                     marks.managed_by = Some(Manager::Tool(format!("{key}: {value}")))
                 }
                 _ => {}
             }
-            marks.failover_agent = marks.failover_agent.or(other_tools::failover_agent(key).map(str::to_owned));
         }
         marks
     }
 
-    /// What the janitor reads. Tags that disagree make a text that is no date.
+    /// The expiry that the janitor reads. If several tags disagree, they are joined into a text that is not a date.
     pub fn expires_by(&self) -> Option<String> {
         let values: BTreeSet<&str> = self.expires.iter().chain(&self.other_expiries).map(|text| text.trim()).collect();
         (!values.is_empty()).then(|| Vec::from_iter(values).join(" | "))
@@ -139,6 +127,21 @@ impl Marks {
             return Err("is tagged `stepback:protect`".into());
         }
         self.expires_by().map_or(Ok(()), |tag| ExpiresBy::read(&tag).passed(now).map(drop))
+    }
+
+    /// Fails if the resource with this id must never be deleted.
+    pub fn check_unprotected(&self, id: impl fmt::Display) -> Result<(), Error> {
+        if !self.protected {
+            return Ok(());
+        }
+        Err(Error::conflict("Protected", format!("`{id}` is tagged `{PROTECT}`"))
+            .hint("Take the tag off, if it really should go"))
+    }
+
+    /// Why an undo must not delete a resource with these marks. Each reason completes "The resource …".
+    pub fn reasons_to_stay(&self) -> impl Iterator<Item = String> {
+        let protection = self.protected.then(|| format!("is tagged `{PROTECT}`"));
+        protection.into_iter().chain(self.managed_by.iter().map(|manager| format!("is now managed by {manager}")))
     }
 
     /// The name of the CloudFormation stack that it belongs to.
@@ -161,10 +164,5 @@ impl Marks {
     /// Whether stepback made it, and its tags name no other installation.
     pub fn made_here(&self, prefix: &str) -> bool {
         self.made_by_stepback() && self.other_installation(prefix).is_none()
-    }
-
-    /// The VPC whose egress this address belongs to.
-    pub fn egress_vpc(&self) -> Option<VpcId> {
-        Some(self.egress.as_deref()?.split_once('/')?.0.into())
     }
 }

@@ -96,7 +96,7 @@ impl Expiry {
     }
 
     /// Completes "it expires …".
-    pub(crate) fn phrase(self) -> String {
+    pub fn phrase(self) -> String {
         match self {
             Self::After(seconds) => format!("in {seconds}"),
             Self::At(_) => format!("at {self}"),

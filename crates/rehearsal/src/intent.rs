@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use stepback_core::Workflows;
+use stepback_model::ids::WorkflowName;
 use stepback_model::report::Report;
 use stepback_model::request::Request;
 use stepback_sandbox::Call;
@@ -57,7 +59,7 @@ pub trait Done {
     }
 
     /// For a request that is made of other requests: those, with the outputs that `report` claims filled in.
-    fn steps(&self, _whole: &Request, _report: Option<&Report>) -> Option<Vec<Step>> {
+    fn steps(&self, _whole: &Request, _report: Option<&Report>, _workflows: &Workflows) -> Option<Vec<InnerStep>> {
         None
     }
 
@@ -66,7 +68,8 @@ pub trait Done {
         Vec::new()
     }
 
-    /// The topics that it may alter. An earlier step of the same transaction with one of these need not hold at the end.
+    /// The topics that it may alter. An earlier step of the same transaction with one of these need not hold at the
+    /// end.
     fn supersedes(&self) -> Vec<String> {
         Vec::new()
     }
@@ -81,6 +84,8 @@ pub struct Allowances {
     pub drops_routes: bool,
     /// P5: Batch may reject jobs that are submitted while it runs.
     pub rejects_jobs: bool,
+    /// P5: how the names begin of the job queues that stepback creates for itself, and that serve nobody.
+    pub scratch_queue_prefix: Option<&'static str>,
     /// P9: it may cost an interface its auto-assigned IP, which no rollback brings back.
     pub discards_auto_ips: bool,
     /// It starts other changes, which run side by side and have results of their own.
@@ -90,8 +95,8 @@ pub struct Allowances {
 }
 
 /// One step of a request that is made of other requests.
-pub struct Step {
-    pub workflow: String,
+pub struct InnerStep {
+    pub workflow: WorkflowName,
     /// Absent if it needs an output that the result does not have.
     pub request: Option<Request>,
 }

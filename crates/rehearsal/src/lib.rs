@@ -1,8 +1,8 @@
 //! Runs requests on the sandbox under faults, and checks stepback's promises.
 //!
 //! A [`Trial`] runs one request and gives an [`Observation`], which [`check`] holds to the promises. A [`Sweep`] runs
-//! a trial for every place at which something can go wrong. The checker knows no workflow: each one implements [`Done`].
-//! It shares no code with the planners, and the change's own report is only ever the claim that is checked.
+//! a trial for every place at which something can go wrong. The checker knows no workflow: each one implements
+//! [`Done`]. It shares no code with the planners, and the change's own report is only ever the claim that is checked.
 
 // The SDK's futures nest deeply.
 #![recursion_limit = "256"]
@@ -10,13 +10,13 @@
 mod bill;
 mod check;
 mod distribution;
-mod done;
 mod harm;
 mod intent;
 mod inventory;
 mod observation;
 pub mod paths;
 mod sweep;
+mod to_copy;
 mod trial;
 
 pub use bill::Bill;
@@ -25,10 +25,11 @@ pub use check::{
 };
 pub use distribution::Distribution;
 pub use harm::{Harm, harms, interface_with_auto_ip, is_managed, is_stack_route, records_naming};
-pub use intent::{Allowances, Done, Evidence, RouteOfSubnet, Step};
-pub use inventory::{Difference, differences, is_resource_write, record_name, records, tags_of, writes};
-pub use observation::{Crowd, Observation, PlanLine, Shared, Undo, ledger_of, report_of};
+pub use intent::{Allowances, Done, Evidence, InnerStep, RouteOfSubnet};
+pub use inventory::{AccountDiff, differences, is_resource_write, record_name, records, tags_of, writes};
+pub use observation::{Crowd, Observation, PlanLine, Shared, UndoneChange, ledger_of, report_of};
 pub use sweep::{
     Case, Rehearsal, Series, Site, Sweep, TROUBLES, Tally, Verdict, full_sweep, plan, rehearse, with_random_trouble,
 };
+pub use to_copy::{AccountPart, Copier, Footprint, ToCopy};
 pub use trial::{Aftermath, Breach, ID, Meddling, Stop, Subject, Trial, examine};

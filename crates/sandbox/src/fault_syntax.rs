@@ -15,43 +15,26 @@ impl Trouble {
     }
 }
 
+const CREATES_WITH_QUOTA: &str = "ec2:AllocateAddress ec2:CreateNatGateway ec2:CreateRouteTable ec2:CreateRoute \
+    ec2:CreateVpc ec2:CreateSubnet ec2:CreateInternetGateway";
+const SLOW_WRITES: &str = "ec2:CreateNatGateway cloudformation:CreateStack cloudformation:UpdateStack \
+    cloudformation:ExecuteChangeSet batch:CreateComputeEnvironment batch:UpdateComputeEnvironment \
+    batch:DeleteComputeEnvironment batch:SubmitJob";
+
 fn actions_open_to(trouble: Trouble, added: &Services) -> Vec<String> {
-    let named =
-        |service: &str, calls: &[&str]| calls.iter().map(|call| format!("{service}:{call}")).collect::<Vec<_>>();
     match trouble {
-        Trouble::Quota => named(
-            "ec2",
-            &[
-                "AllocateAddress",
-                "CreateNatGateway",
-                "CreateRouteTable",
-                "CreateRoute",
-                "CreateVpc",
-                "CreateSubnet",
-                "CreateInternetGateway",
-            ],
-        ),
-        Trouble::FailLater => [
-            named("ec2", &["CreateNatGateway"]),
-            named("cloudformation", &["CreateStack", "UpdateStack", "ExecuteChangeSet"]),
-            named(
-                "batch",
-                &["CreateComputeEnvironment", "UpdateComputeEnvironment", "DeleteComputeEnvironment", "SubmitJob"],
-            ),
-        ]
-        .concat(),
-        _ => [
-            named("ec2", &ec2::CALLS.iter().map(|(name, ..)| *name).collect::<Vec<_>>()),
-            named("batch", &batch::CALLS.iter().map(|(name, _)| *name).collect::<Vec<_>>()),
-            named("cloudformation", &cloudformation::CALLS.iter().map(|(name, ..)| *name).collect::<Vec<_>>()),
-            named("cloudwatch", cloudwatch::CALLS),
-            named("s3", &["PutObject"]),
-            vec![INVOKE.to_owned()],
-            named("route53", route53::CALLS),
-            named("dynamodb", dynamodb::CALLS),
-            json_services::CALLS.iter().map(|(action, _)| action.to_string()).chain(added.actions()).collect(),
-        ]
-        .concat(),
+        Trouble::Quota => CREATES_WITH_QUOTA.split(' ').map(str::to_owned).collect(),
+        Trouble::FailLater => SLOW_WRITES.split(' ').map(str::to_owned).collect(),
+        _ => (ec2::CALLS.iter().map(|call| format!("ec2:{}", call.0)))
+            .chain(batch::CALLS.iter().map(|call| format!("batch:{}", call.0)))
+            .chain(cloudformation::CALLS.iter().map(|call| format!("cloudformation:{}", call.0)))
+            .chain(cloudwatch::CALLS.iter().map(|name| format!("cloudwatch:{name}")))
+            .chain(["s3:PutObject", INVOKE].map(str::to_owned))
+            .chain(route53::CALLS.iter().map(|name| format!("route53:{name}")))
+            .chain(dynamodb::CALLS.iter().map(|name| format!("dynamodb:{name}")))
+            .chain(json_services::CALLS.iter().map(|call| call.0.to_owned()))
+            .chain(added.actions())
+            .collect(),
     }
 }
 

@@ -8,7 +8,7 @@ use crate::cloudformation::custom;
 use crate::http::{Answer, Rejection, Reply, Request, form};
 use crate::iam::Access;
 use crate::params::Params;
-use crate::service::{Service, ServiceCall, ServiceState, Services};
+use crate::service::{ServiceCall, ServiceState, Services, SimulatedService};
 use crate::world::World;
 use crate::{Account, Caller, Trouble, batch, cbor, cloudformation, cloudwatch, dynamodb, ec2, json_services, route53};
 
@@ -32,7 +32,7 @@ enum Input {
     Json(Value),
     /// The parameters of a service that answers in XML, as an object.
     Query(Value),
-    Added(Arc<dyn Service>, ServiceCall),
+    Added(Arc<dyn SimulatedService>, ServiceCall),
 }
 
 /// A request, once its service and call are known.

@@ -16,7 +16,7 @@ use crate::world::World;
 /// The sandbox applies faults, IAM policies and throttling before [`Self::perform`] runs. It also logs the call, and
 /// records a write in CloudTrail. A call is a write unless its name begins with `Describe`, `Get`, `List`, `Lookup` or
 /// `Query`.
-pub trait Service: Send + Sync + 'static {
+pub trait SimulatedService: Send + Sync + 'static {
     /// The prefix of its IAM actions, such as `lambda`.
     fn name(&self) -> &'static str;
 
@@ -38,20 +38,20 @@ pub trait Service: Send + Sync + 'static {
     }
 }
 
-/// A request that a [`Service`] has recognised.
+/// A request that a [`SimulatedService`] has recognised.
 #[derive(Clone, Debug)]
 pub struct ServiceCall {
-    /// One of [`Service::calls`].
+    /// One of [`SimulatedService::calls`].
     pub name: &'static str,
     /// The id of the resource that it reads or writes. CloudTrail finds a write by it.
     pub resource_id: String,
     /// The end of the ARN that the caller's policy must allow, such as `function:checkout`.
     pub iam_resource: String,
-    /// Whatever else [`Service::perform`] needs from the request.
+    /// Whatever else [`SimulatedService::perform`] needs from the request.
     pub input: Value,
 }
 
-/// The part of the account that a [`Service`] works on.
+/// The part of the account that a [`SimulatedService`] works on.
 pub struct ServiceState<'a>(pub(crate) &'a mut World);
 
 impl ServiceState<'_> {
@@ -83,11 +83,11 @@ impl ServiceState<'_> {
 
 /// The services that have been added to the built-in ones.
 #[derive(Clone, Default)]
-pub struct Services(Vec<Arc<dyn Service>>);
+pub struct Services(Vec<Arc<dyn SimulatedService>>);
 
 impl Services {
     #[must_use]
-    pub fn with(mut self, service: impl Service) -> Self {
+    pub fn with(mut self, service: impl SimulatedService) -> Self {
         self.0.push(Arc::new(service));
         self
     }
@@ -101,7 +101,7 @@ impl Services {
         self.0.iter().flat_map(|service| service.calls().iter().map(|call| format!("{}:{call}", service.name())))
     }
 
-    pub(crate) fn recognise(&self, request: &Request) -> Option<(Arc<dyn Service>, ServiceCall)> {
+    pub(crate) fn recognise(&self, request: &Request) -> Option<(Arc<dyn SimulatedService>, ServiceCall)> {
         self.0.iter().find_map(|service| Some((service.clone(), service.recognise(request)?)))
     }
 }

@@ -1,4 +1,4 @@
-//! Batch's client, and its documents as they travel.
+//! Batch's client, and access to the JSON that it sends and receives.
 
 use std::sync::{Arc, OnceLock};
 
@@ -8,32 +8,18 @@ use aws_sdk_batch::config::interceptors::{
 use aws_sdk_batch::config::{ConfigBag, Intercept, RuntimeComponents};
 use aws_sdk_batch::error::BoxError;
 use serde_json::Value;
-use stepback_action::{ArnList, Context, Permission};
-
-/// Batch checks the caller's right to read what an environment names.
-pub const DEFINING_PERMISSIONS: Permission = Permission::reads(&[
-    "ec2:DescribeImages",
-    "ec2:DescribeKeyPairs",
-    "ec2:DescribeLaunchTemplateVersions",
-    "ec2:DescribeLaunchTemplates",
-    "ec2:DescribeSecurityGroups",
-    "ec2:DescribeSubnets",
-    "ec2:DescribeVpcs",
-]);
-
-/// Batch also checks the caller's right to pass an environment's roles.
-pub const PASS_ROLES: Permission =
-    ArnList { parameter: "PassableRoles", what: "the roles that a change may pass" }.scope().allows(&["iam:PassRole"]);
+use stepback_core::Context;
 
 pub fn batch(cx: &Context) -> aws_sdk_batch::Client {
     cx.client(aws_sdk_batch::Client::new)
 }
 
-/// Keeps a reply's JSON. A copy made from that has every field, also those that this SDK does not know.
+/// Keeps a reply's JSON, so that a copy of a resource also gets the fields that this SDK does not know.
 #[derive(Clone, Debug, Default)]
 pub struct RawReply(Arc<OnceLock<Value>>);
 
 impl RawReply {
+    /// The reply's body. It is null until the call has succeeded.
     pub fn json(&self) -> &Value {
         self.0.get().unwrap_or(&Value::Null)
     }

@@ -1,36 +1,100 @@
-//! The CloudFormation functions: they update a shared stack, and serve `Custom::StepbackEnvironment`.
+//! CloudFormation, for stacks that several workloads share.
+//!
+//! Such a stack has parameters that list the workloads which need each optional resource, as `ALBWorkloads` does.
+//! stepback edits one workload's entries in those lists, and previews each edit with a change set. The ledger
+//! records who has claimed each entry.
 
-mod await_stack;
+pub mod actions;
 mod change_set;
-mod events;
-mod explain;
+mod changes;
+mod claims;
+pub mod custom_resource;
+mod facts;
+mod fields;
+mod harms;
 mod inspect;
-mod preview;
-mod read;
-mod resource;
-mod surroundings;
-mod update_stack;
+mod lists;
+mod obstacles;
+mod planned_edit;
+mod properties;
+mod query;
+pub mod read;
+mod template;
+mod undo;
+mod version;
 
-pub use await_stack::AwaitStack;
 pub use change_set::{Described, describe as describe_change_set};
-pub use inspect::{InspectStack, ResolveStack, VerifyStack};
-pub use preview::{DiscardPreview, PreviewStack};
-pub use read::{Stack, stack as describe_stack};
-pub use resource::{AnswerResource, EnvironmentResource};
-use stepback_action::{Context, Function};
-pub use update_stack::UpdateStack;
+pub use changes::{Preview, ResourceAction, ResourceChange};
+pub use claims::Claims;
+pub use facts::{Facts, StackFacts};
+pub use fields::{Claim, StackName};
+pub use lists::{ALIASES, Edit, ListEntry, Parameters};
+pub use planned_edit::KEPT;
+pub use properties::Resource;
+pub use query::{Intent, Query};
+use stepback_core::{Context, LedgerAccess, Polling, Service, Spec, Undo, UndoFindings};
+use stepback_ec2::Ec2;
+use stepback_ledger::{Ledger, Write};
+use stepback_model::change::Change;
+use stepback_model::effect::{Property, RecentWrite};
+use stepback_model::error::Result;
+use stepback_model::plan::Plan;
+use stepback_model::quota::{Quota, QuotaTerms};
+use stepback_model::time::Seconds;
+pub use template::DeletionPolicy;
+pub use version::Version;
 
-pub const FUNCTIONS: &[Function] = &[
-    Function::of::<ResolveStack>(),
-    Function::of::<InspectStack>(),
-    Function::of::<PreviewStack>(),
-    Function::of::<DiscardPreview>(),
-    Function::of::<UpdateStack>(),
-    Function::of::<AwaitStack>(),
-    Function::of::<VerifyStack>(),
-    Function::of::<EnvironmentResource>(),
-    Function::of::<AnswerResource>(),
-];
+/// Stacks can be nested more deeply than this, but stepback does not look further.
+const DEEPEST_NESTING: usize = 8;
+
+/// The service of the workflows that edit a shared stack's lists.
+pub struct CloudFormation;
+
+impl Service for CloudFormation {
+    const RESOLVE: Spec = Spec::new("ResolveStack", "Names the lock that the request needs").ledger(LedgerAccess::None);
+    const INSPECT: Spec = Spec::new("InspectStack", "Waits for the stack to settle, and reads it afresh")
+        .needs(&[read::PERMISSIONS, read::TEMPLATE_PERMISSIONS]);
+    const VERIFY: Spec =
+        Spec::new("VerifyStack", "Checks that the workload's entries read back").needs(&[read::PERMISSIONS]);
+    /// Lasts three hours. Most updates take minutes.
+    const POLLING: Polling = Polling::new(3, 1.15, 30, 380).holding_up_writes();
+    /// Many workloads may be waiting for one stack, which takes one update at a time.
+    const LONGEST_WAIT_FOR_LOCKS: Seconds = Seconds::minutes(120);
+
+    type Query = Query;
+    type Facts = Facts;
+
+    /// CloudFormation's reads do not lag, so they cannot miss a recent write.
+    async fn inspect(cx: &Context, change: &Change, query: &Query, _: &[RecentWrite]) -> Result<Facts> {
+        Ok(Facts { stack: inspect::inspect(cx, change, query).await?, ..Facts::default() })
+    }
+
+    async fn observe(cx: &Context, query: &Query, _: &[&Property]) -> Result<Facts> {
+        Ok(Facts { stack: read::stack(cx, &query.stack).await?.as_ref().map(StackFacts::from), ..Facts::default() })
+    }
+
+    fn check_undo(undo: &Undo<'_>, facts: &Facts) -> UndoFindings {
+        undo::check(undo, facts.stack.as_ref())
+    }
+
+    async fn claim_writes(ledger: &Ledger, change: &Change, query: &Query, plan: &Plan) -> Result<Vec<Write>> {
+        let write = claims::write_for(ledger, change, plan).await?;
+        // A plan with steps makes this check just before it updates the stack.
+        if write.is_some() && plan.steps.is_empty() {
+            custom_resource::check_unanswered(ledger, query).await?;
+        }
+        Ok(Vec::from_iter(write))
+    }
+
+    fn phrase(property: &Property) -> Option<String> {
+        properties::phrase(property)
+    }
+
+    /// A stack's new addresses and gateways count against EC2's quotas.
+    fn quota_terms(quota: &Quota) -> Option<QuotaTerms> {
+        Ec2::quota_terms(quota)
+    }
+}
 
 fn cloudformation(cx: &Context) -> aws_sdk_cloudformation::Client {
     cx.client(aws_sdk_cloudformation::Client::new)

@@ -1,6 +1,6 @@
 //! The scopes that several of the EC2 actions share. Each pattern is the last part of an ARN, such as `vpc/*`.
 
-use stepback_action::{Condition, Permission, Scope};
+use stepback_core::{Condition, Permission, Scope};
 use stepback_model::tags;
 
 type Patterns = &'static [&'static str];

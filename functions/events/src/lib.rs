@@ -1,10 +1,6 @@
-//! The EventBridge functions.
+//! The EventBridge functions, which publish results and requests for approval.
 
-mod publish;
-mod request_approval;
+pub mod actions;
+mod bus;
 
-pub use publish::{DETAIL_TYPE, Publish, SOURCE};
-pub use request_approval::{APPROVAL_DETAIL_TYPE, RequestApproval};
-use stepback_action::Function;
-
-pub const FUNCTIONS: &[Function] = &[Function::of::<Publish>(), Function::of::<RequestApproval>()];
+pub use bus::SOURCE;

@@ -2,33 +2,32 @@
 
 use std::collections::BTreeMap;
 
-use stepback_action::Context;
-use stepback_ledger::{Head, Proposal, Stored};
+use stepback_core::Context;
+use stepback_ledger::{Header, Proposal, Stored};
 use stepback_model::change::Change;
 use stepback_model::error::{Error, Result};
 use stepback_model::plan::PlanView;
 use stepback_model::report::{Outcome, Report};
-use stepback_model::request::Goal;
 use stepback_model::text::sha256;
 use stepback_model::time::Seconds;
 
-use crate::next::{Next, Stage};
+use crate::next::{Destination, Next};
 use crate::reports::{command, report, unexpected_plan};
 
 const USUAL_APPROVAL_TIMEOUT: Seconds = Seconds(86_400);
 
 /// The digest that people see. It covers the whole request too, so that no safeguard can be dropped after a review.
-fn digest_with_request(change: &Change, of_steps: &str) -> String {
+fn digest_with_request(cx: &Context, change: &Change, of_steps: &str) -> Result<String> {
     let mut request = change.request.clone();
     // A transaction plans its steps without their alarms. Its own digest covers those.
     if request.common.options.within.is_some() {
         request.common.rollback_alarms = None;
     }
-    sha256(format!("{of_steps} {}", request.fingerprint()))[..16].to_owned()
+    Ok(sha256(format!("{of_steps} {}", cx.workflows.fingerprint(&request)?))[..16].to_owned())
 }
 
 fn with_safeguards(cx: &Context, change: &Change, mut view: PlanView) -> PlanView {
-    view.safeguards = change.request.safeguards();
+    view.safeguards = cx.workflows.safeguards(&change.request);
     if change.undoes.is_some() {
         // The rest belongs to the request that is being undone.
         view.safeguards.retain(|name, _| name == "accept");
@@ -41,16 +40,16 @@ fn with_safeguards(cx: &Context, change: &Change, mut view: PlanView) -> PlanVie
     view
 }
 
-/// The head of a change that may begin, with the plan's digest set, or where the change goes instead.
+/// The header of a change that may begin, with the plan's digest set, or where the change goes instead.
 /// `base` has the plan's outputs and warnings.
 pub async fn pass(
     cx: &Context,
     change: &Change,
-    head: Option<Stored<Head>>,
+    header: Option<Stored<Header>>,
     (view, of_steps): (PlanView, &str),
     base: Report,
-) -> Result<Result<Stored<Head>, Next>> {
-    let (view, digest) = (with_safeguards(cx, change, view), &digest_with_request(change, of_steps));
+) -> Result<Result<Stored<Header>, Next>> {
+    let (view, digest) = (with_safeguards(cx, change, view), &digest_with_request(cx, change, of_steps)?);
     // A digest in the ledger was made for this very request, and one from an earlier release covers only the steps.
     let is_this_plan = |stored: Option<&str>| stored == Some(digest) || stored == Some(of_steps);
     let options = &change.request.common.options;
@@ -67,7 +66,7 @@ pub async fn pass(
     }
     let has_steps = !view.steps.is_empty();
     let planned = Report { outcome: Outcome::Planned, plan: Some(view), ..base.clone() };
-    let Some(mut head) = head else { return Ok(Err(Next::verdict(planned))) };
+    let Some(mut header) = header else { return Ok(Err(Next::verdict(planned))) };
     match &change.approval {
         Some(approval) => {
             let approved = cx.ledger.proposal(&change.id).await?.and_then(|proposal| proposal.value.report.plan_digest);
@@ -81,40 +80,36 @@ pub async fn pass(
                 return Ok(Err(refuse(Error::conflict("PlanChanged", message).hint(hint))));
             }
         }
-        None if has_steps && needs_approval(cx, change) => return propose(cx, change, head, planned).await.map(Err),
+        None if has_steps && needs_approval(cx, change) => return propose(cx, change, header, planned).await.map(Err),
         None => {}
     }
-    stop_waiting(&mut head, change);
-    head.plan_digest = Some(digest.to_owned());
-    Ok(Ok(head))
+    stop_waiting(&mut header, change);
+    header.plan_digest = Some(digest.to_owned());
+    Ok(Ok(header))
 }
 
 /// Notes that the change waits for nobody, and who has approved it, if anybody has.
-pub(crate) fn stop_waiting(head: &mut Head, change: &Change) {
-    (head.awaits_approval, head.approval) = (false, change.approval.clone());
+pub(crate) fn stop_waiting(header: &mut Header, change: &Change) {
+    (header.awaits_approval, header.approval) = (false, change.approval.clone());
 }
 
 /// A transaction is approved as a whole. Taking a change back needs approval only if the installation says so.
-pub(crate) fn needs_approval(cx: &Context, change: &Change) -> bool {
+pub fn needs_approval(cx: &Context, change: &Change) -> bool {
     let request = &change.request;
-    let steps = if let Goal::Transaction(transaction) = &request.goal { &transaction.steps[..] } else { &[] };
-    let is_demanded = steps
-        .iter()
-        .map(|step| step.workflow)
-        .chain([request.workflow()])
-        .any(|workflow| cx.settings.approval_for.contains(&workflow));
+    let inner = cx.workflows.inner_requests(request).into_iter().map(|inner| inner.workflow);
+    let is_demanded = inner.chain([request.workflow.clone()]).any(|workflow| cx.demands_approval(&workflow));
     request.common.options.within.is_none() && (is_demanded || (request.common.approval && change.undoes.is_none()))
 }
 
 /// Nobody should wait for a person, so the locks go, and the plan is made again afterwards.
-async fn propose(cx: &Context, change: &Change, head: Stored<Head>, planned: Report) -> Result<Next> {
-    cx.ledger.hold(head, &BTreeMap::new()).await?;
-    let mut head = cx.ledger.fence(change).await?;
-    head.check_may_go_on(cx.now())?;
+async fn propose(cx: &Context, change: &Change, header: Stored<Header>, planned: Report) -> Result<Next> {
+    cx.ledger.hold(header, &BTreeMap::new()).await?;
+    let mut header = cx.ledger.fence(change).await?;
+    header.check_may_go_on(cx.now())?;
     let timeout = change.request.common.approval_timeout.unwrap_or(USUAL_APPROVAL_TIMEOUT);
-    let deadline = head.deadline.into_iter().fold(timeout.after(cx.now()), Ord::min);
+    let deadline = header.deadline.into_iter().fold(timeout.after(cx.now()), Ord::min);
     let report = Report { next_command: Some(command(cx, "approve", &change.id, &change.region)), ..planned };
-    head.awaits_approval = true;
-    cx.ledger.propose(&head, &Proposal { report, deadline, task_token: None, decision: None }).await?;
-    Ok(Next { seconds: Seconds::between(cx.now(), deadline).0.max(1), ..Next::to(Stage::Approval) })
+    header.awaits_approval = true;
+    cx.ledger.propose(&header, &Proposal { report, deadline, task_token: None, decision: None }).await?;
+    Ok(Next { seconds: Seconds::between(cx.now(), deadline).0.max(1), ..Next::to(Destination::Approval) })
 }

@@ -1,36 +1,18 @@
 //! The functions that every workflow shares: they open, lock, plan and close a change.
+//!
+//! The public modules are for workflows that have functions of their own for planning.
 
-mod close;
+pub mod actions;
+pub mod alarms;
+mod execution;
 pub mod gate;
-mod lock;
 mod next;
-mod open;
-mod plan;
-mod plan_undo;
-mod record_failure;
+mod outage;
+pub mod planning;
 mod reopen;
 pub mod reports;
-mod transaction;
-mod try_again;
+pub mod undo;
+pub mod within;
 
-pub use close::Close;
-pub use lock::Lock;
-pub use next::{Ended, Next, Stage};
-pub use open::Open;
-pub use plan::Plan;
-pub use record_failure::RecordFailure;
-use stepback_action::Function;
-pub use transaction::{AdvanceTransaction, PlanTransaction, PrepareTransaction};
-pub use try_again::TryAgain;
-
-pub const FUNCTIONS: &[Function] = &[
-    Function::of::<Open>(),
-    Function::of::<Lock>(),
-    Function::of::<Plan>(),
-    Function::of::<RecordFailure>(),
-    Function::of::<TryAgain>(),
-    Function::of::<Close>(),
-    Function::of::<PrepareTransaction>(),
-    Function::of::<PlanTransaction>(),
-    Function::of::<AdvanceTransaction>(),
-];
+pub use alarms::WATCH_STATE;
+pub use next::{Destination, Ended, Next};

@@ -3,22 +3,24 @@
 use std::collections::BTreeSet;
 
 use serde::Serialize;
-use stepback_action::Context;
-use stepback_ledger::{Direction, Head};
+use stepback_core::Context;
+use stepback_ledger::{Direction, Header};
+use stepback_model::change::Change;
 use stepback_model::error::Result;
 use stepback_model::ids::LockKey;
 use stepback_model::plan::Jobs;
 use stepback_model::report::Report;
 
+/// Where the state machine goes next.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Stage {
+pub enum Destination {
     Resolve,
     Lock,
     /// Read the alarms, and plan again.
     Alarms,
-    /// Go on with the search of the hosted zones, and plan again.
-    Dns,
+    /// Go on with the read that needs several calls, and plan again.
+    ReadOn,
     Approval,
     /// The undo of a held change has been checked. Open now turns it round.
     Reopen,
@@ -32,10 +34,10 @@ pub enum Stage {
     End,
 }
 
-/// Every field is always there, because an expression that finds nothing fails the execution.
+/// A function's answer to its state machine. Every field is always there, because an expression that finds nothing fails the execution.
 #[derive(Debug, Default, Serialize)]
 pub struct Next {
-    pub(crate) next: Stage,
+    pub(crate) next: Destination,
     pub(crate) keys: BTreeSet<LockKey>,
     pub(crate) jobs: Jobs,
     /// The states that have something to undo.
@@ -47,23 +49,25 @@ pub struct Next {
 }
 
 impl Next {
-    pub fn to(next: Stage) -> Self {
+    pub fn to(next: Destination) -> Self {
         Self { next, ..Self::default() }
     }
 
-    pub(crate) fn verdict(report: Report) -> Self {
-        Self { verdict: Some(report), ..Self::to(Stage::Close) }
+    /// Ends the change with this result.
+    pub fn verdict(report: Report) -> Self {
+        Self { verdict: Some(report), ..Self::to(Destination::Close) }
     }
 
-    /// Carries on with the saved plan, in the direction that the head says.
-    pub(crate) async fn proceed(cx: &Context, head: &Head) -> Result<Self> {
-        let jobs = cx.ledger.plan(head.subject()).await?.jobs();
-        Ok(match head.direction {
-            Direction::Forward => Self { jobs, ..Self::to(Stage::Forward) },
+    /// Carries on with the saved plan, in the direction that the header says.
+    pub async fn proceed(cx: &Context, header: &Header) -> Result<Self> {
+        let plan = cx.ledger.plan(header.subject()).await?;
+        let jobs = cx.workflows.machine(&header.workflow).jobs(&plan);
+        Ok(match header.direction {
+            Direction::Forward => Self { jobs, ..Self::to(Destination::Forward) },
             Direction::Backward => Self {
                 jobs,
-                touched: cx.ledger.journal(head.subject()).await?.touched_states(),
-                ..Self::to(Stage::Undo)
+                touched: cx.ledger.journal(header.subject()).await?.touched_states(),
+                ..Self::to(Destination::Undo)
             },
         })
     }
@@ -84,5 +88,25 @@ impl Ended {
 
     pub fn quiet(report: Report) -> Self {
         Self { report: Some(report.fitted()), event: None }
+    }
+}
+
+/// The answer of a function that gives an execution its change, or ends the execution at once.
+#[derive(Serialize)]
+pub struct Opened {
+    change: Option<Change>,
+    #[serde(flatten)]
+    next: Next,
+    #[serde(flatten)]
+    ended: Ended,
+}
+
+impl Opened {
+    pub(crate) fn going_on(change: Change, next: Next) -> Self {
+        Self { change: Some(change), next, ended: Ended::default() }
+    }
+
+    pub(crate) fn ended(ended: Ended) -> Self {
+        Self { change: None, next: Next::to(Destination::End), ended }
     }
 }

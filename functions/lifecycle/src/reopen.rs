@@ -2,26 +2,26 @@
 
 use std::collections::BTreeSet;
 
-use stepback_ledger::{Direction, Ending, Head, Phase, Stored};
+use stepback_core::WorkflowKind;
+use stepback_ledger::{Direction, Ending, Header, Phase, Stored};
 use stepback_model::change::Change;
 use stepback_model::error::{Error, Kind, Result};
 use stepback_model::ids::ChangeId;
-use stepback_model::planner::undo_view;
 use stepback_model::report::{Decision, Outcome, Report};
-use stepback_model::request::{RunOptions, Workflow, invalid};
+use stepback_model::request::{RunOptions, invalid};
 
-use crate::next::{Ended, Next, Stage};
-use crate::open::{Execution, Opened};
+use crate::execution::Execution;
+use crate::next::{Destination, Ended, Next, Opened};
 use crate::reports;
-use crate::transaction::step_heads;
+use crate::within::{TRANSACTION, step_headers};
 
-/// The head of the change, or the end of the execution.
-async fn find(execution: &Execution<'_>, id: &ChangeId) -> Result<Result<Stored<Head>, Opened>> {
-    Ok(match execution.cx.ledger.head(id).await? {
-        Some(head) if head.workflow == execution.workflow => Ok(head),
-        Some(head) => {
+/// The header of the change, or the end of the execution.
+async fn find(execution: &Execution<'_>, id: &ChangeId) -> Result<Result<Stored<Header>, Opened>> {
+    Ok(match execution.cx.ledger.header(id).await? {
+        Some(header) if header.workflow == execution.workflow => Ok(header),
+        Some(header) => {
             let problem = invalid(
-                format!("Change `{id}` belongs to workflow `{}`", head.workflow),
+                format!("Change `{id}` belongs to workflow `{}`", header.workflow),
                 "Start the state machine of that workflow",
             );
             Err(execution.turn_away(None, Outcome::Invalid, vec![problem]))
@@ -42,42 +42,53 @@ fn unchanged(execution: &Execution<'_>, warning: String) -> Opened {
     Opened::ended(Ended::quiet(Report { warnings: vec![warning], ..execution.report(None, Outcome::Unchanged) }))
 }
 
-async fn change_of(execution: &Execution<'_>, head: &Head) -> Result<Change> {
+async fn change_of(execution: &Execution<'_>, header: &Header) -> Result<Change> {
     Ok(Change {
-        id: head.id.clone(),
-        epoch: head.epoch,
-        undoes: head.undoes.clone(),
+        id: header.id.clone(),
+        epoch: header.epoch,
+        undoes: header.undoes.clone(),
         account: execution.account.clone(),
         region: execution.region.clone(),
-        started_at: head.started_at,
-        request: execution.cx.ledger.request(&head.id).await?,
-        approval: head.approval.clone(),
+        started_at: header.started_at,
+        request: execution.cx.ledger.request(&header.id).await?,
+        approval: header.approval.clone(),
     })
 }
 
 /// Raises the epoch, which fences off whoever worked on the change before.
-async fn take_over(execution: &Execution<'_>, head: &mut Stored<Head>) -> Result<()> {
-    head.epoch += 1;
-    (head.owned_at, head.outage) = (execution.cx.now(), None);
-    head.owner.clone_from(&execution.arn);
-    head.engine = execution.cx.settings.engine;
-    execution.cx.ledger.save_head(head).await
+async fn take_over(execution: &Execution<'_>, header: &mut Stored<Header>) -> Result<()> {
+    header.epoch += 1;
+    (header.owned_at, header.outage) = (execution.cx.now(), None);
+    header.owner.clone_from(&execution.arn);
+    header.engine = execution.cx.settings.engine;
+    execution.cx.ledger.save_header(header).await
 }
 
-async fn go_on(execution: &Execution<'_>, head: &Head) -> Result<Opened> {
-    Ok(Opened::going_on(change_of(execution, head).await?, Next::proceed(execution.cx, head).await?))
+async fn go_on(execution: &Execution<'_>, header: &Header) -> Result<Opened> {
+    Ok(Opened::going_on(change_of(execution, header).await?, Next::proceed(execution.cx, header).await?))
 }
 
-async fn revive(execution: &Execution<'_>, mut head: Stored<Head>) -> Result<Opened> {
-    if let Some(reason) = execution.upgrade_in_the_way(head.within.is_some()).await? {
+async fn revive(execution: &Execution<'_>, mut header: Stored<Header>) -> Result<Opened> {
+    if let Some(reason) = execution.upgrade_in_the_way(header.within.is_some()).await? {
         return Ok(refuse(execution, reason));
     }
-    let timeout = execution.cx.ledger.request(&head.id).await?.common.timeout;
-    head.deadline = timeout.map(|timeout| timeout.after(execution.started_at));
-    head.phase = Phase::Running;
-    head.stop = false;
-    take_over(execution, &mut head).await?;
-    go_on(execution, &head).await
+    let timeout = execution.cx.ledger.request(&header.id).await?.common.timeout;
+    header.deadline = timeout.map(|timeout| timeout.after(execution.started_at));
+    header.phase = Phase::Running;
+    header.stop = false;
+    take_over(execution, &mut header).await?;
+    go_on(execution, &header).await
+}
+
+/// Why the change's own workflow forbids undoing it.
+async fn undo_refusal(execution: &Execution<'_>, header: &Header) -> Result<Option<Error>> {
+    Ok(match execution.cx.workflows.entry(&header.workflow)?.kind {
+        WorkflowKind::Coordinator(coordinator) => coordinator.undo_refusal(),
+        WorkflowKind::Staged(workflow) if header.outcome == Some(Outcome::Done) => {
+            workflow.undo_refusal(&execution.cx.ledger.request(&header.id).await?, &header.id)
+        }
+        WorkflowKind::Staged(_) => None,
+    })
 }
 
 pub async fn undo(
@@ -88,42 +99,31 @@ pub async fn undo(
     is_checked: bool,
 ) -> Result<Opened> {
     let ledger = &execution.cx.ledger;
-    let mut head = match find(execution, id).await? {
-        Ok(head) if head.is_active() && head.owner == execution.arn => return go_on(execution, &head).await,
-        Ok(head) if head.is_active() => return Ok(execution.still_running(&head)),
-        Ok(head) => head,
+    let mut header = match find(execution, id).await? {
+        Ok(header) if header.is_active() && header.owner == execution.arn => return go_on(execution, &header).await,
+        Ok(header) if header.is_active() => return Ok(execution.still_running(&header)),
+        Ok(header) => header,
         Err(end) => return Ok(end),
     };
-    if head.workflow == Workflow::Janitor {
-        return Ok(refuse(
-            execution,
-            Error::conflict("Irreversible", "What the janitor deletes cannot be put back")
-                .hint("Write a new request for what you need"),
-        ));
+    if let Some(reason) = undo_refusal(execution, &header).await? {
+        return Ok(refuse(execution, reason));
     }
-    // Its service relies on the answer, and only CloudFormation knows whether it still does.
-    if head.outcome == Some(Outcome::Done)
-        && ledger.request(id).await?.goal.claim().is_some_and(|claim| claim.request.is_some())
-    {
-        let reason = Error::conflict("Claimed", format!("Change `{id}` was made for a CloudFormation resource"));
-        return Ok(refuse(execution, reason.hint("Update or delete that resource in its own stack instead")));
-    }
-    let journal = ledger.journal(head.subject()).await?;
+    let journal = ledger.journal(header.subject()).await?;
     if let Some(step) = journal.point_of_no_return() {
         return Ok(refuse(execution, reports::irreversible(step)));
     }
     // A transaction checks each step's undo when its turn comes.
-    let is_held =
-        head.direction == Direction::Forward && head.workflow != Workflow::Transaction && head.within.is_none();
-    if head.phase == Phase::Stuck && is_held && !is_checked {
+    let is_held = header.direction == Direction::Forward && header.workflow != TRANSACTION && header.within.is_none();
+    if header.phase == Phase::Stuck && is_held && !is_checked {
         // It may have been held for days, so the account is inspected first, as for a plan.
         let mut request = ledger.request(id).await?;
         (request.common.options, request.common.accept) =
             (RunOptions { plan_only: true, expect_plan: None, ..options }, accept);
         return execution.start(request, Some(id.clone())).await;
     }
-    if head.phase == Phase::Stuck {
-        let plan = undo_view(&ledger.plan(head.subject()).await?, &journal);
+    if header.phase == Phase::Stuck {
+        let plan =
+            execution.cx.workflows.machine(&header.workflow).undo_view(&ledger.plan(header.subject()).await?, &journal);
         let digest = plan.digest(id);
         if let Some(reason) = reports::unexpected_plan(&options, &digest) {
             return Ok(refuse(execution, reason));
@@ -132,21 +132,21 @@ pub async fn undo(
                 Report { plan: Some(plan), plan_digest: Some(digest), ..execution.report(Some(id), Outcome::Planned) };
             return Ok(Opened::ended(Ended::quiet(planned)));
         }
-        head.direction = Direction::Backward;
-        (head.asked_to_undo, head.accepted_for_undo) = (true, accept);
-        return revive(execution, head).await;
+        header.direction = Direction::Backward;
+        (header.asked_to_undo, header.accepted_for_undo) = (true, accept);
+        return revive(execution, header).await;
     }
-    if let Some(subject) = &head.undoes {
+    if let Some(subject) = &header.undoes {
         let reason = Error::conflict("UndoOfUndo", format!("Change `{id}` is itself the undo of `{subject}`"));
         return Ok(refuse(execution, reason.hint(format!("Run the request of `{subject}` again"))));
     }
-    match &head.undone_by {
+    match &header.undone_by {
         // An undo that has an id of its own gives its first result again.
         Some(undo) if options.id.as_ref() != Some(undo) => {
             Ok(unchanged(execution, format!("Change `{id}` has been undone already, by `{undo}`")))
         }
-        None if head.outcome != Some(Outcome::Done) && !head.abandoned => {
-            Ok(unchanged(execution, format!("Change `{id}` ended `{}`, and left nothing to undo", head.status())))
+        None if header.outcome != Some(Outcome::Done) && !header.abandoned => {
+            Ok(unchanged(execution, format!("Change `{id}` ended `{}`, and left nothing to undo", header.status())))
         }
         _ => {
             let mut request = ledger.request(id).await?;
@@ -159,45 +159,45 @@ pub async fn undo(
 
 pub async fn resume(execution: &Execution<'_>, id: &ChangeId) -> Result<Opened> {
     match find(execution, id).await? {
-        Ok(head) if head.is_active() && head.owner == execution.arn => go_on(execution, &head).await,
-        Ok(head) if head.is_active() => Ok(execution.still_running(&head)),
-        Ok(head) if head.phase == Phase::Closed => execution.replay(&head).await,
-        Ok(head) => resume_stuck(execution, head).await,
+        Ok(header) if header.is_active() && header.owner == execution.arn => go_on(execution, &header).await,
+        Ok(header) if header.is_active() => Ok(execution.still_running(&header)),
+        Ok(header) if header.phase == Phase::Closed => execution.replay(&header).await,
+        Ok(header) => resume_stuck(execution, header).await,
         Err(end) => Ok(end),
     }
 }
 
-async fn resume_stuck(execution: &Execution<'_>, mut head: Stored<Head>) -> Result<Opened> {
-    head.asked_to_undo = head.undoes.is_some();
-    if head.direction == Direction::Forward {
-        head.cause = None;
+async fn resume_stuck(execution: &Execution<'_>, mut header: Stored<Header>) -> Result<Opened> {
+    header.asked_to_undo = header.undoes.is_some();
+    if header.direction == Direction::Forward {
+        header.cause = None;
     }
-    revive(execution, head).await
+    revive(execution, header).await
 }
 
 pub async fn abandon(execution: &Execution<'_>, id: &ChangeId) -> Result<Opened> {
     let ledger = &execution.cx.ledger;
-    let head = match find(execution, id).await? {
-        Ok(head) if head.is_active() => return Ok(execution.still_running(&head)),
-        Ok(head) => head,
+    let header = match find(execution, id).await? {
+        Ok(header) if header.is_active() => return Ok(execution.still_running(&header)),
+        Ok(header) => header,
         Err(end) => return Ok(end),
     };
-    if head.phase == Phase::Closed && !head.abandoned {
+    if header.phase == Phase::Closed && !header.abandoned {
         let reason =
-            Error::conflict("NotStuck", format!("Change `{id}` ended `{}`, and holds no locks", head.status()));
+            Error::conflict("NotStuck", format!("Change `{id}` ended `{}`, and holds no locks", header.status()));
         return Ok(refuse(execution, reason.hint("Only a stuck change can be abandoned")));
     }
-    let is_news = !head.abandoned || head.owner == execution.arn;
-    if !head.abandoned {
+    let is_news = !header.abandoned || header.owner == execution.arn;
+    if !header.abandoned {
         // A transaction's stuck step holds nothing by itself, and would stay open for ever.
-        for step in ledger.open_heads().await?.iter().filter(|step| step.within.as_ref() == Some(id)) {
-            match ledger.head(&step.id).await? {
+        for step in ledger.open_headers().await?.iter().filter(|step| step.within.as_ref() == Some(id)) {
+            match ledger.header(&step.id).await? {
                 Some(step) if step.is_active() => return Ok(execution.still_running(&step)),
                 Some(step) => close_as_abandoned(execution, step).await?,
                 None => {}
             }
         }
-        close_as_abandoned(execution, head).await?;
+        close_as_abandoned(execution, header).await?;
     }
     // The change stays `stuck` for good, while abandoning it has succeeded.
     let stored = ledger.result(id).await?.fitted();
@@ -207,87 +207,88 @@ pub async fn abandon(execution: &Execution<'_>, id: &ChangeId) -> Result<Opened>
     }))
 }
 
-async fn close_as_abandoned(execution: &Execution<'_>, mut head: Stored<Head>) -> Result<()> {
+async fn close_as_abandoned(execution: &Execution<'_>, mut header: Stored<Header>) -> Result<()> {
     let (cx, ledger) = (execution.cx, &execution.cx.ledger);
-    let report = Report { abandoned: true, next_command: None, ended_at: cx.now(), ..ledger.result(&head.id).await? };
-    let unsettled_until = Some(ledger.request(&head.id).await?.common.settle().after(report.ended_at));
-    (head.phase, head.abandoned, head.ended_at) = (Phase::Closed, true, Some(report.ended_at));
-    head.owner.clone_from(&execution.arn);
-    ledger.end(Ending { unsettled_until, ..Ending::new(head, &report) }).await
+    let report = Report { abandoned: true, next_command: None, ended_at: cx.now(), ..ledger.result(&header.id).await? };
+    let unsettled_until = Some(ledger.request(&header.id).await?.common.settle().after(report.ended_at));
+    (header.phase, header.abandoned, header.ended_at) = (Phase::Closed, true, Some(report.ended_at));
+    header.owner.clone_from(&execution.arn);
+    ledger.end(Ending { unsettled_until, ..Ending::new(header, &report) }).await
 }
 
 /// The change notices at its next step. If its execution is dead, recovery does.
 pub async fn stop(execution: &Execution<'_>, id: &ChangeId) -> Result<Opened> {
     let ledger = &execution.cx.ledger;
-    let mut head = match find(execution, id).await? {
-        Ok(head) if head.is_active() => head,
-        Ok(head) => {
-            return Ok(unchanged(execution, format!("Change `{id}` has ended already, as `{}`", head.status())));
+    let mut header = match find(execution, id).await? {
+        Ok(header) if header.is_active() => header,
+        Ok(header) => {
+            return Ok(unchanged(execution, format!("Change `{id}` has ended already, as `{}`", header.status())));
         }
         Err(end) => return Ok(end),
     };
-    if head.phase == Phase::Running && head.undoes.is_some() {
+    if header.phase == Phase::Running && header.undoes.is_some() {
         let reason = Error::conflict("UndoUnderWay", format!("Change `{id}` is an undo, and an undo runs to its end"));
         return Ok(refuse(execution, reason.hint("Run the request again afterwards")));
     }
     // A transaction's own journal is a round behind those of its steps.
-    let mut journals = vec![ledger.journal(head.subject()).await?];
-    for step in step_heads(execution.cx, &head, &journals[0]).await? {
+    let mut journals = vec![ledger.journal(header.subject()).await?];
+    for step in step_headers(execution.cx, &header, &journals[0]).await? {
         journals.push(ledger.journal(&step.id).await?);
     }
     if let Some(step) = journals.iter().find_map(|journal| journal.point_of_no_return()) {
         return Ok(refuse(execution, reports::irreversible(step)));
     }
-    head.stop = true;
+    header.stop = true;
     // Nothing but a task's answer wakes such a change, and it holds nothing, so it is closed from here.
-    if head.awaits_approval {
-        let refused = reports::report(execution.cx, &change_of(execution, &head).await?, Outcome::Refused);
-        let report = refused.because("RequestApproval", Vec::from_iter(head.check_may_go_on(execution.cx.now()).err()));
-        (head.phase, head.outcome, head.ended_at, head.cause) =
+    if header.awaits_approval {
+        let refused = reports::report(execution.cx, &change_of(execution, &header).await?, Outcome::Refused);
+        let report =
+            refused.because("RequestApproval", Vec::from_iter(header.check_may_go_on(execution.cx.now()).err()));
+        (header.phase, header.outcome, header.ended_at, header.cause) =
             (Phase::Closed, Some(report.outcome), Some(report.ended_at), report.cause.clone());
-        ledger.end(Ending::new(head, &report)).await?;
+        ledger.end(Ending::new(header, &report)).await?;
         return Ok(Opened::ended(Ended {
             report: Some(execution.report(Some(id), Outcome::Done)),
             event: Some(report),
         }));
     }
-    ledger.save_head(&head).await?;
+    ledger.save_header(&header).await?;
     Ok(Opened::ended(Ended::quiet(execution.report(Some(id), Outcome::Done))))
 }
 
 pub async fn recover(execution: &Execution<'_>, id: &ChangeId, epoch: u32) -> Result<Opened> {
-    let mut head = match find(execution, id).await? {
-        Ok(head) => head,
+    let mut header = match find(execution, id).await? {
+        Ok(header) => header,
         Err(end) => return Ok(end),
     };
-    if head.epoch == epoch && execution.cx.ledger.is_stuck_on_outage(&head).await? {
-        return resume_stuck(execution, head).await;
+    if header.epoch == epoch && execution.cx.ledger.is_stuck_on_outage(&header).await? {
+        return resume_stuck(execution, header).await;
     }
-    if !head.is_active() || (head.epoch != epoch && head.owner != execution.arn) {
+    if !header.is_active() || (header.epoch != epoch && header.owner != execution.arn) {
         return Ok(unchanged(execution, format!("Change `{id}` has ended, or another execution has taken it over")));
     }
-    if head.owner != execution.arn {
-        head.asked_to_undo = head.undoes.is_some();
-        take_over(execution, &mut head).await?;
+    if header.owner != execution.arn {
+        header.asked_to_undo = header.undoes.is_some();
+        take_over(execution, &mut header).await?;
     }
-    let mut change = change_of(execution, &head).await?;
+    let mut change = change_of(execution, &header).await?;
     // Where the process that waited has gone, `approve` and `reject` leave their decision for this one.
-    let proposal = if head.awaits_approval { execution.cx.ledger.proposal(id).await? } else { None };
+    let proposal = if header.awaits_approval { execution.cx.ledger.proposal(id).await? } else { None };
     let next = match proposal.and_then(|proposal| {
         proposal.decision.as_ref().filter(|decision| decision.at <= proposal.deadline).map(Decision::answer)
     }) {
         Some(Ok(approval)) => {
             change.approval = Some(approval);
-            Next::to(Stage::Resolve)
+            Next::to(Destination::Resolve)
         }
         Some(Err(rejection)) => Next::verdict(
             reports::report(execution.cx, &change, Outcome::Refused).because("RequestApproval", vec![rejection]),
         ),
         // Its transaction cannot end without this undo.
-        None if head.phase == Phase::Planning && head.undoes.is_some() && head.within.is_some() => {
-            Next::to(Stage::Resolve)
+        None if header.phase == Phase::Planning && header.undoes.is_some() && header.within.is_some() => {
+            Next::to(Destination::Resolve)
         }
-        None => Next::to(Stage::Recover),
+        None => Next::to(Destination::Recover),
     };
     Ok(Opened::going_on(change, next))
 }

@@ -1,6 +1,6 @@
 //! The parts of a result that several functions fill in.
 
-use stepback_action::Context;
+use stepback_core::Context;
 use stepback_model::change::Change;
 use stepback_model::error::{Cause, Error, Kind};
 use stepback_model::ids::ChangeId;
@@ -10,7 +10,7 @@ use stepback_model::request::RunOptions;
 pub fn report(cx: &Context, change: &Change, outcome: Outcome) -> Report {
     Report {
         id: Some(change.id.clone()),
-        workflow: Some(change.request.workflow()),
+        workflow: Some(change.request.workflow.clone()),
         account: Some(change.account.clone()),
         region: Some(change.region.clone()),
         started_at: change.started_at,
@@ -23,7 +23,7 @@ pub fn report(cx: &Context, change: &Change, outcome: Outcome) -> Report {
 
 /// A command for this same engine, region and installation.
 pub(crate) fn command(cx: &Context, verb: &str, id: &ChangeId, region: &str) -> String {
-    cx.settings.engine.command(&format!("{verb} {id}"), region, &cx.settings.prefix)
+    cx.command(format_args!("{verb} {id}"), region)
 }
 
 pub(crate) fn irreversible(step: &stepback_model::ids::StepKey) -> Error {

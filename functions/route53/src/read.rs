@@ -1,25 +1,32 @@
 //! Reads hosted zones, records and the state of changes.
 
 use aws_sdk_route53::types::{self, ChangeStatus, ResourceRecordSet, RrType};
-use stepback_action::{Context, Permission, Resources, Scope};
 use stepback_aws::{Classify, unless_code};
+use stepback_core::{Context, Permission, Resources, Scope};
 use stepback_model::error::Result;
-use stepback_model::facts::{HostedZone, Record, RecordSlot};
-use stepback_model::ids::{DnsName, HostedZoneId};
 use stepback_model::journal::Entry;
-use stepback_model::request::ZoneSelector;
 use stepback_model::tags::Manager;
+use stepback_model::time::Seconds;
 
-use crate::{LONGEST_SYNC, route53};
+use crate::facts::{HostedZone, Record, RecordSlot};
+use crate::fields::ZoneSelector;
+use crate::ids::{DnsName, HostedZoneId};
+use crate::route53;
 
 pub const ZONES: Scope = Scope::new(Resources::Global { service: "route53", patterns: &["hostedzone/*"] });
 const CHANGES: Scope = Scope::new(Resources::Global { service: "route53", patterns: &["change/*"] });
 
+/// For [`zones`], given an id.
 pub const ZONE_PERMISSIONS: Permission = ZONES.allows(&["route53:GetHostedZone"]);
+/// For [`zones`], given a name.
 pub const ZONE_NAME_PERMISSIONS: Permission = Permission::reads(&["route53:ListHostedZonesByName"]);
 pub const RECORD_PERMISSIONS: Permission = ZONES.allows(&["route53:ListResourceRecordSets"]);
 pub const SYNC_PERMISSIONS: Permission = CHANGES.allows(&["route53:GetChange"]);
 
+/// Route 53 is usually in sync within a minute. It is taken to be in sync after this long, where it cannot be asked.
+pub(crate) const LONGEST_SYNC: Seconds = Seconds(120);
+
+/// The hosted zones that have this name or id.
 pub async fn zones(cx: &Context, selector: &ZoneSelector) -> Result<Vec<HostedZone>> {
     let name = match selector {
         ZoneSelector::Name(name) => name,
@@ -49,7 +56,7 @@ pub async fn zones(cx: &Context, selector: &ZoneSelector) -> Result<Vec<HostedZo
     }
 }
 
-pub fn convert_zone(zone: &types::HostedZone) -> HostedZone {
+pub(crate) fn convert_zone(zone: &types::HostedZone) -> HostedZone {
     HostedZone {
         id: zone.id().trim_start_matches("/hostedzone/").into(),
         name: DnsName::from_route53(zone.name()),
@@ -57,7 +64,7 @@ pub fn convert_zone(zone: &types::HostedZone) -> HostedZone {
     }
 }
 
-/// What stands under `name`. Absent if the zone is gone.
+/// The records that have this name. Absent if the zone is gone.
 pub async fn record(cx: &Context, zone: &HostedZoneId, name: &DnsName) -> Result<Option<RecordSlot>> {
     let Some(sets) = record_sets(cx, zone, name).await? else { return Ok(None) };
     let mut slot = RecordSlot::empty(zone.clone(), name.clone());
@@ -86,6 +93,7 @@ fn external_dns(set: &ResourceRecordSet) -> Option<Manager> {
         .then(|| Manager::Tool(MARK.to_owned()))
 }
 
+/// external-dns, if it claims the record with a TXT record that has `a-` before the name.
 pub async fn external_dns_beside(cx: &Context, slot: &RecordSlot) -> Result<Option<Manager>> {
     let Ok(name) = format!("a-{}", slot.name).parse() else { return Ok(None) };
     Ok(record_sets(cx, &slot.zone, &name).await?.iter().flatten().find_map(external_dns))
@@ -119,13 +127,13 @@ async fn record_sets(cx: &Context, zone: &HostedZoneId, name: &DnsName) -> Resul
     }
 }
 
-/// An alias has its target instead of values.
-pub fn values(set: &ResourceRecordSet) -> impl Iterator<Item = &str> {
+/// The record's values, or the target of an alias.
+pub(crate) fn values(set: &ResourceRecordSet) -> impl Iterator<Item = &str> {
     set.resource_records().iter().map(|record| record.value()).chain(set.alias_target().map(|alias| alias.dns_name()))
 }
 
-/// What it is, if it answers for IPv4 and stepback does not edit it.
-pub fn obstacle(set: &ResourceRecordSet) -> Option<&'static str> {
+/// Words for the record, if it answers for IPv4 and is of a kind that stepback does not edit.
+pub(crate) fn obstacle(set: &ResourceRecordSet) -> Option<&'static str> {
     match set.r#type() {
         RrType::Cname => Some("a CNAME record"),
         RrType::A if set.alias_target().is_some() => Some("an alias record"),

@@ -4,16 +4,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::net::Ipv4Addr;
 
 use aws_sdk_route53::types::{ResourceRecordSet, RrType};
-use stepback_action::{Context, Permission};
 use stepback_aws::{Classify, unless_code};
+use stepback_core::{Context, Permission};
 use stepback_ledger::NO_TABLE;
 use stepback_model::error::{Kind, Result};
-use stepback_model::facts::{DnsSearch, HostedZone, Naming, SearchPosition};
-use stepback_model::ids::{DnsName, HostedZoneId};
-use stepback_model::planner::AtRisk;
 use stepback_model::time::{Seconds, Timestamp};
 
-use crate::{read, route53};
+use crate::facts::{DnsQuery, DnsSearch, HostedZone, Naming, SearchPosition};
+use crate::ids::{DnsName, HostedZoneId};
+use crate::{ip_history, read, route53};
 
 /// A search needs these to find the zones, and `RECORD_PERMISSIONS` to read them.
 pub const SEARCH_PERMISSIONS: Permission = Permission::reads(&["route53:ListHostedZones"]);
@@ -24,16 +23,16 @@ const LONGEST_CALL: Seconds = Seconds(20);
 const MOST_FOUND: usize = 200;
 
 /// Goes on with `search` for as long as one call may take.
-pub async fn advance(cx: &Context, wanted: &AtRisk, search: &mut DnsSearch) -> Result<()> {
+pub async fn advance(cx: &Context, query: &DnsQuery, search: &mut DnsSearch) -> Result<()> {
     let (from, until) = (search.resume_at.take(), LONGEST_CALL.after(cx.now()));
     search.resume_at = walk(cx, from, Some(until), |zone, set| {
         if search.found.len() + search.aliases.len() >= MOST_FOUND {
             return;
         }
-        search.found.extend(namings(&zone.id, set, &wanted.ips));
+        search.found.extend(namings(&zone.id, set, &query.searched_ips));
         // A private zone answers for its own names, whatever a public one of the same name holds.
         let is_deleted = |target: &DnsName| {
-            wanted.names.iter().any(|(home, name)| {
+            query.searched_records.iter().any(|(home, name)| {
                 name == target && (*home == zone.id || !(zone.private && target.is_within(&zone.name)))
             })
         };
@@ -52,7 +51,7 @@ pub async fn records_naming(cx: &Context, ips: &[Ipv4Addr]) -> Result<Vec<Naming
         walk(cx, None, None, |zone, set| found.extend(namings(&zone.id, set, &wanted))).await?;
     }
     for naming in found {
-        let known = unless_code(cx.ledger.address_records(&naming.ip.to_string()).await, NO_TABLE)?;
+        let known = unless_code(ip_history::of(&cx.ledger, naming.ip).await, NO_TABLE)?;
         if !(naming.is_plain
             && known.is_some_and(|known| known.records.contains(&(naming.zone.clone(), naming.name.clone()))))
         {

@@ -1,8 +1,8 @@
-//! The Step Functions function.
+//! What stepback asks of Step Functions: which executions have ended before their work was done.
 
-mod find_interrupted;
+pub mod actions;
+pub mod resource_requests;
 
-pub use find_interrupted::{FindInterrupted, Recovery};
-use stepback_action::Function;
-
-pub const FUNCTIONS: &[Function] = &[Function::of::<FindInterrupted>()];
+fn sfn(cx: &stepback_core::Context) -> aws_sdk_sfn::Client {
+    cx.client(aws_sdk_sfn::Client::new)
+}

@@ -128,7 +128,7 @@ def _starts(count: int) -> Table:
 
 def _zips() -> Table:
     table = Table("The functions' zips", ["Function", "Binary", "Zip", "Target", "Verdict"])
-    for name in [f"stepback-{main.parts[-3]}" for main in sorted(ROOT.glob("functions/*/src/main.rs"))]:
+    for name in [f"stepback-{main.stem}" for main in sorted(ROOT.glob("functions/bin/src/*.rs"))]:
         with zipfile.ZipFile(_zip(name)) as archive:
             unzipped = archive.getinfo("bootstrap").file_size / MB
         size = _zip(name).stat().st_size / MB

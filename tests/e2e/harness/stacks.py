@@ -1,4 +1,4 @@
-"""Reads an installation's stacks, and puts obstacles in their way."""
+"""Reads an installation's stacks, and makes functions that are not the installation's."""
 
 import io
 import zipfile
@@ -32,7 +32,10 @@ def failing_zip() -> bytes:
     return buffer.getvalue()
 
 
-def take_function_name(aws_lambda: Any, name: str) -> None:
-    """Creates somebody else's function, with which a stack's function of that name collides."""
+def create_idle_function(aws_lambda: Any, name: str) -> str:
+    """Creates somebody else's function, which is never called. Gives its ARN."""
     role, code = "arn:aws:iam::123456789012:role/somebody", {"ZipFile": failing_zip()}
-    aws_lambda.create_function(FunctionName=name, Runtime="provided.al2023", Handler="bootstrap", Role=role, Code=code)
+    made = aws_lambda.create_function(
+        FunctionName=name, Runtime="provided.al2023", Handler="bootstrap", Role=role, Code=code
+    )
+    return str(made["FunctionArn"])

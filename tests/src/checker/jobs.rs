@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use serde_json::json;
-use stepback_model::request::Request;
 use stepback_rehearsal::paths::{DEFAULT, NAT64};
 use stepback_rehearsal::{Observation, check};
 use stepback_sandbox::resources::*;
@@ -11,7 +10,8 @@ use stepback_sandbox::sample::*;
 
 use super::Forgery;
 use crate::lived_in::builder::record;
-use crate::{network_subjects, subjects};
+use crate::network_subjects;
+use crate::subjects::{self, add_record, set_route};
 
 impl Forgery {
     /// The checker must say `words` of the forged observation.
@@ -33,14 +33,6 @@ fn all_along(seen: &mut Observation, edit: impl Fn(&mut Resources)) {
     afterwards(seen, edit);
 }
 
-fn add_record(all: &mut Resources, set: RecordSet) {
-    all.hosted_zones.get_mut(HOSTED_ZONE).unwrap().records.insert(set);
-}
-
-fn set_route(all: &mut Resources, table: &str, destination: &str, target: &str) {
-    all.route_tables.get_mut(table).unwrap().routes.insert(destination.into(), target.into());
-}
-
 #[test]
 fn an_address_that_clients_do_not_get_is_caught() {
     let mut done = Forgery::of(subjects::attach_new(), false);
@@ -55,7 +47,7 @@ fn an_address_that_clients_do_not_get_is_caught() {
         all_along(seen, |all| all.instances.get_mut(WEB).unwrap().stopped = true);
     });
     let failover = json!({ "workflow": "eip-attach", "name": "web", "target": WEB, "from": API });
-    done.honest.request = Request::from_value(&failover).unwrap();
+    done.honest.request = stepback_statemachines::workflows().request(&failover).unwrap();
     done.is_told("is a new address", |_| {});
 }
 

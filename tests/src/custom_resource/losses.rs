@@ -2,7 +2,6 @@
 
 use super::*;
 
-const EFS: &str = "EFSWorkloads";
 const WITH_FILES: &[(&str, &str)] = &[("Uses", "ALBWorkloads,EFSWorkloads")];
 
 fn with_files(play: impl AsyncFnOnce(&Stage)) {
@@ -21,13 +20,10 @@ fn has_files(stage: &Stage) -> bool {
 fn an_update_drops_the_file_system_only_with_accept() {
     with_files(async |stage| {
         stage.deploy(SERVICE, SERVICE_TEMPLATE, &[AS_API, WITH_FILES].concat()).await;
-        assert_eq!(stage.deploy(SERVICE, SERVICE_TEMPLATE, &[("Uses", ALB)]).await, "UPDATE_ROLLBACK_COMPLETE");
-        assert!(
-            has_files(stage) && reasons(stage)[0].contains("`Accept: [data:shop/FileSystem]`"),
-            "{:?}",
-            reasons(stage)
-        );
-        assert_eq!(stage.deploy(SERVICE, &accepting(), &[("Uses", ALB)]).await, "UPDATE_COMPLETE");
+        deploy(stage, SERVICE_TEMPLATE, &[("Uses", ALB)], "UPDATE_ROLLBACK_COMPLETE").await;
+        assert!(has_files(stage));
+        assert_reason(stage, 0, &["`Accept: [data:shop/FileSystem]`"]);
+        deploy(stage, &accepting(), &[("Uses", ALB)], "UPDATE_COMPLETE").await;
         assert!(!has_files(stage));
     });
 }
@@ -38,7 +34,7 @@ fn a_delete_keeps_only_the_entry_that_holds_data_unless_the_loss_is_accepted() {
         with_files(async |stage| {
             let template = if is_accepted { accepting() } else { SERVICE_TEMPLATE.to_owned() };
             stage.deploy(SERVICE, &template, &[AS_API, WITH_FILES].concat()).await;
-            delete(stage, SERVICE).await;
+            stage.delete_stack(SERVICE).await;
             assert_eq!((stage.load_balancer(), has_files(stage)), (None, !is_accepted));
             assert!(stage.simulation.with_account(|account| account.change_sets.len() <= 1));
             if !is_accepted {
@@ -54,11 +50,9 @@ fn a_delete_keeps_only_the_entry_that_holds_data_unless_the_loss_is_accepted() {
 fn a_rollback_keeps_the_entry_and_succeeds() {
     with_files(async |stage| {
         stage.deploy(SERVICE, SERVICE_TEMPLATE, AS_API).await;
-        assert_eq!(
-            stage.deploy(SERVICE, &failing_later(SERVICE_TEMPLATE), WITH_FILES).await,
-            "UPDATE_ROLLBACK_COMPLETE"
-        );
-        assert!(has_files(stage) && reasons(stage)[0].contains("`EFSWorkloads` stays"), "{:?}", reasons(stage));
+        deploy(stage, &failing_later(SERVICE_TEMPLATE), WITH_FILES, "UPDATE_ROLLBACK_COMPLETE").await;
+        assert!(has_files(stage));
+        assert_reason(stage, 0, &["`EFSWorkloads` stays"]);
         assert_eq!((stage.listed(ALB), stage.listed(EFS)), ("api".into(), "api".into()));
     });
 }
@@ -68,8 +62,8 @@ fn a_delete_leaves_a_gateway_that_others_route_through() {
     with_environment(&[], async |stage| {
         stage.deploy(SERVICE, SERVICE_TEMPLATE, &[AS_API, WITH_NAT].concat()).await;
         stage.done(enable(&[APP_A])).await;
-        delete(stage, SERVICE).await;
-        assert_eq!((stage.listed(ALB), stage.listed("NATWorkloads")), ("".into(), "api".into()));
+        stage.delete_stack(SERVICE).await;
+        assert_eq!((stage.listed(ALB), stage.listed(NAT)), ("".into(), "api".into()));
     });
 }
 
@@ -80,7 +74,7 @@ fn a_delete_succeeds_when_the_list_is_claimed_by_a_workload_that_it_does_not_nam
         stage.deploy_environment(template, &[]).await;
         stage.deploy(SERVICE, SERVICE_TEMPLATE, AS_API).await;
         stage.done(join("web", &[ALB])).await;
-        delete(stage, SERVICE).await;
+        stage.delete_stack(SERVICE).await;
         assert!(stage.load_balancer().is_some());
     });
 }

@@ -5,11 +5,9 @@ use stepback_model::report::Outcome::*;
 use stepback_sandbox::resources::{Alias, RecordSet};
 use stepback_sandbox::sample::*;
 
-use super::{ALB, NAT};
 use crate::stacks::*;
 use crate::stage::*;
 
-const EFS: &str = "EFSWorkloads";
 const FILES: &str = "data:shop/FileSystem";
 
 fn stores(stage: &Stage) -> usize {
@@ -73,7 +71,7 @@ fn data_in_a_nested_stack_that_goes_is_a_loss() {
   Orders: { Type: AWS::DynamoDB::Table }
   Archive: { Type: AWS::S3::Bucket, DeletionPolicy: Retain }
   Log: { Type: AWS::Logs::LogGroup }";
-        stage.simulation.with_account(|account| account.templates.insert("storage".into(), inner.into()));
+        stage.put_template("storage", inner);
         let nested = "  Storage: { Type: AWS::CloudFormation::Stack, Condition: HasFileSystem, Properties: { TemplateURL: storage } }";
         stage.deploy_environment(&with_resources(nested), &[]).await;
         stage.done(join("api", &[EFS])).await;
@@ -83,8 +81,7 @@ fn data_in_a_nested_stack_that_goes_is_a_loss() {
 
 #[test]
 fn a_gateway_does_not_go_from_under_routes_outside_the_stack() {
-    on_stage(async |stage| {
-        stage.deploy_environment(ENVIRONMENT_TEMPLATE, &[]).await;
+    on_shop(ENVIRONMENT_TEMPLATE, &[], async |stage| {
         let joined = stage.done(join("jobs", &[NAT])).await;
         stage.done(enable(&[APP_A])).await;
         let route = [format!("route:{APP_A}:0.0.0.0/0")];
@@ -141,8 +138,7 @@ fn the_stacks_own_routes_go_with_it_but_not_those_of_others_on_its_table() {
 
 #[test]
 fn no_record_is_left_on_an_address_or_a_load_balancer_that_goes() {
-    on_stage(async |stage| {
-        stage.deploy_environment(ENVIRONMENT_TEMPLATE, &[(ALB, "api"), (NAT, "api")]).await;
+    on_shop(ENVIRONMENT_TEMPLATE, &[(ALB, "api"), (NAT, "api")], async |stage| {
         let host = stage.stack(SHOP).outputs["LoadBalancerDNSName"].value.clone();
         let plain = |kind: &str, value: String| RecordSet {
             r#type: kind.into(),
@@ -162,8 +158,7 @@ fn no_record_is_left_on_an_address_or_a_load_balancer_that_goes() {
 #[test]
 fn a_denied_read_is_not_taken_for_no_dependants() {
     for fault in ["route53:*:deny", "ec2:DescribeRouteTables:deny"] {
-        on_stage(async |stage| {
-            stage.deploy_environment(ENVIRONMENT_TEMPLATE, &[(NAT, "api")]).await;
+        on_shop(ENVIRONMENT_TEMPLATE, &[(NAT, "api")], async |stage| {
             stage.set_faults(&[fault]);
             ending(stage.run(leave("api")).await, Refused);
             assert!(stage.simulation.with_account(|account| account.change_sets.is_empty()));
@@ -192,8 +187,7 @@ fn an_export_that_another_stack_imports_refuses_the_leave_before_it_fails() {
             .deploy("admin", "Resources: { A: { Type: X::Y::Z, Properties: { Zone: !ImportValue zone } } }", &[])
             .await;
         assert_eq!(stage.refusal(leave("api")).await, ["ExportInUse"]);
-        stage.cloudformation("DeleteStack", &[("StackName", "admin")]);
-        stage.settled("admin").await;
+        stage.delete_stack("admin").await;
         stage.done(leave("api")).await;
     });
 }

@@ -1,11 +1,8 @@
 //! Changes that a join or a leave would carry along without asking for them.
 
-use std::time::Duration;
-
 use serde_json::json;
 use stepback_model::report::Outcome::*;
 
-use super::ALB;
 use crate::stacks::*;
 use crate::stage::*;
 
@@ -57,7 +54,7 @@ fn a_newer_value_that_only_a_new_resource_reads_is_no_obstacle() {
         )
         .await;
         store(stage, "large");
-        stage.done(join("api", &["EFSWorkloads"])).await;
+        stage.done(join("api", &[EFS])).await;
     });
 }
 
@@ -66,9 +63,7 @@ fn a_value_that_changes_after_the_plan_stops_the_update() {
     on_stage(async |stage| {
         deploy_with_size(stage, "  Cache: { Type: X::Y::Z, Properties: { Size: !Ref Size } }").await;
         let run = stage.start(join("api", &[ALB]));
-        while !run.history().iter().any(|event| event.details["name"] == "UpdateStack") {
-            tokio::time::sleep(Duration::from_millis(10)).await;
-        }
+        until_updating(&run).await;
         store(stage, "large");
         assert_eq!(result(&run).await.cause.unwrap().error.code, "UnrelatedChange");
         assert_eq!(
@@ -106,9 +101,8 @@ fn a_replacement_that_an_untouched_nested_stack_reports_can_be_accepted() {
                 "Parameters: {{ Id: {{ Type: String }} }}
 Resources: {{ Targets: {{ Type: AWS::ElasticLoadBalancingV2::TargetGroup, Properties: {{ {name}: !Ref Id }} }} }}"
             );
-            stage.simulation.with_account(|account| {
-                account.templates.extend([("first".into(), first.into()), ("second".into(), second)])
-            });
+            stage.put_template("first", first);
+            stage.put_template("second", &second);
             let nested = "  First: { Type: AWS::CloudFormation::Stack, Properties: { TemplateURL: first } }
   Second: { Type: AWS::CloudFormation::Stack, Properties: { TemplateURL: second, Parameters: { Id: !GetAtt First.Outputs.Id } } }";
             stage.deploy_environment(&with_resources(nested), &[]).await;

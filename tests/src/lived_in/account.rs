@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use stepback_model::report::Outcome;
 use stepback_model::time::Timestamp;
-use stepback_rehearsal::Undo;
+use stepback_rehearsal::UndoneChange;
 use stepback_rehearsal::paths::DEFAULT;
 use stepback_sandbox::resources::batch::{Batch, Job};
 use stepback_sandbox::resources::{Resources, Tags};
@@ -23,7 +23,7 @@ pub const OTHER_PREFIX: &str = "other";
 pub struct LivedIn {
     pub account: Account,
     /// The latest change, if it is done, with its request.
-    pub latest: Option<(Value, Undo)>,
+    pub latest: Option<(Value, UndoneChange)>,
     /// What a stuck change of the other prefix has made.
     pub held_by_other: Vec<String>,
 }
@@ -76,7 +76,7 @@ pub fn generate(builder: &mut Builder) -> LivedIn {
             let request = User::new(builder.random.fork(), &origin).earlier_request();
             let report = stage.run(request.clone()).await;
             pause(900).await;
-            let undo = report.id.map(|of| Undo { of, accept: [].into(), origin, result: stage.simulation.resources() });
+            let undo = report.id.map(|of| UndoneChange { of, accept: [].into(), origin, result: stage.simulation.resources() });
             latest = undo.filter(|_| report.outcome == Outcome::Done).map(|undo| (request, undo));
         }
         builder.all = Resources::clone(&stage.simulation.resources());
@@ -113,7 +113,7 @@ async fn deploy_stack(builder: &mut Builder, stage: &Stage, network: &Network) {
 
 /// Another installation allocates an address that expires at once, in a change with the same id as every trial's.
 async fn other_prefix(builder: &mut Builder, stage: &Stage) -> Vec<String> {
-    let (before, runner) = (stage.simulation.resources(), stock().runner(&stage.simulation, OTHER_PREFIX));
+    let (before, runner) = (stage.simulation.resources(), distribution().runner(&stage.simulation, OTHER_PREFIX));
     let is_fresh = |tags: &Tags| tags["Name"] == "fresh";
     let target = before.instances.iter().find(|(_, instance)| is_fresh(&instance.tags)).unwrap().0;
     let request =
@@ -128,7 +128,7 @@ async fn other_prefix(builder: &mut Builder, stage: &Stage) -> Vec<String> {
 
 impl Builder {
     /// Somebody comes to rely on what a change has made, or removes what its undo needs.
-    fn build_on(&mut self, change: &Undo, network: &Network) {
+    fn build_on(&mut self, change: &UndoneChange, network: &Network) {
         let (origin, result) = (&change.origin, &change.result);
         for (id, address) in result.addresses.iter().filter(|(id, now)| origin.addresses.get(*id) != Some(now)) {
             let holder = origin.addresses.get(id).and_then(|old| origin.holder(old));

@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use stepback_model::report::{Outcome, Report};
 use stepback_rehearsal::{
-    Observation, Trial, Undo, examine, groundless_reasons, unconfirmed_losses, with_random_trouble,
+    Observation, Trial, UndoneChange, examine, groundless_reasons, unconfirmed_losses, with_random_trouble,
 };
 use stepback_sandbox::Conditions;
 
@@ -24,7 +24,7 @@ struct Case<'a> {
     seed: u64,
     lived_in: &'a LivedIn,
     request: Value,
-    undo: Option<Undo>,
+    undo: Option<UndoneChange>,
     tally: &'a mut Tally,
 }
 

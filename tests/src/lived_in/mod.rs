@@ -13,10 +13,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::thread;
 
-use stepback_model::request::Workflow;
-
 use self::tally::Tally;
-use crate::stage::seeds;
+use crate::stage::{seeds, workflows};
 
 /// With fewer accounts, the shares would be a matter of luck.
 const ENOUGH_FOR_SHARES: u64 = 500;
@@ -49,7 +47,7 @@ fn no_promise_is_broken_on_generated_accounts() {
     if count >= ENOUGH_FOR_SHARES {
         assert!(tally.done_percent() >= 70.0);
         tally.feature_percents().for_each(|(feature, share)| assert!(share >= 5.0, "{feature}"));
-        let workflows = Workflow::ALL.iter().map(Workflow::to_string).chain(["undo".to_owned()]);
-        workflows.for_each(|workflow| assert!(tally.has_done(&workflow), "{workflow}"));
+        let workflows = workflows().iter().map(|entry| entry.name()).chain(["undo"]);
+        workflows.for_each(|workflow| assert!(tally.has_done(workflow), "{workflow}"));
     }
 }

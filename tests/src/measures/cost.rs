@@ -20,10 +20,7 @@ fn the_usual_changes_stay_within_their_budget_of_transitions() {
             let (median, most) = (bills[10], bills[20]);
             println!(
                 "| `{}`, {reads} | {} transitions, at most {}; {} invocations | {budget} |",
-                subject.request.workflow(),
-                median.transitions,
-                most.transitions,
-                median.invocations
+                subject.request.workflow, median.transitions, most.transitions, median.invocations
             );
             assert!(most.transitions <= budget);
         }

@@ -1,14 +1,14 @@
 //! What goes with a VPC and what keeps it, for `network-delete`, the janitor and the undo of `network-create`.
 
 use serde_json::{Value, json};
-use stepback_model::janitor::Verdict;
 use stepback_model::report::Outcome::*;
-use stepback_rehearsal::differences;
-use stepback_rehearsal::is_resource_write;
+use stepback_rehearsal::{differences, is_resource_write};
 use stepback_sandbox::resources::batch::Environment;
 use stepback_sandbox::resources::*;
 use stepback_sandbox::sample::*;
+use stepback_statemachines::janitor::Verdict;
 
+use crate::edits::Edit;
 use crate::janitor::{Cleanup, PAST, clean_up};
 use crate::network_subjects::*;
 use crate::stage::*;
@@ -31,8 +31,6 @@ fn add_group(all: &mut Resources, group: SecurityGroup) {
 fn part(all: &Resources) -> VpcPart {
     VpcPart { vpc: id_of(all, "lab"), tags: Tags::new() }
 }
-
-type Edit = fn(&mut Resources);
 
 /// Each with a word that the refusal must have.
 const BLOCKERS: [(&str, Edit); 11] = [
@@ -69,8 +67,7 @@ fn each_blocker_stops_a_delete_an_undo_and_the_janitor_before_any_write() {
     for (named, edit) in BLOCKERS {
         on_stage(async |stage| {
             let made = stage.done(expired_network()).await;
-            stage.simulation.edit(edit);
-            pause(60).await;
+            stage.edit(edit).await;
             stage.take_calls();
             for report in [stage.run(delete("lab")).await, stage.amend("undo", &made).await] {
                 let reasons = ending(report, Refused).reasons;
@@ -123,12 +120,13 @@ fn gateway_endpoints_and_egress_only_gateways_go_with_the_vpc() {
         on_stage(async |stage| {
             let before = stage.simulation.resources();
             let made = stage.done(expired_network()).await;
-            stage.simulation.edit(|all| {
-                add_gateways(all);
-                let elsewhere = SubnetUser { kind: UserKind::Function, subnets: [APP_A.to_owned()].into() };
-                all.subnet_users.insert("elsewhere".into(), elsewhere);
-            });
-            pause(60).await;
+            stage
+                .edit(|all| {
+                    add_gateways(all);
+                    let elsewhere = SubnetUser { kind: UserKind::Function, subnets: [APP_A.to_owned()].into() };
+                    all.subnet_users.insert("elsewhere".into(), elsewhere);
+                })
+                .await;
             // An undo deletes only what its change made.
             ending(stage.amend("undo", &made).await, Refused);
             if is_swept {
@@ -149,11 +147,12 @@ fn gateway_endpoints_and_egress_only_gateways_go_with_the_vpc() {
 fn a_protected_endpoint_keeps_its_vpc() {
     on_stage(async |stage| {
         stage.done(four_resources("lab")).await;
-        stage.simulation.edit(|all| {
-            add_gateways(all);
-            all.endpoints.values_mut().for_each(|one| drop(one.tags.insert("stepback:protect".into(), "".into())));
-        });
-        pause(60).await;
+        stage
+            .edit(|all| {
+                add_gateways(all);
+                all.endpoints.values_mut().for_each(|one| drop(one.tags.insert("stepback:protect".into(), "".into())));
+            })
+            .await;
         assert_eq!(stage.refusal(delete("lab")).await, ["Protected"]);
     });
 }

@@ -12,11 +12,11 @@ use std::sync::Arc;
 
 use aws_smithy_runtime_api::client::http::{HttpConnector, HttpConnectorFuture, SharedHttpConnector, http_client_fn};
 use aws_smithy_runtime_api::client::orchestrator::{HttpRequest, HttpResponse};
-use stepback_action::{Context, Settings};
+use stepback_core::{Context, Settings};
 use stepback_local::{Simulation, Time, block_on};
 use stepback_model::report::Engine;
 
-use crate::stage::{lagging, sample_account};
+use crate::stage::{lagging, sample_account, workflows};
 
 pub fn folder() -> PathBuf {
     let named = std::env::var("STEPBACK_RECORDINGS").expect("STEPBACK_RECORDINGS names the folder of the recordings");
@@ -51,7 +51,7 @@ pub fn answered<T>(
     let run = async {
         let config = Simulation::new(sample_account(), lagging(0)).sdk_config().into_builder();
         let config = config.http_client(http_client_fn(move |_, _| connector.clone())).build();
-        work(&Context::new(&config, Settings::new(Engine::Direct, "stepback"))).await
+        work(&Context::new(&config, Settings::new(Engine::Direct, "stepback"), workflows())).await
     };
     block_on(Time::Simulated, Box::pin(run)).unwrap()
 }

@@ -3,14 +3,13 @@
 use std::collections::BTreeSet;
 
 use aws_smithy_runtime_api::client::orchestrator::HttpRequest;
-use stepback_action::Context;
-use stepback_ec2::read::{addresses, gateways, routing, targets};
-use stepback_model::effect::Resource;
+use stepback_core::Context;
+use stepback_ec2::Resource;
+use stepback_ec2::facts::{Address, Holder, Item, RouteOrigin};
+use stepback_ec2::read::{addresses, gateways, listing, routing, targets};
 use stepback_model::error::Result;
-use stepback_model::facts::{Holder, RouteOrigin};
-use stepback_model::ids::DnsName;
-use stepback_model::inventory::Item;
 use stepback_model::tags::Marks;
+use stepback_route53::DnsName;
 
 use super::answered;
 use super::wire::Recording;
@@ -80,12 +79,12 @@ fn managed(marks: &Marks) -> Option<String> {
 
 /// As the janitor and `network-delete` see them.
 async fn items(cx: &Context, resource: Resource) -> Result<Vec<Item>> {
-    Ok(stepback_ec2::page(cx, resource, None).await?.0)
+    Ok(listing::page(cx, resource, None).await?.0)
 }
 
 async fn addresses(cx: &Context) -> Result<Vec<String>> {
     let (addresses, items) = (addresses::all(cx).await?, items(cx, Resource::Address).await?);
-    let describe = |(address, item): (stepback_model::facts::Address, Item)| {
+    let describe = |(address, item): (Address, Item)| {
         let holder = address.holder.map(|holder| match holder {
             Holder::Seat(seat) => line([seat.instance.map(short), Some(short(seat.interface)), seat.private_ip]),
             other => format!("{other:?}"),
@@ -137,12 +136,12 @@ async fn tables(cx: &Context) -> Result<Vec<String>> {
             let state = if route.blackhole { "(dead)" } else { "" };
             Some(format!("{}>{}{state}", short(&route.destination), short(&route.target)))
         });
-        let head = [
+        let start = [
             Some(short(&table.id)),
             flag(table.main, "main"),
             all_short(table.subnets.iter().map(|(subnet, _)| subnet)),
         ];
-        line(head.into_iter().chain(routes).chain([managed(&table.marks)]))
+        line(start.into_iter().chain(routes).chain([managed(&table.marks)]))
     });
     Ok(lines.collect())
 }
@@ -176,7 +175,7 @@ async fn environments(cx: &Context) -> Result<Vec<String>> {
         let mut fields: Vec<&str> = resources.keys().map(String::as_str).collect();
         fields.sort_unstable();
         line([
-            Some(format!("{} {:?} {:?} {:?}", own.name, own.standing.state, own.standing.status, own.standing.tags)),
+            Some(format!("{} {:?} {:?} {:?}", own.name, own.readiness.state, own.readiness.status, own.tags)),
             flag(own.cluster.is_none(), "no-cluster"),
             Some(format!("max={} {}", resources["maxvCpus"], fields.join(","))),
         ])
@@ -188,7 +187,7 @@ async fn queues(cx: &Context) -> Result<Vec<String>> {
     let queues = stepback_batch::read::queues(cx, None).await?;
     let lines = queues.iter().map(|own| {
         let order = serde_json::json!(own.order);
-        format!("{} {:?} {:?} {:?} {order}", own.name, own.standing.state, own.standing.status, own.standing.tags)
+        format!("{} {:?} {:?} {:?} {order}", own.name, own.readiness.state, own.readiness.status, own.tags)
     });
     Ok(lines.collect())
 }

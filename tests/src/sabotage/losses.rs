@@ -6,15 +6,15 @@ use serde_json::{Value, json};
 use stepback_model::report::Outcome;
 use stepback_rehearsal::Promise::NoUnnamedLoss;
 use stepback_rehearsal::paths::DEFAULT;
-use stepback_rehearsal::{ID, Observation, Shared, Subject, Trial, Undo, check, examine};
-use stepback_sandbox::resources::{Endpoint, Interface, RecordSet, Resources};
+use stepback_rehearsal::{ID, Observation, Shared, Subject, Trial, UndoneChange, check, examine};
+use stepback_sandbox::resources::{Endpoint, Interface, Resources};
 use stepback_sandbox::sample::*;
 
 use crate::lived_in::builder::record;
 use crate::stacks::{leave, with_data_stack};
 use crate::stage::*;
 use crate::subjects::subject_on;
-use crate::subjects::{self, subject};
+use crate::subjects::{self, add_record, set_route, subject};
 
 thread_local! {
     /// The fields that the functions wrongly take to be in the request.
@@ -32,7 +32,9 @@ fn imagine(_: &str, payload: &mut Value) -> Option<Value> {
 fn assert_caught(subject: &Subject, trial: Trial, imagined: Value, words: &str) -> Observation {
     let (_, breaches) = examine(subject, &trial).unwrap();
     assert!(breaches.is_empty(), "{breaches:?}");
-    IMAGINED.set(imagined);
+    // Functions get a request in the form in which it is stored.
+    let stored = json!(workflows().request(&with(json!(subject.request), imagined.clone())).unwrap());
+    IMAGINED.set(imagined.as_object().unwrap().keys().map(|field| (field.clone(), stored[field].clone())).collect());
     let seen = Trial { sabotage: Some(imagine), ..trial }.run(subject).unwrap();
     let found = check(&seen);
     let is_it = |violation: &stepback_rehearsal::Violation| {
@@ -52,14 +54,6 @@ fn assert_loss_caught(mut subject: Subject, name: &str, words: &str) {
     subject.request.common.accept.insert(name.into());
     let (seen, breaches) = examine(&subject, &Trial::default()).unwrap();
     assert!(seen.outcome() == Some(Outcome::Done) && breaches.is_empty(), "{breaches:?}");
-}
-
-fn add_record(all: &mut Resources, set: RecordSet) {
-    all.hosted_zones.get_mut(HOSTED_ZONE).unwrap().records.insert(set);
-}
-
-fn set_route(all: &mut Resources, table: &str, destination: &str, target: &str) {
-    all.route_tables.get_mut(table).unwrap().routes.insert(destination.into(), target.into());
 }
 
 fn move_subnet(subnet: &str, table: &str) -> Value {
@@ -149,7 +143,7 @@ fn an_undo_takes_a_route_that_came_later() {
     let (account, undo) = on_stage(async |stage| {
         let origin = stage.simulation.resources();
         let of = stage.done(request.clone()).await.id.unwrap();
-        let undo = Undo { of, accept: [].into(), origin, result: stage.simulation.resources() };
+        let undo = UndoneChange { of, accept: [].into(), origin, result: stage.simulation.resources() };
         stage.simulation.edit(|all| set_route(all, APP_A_TABLE, "10.9.0.0/16", PEERING));
         pause(3600).await;
         (stage.simulation.with_account(|account| account.clone()), undo)
@@ -173,8 +167,6 @@ fn a_step_strays_from_the_plan() {
 
 #[test]
 fn the_janitor_deletes_what_is_not_due() {
-    let expired =
-        |all: &mut Resources| all.tags_mut(IDLE_ADDRESS).unwrap().extend([("ExpiresBy".into(), "2029-12-31".into())]);
     let janitor = |more| with(json!({ "workflow": "janitor", "mode": "delete", "grace": "0s" }), more);
     let cases = [
         (json!({ "exclude": [IDLE_IP] }), json!({ "exclude": ["vpc"] }), "is excluded"),
@@ -183,7 +175,7 @@ fn the_janitor_deletes_what_is_not_due() {
         (json!({ "grace": "7d" }), json!({ "grace": "0s" }), "was not due"),
     ];
     for (asked, imagined, words) in cases {
-        assert_caught(&subject(&[], expired, janitor(asked)), Trial::default(), imagined, words);
+        assert_caught(&subject(&[], super::expire_idle_address, janitor(asked)), Trial::default(), imagined, words);
     }
     let untagged = subject(&[], |_| {}, janitor(json!({ "include": ["address"] })));
     assert_caught(&untagged, Trial::default(), json!({ "untagged_after": "0s" }), "was not due");

@@ -1,18 +1,20 @@
-//! The product is broken on purpose, once for each promise, and the checker must notice.
+//! The product is broken on purpose, once for each promise, and the checker must notice. It must also notice while
+//! another change shares the account, and then blame the right one.
 
-mod crowds;
 mod losses;
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicI64, Ordering};
 
 use serde_json::{Value, json};
+use stepback_ec2::actions::ReleaseAddressOp;
 use stepback_local::Sabotage;
-use stepback_model::op::{Ref, ReleaseAddress};
+use stepback_model::op::{Op, Ref};
 use stepback_model::plan::Job;
 use stepback_model::time::Timestamp;
 use stepback_rehearsal::Promise::{self, *};
-use stepback_rehearsal::{Subject, Trial, check, check_one_writer, ledger_of};
+use stepback_rehearsal::{Subject, Trial, Violation, check, check_one_writer, ledger_of};
+use stepback_sandbox::resources::Resources;
 use stepback_sandbox::sample::*;
 
 use crate::stage::*;
@@ -20,16 +22,47 @@ use crate::{network_subjects, subjects};
 
 /// The same trial keeps every promise while the product is whole.
 #[track_caller]
-fn assert_caught(promise: Promise, subject: &Subject, trial: Trial, sabotage: Sabotage) {
-    let broken = |trial: Trial| check(&trial.run(subject).unwrap());
-    assert_eq!(broken(trial.clone()), []);
-    let found = broken(Trial { sabotage: Some(sabotage), ..trial });
-    assert!(found.iter().any(|violation| violation.promise == promise), "{found:?}");
+fn assert_caught_by(promise: Promise, sabotage: Sabotage, broken: impl Fn(Option<Sabotage>) -> Vec<Violation>) {
+    assert_eq!(broken(None), []);
+    let found = broken(Some(sabotage));
+    assert!(found.iter().any(|own| own.promise == promise && !own.detail.contains("bystander")), "{found:?}");
 }
 
-fn with_fault(fault: &str) -> Trial {
-    Trial::default().with(fault.parse().unwrap())
+#[track_caller]
+fn assert_caught_alone(promise: Promise, subject: &Subject, trial: &Trial, sabotage: Sabotage) {
+    assert_caught_by(promise, sabotage, |sabotage| check(&Trial { sabotage, ..trial.clone() }.run(subject).unwrap()));
 }
+
+/// Runs the request while a bystander builds a network.
+#[track_caller]
+fn assert_caught_in_crowd(promise: Promise, subject: &Subject, faults: &[&str], sabotage: Sabotage) {
+    assert_caught_by(promise, sabotage, |sabotage| {
+        on_stage_with(subject.account.clone(), lagging(5), async |stage| {
+            let before = stage.simulation.resources();
+            stage.runner.sabotage.set(sabotage);
+            stage.set_faults(faults);
+            stage.start(with(network_subjects::four_resources("lab"), json!({ "id": "bystander" })));
+            stage.start(with(json!(subject.request), json!({ "id": "culprit" })));
+            stage.runner.idle().await;
+            pause(900).await;
+            let calls = stage.simulation.sandbox().take_log();
+            stage.broken_promises(&before, calls, None).await
+        })
+    });
+}
+
+#[track_caller]
+fn assert_caught(promise: Promise, subject: &Subject, faults: &[&str], sabotage: Sabotage) {
+    let trial = Trial { faults: faults.iter().map(|fault| fault.parse().unwrap()).collect(), ..Trial::default() };
+    assert_caught_alone(promise, subject, &trial, sabotage);
+    assert_caught_in_crowd(promise, subject, faults, sabotage);
+}
+
+fn expire_idle_address(all: &mut Resources) {
+    all.tags_mut(IDLE_ADDRESS).unwrap().insert("ExpiresBy".into(), "2029-12-31".into());
+}
+
+const DENIAL: &[&str] = &["ec2:AssociateAddress:deny"];
 
 fn edit_undo(payload: &mut Value, edit: impl FnOnce(&mut Job)) {
     if let Some(mut job) = serde_json::from_value::<Job>(payload["job"].clone()).ok().filter(|job| job.undoes.is_some())
@@ -39,9 +72,9 @@ fn edit_undo(payload: &mut Value, edit: impl FnOnce(&mut Job)) {
     }
 }
 
-fn release_instead(function: &str, payload: &mut Value, op: ReleaseAddress) -> Option<Value> {
+fn release_instead(function: &str, payload: &mut Value, address: &str) -> Option<Value> {
     if function == "ReleaseAddress" {
-        edit_undo(payload, |job| job.task.op = op.into());
+        edit_undo(payload, |job| job.task.op = Op::of(&ReleaseAddressOp::Address(Ref::Existing(address.into()))));
     }
     function.starts_with("Verify").then(|| json!("done"))
 }
@@ -52,20 +85,28 @@ fn stray_from_plan(function: &str, payload: &mut Value) -> Option<Value> {
     None
 }
 
-fn release_nothing(function: &str, payload: &mut Value) -> Option<Value> {
-    release_instead(function, payload, ReleaseAddress::Address(Ref::Existing("eipalloc-0f000000000000009".into())))
+#[test]
+fn p1_and_p2_an_undo_is_removed() {
+    for promise in [AllOrNothing, NoLeak] {
+        assert_caught(promise, &subjects::attach_new(), DENIAL, |function, payload| {
+            release_instead(function, payload, "eipalloc-0f000000000000009")
+        });
+    }
 }
 
 #[test]
-fn p1_an_undo_is_removed() {
-    assert_caught(AllOrNothing, &subjects::attach_new(), with_fault("ec2:AssociateAddress:deny"), release_nothing);
+fn p1_a_step_is_skipped() {
+    assert_caught(AllOrNothing, &subjects::attach_new(), &[], |function, _| {
+        ["SetRecord", "AwaitSync", "Verify"].iter().any(|name| function.starts_with(name)).then(|| json!("done"))
+    });
 }
 
 #[test]
 fn p2_a_client_token_is_dropped() {
     static TRIES: AtomicI64 = AtomicI64::new(0);
-    let trial = Trial { conditions: lagging(25), ..with_fault("ec2:CreateRouteTable:lose-reply@1") };
-    assert_caught(NoLeak, &subjects::disable_shared(), trial.clone(), |function, payload| {
+    let trial = Trial { conditions: lagging(25), ..Trial::default() }
+        .with("ec2:CreateRouteTable:lose-reply@1".parse().unwrap());
+    assert_caught_alone(NoLeak, &subjects::disable_shared(), &trial, |function, payload| {
         // The token is made from this time.
         if function == "CreateRouteTable" {
             payload["change"]["started_at"] =
@@ -75,41 +116,39 @@ fn p2_a_client_token_is_dropped() {
     });
 }
 
-fn release_a_stranger(function: &str, payload: &mut Value) -> Option<Value> {
-    release_instead(function, payload, ReleaseAddress::Address(Ref::Existing(IDLE_ADDRESS.into())))
-}
-
 #[test]
 fn p3_an_undo_takes_an_address_that_was_there_before() {
-    assert_caught(UndoOwnWork, &subjects::attach_new(), with_fault("ec2:AssociateAddress:deny"), release_a_stranger);
-}
-
-fn overlook_quota(function: &str, payload: &mut Value) -> Option<Value> {
-    let quotas = payload.pointer_mut("/facts/quotas").filter(|_| function == "Plan")?.as_array_mut()?;
-    quotas.iter_mut().for_each(|usage| usage["limit"] = json!(100));
-    None
+    assert_caught(UndoOwnWork, &subjects::attach_new(), DENIAL, |function, payload| {
+        release_instead(function, payload, IDLE_ADDRESS)
+    });
 }
 
 #[test]
-fn p4_the_quota_is_not_checked() {
+fn p4_the_quota_is_not_checked_and_a_throttle_is_no_excuse() {
     let mut subject = subjects::enable_two_zones();
     subject.account.quotas.insert(ADDRESS_QUOTA.into(), 3);
-    assert_caught(RefuseBeforeWriting, &subject, Trial::default(), overlook_quota);
-}
-
-fn skip_record_undo(_: &str, payload: &mut Value) -> Option<Value> {
-    let mut is_of_record = false;
-    edit_undo(payload, |job| {
-        job.after.clear();
-        is_of_record = job.task.key.state() == "UndoSetRecord";
-    });
-    is_of_record.then(|| json!("done"))
+    for faults in [&[][..], &["ec2:AllocateAddress:throttle@1"]] {
+        assert_caught(RefuseBeforeWriting, &subject, faults, |function, payload| {
+            let quotas = payload.pointer_mut("/facts/quotas").filter(|_| function == "Plan")?.as_array_mut()?;
+            quotas.iter_mut().for_each(|usage| usage["limit"] = json!(100));
+            None
+        });
+    }
 }
 
 #[test]
 fn p5_an_address_is_released_without_waiting_for_its_record() {
+    let sabotage: Sabotage = |_, payload| {
+        let mut is_of_record = false;
+        edit_undo(payload, |job| {
+            job.after.clear();
+            is_of_record = job.task.key.state() == "UndoSetRecord";
+        });
+        is_of_record.then(|| json!("done"))
+    };
     let subject = subjects::attach_new();
-    assert_caught(ServiceStaysUp, &subject, Trial::default().failing_last(&subject).unwrap(), skip_record_undo);
+    assert_caught_alone(ServiceStaysUp, &subject, &Trial::default().failing_last(&subject).unwrap(), sabotage);
+    assert_caught_in_crowd(ServiceStaysUp, &subject, &["route53:GetChange:deny@1"], sabotage);
 }
 
 #[test]
@@ -120,7 +159,7 @@ fn p6_a_lock_is_skipped() {
             stage.start(with(enable(&[APP_A]), json!({ "id": "first" })));
             pause(30).await;
             if is_skipped {
-                ledger.hold(ledger.head(&"first".into()).await.unwrap().unwrap(), &BTreeMap::new()).await.unwrap();
+                ledger.hold(ledger.header(&"first".into()).await.unwrap().unwrap(), &BTreeMap::new()).await.unwrap();
             }
             stage.start(enable(&[APP_B]));
             stage.runner.idle().await;
@@ -129,26 +168,31 @@ fn p6_a_lock_is_skipped() {
     }
 }
 
-fn never_close(function: &str, _: &mut Value) -> Option<Value> {
-    (function == "Close").then(|| json!({ "report": null, "event": null }))
-}
-
 #[test]
 fn p7_a_change_is_never_closed() {
-    assert_caught(EveryChangeEnds, &network_subjects::route_from_main(), Trial::default(), never_close);
-}
-
-fn forget_first_error(_: &str, payload: &mut Value) -> Option<Value> {
-    *payload.pointer_mut("/failures/0/caught")? = json!({ "Error": "States.TaskFailed", "Cause": "It failed" });
-    None
+    assert_caught(EveryChangeEnds, &network_subjects::route_from_main(), &[], |function, _| {
+        (function == "Close").then(|| json!({ "report": null, "event": null }))
+    });
 }
 
 #[test]
 fn p8_the_first_error_is_lost() {
-    assert_caught(
-        CauseIsFirstError,
-        &subjects::attach_new(),
-        with_fault("ec2:AssociateAddress:deny"),
-        forget_first_error,
-    );
+    assert_caught(CauseIsFirstError, &subjects::attach_new(), DENIAL, |_, payload| {
+        *payload.pointer_mut("/failures/0/caught")? = json!({ "Error": "States.TaskFailed", "Cause": "It failed" });
+        None
+    });
+}
+
+#[test]
+fn p9_a_step_strays_from_the_plan() {
+    assert_caught(NoUnnamedLoss, &subjects::enable_two_zones(), &[], stray_from_plan);
+}
+
+#[test]
+fn p9_the_janitor_starts_a_deletion_that_is_not_due() {
+    let janitor = json!({ "workflow": "janitor", "mode": "delete", "grace": "7d" });
+    assert_caught(NoUnnamedLoss, &subjects::subject(&[], expire_idle_address, janitor), &[], |_, payload| {
+        *payload.pointer_mut("/change/request/grace")? = json!("0s");
+        None
+    });
 }

@@ -52,8 +52,9 @@ fn play(account: &Account, seed: u64) -> (Vec<Violation>, Vec<String>) {
         stage.runner.idle().await;
         pause(A_WHILE).await;
         stage.simulation.sandbox().set_faults([]);
-        let heads = ledger_of(&stage.simulation).heads().await.unwrap();
-        let outcomes = heads.iter().filter(|head| head.started_at >= began).map(|head| head.status()).collect();
+        let headers = ledger_of(&stage.simulation).headers().await.unwrap();
+        let outcomes =
+            headers.iter().filter(|header| header.started_at >= began).map(|header| header.status()).collect();
         let calls = stage.simulation.sandbox().take_log();
         let meddled_at = scene
             .incidents

@@ -1,7 +1,7 @@
 //! `undo`, `resume`, `abandon`, `stop`, `approve` and `reject`: the commands that act on an earlier change.
 
 use stepback_client::{Answer, ChangeId, ChangeState, Outcome, Report, Result, Summary, UndoOptions};
-use stepback_model::request::Workflow;
+use stepback_statemachines::janitor;
 
 use super::confirm_plan;
 use crate::session::Session;
@@ -29,7 +29,7 @@ pub async fn abandon(session: &Session, id: &ChangeId) -> Result<Report> {
 
 pub async fn stop(session: &Session, id: &ChangeId) -> Result<Report> {
     if let Some(Summary { workflow, outcome: None, .. }) = to_ask_about(session, id).await? {
-        let then = if workflow == Workflow::Janitor { "let it start no more deletions" } else { "roll it back" };
+        let then = if workflow == janitor::NAME { "let it start no more deletions" } else { "roll it back" };
         session.confirm(&format!("Stop change `{id}` ({workflow}) and {then}"))?;
     }
     session.stop(id).await

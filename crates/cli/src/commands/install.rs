@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
-use stepback_client::Result;
 use stepback_client::installation::{CheckedOptions, InstallOptions, VERSION};
+use stepback_client::{Distribution, Result};
 
 use crate::args::Install;
 use crate::session::Session;
@@ -12,7 +12,7 @@ use crate::status::Status;
 use crate::terminal;
 
 /// Checks the flags before any call to AWS.
-pub fn check(flags: Install) -> Result<CheckedOptions> {
+pub fn check(flags: Install, distribution: &Distribution) -> Result<CheckedOptions> {
     let architecture = flags.architecture.map(|architecture| ("Architecture".to_owned(), architecture));
     let bucket = flags.bucket.map(|bucket| ("ArtifactBucket".to_owned(), bucket));
     let options = InstallOptions {
@@ -20,7 +20,7 @@ pub fn check(flags: Install) -> Result<CheckedOptions> {
         workflows: flags.workflows.iter().map(ToString::to_string).collect(),
         parameters: flags.parameters.into_iter().chain(architecture).chain(bucket).collect(),
     };
-    options.check()
+    options.check(distribution)
 }
 
 pub async fn install(session: &Session, options: CheckedOptions) -> Result<Status> {

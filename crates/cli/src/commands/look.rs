@@ -27,11 +27,11 @@ pub async fn list(session: &Session, status: Option<&str>) -> Result<Status> {
 }
 
 pub async fn show(session: &Session, id: &ChangeId) -> Result<Status> {
-    let (Change { summary, state }, program) = (session.show(id).await?, session.options.settings.program);
+    let (Change { summary, state }, workflows) = (session.show(id).await?, session.workflows());
     match (state, session.options.json) {
         (ChangeState::Ended(report), true) => terminal::print_json(&report),
         (ChangeState::Ended(report), false) => {
-            terminal::print(render::report::lines(&report, program));
+            terminal::print(render::report::lines(&report, workflows));
             terminal::print(render::changes::undone_note(&summary).into_iter().flat_map(|note| [String::new(), note]));
         }
         (ChangeState::Open(so_far), true) => {
@@ -40,7 +40,7 @@ pub async fn show(session: &Session, id: &ChangeId) -> Result<Status> {
             terminal::print_json(&serde_json::Map::from_iter(fields));
         }
         (ChangeState::Open(so_far), false) => {
-            terminal::print(render::changes::open(&summary, *so_far, &session.whereabouts(), program));
+            terminal::print(render::changes::open(&summary, *so_far, &session.whereabouts(), workflows));
         }
     }
     Ok(0)
@@ -48,8 +48,8 @@ pub async fn show(session: &Session, id: &ChangeId) -> Result<Status> {
 
 pub async fn show_page(session: &Session, id: &ChangeId, file: &Path) -> Result<Status> {
     let (change, request, timeline) =
-        (session.show(id).await?, session.request(id).await?, session.timeline(id).await?);
-    html::page::write(file, html::change::page(change, &timeline, request, session.options.settings.program))?;
+        (session.show(id).await?, session.request_of(id).await?, session.timeline(id).await?);
+    html::page::write(file, html::change::page(change, &timeline, request, session.workflows()))?;
     Ok(0)
 }
 
@@ -66,7 +66,7 @@ pub async fn why(session: &Session, query: &Query) -> Result<Status> {
     if session.options.json {
         terminal::print_json(&explanation);
     } else {
-        terminal::print(render::why::lines(&explanation, &session.whereabouts(), session.now()));
+        terminal::print(render::why::lines(&explanation, &session.whereabouts(), session.now(), session.workflows()));
     }
     Ok(0)
 }

@@ -13,7 +13,7 @@ mod sandbox;
 mod serve;
 
 use stepback_client::{Answer, Engine, Error, Outcome, Report, Result, UndoOptions, block_on};
-use stepback_model::janitor::Verdict;
+use stepback_statemachines::janitor::Verdict;
 
 use crate::args::{self, Command, Naming, SandboxCommand, Subject};
 use crate::options::{Options, SandboxOptions};
@@ -64,21 +64,16 @@ pub fn dispatch(command: Command, options: &Options) -> Result<Status> {
             block_on(Engine::Sandbox, serve::serve(options, port, speed))
         }
         Command::Install(flags) => {
-            let checked = install::check(flags)?;
+            let checked = install::check(flags, &options.settings.distribution)?;
             in_session(options, Access::Write, async |session| install::install(session, checked).await)
         }
         Command::Doctor => in_session(options, Access::Read, doctor::examine),
         Command::Uninstall => in_session(options, Access::Write, install::uninstall),
-        Command::Graph { workflow } => describe::graph(workflow),
-        Command::Schema { workflow } => describe::schema(workflow),
+        Command::Graph { workflow } => describe::graph(options.workflows(), &workflow),
+        Command::Schema { workflow } => describe::schema(options.workflows(), workflow.as_ref()),
         Command::Completions { shell } => {
-            let (program, mut script) = (options.settings.program, Vec::new());
-            clap_complete::generate(
-                shell,
-                &mut args::definition(program, &options.settings.distribution),
-                program,
-                &mut script,
-            );
+            let (program, mut script) = (options.workflows().program, Vec::new());
+            clap_complete::generate(shell, &mut args::definition(&options.settings.distribution), program, &mut script);
             terminal::print(String::from_utf8_lossy(&script).replace('\t', " ").lines());
             Ok(0)
         }
@@ -138,7 +133,7 @@ async fn conclude(session: &Session, mut report: Report) -> Result<Status> {
 
 /// Prints a result, and gives the exit status that goes with it.
 fn print_report(options: &Options, report: &Report) -> Status {
-    let lines = || render::report::lines(report, options.settings.program);
+    let lines = || render::report::lines(report, options.workflows());
     match report.outcome {
         _ if options.json => terminal::print_json(report),
         Outcome::Invalid => terminal::note(lines()),

@@ -15,7 +15,7 @@ pub async fn recover(session: &Session) -> Result<Status> {
     } else if reports.is_empty() {
         terminal::print([format!("No change needs recovery: {}", session.whereabouts())]);
     } else {
-        let results = reports.iter().map(|report| render::report::lines(report, session.options.settings.program));
+        let results = reports.iter().map(|report| render::report::lines(report, session.workflows()));
         terminal::print(Vec::from_iter(results).join(&String::new()));
     }
     Ok(reports.iter().find(|report| report.outcome == Outcome::Stuck).map_or(0, |stuck| stuck.outcome.exit_status()))

@@ -18,7 +18,7 @@ pub fn with(options: &Options, path: &Path, work: impl FnOnce(Request) -> Result
         let message = format!("`{}` cannot be read: {error}", path.display());
         vec![invalid(message, "Give the path of a request, or `-` for standard input")]
     });
-    match bytes.and_then(|bytes| Request::from_bytes(&bytes)) {
+    match bytes.and_then(|bytes| options.workflows().request_from_bytes(&bytes)) {
         Ok(request) => work(request),
         Err(problems) => {
             let report = Report::new(Outcome::Invalid, options.engine(), Timestamp::now());

@@ -8,7 +8,6 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use stepback_client::Result;
 use stepback_local::{Runner, Simulation};
-use stepback_model::plan::State;
 use stepback_model::time::{Seconds, Timestamp};
 use stepback_sandbox::resources::stacks::{Stack, StackEvent, StackStatus};
 use stepback_sandbox::{Caller, shop};
@@ -113,10 +112,10 @@ impl Deployer {
     }
 
     async fn take_an_address_after_preflight(&self) {
-        let (earlier, update) = (self.runner.runs().len(), State::UpdateStack.to_string());
+        let earlier = self.runner.runs().len();
         let is_updating = || {
             let mut runs = self.runner.runs().into_iter().skip(earlier);
-            runs.any(|run| run.history().iter().any(|event| event.details["name"] == update))
+            runs.any(|run| run.history().iter().any(|event| event.details["name"] == "UpdateStack"))
         };
         while !is_updating() {
             tokio::time::sleep(POLL).await;

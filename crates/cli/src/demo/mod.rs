@@ -36,7 +36,7 @@ pub async fn play(options: &Options, only: Option<&str>) -> Result<Status> {
     if options.json {
         terminal::print_json(&results);
     } else {
-        let program = options.settings.program;
+        let program = options.workflows().program;
         terminal::print([format!(
             "Try your own: `{program} run examples/egress-enable.yaml --engine sandbox --fault ec2:CreateRoute:deny`"
         )]);
@@ -75,7 +75,7 @@ async fn tell(options: &Options, story: &Story) -> Result<Value> {
     picture(&simulation, "Before", story.shows);
     let Results { own, beside } = story.plot.act(&session, &simulation, story.name, &story.request).await?;
     for report in [&own].into_iter().chain(&beside) {
-        terminal::note([String::new()].into_iter().chain(render::report::lines(report, options.settings.program)));
+        terminal::note([String::new()].into_iter().chain(render::report::lines(report, options.workflows())));
     }
     picture(&simulation, "After", story.shows);
     check(own.outcome, story.ends)?;

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use serde_json::Value;
-use stepback_client::{Client, Error, Execution, Report, Request, Result};
+use stepback_client::{Client, Error, Execution, Report, Result};
 use stepback_local::Simulation;
 
 use crate::options::Options;
@@ -34,7 +34,7 @@ pub fn bug(message: impl ToString) -> Error {
 
 /// Runs a request without showing its progress.
 pub async fn run_unseen(options: &Options, simulation: &Simulation, request: &Value) -> Result<Report> {
-    Client::simulated(options.settings.clone(), simulation).run(&Request::from_value(request)?).await
+    Client::simulated(options.settings.clone(), simulation).run(&options.workflows().request(request)?).await
 }
 
 impl Plot {
@@ -45,7 +45,7 @@ impl Plot {
         name: &str,
         request: &Value,
     ) -> Result<Results> {
-        let mut request = Request::from_value(request)?;
+        let mut request = session.workflows().request(request)?;
         request.common.options.id = Some(name.into());
         let execution = session.start(&request).await?;
         match self {

@@ -1,10 +1,10 @@
-//! Any definition's Task states, and the ways between them.
+//! Draws a definition's Task states, and the ways between them.
 
 use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::{items, plain, states_of};
+use super::plain;
 
 /// A state, with what it takes over from the Map or Parallel round it.
 struct Node<'a> {
@@ -12,6 +12,14 @@ struct Node<'a> {
     is_task: bool,
     next: Vec<&'a str>,
     on_error: Vec<&'a str>,
+}
+
+fn states_of(graph: &Value) -> impl Iterator<Item = (&str, &Value)> {
+    graph["States"].as_object().into_iter().flatten().map(|(name, state)| (name.as_str(), state))
+}
+
+fn items(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
 }
 
 fn targets(rules: &Value) -> impl Iterator<Item = &str> {
@@ -33,7 +41,7 @@ fn flatten<'a>(graph: &'a Value, outer_next: &[&'a str], outer_on_error: &[&'a s
     nodes
 }
 
-/// The Tasks that can run first, from any of these states on.
+/// Finds the Tasks that can run first, from any of these states on.
 fn first_tasks<'a>(nodes: &[Node<'a>], from: &[&'a str]) -> BTreeSet<&'a str> {
     let (mut pending, mut seen, mut tasks) = (from.to_vec(), BTreeSet::new(), BTreeSet::new());
     while let Some(name) = pending.pop() {
@@ -57,4 +65,38 @@ pub fn draw(definition: &Value) -> Vec<String> {
         lines.extend(on_error.difference(&next).map(|to| arrow("-. on error .->", to)));
     }
     lines
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn tasks_are_joined_through_choices_waits_and_maps() {
+        let definition = json!({ "StartAt": "Find", "States": {
+            "Find": { "Type": "Task", "Next": "AfterFind", "Catch": [{ "Next": "Close" }] },
+            "AfterFind": { "Type": "Choice", "Choices": [{ "Next": "Pause" }, { "Next": "EachSweep" }], "Default": "Close" },
+            "Pause": { "Type": "Wait", "Next": "AfterFind" },
+            "EachSweep": {
+                "Type": "Map",
+                "ItemProcessor": { "StartAt": "Sweep", "States": { "Sweep": { "Type": "Task", "End": true } } },
+                "Catch": [{ "Next": "Close" }],
+                "Next": "Find",
+            },
+            "Close": { "Type": "Task", "Next": "Succeeded" },
+            "Succeeded": { "Type": "Succeed" },
+        }});
+        let expected = [
+            "Find[Find]",
+            "Sweep[Sweep]",
+            "Close[Close]",
+            "Find --> Close",
+            "Find --> Sweep",
+            "Sweep --> Find",
+            "Sweep -. on error .-> Close",
+        ];
+        assert_eq!(draw(&definition), expected);
+    }
 }

@@ -3,7 +3,7 @@
 use maud::{Markup, html};
 use serde_json::Value;
 use stepback_client::timeline::Timeline;
-use stepback_client::{Change, ChangeState, Outcome};
+use stepback_client::{Change, ChangeState, Outcome, Workflows};
 use stepback_model::time::Seconds;
 
 use super::parts::{header, moment, prose, section};
@@ -11,7 +11,12 @@ use super::{page, timeline};
 use crate::render::report::{advice, headline, sections};
 use crate::render::{changes, janitor};
 
-pub fn page(Change { summary, state }: Change, timeline: &Timeline, request: Option<Value>, program: &str) -> Markup {
+pub fn page(
+    Change { summary, state }: Change,
+    timeline: &Timeline,
+    request: Option<Value>,
+    workflows: &Workflows,
+) -> Markup {
     let (headline, report) = match state {
         ChangeState::Open(so_far) => {
             (format!("{} has not ended", summary.workflow), changes::as_report(&summary, *so_far))
@@ -39,8 +44,8 @@ pub fn page(Change { summary, state }: Change, timeline: &Timeline, request: Opt
         (header(&summary.status, tone, &headline, &facts))
         @if let Some(note) = changes::undone_note(&summary) { p.notice.back { (prose(&note)) } }
         @if let Some(savings) = janitor::savings(&report) { p { (savings) } }
-        @for rows in janitor::tables(&report, program) { (table(&rows)) }
-        @for (heading, items) in sections(&report) { (section(heading, &items)) }
+        @for rows in janitor::tables(&report, workflows.program) { (table(&rows)) }
+        @for (heading, items) in sections(&report, workflows) { (section(heading, &items)) }
         @if !advice.is_empty() {
             div.notice.(tone) { @for line in &advice { p { (prose(line)) } } }
         }
@@ -49,7 +54,7 @@ pub fn page(Change { summary, state }: Change, timeline: &Timeline, request: Opt
             details { summary { "Request" } pre { (format!("{request:#}")) } }
         }
     };
-    page::frame(&format!("{}: {} - {program}", summary.id, summary.status), body)
+    page::frame(&format!("{}: {} - {}", summary.id, summary.status, workflows.program), body)
 }
 
 fn table(table: &janitor::Table) -> Markup {

@@ -11,7 +11,8 @@ use crate::render::rehearsal::grid::{self, Grid, outcome_name};
 use crate::render::rehearsal::{Findings, Violation, outcomes};
 
 pub fn page(findings: &Findings<'_>) -> Markup {
-    let (rehearsal, violations, program) = (&findings.rehearsal, findings.violations(), findings.settings.program);
+    let (rehearsal, violations, program) =
+        (&findings.rehearsal, findings.violations(), findings.client.workflows().program);
     let (word, tone) = if violations.is_empty() { ("held", "good") } else { ("broken", "bad") };
     let facts = [
         ("Rehearsed on", Some(rehearsed_on(findings.client))),

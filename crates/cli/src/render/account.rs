@@ -1,9 +1,9 @@
 //! The simulated account.
 
-use stepback_model::facts::DEFAULT_ROUTE;
-use stepback_model::janitor::ExpiresBy;
-use stepback_model::stack::Parameters;
-use stepback_model::tags::{self, ManagedTags, Marks};
+use stepback_cloudformation::Parameters;
+use stepback_ec2::facts::DEFAULT_ROUTE;
+use stepback_ec2::ids::EgressMark;
+use stepback_model::tags::{self, ExpiresBy, ManagedTags, Marks};
 use stepback_model::time::Timestamp;
 use stepback_sandbox::resources::Resources;
 use stepback_sandbox::resources::batch::{Batch, JobState};
@@ -69,7 +69,7 @@ pub fn lines(account: &Account, parts: &[Part]) -> Vec<String> {
 
 fn name(all: &Resources, id: &str) -> String {
     let tag = |key: &str| all.tags(id)?.get(key).cloned();
-    tag(tags::NAME).or(tag("Name")).or(tag(tags::EGRESS).map(|_| "egress".to_owned())).unwrap_or("-".to_owned())
+    tag(tags::NAME).or(tag("Name")).or(tag(EgressMark::TAG).map(|_| "egress".to_owned())).unwrap_or("-".to_owned())
 }
 
 fn instances(all: &Resources) -> Vec<Vec<String>> {
@@ -120,7 +120,7 @@ fn vpcs(all: &Resources, now: Timestamp) -> Vec<Vec<String>> {
     let rows = all.vpcs.iter().map(|(id, vpc)| {
         let tags = vpc.tags.iter().map(|(key, value)| (key.as_str(), value.as_str()));
         let expiry = Marks::read(tags, &ManagedTags::parse("")).expires_by().map_or("no expiry".to_owned(), |tag| {
-            ExpiresBy::read(&tag).passed(now).map_or_else(|standing| standing, |time| format!("expired at {time:.0}"))
+            ExpiresBy::read(&tag).passed(now).map_or_else(|reason| reason, |time| format!("expired at {time:.0}"))
         });
         vec![id.clone(), name(all, id), vpc.cidr.clone(), expiry]
     });

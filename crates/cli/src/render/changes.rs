@@ -1,6 +1,6 @@
 //! The list of changes, and a change that has no result yet.
 
-use stepback_client::{Outcome, Report, Summary, Unfinished};
+use stepback_client::{Outcome, Report, Summary, Unfinished, Workflows};
 
 use super::report;
 use crate::terminal::table;
@@ -22,13 +22,13 @@ fn remark(change: &Summary) -> String {
         .unwrap_or_default()
 }
 
-pub fn open(change: &Summary, so_far: Unfinished, whereabouts: &str, program: &str) -> Vec<String> {
+pub fn open(change: &Summary, so_far: Unfinished, whereabouts: &str, workflows: &Workflows) -> Vec<String> {
     let Summary { id, workflow, status, started_at, engine, .. } = change;
     let heading = [
         format!("{status}: {workflow} has not ended"),
         format!("  change `{id}`, {whereabouts}, started at {started_at:.0} on {engine}"),
     ];
-    heading.into_iter().chain(report::body(&as_report(change, so_far), program)).collect()
+    heading.into_iter().chain(report::body(&as_report(change, so_far), workflows)).collect()
 }
 
 /// An open change has the same sections as a stuck one, so it is shown as that report.

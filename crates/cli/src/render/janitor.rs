@@ -1,9 +1,8 @@
 //! The janitor's report: a table for each verdict, and what it saves.
 
 use serde::Deserialize;
-use stepback_model::janitor::{Row, Verdict};
 use stepback_model::report::{Outcome, Report};
-use stepback_model::request::Workflow;
+use stepback_statemachines::janitor::{NAME, Row, Verdict};
 use strum::VariantArray;
 
 use super::section;
@@ -21,7 +20,7 @@ pub struct Table {
 }
 
 pub fn is_in(report: &Report) -> bool {
-    report.workflow == Some(Workflow::Janitor) && report.outputs["counts"].is_object()
+    report.workflow == Some(NAME.into()) && report.outputs["counts"].is_object()
 }
 
 pub fn count(report: &Report, verdict: Verdict) -> u64 {

@@ -10,6 +10,7 @@ pub mod terraform;
 pub mod why;
 
 use stepback_model::effect::Effect;
+use stepback_model::vocabulary::Vocabulary;
 
 /// Says what happened, why, and what to do.
 pub fn error(error: &stepback_client::Error) -> Vec<String> {
@@ -24,12 +25,13 @@ fn section(heading: &str, items: impl IntoIterator<Item = impl std::fmt::Display
 }
 
 /// Describes an effect in a list that mixes creations, deletions and other writes.
-fn with_verb(effect: &Effect) -> String {
-    match effect {
-        _ if effect.creates() => format!("created {effect}"),
-        _ if effect.deletes() => format!("deleted {effect}"),
-        _ => effect.to_string(),
-    }
+fn with_verb(effect: &Effect, words: &impl Vocabulary) -> String {
+    let verb = match effect {
+        _ if effect.creates() => "created ",
+        _ if effect.deletes() => "deleted ",
+        _ => "",
+    };
+    format!("{verb}{}", words.describe_effect(effect))
 }
 
 /// Quotes a word of a suggested command, if a shell would otherwise split or expand it.

@@ -3,46 +3,48 @@
 use std::collections::BTreeSet;
 
 use serde_json::Value;
+use stepback_client::Workflows;
 use stepback_model::effect::Effect;
 use stepback_model::error::Cause;
 use stepback_model::plan::PlanView;
 use stepback_model::report::{Outcome, Report};
 use stepback_model::time::Seconds;
+use stepback_model::vocabulary::Vocabulary;
 
 use super::{janitor, section, shell_word, with_verb};
 
-pub fn lines(report: &Report, program: &str) -> Vec<String> {
+pub fn lines(report: &Report, workflows: &Workflows) -> Vec<String> {
     if report.outcome == Outcome::Invalid {
         return invalid(report);
     }
     [
         vec![format!("{}: {}", report.outcome, headline(report)), format!("  {}", whereabouts(report))],
-        body(report, program),
+        body(report, workflows),
     ]
     .concat()
 }
 
-pub fn body(report: &Report, program: &str) -> Vec<String> {
+pub fn body(report: &Report, workflows: &Workflows) -> Vec<String> {
     let mut lines = Vec::new();
-    let (steps, cost) = report.plan.as_ref().map(|plan| (self::plan(plan), monthly_cost(plan))).unzip();
+    let (steps, cost) = report.plan.as_ref().map(|plan| (self::plan(plan, workflows), monthly_cost(plan))).unzip();
     lines.extend(steps.into_iter().flatten());
     if janitor::is_in(report) {
-        lines.extend(janitor::lines(report, program));
+        lines.extend(janitor::lines(report, workflows.program));
     } else {
         lines.extend(cost.into_iter().flat_map(|cost| [String::new(), cost]));
     }
     let digest = report.plan_digest.iter().filter(|_| report.plan.is_some());
     lines.extend(digest.map(|digest| format!("Plan digest: {digest}")));
-    lines.extend(sections(report).into_iter().flat_map(|(heading, items)| section(heading, items)));
+    lines.extend(sections(report, workflows).into_iter().flat_map(|(heading, items)| section(heading, items)));
     let advice = advice(report);
     lines.extend((!advice.is_empty()).then(String::new).into_iter().chain(advice));
     lines
 }
 
 /// Gives the headings that have items. The terminal and the page both show these.
-pub fn sections(report: &Report) -> Vec<(&'static str, Vec<String>)> {
+pub fn sections(report: &Report, workflows: &Workflows) -> Vec<(&'static str, Vec<String>)> {
     let is_rolled_back = report.outcome == Outcome::RolledBack;
-    let listed = |effects: &[Effect]| effects.iter().map(Effect::to_string).collect();
+    let listed = |effects: &[Effect]| effects.iter().map(|effect| workflows.describe_effect(effect)).collect();
     let reasons = report.reasons.iter().flat_map(|reason| [reason.to_string(), format!("  hint: {}", reason.hint)]);
     let counts = report.counts.iter().map(|(list, count)| format!("{list}: {count}"));
     let mut sections: Vec<(_, Vec<String>)> = vec![
@@ -56,7 +58,7 @@ pub fn sections(report: &Report) -> Vec<(&'static str, Vec<String>)> {
         ("Created", listed(&report.created)),
         (if is_rolled_back { "Not put back, as the plan warned" } else { "Changed" }, listed(&report.changed)),
         ("Deleted", listed(&report.deleted)),
-        ("Left in the account", report.left.iter().map(with_verb).collect()),
+        ("Left in the account", report.left.iter().map(|effect| with_verb(effect, workflows)).collect()),
         ("Outputs", outputs("", &report.outputs)),
         ("Cut short here, and listed in full by `show`", counts.collect()),
         ("Warnings", if is_rolled_back { Vec::new() } else { report.warnings.clone() }),
@@ -137,7 +139,7 @@ fn cause(cause: &Cause) -> String {
     format!("{}: {}", cause.step, cause.error)
 }
 
-fn plan(plan: &PlanView) -> Vec<String> {
+fn plan(plan: &PlanView, workflows: &Workflows) -> Vec<String> {
     let steps = plan.steps.iter().enumerate().flat_map(|(index, step)| {
         let notes = step.undo.iter().map(|undo| format!("      undo: {undo}"));
         let mark = step.irreversible.then(|| "      IRREVERSIBLE: from here the change can only go forward".to_owned());
@@ -153,7 +155,7 @@ fn plan(plan: &PlanView) -> Vec<String> {
         section("Steps", steps),
         section("Safeguards", plan.safeguards.iter().flat_map(|(name, value)| outputs(name, value))),
         section("Expires", expiry),
-        section("Quotas", &plan.quotas),
+        section("Quotas", plan.quotas.iter().map(|need| workflows.describe_need(need))),
     ]
     .concat()
 }

@@ -1,13 +1,14 @@
 //! What is known of a resource.
 
-use stepback_client::why::{Explanation, Finding, Involvement, Kind, Role, Trail};
-use stepback_model::janitor::ExpiresBy;
+use stepback_client::Workflows;
+use stepback_client::why::{Explanation, Finding, Involvement, Role, Trail};
+use stepback_model::tags::ExpiresBy;
 use stepback_model::time::Timestamp;
 
 use super::{section, with_verb};
 use crate::terminal::table;
 
-pub fn lines(answer: &Explanation, whereabouts: &str, now: Timestamp) -> Vec<String> {
+pub fn lines(answer: &Explanation, whereabouts: &str, now: Timestamp, workflows: &Workflows) -> Vec<String> {
     let query = &answer.query;
     let mut lines = vec![match (answer.resources.is_empty(), answer.warnings.is_empty()) {
         (true, true) => format!("Nothing is known of `{query}` in {whereabouts}"),
@@ -15,7 +16,7 @@ pub fn lines(answer: &Explanation, whereabouts: &str, now: Timestamp) -> Vec<Str
         (false, _) => format!("What is known of `{query}` in {whereabouts}"),
     }];
     for finding in &answer.resources {
-        let changes = finding.changes.iter().flat_map(change).collect::<Vec<_>>();
+        let changes = finding.changes.iter().flat_map(|own| change(own, workflows)).collect::<Vec<_>>();
         let changes = if changes.is_empty() { vec!["none is known".to_owned()] } else { changes };
         let others = finding.cloudtrail.as_ref().map(others).unwrap_or_default();
         let parts = [facts(finding, now), section("Changes", changes), section("Others, by CloudTrail", others)];
@@ -29,11 +30,7 @@ pub fn lines(answer: &Explanation, whereabouts: &str, now: Timestamp) -> Vec<Str
 }
 
 fn title(finding: &Finding) -> String {
-    let kind = match finding.subject.kind {
-        Some(Kind::Stack) => "stack ".to_owned(),
-        Some(Kind::Resource(resource)) => format!("{resource} "),
-        None => String::new(),
-    };
+    let kind = finding.subject.kind.as_ref().map(|kind| format!("{kind} ")).unwrap_or_default();
     let ip = finding.ip.as_ref().map(|ip| format!(" (`{ip}`)")).unwrap_or_default();
     let name = finding.name.as_ref().map(|name| format!(", named `{name}`")).unwrap_or_default();
     format!("{kind}`{}`{ip}{name}", finding.subject.id)
@@ -66,7 +63,7 @@ fn facts(finding: &Finding, now: Timestamp) -> Vec<String> {
     facts.into_iter().flatten().collect()
 }
 
-fn change(change: &Involvement) -> Vec<String> {
+fn change(change: &Involvement, workflows: &Workflows) -> Vec<String> {
     let role = |role: &Role| match role {
         Role::Made => "made it",
         Role::Altered => "altered it",
@@ -80,7 +77,8 @@ fn change(change: &Involvement) -> Vec<String> {
     let kind = change.undoes.as_ref().map_or(change.workflow.to_string(), |subject| format!("undo of `{subject}`"));
     let undone = change.undone_by.as_ref().map(|undo| format!(", undone by `{undo}`")).unwrap_or_default();
     let heading = format!("{:.0}  `{}` ({kind}, {}{undone}) {roles}", change.started_at, change.id, change.status);
-    let writes = change.writes.iter().map(|write| format!("    {:.0}  {}", write.at, with_verb(&write.effect)));
+    let writes =
+        change.writes.iter().map(|write| format!("    {:.0}  {}", write.at, with_verb(&write.effect, workflows)));
     [heading].into_iter().chain(writes).collect()
 }
 

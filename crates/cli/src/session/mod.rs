@@ -60,7 +60,7 @@ impl Session {
     /// Like [`Self::confirm`], but it first shows the plan or the result that the question is about.
     pub fn confirm_report(&self, report: &Report, question: &str) -> Result<()> {
         if self.options.asks() {
-            let lines = render::report::lines(report, self.options.settings.program);
+            let lines = render::report::lines(report, self.workflows());
             terminal::note(lines.into_iter().chain([String::new()]));
         }
         self.confirm(question)

@@ -1,7 +1,5 @@
 //! `graph`, and the page that shows it.
 
-use stepback_model::request::Workflow;
-
 use crate::Laptop;
 
 const PAGE: &str = "../../docs/graphs.md";
@@ -12,7 +10,7 @@ const INTRODUCTION: &str = "\
 
 What `stepback graph WORKFLOW` prints. A change runs only the steps that its plan needs, from the top down.
 If one fails, the undos in the dashed boxes run from there upwards. A box with double sides runs once for each
-item, such as a zone or a queue, and a rounded one only waits or checks. A workflow without undos of its own
+item, such as a zone or a queue, and a rounded one only waits or checks. A workflow that starts other changes
 shows all its tasks instead.
 ";
 
@@ -25,7 +23,8 @@ fn graph(workflow: impl std::fmt::Display) -> String {
 #[test]
 fn the_page_of_graphs_is_fresh() {
     let section = |workflow| format!("\n## `{workflow}`\n\n```mermaid\n{}```\n", graph(workflow));
-    let page = INTRODUCTION.to_owned() + &Workflow::ALL.iter().map(section).collect::<String>();
+    let page = INTRODUCTION.to_owned()
+        + &stepback_statemachines::workflows().iter().map(|entry| section(entry.name())).collect::<String>();
     if std::env::var("INSTA_UPDATE").is_ok_and(|mode| mode == "always") {
         std::fs::write(PAGE, &page).unwrap();
     }

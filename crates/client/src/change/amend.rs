@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use stepback_ledger::{Head, Phase};
+use stepback_ledger::{Header, Phase};
 use stepback_model::error::Error;
 use stepback_model::ids::ChangeId;
 use stepback_model::report::{Outcome, Report};
-use stepback_model::request::{Input, RunOptions, Workflow};
+use stepback_model::request::{Input, RunOptions};
 
 use super::{as_requested, on_change};
 use crate::client::Client;
@@ -35,26 +35,27 @@ impl UndoOptions {
 impl Client {
     /// Works out what [`undo`](Self::undo) would do, and writes nothing.
     pub async fn plan_undo(&self, id: &ChangeId, options: UndoOptions) -> Result<Report> {
-        on_change(self, id, async |head| follow::ask(self, head.workflow, "plan", &options.input(id, true)).await).await
+        on_change(self, id, async |header| follow::ask(self, &header.workflow, "plan", &options.input(id, true)).await)
+            .await
     }
 
     /// Undoes a change that is done, stuck or abandoned, and waits for the result.
     pub async fn undo(&self, id: &ChangeId, mut options: UndoOptions) -> Result<Report> {
-        on_change(self, id, async |head| {
-            let name = self.new_name(format!("undo-{}", head.workflow));
+        on_change(self, id, async |header| {
+            let name = self.new_name(format!("undo-{}", header.workflow));
             let new_id = options.id.get_or_insert_with(|| name.as_str().into()).clone();
             // A stuck change rolls itself back, while a finished one is undone by a new change.
-            let change = if head.phase == Phase::Stuck { id } else { &new_id };
-            self.wait(&self.start_execution(head.workflow, &name, change, &options.input(id, false)).await?).await
+            let change = if header.phase == Phase::Stuck { id } else { &new_id };
+            self.wait(&self.start_execution(&header.workflow, &name, change, &options.input(id, false)).await?).await
         })
         .await
     }
 
     /// Continues a stuck change in the direction that it was going, and waits for the result.
     pub async fn resume(&self, id: &ChangeId) -> Result<Report> {
-        on_change(self, id, async |head| {
+        on_change(self, id, async |header| {
             let (name, input) = (self.new_name(format!("resume-{id}")), Input::Resume { resume: id.clone() });
-            self.wait(&self.start_execution(head.workflow, &name, id, &input).await?).await
+            self.wait(&self.start_execution(&header.workflow, &name, id, &input).await?).await
         })
         .await
     }
@@ -62,26 +63,26 @@ impl Client {
     /// Closes a stuck change and frees its locks. The account stays as it is.
     pub async fn abandon(&self, id: &ChangeId) -> Result<Report> {
         let (stem, input) = (format!("abandon-{id}"), Input::Abandon { abandon: id.clone() });
-        on_change(self, id, async |head| follow::ask(self, head.workflow, &stem, &input).await).await
+        on_change(self, id, async |header| follow::ask(self, &header.workflow, &stem, &input).await).await
     }
 
     /// Asks a running change to roll back, and waits. The outcome is `done` if it has rolled back.
     pub async fn stop(&self, id: &ChangeId) -> Result<Report> {
-        on_change(self, id, async |head| stop(self, &head).await).await
+        on_change(self, id, async |header| stop(self, &header).await).await
     }
 }
 
-async fn stop(client: &Client, head: &Head) -> Result<Report> {
-    let id = &head.id;
-    let asked = follow::ask(client, head.workflow, &format!("stop-{id}"), &Input::Stop { stop: id.clone() }).await?;
+async fn stop(client: &Client, header: &Header) -> Result<Report> {
+    let id = &header.id;
+    let asked = follow::ask(client, &header.workflow, &format!("stop-{id}"), &Input::Stop { stop: id.clone() }).await?;
     if asked.outcome != Outcome::Done {
         return Ok(Report { id: Some(id.clone()), ..asked });
     }
     // A change that awaited approval is closed now, but its execution would wait for an answer until the deadline.
-    if head.awaits_approval
-        && client.step_functions_for(head).is_some()
-        && client.head(id).await?.is_some_and(|head| !head.is_active())
-        && let Err(error) = client.abort(&head.owner).await
+    if header.awaits_approval
+        && client.step_functions_for(header).is_some()
+        && client.header(id).await?.is_some_and(|header| !header.is_active())
+        && let Err(error) = client.abort(&header.owner).await
     {
         client.notify(Event::Warning(format!("The change is closed, but its execution could not be stopped: {error}")));
     }
@@ -89,7 +90,9 @@ async fn stop(client: &Client, head: &Head) -> Result<Report> {
     Ok(match ended.outcome {
         Outcome::RolledBack | Outcome::Refused => as_requested(ended),
         // The janitor has nothing to roll back. It waits for its running deletions, and reports what remains.
-        Outcome::Done | Outcome::Unchanged if head.workflow == Workflow::Janitor => as_requested(ended),
+        Outcome::Done | Outcome::Unchanged if header.workflow == stepback_statemachines::janitor::NAME => {
+            as_requested(ended)
+        }
         Outcome::Done | Outcome::Unchanged => {
             let reason = Error::conflict("TooLate", format!("Change `{id}` finished before it could be stopped"));
             let reason = reason.hint(format!("`{}` undoes it", client.command(&format!("undo {id}"))));

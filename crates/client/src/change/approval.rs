@@ -5,7 +5,7 @@ use std::time::Duration;
 use aws_config::retry::RetryConfig;
 use serde_json::json;
 use stepback_aws::Classify;
-use stepback_ledger::{Head, Proposal, Stored};
+use stepback_ledger::{Header, Proposal, Stored};
 use stepback_model::ids::ChangeId;
 use stepback_model::report::{Decision, Engine, Report};
 use stepback_model::request::Input;
@@ -36,17 +36,17 @@ impl Client {
     ///
     /// `review` gets the plan and gives the decision. If it fails, the change goes on waiting.
     pub async fn decide(&self, id: &ChangeId, review: impl FnOnce(&Report) -> Result<Answer>) -> Result<Report> {
-        on_change(self, id, async |head| {
-            let Some(proposal) = open_proposal(self, &head).await? else { return Ok(not_awaiting(self, id)) };
+        on_change(self, id, async |header| {
+            let Some(proposal) = open_proposal(self, &header).await? else { return Ok(not_awaiting(self, id)) };
             let (is_approved, reason) = match review(&proposal.report)? {
                 Answer::Approve => (true, None),
                 Answer::Reject { reason } => (false, reason),
             };
             let decision = Decision { is_approved, by: self.caller().await?, at: self.now(), reason };
-            let ended = match self.step_functions_for(&head) {
+            let ended = match self.step_functions_for(&header) {
                 Some(sfn) if answer_task(self, sfn, id, &decision).await? => follow::change(self, id, None).await?,
                 Some(_) => return Ok(not_awaiting(self, id)),
-                None => leave_in_ledger(self, &head, proposal, decision).await?,
+                None => leave_in_ledger(self, &header, proposal, decision).await?,
             };
             let is_rejected = ended.cause.as_ref().is_some_and(|cause| cause.error.code == "Rejected");
             Ok(if is_rejected && !is_approved { as_requested(ended) } else { ended })
@@ -56,9 +56,9 @@ impl Client {
 }
 
 /// Gives the plan of a change that waits for a decision.
-pub async fn open_proposal(client: &Client, head: &Head) -> Result<Option<Stored<Proposal>>> {
+pub async fn open_proposal(client: &Client, header: &Header) -> Result<Option<Stored<Proposal>>> {
     let proposal =
-        if head.is_active() && head.awaits_approval { client.ledger.proposal(&head.id).await? } else { None };
+        if header.is_active() && header.awaits_approval { client.ledger.proposal(&header.id).await? } else { None };
     Ok(proposal.filter(|proposal| proposal.decision.is_none() && client.now() <= proposal.deadline))
 }
 
@@ -101,30 +101,30 @@ async fn answer_task(client: &Client, sfn: &aws_sdk_sfn::Client, id: &ChangeId, 
 /// Saves the decision for the process that waits for it. If that process has gone, this one continues the change.
 async fn leave_in_ledger(
     client: &Client,
-    head: &Head,
+    header: &Header,
     mut proposal: Stored<Proposal>,
     decision: Decision,
 ) -> Result<Report> {
-    let id = &head.id;
-    if head.engine == Engine::StepFunctions && client.engine() != Engine::Sandbox {
+    let id = &header.id;
+    if header.engine == Engine::StepFunctions && client.engine() != Engine::Sandbox {
         return Err(Error::usage(format!("Change `{id}` waits on Step Functions"), "Add `--engine stepfunctions`"));
     }
     proposal.decision = Some(decision);
     client.ledger.save_proposal(id, &proposal).await?;
     // A simulated execution does not look in the ledger, so a new execution takes its place.
     if client.engine() == Engine::Sandbox {
-        client.abort(&head.owner).await?;
+        client.abort(&header.owner).await?;
     }
     // A process that has only just gone looks alive for half a minute.
-    while !follow::is_dead(client, head).await? {
-        if client.head(id).await?.is_none_or(|now| !now.is_active() || !now.awaits_approval) {
+    while !follow::is_dead(client, header).await? {
+        if client.header(id).await?.is_none_or(|now| !now.is_active() || !now.awaits_approval) {
             return follow::change(client, id, None).await;
         }
         tokio::time::sleep(Duration::from_secs(1)).await;
     }
     let (name, input) =
-        (client.new_name(format!("decide-{id}")), Input::Recover { recover: id.clone(), epoch: head.epoch });
-    let execution = client.start_execution(head.workflow, &name, id, &input).await?;
+        (client.new_name(format!("decide-{id}")), Input::Recover { recover: id.clone(), epoch: header.epoch });
+    let execution = client.start_execution(&header.workflow, &name, id, &input).await?;
     // A process that has just acted on the decision and ended looks dead too. This execution then has nothing to do.
     client.wait(&execution).await?;
     follow::change(client, id, None).await

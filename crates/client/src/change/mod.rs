@@ -7,7 +7,7 @@ mod show;
 pub use amend::UndoOptions;
 pub use approval::Answer;
 pub use show::{Change, ChangeState, Summary, Unfinished};
-use stepback_ledger::Head;
+use stepback_ledger::Header;
 use stepback_model::error::{Error, Kind};
 use stepback_model::ids::ChangeId;
 use stepback_model::report::{Outcome, Report};
@@ -17,12 +17,12 @@ use crate::error::Result;
 use crate::timeline;
 
 /// Does `work` on a change. An unknown id is refused with a report, as the state machine would refuse it.
-async fn on_change(client: &Client, id: &ChangeId, work: impl AsyncFnOnce(Head) -> Result<Report>) -> Result<Report> {
-    let Some(head) = client.head(id).await? else {
+async fn on_change(client: &Client, id: &ChangeId, work: impl AsyncFnOnce(Header) -> Result<Report>) -> Result<Report> {
+    let Some(header) = client.header(id).await? else {
         let reason = Error::new(Kind::NotFound, "NoSuchChange", format!("There is no change `{id}`"));
         return Ok(refusal(client, id, reason.hint(format!("`{}` shows the changes", client.command("list")))));
     };
-    let result = work(head).await;
+    let result = work(header).await;
     timeline::save(client).await;
     result
 }

@@ -5,13 +5,14 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::{Value, json};
-use stepback_ledger::{Head, Phase};
+use stepback_ledger::{Header, Phase};
 use stepback_model::effect::Effect;
 use stepback_model::error::Cause;
-use stepback_model::ids::ChangeId;
+use stepback_model::ids::{ChangeId, WorkflowName};
 use stepback_model::plan::PlanView;
 use stepback_model::report::{Engine, Outcome, Report};
-use stepback_model::request::{Request, Workflow};
+use stepback_model::request::Request;
+use stepback_statemachines::janitor::{self, REPORT, Row, summary};
 
 use super::approval::open_proposal;
 use crate::client::Client;
@@ -28,7 +29,7 @@ pub struct Summary {
     /// The change's id.
     pub id: ChangeId,
     /// Its workflow.
-    pub workflow: Workflow,
+    pub workflow: WorkflowName,
     /// How it ended, if it has.
     pub outcome: Option<Outcome>,
     /// Its outcome, `undone` or `abandoned`. Until it has ended, this says what it is doing.
@@ -97,26 +98,26 @@ pub struct Unfinished {
 }
 
 impl Summary {
-    fn new(client: &Client, head: Head) -> Self {
-        let has_ended = !head.is_active();
+    fn new(client: &Client, header: Header) -> Self {
+        let has_ended = !header.is_active();
         Self {
             schema: 1,
-            status: if head.undone_by.is_some() { "undone".to_owned() } else { head.status() },
-            id: head.id,
-            workflow: head.workflow,
-            outcome: head.outcome.filter(|_| has_ended),
-            engine: head.engine,
+            status: if header.undone_by.is_some() { "undone".to_owned() } else { header.status() },
+            id: header.id,
+            workflow: header.workflow,
+            outcome: header.outcome.filter(|_| has_ended),
+            engine: header.engine,
             account: client.place.account.clone(),
             region: client.place.region.clone(),
-            started_at: head.started_at,
-            ended_at: head.ended_at.filter(|_| has_ended),
-            cause: head.cause,
-            undoes: head.undoes,
-            undone_by: head.undone_by,
-            within: head.within,
-            execution_arn: (head.engine == Engine::StepFunctions).then_some(head.owner),
-            plan_digest: head.plan_digest,
-            fingerprint: head.fingerprint,
+            started_at: header.started_at,
+            ended_at: header.ended_at.filter(|_| has_ended),
+            cause: header.cause,
+            undoes: header.undoes,
+            undone_by: header.undone_by,
+            within: header.within,
+            execution_arn: (header.engine == Engine::StepFunctions).then_some(header.owner),
+            plan_digest: header.plan_digest,
+            fingerprint: header.fingerprint,
         }
     }
 
@@ -129,28 +130,42 @@ impl Summary {
 impl Client {
     /// Lists the changes in the ledger, oldest first.
     pub async fn list(&self) -> Result<Vec<Summary>> {
-        Ok(self.or_empty(self.ledger.heads().await)?.into_iter().map(|head| Summary::new(self, head)).collect())
+        Ok(self.or_empty(self.ledger.headers().await)?.into_iter().map(|header| Summary::new(self, header)).collect())
     }
 
     /// Gives the main facts of the change with this id, if there is one.
     pub async fn find(&self, id: &ChangeId) -> Result<Option<Summary>> {
-        Ok(self.head(id).await?.map(|head| Summary::new(self, head)))
+        Ok(self.header(id).await?.map(|header| Summary::new(self, header)))
     }
 
     /// Gives a change's result, or what it has done so far.
     pub async fn show(&self, id: &ChangeId) -> Result<Change> {
-        let head = self.existing_head(id).await?;
-        let state = if head.is_active() {
-            ChangeState::Open(Box::new(unfinished(self, &head).await?))
+        let header = self.existing_head(id).await?;
+        let state = if header.is_active() {
+            ChangeState::Open(Box::new(unfinished(self, &header).await?))
         } else {
             let report = self.with_all_rows(self.ledger.result(id).await?).await;
-            ChangeState::Ended(Box::new(Report { undone_by: head.undone_by.clone(), ..report }))
+            ChangeState::Ended(Box::new(Report { undone_by: header.undone_by.clone(), ..report }))
         };
-        Ok(Change { summary: Summary::new(self, head), state })
+        Ok(Change { summary: Summary::new(self, header), state })
+    }
+
+    /// Fills in the rows of a janitor's report that did not fit its result. Any other result stays as it is.
+    pub async fn with_all_rows(&self, mut report: Report) -> Report {
+        let is_stored = report.workflow == Some(janitor::NAME.into()) && report.outcome != Outcome::Planned;
+        let Some(id) = report.id.as_ref().filter(|_| is_stored && report.outputs["counts"].is_object()) else {
+            return report;
+        };
+        match self.ledger.list::<Row>(id, REPORT).await {
+            Ok(rows) if rows.is_empty() => {}
+            Ok(rows) => report.outputs = summary(&rows, usize::MAX),
+            Err(error) => report.warnings.push(format!("The whole report could not be read: {error}")),
+        }
+        report
     }
 
     /// Gives the request that a change was started with. An undo has none of its own.
-    pub async fn request(&self, id: &ChangeId) -> Result<Option<Value>> {
+    pub async fn request_of(&self, id: &ChangeId) -> Result<Option<Value>> {
         let is_undo = self.existing_head(id).await?.undoes.is_some();
         Ok(if is_undo { None } else { Some(json!(self.ledger.request(id).await?)) })
     }
@@ -158,7 +173,7 @@ impl Client {
     /// Follows a change to its result, whoever started it, and through any recovery.
     pub async fn follow(&self, id: &ChangeId) -> Result<Report> {
         for _ in 0..OPENING_TRIES {
-            if self.engine() != Engine::StepFunctions || self.head(id).await?.is_some() {
+            if self.engine() != Engine::StepFunctions || self.header(id).await?.is_some() {
                 break;
             }
             tokio::time::sleep(Duration::from_secs(1)).await;
@@ -167,18 +182,18 @@ impl Client {
     }
 }
 
-async fn unfinished(client: &Client, head: &Head) -> Result<Unfinished> {
-    let left = match head.phase {
+async fn unfinished(client: &Client, header: &Header) -> Result<Unfinished> {
+    let left = match header.phase {
         Phase::Planning => Vec::new(),
-        _ => client.ledger.journal(head.subject()).await?.net_effects(),
+        _ => client.ledger.journal(header.subject()).await?.net_effects(client.workflows()),
     };
-    let proposed = open_proposal(client, head).await?.map(|proposal| proposal.value.report);
+    let proposed = open_proposal(client, header).await?.map(|proposal| proposal.value.report);
     let next_command = client.command(&if proposed.is_some() {
-        format!("approve {}", head.id)
-    } else if follow::is_dead(client, head).await? {
+        format!("approve {}", header.id)
+    } else if follow::is_dead(client, header).await? {
         "recover".to_owned()
     } else {
-        format!("watch {}", head.id)
+        format!("watch {}", header.id)
     });
     let (warnings, plan, plan_digest) =
         proposed.map(|report| (report.warnings, report.plan, report.plan_digest)).unwrap_or_default();

@@ -3,9 +3,8 @@
 mod install;
 
 pub use install::InstallEvent;
-use stepback_model::ids::ChangeId;
+use stepback_model::ids::{ChangeId, WorkflowName};
 use stepback_model::report::Engine;
-use stepback_model::request::Workflow;
 use stepback_model::time::Seconds;
 
 use crate::progress::Progress;
@@ -60,7 +59,7 @@ pub struct Execution {
     /// The change that it works on.
     pub change: ChangeId,
     /// The change's workflow.
-    pub workflow: Workflow,
+    pub workflow: WorkflowName,
     /// The execution's ARN.
     pub arn: String,
     /// Its page in the AWS console, if it runs on Step Functions.

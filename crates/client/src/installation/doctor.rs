@@ -1,13 +1,13 @@
 //! Examines the credentials, the installation, the ledger and the quotas.
 
 use serde::Serialize;
-use stepback_action::{Context, Settings};
+use stepback_asl::StateMachine;
 use stepback_aws::{Classify, unless_code};
+use stepback_core::Entry;
 use stepback_infra::{VERSION, switch_of};
 use stepback_model::quota::Usage;
 use stepback_model::report::Engine;
-use stepback_model::request::Workflow;
-use stepback_statemachines::StateMachine;
+use stepback_model::vocabulary::Vocabulary;
 
 use super::stack::{Stack, Stacks};
 use crate::client::{Client, Executions};
@@ -71,7 +71,7 @@ impl Client {
 fn status(stack: &Stack) -> Verdict {
     let health = match stack.status.as_str() {
         "UPDATE_ROLLBACK_COMPLETE" => Health::Warning,
-        _ if stack.works() => Health::Ok,
+        "CREATE_COMPLETE" | "UPDATE_COMPLETE" => Health::Ok,
         _ => Health::Problem,
     };
     (health, stack.status.clone())
@@ -91,13 +91,12 @@ fn version(client: &Client, stack: &Stack) -> Verdict {
 
 async fn machines(client: &Client, sfn: &aws_sdk_sfn::Client, stack: &Stack) -> Result<Vec<Verdict>> {
     let (mut present, mut findings) = (Vec::new(), Vec::new());
-    for machine in StateMachine::all() {
+    for machine in StateMachine::all(client.registry()) {
         let reply =
             sfn.describe_state_machine().state_machine_arn(client.place.state_machine_arn(machine)).send().await;
         // An installation that is older than a workflow has no parameter for it.
-        let is_enabled = |workflow: Workflow| {
-            stack.parameters.get(&switch_of(&workflow.to_string())).is_some_and(|value| value == "true")
-        };
+        let is_enabled =
+            |workflow: &Entry| stack.parameters.get(&switch_of(workflow.name())).is_some_and(|value| value == "true");
         if unless_code(reply.classify(), "StateMachineDoesNotExist")?.is_some() {
             present.push(machine.to_string());
         } else if machine.enabled_by().is_none_or(is_enabled) {
@@ -118,26 +117,27 @@ async fn ledger(client: &Client) -> Result<Vec<Verdict>> {
         }
         None => return Ok(vec![(Health::Problem, format!("`{table}` does not exist"))]),
     };
-    for head in client.ledger.open_heads().await? {
-        let id = &head.id;
-        findings.push(match head.is_active() {
+    for header in client.ledger.open_headers().await? {
+        let id = &header.id;
+        findings.push(match header.is_active() {
             false => (Health::Warning, format!("Change `{id}` is stuck: `{}`", client.command(&format!("show {id}")))),
-            true if follow::is_dead(client, &head).await? => {
+            true if follow::is_dead(client, &header).await? => {
                 (Health::Warning, format!("Change `{id}` was interrupted: `{}`", client.command("recover")))
             }
-            true => (Health::Ok, format!("Change `{id}` is {}", head.status())),
+            true => (Health::Ok, format!("Change `{id}` is {}", header.status())),
         });
     }
     Ok(findings)
 }
 
 async fn quotas(client: &Client) -> Result<Vec<Verdict>> {
-    let cx = Context::new(&client.config, Settings::new(client.engine(), &client.place.prefix));
-    let finding = |Usage { quota, limit, used, .. }| match limit {
-        Some(limit) => {
-            (if used < limit { Health::Ok } else { Health::Warning }, format!("{quota}: {used} of {limit} in use"))
+    let finding = |Usage { quota, limit, used, .. }| {
+        let quota = client.workflows().describe_quota(&quota);
+        let health = if limit.is_some_and(|limit| used < limit) { Health::Ok } else { Health::Warning };
+        match limit {
+            Some(limit) => (health, format!("{quota}: {used} of {limit} in use")),
+            None => (health, format!("{quota}: {used} in use, and the limit cannot be read")),
         }
-        None => (Health::Warning, format!("{quota}: {used} in use, and the limit cannot be read")),
     };
-    Ok(stepback_ec2::headroom(&cx).await?.into_iter().map(finding).collect())
+    Ok(stepback_ec2::headroom(&client.context()).await?.into_iter().map(finding).collect())
 }

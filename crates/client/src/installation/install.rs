@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use stepback_infra::{Contents, parameter_names, switch_of};
-use stepback_ledger::Head;
+use stepback_ledger::Header;
 
 use super::artifacts::Upload;
 use super::notice::while_upgrading;
@@ -102,8 +102,9 @@ impl PendingInstall<'_> {
     /// A running execution keeps its old definition, which does not fit the new functions. A stuck change needs its
     /// workflow, to be resumed or undone.
     async fn refuse_if_busy(&self) -> Result<()> {
-        let is_in_the_way = |head: &Head| head.is_active() || is_disabled(&self.parameters, &head.workflow.to_string());
-        refuse_if_open(self.client, "upgraded", |head| self.installed.is_some() && is_in_the_way(head)).await
+        let is_in_the_way =
+            |header: &Header| header.is_active() || is_disabled(&self.parameters, header.workflow.as_str());
+        refuse_if_open(self.client, "upgraded", |header| self.installed.is_some() && is_in_the_way(header)).await
     }
 }
 
@@ -139,8 +140,12 @@ mod tests {
         pairs.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect()
     }
 
+    fn stock() -> Contents {
+        Contents::of(stepback_statemachines::distribution().registry())
+    }
+
     fn with_new_family() -> Contents {
-        let mut contents = Contents::stock();
+        let mut contents = stock();
         contents.workflows.push(Workflow { name: "queue-purge".into(), family: "queues" });
         contents
     }
@@ -149,7 +154,7 @@ mod tests {
     fn an_upgrade_keeps_what_is_not_mentioned_and_drops_what_the_template_has_lost() {
         let installed =
             parameters(&[("LogRetentionDays", "7"), ("MemorySize", "512"), ("EnableEipAttach", "true"), ("Gone", "x")]);
-        let merged = merged(&Contents::stock(), Some(&installed), parameters(&[("MemorySize", "1024")]));
+        let merged = merged(&stock(), Some(&installed), parameters(&[("MemorySize", "1024")]));
         assert_eq!(
             ["LogRetentionDays", "MemorySize", "EnableEipAttach"].map(|name| &merged[name]),
             ["7", "1024", "true"]
@@ -163,7 +168,7 @@ mod tests {
         let first = merged(&contents, None, Parameters::new());
         assert!(first.values().all(|value| value == "true") && first.contains_key("EnableQueuePurge"));
 
-        let installed = merged(&Contents::stock(), None, Parameters::new());
+        let installed = merged(&stock(), None, Parameters::new());
         let mut upgraded = merged(&contents, Some(&installed), Parameters::new());
         assert_eq!(upgraded.remove("EnableQueuePurge").unwrap(), "false");
         assert_eq!(upgraded, installed);

@@ -2,9 +2,10 @@
 
 use std::path::PathBuf;
 
+use stepback_core::Workflows;
 use stepback_infra::{Contents, parameter_names, switch_of};
-use stepback_model::request::{Input, Workflow};
 use stepback_model::text::{listed, nearest};
+use stepback_rehearsal::Distribution;
 
 use super::artifacts::Artifacts;
 use super::stack::Parameters;
@@ -29,14 +30,17 @@ pub struct CheckedOptions {
 }
 
 impl InstallOptions {
-    /// Checks the parameters, and finds the artifacts.
-    pub fn check(self) -> Result<CheckedOptions> {
-        let (contents, mut parameters) = (Contents::stock(), self.parameters);
+    /// Checks the parameters against the workflows of `distribution`, and finds the artifacts.
+    pub fn check(self, distribution: &Distribution) -> Result<CheckedOptions> {
+        let registry = distribution.registry();
+        let (contents, mut parameters) = (Contents::of(registry), self.parameters);
         let mut settable = parameter_names(&contents);
         settable.retain(|name| name != "Prefix" && name != "ArtifactPrefix");
         check_known(parameters.keys(), &settable, "a parameter that can be set")?;
         check_guards(&mut parameters)?;
-        parameters.get("JanitorRequest").map_or(Ok(()), |request| check_janitor_request(request))?;
+        parameters
+            .get("JanitorRequest")
+            .map_or(Ok(()), |request| check_janitor_request(request, &registry.workflows))?;
 
         if !self.workflows.is_empty() {
             let all: Vec<String> = contents.workflows.iter().map(|workflow| workflow.name.clone()).collect();
@@ -80,10 +84,10 @@ fn check_guards(parameters: &mut Parameters) -> Result<()> {
 }
 
 /// Otherwise every scheduled run would end `invalid`, where nobody is looking.
-fn check_janitor_request(text: &str) -> Result<()> {
+fn check_janitor_request(text: &str, workflows: &Workflows) -> Result<()> {
     let failure = |hint: &str| Error::usage("`JanitorRequest` is not a valid request", hint);
     let request = serde_json::from_str(text).map_err(|error| failure("Write it as JSON").detail(error))?;
-    Input::from_value(&request, Workflow::Janitor).map(drop).map_err(|problems| {
+    workflows.input(&request, &"janitor".into()).map(drop).map_err(|problems| {
         let hint = problems.first().map_or("", |problem| problem.hint.as_str());
         problems.iter().map(|problem| &problem.message).fold(failure(hint), Error::detail)
     })

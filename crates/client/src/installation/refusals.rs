@@ -1,7 +1,7 @@
 //! The states of an account in which stepback is not installed, upgraded or removed.
 
 use stepback_infra::{SWITCH_PREFIX, VERSION};
-use stepback_ledger::{Head, NO_TABLE};
+use stepback_ledger::{Header, NO_TABLE};
 use stepback_model::text::listed;
 
 use super::stack::{Parameters, Stack, Stacks};
@@ -23,8 +23,8 @@ pub async fn our_idle_stack(client: &Client) -> Result<Option<Stack>> {
 }
 
 /// `action` completes the sentence "stepback cannot be …".
-pub async fn refuse_if_open(client: &Client, action: &str, is_in_the_way: impl Fn(&Head) -> bool) -> Result<()> {
-    let mut open = stepback_aws::unless_code(client.ledger.open_heads().await, NO_TABLE)?.unwrap_or_default();
+pub async fn refuse_if_open(client: &Client, action: &str, is_in_the_way: impl Fn(&Header) -> bool) -> Result<()> {
+    let mut open = stepback_aws::unless_code(client.ledger.open_headers().await, NO_TABLE)?.unwrap_or_default();
     open.retain(is_in_the_way);
     if open.is_empty() {
         return Ok(());
@@ -32,7 +32,7 @@ pub async fn refuse_if_open(client: &Client, action: &str, is_in_the_way: impl F
     let hint =
         format!("Let running changes end, or run `{}`; resume, undo or abandon stuck ones", client.command("recover"));
     let refusal = Error::refused(format!("stepback cannot be {action} while these changes are open"), hint);
-    let changes = open.iter().map(|head| format!("`{}` ({}) is {}", head.id, head.workflow, head.status()));
+    let changes = open.iter().map(|header| format!("`{}` ({}) is {}", header.id, header.workflow, header.status()));
     Err(changes.fold(refusal, Error::detail))
 }
 

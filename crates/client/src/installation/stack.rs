@@ -13,7 +13,7 @@ use crate::event::{Event, InstallEvent};
 
 const PAUSE: Duration = Duration::from_secs(2);
 
-/// An hour's worth.
+/// This many polls take an hour.
 const MOST_POLLS: u32 = 1800;
 
 /// The values of a stack's parameters, by their names.
@@ -46,28 +46,22 @@ impl Stack {
     pub fn can_only_be_deleted(&self) -> bool {
         matches!(self.status.as_str(), "CREATE_FAILED" | "ROLLBACK_COMPLETE" | "ROLLBACK_FAILED" | "DELETE_FAILED")
     }
-
-    pub fn works(&self) -> bool {
-        matches!(self.status.as_str(), "CREATE_COMPLETE" | "UPDATE_COMPLETE" | "UPDATE_ROLLBACK_COMPLETE")
-    }
 }
 
 pub struct Stacks<'a> {
     cloudformation: aws_sdk_cloudformation::Client,
     client: &'a Client,
     name: &'a str,
-    /// Makes the SDK's retries of one operation the same operation.
-    token: String,
 }
 
 impl<'a> Stacks<'a> {
     pub fn of(client: &'a Client) -> Self {
-        Self {
-            cloudformation: aws_sdk_cloudformation::Client::new(&client.config),
-            client,
-            name: &client.place.prefix,
-            token: client.new_name("stepback"),
-        }
+        Self { cloudformation: aws_sdk_cloudformation::Client::new(&client.config), client, name: &client.place.prefix }
+    }
+
+    /// With a token, the SDK's retries of an operation count as the same operation.
+    fn token(&self, operation: &str) -> String {
+        self.client.new_name(format!("stepback-{operation}"))
     }
 
     pub async fn current(&self) -> Result<Option<Stack>> {
@@ -98,37 +92,18 @@ impl<'a> Stacks<'a> {
     }
 
     pub async fn create(&self, template_url: &str, parameters: &Parameters) -> Result<Stack> {
-        let call = self
-            .cloudformation
-            .create_stack()
-            .stack_name(self.name)
-            .template_url(template_url)
-            .set_parameters(Some(listed(parameters)));
-        let reply = call
-            .capabilities(Capability::CapabilityNamedIam)
-            .client_request_token(format!("{}-create", self.token))
-            .send()
-            .await
-            .classify()?;
+        let call = self.cloudformation.create_stack().stack_name(self.name).client_request_token(self.token("create"));
+        let call = call.template_url(template_url).set_parameters(Some(listed(parameters)));
+        let reply = call.capabilities(Capability::CapabilityNamedIam).send().await.classify()?;
         self.follow(reply.stack_id().unwrap_or(self.name), None, "CREATE_COMPLETE").await
     }
 
-    /// Absent if there was nothing to update.
+    /// Returns `None` if there was nothing to update.
     pub async fn update(&self, stack: &Stack, template_url: &str, parameters: &Parameters) -> Result<Option<Stack>> {
         let mark = self.latest_event(&stack.id).await?;
-        let call = self
-            .cloudformation
-            .update_stack()
-            .stack_name(&stack.id)
-            .template_url(template_url)
-            .set_parameters(Some(listed(parameters)));
-        match call
-            .capabilities(Capability::CapabilityNamedIam)
-            .client_request_token(format!("{}-update", self.token))
-            .send()
-            .await
-            .classify()
-        {
+        let call = self.cloudformation.update_stack().stack_name(&stack.id).client_request_token(self.token("update"));
+        let call = call.template_url(template_url).set_parameters(Some(listed(parameters)));
+        match call.capabilities(Capability::CapabilityNamedIam).send().await.classify() {
             Err(error) if error.message.contains("No updates are to be performed") => Ok(None),
             Err(error) => Err(error.into()),
             Ok(_) => self.follow(&stack.id, mark, "UPDATE_COMPLETE").await.map(Some),
@@ -137,13 +112,8 @@ impl<'a> Stacks<'a> {
 
     pub async fn delete(&self, stack: &Stack) -> Result<()> {
         let mark = self.latest_event(&stack.id).await?;
-        self.cloudformation
-            .delete_stack()
-            .stack_name(&stack.id)
-            .client_request_token(format!("{}-delete", self.token))
-            .send()
-            .await
-            .classify()?;
+        let call = self.cloudformation.delete_stack().stack_name(&stack.id).client_request_token(self.token("delete"));
+        call.send().await.classify()?;
         self.follow(&stack.id, mark, "DELETE_COMPLETE").await.map(drop)
     }
 

@@ -5,8 +5,9 @@ mod simulated;
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
+use stepback_model::ids::WorkflowName;
 use stepback_model::report::Report;
-use stepback_model::request::{Request, Workflow};
+use stepback_model::request::Request;
 use stepback_model::time::Seconds;
 use stepback_rehearsal::{self as rehearsal, Case, ID, Observation, Subject, Trial, Verdict};
 use stepback_sandbox::Conditions;
@@ -40,7 +41,7 @@ pub struct RehearsalOptions {
 #[non_exhaustive]
 pub struct Rehearsal {
     /// The workflow that was rehearsed.
-    pub workflow: Workflow,
+    pub workflow: WorkflowName,
     /// When the simulated clock started.
     pub at: Timestamp,
     /// Where the rehearsal differs from a real run.
@@ -67,10 +68,13 @@ impl Client {
     pub async fn rehearse(&self, request: &Request, options: RehearsalOptions) -> Result<Rehearsal> {
         let (mut fields, mut notes) = (json!(request), Vec::new());
         leave_out(&mut fields, &mut notes);
-        let request = Request::from_value(&fields)?;
+        let request = self.workflows().request(&fields)?;
         let replica = match &self.simulation {
             Some(simulation) => simulated::copy(self, simulation).await?,
-            None => copy::of(self, &json!(request), options.at.unwrap_or_else(Timestamp::now)).await?,
+            None => {
+                copy::of(self, self.settings.distribution.to_copy(&request), options.at.unwrap_or_else(Timestamp::now))
+                    .await?
+            }
         };
         notes.extend(replica.notes);
 
@@ -82,7 +86,7 @@ impl Client {
             notes.push(format!("Reads lag by `settle` ({settle}) or more, and there P1 and P2 are not promised"));
         }
 
-        let (workflow, at) = (request.workflow(), replica.account.clock);
+        let (workflow, at) = (request.workflow.clone(), replica.account.clock);
         let subject = Subject { distribution: self.settings.distribution.clone(), account: replica.account, request };
         let (rehearsal::Rehearsal { plan, result, verdicts }, resumed) = match options.only {
             Some(trial) => replay(self, subject, trial).await?,

@@ -14,15 +14,15 @@ use crate::settings::Settings;
 pub async fn copy(client: &Client, simulation: &Simulation) -> Result<Replica> {
     let mut account = simulation.with_account(|account| account.clone());
     forget_doomed_jobs(&mut account.resources_mut().batch);
-    let Settings { program, distribution, prefix, .. } = &client.settings;
+    let (Settings { distribution, prefix, .. }, program) = (&client.settings, client.workflows().program);
     let settings = Settings { prefix: DEFAULT_PREFIX.to_owned(), ..client.settings.clone() };
     let in_trials = Client::simulated(settings, &distribution.simulate(account.clone(), Conditions::default()));
     // A trial's recovery would end the open change, and the checker would blame the trial for those writes.
-    if let Some(open) = in_trials.ledger.open_heads().await?.iter().find(|head| head.is_active()) {
+    if let Some(open) = in_trials.ledger.open_headers().await?.iter().find(|header| header.is_active()) {
         let hint = format!("`{}` ends it", in_trials.command("recover"));
         return Err(Error::refused(format!("Change `{}` has not ended", open.id), hint));
     }
-    if in_trials.head(&ID.into()).await?.is_some() {
+    if in_trials.header(&ID.into()).await?.is_some() {
         let message = format!("The sandbox has a change `{ID}`, and a rehearsal needs that id");
         return Err(Error::refused(message, format!("`{program} sandbox reset` starts afresh")));
     }

@@ -2,12 +2,15 @@
 
 mod created;
 
-use stepback_ledger::Head;
-use stepback_model::effect::{Attribute, Effect, Slot};
+use stepback_core::Workflows;
+use stepback_ec2::Attribute;
+use stepback_ledger::Header;
+use stepback_model::effect::{Effect, Property};
 use stepback_model::ids::ChangeId;
 use stepback_model::journal::Journal;
 use stepback_model::place::Place;
 use stepback_model::report::Outcome;
+use stepback_model::vocabulary::Vocabulary;
 
 use crate::client::Client;
 use crate::error::Result;
@@ -52,56 +55,62 @@ pub struct Import {
 impl Client {
     /// Lists what a change created, for Terraform to import. It reads the ledger, and not the account.
     pub async fn imports(&self, id: &ChangeId) -> Result<Imports> {
-        let head = &self.existing_head(id).await?;
-        if let Some(reason) = why_nothing_stands(head) {
+        let header = &self.existing_head(id).await?;
+        if let Some(reason) = why_nothing_stands(header) {
             return Ok(Imports::Nothing(reason));
         }
-        let journal = self.ledger.journal(&head.id).await?;
-        let effects = created::creations(&self.ledger, head, &journal).await?;
+        let journal = self.ledger.journal(&header.id).await?;
+        let effects = created::creations(&self.ledger, header, &journal).await?;
         let imports: Vec<Import> = effects.iter().filter_map(|effect| import(effect, &journal, &self.place)).collect();
-        let mut comments: Vec<String> = effects.iter().flat_map(|effect| gap(effect, &journal)).collect();
+        let mut comments: Vec<String> =
+            effects.iter().flat_map(|effect| gap(effect, &journal, self.workflows())).collect();
         if imports.is_empty() && comments.is_empty() {
             return Ok(Imports::Nothing("created nothing that still stands".to_owned()));
         }
-        if head.outcome == Some(Outcome::Stuck) && !head.abandoned {
+        if header.outcome == Some(Outcome::Stuck) && !header.abandoned {
             comments.insert(0, "The change is stuck. Abandon it first, or its rollback may delete these.".to_owned());
         }
         let Place { account, region, .. } = &self.place;
-        comments
-            .insert(0, format!("Created by change `{}` ({}) in account {account}, {region}.", head.id, head.workflow));
+        comments.insert(
+            0,
+            format!("Created by change `{}` ({}) in account {account}, {region}.", header.id, header.workflow),
+        );
         Ok(Imports::Found { comments, imports })
     }
 }
 
-fn why_nothing_stands(head: &Head) -> Option<String> {
-    match (&head.undone_by, &head.undoes) {
+fn why_nothing_stands(header: &Header) -> Option<String> {
+    match (&header.undone_by, &header.undoes) {
         (Some(undo), _) => Some(format!("has been undone, by `{undo}`")),
         (_, Some(subject)) => Some(format!("is the undo of `{subject}`")),
-        _ if head.is_active() => Some("has not ended".to_owned()),
-        _ => (head.outcome == Some(Outcome::RolledBack)).then(|| "was rolled back".to_owned()),
+        _ if header.is_active() => Some("has not ended".to_owned()),
+        _ => (header.outcome == Some(Outcome::RolledBack)).then(|| "was rolled back".to_owned()),
     }
 }
 
-fn resource_type(slot: &Slot) -> Option<&'static str> {
-    RESOURCE_TYPES.iter().find(|(kind, _)| *kind == slot.resource.to_string()).map(|(_, name)| *name)
+fn resource_type(property: &Property) -> Option<&'static str> {
+    RESOURCE_TYPES.iter().find(|(kind, _)| property.resource == *kind).map(|(_, name)| *name)
 }
 
 fn association_id<'a>(effect: &Effect, journal: &'a Journal) -> Option<&'a String> {
-    let entries = journal.0.values().filter(|entry| entry.effects.iter().any(|own| own.slot == effect.slot));
+    let entries = journal.0.values().filter(|entry| entry.effects.iter().any(|own| own.property == effect.property));
     entries.filter_map(|entry| entry.receipt.id.as_ref()).find(|id| id.starts_with("eipassoc-"))
 }
 
 fn import(effect: &Effect, journal: &Journal, place: &Place) -> Option<Import> {
-    let id = &effect.slot.id;
+    let id = &effect.property.id;
     let named = |resource_type, import_id| Import { resource_type, stem: id.clone(), id: import_id };
-    Some(match &effect.slot.attribute {
-        Attribute::Existence => match resource_type(&effect.slot)? {
+    if effect.property.resource == stepback_route53::Resource::Record {
+        let hosted_zone = effect.property.attribute.keys.get("hosted_zone")?;
+        return Some(named("aws_route53_record", format!("{hosted_zone}_{id}_A")));
+    }
+    Some(match Attribute::of(&effect.property)? {
+        Attribute::Existence => match resource_type(&effect.property)? {
             queue @ "aws_batch_job_queue" => named(queue, place.arn("batch", format!("job-queue/{id}"))),
             other => named(other, id.clone()),
         },
         Attribute::Holder => named("aws_eip_association", association_id(effect, journal)?.clone()),
         Attribute::RouteTable => named("aws_route_table_association", format!("{id}/{}", effect.after.as_ref()?)),
-        Attribute::Value { hosted_zone } => named("aws_route53_record", format!("{hosted_zone}_{id}_A")),
         Attribute::Route { destination } => {
             let route = format!("{id}_{destination}");
             Import { resource_type: "aws_route", stem: route.clone(), id: route }
@@ -111,15 +120,15 @@ fn import(effect: &Effect, journal: &Journal, place: &Place) -> Option<Import> {
 }
 
 /// Gives the comment for a resource that gets no `import` block.
-fn gap(effect: &Effect, journal: &Journal) -> Vec<String> {
-    let id = &effect.slot.id;
-    match effect.slot.attribute {
-        Attribute::Holder if association_id(effect, journal).is_none() => vec![
+fn gap(effect: &Effect, journal: &Journal, words: &Workflows) -> Vec<String> {
+    let id = &effect.property.id;
+    match Attribute::of(&effect.property) {
+        Some(Attribute::Holder) if association_id(effect, journal).is_none() => vec![
             format!("For an aws_eip_association of `{id}`, look up its id:"),
             format!("  aws ec2 describe-addresses --allocation-ids {id} --query 'Addresses[0].AssociationId'"),
         ],
-        Attribute::Existence if resource_type(&effect.slot).is_none() => {
-            vec![format!("No import is known for {}.", effect.slot)]
+        _ if effect.property.attribute.is_existence() && resource_type(&effect.property).is_none() => {
+            vec![format!("No import is known for {}.", words.describe(&effect.property))]
         }
         _ => Vec::new(),
     }

@@ -1,6 +1,6 @@
 //! Puts a change's timeline together from the ledger and from Step Functions.
 
-use stepback_ledger::{Head, Phase};
+use stepback_ledger::{Header, Phase};
 use stepback_model::ids::{ChangeId, StepKey};
 use stepback_model::journal::{Entry, Status};
 use stepback_model::plan::Jobs;
@@ -25,55 +25,56 @@ pub struct Timeline {
 impl Client {
     /// Gives the steps, retries, waits and undos of a change, with their times.
     pub async fn timeline(&self, id: &ChangeId) -> Result<Timeline> {
-        let head = &self.existing_head(id).await?;
-        let mut spans: Vec<Span> = self.ledger.list(&head.id, LIST).await?;
-        let (latest, mut gap) = (head.owner.rsplit(':').next().unwrap_or_default(), None);
+        let header = &self.existing_head(id).await?;
+        let mut spans: Vec<Span> = self.ledger.list(&header.id, LIST).await?;
+        let (latest, mut gap) = (header.owner.rsplit(':').next().unwrap_or_default(), None);
         if !spans.iter().any(|span| span.execution == latest) {
-            match read_history(self, head).await {
+            match read_history(self, header).await {
                 Ok(events) => append(&mut spans, condense(latest, &events)),
                 // The execution that abandoned the change did no work, so its history is not missed.
-                Err(_) if head.abandoned && !spans.is_empty() => {}
+                Err(_) if header.abandoned && !spans.is_empty() => {}
                 Err(why) => gap = Some(format!("There is no history of execution `{latest}`: {why}.")),
             }
         }
-        let mut from_journal = journal(self, head).await?;
+        let mut from_journal = journal(self, header).await?;
         from_journal.retain(|write| !spans.iter().any(|span| span.key == write.key));
         Ok(Timeline { spans, gap, from_journal })
     }
 }
 
-async fn read_history(client: &Client, head: &Head) -> Result<Vec<stepback_engine::Event>, String> {
+async fn read_history(client: &Client, header: &Header) -> Result<Vec<stepback_engine::Event>, String> {
     let is_reachable = match client.executions {
-        Executions::Cloud(_) => head.engine != Engine::Direct,
-        Executions::Local(_) => head.engine == Engine::StepFunctions,
+        Executions::Cloud(_) => header.engine != Engine::Direct,
+        Executions::Local(_) => header.engine == Engine::StepFunctions,
     };
     if !is_reachable {
         return Err("the process that ran it has not saved one".to_owned());
     }
-    history::read_after(&aws_sdk_sfn::Client::new(&client.config), &head.owner, 0).await.map_err(|error| {
-        match error.code.as_str() {
-            "ExecutionDoesNotExist" => "Step Functions keeps one for 90 days".to_owned(),
-            _ => error.to_string(),
-        }
+    history::read_after(&aws_sdk_sfn::Client::new(&client.config), &header.owner, 0).await.map_err(|error| match error
+        .code
+        .as_str()
+    {
+        "ExecutionDoesNotExist" => "Step Functions keeps one for 90 days".to_owned(),
+        _ => error.to_string(),
     })
 }
 
-async fn journal(client: &Client, head: &Head) -> Result<Vec<Span>> {
-    if head.phase == Phase::Planning || matches!(head.outcome, Some(Outcome::Refused | Outcome::Unchanged)) {
+async fn journal(client: &Client, header: &Header) -> Result<Vec<Span>> {
+    if header.phase == Phase::Planning || matches!(header.outcome, Some(Outcome::Refused | Outcome::Unchanged)) {
         return Ok(Vec::new());
     }
-    let journal = client.ledger.journal(head.subject()).await?;
+    let journal = client.ledger.journal(header.subject()).await?;
     // A finished change and its undo share one journal.
-    let is_own = |entry: &Entry| match head.undoes {
+    let is_own = |entry: &Entry| match header.undoes {
         Some(_) => entry.undoes.is_some(),
-        None => entry.undoes.is_none() || head.outcome != Some(Outcome::Done),
+        None => entry.undoes.is_none() || header.outcome != Some(Outcome::Done),
     };
     let mut entries: Vec<_> = journal.0.iter().filter(|(_, entry)| is_own(entry)).collect();
     if entries.is_empty() {
         return Ok(Vec::new());
     }
     entries.sort_by_key(|(_, entry)| entry.sequence);
-    let jobs = client.ledger.plan(head.subject()).await?.jobs();
+    let jobs = client.ledger.plan(header.subject()).await?.jobs(|_, _| true);
     Ok(entries.into_iter().map(|(key, entry)| write(key, entry, &jobs)).collect())
 }
 

@@ -44,5 +44,5 @@ async fn change_of(ledger: &Ledger, run: &Run) -> Result<Option<ChangeId>> {
     }
     // This execution did not begin with `Open`, so only its result names the change.
     let Some(id) = follow::report_in(ending).ok().and_then(|report| report.id) else { return Ok(None) };
-    Ok(ledger.head(&id).await?.filter(|head| head.owner == run.start.execution_arn).map(|_| id))
+    Ok(ledger.header(&id).await?.filter(|header| header.owner == run.start.execution_arn).map(|_| id))
 }

@@ -4,18 +4,23 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use serde::Serialize;
-use stepback_ledger::{Head, Ledger, NO_TABLE, Phase};
-use stepback_model::effect::{Attribute, Effect, Resource, UNKNOWN_ID};
-use stepback_model::ids::{ChangeId, DnsName, LockKey, StepKey};
-use stepback_model::inventory::Item;
-use stepback_model::janitor::Sightings;
+use stepback_cloudformation::Resource::{StackResource, Workload};
+use stepback_core::Workflow;
+use stepback_ec2::Resource;
+use stepback_ledger::{Header, Ledger, NO_TABLE, Phase};
+use stepback_model::effect::{Effect, UNKNOWN_ID};
+use stepback_model::ids::{ChangeId, LockKey, StepKey, WorkflowName};
 use stepback_model::journal::{Entry, Journal, Status};
 use stepback_model::report::Outcome;
-use stepback_model::request::{AddressSelector, Workflow};
 use stepback_model::time::Timestamp;
+use stepback_route53::Resource::Record;
+use stepback_route53::{DnsName, IP};
+use stepback_statemachines::janitor::{self, Sightings};
+use stepback_statemachines::network_create::NetworkCreate;
 
+use super::live::Live;
 use super::query::Meaning;
-use super::{Kind, Query, Subject, Warnings};
+use super::{Query, Subject, Warnings};
 use crate::client::Client;
 
 const LEDGER: &str = "The ledger";
@@ -44,7 +49,7 @@ pub struct Involvement {
     /// The change's id.
     pub id: ChangeId,
     /// Its workflow.
-    pub workflow: Workflow,
+    pub workflow: WorkflowName,
     /// Its outcome, or what it is doing.
     pub status: String,
     /// Whether it still holds its locks.
@@ -82,21 +87,21 @@ pub struct Write {
 pub struct History<'a> {
     ledger: &'a Ledger,
     /// Oldest first.
-    heads: Rc<[Head]>,
+    headers: Rc<[Header]>,
     journals: BTreeMap<ChangeId, Rc<Journal>>,
 }
 
 /// A change's `uses` is filled in only when it ends.
-fn may_use(head: &Head, is_wanted: impl Fn(&str) -> bool) -> bool {
-    head.phase == Phase::Running || head.uses.iter().any(|id| is_wanted(id))
+fn may_use(header: &Header, is_wanted: impl Fn(&str) -> bool) -> bool {
+    header.phase == Phase::Running || header.uses.iter().any(|id| is_wanted(id))
 }
 
 fn is_address(id: &str) -> bool {
     id.starts_with("eipalloc-")
 }
 
-fn locks_name(head: &Head, name: &str) -> bool {
-    head.locks.iter().any(|key| key.as_str().split_once(':').is_some_and(|(_, own)| own == name))
+fn locks_name(header: &Header, name: &str) -> bool {
+    header.locks.iter().any(|key| key.as_str().split_once(':').is_some_and(|(_, own)| own == name))
 }
 
 fn effects(journal: &Journal) -> impl Iterator<Item = (&StepKey, &Entry, &Effect)> {
@@ -104,102 +109,105 @@ fn effects(journal: &Journal) -> impl Iterator<Item = (&StepKey, &Entry, &Effect
     written.flat_map(|(step, entry)| entry.effects.iter().map(move |effect| (step, entry, effect)))
 }
 
-fn ip_in<'a>(entry: &'a Entry, effect: &'a Effect) -> Option<&'a String> {
-    let is_existence = effect.slot.resource == Resource::Address && effect.slot.attribute == Attribute::Existence;
-    let candidates = [&entry.receipt.ip, &effect.after, &effect.before].into_iter().flatten();
+fn ip_in(entry: &Entry, effect: &Effect) -> Option<String> {
+    let is_existence = effect.property.resource == Resource::Address && effect.property.attribute.is_existence();
+    let candidates = [IP.get(&entry.receipt).map(|ip| ip.to_string()), effect.after.clone(), effect.before.clone()]
+        .into_iter()
+        .flatten();
     candidates.filter(|_| is_existence).find(|text| text.parse::<std::net::Ipv4Addr>().is_ok())
 }
 
 fn is_about(effect: &Effect, subject: &Subject) -> bool {
-    effect.slot.id == subject.id && subject.kind.is_none_or(|kind| kind == Kind::Resource(effect.slot.resource))
+    effect.property.id == subject.id && subject.kind.as_ref().is_none_or(|kind| *kind == effect.property.resource)
 }
 
 /// Whether it is about one of the subject's workloads or resources.
 fn is_within(effect: &Effect, subject: &Subject) -> bool {
-    subject.kind == Some(Kind::Stack)
-        && matches!(effect.slot.resource, Resource::Workload | Resource::StackResource)
-        && effect.slot.id.split('/').next() == Some(&subject.id)
+    subject.is_stack()
+        && (effect.property.resource == Workload || effect.property.resource == StackResource)
+        && effect.property.id.split('/').next() == Some(&subject.id)
 }
 
 /// Whether it points something else at the subject, or away from it.
 fn refers_to(effect: &Effect, subject: &Subject) -> bool {
-    effect.slot.attribute != Attribute::Existence
+    !effect.property.attribute.is_existence()
         && [&effect.before, &effect.after].into_iter().flatten().any(|value| *value == subject.id)
 }
 
 impl<'a> History<'a> {
     pub async fn open(client: &'a Client, warnings: &mut Warnings) -> Self {
-        let heads = match client.ledger.heads().await {
+        let headers = match client.ledger.headers().await {
             Err(error) if error.code == NO_TABLE => {
                 warnings.add(format!("There is no ledger `{}`, so no change is known", client.ledger.table()));
                 Vec::new()
             }
             read => warnings.unless_failed(LEDGER, read).unwrap_or_default(),
         };
-        Self { ledger: &client.ledger, heads: heads.into(), journals: BTreeMap::new() }
+        Self { ledger: &client.ledger, headers: headers.into(), journals: BTreeMap::new() }
     }
 
     pub async fn sightings(&self, warnings: &mut Warnings) -> Sightings {
-        if !self.heads.iter().any(|head| head.workflow == Workflow::Janitor) {
+        if !self.headers.iter().any(|header| header.workflow == janitor::NAME) {
             return Sightings::new();
         }
-        warnings.unless_failed(LEDGER, self.ledger.sightings().await).unwrap_or_default()
+        warnings.unless_failed(LEDGER, janitor::read_sightings(self.ledger).await).unwrap_or_default()
     }
 
-    async fn journal(&mut self, head: &Head, warnings: &mut Warnings) -> Rc<Journal> {
-        if let Some(journal) = self.journals.get(head.subject()) {
+    async fn journal(&mut self, header: &Header, warnings: &mut Warnings) -> Rc<Journal> {
+        if let Some(journal) = self.journals.get(header.subject()) {
             return journal.clone();
         } else if self.journals.len() == MOST_JOURNALS {
             warnings
                 .add(format!("Only the journals of the latest {MOST_JOURNALS} changes that could matter were read"));
             return Rc::default();
         }
-        let read = warnings.unless_failed(LEDGER, self.ledger.journal(head.subject()).await);
+        let read = warnings.unless_failed(LEDGER, self.ledger.journal(header.subject()).await);
         let journal = Rc::new(read.map(|journal| Journal::clone(&journal)).unwrap_or_default());
-        self.journals.entry(head.subject().clone()).or_insert(journal).clone()
+        self.journals.entry(header.subject().clone()).or_insert(journal).clone()
     }
 
     /// Finds the resources that have had this IP or name, oldest first.
     pub async fn search(&mut self, query: &Query, warnings: &mut Warnings) -> Vec<Subject> {
         let (text, mut found) = (&query.text, Vec::new());
         let record = text.parse::<DnsName>().map(|name| name.to_string()).unwrap_or_default();
-        for head in self.heads.clone().iter().rev() {
+        for header in self.headers.clone().iter().rev() {
             let may_know = match query.meaning {
                 Meaning::Exactly(_) => false,
-                Meaning::Ip(_) => may_use(head, is_address),
+                Meaning::Ip(_) => may_use(header, is_address),
                 // A subnet's name is only in the step that made it.
                 Meaning::Name => {
-                    head.workflow == Workflow::NetworkCreate
-                        || locks_name(head, text)
-                        || may_use(head, |id| id == text || id == record)
+                    header.workflow == NetworkCreate::NAME
+                        || locks_name(header, text)
+                        || may_use(header, |id| id == text || id == record)
                 }
             };
             if !may_know {
                 continue;
             }
-            found.extend(head.locks.contains(&LockKey::of("stack", text)).then(|| Subject::stack(text)));
-            let (journal, named) = (self.journal(head, warnings).await, self.named_by(head, text, warnings).await);
-            let is_meant = |(step, entry, effect): &(&StepKey, &Entry, &Effect)| match effect.slot.resource {
-                _ if query.meaning != Meaning::Name => ip_in(entry, effect) == Some(text),
-                Resource::Record => effect.slot.id == record,
-                _ if effect.slot.id == *text => true,
-                _ if head.workflow == Workflow::NetworkCreate && step.item().is_some() => step.item() == Some(text),
-                resource => named.contains(&resource) && effect.slot.attribute == Attribute::Existence,
+            found.extend(header.locks.contains(&LockKey::of("stack", text)).then(|| Subject::stack(text)));
+            let (journal, named) = (self.journal(header, warnings).await, self.named_by(header, text, warnings).await);
+            let is_meant = |(step, entry, effect): &(&StepKey, &Entry, &Effect)| match &effect.property.resource {
+                _ if query.meaning != Meaning::Name => ip_in(entry, effect).as_ref() == Some(text),
+                resource if *resource == Record => effect.property.id == record,
+                _ if effect.property.id == *text => true,
+                _ if header.workflow == NetworkCreate::NAME && step.item().is_some() => step.item() == Some(text),
+                resource => named.iter().any(|named| resource == named) && effect.property.attribute.is_existence(),
             };
-            let slots = effects(&journal).filter(is_meant).filter(|(_, _, effect)| {
-                let is_incidental =
-                    effect.slot.attribute != Attribute::Existence && head.workflow == Workflow::NetworkCreate;
-                effect.slot.id != UNKNOWN_ID && !is_incidental
+            let properties = effects(&journal).filter(is_meant).filter(|(_, _, effect)| {
+                let is_incidental = !effect.property.attribute.is_existence() && header.workflow == NetworkCreate::NAME;
+                effect.property.id != UNKNOWN_ID && !is_incidental
             });
-            found.extend(slots.map(|(_, _, effect)| Subject::new(effect.slot.resource, &effect.slot.id)));
+            found.extend(
+                properties.map(|(_, _, effect)| Subject::new(effect.property.resource.clone(), &effect.property.id)),
+            );
         }
         found.reverse();
         found
     }
 
     /// Gives the types that have this `stepback:name`, among what a change makes or deletes.
-    async fn named_by(&self, head: &Head, name: &str, warnings: &mut Warnings) -> &'static [Resource] {
-        let holds = |kind| head.locks.contains(&LockKey::of(kind, name));
+    async fn named_by(&self, header: &Header, name: &str, warnings: &mut Warnings) -> &'static [Resource] {
+        let holds = |kind| header.locks.contains(&LockKey::of(kind, name));
         if holds("environment") {
             return &[Resource::ComputeEnvironment];
         } else if holds("network") {
@@ -208,30 +216,34 @@ impl<'a> History<'a> {
             return &[];
         }
         // A change also locks the name of an address that it displaces, so only its request tells whose name this is.
-        let request = warnings.unless_failed(LEDGER, self.ledger.request(&head.id).await);
-        let is_own = |selectors: &[AddressSelector]| selectors == [AddressSelector::Name(name.to_owned())];
-        if request.is_some_and(|request| is_own(request.goal.addresses())) { &[Resource::Address] } else { &[] }
+        let request = warnings.unless_failed(LEDGER, self.ledger.request(&header.id).await);
+        if request.is_some_and(|request| request.fields.get("name").is_some_and(|own| own == name)) {
+            &[Resource::Address]
+        } else {
+            &[]
+        }
     }
 
     /// Gives the changes that had to do with a resource, oldest first.
-    pub async fn of(&mut self, subject: &Subject, item: Option<&Item>, warnings: &mut Warnings) -> Vec<Involvement> {
-        let locks = item.map(Item::lock_keys).unwrap_or_default();
-        let may_hold_address = matches!(subject.kind, None | Some(Kind::Resource(Resource::Interface)));
+    pub async fn of(&mut self, subject: &Subject, item: Option<&Live>, warnings: &mut Warnings) -> Vec<Involvement> {
+        let locks = item.map_or(&[][..], |item| &item.locks);
+        let may_hold_address = subject.kind.is_none() || subject.resource() == Some(Resource::Interface);
         let mut involved = Vec::new();
-        for head in self.heads.clone().iter().rev() {
-            let may_know = may_use(head, |id| id == subject.id || may_hold_address && is_address(id));
-            let journal = if may_know { self.journal(head, warnings).await } else { Rc::default() };
+        for header in self.headers.clone().iter().rev() {
+            let may_know = may_use(header, |id| id == subject.id || may_hold_address && is_address(id));
+            let journal = if may_know { self.journal(header, warnings).await } else { Rc::default() };
             let mut own: Vec<_> = effects(&journal)
                 .filter(|(_, _, effect)| {
                     is_about(effect, subject) || is_within(effect, subject) || refers_to(effect, subject)
                 })
-                .filter(|(_, entry, _)| self.author(head.subject(), entry) == head.id)
+                .filter(|(_, entry, _)| self.author(header.subject(), entry) == header.id)
                 .collect();
             own.sort_by_key(|(_, entry, _)| (entry.undoes.is_some(), entry.sequence));
-            let is_open = head.phase != Phase::Closed;
+            let is_open = header.phase != Phase::Closed;
             // The lock of its VPC or its name matters only while it is held.
-            let has_lock = locks_name(head, &subject.id) || is_open && locks.iter().any(|key| head.locks.contains(key));
-            let roles = roles(subject, head, own.iter().map(|(_, _, effect)| *effect), has_lock);
+            let has_lock =
+                locks_name(header, &subject.id) || is_open && locks.iter().any(|key| header.locks.contains(key));
+            let roles = roles(subject, header, own.iter().map(|(_, _, effect)| *effect), has_lock);
             if roles.is_empty() {
                 continue;
             }
@@ -241,18 +253,18 @@ impl<'a> History<'a> {
                 effect: Effect { uncertain: entry.status == Status::Unknown, implied: false, ..(*effect).clone() },
             };
             involved.push(Involvement {
-                id: head.id.clone(),
-                workflow: head.workflow,
-                status: head.status(),
+                id: header.id.clone(),
+                workflow: header.workflow.clone(),
+                status: header.status(),
                 is_open,
-                started_at: head.started_at,
-                ended_at: head.ended_at.filter(|_| !head.is_active()),
-                undoes: head.undoes.clone(),
-                undone_by: head.undone_by.clone(),
-                by_janitor: roles.contains(&Role::Deleted) && self.is_by_janitor(head, warnings).await,
+                started_at: header.started_at,
+                ended_at: header.ended_at.filter(|_| !header.is_active()),
+                undoes: header.undoes.clone(),
+                undone_by: header.undone_by.clone(),
+                by_janitor: roles.contains(&Role::Deleted) && self.is_by_janitor(header, warnings).await,
                 roles,
                 writes: own.iter().map(write).collect(),
-                ip: own.iter().find_map(|(_, entry, effect)| ip_in(entry, effect)).cloned(),
+                ip: own.iter().find_map(|(_, entry, effect)| ip_in(entry, effect)),
             });
         }
         involved.reverse();
@@ -261,7 +273,7 @@ impl<'a> History<'a> {
 
     /// An undo writes into the journal of the change that it undoes.
     fn author(&self, owner: &ChangeId, entry: &Entry) -> ChangeId {
-        let undos = self.heads.iter().rev().filter(|head| head.undoes.as_ref() == Some(owner));
+        let undos = self.headers.iter().rev().filter(|header| header.undoes.as_ref() == Some(owner));
         let mut writing = undos.filter(|undo| undo.phase != Phase::Planning && undo.outcome != Some(Outcome::Refused));
         writing
             .find(|undo| entry.undoes.is_some() && undo.started_at <= entry.at)
@@ -269,16 +281,21 @@ impl<'a> History<'a> {
             .clone()
     }
 
-    async fn is_by_janitor(&self, head: &Head, warnings: &mut Warnings) -> bool {
-        let request = warnings.unless_failed(LEDGER, self.ledger.request(&head.id).await);
+    async fn is_by_janitor(&self, header: &Header, warnings: &mut Warnings) -> bool {
+        let request = warnings.unless_failed(LEDGER, self.ledger.request(&header.id).await);
         request.is_some_and(|request| request.common.sweep.is_some())
     }
 }
 
-fn roles<'a>(subject: &Subject, head: &Head, effects: impl Iterator<Item = &'a Effect>, has_lock: bool) -> Vec<Role> {
+fn roles<'a>(
+    subject: &Subject,
+    header: &Header,
+    effects: impl Iterator<Item = &'a Effect>,
+    has_lock: bool,
+) -> Vec<Role> {
     let role = |effect: &Effect| {
         // A record has no existence apart from its value.
-        let is_whole = matches!(effect.slot.attribute, Attribute::Existence | Attribute::Value { .. });
+        let is_whole = effect.property.attribute.is_existence() || effect.property.resource == Record;
         match (&effect.before, &effect.after) {
             _ if is_within(effect, subject) => Some(Role::Altered),
             _ if !is_about(effect, subject) => None,
@@ -292,9 +309,9 @@ fn roles<'a>(subject: &Subject, head: &Head, effects: impl Iterator<Item = &'a E
     let mut roles: Vec<Role> = [Role::Made, Role::Deleted].into_iter().filter(has).collect();
     if roles.is_empty() && has(&Role::Altered) {
         roles.push(Role::Altered);
-    } else if roles.is_empty() && (!all.is_empty() || head.undoes.is_none() && head.uses.contains(&subject.id)) {
+    } else if roles.is_empty() && (!all.is_empty() || header.undoes.is_none() && header.uses.contains(&subject.id)) {
         roles.push(Role::ReliesOn);
     }
-    roles.extend((has_lock && (roles.is_empty() || head.phase != Phase::Closed)).then_some(Role::Locked));
+    roles.extend((has_lock && (roles.is_empty() || header.phase != Phase::Closed)).then_some(Role::Locked));
     roles
 }

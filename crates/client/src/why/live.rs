@@ -3,13 +3,14 @@
 use std::net::Ipv4Addr;
 use std::time::Duration;
 
-use serde_json::json;
-use stepback_action::{Action, Context, Settings};
 use stepback_aws::{Classify, unless_code};
-use stepback_model::effect::Resource::{self, *};
-use stepback_model::error::{Error, Kind, Result};
-use stepback_model::ids::{EnvironmentName, StackName};
-use stepback_model::inventory::Item;
+use stepback_cloudformation::StackName;
+use stepback_core::Context;
+use stepback_ec2::Resource::{self, *};
+use stepback_ec2::facts::{Item, Presence};
+use stepback_ec2::read::{addresses, listing};
+use stepback_model::error::{Kind, Result};
+use stepback_model::ids::{LockKey, is_word};
 use stepback_model::tags::Marks;
 
 use super::query::Meaning;
@@ -20,6 +21,13 @@ use crate::client::Client;
 const NAMED: [Resource; 5] = [Address, Vpc, Subnet, RouteTable, InternetGateway];
 const MOST_PAGES: usize = 100;
 const PAUSES: [Duration; 3] = [Duration::from_secs(1), Duration::from_secs(2), Duration::from_secs(4)];
+
+/// What the account shows of a resource that exists.
+pub struct Live {
+    pub marks: Marks,
+    /// The locks that a change of it would take.
+    pub locks: Vec<LockKey>,
+}
 
 pub struct Account<'a> {
     client: &'a Client,
@@ -40,12 +48,12 @@ async fn retry_if_throttled<T>(read: impl AsyncFn() -> Result<T>) -> Result<T> {
 
 impl<'a> Account<'a> {
     pub fn of(client: &'a Client) -> Self {
-        let cx = Context::new(&client.config, Settings::new(client.engine(), &client.place.prefix));
-        Self { client, cx, batch: aws_sdk_batch::Client::new(&client.config) }
+        Self { client, cx: client.context(), batch: aws_sdk_batch::Client::new(&client.config) }
     }
 
     /// Finds the resources that have this IP or name now.
     pub async fn search(&self, query: &Query, warnings: &mut Warnings) -> Vec<Subject> {
+        let has_name = |item: &Item| item.marks.name.as_ref() == Some(&query.text);
         let mut items = Vec::new();
         match query.meaning {
             Meaning::Exactly(_) => {}
@@ -53,34 +61,31 @@ impl<'a> Account<'a> {
             Meaning::Name => {
                 for resource in NAMED {
                     let listed = self.in_ec2(resource, warnings).await;
-                    items.extend(listed.into_iter().filter(|item| item.marks.name.as_ref() == Some(&query.text)));
+                    items.extend(listed.into_iter().filter(has_name));
                 }
-                for resource in [ComputeEnvironment, JobQueue] {
+                let may_be_in_batch = is_word(&query.text, 128) && !query.text.contains('.');
+                for resource in [ComputeEnvironment, JobQueue].into_iter().filter(|_| may_be_in_batch) {
                     // All are listed, since a successor has its predecessor's name only as a tag.
-                    if query.text.parse::<EnvironmentName>().is_ok() {
-                        let listed = warnings.unless_failed("Batch", self.in_batch(resource, None).await);
-                        let is_meant =
-                            |item: &Item| item.id == query.text || item.marks.name.as_ref() == Some(&query.text);
-                        items.extend(listed.into_iter().flatten().filter(is_meant));
-                    }
+                    let listed = warnings.unless_failed("Batch", self.in_batch(resource, None).await);
+                    items.extend(listed.into_iter().flatten().filter(|item| item.id == query.text || has_name(item)));
                 }
             }
         }
         let mut found: Vec<Subject> = items.iter().map(|item| Subject::new(item.resource, &item.id)).collect();
         if query.meaning == Meaning::Name && query.text.parse::<StackName>().is_ok() {
             let stack = warnings.unless_failed("CloudFormation", self.stack(&query.text).await).flatten();
-            found.extend(stack.map(|stack| Subject::stack(&stack.id)));
+            found.extend(stack.map(|_| Subject::stack(&query.text)));
         }
         found
     }
 
     /// The outer `None` means that it was not read.
-    pub async fn read(&self, subject: &Subject, warnings: &mut Warnings) -> Option<Option<Item>> {
+    pub async fn read(&self, subject: &Subject, warnings: &mut Warnings) -> Option<Option<Live>> {
         let id = &subject.id;
-        let super::Kind::Resource(resource) = subject.kind? else {
+        if subject.is_stack() {
             return warnings.unless_failed("CloudFormation", self.stack(id).await);
-        };
-        match resource {
+        }
+        let item = match subject.resource()? {
             resource @ (ComputeEnvironment | JobQueue) => {
                 let found = warnings.unless_failed("Batch", self.in_batch(resource, Some(vec![id.clone()])).await)?;
                 Some(found.into_iter().find(|item| item.id == *id))
@@ -88,43 +93,38 @@ impl<'a> Account<'a> {
             resource if NAMED.contains(&resource) || matches!(resource, NatGateway | SecurityGroup | NetworkAcl) => {
                 warnings.unless_failed(
                     "EC2",
-                    retry_if_throttled(async || stepback_ec2::by_id(&self.cx, resource, id).await).await,
+                    retry_if_throttled(async || listing::by_id(&self.cx, resource, id).await).await,
                 )
             }
             _ => None,
-        }
+        }?;
+        let item = item.filter(|item| item.presence != Presence::Gone);
+        Some(item.map(|item| Live { locks: item.lock_keys(), marks: item.marks }))
     }
 
-    async fn stack(&self, name: &str) -> Result<Option<Item>> {
+    async fn stack(&self, name: &str) -> Result<Option<Live>> {
         let call = aws_sdk_cloudformation::Client::new(&self.client.config).describe_stacks().stack_name(name);
         // This is how CloudFormation says that there is none.
         let reply = unless_code(call.send().await.classify(), "ValidationError")?;
         Ok(reply.iter().flat_map(|reply| reply.stacks()).next().map(|stack| {
             let tags = stack.tags().iter().filter_map(|tag| tag.key().zip(tag.value()));
-            Item { marks: Marks::read(tags, &self.cx.settings.managed_tags), ..Item::new(StackResource, name) }
+            Live { marks: Marks::read(tags, &self.cx.settings.managed_tags), locks: Vec::new() }
         }))
     }
 
-    /// An inventory's items have no IP, but the locks that a release would take name the address.
     async fn with_ip(&self, ip: Ipv4Addr) -> Result<Vec<Subject>> {
-        let (place, request) = (&self.client.place, json!({ "workflow": "eip-release", "address": ip }));
-        let change = json!({
-            "id": "why", "epoch": 0, "account": place.account, "region": place.region, "started_at": self.cx.now(),
-            "request": request,
-        });
-        let resolve = async || {
-            let input = serde_json::from_value(json!({ "change": change }))
-                .map_err(|error| Error::new(Kind::Failed, "InvalidAddress", error.to_string()))?;
-            stepback_ec2::Resolve::run(&self.cx, input).await
-        };
-        let locks = retry_if_throttled(resolve).await?;
-        Ok(locks.iter().filter_map(|key| Some(Subject::new(Address, key.as_str().strip_prefix("address:")?))).collect())
+        let all = retry_if_throttled(async || addresses::all(&self.cx).await).await?;
+        Ok(all
+            .iter()
+            .filter(|address| address.ip == Some(ip))
+            .map(|address| Subject::new(Address, address.id.as_str()))
+            .collect())
     }
 
     async fn in_ec2(&self, resource: Resource, warnings: &mut Warnings) -> Vec<Item> {
         let (mut items, mut token) = (Vec::new(), None);
         for _ in 0..MOST_PAGES {
-            let page = retry_if_throttled(async || stepback_ec2::page(&self.cx, resource, token.clone()).await).await;
+            let page = retry_if_throttled(async || listing::page(&self.cx, resource, token.clone()).await).await;
             let (more, next) = warnings.unless_failed("EC2", page).unwrap_or_default();
             items.extend(more);
             token = next;

@@ -8,20 +8,23 @@ mod trail;
 pub use changes::{Involvement, Role, Write};
 pub use query::Query;
 use serde::Serialize;
-use stepback_model::effect::Resource;
+use stepback_ec2::Resource;
 use stepback_model::error::Result;
-use stepback_model::inventory::{Item, Presence};
-use stepback_model::janitor::{ExpiresBy, Sightings, key};
+use stepback_model::ids::ResourceType;
 use stepback_model::report::Engine;
+use stepback_model::tags::ExpiresBy;
 use stepback_model::time::Timestamp;
+use stepback_statemachines::janitor::{Sightings, key};
 pub use trail::{Call, Trail};
 
 use self::changes::History;
-use self::live::Account;
+use self::live::{Account, Live};
 use crate::client::Client;
 
 /// How many resources with the same name are looked up. Each costs calls to CloudTrail.
 const MOST_RESOURCES: usize = 20;
+/// The type of a CloudFormation stack. Effects are about its workloads and resources, and never about the stack itself.
+const STACK: &str = "stack";
 
 /// All that is known of the resources that a [`Query`] may mean.
 #[derive(Serialize)]
@@ -43,20 +46,9 @@ pub struct Explanation {
 pub struct Subject {
     /// Its type. It is `None` for a type that stepback does not know, such as an instance.
     #[serde(rename = "type")]
-    pub kind: Option<Kind>,
+    pub kind: Option<ResourceType>,
     /// Its id or name in AWS.
     pub id: String,
-}
-
-/// The type of a [`Subject`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Kind {
-    /// A CloudFormation stack. Effects are about its workloads and resources, and never about the stack itself.
-    Stack,
-    /// A type that effects are about.
-    #[serde(untagged)]
-    Resource(Resource),
 }
 
 /// What is known of one resource.
@@ -117,16 +109,21 @@ impl Warnings {
 }
 
 impl Subject {
-    fn new(resource: Resource, id: &str) -> Self {
-        Self { kind: Some(Kind::Resource(resource)), id: id.to_owned() }
+    fn new(resource: impl Into<ResourceType>, id: &str) -> Self {
+        Self { kind: Some(resource.into()), id: id.to_owned() }
     }
 
     fn stack(name: &str) -> Self {
-        Self { kind: Some(Kind::Stack), id: name.to_owned() }
+        Self::new(STACK, name)
     }
 
+    fn is_stack(&self) -> bool {
+        self.kind.as_ref().is_some_and(|kind| *kind == STACK)
+    }
+
+    /// Gives its type, if that is one in EC2 or Batch.
     fn resource(&self) -> Option<Resource> {
-        if let Some(Kind::Resource(resource)) = self.kind { Some(resource) } else { None }
+        self.kind.as_ref()?.as_str().parse().ok()
     }
 }
 
@@ -181,12 +178,11 @@ fn shortlist(query: &Query, found: Vec<Subject>, warnings: &mut Warnings) -> Vec
 impl Finding {
     fn new(
         subject: Subject,
-        item: Option<Option<Item>>,
+        item: Option<Option<Live>>,
         changes: Vec<Involvement>,
         sightings: &Sightings,
         prefix: &str,
     ) -> Self {
-        let item = item.map(|item| item.filter(|item| item.presence != Presence::Gone));
         let exists = item.as_ref().map(Option::is_some);
         let marks = item.flatten().map(|item| item.marks).unwrap_or_default();
         let (expires_by, installation) = (marks.expires_by(), marks.other_installation(prefix).map(str::to_owned));

@@ -3,9 +3,9 @@
 use std::net::Ipv4Addr;
 use std::str::FromStr;
 
-use stepback_model::effect::Resource::{self, *};
+use stepback_ec2::Resource::{self, *};
 
-use super::{Kind, Subject};
+use super::Subject;
 
 /// Longer than any name or ARN that it could mean.
 const LONGEST: usize = 512;
@@ -73,7 +73,7 @@ fn ec2_id(text: &str) -> Option<Subject> {
     let (prefix, digits) = id.split_once('-')?;
     let resource = ID_PREFIXES.iter().find(|(known, _)| *known == prefix).map(|(_, resource)| *resource);
     let has_digits = matches!(digits.len(), 8 | 17) && digits.bytes().all(|byte| byte.is_ascii_hexdigit());
-    (has_digits && (resource.is_some() || prefix == "i")).then_some(Subject { kind: resource.map(Kind::Resource), id })
+    (has_digits && (resource.is_some() || prefix == "i")).then_some(Subject { kind: resource.map(Into::into), id })
 }
 
 fn in_arn(text: &str) -> Option<Subject> {

@@ -6,9 +6,9 @@ use std::time::Duration;
 use aws_sdk_cloudtrail::types::{Event, LookupAttribute, LookupAttributeKey};
 use serde::Serialize;
 use serde_json::Value;
-use stepback_action::APP_NAME;
 use stepback_aws::{Classify, present};
-use stepback_model::effect::Resource;
+use stepback_core::APP_NAME;
+use stepback_ec2::Resource;
 use stepback_model::error::{Error, Kind, Result};
 use stepback_model::report::Engine;
 use stepback_model::time::Timestamp;
@@ -70,7 +70,7 @@ impl<'a> Reader<'a> {
         // An event lists a resource as its call named it.
         let other_name = match finding.subject.resource() {
             _ if self.has_failed => return None,
-            Some(Resource::Record) => {
+            _ if finding.subject.kind == Some(stepback_route53::Resource::Record.into()) => {
                 warnings.add("CloudTrail was not searched for DNS records: it lists them only by hosted zone".into());
                 return None;
             }

@@ -138,7 +138,7 @@ impl Runner {
     fn create(&self, body: &Value) -> Result<String, Refusal> {
         let arn = self.place.arn("states", format!("stateMachine:{}", checked_name(required(body, "name")?)?));
         let definition = required(body, "definition")?;
-        let is_same = self.machines.borrow().get(&arn).map(|machine| machine.text == definition);
+        let is_same = self.machines.borrow().get(&arn).map(|machine| *machine.text == definition);
         match is_same {
             _ if body["type"] == "EXPRESS" => {
                 Err(("StateMachineTypeNotSupported", "The sandbox runs Standard workflows only".into()))

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
-use stepback_action::Function;
+use stepback_core::Function;
 use stepback_engine::{Definition, Event, Execution, Host, Thrown};
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::time::{sleep, timeout};
@@ -117,9 +117,8 @@ impl Host for Local {
 
     async fn invoke(&self, name: &str, mut payload: Value) -> Result<Value, Thrown> {
         let short = name.rsplit(':').next().and_then(|name| name.strip_prefix(&self.runner.place.name("")));
-        let is_meant = |function: &&Function| short == Some(function.spec.name);
         let unknown = || Thrown::new("Lambda.ResourceNotFoundException", format!("Function not found: {name}"));
-        let function = stepback_statemachines::functions().find(is_meant).ok_or_else(unknown)?;
+        let function = short.and_then(|short| self.runner.installed.registry.function(short)).ok_or_else(unknown)?;
         if self.runner.simulation.is_some() {
             sleep(INVOCATION).await;
         }

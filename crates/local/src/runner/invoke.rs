@@ -3,13 +3,13 @@
 use std::rc::Rc;
 
 use serde_json::Value;
-use stepback_action::{Function, error_payload};
+use stepback_core::{Function, error_payload};
 use stepback_engine::Thrown;
 use stepback_sandbox::Caller;
 use tokio::time::timeout;
 
+use crate::Runner;
 use crate::simulation::{CALLER, START_EXECUTION, StartExecution};
-use crate::{Runner, installed};
 
 impl Runner {
     /// Runs a function as Lambda would. `session` names the caller in the sandbox's log.
@@ -20,10 +20,8 @@ impl Runner {
         payload: Value,
     ) -> Result<Value, Thrown> {
         let runner = self.clone();
-        let policy = runner
-            .simulation
-            .as_ref()
-            .map(|_| installed::policy(&function.spec, &runner.place, &runner.listed_arns.borrow()));
+        let policy =
+            runner.simulation.as_ref().map(|_| runner.installed.policy(&function.spec, &runner.listed_arns.borrow()));
         let caller = Caller { role: runner.place.name(function.spec.name), session: session.to_owned(), policy };
         let starter = self.clone();
         let start: StartExecution = Box::new(move |body| starter.answer_start(body));

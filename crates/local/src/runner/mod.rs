@@ -13,13 +13,13 @@ use std::rc::Rc;
 
 use aws_config::SdkConfig;
 use serde_json::{Value, json};
-use stepback_action::{Context, Settings};
+use stepback_asl::StateMachine;
+use stepback_core::{Context, Registry, Settings};
 use stepback_engine::{Definition, InvalidDefinition, Start};
 use stepback_model::place::Place;
 use stepback_model::report::Engine;
-use stepback_statemachines::StateMachine;
 
-use crate::installed::{self, Machine};
+use crate::installed::{Installed, Machine};
 use crate::{Run, Simulation};
 
 #[derive(Debug, thiserror::Error)]
@@ -38,6 +38,7 @@ pub type Sabotage = fn(&str, &mut Value) -> Option<Value>;
 /// Runs state machines and their functions in this process.
 pub struct Runner {
     pub place: Place,
+    installed: Rc<Installed>,
     cx: Context,
     simulation: Option<Simulation>,
     random: RefCell<fastrand::Rng>,
@@ -58,29 +59,32 @@ pub struct Runner {
 
 impl Runner {
     /// A runner whose functions call the real account that `config` leads to.
-    pub fn direct(config: &SdkConfig, place: Place) -> Rc<Self> {
+    pub fn direct(registry: &'static Registry, config: &SdkConfig, place: Place) -> Rc<Self> {
         let settings = Settings::new(Engine::Direct, &place.prefix);
-        Self::new(config, place, settings, None)
+        Self::new(registry, config, place, settings, None)
     }
 
     /// A runner whose functions call the sandbox, each under the IAM policy that it would have on Lambda.
-    pub fn simulated(simulation: &Simulation, prefix: &str) -> Rc<Self> {
-        Self::simulated_with(simulation, Settings::new(Engine::Sandbox, prefix))
-    }
-
-    pub fn simulated_with(simulation: &Simulation, settings: Settings) -> Rc<Self> {
+    pub fn simulated(registry: &'static Registry, simulation: &Simulation, settings: Settings) -> Rc<Self> {
         let prefix = &settings.prefix;
         simulation.with_account(|account| account.ensure_table(&stepback_ledger::table_name(prefix), "pk", "sk"));
-        Self::new(&simulation.sdk_config(), simulation.place(prefix), settings, Some(simulation.clone()))
+        Self::new(registry, &simulation.sdk_config(), simulation.place(prefix), settings, Some(simulation.clone()))
     }
 
-    fn new(config: &SdkConfig, place: Place, settings: Settings, simulation: Option<Simulation>) -> Rc<Self> {
-        let machines = installed::machines(&place);
+    fn new(
+        registry: &'static Registry,
+        config: &SdkConfig,
+        place: Place,
+        settings: Settings,
+        simulation: Option<Simulation>,
+    ) -> Rc<Self> {
+        let installed = Installed::of(registry, &place);
         let random =
             simulation.as_ref().map_or_else(fastrand::Rng::new, |simulation| fastrand::Rng::with_seed(simulation.seed));
         Rc::new(Self {
-            cx: Context::new(config, settings),
-            machines: machines.into(),
+            cx: Context::new(config, settings, &registry.workflows),
+            machines: installed.machines.clone().into(),
+            installed,
             place,
             simulation,
             random: random.into(),
@@ -94,7 +98,8 @@ impl Runner {
     }
 
     fn add_machine(&self, arn: String, text: &str) -> Result<(), InvalidDefinition> {
-        let machine = Machine::new(text.to_owned());
+        let text = text.to_owned();
+        let machine = Machine::new(|| text);
         machine.definition()?;
         self.machines.borrow_mut().insert(arn, machine);
         Ok(())
@@ -127,7 +132,7 @@ impl Runner {
 
     /// Starts `recover`, as its rule or its schedule does.
     pub fn start_recovery(self: &Rc<Self>, trigger: Value) -> Result<Rc<Run>, StartError> {
-        self.start(&self.place.state_machine_arn(StateMachine::Recover), &self.new_name(), trigger)
+        self.start(&self.place.state_machine_arn(StateMachine::RECOVER), &self.new_name(), trigger)
     }
 
     fn new_name(&self) -> String {
@@ -151,7 +156,8 @@ impl Runner {
     }
 
     fn is_recovered(&self, run: &Run) -> bool {
-        StateMachine::recovered().any(|machine| self.place.state_machine_arn(machine) == run.start.state_machine_arn)
+        let mut recovered = StateMachine::all(self.installed.registry).filter(|machine| machine.is_recovered());
+        recovered.any(|machine| self.place.state_machine_arn(machine) == run.start.state_machine_arn)
     }
 
     fn announce_status(self: &Rc<Self>, run: &Run) {

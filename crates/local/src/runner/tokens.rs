@@ -36,7 +36,13 @@ impl Runner {
                 Some(Ok(approval)) => return Ok(json!(approval)),
                 Some(Err(error)) => return Err(Thrown::new(&error.code, json!(error).to_string())),
                 // Whoever has stopped the change has closed it.
-                None if self.cx.ledger.head(id).await.is_ok_and(|head| head.is_some_and(|head| head.stop)) => {
+                None if self
+                    .cx
+                    .ledger
+                    .header(id)
+                    .await
+                    .is_ok_and(|header| header.is_some_and(|header| header.stop)) =>
+                {
                     return Err(Thrown::new("Stopped", "The change was stopped on request"));
                 }
                 None => {}

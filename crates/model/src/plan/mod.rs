@@ -1,20 +1,17 @@
 //! A plan: the steps of one change, each with its undo.
 
-mod state;
 mod view;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
-pub use state::State;
-pub use view::{PlanView, StepView};
+use serde_json::{Value, json};
+pub use view::{Difference, PlanView, StepView};
 
 use crate::ids::StepKey;
 use crate::journal::Journal;
-use crate::op::Op;
+use crate::op::{Op, Operation};
 use crate::quota::Need;
-use crate::text::sha256;
 
 /// One thing for one action to do.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -24,6 +21,13 @@ pub struct Task {
     pub op: Op,
 }
 
+impl Task {
+    pub fn new(key: StepKey, summary: impl Into<String>, op: &impl Operation) -> Self {
+        Self { key, summary: summary.into(), op: Op::of(op) }
+    }
+}
+
+/// A task, with the tasks that take it back.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Step {
     #[serde(flatten)]
@@ -36,8 +40,7 @@ pub struct Step {
 }
 
 impl Step {
-    pub(crate) fn new(state: State, item: Option<&str>, summary: impl Into<String>, op: impl Into<Op>) -> Self {
-        let task = Task { key: StepKey::of(state, item), summary: summary.into(), op: op.into() };
+    pub fn new(task: Task) -> Self {
         Self { task, needs: Vec::new(), undo: Vec::new(), irreversible: false }
     }
 
@@ -45,22 +48,9 @@ impl Step {
         &self.task.key
     }
 
-    #[must_use]
-    pub(crate) fn undone_by(mut self, state: State, summary: impl Into<String>, op: impl Into<Op>) -> Self {
-        self.undo.push(Task { key: StepKey::of(state, self.key().item()), summary: summary.into(), op: op.into() });
-        self
-    }
-
-    #[must_use]
-    pub(crate) fn needing<'a>(mut self, steps: impl IntoIterator<Item = &'a StepKey>) -> Self {
-        self.needs.extend(steps.into_iter().cloned());
-        self
-    }
-
-    #[must_use]
-    pub(crate) fn irreversible(mut self) -> Self {
-        self.irreversible = true;
-        self
+    /// Adds an undo, which the state named `state` runs.
+    pub fn add_undo(&mut self, state: &str, summary: impl Into<String>, op: &impl Operation) {
+        self.undo.push(Task::new(StepKey::of(state, self.key().item()), summary, op));
     }
 }
 
@@ -76,6 +66,7 @@ pub struct Prerequisite {
 pub struct Job {
     #[serde(flatten)]
     pub task: Task,
+    /// For an undo, the step that it undoes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub undoes: Option<StepKey>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -91,7 +82,8 @@ pub type Jobs = BTreeMap<String, Vec<Job>>;
 pub struct Plan {
     pub steps: Vec<Step>,
     pub warnings: Vec<String>,
-    /// In here `{"made_by": step}`, `{"ip_of": step}` and `{"outputs_of": step}` stand for what a step will create or read.
+    /// In here `{"made_by": step}` stands for the id of what a step will create, `{"outputs_of": step}` for the
+    /// step's outputs, and `{"x_of": step}` for the note `x` on its receipt.
     pub outputs: Value,
     pub quotas: Vec<Need>,
     pub monthly_cost_cents: i64,
@@ -102,71 +94,52 @@ pub struct Plan {
     pub undo_order: Vec<Vec<String>>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub differences: Vec<Difference>,
-    /// Saved when the change ends well, with or without steps.
+    /// How the change alters the ledger's claims on something shared. Only its service reads this.
+    /// The claims are saved when the change ends well, with or without steps.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub claims: Option<crate::stack::ClaimsUpdate>,
-}
-
-/// One setting that a change alters.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Difference {
-    pub field: String,
-    pub before: Option<String>,
-    pub after: Option<String>,
-    /// Whether AWS can apply it in place, and why.
-    pub note: String,
+    pub claims: Option<Value>,
 }
 
 impl Plan {
-    /// Identifies what would be done. `intent` covers what the request adds to every step.
-    pub fn digest(&self, intent: &Value) -> String {
-        let mut steps = self.steps.clone();
-        steps.iter_mut().flat_map(|step| &mut step.undo).for_each(|undo| undo.op.forget_surroundings());
-        sha256(serde_json::json!([intent, steps]).to_string())[..16].to_owned()
-    }
-
-    pub fn jobs(&self) -> Jobs {
+    /// `holds_up` says whether the undo of a step waits for an undo of a later step that needs it.
+    pub fn jobs(&self, holds_up: impl Fn(&Task, &Step) -> bool) -> Jobs {
         let mut jobs = Jobs::new();
         let mut add = |job: Job| jobs.entry(job.task.key.state().to_owned()).or_default().push(job);
         for step in &self.steps {
             add(Job { task: step.task.clone(), undoes: None, after: Vec::new(), irreversible: step.irreversible });
-            let prerequisite =
-                |step: &Step, undo: &Task| Prerequisite { step: step.key().clone(), undo: undo.key.clone() };
-            let dependants = self.steps.iter().filter(|later| later.needs.contains(step.key()));
-            let mut after: Vec<_> = dependants
-                .flat_map(|later| later.undo.iter().map(move |undo| (later, undo)))
-                // Caches matter only to a release, which names the record among its own dependants.
-                .filter(|(_, undo)| {
-                    !matches!(undo.op, Op::AwaitCaches(_)) || matches!(step.task.op, Op::AllocateAddress(_))
-                })
-                .map(|(later, undo)| prerequisite(later, undo))
+            let mut after: Vec<Prerequisite> = self
+                .undos()
+                .filter(|(later, undo)| later.needs.contains(step.key()) && holds_up(undo, step))
+                .map(Prerequisite::from)
                 .collect();
             for undo in &step.undo {
+                let in_earlier_groups = self.in_groups_before(undo).filter(|first| !after.contains(first));
                 add(Job {
                     task: undo.clone(),
                     undoes: Some(step.key().clone()),
-                    after: after
-                        .iter()
-                        .cloned()
-                        .chain(self.ordered_before(undo).filter(|first| !after.contains(first)))
-                        .collect(),
+                    after: after.iter().cloned().chain(in_earlier_groups).collect(),
                     irreversible: false,
                 });
-                after.push(prerequisite(step, undo));
+                after.push((step, undo).into());
             }
         }
         jobs
+    }
+
+    /// Every undo, with its step.
+    fn undos(&self) -> impl Iterator<Item = (&Step, &Task)> {
+        self.steps.iter().flat_map(|step| step.undo.iter().map(move |undo| (step, undo)))
     }
 
     fn undo_group(&self, undo: &Task) -> Option<usize> {
         self.undo_order.iter().position(|group| group.iter().any(|state| state == undo.key.state()))
     }
 
-    fn ordered_before(&self, undo: &Task) -> impl Iterator<Item = Prerequisite> {
+    fn in_groups_before(&self, undo: &Task) -> impl Iterator<Item = Prerequisite> {
         let group = self.undo_group(undo);
-        let all = self.steps.iter().flat_map(|step| step.undo.iter().map(move |other| (step, other)));
-        all.filter(move |(_, other)| self.undo_group(other).is_some_and(|other| Some(other) < group))
-            .map(|(step, other)| Prerequisite { step: step.key().clone(), undo: other.key.clone() })
+        self.undos()
+            .filter(move |(_, other)| self.undo_group(other).is_some_and(|other| Some(other) < group))
+            .map(Prerequisite::from)
     }
 
     /// The undos that are still to run, roughly in their order.
@@ -180,40 +153,37 @@ impl Plan {
 
     /// The outputs, with what the journal knows filled in.
     pub fn outputs(&self, journal: &Journal) -> Value {
-        fill_in(&self.outputs, journal)
+        self.fill_in(&self.outputs, journal)
     }
 
-    pub fn view(&self) -> PlanView {
-        let step = |step: &Step| StepView {
-            step: step.key().clone(),
-            summary: step.task.summary.clone(),
-            undo: step.undo.iter().map(|undo| undo.summary.clone()).collect(),
-            irreversible: step.irreversible,
-        };
-        PlanView {
-            steps: self.steps.iter().filter(|step| !step.task.op.removes_twins()).map(step).collect(),
-            differences: self.differences.clone(),
-            quotas: self.quotas.clone(),
-            monthly_cost_usd: self.monthly_cost_cents as f64 / 100.0,
-            ..PlanView::default()
+    fn fill_in(&self, value: &Value, journal: &Journal) -> Value {
+        match value {
+            Value::Object(fields) => self.reference(fields, journal).unwrap_or_else(|| {
+                fields.iter().map(|(name, value)| (name.clone(), self.fill_in(value, journal))).collect()
+            }),
+            Value::Array(items) => items.iter().map(|item| self.fill_in(item, journal)).collect(),
+            other => other.clone(),
         }
+    }
+
+    /// What the object stands for, if it refers to a step. A user may have named something `made_by` too.
+    fn reference(&self, fields: &serde_json::Map<String, Value>, journal: &Journal) -> Option<Value> {
+        let (name, key) = fields.iter().next().filter(|_| fields.len() == 1)?;
+        let step = self.steps.iter().find(|step| *key == step.key().as_str())?;
+        let receipt = journal.done(step.key()).map(|entry| &entry.receipt);
+        Some(match name.as_str() {
+            "made_by" => json!(receipt.and_then(|receipt| receipt.id.as_ref())),
+            "outputs_of" => receipt.and_then(|receipt| receipt.outputs.clone()).unwrap_or_else(|| json!({})),
+            other => {
+                let note = other.strip_suffix("_of")?;
+                json!(receipt.and_then(|receipt| receipt.notes.get(note)))
+            }
+        })
     }
 }
 
-fn fill_in(value: &Value, journal: &Journal) -> Value {
-    // A subnet may be named `made_by` too.
-    let is_step = |key: &Value| key.as_str().is_some_and(|key| StepKey::from(key).state().parse::<State>().is_ok());
-    let receipt = |key: &Value| Some(&journal.done(&key.as_str()?.into())?.receipt);
-    match value {
-        Value::Object(fields) => match fields.iter().next().filter(|(_, key)| fields.len() == 1 && is_step(key)) {
-            Some((name, key)) if name == "made_by" => receipt(key).and_then(|receipt| receipt.id.clone()).into(),
-            Some((name, key)) if name == "ip_of" => receipt(key).and_then(|receipt| receipt.ip.clone()).into(),
-            Some((name, key)) if name == "outputs_of" => {
-                receipt(key).and_then(|receipt| receipt.outputs.clone()).unwrap_or_else(|| serde_json::json!({}))
-            }
-            _ => fields.iter().map(|(name, value)| (name.clone(), fill_in(value, journal))).collect(),
-        },
-        Value::Array(items) => items.iter().map(|item| fill_in(item, journal)).collect(),
-        other => other.clone(),
+impl From<(&Step, &Task)> for Prerequisite {
+    fn from((step, undo): (&Step, &Task)) -> Self {
+        Self { step: step.key().clone(), undo: undo.key.clone() }
     }
 }

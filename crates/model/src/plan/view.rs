@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::Difference;
 use crate::ids::{ChangeId, StepKey};
 use crate::quota::Need;
 use crate::text::sha256;
@@ -26,6 +25,16 @@ pub struct PlanView {
     /// When the janitor may delete what the change creates.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub expires_at: Option<Timestamp>,
+}
+
+/// One setting that a change alters.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Difference {
+    pub field: String,
+    pub before: Option<String>,
+    pub after: Option<String>,
+    /// Whether AWS can apply it in place, and why.
+    pub note: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -11,6 +11,7 @@ use super::format::{self, FieldType, Format};
 use super::member::Field;
 use crate::declare;
 use crate::ids::{ChangeId, is_word};
+use crate::op::Operation;
 use crate::tags::{self, Tags};
 use crate::time::{Expiry, Seconds};
 
@@ -117,6 +118,10 @@ declare! {
     }
 }
 
+impl Operation for RollbackAlarms {
+    const NAME: &str = "RollbackAlarms";
+}
+
 /// What a change does when one of its steps fails.
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, strum::EnumString, strum::VariantNames,
@@ -163,7 +168,7 @@ fn alarm_name() -> Format<String> {
 }
 
 /// The format of `accept`, which an order to undo has too.
-pub fn losses() -> Format<BTreeSet<String>> {
+pub(super) fn losses() -> Format<BTreeSet<String>> {
     format::list(format::text(parse_loss)).map(BTreeSet::from_iter)
 }
 

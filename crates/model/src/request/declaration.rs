@@ -106,7 +106,8 @@ pub(super) fn one_line(doc: &str) -> String {
 
 /// Replaces each `[text](target)` by its text. The targets are pages of the manual, which an editor cannot open.
 pub(super) fn without_links(markdown: &str) -> String {
-    let first_link = markdown.split_once("](").and_then(|(head, tail)| head.rsplit_once('[').zip(tail.split_once(')')));
+    let first_link =
+        markdown.split_once("](").and_then(|(header, tail)| header.rsplit_once('[').zip(tail.split_once(')')));
     match first_link {
         Some(((before, text), (_, after))) => format!("{before}{text}{}", without_links(after)),
         None => markdown.to_owned(),

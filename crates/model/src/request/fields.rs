@@ -19,9 +19,19 @@ pub fn entries(value: &Value) -> &[Value] {
     value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice)
 }
 
+/// A workflow that a request may name.
+#[derive(Clone, Copy, Debug)]
+pub struct KnownWorkflow {
+    pub name: &'static str,
+    /// Whether it may be a step of a transaction.
+    pub may_be_step: bool,
+}
+
 /// One object of a request as its author wrote it, with the problems that have been found in it so far.
 pub struct Fields<'a> {
     values: &'a Map<String, Value>,
+    /// The workflows that the request may name.
+    pub workflows: Vec<KnownWorkflow>,
     /// The path to this object, such as `dns.`, with which messages name its fields.
     prefix: String,
     is_new: bool,
@@ -49,6 +59,7 @@ impl<'a> Fields<'a> {
     fn of(values: &'a Map<String, Value>) -> Self {
         Self {
             values,
+            workflows: Vec::new(),
             prefix: String::new(),
             is_new: true,
             known: Vec::new(),
@@ -157,7 +168,8 @@ impl<'a> Fields<'a> {
         values: &Map<String, Value>,
         read: impl FnOnce(&mut Fields<'_>) -> Option<T>,
     ) -> Option<T> {
-        let mut inner = Fields { prefix: format!("{}.", self.path(name)), ..Fields::of(values) };
+        let mut inner =
+            Fields { prefix: format!("{}.", self.path(name)), workflows: self.workflows.clone(), ..Fields::of(values) };
         let read = read(&mut inner);
         self.problems.extend(inner.unknown_fields().into_iter().chain(inner.problems));
         self.problems_if_new.extend(inner.problems_if_new);

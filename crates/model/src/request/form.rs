@@ -1,9 +1,12 @@
 //! The whole of one workflow's request: the workflow's own fields together with the common ones.
 
+use serde_json::{Map, Value, json};
+
 use super::common::Common;
 use super::declaration::Declaration;
 use super::declared::Declared;
 use super::fields::Fields;
+use crate::error::{Error, Result};
 
 /// The common field that only a deletion may have.
 const SWEEP: &str = "sweep";
@@ -19,12 +22,31 @@ pub struct Form {
     pub is_deletion: bool,
     /// Whether it may be a step of a transaction.
     pub may_be_step: bool,
+    read: fn(&mut Fields<'_>) -> Option<Value>,
+    reload: fn(&Map<String, Value>) -> serde_json::Result<Value>,
 }
 
 impl Form {
     /// The form of a workflow that makes one change, and that the janitor does not start.
     pub fn of<T: Declared>(name: &'static str) -> Self {
-        Self { name, own: T::declaration(), is_deletion: false, may_be_step: true }
+        Self {
+            name,
+            own: T::declaration(),
+            is_deletion: false,
+            may_be_step: true,
+            read: |fields| Some(json!(T::read(fields)?)),
+            reload: |stored| Ok(json!(T::deserialize(stored)?)),
+        }
+    }
+
+    /// Reads the workflow's own fields, and gives them as they are stored.
+    pub(super) fn read_own(&self, fields: &mut Fields<'_>) -> Option<Map<String, Value>> {
+        serde_json::from_value((self.read)(fields)?).ok()
+    }
+
+    /// The stored fields once more, in the order in which the workflow writes them.
+    pub fn in_declared_order(&self, stored: &Map<String, Value>) -> Result<Map<String, Value>> {
+        (self.reload)(stored).and_then(serde_json::from_value).map_err(|error| Error::unreadable("The request", error))
     }
 
     /// Every field of its request, apart from `workflow`.
@@ -35,7 +57,7 @@ impl Form {
     }
 
     /// Reads the common fields of its request.
-    pub fn read_common(&self, fields: &mut Fields<'_>) -> Option<Common> {
+    pub(super) fn read_common(&self, fields: &mut Fields<'_>) -> Option<Common> {
         if !self.is_deletion {
             fields.hide(SWEEP);
         }

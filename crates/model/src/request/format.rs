@@ -3,20 +3,24 @@
 //! A parser fails with how to mend the value, such as "write a whole number", which becomes the error's hint.
 
 use std::collections::BTreeSet;
+use std::net::Ipv4Addr;
 use std::ops::RangeInclusive;
 use std::str::FromStr;
 
+use ipnet::Ipv4Net;
 use serde_json::{Value, json};
 use unicode_normalization::UnicodeNormalization;
 
 use super::declaration::{Declaration, FieldDeclaration, or_type, with};
 use super::fields::{Fields, entries};
-use crate::ids::ChangeId;
+use crate::ids::{ChangeId, WorkflowName};
 use crate::text::{listed, nearest, shortened};
 use crate::time::{Expiry, Seconds};
 
 /// The pattern of a duration, such as `1h30m`.
 pub const DURATION: &str = r"(\s*[0-9]+\s*[dhmsDHMS])+";
+/// The pattern of an IPv4 address.
+pub const IPV4: &str = r"[0-9]{1,3}(\.[0-9]{1,3}){3}";
 const LONGEST_LIST: usize = 32;
 
 /// A type that a field can have.
@@ -207,6 +211,16 @@ pub fn variant<T: FromStr + strum::VariantNames + 'static>() -> Format<T> {
     word(T::VARIANTS).and_then(|word, _, _, _| word.parse().ok())
 }
 
+impl FieldType for WorkflowName {
+    /// One of the workflows that the reader knows.
+    fn format() -> Format<Self> {
+        Format::new(json!({ "type": ["string"] }), |fields, name, value| {
+            let known: Vec<&str> = fields.workflows.iter().map(|workflow| workflow.name).collect();
+            word(&known).read_value(fields, name, value).map(Self::from)
+        })
+    }
+}
+
 /// A list of up to 32 entries. See [`list_up_to`].
 pub fn list<T: PartialEq + 'static>(entry: Format<T>) -> Format<Vec<T>> {
     list_up_to(LONGEST_LIST, entry)
@@ -307,6 +321,19 @@ impl FieldType for Seconds {
 impl FieldType for Expiry {
     fn format() -> Format<Self> {
         string(&format!("{DURATION}|[0-9]{{4}}-[0-9]{{2}}-[0-9]{{2}}([Tt ].+)?"), str::parse).may_be_duration()
+    }
+}
+
+impl FieldType for Ipv4Addr {
+    fn format() -> Format<Self> {
+        string(IPV4, |text| text.parse().map_err(|_| "write an IPv4 address".into()))
+    }
+}
+
+impl FieldType for Ipv4Net {
+    fn format() -> Format<Self> {
+        let parse = |text: &str| text.parse().map_err(|_| "write an IPv4 block such as `10.0.0.0/16`".into());
+        string(&format!("{IPV4}/[0-9]{{1,2}}"), parse)
     }
 }
 

@@ -10,7 +10,7 @@ use super::declared::Declared;
 use super::decode::LONGEST_FILE_BYTES;
 use super::fields::{Fields, invalid};
 use super::format::FieldType;
-use super::{Request, Workflow};
+use super::whole::Request;
 use crate::error::Error;
 use crate::ids::ChangeId;
 
@@ -45,8 +45,8 @@ pub enum Input {
 }
 
 impl Input {
-    /// A request may leave out `workflow`, since the state machine implies it.
-    pub fn from_value(value: &Value, workflow: Workflow) -> Result<Self, Vec<Error>> {
+    /// Reads an order about an earlier change. It gives `None` for any other object, which may be a request.
+    pub fn read_order(value: &Value) -> Result<Option<Self>, Vec<Error>> {
         if value.to_string().len() > LONGEST_FILE_BYTES {
             return Err(vec![invalid("The request is larger than 128 KiB", "Split the request")]);
         }
@@ -67,17 +67,9 @@ impl Input {
             let epoch = u32::format().read(&mut fields, "epoch");
             id(&mut fields, "recover").zip(epoch).map(|(recover, epoch)| Self::Recover { recover, epoch })
         } else {
-            let mut named = value.as_object().cloned().unwrap_or_default();
-            named.entry("workflow").or_insert(workflow.to_string().into());
-            let request = Request::from_value(&named.into())?;
-            if request.workflow() != workflow {
-                let message =
-                    format!("`workflow` is `{}`, but this state machine runs `{workflow}`", request.workflow());
-                return Err(vec![invalid(message, "Start the state machine of that workflow")]);
-            }
-            return Ok(Self::Request(Box::new(request)));
+            return Ok(None);
         };
-        fields.finish(input)
+        fields.finish(input).map(Some)
     }
 }
 

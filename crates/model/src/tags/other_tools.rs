@@ -1,7 +1,7 @@
 //! The tags by which other tools claim a resource, however people spell them.
 
-/// Only its letters and digits, in lower case. `managed-by`, `Managed_By` and `ManagedBy` are one key.
-pub(super) fn plain(text: &str) -> String {
+/// The letters and digits of `text`, in lower case. So `managed-by`, `Managed_By` and `ManagedBy` are one key.
+pub fn plain(text: &str) -> String {
     text.chars().filter(|one| one.is_alphanumeric()).flat_map(char::to_lowercase).collect()
 }
 
@@ -71,14 +71,5 @@ fn is_well_known(key: &str, value: &str) -> bool {
         _ if names_tool(key) => !NEGATIONS.contains(&value),
         _ if NAMING_KEYS.iter().any(|end| key.ends_with(end)) => names_tool(value) || SHORT_NAMES.contains(&value),
         _ => TOOLS.contains(&value),
-    }
-}
-
-/// The product that rewrites the routes of a table with this tag when it fails over.
-pub(super) fn failover_agent(key: &str) -> Option<&'static str> {
-    match plain(key).as_str() {
-        "amazonfsx" => Some("Amazon FSx"),
-        "f5cloudfailoverlabel" => Some("F5 Cloud Failover"),
-        _ => None,
     }
 }

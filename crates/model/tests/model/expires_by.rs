@@ -1,7 +1,6 @@
 //! The tag `ExpiresBy`, as people type it.
 
-use stepback_model::janitor::ExpiresBy;
-use stepback_model::tags::{ManagedTags, Marks};
+use stepback_model::tags::{ExpiresBy, ManagedTags, Marks};
 
 #[test]
 fn each_usual_way_to_write_a_time_is_read() {

@@ -8,7 +8,7 @@ use stepback_sandbox::resources::{Resources, RouteEntry};
 
 use super::change::Change;
 use crate::paths::routes;
-use crate::{Difference, Done, RouteOfSubnet, Undo, differences};
+use crate::{AccountDiff, Done, RouteOfSubnet, UndoneChange, differences};
 
 /// A plan may make these writes, since a change set is the only way to ask CloudFormation what an update would do.
 const PREVIEW: [&str; 2] = ["cloudformation:CreateChangeSet", "cloudformation:DeleteChangeSet"];
@@ -16,7 +16,7 @@ const PREVIEW: [&str; 2] = ["cloudformation:CreateChangeSet", "cloudformation:De
 pub fn check(change: &Change<'_>) -> Vec<String> {
     let seen = change.seen;
     let wrote = || change.writes.iter().map(|(call, _)| format!("{} wrote", call.action)).collect::<Vec<_>>();
-    let unlisted = |differences: &[Difference], effects: &[&[Effect]]| -> Vec<String> {
+    let unlisted = |differences: &[AccountDiff], effects: &[&[Effect]]| -> Vec<String> {
         let missing = differences.iter().filter(|own| !change.is_disturbed() && !change.is_listed(own, effects));
         missing.map(|own| format!("the result does not list the {own}")).collect()
     };
@@ -92,14 +92,14 @@ fn rerouted_subnets(change: &Change<'_>) -> Vec<String> {
 }
 
 /// What the earlier change altered, and its undo has not put back. A dead route cannot be created again.
-fn not_undone(undo: &Undo, after: &Resources) -> Vec<Difference> {
+fn not_undone(undo: &UndoneChange, after: &Resources) -> Vec<AccountDiff> {
     let made = differences(&undo.origin, &undo.result);
     let remaining = differences(&undo.origin, after).into_iter().filter(|now| made.contains(now));
     remaining.filter(|now| !now.drops_dead_route(&undo.origin)).collect()
 }
 
 /// Whether it is a route to a deleted target, which cannot be created again, and the result warns of that.
-fn is_declared_loss(before: &Resources, report: &Report, difference: &Difference) -> bool {
+fn is_declared_loss(before: &Resources, report: &Report, difference: &AccountDiff) -> bool {
     let is_declared = |target: &String| report.warnings.iter().any(|warning| warning.contains(target));
     difference.drops_dead_route(before) && difference.before.as_ref().is_some_and(is_declared)
 }

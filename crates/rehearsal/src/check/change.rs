@@ -12,7 +12,7 @@ use stepback_model::tags;
 use stepback_sandbox::Call;
 use stepback_sandbox::resources::Resources;
 
-use crate::{Allowances, Difference, Done, Evidence, Observation, Step, differences, report_of, writes};
+use crate::{AccountDiff, Allowances, Done, Evidence, InnerStep, Observation, differences, report_of, writes};
 
 pub struct Change<'a> {
     pub seen: &'a Observation,
@@ -25,21 +25,20 @@ pub struct Change<'a> {
     pub allowances: Vec<Allowances>,
     pub accepted: BTreeSet<String>,
     /// The calls that altered the account, each with what it altered.
-    pub writes: Vec<(&'a Call, Vec<Difference>)>,
+    pub writes: Vec<(&'a Call, Vec<AccountDiff>)>,
     /// The differences that this change has made, and that are still there in the end.
-    pub lasting: Vec<Difference>,
+    pub lasting: Vec<AccountDiff>,
 }
 
 impl<'a> Change<'a> {
     pub fn new(seen: &'a Observation) -> Self {
         let Observation { distribution, request, .. } = seen;
         let whole = distribution.done(request);
-        let steps = whole.steps(request, seen.report.as_ref()).unwrap_or_default();
-        let workflows =
-            [request.workflow().to_string()].into_iter().chain(steps.iter().map(|step| step.workflow.clone()));
+        let steps = whole.steps(request, seen.report.as_ref(), distribution.workflows()).unwrap_or_default();
+        let workflows = [&request.workflow].into_iter().chain(steps.iter().map(|step| &step.workflow));
         let allowances: Vec<_> = workflows.map(|workflow| distribution.allowances(workflow)).collect();
         let mut parts = vec![(whole, request.common.clone())];
-        let filled = steps.iter().filter_map(|Step { request, .. }| request.as_ref());
+        let filled = steps.iter().filter_map(|InnerStep { request, .. }| request.as_ref());
         parts.extend(filled.map(|step| (distribution.done(step), step.common.clone())));
 
         let mut report = seen.report.as_ref().map(Cow::Borrowed);
@@ -104,7 +103,7 @@ impl<'a> Change<'a> {
     }
 
     /// Every difference that one of its calls made, in order.
-    pub fn written(&self) -> impl Iterator<Item = &Difference> {
+    pub fn written(&self) -> impl Iterator<Item = &AccountDiff> {
         self.writes.iter().flat_map(|(_, made)| made)
     }
 
@@ -114,27 +113,27 @@ impl<'a> Change<'a> {
     }
 
     /// How `after` differs from the account before the change, apart from what others have done.
-    pub fn own_differences(&self, after: &Resources) -> Vec<Difference> {
+    pub fn own_differences(&self, after: &Resources) -> Vec<AccountDiff> {
         let Some(shared) = &self.seen.shared else {
-            let is_outside = |own: &Difference| self.seen.outside.iter().any(|other| other.has_same_result(own));
+            let is_outside = |own: &AccountDiff| self.seen.outside.iter().any(|other| other.has_same_result(own));
             return differences(&self.seen.before, after).into_iter().filter(|own| !is_outside(own)).collect();
         };
         // In Batch a name is the id, so a later change may have created another resource with the same id.
         let is_namesake = |id: &str| {
-            let is_mark = |tag: &&Difference| tag.id == id && tag.aspect.strip_prefix("tag ") == Some(tags::CHANGE);
+            let is_mark = |tag: &&AccountDiff| tag.id == id && tag.aspect.strip_prefix("tag ") == Some(tags::CHANGE);
             let marks = self.written().find(is_mark).zip(shared.lasting.iter().find(is_mark));
             marks.is_some_and(|(own, now)| own.after.is_some() && now.after.is_some() && own.after != now.after)
         };
         let created =
             shared.lasting.iter().filter(|new| new.creates() && self.has_created(&new.id) && !is_namesake(&new.id));
-        let is_lasting = |own: &Difference| shared.lasting.iter().any(|now| now.has_same_result(own));
+        let is_lasting = |own: &AccountDiff| shared.lasting.iter().any(|now| now.has_same_result(own));
         let altered = self.net_writes().filter(|own| !self.has_created(&own.id) && is_lasting(own));
         created.cloned().chain(altered).collect()
     }
 
     /// For each value that it wrote, the difference from what it first found to what it last wrote.
-    fn net_writes(&self) -> impl Iterator<Item = Difference> {
-        let mut net: BTreeMap<_, Difference> = BTreeMap::new();
+    fn net_writes(&self) -> impl Iterator<Item = AccountDiff> {
+        let mut net: BTreeMap<_, AccountDiff> = BTreeMap::new();
         for write in self.written() {
             net.entry((&write.id, &write.aspect)).or_insert_with(|| write.clone()).after.clone_from(&write.after);
         }
@@ -142,10 +141,10 @@ impl<'a> Change<'a> {
     }
 
     /// Whether the effects name the resource that differs, or one that brings the difference about by coming or going.
-    pub fn is_listed(&self, difference: &Difference, effects: &[&[Effect]]) -> bool {
+    pub fn is_listed(&self, difference: &AccountDiff, effects: &[&[Effect]]) -> bool {
         let parent = difference.parents(&self.seen.before).chain(difference.parents(&self.seen.settled)).next();
         effects.iter().copied().flatten().any(|effect| {
-            let id = effect.slot.id.as_str();
+            let id = effect.property.id.as_str();
             let follows_gateway = difference.aspect == "holder"
                 && [&difference.before, &difference.after].iter().any(|holder| holder.as_deref() == Some(id));
             id == difference.id

@@ -16,7 +16,7 @@ pub fn check(change: &Change<'_>) -> Vec<String> {
         // What AWS creates along with a VPC has no tags, and need not be listed.
         let must_be_listed = change.has_created(&new.id) && all.tags(&new.id).is_some_and(|tags| !tags.is_empty());
         let is_unlisted = report.is_some_and(|report| {
-            let mut ids = report.created.iter().chain(left).map(|effect| effect.slot.id.as_str());
+            let mut ids = report.created.iter().chain(left).map(|effect| effect.property.id.as_str());
             let has_kept_work = matches!(report.outcome, Outcome::Done | Outcome::Stuck) && report.undoes.is_none();
             has_kept_work && !ids.any(|id| id == new.id || id == UNKNOWN_ID)
         });

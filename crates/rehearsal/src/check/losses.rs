@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use stepback_model::report::Outcome;
 
 use super::change::Change;
-use crate::{Harm, Observation, Undo, harms, interface_with_auto_ip, records_naming};
+use crate::{Harm, Observation, UndoneChange, harms, interface_with_auto_ip, records_naming};
 
 pub fn check(change: &Change<'_>) -> Vec<String> {
     // A stuck change is judged once it has been resumed, and a step is judged as part of its transaction.
@@ -63,7 +63,7 @@ fn own_harms(change: &Change<'_>) -> BTreeSet<Harm> {
 }
 
 /// An undo may take away what the earlier change brought, and nothing that came later. Data always came later.
-fn beyond_undoing(change: &Change<'_>, undo: &Undo) -> BTreeSet<Harm> {
+fn beyond_undoing(change: &Change<'_>, undo: &UndoneChange) -> BTreeSet<Harm> {
     let (seen, mut found, brought) = (change.seen, own_harms(change), harms(&undo.result, &undo.origin));
     found.retain(|harm| match harm {
         Harm::RouteRetargeted { subnet, .. } if change.any_part(|part| part.moves_subnet(subnet)) => false,

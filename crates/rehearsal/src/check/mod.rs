@@ -18,7 +18,7 @@ use stepback_sandbox::Call;
 
 use self::change::Change;
 pub use self::refusals::{groundless_reasons, unconfirmed_losses};
-use crate::{Crowd, Difference, Distribution, Observation};
+use crate::{AccountDiff, Crowd, Distribution, Observation};
 
 /// One of stepback's promises, with its number in the manual.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -84,7 +84,7 @@ pub fn check_crowd(crowd: &Crowd) -> Vec<Violation> {
     for seen in &crowd.changes {
         let id = seen.report.as_ref().and_then(|report| report.id.as_ref()).map_or("", |id| id.as_str());
         let named =
-            |own: Violation| Violation { detail: format!("{} `{id}`: {}", seen.request.workflow(), own.detail), ..own };
+            |own: Violation| Violation { detail: format!("{} `{id}`: {}", seen.request.workflow, own.detail), ..own };
         found.extend(check(seen).into_iter().map(named));
     }
     found
@@ -96,6 +96,6 @@ pub fn check_service(distribution: &Distribution, calls: &[Call]) -> Vec<Violati
 }
 
 /// P6 for any calls. Differences for which `scope` gives the same text count as being to one resource.
-pub fn check_one_writer(calls: &[Call], scope: impl Fn(&Difference) -> String) -> Vec<Violation> {
+pub fn check_one_writer(calls: &[Call], scope: impl Fn(&AccountDiff) -> String) -> Vec<Violation> {
     Promise::OneWriter.broken_by(one_writer::interleavings(crate::writes(calls), scope))
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use stepback_sandbox::Call;
 
 use super::change::Change;
-use crate::Difference;
+use crate::AccountDiff;
 
 /// The executions of one change take turns on the whole account, unless the change starts others that run side by side.
 pub fn check(change: &Change<'_>) -> Vec<String> {
@@ -14,8 +14,8 @@ pub fn check(change: &Change<'_>) -> Vec<String> {
 }
 
 pub fn interleavings<'a>(
-    writes: impl Iterator<Item = (&'a Call, Vec<Difference>)>,
-    scope: impl Fn(&Difference) -> String,
+    writes: impl Iterator<Item = (&'a Call, Vec<AccountDiff>)>,
+    scope: impl Fn(&AccountDiff) -> String,
 ) -> Vec<String> {
     let (mut writers, mut broken): (BTreeMap<String, Vec<&String>>, _) = (BTreeMap::new(), Vec::new());
     for (call, difference) in writes.flat_map(|(call, made)| made.into_iter().map(move |difference| (call, difference)))

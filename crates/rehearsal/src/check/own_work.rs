@@ -3,7 +3,7 @@
 use stepback_model::report::Outcome;
 
 use super::change::Change;
-use crate::Difference;
+use crate::AccountDiff;
 
 pub fn check(change: &Change<'_>) -> Vec<String> {
     let seen = change.seen;
@@ -22,7 +22,7 @@ pub fn check(change: &Change<'_>) -> Vec<String> {
             found.push(format!("{} deleted {}, which was there before", call.action, difference.id));
         }
         let is_overwritten =
-            |other: &Difference| other.is_about_same_value(difference) && other.after == difference.before;
+            |other: &AccountDiff| other.is_about_same_value(difference) && other.after == difference.before;
         if seen.meddled_at.is_some_and(|time| call.at > time) && seen.outside.iter().any(is_overwritten) {
             found.push(format!("{} overwrote somebody else's {difference}", call.action));
         }

@@ -5,7 +5,7 @@ use stepback_model::tags;
 use stepback_sandbox::resources::{NatGateway, Resources};
 
 use super::change::Change;
-use crate::{Difference, Observation, tags_of};
+use crate::{AccountDiff, Observation, tags_of};
 
 pub fn check(change: &Change<'_>) -> Vec<String> {
     let is_judged = change.outcome() == Some(Outcome::Done) && !change.is_disturbed() && !change.undoes_unseen_change();
@@ -14,7 +14,7 @@ pub fn check(change: &Change<'_>) -> Vec<String> {
 }
 
 /// Whether one line names both the resource and the part of it that differs.
-fn is_planned(seen: &Observation, difference: &Difference) -> bool {
+fn is_planned(seen: &Observation, difference: &AccountDiff) -> bool {
     let id = difference.id.as_str();
     let mut names = vec![id.rsplit('/').next().unwrap_or(id).to_owned()];
     for all in [&seen.before, &seen.settled] {

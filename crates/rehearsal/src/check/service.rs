@@ -9,10 +9,10 @@ use stepback_sandbox::resources::batch::{Batch, JobState};
 use stepback_sandbox::resources::{GatewayState, Resources};
 
 use super::change::Change;
-use crate::Distribution;
 use crate::harm::records_naming;
 use crate::inventory::records;
 use crate::paths::{DEFAULT, NAT64, is_dead, routes};
+use crate::{Allowances, Distribution};
 
 /// Each route table that leads to a NAT gateway that is not available, with that gateway.
 fn dead_routes(all: &Resources) -> Vec<(&String, &String)> {
@@ -64,16 +64,20 @@ pub fn outages(distribution: &Distribution, calls: &[Call], accepted: &BTreeSet<
     let mut cached_until: BTreeMap<&String, Timestamp> = BTreeMap::new();
     for call in calls.iter().filter(|call| call.is_write && call.before != call.after) {
         let (before, after) = (&*call.before, &*call.after);
+        let allowances = distribution.allowances_of_execution(&call.caller.session);
         broken.extend(
-            batch_outages(&before.batch, &after.batch).into_iter().map(|outage| format!("{} {outage}", call.action)),
+            batch_outages(&before.batch, &after.batch, allowances)
+                .into_iter()
+                .map(|outage| format!("{} {outage}", call.action)),
         );
         let dead = dead_routes(after).into_iter().filter(|route| !dead_routes(before).contains(route));
         broken.extend(
             dead.map(|(table, gateway)| format!("{} left {table} routing to the unready {gateway}", call.action)),
         );
 
-        let may_lose_routes = distribution.allowances_of_execution(&call.caller.session).drops_routes;
-        for subnet in before.subnets.keys().filter(|subnet| after.subnets.contains_key(*subnet) && !may_lose_routes) {
+        for subnet in
+            before.subnets.keys().filter(|subnet| after.subnets.contains_key(*subnet) && !allowances.drops_routes)
+        {
             let lost = routes_left_behind(before, after, subnet).into_iter();
             let lost = lost.filter(|to| !accepted.contains(&format!("route:{subnet}:{to}")));
             broken
@@ -102,9 +106,10 @@ pub fn outages(distribution: &Distribution, calls: &[Call], accepted: &BTreeSet<
 }
 
 /// What one write has done to queues and jobs. By itself, Batch never stalls a queue or kills a job.
-fn batch_outages(before: &Batch, after: &Batch) -> Vec<String> {
+fn batch_outages(before: &Batch, after: &Batch, allowances: Allowances) -> Vec<String> {
+    let is_scratch = |queue: &str| allowances.scratch_queue_prefix.is_some_and(|prefix| queue.starts_with(prefix));
     let mut found = Vec::new();
-    for (name, queue) in after.queues.iter().filter(|(name, queue)| after.serving(queue).is_none() && !is_canary(name))
+    for (name, queue) in after.queues.iter().filter(|(name, queue)| after.serving(queue).is_none() && !is_scratch(name))
     {
         let has_work = !queue.life.disabled
             || after.jobs.values().any(|job| job.queue == *name && job.state == JobState::Runnable);
@@ -112,12 +117,8 @@ fn batch_outages(before: &Batch, after: &Batch) -> Vec<String> {
         found.extend((has_work && was_served).then(|| format!("left queue {name} without compute")));
     }
     let killed = after.jobs.iter().filter(|(id, job)| {
-        job.state == JobState::Killed && before.jobs.get(*id) != Some(job) && !is_canary(&job.queue)
+        job.state == JobState::Killed && before.jobs.get(*id) != Some(job) && !is_scratch(&job.queue)
     });
     found.extend(killed.map(|(_, job)| format!("killed job {}", job.name)));
     found
-}
-
-fn is_canary(queue: &str) -> bool {
-    queue.starts_with(stepback_model::batch::CANARY_PREFIX)
 }

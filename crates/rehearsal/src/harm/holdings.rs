@@ -4,7 +4,7 @@ use stepback_sandbox::resources::Resources;
 use stepback_sandbox::resources::stacks::StackResource;
 
 use super::Harm;
-use crate::inventory::{Difference, differences, stacks, tags_of};
+use crate::inventory::{AccountDiff, differences, stacks, tags_of};
 
 pub fn harms(before: &Resources, after: &Resources) -> Vec<Harm> {
     [data(before, after), users(before, after), trespasses(before, after)].concat()
@@ -29,10 +29,10 @@ fn users(before: &Resources, after: &Resources) -> Vec<Harm> {
 
 fn trespasses(before: &Resources, after: &Resources) -> Vec<Harm> {
     // A gateway only borrows its address.
-    let is_loan = |own: &Difference| {
+    let is_loan = |own: &AccountDiff| {
         own.aspect == "holder" && own.before.iter().chain(&own.after).all(|holder| holder.starts_with("nat-"))
     };
-    let is_theirs = |own: &Difference| {
+    let is_theirs = |own: &AccountDiff| {
         let is_part_theirs = match own.aspect.strip_prefix("route ") {
             Some("table") => (before.table_of(&own.id).and_then(|(_, table)| table.associations.get(&own.id)))
                 .is_some_and(|association| is_managed(before, association)),

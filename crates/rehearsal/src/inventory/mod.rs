@@ -17,7 +17,7 @@ const EXISTENCE: &str = "existence";
 
 /// One value of one resource that differs between two states of an account.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Difference {
+pub struct AccountDiff {
     pub id: String,
     /// Which of its values, such as `holder` or `route 0.0.0.0/0`.
     pub aspect: String,
@@ -25,7 +25,7 @@ pub struct Difference {
     pub after: Option<String>,
 }
 
-impl Difference {
+impl AccountDiff {
     pub fn creates(&self) -> bool {
         self.aspect == EXISTENCE && self.before.is_none()
     }
@@ -61,7 +61,7 @@ impl Difference {
     }
 }
 
-impl fmt::Display for Difference {
+impl fmt::Display for AccountDiff {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} of {}: {:?} -> {:?}", self.aspect, self.id, self.before, self.after)
     }
@@ -135,14 +135,14 @@ fn inventory(all: &Resources) -> BTreeMap<(String, String), String> {
 }
 
 /// Every value that differs between two states of an account.
-pub fn differences(before: &Resources, after: &Resources) -> Vec<Difference> {
+pub fn differences(before: &Resources, after: &Resources) -> Vec<AccountDiff> {
     if before == after {
         return Vec::new();
     }
     let (before, after) = (inventory(before), inventory(after));
     let altered = before.iter().filter(|(key, value)| after.get(key) != Some(value)).map(|(key, _)| key);
     let keys: BTreeSet<_> = altered.chain(after.keys().filter(|key| !before.contains_key(key))).collect();
-    let difference = |key: &(String, String)| Difference {
+    let difference = |key: &(String, String)| AccountDiff {
         id: key.0.clone(),
         aspect: key.1.clone(),
         before: before.get(key).cloned(),
@@ -152,7 +152,7 @@ pub fn differences(before: &Resources, after: &Resources) -> Vec<Difference> {
 }
 
 /// The calls that altered the account, each with what it altered.
-pub fn writes<'a>(calls: impl IntoIterator<Item = &'a Call>) -> impl Iterator<Item = (&'a Call, Vec<Difference>)> {
+pub fn writes<'a>(calls: impl IntoIterator<Item = &'a Call>) -> impl Iterator<Item = (&'a Call, Vec<AccountDiff>)> {
     let writes = calls.into_iter().filter(|call| call.is_write && call.before != call.after);
     writes.map(|call| (call, differences(&call.before, &call.after)))
 }

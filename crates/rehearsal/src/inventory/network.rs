@@ -2,7 +2,7 @@
 
 use stepback_sandbox::resources::Resources;
 
-use super::{Difference, EXISTENCE};
+use super::{AccountDiff, EXISTENCE};
 
 /// Each value, after its resource and its aspect.
 pub fn inventory(all: &Resources) -> Vec<(&str, String, String)> {
@@ -31,7 +31,7 @@ pub fn inventory(all: &Resources) -> Vec<(&str, String, String)> {
 }
 
 /// For a main route table, a default security group or a default ACL: the VPC that it comes and goes with.
-pub fn parent<'a>(all: &'a Resources, difference: &Difference) -> Option<&'a str> {
+pub fn parent<'a>(all: &'a Resources, difference: &AccountDiff) -> Option<&'a str> {
     let id = &difference.id;
     let is_default = all.route_tables.get(id).is_some_and(|table| table.main)
         || all.security_groups.get(id).is_some_and(|group| group.is_default())

@@ -4,7 +4,7 @@ use serde_json::Value;
 use stepback_sandbox::resources::Resources;
 use stepback_sandbox::resources::stacks::{Stack, StackResource, StackStatus};
 
-use super::{Difference, EXISTENCE};
+use super::{AccountDiff, EXISTENCE};
 
 /// Each workload in a parameter, with its alias if it is one.
 fn entries(parameter: &str, value: &str) -> Vec<(String, String)> {
@@ -56,7 +56,7 @@ pub fn inventory(all: &Resources) -> Vec<(String, String, String)> {
 }
 
 /// The resource of a stack that declares this address, gateway, route or subnet association.
-pub fn parent(all: &Resources, difference: &Difference) -> Option<String> {
+pub fn parent(all: &Resources, difference: &AccountDiff) -> Option<String> {
     let is_local = [&difference.before, &difference.after].iter().any(|target| target.as_deref() == Some("local"));
     if let Some(what) = difference.aspect.strip_prefix("route ").filter(|_| !is_local) {
         let declares = |own: &StackResource| match what {

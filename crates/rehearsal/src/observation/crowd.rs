@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use stepback_ledger::Head;
+use stepback_ledger::Header;
 use stepback_local::{Runner, Simulation};
 use stepback_model::error::Result;
 use stepback_model::report::Outcome;
@@ -13,7 +13,7 @@ use stepback_sandbox::resources::Resources;
 
 use super::ledger::{ledger_of, loose_ends, plan_lines};
 use super::{Observation, Shared};
-use crate::{Difference, Distribution, differences};
+use crate::{AccountDiff, Distribution, differences};
 
 /// Several changes that shared an account.
 pub struct Crowd {
@@ -40,29 +40,30 @@ impl Crowd {
         meddled_at: Option<Timestamp>,
     ) -> Result<Self> {
         let settled = simulation.resources();
-        let lasting: Arc<[Difference]> = differences(before, &settled).into();
+        let lasting: Arc<[AccountDiff]> = differences(before, &settled).into();
         let (ledger, by_change) = (ledger_of(simulation), calls_by_change(runner, &calls));
-        let (heads, mut changes) = (ledger.heads().await?, Vec::new());
-        for head in heads.iter().filter(|head| !head.is_active()) {
-            let own = calls_with_steps(head, &heads, &by_change);
-            let (request, report) = (ledger.request(&head.id).await?, ledger.result(&head.id).await?);
-            // A change holds its locks from its last plan until it closes. Steps are planned one by one, under one set of locks.
-            let has_steps = distribution.done(&request).steps(&request, None).is_some();
+        let (headers, mut changes) = (ledger.headers().await?, Vec::new());
+        for header in headers.iter().filter(|header| !header.is_active()) {
+            let own = calls_with_steps(header, &headers, &by_change);
+            let (request, report) = (ledger.request(&header.id).await?, ledger.result(&header.id).await?);
+            // A change holds its locks from its last plan until it closes. Steps are planned one by one, under one set
+            // of locks.
+            let has_steps = distribution.done(&request).steps(&request, None, distribution.workflows()).is_some();
             let planned = own.iter().rposition(|call| !has_steps && call.caller.role.ends_with("-Plan")).unwrap_or(0);
             let closed = own.iter().rfind(|call| call.is_write && call.caller.role.ends_with("-Close")).or(own.last());
             let Some((first, last)) = own.get(planned).zip(closed) else { continue };
 
-            let may_have_started = |other: &&Head| {
-                distribution.allowances(other.workflow).starts_changes && other.started_at <= head.started_at
+            let may_have_started = |other: &&Header| {
+                distribution.allowances(&other.workflow).starts_changes && other.started_at <= header.started_at
             };
-            let starter = heads.iter().filter(may_have_started).max_by_key(|other| other.started_at);
+            let starter = headers.iter().filter(may_have_started).max_by_key(|other| other.started_at);
             let started_by = match starter.filter(|_| request.common.sweep.is_some()) {
                 Some(starter) => Some(ledger.request(&starter.id).await?),
                 None => None,
             };
-            let mut seen = Observation::new(distribution, request, head.started_at, first.before.clone());
+            let mut seen = Observation::new(distribution, request, header.started_at, first.before.clone());
             if report.outcome == Outcome::Done {
-                seen.plan = plan_lines(distribution, &ledger, head, &heads).await?;
+                seen.plan = plan_lines(distribution, &ledger, header, &headers).await?;
             }
             changes.push(Observation {
                 shared: Some(Shared { lasting: lasting.clone(), calls_before_locks: planned, started_by }),
@@ -75,7 +76,7 @@ impl Crowd {
                 ..seen
             });
         }
-        let loose_ends = loose_ends(&ledger, &heads, runner).await?;
+        let loose_ends = loose_ends(&ledger, &headers, runner).await?;
         Ok(Self { distribution: distribution.clone(), calls, settled, changes, loose_ends })
     }
 }
@@ -94,8 +95,8 @@ fn calls_by_change<'a>(runner: &Runner, calls: &'a [Call]) -> BTreeMap<String, V
 }
 
 /// The calls of a change and of its steps, in the order of time.
-fn calls_with_steps(head: &Head, heads: &[Head], by_change: &BTreeMap<String, Vec<&Call>>) -> Vec<Call> {
-    let family = heads.iter().filter(|other| other.id == head.id || other.within.as_ref() == Some(&head.id));
+fn calls_with_steps(header: &Header, headers: &[Header], by_change: &BTreeMap<String, Vec<&Call>>) -> Vec<Call> {
+    let family = headers.iter().filter(|other| other.id == header.id || other.within.as_ref() == Some(&header.id));
     let mut calls: Vec<Call> =
         family.filter_map(|own| by_change.get(own.id.as_str())).flatten().copied().cloned().collect();
     calls.sort_by_key(|call| call.at);

@@ -1,7 +1,7 @@
 //! Reads the ledger: the plans that were saved, and what has been left behind.
 
 use serde_json::json;
-use stepback_ledger::{Head, Ledger, Phase};
+use stepback_ledger::{Header, Ledger, Phase};
 use stepback_local::{Runner, Simulation};
 use stepback_model::error::Result;
 use stepback_model::place::DEFAULT_PREFIX;
@@ -39,17 +39,17 @@ impl PlanLine {
 pub async fn plan_lines(
     distribution: &Distribution,
     ledger: &Ledger,
-    own: &Head,
-    heads: &[Head],
+    own: &Header,
+    headers: &[Header],
 ) -> Result<Vec<PlanLine>> {
-    let starts_changes = |head: &Head| distribution.allowances(head.workflow).starts_changes;
-    let family = heads.iter().filter(|head| {
-        let is_started_by_it = starts_changes(own) && head.started_at >= own.started_at;
-        head.id == own.id || is_started_by_it || head.within.as_ref() == Some(own.subject())
+    let starts_changes = |header: &Header| distribution.allowances(&header.workflow).starts_changes;
+    let family = headers.iter().filter(|header| {
+        let is_started_by_it = starts_changes(own) && header.started_at >= own.started_at;
+        header.id == own.id || is_started_by_it || header.within.as_ref() == Some(own.subject())
     });
     let mut lines = Vec::new();
-    for head in family.filter(|head| head.planned_at.is_some() && !starts_changes(head)) {
-        let plan = ledger.plan(head.subject()).await?;
+    for header in family.filter(|header| header.planned_at.is_some() && !starts_changes(header)) {
+        let plan = ledger.plan(header.subject()).await?;
         match own.undoes {
             Some(_) => lines.extend(plan.steps.iter().flat_map(|step| &step.undo).map(PlanLine::of)),
             None => lines.extend(plan.steps.iter().map(|step| PlanLine::of(&step.task))),
@@ -62,24 +62,25 @@ pub async fn plan_lines(
 }
 
 /// P7: each change that has not ended, and each lock or quota that is held by a change with no right to it.
-pub async fn loose_ends(ledger: &Ledger, heads: &[Head], runner: &Runner) -> Result<Vec<String>> {
-    let head_of = |id: &str| heads.iter().find(|head| head.id.as_str() == id);
+pub async fn loose_ends(ledger: &Ledger, headers: &[Header], runner: &Runner) -> Result<Vec<String>> {
+    let head_of = |id: &str| headers.iter().find(|header| header.id.as_str() == id);
     // An account may come with a change that was running when the account was saved.
-    let is_ours = |head: &&Head| runner.run(&head.owner).is_some();
+    let is_ours = |header: &&Header| runner.run(&header.owner).is_some();
     let may_hold = |id: &str| {
-        let whole = head_of(id).and_then(|head| head.within.as_ref().map_or(Some(head), |id| head_of(id.as_str())));
-        let is_open = |head: &Head| head.phase == Phase::Stuck || (head.is_active() && !is_ours(&head));
+        let whole =
+            head_of(id).and_then(|header| header.within.as_ref().map_or(Some(header), |id| head_of(id.as_str())));
+        let is_open = |header: &Header| header.phase == Phase::Stuck || (header.is_active() && !is_ours(&header));
         head_of(id).is_some_and(is_open) && whole.is_some_and(is_open)
     };
-    let active = heads.iter().filter(is_ours).filter(|head| head.is_active());
-    let mut found: Vec<String> = active.map(|head| format!("`{}` is still {}", head.id, head.status())).collect();
+    let active = headers.iter().filter(is_ours).filter(|header| header.is_active());
+    let mut found: Vec<String> = active.map(|header| format!("`{}` is still {}", header.id, header.status())).collect();
 
-    let locks = ledger.locks(&heads.iter().flat_map(|head| head.locks.clone()).collect()).await?;
+    let locks = ledger.locks(&headers.iter().flat_map(|header| header.locks.clone()).collect()).await?;
     let holders = locks.values().filter_map(|lock| Some(lock.holder.as_ref()?.to_string()));
     found.extend(holders.filter(|id| !may_hold(id)).map(|id| format!("`{id}` still holds a lock")));
-    for head in heads.iter().filter(|head| head.phase == Phase::Stuck) {
-        let lost = head.locks.iter().filter(|key| locks.get(*key).is_none_or(|lock| lock.holder.is_none()));
-        found.extend(lost.map(|key| format!("`{}` is stuck, and does not hold {key}", head.id)));
+    for header in headers.iter().filter(|header| header.phase == Phase::Stuck) {
+        let lost = header.locks.iter().filter(|key| locks.get(*key).is_none_or(|lock| lock.holder.is_none()));
+        found.extend(lost.map(|key| format!("`{}` is stuck, and does not hold {key}", header.id)));
     }
     let reservers = ledger.reservations().await?.value.into_iter().map(|reservation| reservation.change);
     found.extend(reservers.filter(|id| !may_hold(id)).map(|id| format!("`{id}` still has quota reserved")));

@@ -19,7 +19,7 @@ use stepback_sandbox::{Call, Fault};
 pub use self::crowd::Crowd;
 pub use self::ledger::{PlanLine, ledger_of};
 pub(crate) use self::ledger::{loose_ends, plan_lines};
-use crate::{Bill, Difference, Distribution, Harm};
+use crate::{AccountDiff, Bill, Distribution, Harm};
 
 /// One change, as it was seen from outside.
 #[derive(Clone)]
@@ -27,7 +27,7 @@ pub struct Observation {
     pub distribution: Distribution,
     pub request: Request,
     /// Set if the change undid an earlier one that had carried out `request`.
-    pub undo: Option<Undo>,
+    pub undo: Option<UndoneChange>,
     /// Set if other changes ran in the account at the same time.
     pub shared: Option<Shared>,
     /// The plan that was saved before the first write. It is read only for a change that is done.
@@ -49,7 +49,7 @@ pub struct Observation {
     /// When somebody outside stepback wrote to the account.
     pub meddled_at: Option<Timestamp>,
     /// What that outside write altered.
-    pub outside: Vec<Difference>,
+    pub outside: Vec<AccountDiff>,
     /// What that outside write took away.
     pub outside_harms: BTreeSet<Harm>,
     /// What the ledger still holds that it should not.
@@ -62,7 +62,7 @@ pub struct Observation {
 
 /// An earlier change that carried out the subject's request, and that a trial undoes.
 #[derive(Clone, Debug)]
-pub struct Undo {
+pub struct UndoneChange {
     pub of: ChangeId,
     pub accept: BTreeSet<String>,
     /// The account just before that change, and just after it.
@@ -75,7 +75,7 @@ pub struct Undo {
 #[derive(Clone, Default)]
 pub struct Shared {
     /// How the account differed once all the changes had ended.
-    pub lasting: Arc<[Difference]>,
+    pub lasting: Arc<[AccountDiff]>,
     /// The number of calls that it made before it had its locks for good.
     pub calls_before_locks: usize,
     /// The request of the change that decided on this one, as the janitor decides on a deletion.

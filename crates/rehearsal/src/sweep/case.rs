@@ -8,7 +8,7 @@ use stepback_model::time::Seconds;
 use stepback_sandbox::Call;
 
 use crate::{
-    Bill, Breach, Difference, Harm, Observation, Subject, Trial, differences, examine, harms, is_resource_write,
+    AccountDiff, Bill, Breach, Harm, Observation, Subject, Trial, differences, examine, harms, is_resource_write,
 };
 
 /// The kind of place at which a trial makes trouble.
@@ -122,7 +122,7 @@ pub fn is_taken_back(seen: &Observation) -> bool {
 }
 
 fn is_irreversible(call: &Call, seen: &Observation) -> bool {
-    let destroys = |change: &Difference| change.destroys() && seen.before.contains(&change.id);
+    let destroys = |change: &AccountDiff| change.destroys() && seen.before.contains(&change.id);
     // A record cannot go back to an auto-assigned IP that is gone.
     let strands = |harm: &Harm| matches!(harm, Harm::Stranded { ip, .. } if !seen.before.addresses.values().any(|own| own.ip == *ip));
     call.is_write

@@ -33,7 +33,8 @@ pub struct Sweep<'a> {
     seeds: Vec<u64>,
 }
 
-/// Runs every kind of sweep on a request that can be carried out and rolled back, with reads that lag by up to 20 seconds.
+/// Runs every kind of sweep on a request that can be carried out and rolled back, with reads that lag by up to 20
+/// seconds.
 pub fn full_sweep(subject: &Subject) -> io::Result<Tally> {
     let lagging = |seconds| {
         let conditions = Conditions { lag: Duration::from_secs(seconds), seed: seconds, ..Conditions::default() };
@@ -72,7 +73,8 @@ impl<'a> Sweep<'a> {
         Ok(())
     }
 
-    /// The change fails at its last check. Each write of its rollback is then throttled, loses its reply, fails, and is denied.
+    /// The change fails at its last check. Each write of its rollback is then throttled, loses its reply, fails, and is
+    /// denied.
     pub fn each_undo(&mut self, base: &Trial) -> io::Result<()> {
         self.add_undos(&base.failing_last(self.subject)?, &[Throttle, LoseReply, Error, Deny])
     }

@@ -21,7 +21,7 @@ use tokio::time::sleep;
 
 pub use self::examine::{Breach, examine};
 use crate::observation::{loose_ends, plan_lines};
-use crate::{Distribution, Observation, Undo, differences, harms, ledger_of, report_of};
+use crate::{Distribution, Observation, UndoneChange, differences, harms, ledger_of, report_of};
 
 /// The id of every trial's change.
 pub const ID: &str = "rehearsal";
@@ -78,7 +78,7 @@ pub struct Meddling {
 /// What goes wrong in one run of a request. In the default trial, nothing does.
 #[derive(Clone, Debug, Default)]
 pub struct Trial {
-    pub undo: Option<Undo>,
+    pub undo: Option<UndoneChange>,
     pub conditions: Conditions,
     pub faults: Vec<Fault>,
     pub repeats_functions: bool,
@@ -116,7 +116,7 @@ impl Trial {
         runner.sends_status_events.set(!is_event_lost);
 
         let (started_at, before) = (simulation.now(), simulation.resources());
-        let machine = runner.place.state_machine_arn(subject.request.workflow());
+        let machine = runner.place.state_machine_arn(&subject.request.workflow);
         let input = match &self.undo {
             Some(undo) if undo.accept.is_empty() => json!({ "undo": undo.of }),
             Some(undo) => json!({ "undo": undo.of, "accept": undo.accept }),
@@ -198,12 +198,12 @@ async fn complete(
     simulation.sandbox().set_faults([]);
 
     let ledger = ledger_of(simulation);
-    let heads = ledger.heads().await?;
-    seen.loose_ends = loose_ends(&ledger, &heads, runner).await?;
-    if let Some(head) = heads.iter().find(|head| head.id.as_str() == ID && !head.is_active()) {
-        seen.report = Some(ledger.result(&head.id).await?);
+    let headers = ledger.headers().await?;
+    seen.loose_ends = loose_ends(&ledger, &headers, runner).await?;
+    if let Some(header) = headers.iter().find(|header| header.id.as_str() == ID && !header.is_active()) {
+        seen.report = Some(ledger.result(&header.id).await?);
         if seen.outcome() == Some(Outcome::Done) {
-            seen.plan = plan_lines(&seen.distribution, &ledger, head, &heads).await?;
+            seen.plan = plan_lines(&seen.distribution, &ledger, header, &headers).await?;
         }
     }
     simulation.sandbox().take_log();

@@ -2,15 +2,15 @@
 
 use serde_json::Value;
 
-use super::{arn, short};
+use super::{ENVIRONMENT, QUEUE, arn, entries, lives, short};
 use crate::Account;
 use crate::iam::Access;
 
 const NAMING_FIELDS: [(&str, &str); 5] = [
-    ("computeEnvironmentName", "compute-environment"),
-    ("computeEnvironment", "compute-environment"),
-    ("jobQueueName", "job-queue"),
-    ("jobQueue", "job-queue"),
+    ("computeEnvironmentName", ENVIRONMENT),
+    ("computeEnvironment", ENVIRONMENT),
+    ("jobQueueName", QUEUE),
+    ("jobQueue", QUEUE),
     ("jobDefinition", "job-definition"),
 ];
 
@@ -25,47 +25,32 @@ pub fn accesses(account: &Account, name: &str, body: &Value) -> Vec<Access> {
     if name.starts_with("Describe") || name.starts_with("List") {
         return vec![Access::new(action, "*")];
     }
+    let tags = || body["tags"].as_object().into_iter().flatten();
     let on = |action: &str, kind: &str, name: &str| {
-        let batch = &account.resources.batch;
-        let life = if kind == "job-queue" {
-            batch.queues.get(name).map(|queue| &queue.life)
-        } else {
-            batch.environments.get(name).map(|environment| &environment.life)
-        };
-        let own = life
-            .into_iter()
-            .flat_map(|life| &life.tags)
-            .map(|(key, value)| (format!("aws:ResourceTag/{key}"), value.as_str()));
-        let asked = body["tags"]
-            .as_object()
-            .into_iter()
-            .flatten()
-            .map(|(key, value)| (format!("aws:RequestTag/{key}"), value.as_str().unwrap_or_default()));
-        own.chain(asked)
-            .fold(Access::new(action, arn(account, kind, name)), |access, (key, value)| access.with(&key, value))
+        let own = lives(&account.resources.batch, kind).remove(name).into_iter().flat_map(|life| &life.tags);
+        let own = own.map(|(key, value)| (format!("aws:ResourceTag/{key}"), value.as_str()));
+        let asked = tags().map(|(key, value)| (format!("aws:RequestTag/{key}"), value.as_str().unwrap_or_default()));
+        let access = Access::new(action, arn(account, kind, name));
+        own.chain(asked).fold(access, |access, (key, value)| access.with(&key, value))
     };
     if let Some(arn) = body["resourceArn"].as_str() {
-        let kind = if arn.contains(":job-queue/") { "job-queue" } else { "compute-environment" };
-        let added = body["tags"].as_object().into_iter().flatten().map(|(key, _)| key.as_str());
-        let keys = added.chain(body["tagKeys"].as_array().into_iter().flatten().filter_map(Value::as_str));
-        return vec![
-            keys.fold(on(&action, kind, short(&body["resourceArn"])), |access, key| access.with("aws:TagKeys", key)),
-        ];
+        let kind = if arn.contains(":job-queue/") { QUEUE } else { ENVIRONMENT };
+        let access = on(&action, kind, short(&body["resourceArn"]));
+        let keys =
+            tags().map(|(key, _)| key.as_str()).chain(entries(&body["tagKeys"]).iter().filter_map(Value::as_str));
+        return vec![keys.fold(access, |access, key| access.with("aws:TagKeys", key))];
     }
     let named = || NAMING_FIELDS.iter().filter_map(|(field, kind)| Some((*kind, short(body.get(field)?))));
-    let in_order = body["computeEnvironmentOrder"]
-        .as_array()
-        .into_iter()
-        .flatten()
-        .map(|place| ("compute-environment", short(&place["computeEnvironment"])));
+    let places = entries(&body["computeEnvironmentOrder"]).iter();
+    let in_order = places.map(|place| (ENVIRONMENT, short(&place["computeEnvironment"])));
     let mut accesses: Vec<Access> = named().chain(in_order).map(|(kind, name)| on(&action, kind, name)).collect();
-    accesses
-        .extend(named().filter(|_| body["tags"].is_object()).map(|(kind, name)| on("batch:TagResource", kind, name)));
+    let tagged = named().filter(|_| body["tags"].is_object());
+    accesses.extend(tagged.map(|(kind, name)| on("batch:TagResource", kind, name)));
 
-    // An instance profile stands for the role of the same name.
     let resources = &body["computeResources"];
     let tagged = named().filter(|_| resources["capacityTags"].is_object());
     accesses.extend(tagged.map(|(kind, name)| on("batch:SetCapacityTags", kind, name)));
+    // An instance profile stands for the role of the same name.
     let of_provider = &resources["managedInstancesProvider"]["infrastructureRoleArn"];
     let roles = [&body["serviceRole"], &resources["instanceRole"], &resources["spotIamFleetRole"], of_provider];
     let passed = roles.into_iter().filter(|role| role.is_string());

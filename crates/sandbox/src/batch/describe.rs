@@ -5,15 +5,15 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::environments::is_fargate;
-use super::{Call, arn, refuse, short};
+use super::{Call, ENVIRONMENT, QUEUE, arn, entries, refuse, short};
 use crate::Account;
 use crate::http::Answer;
 use crate::resources::Resources;
-use crate::resources::batch::{Job, JobState, Life, Status};
+use crate::resources::batch::{Environment, Job, JobState, Life, Queue, Status};
 use crate::world::World;
 
 fn names(list: &Value) -> Vec<&str> {
-    list.as_array().into_iter().flatten().map(short).collect()
+    entries(list).iter().map(short).collect()
 }
 
 fn page<T>(
@@ -24,12 +24,8 @@ fn page<T>(
 ) -> Answer {
     let (wanted, after) = (names(&call.body[field]), call.body["nextToken"].as_str().unwrap_or_default());
     let mut items = Vec::new();
-    for name in call
-        .world
-        .recent_ids(kind)
-        .iter()
-        .filter(|name| name.as_str() > after && (wanted.is_empty() || wanted.contains(&name.as_str())))
-    {
+    let is_wanted = |name: &&String| name.as_str() > after && (wanted.is_empty() || wanted.contains(&name.as_str()));
+    for name in call.world.recent_ids(kind).iter().filter(is_wanted) {
         let view = call.world.stale_view();
         items.extend(kind(&view).get(name).map(|item| (name.clone(), shape(&call.world.account, name, item))));
     }
@@ -46,37 +42,31 @@ fn with_life(mut described: Value, life: &Life) -> Value {
 }
 
 pub fn environments(call: &mut Call<'_>) -> Answer {
-    page(
-        call,
-        "computeEnvironments",
-        |all| &all.batch.environments,
-        |account, name, environment| {
-            let mut described = Value::from(environment.definition.as_object().cloned().unwrap_or_default());
-            (described["computeEnvironmentName"], described["computeEnvironmentArn"]) =
-                (json!(name), json!(arn(account, "compute-environment", name)));
-            described["ecsClusterArn"] = json!(account.arn("ecs", &format!("cluster/{name}")));
-            if described["computeResources"].is_object() && !is_fargate(&described) {
-                described["computeResources"]["desiredvCpus"] = json!(account.resources.batch.desired_vcpus(name));
-            }
-            with_life(described, &environment.life)
-        },
-    )
+    page(call, "computeEnvironments", |all| &all.batch.environments, environment)
+}
+
+fn environment(account: &Account, name: &str, environment: &Environment) -> Value {
+    let mut described = Value::from(environment.definition.as_object().cloned().unwrap_or_default());
+    described["computeEnvironmentName"] = json!(name);
+    described["computeEnvironmentArn"] = json!(arn(account, ENVIRONMENT, name));
+    described["ecsClusterArn"] = json!(account.arn("ecs", &format!("cluster/{name}")));
+    if described["computeResources"].is_object() && !is_fargate(&described) {
+        described["computeResources"]["desiredvCpus"] = json!(account.resources.batch.desired_vcpus(name));
+    }
+    with_life(described, &environment.life)
 }
 
 pub fn queues(call: &mut Call<'_>) -> Answer {
-    page(
-        call,
-        "jobQueues",
-        |all| &all.batch.queues,
-        |account, name, queue| {
-            let place = |(number, environment): (&i64, &String)| json!({ "order": number, "computeEnvironment": arn(account, "compute-environment", environment) });
-            let order: Value = queue.order.iter().map(place).collect();
-            with_life(
-                json!({ "jobQueueName": name, "jobQueueArn": arn(account, "job-queue", name), "jobQueueType": queue.kind, "priority": queue.priority, "computeEnvironmentOrder": order }),
-                &queue.life,
-            )
-        },
-    )
+    page(call, "jobQueues", |all| &all.batch.queues, queue)
+}
+
+fn queue(account: &Account, name: &str, queue: &Queue) -> Value {
+    let place = |(number, name): (&i64, &String)| json!({ "order": number, "computeEnvironment": arn(account, ENVIRONMENT, name) });
+    let described = json!({
+        "jobQueueName": name, "jobQueueArn": arn(account, QUEUE, name), "jobQueueType": queue.kind,
+        "priority": queue.priority, "computeEnvironmentOrder": queue.order.iter().map(place).collect::<Value>(),
+    });
+    with_life(described, &queue.life)
 }
 
 pub fn job_definitions(call: &mut Call<'_>) -> Answer {
@@ -123,17 +113,11 @@ pub fn jobs(call: &mut Call<'_>) -> Answer {
 pub fn list_jobs(call: &mut Call<'_>) -> Answer {
     let (queue, status) = (short(&call.body["jobQueue"]), call.body["jobStatus"].as_str().unwrap_or("RUNNING"));
     if !call.batch().queues.contains_key(queue) {
-        return refuse(format!("{} does not exist", arn(&call.world.account, "job-queue", queue)));
+        return refuse(format!("{} does not exist", arn(&call.world.account, QUEUE, queue)));
     }
     let view = call.world.stale_view();
-    let listed = view
-        .batch
-        .jobs
-        .iter()
-        .filter(|(_, job)| job.queue == queue)
-        .filter_map(job)
-        .filter(|job| job["status"] == status);
-    Ok(json!({ "jobSummaryList": listed.collect::<Value>() }))
+    let in_queue = view.batch.jobs.iter().filter(|(_, job)| job.queue == queue).filter_map(job);
+    Ok(json!({ "jobSummaryList": in_queue.filter(|job| job["status"] == status).collect::<Value>() }))
 }
 
 pub fn clusters(world: &mut World, body: &Value) -> Answer {

@@ -2,12 +2,11 @@
 
 use serde_json::{Value, json};
 
-use super::{Call, arn, refuse, short};
+use super::{Call, ENVIRONMENT, arn, entries, refuse, short};
 use crate::conditions::delay;
 use crate::http::Answer;
 use crate::resources::batch::{Environment, Status};
 
-const KIND: &str = "compute-environment";
 const SERVICE_LINKED_ROLE: &str = "role/aws-service-role/batch.amazonaws.com/AWSServiceRoleForBatch";
 
 /// An infrastructure update leaves running jobs this long.
@@ -49,7 +48,7 @@ fn check(definition: &Value) -> Answer<()> {
 
 fn out_of_bounds(definition: &Value) -> Option<&'static str> {
     let (resources, on_fargate) = (&definition["computeResources"], is_fargate(definition));
-    let (template, length) = (&resources["launchTemplate"], |list: &Value| list.as_array().map_or(0, Vec::len));
+    let (template, length) = (&resources["launchTemplate"], |list: &Value| entries(list).len());
     let delay = resources["scalingPolicy"]["minScaleDownDelayMinutes"].as_u64();
     let has_instances = resources["type"] == "EC2" || resources["type"] == "SPOT";
     let breaches = [
@@ -66,7 +65,7 @@ fn out_of_bounds(definition: &Value) -> Option<&'static str> {
 
 /// A mistake in a definition that Batch accepts at first, and that later makes the environment `INVALID`.
 fn defect(call: &Call<'_>, definition: &Value) -> Option<String> {
-    let mut subnets = definition["computeResources"]["subnets"].as_array().into_iter().flatten().map(short);
+    let mut subnets = entries(&definition["computeResources"]["subnets"]).iter().map(short);
     let missing = subnets
         .find(|id| !call.world.resources().subnets.contains_key(*id))
         .map(|id| format!("CLIENT_ERROR - The subnet ID '{id}' does not exist"));
@@ -75,15 +74,12 @@ fn defect(call: &Call<'_>, definition: &Value) -> Option<String> {
 
 fn save(call: &mut Call<'_>, name: &str, environment: Environment) -> Answer {
     call.batch_mut().environments.insert(name.to_owned(), environment);
-    Ok(json!({ "computeEnvironmentName": name, "computeEnvironmentArn": arn(&call.world.account, KIND, name) }))
+    Ok(json!({ "computeEnvironmentName": name, "computeEnvironmentArn": arn(&call.world.account, ENVIRONMENT, name) }))
 }
 
 pub fn create(call: &mut Call<'_>) -> Answer {
     let name = call.body["computeEnvironmentName"].as_str().unwrap_or_default();
-    let mut life = call.new_life(
-        name,
-        &call.batch().environments.iter().map(|(name, other)| (name, &other.life)).collect::<Vec<_>>(),
-    )?;
+    let mut life = call.new_life(ENVIRONMENT, name)?;
     let known =
         ["type", "unmanagedvCpus", "computeResources", "serviceRole", "eksConfiguration", "context", "ecsSettings"];
     let mut definition: Value =
@@ -124,7 +120,7 @@ fn apply(definition: &mut Value, changes: &serde_json::Map<String, Value>) -> An
 
 pub fn update(call: &mut Call<'_>) -> Answer {
     let name = short(&call.body["computeEnvironment"]);
-    call.check_updatable(KIND, name, call.batch().environments.get(name).map(|environment| &environment.life))?;
+    call.check_updatable(ENVIRONMENT, name)?;
     let mut environment = call.batch().environments.get(name).cloned().unwrap_or_default();
     let mut duration = delay::ENVIRONMENT_CHANGE;
     if let Some(changes) = call.body["computeResources"].as_object() {
@@ -156,7 +152,7 @@ pub fn update(call: &mut Call<'_>) -> Answer {
 
 pub fn delete(call: &mut Call<'_>) -> Answer {
     let name = short(&call.body["computeEnvironment"]);
-    call.check_deletable(KIND, name, call.batch().environments.get(name).map(|environment| &environment.life))?;
+    call.check_deletable(ENVIRONMENT, name)?;
     let mut environment = call.batch().environments.get(name).cloned().unwrap_or_default();
     if call.batch().queues.values().any(|queue| queue.uses(name)) || environment.attached_until > Some(call.world.now())
     {

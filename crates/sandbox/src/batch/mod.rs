@@ -7,7 +7,8 @@ mod progress;
 mod queues;
 mod tags;
 
-use crate::resources::batch::{Batch, Life, Status};
+use std::collections::BTreeMap;
+
 pub use access::{accesses, named};
 pub use describe::clusters;
 pub use progress::{mature, next_due};
@@ -15,11 +16,15 @@ use serde_json::Value;
 
 use crate::http::{Answer, Rejection};
 use crate::resources::Tags;
+use crate::resources::batch::{Batch, Life, Status};
 use crate::world::World;
 use crate::{Account, Trouble};
 
 /// Batch's fixed quota of environments, and of queues.
 const MOST_OF_EACH: usize = 50;
+/// The two kinds of resource, as their ARNs name them.
+const ENVIRONMENT: &str = "compute-environment";
+const QUEUE: &str = "job-queue";
 
 /// One call in progress.
 pub struct Call<'a> {
@@ -54,10 +59,8 @@ pub fn call_at(path: &str) -> Option<&str> {
 }
 
 pub fn perform(world: &mut World, name: &str, body: &Value, trouble: Option<Trouble>) -> Answer {
-    let (_, handler) = CALLS
-        .iter()
-        .find(|(known, _)| *known == name)
-        .ok_or_else(|| Rejection::unsupported(format!("batch:{name}")))?;
+    let call = CALLS.iter().find(|(known, _)| *known == name);
+    let (_, handler) = call.ok_or_else(|| Rejection::unsupported(format!("batch:{name}")))?;
     let answer = handler(&mut Call { world, body, fails_later: trouble == Some(Trouble::FailLater) });
     progress::place_jobs(world);
     answer
@@ -76,6 +79,19 @@ fn arn(account: &Account, kind: &str, name: &str) -> String {
     account.arn("batch", &format!("{kind}/{name}"))
 }
 
+/// The entries of a list. Anything else has none.
+fn entries(list: &Value) -> &[Value] {
+    list.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// All environments, or all queues, by name.
+fn lives<'a>(batch: &'a Batch, kind: &str) -> BTreeMap<&'a str, &'a Life> {
+    match kind {
+        QUEUE => batch.queues.iter().map(|(name, queue)| (name.as_str(), &queue.life)).collect(),
+        _ => batch.environments.iter().map(|(name, environment)| (name.as_str(), &environment.life)).collect(),
+    }
+}
+
 impl Call<'_> {
     fn batch(&self) -> &Batch {
         &self.world.resources().batch
@@ -85,47 +101,41 @@ impl Call<'_> {
         &mut self.world.resources_mut().batch
     }
 
-    /// The life of something new, provided that its name is good and free. `others` are those of its kind.
-    fn new_life(&self, name: &str, others: &[(&String, &Life)]) -> Answer<Life> {
+    /// The life of something new, provided that its name is good and free.
+    fn new_life(&self, kind: &str, name: &str) -> Answer<Life> {
+        let others = lives(self.batch(), kind);
         let tags: Tags = serde_json::from_value(self.body["tags"].clone()).unwrap_or_default();
-        if !(1..=128).contains(&name.len())
-            || !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
-        {
+        let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"-_".contains(&byte);
+        if !(1..=128).contains(&name.len()) || !name.bytes().all(is_allowed) {
             refuse("The name must have 1 to 128 letters, numbers, hyphens and underscores")
-        } else if others.iter().any(|(other, life)| *other == name && life.is_there()) {
+        } else if others.get(name).is_some_and(|life| life.is_there()) {
             Err(Rejection::with_status(409, "ConflictException", "Object already exists"))
-        } else if others.iter().filter(|(_, life)| life.is_there()).count() >= MOST_OF_EACH {
+        } else if others.values().filter(|life| life.is_there()).count() >= MOST_OF_EACH {
             refuse("The maximum number has been reached")
         } else {
             tags::check(&tags)?;
-            Ok(Life {
-                disabled: self.body["state"] == "DISABLED",
-                status: Status::Creating,
-                until: None,
-                defect: None,
-                tags,
-            })
+            Ok(Life { disabled: self.body["state"] == "DISABLED", status: Status::Creating, tags, ..Life::default() })
         }
     }
 
-    fn check_updatable(&self, kind: &str, name: &str, life: Option<&Life>) -> Answer<()> {
+    fn check_updatable(&self, kind: &str, name: &str) -> Answer<()> {
         let arn = arn(&self.world.account, kind, name);
-        match life.map(|life| life.status) {
+        match lives(self.batch(), kind).get(name).map(|life| life.status) {
             None | Some(Status::Deleted) => refuse(format!("{arn} does not exist")),
             Some(Status::Valid | Status::Invalid) => Ok(()),
             Some(_) => refuse(format!("Cannot update, {} {arn} is being modified.", kind.replace('-', " "))),
         }
     }
 
-    fn check_deletable(&self, kind: &str, name: &str, life: Option<&Life>) -> Answer<()> {
-        match life {
+    fn check_deletable(&self, kind: &str, name: &str) -> Answer<()> {
+        match lives(self.batch(), kind).get(name) {
             Some(life) if matches!(life.status, Status::Creating | Status::Updating | Status::Deleting) => {
                 refuse("Cannot delete, resource is being modified")
             }
             Some(life) if !life.disabled => {
                 refuse(format!("Cannot delete an enabled {}, set the state to DISABLED first.", kind.replace('-', " ")))
             }
-            _ => self.check_updatable(kind, name, life),
+            _ => self.check_updatable(kind, name),
         }
     }
 

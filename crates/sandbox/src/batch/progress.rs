@@ -9,11 +9,8 @@ use crate::resources::batch::{Batch, JobState, Life, Status};
 use crate::world::World;
 
 pub fn next_due(batch: &Batch) -> Option<Timestamp> {
-    let lives = batch
-        .environments
-        .values()
-        .map(|environment| &environment.life)
-        .chain(batch.queues.values().map(|queue| &queue.life));
+    let environments = batch.environments.values().map(|environment| &environment.life);
+    let lives = environments.chain(batch.queues.values().map(|queue| &queue.life));
     lives.filter_map(|life| life.until).chain(batch.jobs.values().filter_map(|job| job.until)).min()
 }
 

@@ -5,15 +5,13 @@ use std::collections::BTreeMap;
 use serde_json::json;
 
 use super::environments::is_fargate;
-use super::{Call, arn, refuse, short};
+use super::{Call, QUEUE, arn, entries, refuse, short};
 use crate::conditions::delay;
 use crate::http::Answer;
 use crate::resources::batch::{Job, JobState, Queue, Status};
 
-const KIND: &str = "job-queue";
-
 fn read_order(call: &Call<'_>) -> Answer<BTreeMap<i64, String>> {
-    let places = call.body["computeEnvironmentOrder"].as_array().map_or(&[][..], Vec::as_slice);
+    let places = entries(&call.body["computeEnvironmentOrder"]);
     let order: BTreeMap<i64, String> = places
         .iter()
         .filter_map(|place| Some((place["order"].as_i64()?, short(&place["computeEnvironment"]).to_owned())))
@@ -23,14 +21,12 @@ fn read_order(call: &Call<'_>) -> Answer<BTreeMap<i64, String>> {
     }
     let mut kinds = Vec::new();
     for name in order.values() {
-        match call.batch().environments.get(name).filter(|environment| environment.life.status == Status::Valid) {
-            Some(environment) => kinds.push(is_fargate(&environment.definition)),
-            None => {
-                return refuse(format!(
-                    "Compute Environment {name} is not valid. It must be valid before attaching it to the job queue"
-                ));
-            }
-        }
+        let Some(environment) = call.batch().environments.get(name).filter(|one| one.life.status == Status::Valid)
+        else {
+            let rule = "It must be valid before attaching it to the job queue";
+            return refuse(format!("Compute Environment {name} is not valid. {rule}"));
+        };
+        kinds.push(is_fargate(&environment.definition));
     }
     if kinds.contains(&true) && kinds.contains(&false) {
         refuse("EC2 and Fargate compute environments cannot be mixed")
@@ -41,13 +37,12 @@ fn read_order(call: &Call<'_>) -> Answer<BTreeMap<i64, String>> {
 
 fn save(call: &mut Call<'_>, name: &str, queue: Queue) -> Answer {
     call.batch_mut().queues.insert(name.to_owned(), queue);
-    Ok(json!({ "jobQueueName": name, "jobQueueArn": arn(&call.world.account, KIND, name) }))
+    Ok(json!({ "jobQueueName": name, "jobQueueArn": arn(&call.world.account, QUEUE, name) }))
 }
 
 pub fn create(call: &mut Call<'_>) -> Answer {
     let name = call.body["jobQueueName"].as_str().unwrap_or_default();
-    let mut life =
-        call.new_life(name, &call.batch().queues.iter().map(|(name, other)| (name, &other.life)).collect::<Vec<_>>())?;
+    let mut life = call.new_life(QUEUE, name)?;
     let (order, Some(priority)) = (read_order(call)?, call.body["priority"].as_i64()) else {
         return refuse("priority is required");
     };
@@ -57,7 +52,7 @@ pub fn create(call: &mut Call<'_>) -> Answer {
 
 pub fn update(call: &mut Call<'_>) -> Answer {
     let name = short(&call.body["jobQueue"]);
-    call.check_updatable(KIND, name, call.batch().queues.get(name).map(|queue| &queue.life))?;
+    call.check_updatable(QUEUE, name)?;
     let mut queue = call.batch().queues.get(name).cloned().unwrap_or_default();
     if call.body.get("computeEnvironmentOrder").is_some() {
         let before = std::mem::replace(&mut queue.order, read_order(call)?);
@@ -65,10 +60,7 @@ pub fn update(call: &mut Call<'_>) -> Answer {
             // AWS's guides disagree on whether its jobs survive this, so here they do not.
             call.batch_mut().kill(|job| job.queue == name && job.environment.as_ref() == Some(left));
             let attached_until = Some(call.world.later(delay::QUEUE_RELATIONSHIP));
-            call.batch_mut()
-                .environments
-                .entry(left.clone())
-                .and_modify(|environment| environment.attached_until = attached_until);
+            call.batch_mut().environments.entry(left.clone()).and_modify(|left| left.attached_until = attached_until);
         }
     }
     queue.priority = call.body["priority"].as_i64().unwrap_or(queue.priority);
@@ -79,7 +71,7 @@ pub fn update(call: &mut Call<'_>) -> Answer {
 
 pub fn delete(call: &mut Call<'_>) -> Answer {
     let name = short(&call.body["jobQueue"]);
-    call.check_deletable(KIND, name, call.batch().queues.get(name).map(|queue| &queue.life))?;
+    call.check_deletable(QUEUE, name)?;
     let mut queue = call.batch().queues.get(name).cloned().unwrap_or_default();
     call.batch_mut().kill(|job| job.queue == name);
     (queue.life.status, queue.life.until) = (Status::Deleting, Some(call.world.later(delay::BATCH_DELETION)));

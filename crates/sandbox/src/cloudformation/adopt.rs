@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use serde_json::json;
 
-use super::blueprint::Scope;
-use super::blueprint::{Blueprint, stack_name};
+use super::blueprint::{Blueprint, Scope, stack_name};
 use super::functions::{attribute_path, call};
 use super::in_ec2;
+use super::nested::attributes;
 use crate::Account;
 use crate::resources::Tags;
 use crate::resources::stacks::template::text;
@@ -81,8 +81,7 @@ impl Account {
         let nested = self.resources_mut().stacks.get_mut(&resource.physical_id);
         let nested = nested.ok_or_else(|| format!("{name} is a nested stack, whose template is not at hand."))?;
         nested.parent = Some(parent.to_owned());
-        let outputs = nested.outputs.iter().map(|(key, output)| (format!("Outputs.{key}"), json!(output.value)));
-        resource.attributes.extend(outputs);
+        resource.attributes.extend(attributes(nested));
         let body = nested.settings.template.body().to_owned();
         self.templates.insert(text(&resource.properties["TemplateURL"])?, body);
         Ok(())

@@ -4,8 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::blueprint::Scope;
-use super::blueprint::{Blueprint, Part};
+use super::blueprint::{Blueprint, Part, Scope};
 use super::run::Run;
 use super::{exports, in_ec2, kinds};
 use crate::conditions::delay;

@@ -109,21 +109,23 @@ pub fn template_summary(call: &mut Call<'_>) -> Answer {
     }))
 }
 
+/// What both calls that list resources say of one. They have different names for its time.
+pub fn resource((name, resource): (&String, &StackResource), time_field: &str) -> Value {
+    json!({
+        "LogicalResourceId": name,
+        "PhysicalResourceId": Some(&resource.physical_id).filter(|id| !id.is_empty()),
+        "ResourceType": resource.r#type,
+        "ResourceStatus": resource.status,
+        "ResourceStatusReason": resource.reason,
+        time_field: time(resource.updated_at),
+    })
+}
+
 pub fn resources(call: &mut Call<'_>) -> Answer {
     let (_, stack) = call.stack()?;
     let leftovers = stack.leftovers.iter().filter(|(name, _)| !stack.resources.contains_key(name));
-    let summary = |(name, resource): (&String, &StackResource)| {
-        json!({
-            "LogicalResourceId": name,
-            "PhysicalResourceId": Some(&resource.physical_id).filter(|id| !id.is_empty()),
-            "ResourceType": resource.r#type,
-            "ResourceStatus": resource.status,
-            "ResourceStatusReason": resource.reason,
-            "LastUpdatedTimestamp": time(resource.updated_at),
-        })
-    };
     let all = stack.resources.iter().chain(leftovers.map(|(name, resource)| (name, resource)));
-    let (summaries, token) = page(call, all.map(summary), PAGE_SIZE)?;
+    let (summaries, token) = page(call, all.map(|own| resource(own, "LastUpdatedTimestamp")), PAGE_SIZE)?;
     Ok(json!({ "StackResourceSummaries": summaries, "NextToken": token }))
 }
 

@@ -4,8 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
-use super::blueprint::Blueprint;
-use super::blueprint::Scope;
+use super::blueprint::{Blueprint, Scope};
 use super::describe::{PAGE_SIZE, page};
 use super::functions::call;
 use super::{Call, invalid};

@@ -4,7 +4,6 @@ use serde_json::{Value, json};
 
 use super::blueprint::stack_name;
 use crate::ec2;
-use crate::http::Answer;
 use crate::params::Params;
 use crate::resources::stacks::StackResource;
 use crate::resources::stacks::template::one_or_many;
@@ -41,9 +40,9 @@ const KINDS: &[Kind] = &[
 ];
 
 /// CloudFormation waits out EC2's lag by itself.
-fn call(world: &mut World, name: &str, params: &[(&str, &str)]) -> Answer {
+fn call(world: &mut World, name: &str, params: &[(&str, &str)]) -> Result<Value, String> {
     let params = Params(params.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect());
-    world.without_lag(|world| ec2::perform(world, name, &params, None))
+    world.without_lag(|world| ec2::perform(world, name, &params, None)).map_err(|rejection| reason(&rejection.message))
 }
 
 /// As on AWS, the reason has EC2's message and not its code.
@@ -98,7 +97,7 @@ impl StackResource {
 /// Gives the resource its physical id.
 pub fn create(world: &mut World, resource: &mut StackResource) -> Result<(), String> {
     let Some(Kind { create: (name, properties, id), .. }) = kind(resource) else { return Ok(()) };
-    let answer = call(world, name, &given(resource, properties)).map_err(|rejection| reason(&rejection.message))?;
+    let answer = call(world, name, &given(resource, properties))?;
     resource.physical_id = match resource.route() {
         Some((table, destination)) => format!("{table}|{destination}"),
         None if resource.r#type == ATTACHMENT => format!("IGW|{}", text(&resource.properties["VpcId"])),
@@ -118,8 +117,7 @@ pub fn add_attributes(all: &Resources, resource: &mut StackResource) {
 /// An update in place changes the tags, and for a route also the target.
 pub fn update(world: &mut World, resource: &StackResource) -> Result<(), String> {
     if resource.r#type == ROUTE {
-        call(world, "ReplaceRoute", &given(resource, ROUTE_PROPERTIES))
-            .map_err(|rejection| reason(&rejection.message))?;
+        call(world, "ReplaceRoute", &given(resource, ROUTE_PROPERTIES))?;
     }
     Ok(())
 }
@@ -157,7 +155,7 @@ pub fn delete(world: &mut World, resource: &StackResource) -> Result<(), String>
         (all.contains(id) || associations.any(|own| own == id), vec![(*parameter, id)])
     };
     if is_there {
-        call(world, name, &params).map_err(|rejection| reason(&rejection.message))?;
+        call(world, name, &params)?;
     }
     Ok(())
 }

@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::iter;
 
+use serde_json::{Value, json};
+
 use super::blueprint::Blueprint;
 use super::run::{self, Run};
 use super::{kinds, parameter_store, settings};
@@ -11,7 +13,7 @@ use crate::resources::Resources;
 use crate::resources::stacks::StackStatus::{self, *};
 use crate::resources::stacks::operation::{Operation, Verb};
 use crate::resources::stacks::template::text;
-use crate::resources::stacks::{DEEPEST, Output, Settings, StackResource};
+use crate::resources::stacks::{DEEPEST, Settings, Stack, StackResource};
 
 pub const TOO_DEEP: &str = "The sandbox does not simulate stacks that are nested more than five deep.";
 
@@ -32,13 +34,18 @@ pub fn ancestors<'a>(all: &'a Resources, id: &str) -> impl Iterator<Item = &'a S
     iter::successors(parent(id), move |id| parent(id)).take(DEEPEST)
 }
 
-/// The nested stack's outputs or its failure, once it has done what a parent in this status has asked.
+/// A nested stack's outputs, as `Fn::GetAtt` in its parent names them.
+pub fn attributes(stack: &Stack) -> BTreeMap<String, Value> {
+    stack.outputs.iter().map(|(key, output)| (format!("Outputs.{key}"), json!(output.value))).collect()
+}
+
+/// The nested stack's attributes or its failure, once it has done what a parent in this status has asked.
 pub fn outcome(
     all: &Resources,
     id: &str,
     verb: Verb,
     parent: StackStatus,
-) -> Option<Result<BTreeMap<String, Output>, String>> {
+) -> Option<Result<BTreeMap<String, Value>, String>> {
     let Some(stack) = all.stacks.get(id) else { return Some(Err(format!("Stack with id {id} does not exist"))) };
     let (working, done) = match (verb, parent) {
         (Verb::Create, _) => (CreateInProgress, CreateComplete),
@@ -48,7 +55,7 @@ pub fn outcome(
     };
     let (status, reason) = (stack.status, stack.reason.as_deref().unwrap_or_default());
     (status != working).then(|| match verb {
-        _ if status == done => Ok(stack.outputs.clone()),
+        _ if status == done => Ok(attributes(stack)),
         Verb::Create => Err(format!("Embedded stack {id} was not successfully created: {reason}")),
         Verb::Update => Err(format!(
             "Embedded stack {id} was not successfully updated. Currently in {status} with reason: {reason}"

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::json;
 
-use super::describe::{members, time};
+use super::describe::{members, resource};
 use super::{Call, in_ec2, invalid};
 use crate::Account;
 use crate::http::Answer;
@@ -29,17 +29,10 @@ pub fn describe(call: &mut Call<'_>) -> Answer {
             .ok_or_else(|| invalid(format!("Stack for {wanted} does not exist")))?,
         _ => return Err(invalid("Exactly one of StackName and PhysicalResourceId must be specified")),
     };
-    let shape = |(name, resource): (&String, &StackResource)| {
-        json!({
-            "StackId": id,
-            "StackName": stack.name,
-            "LogicalResourceId": name,
-            "PhysicalResourceId": Some(&resource.physical_id).filter(|id| !id.is_empty()),
-            "ResourceType": resource.r#type,
-            "ResourceStatus": resource.status,
-            "ResourceStatusReason": resource.reason,
-            "Timestamp": time(resource.updated_at),
-        })
+    let shape = |own| {
+        let mut shape = resource(own, "Timestamp");
+        (shape["StackId"], shape["StackName"]) = (json!(id), json!(stack.name));
+        shape
     };
     let only = call.params.get("LogicalResourceId");
     let wanted = listed(stack).filter(|(name, _)| only.is_none_or(|only| only == *name));

@@ -4,12 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
-use super::blueprint::Scope;
-use super::blueprint::{Blueprint, stack_name};
+use super::blueprint::{Blueprint, Scope, stack_name};
 use super::{kinds, nested};
 use crate::Account;
 use crate::resources::stacks::template::UNKNOWN;
-use crate::resources::stacks::{Action, Change, Replacement, Settings, Stack, StackResource};
+use crate::resources::stacks::{Action, Change, DEEPEST, Replacement, Settings, Stack, StackResource};
 
 pub struct Preview {
     pub stack_id: String,
@@ -57,7 +56,7 @@ fn modification(name: &str, old: &StackResource, new: &StackResource) -> Change 
 
 /// `depth` is how far down this stack is, if nested stacks are to be looked into.
 pub fn preview(account: &Account, id: &str, settings: Settings, depth: Option<usize>) -> Result<Preview, String> {
-    if depth > Some(crate::resources::stacks::DEEPEST) {
+    if depth > Some(DEEPEST) {
         return Err(nested::TOO_DEEP.into());
     }
     let unborn = Stack::default();

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::mem;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::run::Run;
 use super::{custom, in_ec2, nested};
@@ -89,11 +89,7 @@ impl Run<'_> {
                 let made = self.stack.resources.get(name).filter(|_| *verb != Verb::Delete);
                 return Some(made.map_or(Ok(()), |resource| in_ec2::check_created(self.world, resource)));
             }
-            Wait::NestedStack(id) => {
-                nested::outcome(self.world.resources(), id, *verb, self.stack.status)?.map(|outputs| {
-                    outputs.iter().map(|(key, output)| (format!("Outputs.{key}"), json!(output.value))).collect()
-                })
-            }
+            Wait::NestedStack(id) => nested::outcome(self.world.resources(), id, *verb, self.stack.status)?,
             Wait::Answer { request, deadline } => match custom::response(&self.world.account, request) {
                 None if *deadline > now => return None,
                 None if self.subject(name, *verb).is_some_and(|resource| resource.has_stand_in) => return Some(Ok(())),

@@ -2,28 +2,28 @@
 
 use serde_json::json;
 
-use super::{Ec2, done, not_found, tags};
+use super::{Ec2, done, invalid, not_found, tags};
 use crate::http::{Answer, Rejection};
 use crate::quotas::ADDRESS_QUOTA;
 use crate::resources::{Address, Association, Interface, Resources, border_group_of};
 use crate::world::World;
+
+const WRONG_STATE: &str = "is not in a valid state for this operation.";
 
 pub fn allocate(call: &mut Ec2<'_>) -> Answer {
     let tags = tags::at_creation(call, "elastic-ip")?;
     let account = &call.world.account;
     let group = call.params.get("NetworkBorderGroup").unwrap_or(&account.region).to_owned();
     if group != account.region && !account.all_zone_names().iter().any(|zone| border_group_of(zone) == group) {
-        return Err(Rejection::new("InvalidParameterValue", format!("Invalid network border group: {group}")));
+        return Err(invalid(format!("Invalid network border group: {group}")));
     }
     let border_group = (group != account.region).then(|| group.clone());
     let used = call.world.resources().addresses.values().filter(|address| address.service.is_none()).count();
     call.check_quota(ADDRESS_QUOTA, used, "AddressLimitExceeded", "addresses")?;
     let ip = call.world.new_ip().ok_or_else(|| Rejection::unsupported("this many addresses"))?;
     let id = call.world.new_id("eipalloc-");
-    call.world
-        .resources_mut()
-        .addresses
-        .insert(id.clone(), Address { ip: ip.clone(), border_group, tags, ..Address::default() });
+    let address = Address { ip: ip.clone(), border_group, tags, ..Address::default() };
+    call.world.resources_mut().addresses.insert(id.clone(), address);
     Ok(
         json!({ "allocationId": id, "publicIp": ip, "domain": "vpc", "publicIpv4Pool": "amazon", "networkBorderGroup": group }),
     )
@@ -88,21 +88,15 @@ fn target(call: &mut Ec2<'_>) -> Answer<(String, Interface)> {
         return if interface.is_managed() { Err(forbidden()) } else { Ok((id.to_owned(), interface)) };
     }
     let (id, instance) = call.find("InstanceId", |all| &all.instances)?;
-    match call.world.resources().interfaces_of(id).collect::<Vec<_>>()[..] {
-        _ if instance.terminated => Err(Rejection::new(
-            "IncorrectInstanceState",
-            format!("The instance '{id}' is not in a valid state for this operation."),
-        )),
-        _ if instance.pending_until.is_some() => Err(Rejection::new(
-            "InvalidInstanceID",
-            format!("The pending instance '{id}' is not in a valid state for this operation."),
-        )),
-        [(id, interface)] => Ok((id.clone(), interface.clone())),
-        _ => Err(Rejection::new(
-            "InvalidInstanceID",
-            format!("There are multiple interfaces attached to instance '{id}'."),
-        )),
-    }
+    let (code, message) = match call.world.resources().interfaces_of(id).collect::<Vec<_>>()[..] {
+        _ if instance.terminated => ("IncorrectInstanceState", format!("The instance '{id}' {WRONG_STATE}")),
+        _ if instance.pending_until.is_some() => {
+            ("InvalidInstanceID", format!("The pending instance '{id}' {WRONG_STATE}"))
+        }
+        [(id, interface)] => return Ok((id.clone(), interface.clone())),
+        _ => ("InvalidInstanceID", format!("There are multiple interfaces attached to instance '{id}'.")),
+    };
+    Err(Rejection::new(code, message))
 }
 
 pub fn associate(call: &mut Ec2<'_>) -> Answer {
@@ -110,7 +104,7 @@ pub fn associate(call: &mut Ec2<'_>) -> Answer {
     let (interface, own) = target(call)?;
     let secondary_ip = call.params.get("PrivateIpAddress").filter(|ip| *ip != own.private_ip);
     if let Some(ip) = secondary_ip.filter(|ip| !own.secondary_ips.contains(*ip)) {
-        return Err(Rejection::new("InvalidParameterValue", format!("{ip} is not an address of {interface}")));
+        return Err(invalid(format!("{ip} is not an address of {interface}")));
     } else if !can_serve(call.world, &address, &own.subnet) {
         return Err(Rejection::new("OperationNotPermitted", "Cannot associate addresses across network border groups"));
     }
@@ -121,10 +115,8 @@ pub fn associate(call: &mut Ec2<'_>) -> Answer {
         Some(current) if current.interface == interface && address.secondary_ip() == secondary_ip => current.id.clone(),
         _ if is_managed(call.world, &address) => return Err(forbidden()),
         Some(current) if call.params.get("AllowReassociation") == Some("false") => {
-            return Err(Rejection::new(
-                "Resource.AlreadyAssociated",
-                format!("resource {id} is already associated with associate-id {}", current.id),
-            ));
+            let message = format!("resource {id} is already associated with associate-id {}", current.id);
+            return Err(Rejection::new("Resource.AlreadyAssociated", message));
         }
         _ => put_on(call.world, id, &interface, secondary_ip),
     };
@@ -165,10 +157,8 @@ pub fn release(call: &mut Ec2<'_>) -> Answer {
     } else if address.border_group.as_deref().unwrap_or(region)
         != call.params.get("NetworkBorderGroup").unwrap_or(region)
     {
-        return Err(Rejection::new(
-            "InvalidAddress.NotFound",
-            format!("Address '{id}' not found in this border group."),
-        ));
+        let message = format!("Address '{id}' not found in this border group.");
+        return Err(Rejection::new("InvalidAddress.NotFound", message));
     } else if vpc.is_some_and(|(_, vpc)| !vpc.is_default) {
         return Err(Rejection::new("InvalidIPAddress.InUse", format!("Address {} is in use.", address.ip)));
     }

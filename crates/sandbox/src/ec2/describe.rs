@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::Ec2;
 use super::listing::Listing;
 use super::shapes::{self, set};
+use super::{Ec2, invalid};
 use crate::http::{Answer, Rejection};
 use crate::quotas::ADDRESS_QUOTA;
 use crate::resources::{Address, Interface, NO_TAGS};
@@ -57,7 +57,7 @@ pub fn addresses(call: &mut Ec2<'_>) -> Answer {
 pub fn addresses_attribute(call: &mut Ec2<'_>) -> Answer {
     let has_names = match call.params.get("Attribute") {
         Some("domain-name") => true,
-        Some(other) => return Err(Rejection::new("InvalidParameterValue", format!("Invalid attribute: {other}"))),
+        Some(other) => return Err(invalid(format!("Invalid attribute: {other}"))),
         None => false,
     };
     let (mut items, token) = Listing {
@@ -338,7 +338,7 @@ pub fn availability_zones(call: &mut Ec2<'_>) -> Answer {
         call.world.account.all_zone_names().iter().map(|zone| shapes::zone(region, zone)).collect();
     let named = call.params.list("ZoneName");
     if let Some(name) = named.iter().find(|name| !zones.iter().any(|zone| zone["zoneName"] == **name)) {
-        return Err(Rejection::new("InvalidParameterValue", format!("Invalid availability zone: [{name}]")));
+        return Err(invalid(format!("Invalid availability zone: [{name}]")));
     }
     for (name, wanted) in call.params.filters().into_iter().chain((!named.is_empty()).then_some(("zone-name", named))) {
         let field = match name {
@@ -348,7 +348,7 @@ pub fn availability_zones(call: &mut Ec2<'_>) -> Answer {
             "state" => "zoneState",
             "region-name" => "regionName",
             "opt-in-status" => "optInStatus",
-            _ => return Err(Rejection::new("InvalidParameterValue", format!("The filter '{name}' is invalid"))),
+            _ => return Err(invalid(format!("The filter '{name}' is invalid"))),
         };
         zones.retain(|zone| wanted.iter().any(|value| zone[field] == *value));
     }

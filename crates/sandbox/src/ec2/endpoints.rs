@@ -11,9 +11,9 @@ use crate::http::{Answer, Rejection};
 pub fn modify(call: &mut Ec2<'_>) -> Answer {
     let (id, mut endpoint) = call.find("VpcEndpointId", |all| &all.endpoints)?;
     let (added, removed) = (call.params.list("AddRouteTableId"), call.params.list("RemoveRouteTableId"));
-    let invalid = |message: String| Err(Rejection::new("InvalidParameter", message));
+    let refuse = |message: String| Err(Rejection::new("InvalidParameter", message));
     if !endpoint.is_gateway() || endpoint.gone_at.is_some() {
-        return invalid(format!("{id} is not an available gateway endpoint"));
+        return refuse(format!("{id} is not an available gateway endpoint"));
     }
     for table in added.iter().chain(&removed) {
         if !call.world.resources().route_tables.contains_key(*table) || !call.world.knows(table) {
@@ -23,13 +23,13 @@ pub fn modify(call: &mut Ec2<'_>) -> Answer {
     }
     for table in removed {
         if !endpoint.route_tables.remove(table) {
-            return invalid(format!("The route table {table} is not associated with {id}"));
+            return refuse(format!("The route table {table} is not associated with {id}"));
         }
     }
     let (all, destination) = (call.world.resources(), endpoint.destination());
     for table in added {
         if all.vpc_of(table) != Some(&endpoint.vpc) {
-            return invalid(format!("The route table {table} is not in the VPC of {id}"));
+            return refuse(format!("The route table {table} is not in the VPC of {id}"));
         } else if all.routes_of(table).iter().any(|route| route.destination == destination && route.target != id) {
             let message =
                 format!("route table {table} already has a route with destination-prefix-list-id {destination}");

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{Ec2, done, has_dependencies, not_found};
+use super::{Ec2, done, has_dependencies, invalid, not_found};
 use crate::http::{Answer, Rejection};
 use crate::resources::SecurityGroup;
 
@@ -45,7 +45,7 @@ fn revoke(call: &mut Ec2<'_>, is_egress: bool) -> Answer {
 pub fn delete_acl(call: &mut Ec2<'_>) -> Answer {
     let (id, acl) = call.find("NetworkAclId", |all| &all.network_acls)?;
     if acl.is_default {
-        return Err(Rejection::new("InvalidParameterValue", format!("cannot delete default network ACL {id}")));
+        return Err(invalid(format!("cannot delete default network ACL {id}")));
     } else if !acl.subnets.is_empty() {
         return Err(has_dependencies("networkAcl", id));
     }

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{Ec2, done, has_dependencies, not_found, shapes, tags};
+use super::{Ec2, done, has_dependencies, invalid, not_found, shapes, tags};
 use crate::http::{Answer, Rejection};
 use crate::quotas::INTERNET_GATEWAY_QUOTA;
 use crate::resources::{Address, InternetGateway, Resources};
@@ -37,7 +37,7 @@ pub fn attach(call: &mut Ec2<'_>) -> Answer {
         return Err(Rejection::new("Resource.AlreadyAssociated", message));
     } else if vpc.internet_gateway.replace(id.to_owned()).is_some() {
         let message = format!("Network {vpc_id} already has an internet gateway attached");
-        return Err(Rejection::new("InvalidParameterValue", message));
+        return Err(invalid(message));
     }
     call.world.resources_mut().vpcs.insert(vpc_id.to_owned(), vpc);
     Ok(done())
@@ -52,10 +52,8 @@ fn has_public_addresses(all: &Resources, vpc: &str) -> bool {
 pub fn detach(call: &mut Ec2<'_>) -> Answer {
     let ((id, _), (vpc_id, mut vpc)) = (find(call)?, call.find("VpcId", |all| &all.vpcs)?);
     if vpc.internet_gateway.take().as_deref() != Some(id) {
-        return Err(Rejection::new(
-            "Gateway.NotAttached",
-            format!("resource {id} is not attached to network {vpc_id}"),
-        ));
+        let message = format!("resource {id} is not attached to network {vpc_id}");
+        return Err(Rejection::new("Gateway.NotAttached", message));
     } else if has_public_addresses(call.world.resources(), vpc_id) {
         let message = format!(
             "Network {vpc_id} has some mapped public address(es). Please unmap those public address(es) before \

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::shapes::set;
-use super::{Ec2, not_found};
+use super::{Ec2, invalid, not_found};
 use crate::http::{Answer, Rejection};
 use crate::iam::is_like;
 use crate::resources::Tags;
@@ -86,7 +86,7 @@ impl<T> Listing<'_, T> {
             _ if self.by_id.1 == Some(name) => Subject::Id,
             _ => match self.reply_filters.iter().find(|(known, _)| *known == name) {
                 Some((_, path)) => Subject::Reply(path),
-                None => return Err(Rejection::new("InvalidParameterValue", format!("The filter '{name}' is invalid"))),
+                None => return Err(invalid(format!("The filter '{name}' is invalid"))),
             },
         };
         if values.len() > 200 {
@@ -131,9 +131,9 @@ impl<T> Listing<'_, T> {
             return asked.map_or(Ok(usize::MAX), |_| Err(Rejection::new("InvalidParameterCombination", message)));
         }
         let size = asked.map_or(Some(largest), |asked| asked.parse().ok());
-        let size = size.filter(|size| (SMALLEST_PAGE..=largest).contains(size)).ok_or_else(|| {
-            Rejection::new("InvalidParameterValue", format!("MaxResults must be from {SMALLEST_PAGE} to {largest}."))
-        })?;
+        let size = size
+            .filter(|size| (SMALLEST_PAGE..=largest).contains(size))
+            .ok_or_else(|| invalid(format!("MaxResults must be from {SMALLEST_PAGE} to {largest}.")))?;
         let count = call.world.recent_views().last().map_or(0, |view| (self.kind)(view).len());
         Ok(size.min(call.world.conditions.page_size.max(count / MOST_SHORT_PAGES).max(1)))
     }

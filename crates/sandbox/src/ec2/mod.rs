@@ -47,18 +47,13 @@ pub fn perform(world: &mut World, name: &str, params: &Params, trouble: Option<T
         }
     }
     if params.get("DryRun") == Some("true") {
-        return Err(Rejection::with_status(
-            412,
-            "DryRunOperation",
-            "Request would have succeeded, but DryRun flag is set.",
-        ));
+        let message = "Request would have succeeded, but DryRun flag is set.";
+        return Err(Rejection::with_status(412, "DryRunOperation", message));
     }
     let Some(token) = params.get("ClientToken") else { return handler(&mut Ec2 { world, params, trouble }) };
     let arguments = json!(params.0).to_string();
     match world.account.tokens.get(token) {
-        _ if token.len() > 64 => {
-            Err(Rejection::new("InvalidParameterValue", "A client token has at most 64 characters."))
-        }
+        _ if token.len() > 64 => Err(invalid("A client token has at most 64 characters.")),
         Some((first, answer)) if *first == arguments => Ok(answer.clone()),
         Some(_) => {
             Err(Rejection::new("IdempotentParameterMismatch", "The client token was used with other arguments."))
@@ -112,6 +107,10 @@ pub fn mature(world: &mut World) {
     }
     all.endpoints.retain(|_, endpoint| endpoint.gone_at.is_none_or(|gone| gone > now));
     gateways::mature(world);
+}
+
+fn invalid(message: impl Into<String>) -> Rejection {
+    Rejection::new("InvalidParameterValue", message)
 }
 
 fn has_dependencies(kind: &str, id: &str) -> Rejection {

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{Ec2, done, has_dependencies, not_found, shapes, tags};
+use super::{Ec2, done, has_dependencies, invalid, not_found, shapes, tags};
 use crate::http::{Answer, Rejection};
 use crate::quotas::TABLE_QUOTA;
 use crate::resources::{LOCAL, RouteTable};
@@ -43,10 +43,7 @@ pub fn save(call: &mut Ec2<'_>, id: &str, table: RouteTable) -> Answer {
 /// Takes the subnet off any other table, and returns the new association's id.
 fn put_on(call: &mut Ec2<'_>, subnet: &str, (id, table): (&str, RouteTable)) -> Answer<String> {
     if call.world.resources().subnets.get(subnet).is_none_or(|subnet| subnet.vpc != table.vpc) {
-        return Err(Rejection::new(
-            "InvalidParameterValue",
-            format!("Route table {id} and subnet {subnet} belong to different networks"),
-        ));
+        return Err(invalid(format!("Route table {id} and subnet {subnet} belong to different networks")));
     }
     let association = call.world.new_id("rtbassoc-");
     take_off(call, subnet);

@@ -3,7 +3,7 @@
 use ipnet::IpNet;
 
 use super::route_tables::save;
-use super::{Ec2, done, not_found};
+use super::{Ec2, done, invalid, not_found};
 use crate::http::{Answer, Rejection};
 use crate::quotas::ROUTE_QUOTA;
 use crate::resources::{LOCAL, PeeringStatus, Resources, RouteEntry, RouteOrigin, RouteTable};
@@ -24,10 +24,6 @@ const TARGETS: [(&str, &[&str]); 12] = [
     ("OdbNetworkArn", &["arn:"]),
 ];
 const NAT64: &str = "64:ff9b::/96";
-
-fn invalid(message: impl Into<String>) -> Rejection {
-    Rejection::new("InvalidParameterValue", message)
-}
 
 fn destination<'a>(call: &Ec2<'a>) -> Answer<&'a str> {
     let (text, is_ipv6) =
@@ -65,10 +61,8 @@ fn target(call: &mut Ec2<'_>, (table_id, table): (&str, &RouteTable)) -> Answer<
     if id.starts_with("i-") {
         call.find("InstanceId", |all| &all.instances)?;
         let [(interface, _)] = all.interfaces_of(id).collect::<Vec<_>>()[..] else {
-            return Err(Rejection::new(
-                "InvalidInstanceID",
-                format!("Instance '{id}' must have exactly one interface."),
-            ));
+            let message = format!("Instance '{id}' must have exactly one interface.");
+            return Err(Rejection::new("InvalidInstanceID", message));
         };
         id = interface;
     }

@@ -3,7 +3,7 @@
 use ipnet::Ipv4Net;
 use serde_json::json;
 
-use super::{Ec2, done, has_dependencies, shapes, tags, vpcs};
+use super::{Ec2, done, has_dependencies, invalid, shapes, tags, vpcs};
 use crate::conditions::delay;
 use crate::http::{Answer, Rejection};
 use crate::quotas::SUBNET_QUOTA;
@@ -20,14 +20,11 @@ fn zone(call: &mut Ec2<'_>) -> Answer<String> {
             call.world.random.choice(zones).ok_or_else(|| Rejection::unsupported("a region without zones"))
         }
         Some(zone) if zones.iter().any(|known| known == zone) => Ok(zone.to_owned()),
-        Some(zone) => Err(Rejection::new(
-            "InvalidParameterValue",
-            format!(
-                "Value ({zone}) for parameter availabilityZone is invalid. Subnets can currently only be created in \
+        Some(zone) => Err(invalid(format!(
+            "Value ({zone}) for parameter availabilityZone is invalid. Subnets can currently only be created in \
                  the following availability zones: {}.",
-                zones.join(", ")
-            ),
-        )),
+            zones.join(", ")
+        ))),
     }
 }
 

@@ -1,6 +1,6 @@
 //! Tags, at creation and later.
 
-use super::{Ec2, done, not_found};
+use super::{Ec2, done, invalid, not_found};
 use crate::http::{Answer, Rejection};
 use crate::resources::Tags;
 
@@ -13,26 +13,24 @@ fn checked(tags: Tags) -> Answer<Tags> {
             || value.chars().count() > 256
     };
     if tags.iter().any(is_bad) {
-        return Err(Rejection::new("InvalidParameterValue", "A tag is too long, or its key is reserved."));
+        return Err(invalid("A tag is too long, or its key is reserved."));
     }
     within_limit(tags)
 }
 
 fn within_limit(tags: Tags) -> Answer<Tags> {
     if tags.len() > MOST_TAGS {
-        Err(Rejection::new("TagLimitExceeded", "The maximum number of tags has been reached."))
-    } else {
-        Ok(tags)
+        return Err(Rejection::new("TagLimitExceeded", "The maximum number of tags has been reached."));
     }
+    Ok(tags)
 }
 
 /// The tags that a create gives its resource, which is of this type.
 pub fn at_creation(call: &Ec2<'_>, kind: &str) -> Answer<Tags> {
     match call.params.get("TagSpecification.1.ResourceType") {
-        Some(other) if other != kind => Err(Rejection::new(
-            "InvalidParameterValue",
-            format!("'{other}' is not a valid taggable resource type for this operation."),
-        )),
+        Some(other) if other != kind => {
+            Err(invalid(format!("'{other}' is not a valid taggable resource type for this operation.")))
+        }
         _ => checked(call.params.tags("TagSpecification.1.Tag")),
     }
 }

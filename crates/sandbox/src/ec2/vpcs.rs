@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use ipnet::Ipv4Net;
 use serde_json::json;
 
-use super::{Ec2, done, has_dependencies, not_found, shapes, tags};
+use super::{Ec2, done, has_dependencies, invalid, not_found, shapes, tags};
 use crate::conditions::delay;
 use crate::http::{Answer, Rejection};
 use crate::quotas::VPC_QUOTA;
@@ -19,7 +19,7 @@ pub fn range(call: &Ec2<'_>, wrong_size: &str) -> Answer<Ipv4Net> {
     let text = call.params.required("CidrBlock")?;
     let range: Ipv4Net = text.parse().map_err(|_| {
         let message = format!("Value ({text}) for parameter cidrBlock is invalid. This is not a valid CIDR block.");
-        Rejection::new("InvalidParameterValue", message)
+        invalid(message)
     })?;
     if !PREFIX_LENGTHS.contains(&range.prefix_len()) {
         return Err(Rejection::new(wrong_size, format!("The CIDR '{text}' is invalid.")));

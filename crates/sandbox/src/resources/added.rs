@@ -5,8 +5,8 @@ use serde_json::{Map, Value};
 
 use super::{Tags, is_default};
 
-/// A resource of an added [`Service`](crate::Service). It is plain data, so that a program without that service can
-/// still save it and compare it.
+/// A resource of an added [`SimulatedService`](crate::SimulatedService). It is plain data, so that a program without
+/// that service can still save it and compare it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct AddedResource {

@@ -3,14 +3,15 @@
 use std::collections::BTreeMap;
 
 use aws_sdk_ec2::types;
-use stepback_action::{Context, Permission};
 use stepback_aws::{Classify, present};
+use stepback_core::{Context, Permission};
 use stepback_model::error::Result;
-use stepback_model::facts::{Address, Gateway, Holder, Seat};
-use stepback_model::ids::AllocationId;
 
 use super::{filter, gateways};
-use crate::{ec2, not_ready_on, tagging};
+use crate::calls::{ec2, not_ready_on};
+use crate::facts::{Address, Gateway, Holder, Seat};
+use crate::ids::{AllocationId, EgressMark};
+use crate::tagging;
 
 pub const PERMISSIONS: Permission = Permission::reads(&["ec2:DescribeAddresses", "ec2:DescribeNatGateways"]);
 pub const REVERSE_DNS_PERMISSIONS: Permission = Permission::reads(&["ec2:DescribeAddressesAttribute"]);
@@ -20,12 +21,12 @@ pub async fn all(cx: &Context) -> Result<Vec<Address>> {
     with_holders(cx, describe(cx, None).await?).await
 }
 
-/// Only these, so that the work does not grow with the account.
+/// The addresses with these ids. The work does not grow with the account, unless a NAT gateway may hold one.
 pub async fn only(cx: &Context, ids: &[&str]) -> Result<Vec<Address>> {
     with_holders(cx, describe(cx, Some(ids)).await?).await
 }
 
-/// The same, where it is known which gateways may hold them.
+/// The addresses with these ids, for a caller that knows which gateways may hold them.
 pub async fn by_ids(cx: &Context, ids: &[&str], gateways: &[Gateway]) -> Result<Vec<Address>> {
     Ok(describe(cx, Some(ids)).await?.iter().filter_map(|address| convert(cx, address, gateways)).collect())
 }
@@ -38,6 +39,7 @@ async fn with_holders(cx: &Context, described: Vec<types::Address>) -> Result<Ve
     Ok(described.iter().filter_map(|address| convert(cx, address, &gateways)).collect())
 }
 
+/// Every address and every NAT gateway in the region.
 pub async fn with_gateways(cx: &Context) -> Result<(Vec<Address>, Vec<Gateway>)> {
     let (described, gateways) = futures::try_join!(describe(cx, None), gateways::all(cx))?;
     Ok((described.iter().filter_map(|address| convert(cx, address, &gateways)).collect(), gateways))
@@ -48,11 +50,8 @@ pub async fn reverse_dns(cx: &Context, ids: &[&str]) -> Result<BTreeMap<Allocati
     let mut names = BTreeMap::new();
     for chunk in ids.chunks(200) {
         let call = ec2(cx).describe_addresses_attribute().attribute(types::AddressAttributeName::DomainName);
-        let pages = call
-            .set_allocation_ids(Some(chunk.iter().map(|id| (*id).to_owned()).collect()))
-            .into_paginator()
-            .items()
-            .send();
+        let call = call.set_allocation_ids(Some(chunk.iter().map(|id| (*id).to_owned()).collect()));
+        let pages = call.into_paginator().items().send();
         let found = pages.try_collect().await.classify().map_err(not_ready_on(&["InvalidAllocationID.NotFound"]))?;
         names.extend(found.iter().filter_map(|address| {
             let name = present(address.ptr_record()).or_else(|| present(address.ptr_record_update()?.value()))?;
@@ -96,12 +95,8 @@ fn convert(cx: &Context, address: &types::Address, gateways: &[Gateway]) -> Opti
         border_group: present(address.network_border_group()).map(str::to_owned),
         counts_against_quota: service.is_none()
             && present(address.public_ipv4_pool()).is_none_or(|pool| pool == "amazon"),
-        console_name: address
-            .tags()
-            .iter()
-            .find(|tag| tag.key() == Some("Name"))
-            .and_then(|tag| present(tag.value()))
-            .map(str::to_owned),
+        console_name: tagging::value(address.tags(), "Name").map(str::to_owned),
+        egress: tagging::value(address.tags(), EgressMark::TAG).map(Into::into),
         marks: tagging::marks(cx, address.tags()),
     })
 }

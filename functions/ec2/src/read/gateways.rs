@@ -1,14 +1,15 @@
-//! NAT gateways, including those that are only still listed.
+//! NAT gateways, including the deleted and failed ones that EC2 still lists.
 
 use aws_sdk_ec2::types::{Filter, NatGateway};
-use stepback_action::{Context, Permission};
 use stepback_aws::{Classify, present};
+use stepback_core::{Context, Permission};
 use stepback_model::error::Result;
-use stepback_model::facts::{Gateway, GatewayState};
-use stepback_model::ids::VpcId;
 
-use super::filter;
-use crate::{ec2, tagging};
+use super::{filter, ids};
+use crate::calls::ec2;
+use crate::facts::{Gateway, GatewayState};
+use crate::ids::VpcId;
+use crate::tagging;
 
 pub const PERMISSIONS: Permission = Permission::reads(&["ec2:DescribeNatGateways"]);
 
@@ -17,10 +18,8 @@ pub async fn all(cx: &Context) -> Result<Vec<Gateway>> {
 }
 
 pub async fn one(cx: &Context, id: &str) -> Result<Option<Gateway>> {
-    Ok(describe(cx, Some(vec![filter("nat-gateway-id", [id])]))
-        .await?
-        .into_iter()
-        .find(|gateway| gateway.id.as_str() == id))
+    let found = describe(cx, Some(vec![filter("nat-gateway-id", [id])])).await?;
+    Ok(found.into_iter().find(|gateway| gateway.id.as_str() == id))
 }
 
 pub async fn in_vpc(cx: &Context, vpc: &VpcId) -> Result<Vec<Gateway>> {
@@ -42,12 +41,8 @@ fn convert(cx: &Context, gateway: &NatGateway) -> Option<Gateway> {
         subnet: present(gateway.subnet_id()).map(Into::into),
         // A state that this version does not know is not ready, and not gone either.
         state: gateway.state().and_then(|state| state.as_str().parse().ok()).unwrap_or(GatewayState::Pending),
-        addresses: addresses.iter().filter_map(|address| present(address.allocation_id())).map(Into::into).collect(),
-        interfaces: addresses
-            .iter()
-            .filter_map(|address| present(address.network_interface_id()))
-            .map(Into::into)
-            .collect(),
+        addresses: ids(addresses.iter().map(|address| address.allocation_id())),
+        interfaces: ids(addresses.iter().map(|address| address.network_interface_id())),
         failure: present(gateway.failure_code())
             .map(|code| (code.to_owned(), gateway.failure_message().unwrap_or_default().to_owned())),
         marks: tagging::marks(cx, gateway.tags()),

@@ -1,12 +1,14 @@
-//! Each of the SDK's types as an inventory's item.
+//! Converts each of the SDK's types into an [`Item`]. A resource that comes without an id gives none.
 
 use aws_sdk_ec2::types::{self, Tag};
-use stepback_action::Context;
 use stepback_aws::present;
-use stepback_model::effect::Resource;
-use stepback_model::inventory::{Item, Presence};
+use stepback_core::Context;
 use stepback_model::text::shortened;
 
+use super::ids;
+use crate::facts::{Item, Presence};
+use crate::ids::EgressMark;
+use crate::property::Resource;
 use crate::tagging;
 
 fn item<'a>(
@@ -17,7 +19,7 @@ fn item<'a>(
     tags: &[Tag],
 ) -> Option<Item> {
     Some(Item {
-        vpcs: vpcs.into_iter().filter_map(present).map(Into::into).collect(),
+        vpcs: ids(vpcs),
         marks: tagging::marks(cx, tags),
         tags: tags
             .iter()
@@ -33,12 +35,8 @@ fn item<'a>(
     })
 }
 
-fn texts<'a>(ids: impl IntoIterator<Item = Option<&'a str>>) -> Vec<String> {
-    ids.into_iter().filter_map(present).map(str::to_owned).collect()
-}
-
-fn parts(kind: &str, ids: impl IntoIterator<Item = String>) -> Vec<(String, String)> {
-    ids.into_iter().map(|id| (id, format!("AWS::EC2::{kind}"))).collect()
+fn parts(kind: &str, physical_ids: impl IntoIterator<Item = String>) -> Vec<(String, String)> {
+    physical_ids.into_iter().map(|id| (id, format!("AWS::EC2::{kind}"))).collect()
 }
 
 fn owner(id: Option<&str>) -> Option<String> {
@@ -49,7 +47,8 @@ pub fn address(cx: &Context, address: &types::Address) -> Option<Item> {
     let holder =
         [address.instance_id(), address.network_interface_id(), address.association_id()].into_iter().find_map(present);
     let base = item(cx, (Resource::Address, address.allocation_id()), [], None, address.tags())?;
-    let base = Item { cidr: address.public_ip().map(str::to_owned), ..base };
+    let egress = tagging::value(address.tags(), EgressMark::TAG).map(Into::into);
+    let base = Item { cidr: address.public_ip().map(str::to_owned), egress, ..base };
     Some(match present(address.service_managed().map(|service| service.as_str())) {
         Some(service) => Item { owner: Some(format!("the AWS service `{service}`")), ..base },
         None => Item { user: holder.map(|holder| format!("`{holder}`")), ..base },
@@ -61,7 +60,7 @@ pub fn nat_gateway(cx: &Context, gateway: &types::NatGateway) -> Option<Item> {
         gateway.nat_gateway_addresses().iter().flat_map(|held| [held.allocation_id(), held.network_interface_id()]);
     let state = gateway.state().map(|state| state.as_str());
     Some(Item {
-        uses: texts(held),
+        uses: ids(held),
         ..item(cx, (Resource::NatGateway, gateway.nat_gateway_id()), [gateway.vpc_id()], state, gateway.tags())?
     })
 }
@@ -87,11 +86,11 @@ pub fn table(cx: &Context, table: &types::RouteTable) -> Option<Item> {
         Some(format!("{}|{destination}", table.route_table_id()?))
     });
     let of_subnets = table.associations().iter().filter(|association| present(association.subnet_id()).is_some());
-    let associations = texts(of_subnets.map(|association| association.route_table_association_id()));
+    let associations = ids(of_subnets.map(|association| association.route_table_association_id()));
     Some(Item {
         untagged_parts: [parts("Route", routes), parts("SubnetRouteTableAssociation", associations)].concat(),
         is_default: table.associations().iter().any(|association| association.main() == Some(true)),
-        uses: texts(table.routes().iter().map(|route| route.nat_gateway_id())),
+        uses: ids(table.routes().iter().map(|route| route.nat_gateway_id())),
         ..item(cx, (Resource::RouteTable, table.route_table_id()), [table.vpc_id()], None, table.tags())?
     })
 }
@@ -138,7 +137,7 @@ pub fn interface(cx: &Context, interface: &types::NetworkInterface) -> Option<It
     Some(Item {
         user,
         owner: owner(interface.owner_id()),
-        uses: texts([interface.subnet_id(), instance]),
+        uses: ids([interface.subnet_id(), instance]),
         ..item(cx, (Resource::Interface, Some(id)), [interface.vpc_id()], state, &[])?
     })
 }
@@ -184,5 +183,5 @@ pub fn group_association(cx: &Context, one: &types::SecurityGroupVpcAssociation)
     let id = format!("{}/{}", one.group_id()?, one.vpc_id()?);
     let state = one.state().map(|state| state.as_str());
     let base = item(cx, (Resource::SecurityGroupAssociation, Some(&id)), [one.vpc_id()], state, &[])?;
-    Some(Item { uses: texts([one.group_id()]), ..base })
+    Some(Item { uses: ids([one.group_id()]), ..base })
 }

@@ -1,18 +1,18 @@
 //! Lists resources of any type, a page at a time.
 
 use aws_sdk_ec2::types::Filter;
-use stepback_action::{Context, Permission};
 use stepback_aws::Classify;
-use stepback_model::effect::Resource;
+use stepback_core::{Context, Permission};
 use stepback_model::error::{Error, Result};
-use stepback_model::ids::VpcId;
-use stepback_model::inventory::{Item, Page};
 
-use super::{filter, items};
-use crate::ec2;
+use super::{all_pages, filter, filters_for, items};
+use crate::calls::ec2;
+use crate::facts::{Item, Page};
+use crate::ids::VpcId;
+use crate::property::Resource;
 
 pub const VPC_PERMISSIONS: Permission = Permission::reads(&["ec2:DescribeVpcs"]);
-/// With [`CONTENT_PERMISSIONS`], for every type.
+/// Together with [`CONTENT_PERMISSIONS`], these allow every type to be listed.
 pub const SURVEY_PERMISSIONS: Permission = Permission::reads(&[
     "ec2:DescribeAddresses",
     "ec2:DescribeNatGateways",
@@ -35,7 +35,7 @@ pub const CONTENT_PERMISSIONS: Permission = Permission::reads(&[
     "ec2:DescribeVpnGateways",
 ]);
 
-/// One page of the whole region.
+/// One page of the region's resources of one type.
 pub async fn page(cx: &Context, resource: Resource, token: Option<String>) -> Result<Page> {
     filtered_page(cx, resource, None, token).await
 }
@@ -59,111 +59,69 @@ async fn filtered_page(
     Ok((items, token))
 }
 
-/// Whether the endpoint lacks the call, and so has no such resource. A region says so with one of EC2's codes, and
-/// an emulator with a bare status. A denial, or a failure that EC2 itself reports, is something else.
+/// Whether the error means that EC2 does not offer the call here, so that there can be no such resource. A region
+/// says so with one of EC2's codes, and an emulator with a bare HTTP status. A denial never counts.
 pub fn is_not_offered(error: &Error) -> bool {
     matches!(error.code.as_str(), "InvalidAction" | "UnsupportedOperation" | "Http500")
 }
 
 async fn describe(cx: &Context, resource: Resource, filter: Option<Filter>, token: Option<String>) -> Result<Page> {
-    let (client, filters) = (ec2(cx), filter.map(|filter| vec![filter]));
-    // Each call has types of its own, with the same methods.
+    let (ec2, filters) = (ec2(cx), filter.map(|filter| vec![filter]));
+    // Each call has types of its own, with the same methods. The arguments are the call, the list in its reply,
+    // the function in `items` that converts an entry, and the size of a page if the call has pages.
     macro_rules! read {
-        ($call:expr, $list:ident, $convert:path) => {{
+        ($call:expr, $list:ident, $convert:ident) => {{
             let reply = Box::pin($call.send()).await.classify()?;
-            (reply.$list().iter().filter_map(|one| $convert(cx, one)).collect(), None)
+            (reply.$list().iter().filter_map(|one| items::$convert(cx, one)).collect(), None)
         }};
-        ($call:expr, $list:ident, $convert:path, $size:expr) => {{
+        ($call:expr, $list:ident, $convert:ident, $size:expr) => {{
             let reply = Box::pin($call.max_results($size).set_next_token(token).send()).await.classify()?;
-            let items = reply.$list().iter().filter_map(|one| $convert(cx, one)).collect();
+            let items = reply.$list().iter().filter_map(|one| items::$convert(cx, one)).collect();
             (items, reply.next_token.filter(|token| !token.is_empty()))
         }};
     }
     Ok(match resource {
-        Resource::Address => read!(client.describe_addresses().set_filters(filters), addresses, items::address),
-        Resource::NatGateway => {
-            read!(client.describe_nat_gateways().set_filter(filters), nat_gateways, items::nat_gateway, 1000)
-        }
-        Resource::Vpc => read!(client.describe_vpcs().set_filters(filters), vpcs, items::vpc, 1000),
-        Resource::Subnet => read!(client.describe_subnets().set_filters(filters), subnets, items::subnet, 1000),
-        Resource::RouteTable => {
-            read!(client.describe_route_tables().set_filters(filters), route_tables, items::table, 100)
-        }
+        Resource::Address => read!(ec2.describe_addresses().set_filters(filters), addresses, address),
+        Resource::NatGateway => read!(ec2.describe_nat_gateways().set_filter(filters), nat_gateways, nat_gateway, 1000),
+        Resource::Vpc => read!(ec2.describe_vpcs().set_filters(filters), vpcs, vpc, 1000),
+        Resource::Subnet => read!(ec2.describe_subnets().set_filters(filters), subnets, subnet, 1000),
+        Resource::RouteTable => read!(ec2.describe_route_tables().set_filters(filters), route_tables, table, 100),
         Resource::InternetGateway => {
-            read!(
-                client.describe_internet_gateways().set_filters(filters),
-                internet_gateways,
-                items::internet_gateway,
-                1000
-            )
+            read!(ec2.describe_internet_gateways().set_filters(filters), internet_gateways, internet_gateway, 1000)
         }
         Resource::SecurityGroup => {
-            read!(client.describe_security_groups().set_filters(filters), security_groups, items::group, 1000)
+            read!(ec2.describe_security_groups().set_filters(filters), security_groups, group, 1000)
         }
-        Resource::NetworkAcl => {
-            read!(client.describe_network_acls().set_filters(filters), network_acls, items::acl, 1000)
-        }
+        Resource::NetworkAcl => read!(ec2.describe_network_acls().set_filters(filters), network_acls, acl, 1000),
         Resource::Interface => {
-            read!(
-                client.describe_network_interfaces().include_managed_resources(true).set_filters(filters),
-                network_interfaces,
-                items::interface,
-                1000
-            )
+            let call = ec2.describe_network_interfaces().include_managed_resources(true);
+            read!(call.set_filters(filters), network_interfaces, interface, 1000)
         }
         Resource::Endpoint | Resource::GatewayEndpoint => {
-            read!(client.describe_vpc_endpoints().set_filters(filters), vpc_endpoints, items::endpoint, 1000)
+            read!(ec2.describe_vpc_endpoints().set_filters(filters), vpc_endpoints, endpoint, 1000)
         }
         Resource::Peering => {
-            read!(
-                client.describe_vpc_peering_connections().set_filters(filters),
-                vpc_peering_connections,
-                items::peering,
-                1000
-            )
+            read!(ec2.describe_vpc_peering_connections().set_filters(filters), vpc_peering_connections, peering, 1000)
         }
-        Resource::VpnGateway => {
-            read!(client.describe_vpn_gateways().set_filters(filters), vpn_gateways, items::vpn_gateway)
-        }
+        Resource::VpnGateway => read!(ec2.describe_vpn_gateways().set_filters(filters), vpn_gateways, vpn_gateway),
         Resource::EgressOnlyGateway => {
-            read!(
-                client.describe_egress_only_internet_gateways(),
-                egress_only_internet_gateways,
-                items::egress_only_gateway,
-                255
-            )
+            read!(ec2.describe_egress_only_internet_gateways(), egress_only_internet_gateways, egress_only_gateway, 255)
         }
-        Resource::CarrierGateway => {
-            read!(client.describe_carrier_gateways(), carrier_gateways, items::carrier_gateway, 1000)
-        }
+        Resource::CarrierGateway => read!(ec2.describe_carrier_gateways(), carrier_gateways, carrier_gateway, 1000),
         Resource::LocalGatewayAssociation => {
-            read!(
-                client.describe_local_gateway_route_table_vpc_associations(),
-                local_gateway_route_table_vpc_associations,
-                items::local_gateway_association,
-                1000
-            )
+            let call = ec2.describe_local_gateway_route_table_vpc_associations();
+            read!(call, local_gateway_route_table_vpc_associations, local_gateway_association, 1000)
         }
         Resource::SecurityGroupAssociation => {
-            read!(
-                client.describe_security_group_vpc_associations(),
-                security_group_vpc_associations,
-                items::group_association,
-                1000
-            )
+            let call = ec2.describe_security_group_vpc_associations();
+            read!(call, security_group_vpc_associations, group_association, 1000)
         }
         _ => Page::default(),
     })
 }
 
 pub async fn all(cx: &Context, resource: Resource, filter: Option<Filter>) -> Result<Vec<Item>> {
-    let (mut all, mut token) = filtered_page(cx, resource, filter.clone(), None).await?;
-    while token.is_some() {
-        let (more, next) = filtered_page(cx, resource, filter.clone(), token).await?;
-        all.extend(more);
-        token = next;
-    }
-    Ok(all)
+    all_pages(async |token| filtered_page(cx, resource, filter.clone(), token).await).await
 }
 
 pub async fn by_ids(cx: &Context, resource: Resource, ids: &[&str]) -> Result<Vec<Item>> {
@@ -178,7 +136,7 @@ pub async fn by_ids(cx: &Context, resource: Resource, ids: &[&str]) -> Result<Ve
         other => format!("{other}-id"),
     };
     let mut found = Vec::new();
-    for filter in super::filters_for(&name, ids) {
+    for filter in filters_for(&name, ids) {
         found.extend(all(cx, resource, Some(filter)).await?);
     }
     found.retain(|item| ids.contains(&item.id.as_str()));
@@ -189,6 +147,7 @@ pub async fn by_id(cx: &Context, resource: Resource, id: &str) -> Result<Option<
     Ok(by_ids(cx, resource, &[id]).await?.pop())
 }
 
+/// The resources of one type whose tag `key` has exactly this value.
 pub async fn by_tag(cx: &Context, resource: Resource, key: &str, value: &str) -> Result<Vec<Item>> {
     // A filter gives `*`, `?` and `\` a meaning, and not every service escapes them alike.
     let narrowest = if value.contains(['*', '?', '\\', '[']) {
@@ -201,6 +160,7 @@ pub async fn by_tag(cx: &Context, resource: Resource, key: &str, value: &str) ->
     Ok(found)
 }
 
+/// The resources of one type that are in the VPC or attached to it, in the order of their ids.
 pub async fn in_vpc(cx: &Context, resource: Resource, vpc: &VpcId) -> Result<Vec<Item>> {
     let names: &[&str] = match resource {
         Resource::InternetGateway | Resource::VpnGateway => &["attachment.vpc-id"],

@@ -3,22 +3,26 @@
 use std::collections::BTreeSet;
 
 use aws_sdk_ec2::types::{self, RouteState};
-use stepback_action::{Context, Permission};
 use stepback_aws::{Classify, present, unless_code};
+use stepback_core::{Context, Permission};
 use stepback_model::error::Result;
-use stepback_model::facts::{
-    Appliance, Endpoint, FirewallMode, Network, Route, RouteOrigin, RouteTable, Subnet, TargetKind,
-};
-use stepback_model::ids::VpcId;
 
-use super::{filter, filters_for, targets};
-use crate::{ec2, tagging};
+use super::{filter, filters_for, ids, targets};
+use crate::calls::ec2;
+use crate::facts::{Appliance, Endpoint, FirewallMode, Network, Route, RouteOrigin, RouteTable, Subnet, TargetKind};
+use crate::ids::VpcId;
+use crate::tagging;
 
 pub const SUBNET_PERMISSIONS: Permission = Permission::reads(&["ec2:DescribeSubnets"]);
+/// For [`all_networks`].
+pub const REGION_PERMISSIONS: Permission =
+    Permission::reads(&["ec2:DescribeVpcs", "ec2:DescribeSubnets", "ec2:DescribeRouteTables"]);
 pub const TABLE_PERMISSIONS: Permission = Permission::reads(&["ec2:DescribeRouteTables"]);
+/// For what [`network_with_hops`] reads besides subnets and tables.
 pub const HOP_PERMISSIONS: Permission =
     Permission::reads(&["ec2:DescribeVpcEndpoints", "ec2:DescribeNetworkInterfaces"]);
 
+/// The subnets for which the filter named `by` has one of these values.
 pub async fn subnets<T: ToString>(cx: &Context, by: &str, values: &[T]) -> Result<Vec<Subnet>> {
     let convert = |subnet: &types::Subnet| {
         Some(Subnet {
@@ -45,6 +49,7 @@ pub async fn subnets<T: ToString>(cx: &Context, by: &str, values: &[T]) -> Resul
     Ok(found)
 }
 
+/// The route tables for which the filter named `by` has one of these values.
 pub async fn tables<T: ToString>(cx: &Context, by: &str, values: &[T]) -> Result<Vec<RouteTable>> {
     let mut found = Vec::new();
     for filter in filters_for(by, values) {
@@ -64,14 +69,24 @@ pub async fn network(cx: &Context, vpc: &VpcId) -> Result<Network> {
     Ok(Network::new(vpc.clone(), subnets, tables))
 }
 
-/// The same, with the endpoints and interfaces that its routes lead through.
+/// Every VPC, with its subnets and route tables.
+pub async fn all_networks(cx: &Context) -> Result<Vec<Network>> {
+    let vpcs = ec2(cx).describe_vpcs().into_paginator().items().send().try_collect().await.classify()?;
+    let mut networks = Vec::new();
+    for id in vpcs.iter().filter_map(|vpc| present(vpc.vpc_id())) {
+        networks.push(network(cx, &id.into()).await?);
+    }
+    Ok(networks)
+}
+
+/// One VPC with its subnets and route tables, and the endpoints and interfaces that its routes lead through.
 pub async fn network_with_hops(cx: &Context, vpc: &VpcId) -> Result<Network> {
     let (mut network, endpoints) = futures::try_join!(network(cx, vpc), endpoints_in(cx, vpc))?;
     network.endpoints = endpoints;
     let routed = network.tables.iter().flat_map(|table| &table.routes).map(|route| &route.target);
-    let ids: BTreeSet<&str> =
+    let hops: BTreeSet<&str> =
         routed.filter(|target| target.kind() == Some(TargetKind::Interface)).map(|target| target.as_str()).collect();
-    let interfaces = targets::interfaces(cx, "network-interface-id", &Vec::from_iter(ids)).await?;
+    let interfaces = targets::interfaces(cx, "network-interface-id", &Vec::from_iter(hops)).await?;
     let appliance = |interface: &types::NetworkInterface| {
         Some(Appliance {
             interface: present(interface.network_interface_id())?.into(),
@@ -85,12 +100,13 @@ pub async fn network_with_hops(cx: &Context, vpc: &VpcId) -> Result<Network> {
     Ok(network)
 }
 
-/// Those that routes can lead to: gateway endpoints, and the endpoints of firewalls.
+/// The VPC's endpoints that routes can lead to: gateway endpoints, and the endpoints of firewalls.
 pub async fn endpoints_in(cx: &Context, vpc: &VpcId) -> Result<Vec<Endpoint>> {
     let pages = ec2(cx).describe_vpc_endpoints().filters(filter("vpc-id", [vpc])).into_paginator().items().send();
     Ok(pages.try_collect().await.classify()?.iter().filter_map(|endpoint| convert_endpoint(cx, endpoint)).collect())
 }
 
+/// The endpoint with this id, if routes can lead to it.
 pub async fn endpoint(cx: &Context, id: &str) -> Result<Option<Endpoint>> {
     let reply = ec2(cx).describe_vpc_endpoints().vpc_endpoint_ids(id).send().await.classify();
     let found = unless_code(reply, "InvalidVpcEndpointId.NotFound")?.and_then(|reply| reply.vpc_endpoints);
@@ -124,13 +140,9 @@ fn convert_table(cx: &Context, table: &types::RouteTable) -> Option<RouteTable> 
         main: associations().any(|association| association.main() == Some(true)),
         subnets: associations().filter_map(subnet).collect(),
         serves_gateway: associations().any(|association| present(association.gateway_id()).is_some()),
-        propagating: table
-            .propagating_vgws()
-            .iter()
-            .filter_map(|gateway| present(gateway.gateway_id()))
-            .map(str::to_owned)
-            .collect(),
+        propagating: ids(table.propagating_vgws().iter().map(|gateway| gateway.gateway_id())),
         routes: table.routes().iter().filter_map(convert_route).collect(),
+        failover_agent: tagging::failover_agent(table.tags()).map(str::to_owned),
         marks: tagging::marks(cx, table.tags()),
     })
 }

@@ -3,33 +3,29 @@
 use std::collections::BTreeSet;
 use std::net::Ipv4Addr;
 
-use aws_sdk_ec2::types::NetworkInterface;
-use stepback_action::{Context, Permission};
+use aws_sdk_ec2::types::{Filter, Instance, NetworkInterface};
 use stepback_aws::{Classify, present};
+use stepback_core::{Context, Permission};
 use stepback_model::error::{Error, Result};
-use stepback_model::facts::{Placement, PublicIp, Seat, Target};
-use stepback_model::ids::{InstanceId, InterfaceId, SubnetId, TargetId};
 
 use super::{filter, filters_for};
-use crate::ec2;
+use crate::calls::ec2;
+use crate::facts::{Placement, PublicIp, Seat, Target};
+use crate::ids::{InstanceId, InterfaceId, SubnetId, TargetId};
 
 pub const INSTANCE_PERMISSIONS: Permission = Permission::reads(&["ec2:DescribeInstances"]);
 pub const PERMISSIONS: Permission =
     Permission::reads(&["ec2:DescribeInstances", "ec2:DescribeNetworkInterfaces", "ec2:DescribeInternetGateways"]);
 
+/// An instance or an interface, with whether its VPC has an internet gateway.
 pub async fn target(cx: &Context, id: &TargetId) -> Result<Option<Target>> {
     let mut found = match id {
         TargetId::Instance(id) => instance(cx, id).await?,
         TargetId::Interface(id) => interface(cx, id).await?,
     };
     if let Some(Target { vpc: Some(vpc), has_internet_gateway, .. }) = &mut found {
-        let pages = ec2(cx)
-            .describe_internet_gateways()
-            .filters(filter("attachment.vpc-id", [&vpc]))
-            .into_paginator()
-            .items()
-            .send();
-        let gateways = pages.try_collect().await.classify()?;
+        let call = ec2(cx).describe_internet_gateways().filters(filter("attachment.vpc-id", [&vpc]));
+        let gateways = call.into_paginator().items().send().try_collect().await.classify()?;
         *has_internet_gateway = gateways
             .iter()
             .flat_map(|gateway| gateway.attachments())
@@ -38,20 +34,17 @@ pub async fn target(cx: &Context, id: &TargetId) -> Result<Option<Target>> {
     Ok(found)
 }
 
-/// The instance, without regard to its VPC's internet gateway.
+/// The instances that pass the filter, including those that an AWS service manages.
+pub(super) async fn instances(cx: &Context, filter: Filter) -> Result<Vec<Instance>> {
+    let call = ec2(cx).describe_instances().include_managed_resources(true).filters(filter);
+    let reservations = call.into_paginator().items().send().try_collect().await.classify()?;
+    Ok(reservations.into_iter().flat_map(|reservation| reservation.instances.unwrap_or_default()).collect())
+}
+
+/// An instance. Its `has_internet_gateway` is not read.
 pub async fn instance(cx: &Context, id: &InstanceId) -> Result<Option<Target>> {
-    let pages = ec2(cx)
-        .describe_instances()
-        .include_managed_resources(true)
-        .filters(filter("instance-id", [id]))
-        .into_paginator()
-        .items()
-        .send();
-    let reservations = pages.try_collect().await.classify()?;
-    let found = reservations
-        .iter()
-        .flat_map(|reservation| reservation.instances())
-        .find(|instance| instance.instance_id() == Some(id.as_str()));
+    let listed = instances(cx, filter("instance-id", [id])).await?;
+    let found = listed.iter().find(|instance| instance.instance_id() == Some(id.as_str()));
     Ok(found.map(|instance| {
         let interfaces = instance.network_interfaces();
         let primary = interfaces
@@ -79,7 +72,7 @@ pub async fn instance(cx: &Context, id: &InstanceId) -> Result<Option<Target>> {
     }))
 }
 
-/// The interface, without regard to its VPC's internet gateway.
+/// An interface. Its `has_internet_gateway` is not read.
 pub async fn interface(cx: &Context, id: &InterfaceId) -> Result<Option<Target>> {
     let interfaces = interfaces(cx, "network-interface-id", &[id]).await?;
     Ok(interfaces.iter().find(|interface| interface.network_interface_id() == Some(id.as_str())).map(|interface| {
@@ -105,7 +98,7 @@ pub async fn interface(cx: &Context, id: &InterfaceId) -> Result<Option<Target>>
     }))
 }
 
-/// All that the interface itself tells. Its subnet's routes decide the rest.
+/// The placement as far as the interface tells it. Inspect works out the rest from its subnet's routes.
 fn placement(interface: &NetworkInterface) -> Placement {
     let secondary = interface.private_ip_addresses().iter().map(|ip| ip.private_ip_address());
     let private_ips: BTreeSet<&str> = secondary.chain([interface.private_ip_address()]).filter_map(present).collect();
@@ -123,6 +116,7 @@ fn placement(interface: &NetworkInterface) -> Placement {
     }
 }
 
+/// The interfaces for which the filter named `by` has one of these values.
 pub async fn interfaces<T: ToString>(cx: &Context, by: &str, values: &[T]) -> Result<Vec<NetworkInterface>> {
     let mut found = Vec::new();
     for filter in filters_for(by, values) {
@@ -137,7 +131,7 @@ pub async fn complete(cx: &Context, target: &mut Target) -> Result<()> {
     let Some(seat) = target.live_seat().cloned() else { return Ok(()) };
     match (&target.id, &seat.instance) {
         (TargetId::Instance(_), _) => {
-            let unread = || Error::not_ready(format!("Interface `{}` does not read back yet", seat.interface));
+            let unread = || Error::not_ready(format!("Waiting for EC2 to show interface `{}`", seat.interface));
             let own = interface(cx, &seat.interface).await?.ok_or_else(unread)?;
             target.placement = Placement { is_attached: true, ..own.placement };
         }
@@ -153,16 +147,9 @@ pub async fn complete(cx: &Context, target: &mut Target) -> Result<()> {
 
 /// The public IPs of the region's running instances.
 pub async fn running_ips(cx: &Context) -> Result<BTreeSet<Ipv4Addr>> {
-    let pages = ec2(cx)
-        .describe_instances()
-        .max_results(1000)
-        .into_paginator()
-        .items()
-        .send()
-        .try_collect()
-        .await
-        .classify()?;
-    let instances = pages.iter().flat_map(|reservation| reservation.instances());
+    let pages = ec2(cx).describe_instances().max_results(1000).into_paginator().items().send();
+    let reservations = pages.try_collect().await.classify()?;
+    let instances = reservations.iter().flat_map(|reservation| reservation.instances());
     let running = instances.filter(|instance| {
         instance.state().and_then(|state| state.name()).is_some_and(|name| name.as_str() == "running")
     });

@@ -1,19 +1,21 @@
 //! A VPC's settings, and what is in it.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use aws_sdk_ec2::types::{AvailabilityZone, VpcAttributeName};
 use futures::future::try_join_all;
-use stepback_action::{Context, Permission};
 use stepback_aws::{Classify, present, unless_code};
-use stepback_model::effect::Resource;
+use stepback_core::{Context, Permission};
 use stepback_model::error::Result;
-use stepback_model::facts::Gateway;
-use stepback_model::ids::{VpcId, Zone};
-use stepback_model::inventory::{GroupRule, Item, Presence};
 
-use super::{filter, listing};
-use crate::ec2;
+use super::{filter, listing, targets};
+use crate::calls::ec2;
+use crate::facts::{Gateway, GroupRule, Item, Presence};
+use crate::ids::{VpcId, Zone};
+use crate::property::Resource;
 
 pub const DNS_PERMISSIONS: Permission = Permission::reads(&["ec2:DescribeVpcAttribute"]);
+/// For the reads here that do not go through [`listing`].
 pub const PERMISSIONS: Permission =
     Permission::reads(&["ec2:DescribeAvailabilityZones", "ec2:DescribeInstances", "ec2:DescribeSecurityGroupRules"]);
 
@@ -26,7 +28,7 @@ pub const PARTS: [Resource; 5] = [
     Resource::EgressOnlyGateway,
 ];
 
-/// False too for a VPC that does not read back.
+/// Whether the VPC has DNS resolution and host names on. It is false for a VPC that EC2 does not show yet.
 pub async fn has_dns(cx: &Context, vpc: &str) -> Result<bool> {
     // EC2 allows host names only together with resolution.
     let call = ec2(cx).describe_vpc_attribute().vpc_id(vpc).attribute(VpcAttributeName::EnableDnsHostnames);
@@ -46,6 +48,23 @@ pub async fn zones(cx: &Context) -> Result<(Vec<Zone>, Vec<Zone>)> {
     Ok((usable.filter_map(name).collect(), wavelength.filter_map(name).collect()))
 }
 
+/// The network border groups of those zones that are Local Zones or Wavelength Zones.
+pub async fn border_groups(cx: &Context, region: &str, mut zones: BTreeSet<&Zone>) -> Result<BTreeMap<Zone, String>> {
+    // An ordinary zone is named after its region with one more letter, and needs no read.
+    zones.retain(|zone| zone.as_str().strip_prefix(region).is_none_or(|rest| rest.len() > 1));
+    if zones.is_empty() {
+        return Ok(BTreeMap::new());
+    }
+    let reply = ec2(cx).describe_availability_zones().all_availability_zones(true).send().await.classify()?;
+    let groups = reply.availability_zones().iter().filter_map(|zone| {
+        let name: Zone = present(zone.zone_name())?.into();
+        let group = present(zone.network_border_group()).filter(|group| *group != region)?;
+        zones.contains(&name).then(|| (name, group.to_owned()))
+    });
+    Ok(groups.collect())
+}
+
+/// The VPC's resources of these types, without the deleted ones that EC2 still lists.
 pub async fn parts(cx: &Context, vpc: &VpcId, types: &[Resource]) -> Result<Vec<Item>> {
     let mut found = try_join_all(types.iter().map(|resource| listing::in_vpc(cx, *resource, vpc))).await?.concat();
     found.retain(|item| item.presence != Presence::Gone);
@@ -59,19 +78,12 @@ pub async fn associations_of(cx: &Context, groups: &[&str]) -> Result<Vec<Item>>
     Ok(found)
 }
 
-/// Without the interfaces of the VPC's NAT gateways, which go with them.
+/// What keeps the VPC from being deleted. The interfaces of `gateways` are left out, because they go with those.
 pub async fn obstacles(cx: &Context, vpc: &VpcId, gateways: &[Gateway]) -> Result<Vec<Item>> {
     let mut found = parts(cx, vpc, &Resource::OBSTACLES).await?;
     found.retain(|item| !gateways.iter().any(|gateway| gateway.interfaces.iter().any(|own| own.as_str() == item.id)));
     if found.iter().flat_map(|item| &item.uses).any(|id| id.starts_with("i-")) {
-        let pages = ec2(cx)
-            .describe_instances()
-            .include_managed_resources(true)
-            .filters(filter("vpc-id", [vpc]))
-            .into_paginator()
-            .items()
-            .send();
-        for instance in pages.try_collect().await.classify()?.iter().flat_map(|reservation| reservation.instances()) {
+        for instance in targets::instances(cx, filter("vpc-id", [vpc])).await? {
             let presence = match instance.state().and_then(|state| state.name()).map(|name| name.as_str()) {
                 Some("shutting-down") => Presence::Going,
                 Some("terminated") => Presence::Gone,

@@ -1,8 +1,8 @@
 //! Change sets that were recorded on AWS, read through the SDK.
 
 use serde_json::Value;
-use stepback_cloudformation::{describe_change_set, describe_stack};
-use stepback_model::stack::{Fate, Policy, Preview};
+use stepback_cloudformation::read::stack as describe_stack;
+use stepback_cloudformation::{DeletionPolicy, Described, Preview, ResourceAction, describe_change_set};
 
 use super::read;
 use crate::recorded::answered;
@@ -35,7 +35,7 @@ fn replies(file: &str, start: &str) -> Vec<Value> {
     found
 }
 
-fn described(recorded: Value) -> stepback_cloudformation::Described {
+fn described(recorded: Value) -> Described {
     let answer = reply("DescribeChangeSet", recorded);
     answered(
         move |_| answer.clone(),
@@ -46,8 +46,8 @@ fn described(recorded: Value) -> stepback_cloudformation::Described {
 #[test]
 #[ignore = "needs the recordings"]
 fn each_change_set_is_read_with_or_without_property_values() {
-    use Fate::*;
-    let deleted = Some(Policy::Delete);
+    use ResourceAction::*;
+    let deleted = Some(DeletionPolicy::Delete);
     let cases: [(&str, &[_]); 4] = [
         ("add-by-parameter", &[("SSMParameter2", Add, None, "")]),
         ("remove-by-condition", &[("SNSTopic", Remove, deleted, ""), ("TopicPlaceholder", Add, None, "")]),
@@ -58,13 +58,13 @@ fn each_change_set_is_read_with_or_without_property_values() {
         for recorded in replies(file, "describe-change-set") {
             let preview = described(recorded).preview;
             assert_eq!(preview.changes().len(), expected.len(), "{file}");
-            for (change, (path, fate, policy, properties)) in preview.changes().iter().zip(expected) {
+            for (change, (path, action, policy, properties)) in preview.changes().iter().zip(expected) {
                 let changed = String::from_iter(change.properties.clone());
                 assert_eq!(
-                    (&*change.path, change.fate, change.policy, &*changed),
-                    (*path, *fate, *policy, *properties)
+                    (&*change.path, change.action, change.policy, &*changed),
+                    (*path, *action, *policy, *properties)
                 );
-                assert_eq!(change.physical_id.is_some(), *fate != Add, "{path}");
+                assert_eq!(change.physical_id.is_some(), *action != Add, "{path}");
             }
         }
     }

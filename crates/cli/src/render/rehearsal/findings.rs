@@ -86,7 +86,7 @@ impl Findings<'_> {
     /// Gives a section on why the request fails even without a fault, if it does.
     pub fn obstacles(&self) -> Option<(&'static str, Vec<String>)> {
         let failed = self.rehearsal.result.iter().filter(|result| Outcome::FAILURES.contains(&result.outcome));
-        let sections = failed.flat_map(report::sections);
+        let sections = failed.flat_map(|result| report::sections(result, self.client.workflows()));
         let items: Vec<_> = sections
             .filter(|(heading, _)| matches!(*heading, "Cause" | "Reasons"))
             .flat_map(|(_, items)| items)

@@ -42,7 +42,7 @@ pub fn lines(findings: &Findings<'_>) -> Vec<String> {
 
 /// Shows one trial's result, and that of resuming it.
 pub fn replay(findings: &Findings<'_>) -> Vec<String> {
-    let result = |report| report::lines(report, findings.settings.program);
+    let result = |report| report::lines(report, findings.client.workflows());
     let never_opened = || vec!["The change was never opened".to_owned()];
     let mut lines = findings.rehearsal.result.as_ref().map_or_else(never_opened, result);
     lines.extend(section("Once resumed", findings.rehearsal.resumed.iter().flat_map(result)));

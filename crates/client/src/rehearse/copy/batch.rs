@@ -1,4 +1,4 @@
-//! Compute environments, queues, and their unfinished jobs as far as those can be told.
+//! Compute environments, queues, and their unfinished jobs as far as reads show those.
 
 use std::collections::BTreeMap;
 
@@ -7,29 +7,31 @@ use jiff::Timestamp;
 use serde_json::Value;
 use stepback_aws::Classify;
 use stepback_batch::RawReply;
-use stepback_model::batch::without_empties;
+use stepback_batch::settings::without_empties;
 use stepback_model::tags;
 use stepback_model::time::Seconds;
+use stepback_rehearsal::{AccountPart, ToCopy};
 use stepback_sandbox::resources::Tags;
 use stepback_sandbox::resources::batch::{Batch, Environment, Job, JobState, Life, Queue, Status};
 
-use super::needs::BatchNeeds;
 use super::{Replica, check_count, gather, owned, unreadable};
 use crate::client::Client;
 use crate::error::Result;
 
-/// No read tells how long a job will run.
+/// This is a guess, since no read tells how long a job will run.
 const JOB_TIME: Seconds = Seconds::minutes(5);
 const CANARY_TIME: Seconds = Seconds::minutes(1);
-/// Of each status in a queue. More would only make the same wait.
+/// How many jobs of each status are copied from a queue. More jobs would not make a drain take longer.
 const MOST_JOBS: i32 = 10;
 const UNFINISHED: [JobStatus; 5] =
     [JobStatus::Running, JobStatus::Starting, JobStatus::Runnable, JobStatus::Pending, JobStatus::Submitted];
 const DEFINING_FIELDS: &str =
     "type unmanagedvCpus computeResources serviceRole eksConfiguration context ecsSettings updatePolicy";
 
-pub async fn copy(client: &Client, needs: &BatchNeeds, replica: &mut Replica) -> Result<()> {
+pub async fn copy(client: &Client, needs: &ToCopy, replica: &mut Replica) -> Result<()> {
     let (sdk, now) = (aws_sdk_batch::Client::new(&client.config), replica.account.clock);
+    let has_jobs_that_matter =
+        |name: &str| needs.parts.contains(&AccountPart::AllJobs) || needs.with_jobs.contains(name);
     let described = describe_environments(&sdk).await?;
     let queues = gather("job queues", sdk.describe_job_queues().into_paginator().items().send()).await?;
     let mut batch = Batch {
@@ -39,7 +41,7 @@ pub async fn copy(client: &Client, needs: &BatchNeeds, replica: &mut Replica) ->
     };
     let is_named = |name: &str| {
         let alias = batch.environments.get(name).and_then(|own| own.life.tags.get(tags::NAME));
-        needs.has(name) || alias.is_some_and(|alias| needs.has(alias))
+        has_jobs_that_matter(name) || alias.is_some_and(|alias| has_jobs_that_matter(alias))
     };
     let (ecs, mut tasks) = (aws_sdk_ecs::Client::new(&client.config), BTreeMap::new());
     for own in described.iter().filter(|own| own["eksConfiguration"].is_null()) {
@@ -50,12 +52,12 @@ pub async fn copy(client: &Client, needs: &BatchNeeds, replica: &mut Replica) ->
     }
     let mut jobs = Vec::new();
     for (name, queue) in &batch.queues {
-        if needs.has(name) || queue.order.values().any(|environment| is_named(environment)) {
+        if has_jobs_that_matter(name) || queue.order.values().any(|environment| is_named(environment)) {
             let unfinished = unfinished_jobs(&sdk, name).await?;
             jobs.extend(unfinished.iter().map(|job| place(job, (name, queue), &batch, &mut tasks, now)));
         }
     }
-    // Its jobs may be beyond those that were listed, or of a queue that it has left.
+    // An environment's remaining tasks belong to jobs that were not listed, or to a queue that it has left.
     let busy = tasks.into_iter().filter(|(name, count)| *count > 0 && batch.environments.contains_key(name));
     jobs.extend(busy.map(|(name, _)| job("task", "", Some(name), now)));
     if !jobs.is_empty() {
@@ -86,7 +88,7 @@ async fn describe_environments(sdk: &aws_sdk_batch::Client) -> Result<Vec<Value>
     }
 }
 
-/// As it is about to be: absent if it is being deleted, and valid if it is being made or updated.
+/// Gives the state that it is about to have: gone if it is being deleted, and valid if it is being made or updated.
 fn life(state: Option<&str>, status: Option<&str>, reason: Option<&str>, tags: Tags) -> Option<Life> {
     let defect = (status == Some("INVALID")).then(|| reason.unwrap_or_default().to_owned());
     let is_going = matches!(status, Some("DELETING" | "DELETED"));
@@ -126,7 +128,7 @@ async fn count_tasks(ecs: &aws_sdk_ecs::Client, cluster: String) -> Result<i32> 
     Ok(reply.clusters().first().map_or(0, |own| own.running_tasks_count().saturating_add(own.pending_tasks_count())))
 }
 
-/// Their names, the running ones first.
+/// Gives the jobs' names, the running ones first.
 async fn unfinished_jobs(sdk: &aws_sdk_batch::Client, queue: &str) -> Result<Vec<String>> {
     let mut names = Vec::new();
     for status in UNFINISHED {

@@ -70,7 +70,7 @@ fn rule(rule: &types::SecurityGroupRule) -> Option<(String, Rule)> {
 
 fn acl(acl: &types::NetworkAcl) -> Option<(String, NetworkAcl)> {
     let is_default = acl.is_default() == Some(true);
-    // The sandbox's default one has every subnet that no other has.
+    // In the sandbox, the default ACL covers every subnet that no other ACL lists.
     let subnets = acl.associations().iter().filter(|_| !is_default).filter_map(|own| owned(own.subnet_id())).collect();
     let copy = NetworkAcl { vpc: owned(acl.vpc_id())?, is_default, subnets, tags: ec2_tags(acl.tags()) };
     Some((owned(acl.network_acl_id())?, copy))

@@ -4,14 +4,14 @@ use std::collections::BTreeSet;
 
 use aws_sdk_route53::types;
 use stepback_aws::Classify;
-use stepback_model::ids::DnsName;
+use stepback_route53::DnsName;
 use stepback_sandbox::resources::{Alias, HostedZone, RecordSet, Resources};
 
 use super::{gather, owned, unreadable};
 use crate::client::Client;
 use crate::error::Result;
 
-pub async fn copy(client: &Client, requested: &[DnsName], all: &mut Resources) -> Result<()> {
+pub async fn copy(client: &Client, requested: &[String], all: &mut Resources) -> Result<()> {
     let route53 = aws_sdk_route53::Client::new(&client.config);
     for zone in gather("hosted zones", route53.list_hosted_zones().into_paginator().items().send()).await? {
         let id = zone.id().trim_start_matches("/hostedzone/");
@@ -68,8 +68,8 @@ fn mentions(value: &str, ips: &BTreeSet<&str>) -> bool {
     text.split(|sign: char| !sign.is_ascii_digit() && sign != '.').any(|word| ips.contains(word))
 }
 
-/// The requested names, delegations, wildcards, aliases and names of the account's IPs, with the CNAMEs to and from those.
-fn names_that_matter(all: &Resources, requested: &[DnsName]) -> BTreeSet<DnsName> {
+/// Keeps the requested names, delegations, wildcards, aliases, the names of the account's IPs, and CNAMEs linked to those.
+fn names_that_matter(all: &Resources, requested: &[String]) -> BTreeSet<DnsName> {
     let of_interfaces = all
         .interfaces
         .values()
@@ -77,7 +77,8 @@ fn names_that_matter(all: &Resources, requested: &[DnsName]) -> BTreeSet<DnsName
     let ips = all.addresses.values().map(|address| &address.ip).chain(of_interfaces);
     let ips: BTreeSet<&str> = ips.map(String::as_str).filter(|ip| !ip.is_empty()).collect();
 
-    let (mut names, mut links) = (requested.iter().cloned().collect::<BTreeSet<_>>(), Vec::new());
+    let (mut names, mut links) =
+        (requested.iter().filter_map(|name| name.parse().ok()).collect::<BTreeSet<_>>(), Vec::new());
     for set in all.hosted_zones.values().flat_map(|zone| &zone.records) {
         let name = DnsName::from_route53(&set.name);
         let target =

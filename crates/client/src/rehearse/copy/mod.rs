@@ -4,7 +4,6 @@ mod batch;
 mod contents;
 mod dns;
 mod gateways;
-mod needs;
 mod network;
 mod quotas;
 mod routing;
@@ -16,13 +15,12 @@ mod tests;
 
 use aws_smithy_async::future::pagination_stream::PaginationStream;
 use jiff::Timestamp;
-use serde_json::Value;
 use stepback_aws::{Classify, present};
 use stepback_ec2::read::listing::is_not_offered;
+use stepback_rehearsal::{AccountPart, ToCopy};
 use stepback_sandbox::Account;
 use stepback_sandbox::resources::Tags;
 
-use self::needs::Needs;
 use crate::client::Client;
 use crate::error::{Error, Result};
 
@@ -36,36 +34,46 @@ pub struct Replica {
     pub notes: Vec<String>,
 }
 
-pub async fn of(client: &Client, request: &Value, now: Timestamp) -> Result<Replica> {
-    let needs = Needs::of(request);
+pub async fn of(client: &Client, needs: ToCopy, now: Timestamp) -> Result<Replica> {
     let mut replica = Replica { account: Account::default(), notes: needs.notes.clone() };
     let (account, place) = (&mut replica.account, &client.place);
     (account.id, account.region, account.clock) = (place.account.clone(), place.region.clone(), now);
 
+    if !needs.parts.is_empty() {
+        copy_parts(client, &needs, &mut replica).await?;
+    }
+    for name in needs.stacks.iter().filter_map(|name| name.parse().ok()) {
+        Box::pin(stack::copy(client, &name, &mut replica)).await?;
+    }
+    for copier in needs.copiers {
+        copier(&client.context(), &mut replica.account).await.map_err(unreadable("resources"))?;
+    }
+    Ok(replica)
+}
+
+async fn copy_parts(client: &Client, needs: &ToCopy, replica: &mut Replica) -> Result<()> {
+    let has = |part| needs.parts.contains(&part);
     let ec2 = aws_sdk_ec2::Client::new(&client.config);
-    Box::pin(network::copy(&ec2, account)).await?;
-    if needs.servers {
-        Box::pin(servers::copy(&ec2, &mut replica)).await?;
-        Box::pin(quotas::copy(client, &ec2, &mut replica)).await;
+    Box::pin(network::copy(&ec2, &mut replica.account)).await?;
+    if has(AccountPart::Servers) {
+        Box::pin(servers::copy(&ec2, replica)).await?;
+        Box::pin(quotas::copy(client, &ec2, replica)).await;
     }
     Box::pin(gateways::copy(&ec2, replica.account.resources_mut())).await?;
     Box::pin(routing::copy(&ec2, replica.account.resources_mut())).await?;
-    if needs.contents {
+    if has(AccountPart::VpcContents) {
         Box::pin(contents::copy(&ec2, &mut replica.account)).await?;
     }
-    if needs.subnet_users {
+    if has(AccountPart::SubnetUsers) {
         Box::pin(subnet_users::copy(client, replica.account.resources_mut())).await?;
     }
-    if let Some(needs) = &needs.batch {
-        Box::pin(batch::copy(client, needs, &mut replica)).await?;
+    if has(AccountPart::Batch) {
+        Box::pin(batch::copy(client, needs, replica)).await?;
     }
-    if needs.dns {
+    if has(AccountPart::Dns) {
         Box::pin(dns::copy(client, &needs.records, replica.account.resources_mut())).await?;
     }
-    for name in &needs.stacks {
-        Box::pin(stack::copy(client, name, &mut replica)).await?;
-    }
-    Ok(replica)
+    Ok(())
 }
 
 fn unreadable(what: &str) -> impl Fn(stepback_model::error::Error) -> Error {
@@ -74,7 +82,7 @@ fn unreadable(what: &str) -> impl Fn(stepback_model::error::Error) -> Error {
 
 fn check_count(what: &str, count: usize) -> Result<()> {
     let message = || format!("The region has more than {MOST_OF_A_TYPE} {what}, which is too many to rehearse on");
-    if count > MOST_OF_A_TYPE { Err(Error::new(message(), "`stepback plan` has no such limit")) } else { Ok(()) }
+    if count > MOST_OF_A_TYPE { Err(Error::new(message(), "`plan` has no such limit")) } else { Ok(()) }
 }
 
 async fn gather<T, E>(what: &str, items: PaginationStream<Result<T, E>>) -> Result<Vec<T>>
@@ -84,7 +92,7 @@ where
     gather_some(what, items, Some).await
 }
 
-/// For the lists of features that some regions and emulators lack.
+/// Gives an empty list if the region or the emulator does not offer the feature.
 async fn gather_if_offered<T, E>(what: &str, items: PaginationStream<Result<T, E>>) -> Result<Vec<T>>
 where
     Result<Vec<T>, E>: Classify<Vec<T>>,
@@ -112,7 +120,7 @@ where
     Ok(all)
 }
 
-/// Whether an association stands, or soon will.
+/// Whether an association is in place, or soon will be.
 fn is_associated(state: Option<&str>) -> bool {
     state.is_none_or(|state| state.starts_with("associat"))
 }

@@ -17,7 +17,7 @@ pub async fn copy(ec2: &Client, account: &mut Account) -> Result<()> {
     let vpcs = gather("VPCs", ec2.describe_vpcs().max_results(PAGE_SIZE).into_paginator().items().send()).await?;
     all.vpcs = vpcs.iter().filter_map(|own| vpc(own, &account_id)).collect();
     for (id, vpc) in all.vpcs.iter_mut().filter(|(_, vpc)| vpc.tags.contains_key(stepback_model::tags::NAME)) {
-        // Each attribute is a call, and only a network that stepback finds by its name has them read.
+        // Each attribute costs a call, and a change reads them only for a network that it finds by name.
         let read = |name| ec2.describe_vpc_attribute().vpc_id(id).attribute(name).send();
         let is_on = |flag: Option<types::AttributeBooleanValue>| flag.and_then(|flag| flag.value) == Some(true);
         let support = read(types::VpcAttributeName::EnableDnsSupport).await.classify().map_err(unreadable("VPCs"))?;

@@ -1,4 +1,4 @@
-//! The limits that the sandbox enforces. As in a change, one that cannot be read is no reason to fail.
+//! The limits that the sandbox enforces. A limit that cannot be read is only noted, as it is in a change.
 
 use stepback_model::text::listed;
 use stepback_sandbox::resources::Resources;
@@ -19,7 +19,7 @@ pub async fn copy(client: &Client, ec2: &aws_sdk_ec2::Client, replica: &mut Repl
             limit = address_limit(ec2).await;
         }
         unread.extend(limit.is_none().then_some(code));
-        // A default that is already exceeded has been raised.
+        // If the account already uses more than the default, its limit must have been raised.
         let is_raised = most_in_use(&replica.account.resources, code) > default as usize;
         replica.account.quotas.extend(limit.or(is_raised.then_some(NO_LIMIT)).map(|limit| (code.to_owned(), limit)));
     }
@@ -37,7 +37,7 @@ async fn address_limit(ec2: &aws_sdk_ec2::Client) -> Option<u32> {
     attribute.attribute_values().first()?.attribute_value()?.parse().ok()
 }
 
-/// In any one zone, VPC or table, where the quota is for each of those.
+/// Counts the use of a quota. If it applies to each zone, VPC or table, this counts the fullest one.
 fn most_in_use(all: &Resources, code: &str) -> usize {
     let most_alike = |mut scopes: Vec<&String>| {
         scopes.sort();

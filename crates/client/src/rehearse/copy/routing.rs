@@ -22,7 +22,7 @@ pub async fn copy(ec2: &Client, all: &mut Resources) -> Result<()> {
     Ok(())
 }
 
-/// Without its routes.
+/// Copies a table without its routes.
 fn table(table: &types::RouteTable) -> Option<(String, RouteTable)> {
     let standing = || {
         let associations = table.associations().iter();
@@ -66,7 +66,7 @@ fn add_route(all: &mut Resources, (table_id, table): (&str, &mut RouteTable), ro
     }
 }
 
-/// Its destination and its target.
+/// Gives a route's destination and target.
 fn ends_of(route: &types::Route) -> Option<(String, String)> {
     let destinations =
         [route.destination_cidr_block(), route.destination_ipv6_cidr_block(), route.destination_prefix_list_id()];

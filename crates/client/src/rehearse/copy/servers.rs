@@ -114,7 +114,7 @@ fn interface(interface: &types::NetworkInterface, account: &str) -> Option<(Stri
     Some((id, copy))
 }
 
-/// As it is about to be, so that nothing changes by itself and is taken for the change's doing.
+/// Copies the state that it is about to have. If it changed by itself, the checker would blame the change.
 fn gateway(gateway: &types::NatGateway) -> Option<(String, NatGateway)> {
     gateway.state().filter(|state| matches!(state.as_str(), "pending" | "available"))?;
     let address = gateway.nat_gateway_addresses().iter().min_by_key(|own| own.is_primary() != Some(true));

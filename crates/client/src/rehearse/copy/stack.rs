@@ -3,9 +3,9 @@
 use aws_sdk_cloudformation::types::{Stack, StackResourceSummary, TemplateStage};
 use serde_json::json;
 use stepback_aws::{Classify, unless_code};
-use stepback_model::ids::StackName;
+use stepback_cloudformation::StackName;
+use stepback_cloudformation::read::is_updatable;
 use stepback_model::report::Engine;
-use stepback_model::stack::is_updatable;
 use stepback_sandbox::ExistingStack;
 use stepback_sandbox::resources::stacks::{NESTED_STACK, StackStatus};
 
@@ -51,7 +51,7 @@ pub async fn copy(client: &Client, name: &StackName, replica: &mut Replica) -> R
     }
     replica.account.adopt_stack(existing).map_err(|why| {
         let message = format!("The sandbox cannot evaluate the template of stack `{}`", name.short());
-        Error::new(message, "`stepback plan` previews the change with a real change set").detail(why)
+        Error::new(message, "The command `plan` previews the change with a real change set").detail(why)
     })
 }
 

@@ -2,12 +2,13 @@
 
 use serde_json::{Value, json};
 use stepback_local::{Simulation, Time, block_on};
-use stepback_model::request::Request;
 use stepback_rehearsal::Subject;
 use stepback_rehearsal::plan;
+use stepback_rehearsal::{AccountPart, ToCopy};
 use stepback_sandbox::resources::*;
 use stepback_sandbox::sample::*;
 use stepback_sandbox::{Account, Conditions};
+use stepback_statemachines::distribution;
 
 use crate::client::Client;
 use crate::error::Result;
@@ -16,12 +17,17 @@ use crate::settings::Settings;
 const OTHER_ACCOUNT: &str = "210987654321";
 const SECOND_INTERFACE: &str = "eni-00000000000000001";
 
+fn to_copy(request: &Value) -> ToCopy {
+    let distribution = distribution();
+    distribution.to_copy(&distribution.workflows().request(request).unwrap())
+}
+
 fn copied(original: &Account, request: &Value, faults: &[&str]) -> Result<Account> {
     let work = async {
         let simulation = Simulation::new(original.clone(), Conditions::default());
         simulation.sandbox().set_faults(faults.iter().map(|fault| fault.parse().unwrap()));
         let client = Client::simulated(Settings::new(stepback_model::report::Engine::Sandbox), &simulation);
-        Ok(super::of(&client, request, original.clock).await?.account)
+        Ok(super::of(&client, to_copy(request), original.clock).await?.account)
     };
     block_on(Time::Simulated, Box::pin(work)).unwrap()
 }
@@ -180,7 +186,7 @@ fn a_copy_equals_its_original_but_for_records_that_concern_no_address() {
     let (expected, mut original) = (lived_in().resources, lived_in());
     let zone = original.resources_mut().hosted_zones.get_mut(HOSTED_ZONE).unwrap();
     zone.records.insert(record("elsewhere.example.com.", "A", "203.0.113.110"));
-    let copy = copied(&original, &json!({ "workflow": "network-delete" }), &[]).unwrap();
+    let copy = copied(&original, &json!({ "workflow": "network-delete", "vpc_id": VPC }), &[]).unwrap();
     let (copy, expected) = (json!(copy.resources), json!(expected));
     for (kind, resources) in expected.as_object().unwrap() {
         assert_eq!(&copy[kind], resources, "{kind}");
@@ -205,9 +211,9 @@ fn a_plan_on_the_copy_equals_the_plan_on_the_original() {
         let copy = copied(&original, &request, &[]).unwrap();
         let [on_copy, on_original] = [copy, original.clone()].map(|account| {
             let subject = Subject {
-                distribution: stepback_rehearsal::Distribution::stock(),
+                distribution: distribution(),
                 account,
-                request: Request::from_value(&request).unwrap(),
+                request: distribution().workflows().request(&request).unwrap(),
             };
             json!(plan(&subject, &Conditions::default()).unwrap())
         });
@@ -219,8 +225,21 @@ fn a_plan_on_the_copy_equals_the_plan_on_the_original() {
 
 #[test]
 fn a_denied_read_is_not_copied_as_nothing() {
-    let request = json!({ "workflow": "network-delete" });
+    let request = json!({ "workflow": "network-delete", "vpc_id": VPC });
     for action in ["route53:ListHostedZones", "lambda:*", "rds:*", "ecs:List*", "ec2:DescribeAddressesAttribute"] {
         assert!(copied(&lived_in(), &request, &[&format!("{action}:deny")]).is_err(), "{action}");
     }
+}
+
+#[test]
+fn a_transaction_needs_what_each_step_does_as_far_as_that_is_known() {
+    let dns = json!({ "hosted_zone": "example.com", "record": "www.example.com" });
+    let needs = to_copy(&json!({ "workflow": "transaction", "steps": [
+        { "step": "new", "workflow": "batch-replace", "compute_environment": "etl", "set": { "max_vcpus": 8 } },
+        { "step": "address", "workflow": "eip-attach", "name": "web", "target": WEB, "dns": dns },
+        { "step": "join", "workflow": "env-join", "stack": "${new.compute_environment}", "workload": "api", "uses": ["ALBWorkloads"] },
+        { "step": "old", "workflow": "batch-delete", "compute_environment": "${new.compute_environment}" },
+    ] }));
+    assert_eq!(needs.parts, [AccountPart::Servers, AccountPart::Dns, AccountPart::Batch, AccountPart::AllJobs].into());
+    assert_eq!((needs.records.len(), needs.stacks.len(), needs.notes.len()), (1, 0, 1));
 }

@@ -10,8 +10,7 @@ use serde_json::{Value, json};
 pub use self::scope::Scope;
 use super::functions::{Piece, arguments, attribute_path, call, pieces};
 use crate::Account;
-use crate::resources::stacks::template::one_or_many;
-use crate::resources::stacks::template::text;
+use crate::resources::stacks::template::{one_or_many, text};
 use crate::resources::stacks::{Output, Settings, StackResource, Template};
 
 /// How deep conditions may go, which also ends a circle of them.

@@ -1,0 +1,213 @@
+//! Turns stages into the forward chain of states, and the chain of undos that mirrors it.
+
+use serde_json::{Value, json};
+use stepback_cloudwatch::actions::AwaitAlarms;
+use stepback_core::{AnyStage, JobState, Machine, Polling, Spec, timer};
+use stepback_lifecycle::WATCH_STATE;
+
+use crate::retry;
+use crate::task::{States, catcher, choice, expression, failure, task, with};
+
+/// Few enough for the calls that AWS throttles most, and enough for the zones of any region.
+const MAX_CONCURRENCY: u32 = 8;
+const FAILED_ITERATIONS: &str = "[$states.result[$exists(step)]]";
+
+/// Where a step stands, which decides what becomes of its errors.
+#[derive(Clone, Copy)]
+enum Place<'a> {
+    Forward,
+    /// An undo notes its error and goes on to this state.
+    Undo(&'a str),
+    /// An iteration returns its error, so that no write is in flight when the undo begins.
+    Iteration(&'a str),
+}
+
+/// The name of the first of the states that run `state`'s jobs.
+fn first_state(state: &JobState) -> String {
+    if state.is_map { format!("Each{}", state.name) } else { state.name.to_owned() }
+}
+
+/// The name of the state at which a stage begins.
+pub fn entry(stage: &AnyStage) -> String {
+    stage.state().map_or("Verify".to_owned(), first_state)
+}
+
+/// What a reader of the definition is told about the stage's undo.
+fn remark(stage: &AnyStage) -> String {
+    match stage {
+        AnyStage::Reversible(_, undos) => {
+            format!("Undo: {}", Vec::from_iter(undos.iter().map(|undo| undo.name)).join(", "))
+        }
+        AnyStage::CoveredBy(_, undo) => format!("Undo: {undo}"),
+        AnyStage::Irreversible(_) => "Irreversible".to_owned(),
+        AnyStage::Waiting(_) | AnyStage::Verify => String::new(),
+    }
+}
+
+pub fn forward(states: &mut States, machine: &Machine, verify: &Spec) {
+    let stages = machine.stages();
+    for (index, stage) in stages.iter().enumerate() {
+        let next = stages.get(index + 1).map_or("Close".to_owned(), entry);
+        match stage.state() {
+            Some(step) => add_step(states, step, &remark(stage), Place::Forward, &next),
+            None => {
+                add_verify(states, verify, "Verify", Place::Forward, "AfterVerify");
+                states.insert(
+                    "AfterVerify".into(),
+                    choice(&[(format!("$exists($jobs.{WATCH_STATE})"), WATCH_STATE)], &next),
+                );
+                add_step(states, &timer::<AwaitAlarms>(WATCH_STATE).into_state(), "", Place::Forward, &next);
+            }
+        }
+    }
+    if let Some(explain) = machine.states().filter(|step| !step.is_map).find_map(|step| step.explains_quota) {
+        let exit = json!({ "Assign": { "failures": [expression("$states.result.Payload")] }, "Next": "RecordFailure" });
+        let state = explain_quota(&explain, "$failures[0]", json!({ "Next": "RecordFailure" }), exit);
+        states.insert("ExplainQuota".into(), state);
+    }
+}
+
+pub fn backward(states: &mut States, machine: &Machine, verify: &Spec) {
+    let reversible = machine.stages().iter().rev().filter_map(|stage| Some((stage.state()?.name, stage.undos())));
+    let entries: Vec<(String, String)> = reversible
+        .clone()
+        .filter_map(|(step, undos)| Some((format!("'{step}' in $touched"), first_state(undos.first()?))))
+        .collect();
+    let rules: Vec<(String, &str)> =
+        entries.iter().map(|(condition, entry)| (condition.clone(), entry.as_str())).collect();
+    let comment = json!({ "Comment": "Enters the undos at the last step that wrote, or may have. Each undo passes if its step did not." });
+    // A Choice needs a rule, and a workflow may have nothing that can be undone.
+    let undo = if rules.is_empty() { json!({ "Type": "Pass", "Next": "VerifyUndo" }) } else { choice(&rules, "Close") };
+    states.insert("Undo".into(), with(comment, undo));
+    let chain: Vec<(&str, &JobState)> =
+        reversible.flat_map(|(step, undos)| undos.iter().map(move |undo| (step, undo))).collect();
+    for (index, (step, undo)) in chain.iter().enumerate() {
+        let next = chain.get(index + 1).map_or("VerifyUndo".to_owned(), |(_, undo)| first_state(undo));
+        add_step(states, undo, &format!("Undoes {step}"), Place::Undo(&next), &next);
+    }
+    add_verify(states, verify, "VerifyUndo", Place::Undo("Close"), "Close");
+}
+
+fn retriers(first: impl IntoIterator<Item = Value>, polling: Polling) -> Vec<Value> {
+    first.into_iter().chain([retry::not_ready(polling), retry::crowded(), retry::unanswered()]).collect()
+}
+
+fn on_error(name: &str, place: Place<'_>, next_instead: Option<&str>) -> Value {
+    match place {
+        Place::Forward => {
+            json!({ "Assign": { "failures": [failure(name)] }, "Next": next_instead.unwrap_or("RecordFailure") })
+        }
+        Place::Undo(next) => on_undo_error(&format!("'step': '{name}'"), next),
+        Place::Iteration(end) => {
+            json!({ "Output": with(failure(name), json!({ "key": expression("$states.input.key") })), "Next": next_instead.unwrap_or(end) })
+        }
+    }
+}
+
+fn on_undo_error(fields: &str, next: &str) -> Value {
+    let noted = format!("$append($undoFailures, [{{{fields}, 'caught': $states.errorOutput}}])");
+    json!({ "Assign": { "undoFailures": expression(noted) }, "Next": next })
+}
+
+fn add_verify(states: &mut States, function: &Spec, name: &str, place: Place<'_>, next: &str) {
+    let verify = task(function, "", json!({ "change": expression("$change") }), retriers([], Polling::READ));
+    states.insert(
+        name.into(),
+        with(verify, json!({ "Catch": [catcher(&["States.ALL"], on_error(name, place, None))], "Next": next })),
+    );
+}
+
+fn explain_quota(function: &Spec, failure: &str, unexplained: Value, exit: Value) -> Value {
+    let explain = task(
+        function,
+        "",
+        json!({ "change": expression("$change"), "failure": expression(failure) }),
+        vec![retry::crowded()],
+    );
+    with(with(explain, json!({ "Catch": [catcher(&["States.ALL"], unexplained)] })), exit)
+}
+
+fn add_step(states: &mut States, step: &JobState, remark: &str, place: Place<'_>, next: &str) {
+    let state = step.name;
+    if !step.is_map {
+        let job = format!("$exists($jobs.{state}) ? $jobs.{state}[0] : null");
+        return add_tasks(states, step, remark, &job, place, json!({ "Next": next }));
+    }
+    let (mut inner, end) = (States::new(), format!("{state}Failed"));
+    add_tasks(&mut inner, step, remark, "$states.input", Place::Iteration(&end), json!({ "Output": {}, "End": true }));
+    if let Some(explain) = &step.explains_quota {
+        let unexplained = json!({ "Output": expression("$states.input"), "Next": end });
+        let exit = json!({ "Output": expression("$states.result.Payload"), "End": true });
+        inner.insert(format!("Explain{state}Quota"), explain_quota(explain, "$states.input", unexplained, exit));
+    }
+    inner.insert(end, json!({ "Type": "Pass", "End": true }));
+    let map = json!({
+        "Type": "Map",
+        "Items": expression(format!("[$jobs.{state}]")),
+        "MaxConcurrency": MAX_CONCURRENCY,
+        "ItemProcessor": { "ProcessorConfig": { "Mode": "INLINE" }, "StartAt": state, "States": inner },
+        "Catch": [catcher(&["States.ALL"], on_error(state, place, None))],
+        "Output": {},
+    });
+    if let Place::Undo(_) = place {
+        let noted = json!({ "undoFailures": expression(format!("$append($undoFailures, {FAILED_ITERATIONS})")) });
+        states.insert(first_state(step), with(map, json!({ "Assign": noted, "Next": next })));
+    } else {
+        let after = format!("After{state}");
+        states.insert(
+            first_state(step),
+            with(map, json!({ "Assign": { "failures": expression(FAILED_ITERATIONS) }, "Next": after })),
+        );
+        states.insert(after, choice(&[("$count($failures) > 0".to_owned(), "RecordFailure")], next));
+    }
+}
+
+/// Adds a step's Task, and the states that wait for it. The last of them leaves by `exit`.
+fn add_tasks(states: &mut States, step: &JobState, remark: &str, job: &str, place: Place<'_>, exit: Value) {
+    let name = step.name.to_owned();
+    let with_job = |function: &Spec, comment, retry| {
+        task(function, comment, json!({ "change": expression("$change"), "job": expression(job) }), retry)
+    };
+    // In an iteration the job is the input, so each state hands it on.
+    let on_to = |next: &str| match place {
+        Place::Iteration(_) => json!({ "Output": expression("$states.input"), "Next": next }),
+        _ => json!({ "Next": next }),
+    };
+    let mut catch = vec![catcher(&["States.ALL"], on_error(&name, place, None))];
+    if step.explains_quota.is_some() {
+        let explain = if step.is_map { format!("Explain{name}Quota") } else { "ExplainQuota".to_owned() };
+        catch.insert(0, catcher(&["QuotaExceeded"], on_error(&name, place, Some(&explain))));
+    }
+    let polling = match &step.check {
+        Some(check) if check.polling.holds_up_writes => check.polling,
+        _ if step.is_timer => Polling::SLOW,
+        _ => Polling::READ,
+    };
+    let first = [retry::not_found()].into_iter().chain(step.explains_quota.map(|_| retry::quota()));
+    let main = with(with_job(&step.function, remark, retriers(first, polling)), json!({ "Catch": catch }));
+    if step.is_timer {
+        let (after, wait) = (format!("After{name}"), format!("WaitFor{}", name.trim_start_matches("Await")));
+        states
+            .insert(name.clone(), with(main, json!({ "Output": expression("$states.result.Payload"), "Next": after })));
+        states.insert(
+            after,
+            choice(&[("$states.input.wait > 0".to_owned(), &wait)], exit["Next"].as_str().unwrap_or_default()),
+        );
+        states.insert(wait, json!({ "Type": "Wait", "Seconds": expression("$states.input.wait"), "Next": name }));
+    } else if let Some(check) = &step.check {
+        states.insert(name.clone(), with(main, on_to(check.name)));
+        let again = check.may_repeat_step.then(|| catcher(&["NotFound"], on_to(&name)));
+        let failed = match place {
+            // Close must know which write it was that never read back.
+            Place::Undo(next) => on_undo_error(&format!("'step': '{}', 'key': $jobs.{name}[0].key", check.name), next),
+            _ => on_error(check.name, place, None),
+        };
+        let catch: Vec<Value> = again.into_iter().chain([catcher(&["States.ALL"], failed)]).collect();
+        states.insert(
+            check.name.into(),
+            with(with(with_job(&check.function, "", retriers([], check.polling)), json!({ "Catch": catch })), exit),
+        );
+    } else {
+        states.insert(name, with(main, exit));
+    }
+}

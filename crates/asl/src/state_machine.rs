@@ -1,0 +1,105 @@
+//! The state machines of a registry.
+
+use std::fmt;
+
+use stepback_core::{Companion, Entry, Function, Registry, WorkflowKind};
+
+use crate::layout::readable_json;
+use crate::{recover, staged};
+
+/// One of the state machines that an installation can have.
+#[derive(Clone, Copy)]
+pub struct StateMachine<'a> {
+    registry: &'a Registry,
+    purpose: Purpose<'a>,
+}
+
+#[derive(Clone, Copy)]
+enum Purpose<'a> {
+    Workflow(&'a Entry),
+    Recovery,
+    Companion(&'a Companion),
+}
+
+impl<'a> StateMachine<'a> {
+    /// The name of the state machine that takes over interrupted changes.
+    pub const RECOVER: &'static str = "recover";
+
+    pub fn all(registry: &'a Registry) -> impl Iterator<Item = Self> {
+        let workflows = registry.workflows.iter().map(Purpose::Workflow);
+        let companions = registry.companions.iter().map(Purpose::Companion);
+        workflows.chain([Purpose::Recovery]).chain(companions).map(move |purpose| Self { registry, purpose })
+    }
+
+    pub fn named(registry: &'a Registry, name: &str) -> Option<Self> {
+        Self::all(registry).find(|machine| machine.name() == name)
+    }
+
+    /// Its name, without the installation's prefix.
+    pub fn name(self) -> &'static str {
+        match self.purpose {
+            Purpose::Workflow(entry) => entry.name(),
+            Purpose::Recovery => Self::RECOVER,
+            Purpose::Companion(companion) => companion.name,
+        }
+    }
+
+    pub fn file_name(self) -> String {
+        format!("{self}.asl.json")
+    }
+
+    /// The workflow whose requests it takes.
+    pub fn workflow(self) -> Option<&'a Entry> {
+        if let Purpose::Workflow(entry) = self.purpose { Some(entry) } else { None }
+    }
+
+    /// The workflow that it is installed with. Recovery is always installed.
+    pub fn enabled_by(self) -> Option<&'a Entry> {
+        match self.purpose {
+            Purpose::Companion(companion) => self.registry.workflows.get(companion.starts.first()?),
+            _ => self.workflow(),
+        }
+    }
+
+    /// Whether recovery hands its work to a new execution when one dies.
+    pub fn is_recovered(self) -> bool {
+        !matches!(self.purpose, Purpose::Recovery)
+    }
+
+    /// Its definition, with placeholders for the partition and for the names of functions.
+    pub fn definition(self) -> String {
+        readable_json(&match self.purpose {
+            Purpose::Workflow(entry) => match entry.kind {
+                WorkflowKind::Staged(workflow) => staged::definition(entry, workflow),
+                WorkflowKind::Coordinator(coordinator) => coordinator.definition(&self.registry.workflows),
+            },
+            Purpose::Recovery => recover::definition(),
+            Purpose::Companion(companion) => (companion.definition)(),
+        })
+    }
+
+    /// The state machines whose executions it starts.
+    pub fn children(self) -> Vec<Self> {
+        let names = match self.purpose {
+            Purpose::Workflow(entry) => {
+                entry.as_coordinator().map(|own| own.starts(&self.registry.workflows)).unwrap_or_default()
+            }
+            Purpose::Recovery => return Self::all(self.registry).filter(|machine| machine.is_recovered()).collect(),
+            Purpose::Companion(companion) => companion.starts.to_vec(),
+        };
+        names.into_iter().filter_map(|name| Self::named(self.registry, name)).collect()
+    }
+
+    /// The functions that it calls.
+    pub fn functions(self) -> Vec<&'a Function> {
+        let definition = self.definition();
+        let is_called = |function: &&Function| definition.contains(&format!("${{{}}}", function.spec.placeholder()));
+        self.registry.functions().filter(is_called).collect()
+    }
+}
+
+impl fmt::Display for StateMachine<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}

@@ -1,0 +1,67 @@
+//! The pieces that states are made of.
+
+use serde_json::{Map, Value, json};
+use stepback_core::Spec;
+
+use crate::retry;
+
+/// Stands for the partition in a definition, such as `aws` or `aws-us-gov`.
+pub const PARTITION_PLACEHOLDER: &str = "${Partition}";
+/// Longer than the function's own time-out, so that it has ended before anything is retried or undone.
+const TIMEOUT_MARGIN_SECONDS: u32 = 10;
+
+pub type States = Map<String, Value>;
+
+pub fn expression(source: impl AsRef<str>) -> Value {
+    format!("{{% {} %}}", source.as_ref()).into()
+}
+
+/// `base` with the fields of `more` added at its end.
+pub fn with(mut base: Value, more: Value) -> Value {
+    if let (Some(base), Value::Object(more)) = (base.as_object_mut(), more) {
+        base.extend(more);
+    }
+    base
+}
+
+/// The ARN by which a Task calls a service. One of another partition would fail every run.
+pub fn integration(call: &str) -> String {
+    format!("arn:{PARTITION_PLACEHOLDER}:states:::{call}")
+}
+
+pub fn task(function: &Spec, comment: &str, payload: Value, retriers: Vec<Value>) -> Value {
+    let retry: Vec<Value> = [retry::waking()].into_iter().chain(retriers).collect();
+    json!({
+        "Type": "Task",
+        "Comment": format!("{}.{}{comment}", function.summary, if comment.is_empty() { "" } else { " " }),
+        "Resource": integration("lambda:invoke"),
+        "Arguments": { "FunctionName": format!("${{{}}}", function.placeholder()), "Payload": payload },
+        "TimeoutSeconds": function.timeout.0 + TIMEOUT_MARGIN_SECONDS,
+        "Retry": retry,
+    })
+}
+
+/// A function's payload, with the change and the fields of `more`.
+pub fn with_change(more: Value) -> Value {
+    with(json!({ "change": expression("$change") }), more)
+}
+
+pub fn catcher(errors: &[&str], exit: Value) -> Value {
+    with(json!({ "ErrorEquals": errors }), exit)
+}
+
+/// What a Catch makes of its error.
+pub fn failure(step: &str) -> Value {
+    json!({ "step": step, "caught": expression("$states.errorOutput"), "at": expression("$now()") })
+}
+
+pub fn choice(rules: &[(String, &str)], default: &str) -> Value {
+    let rules: Vec<Value> =
+        rules.iter().map(|(condition, next)| json!({ "Condition": expression(condition), "Next": next })).collect();
+    json!({ "Type": "Choice", "Choices": rules, "Default": default })
+}
+
+/// Assigns variables from the function's answer.
+pub fn assign_from_payload(names: &[&str]) -> Value {
+    names.iter().map(|name| ((*name).to_owned(), expression(format!("$states.result.Payload.{name}")))).collect()
+}

@@ -1,0 +1,77 @@
+//! Reads requests for the workflows in a list, and tells what a request means across its inner requests.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::{Value, json};
+use stepback_model::error::{Error, Result};
+use stepback_model::ids::WorkflowName;
+use stepback_model::request::{Fields, Input, Request, decode, invalid};
+
+use crate::workflows::{InnerRequest, Workflows};
+
+impl Workflows {
+    /// Reads and checks a new request from a JSON or YAML file.
+    pub fn request_from_bytes(&self, bytes: &[u8]) -> Result<Request, Vec<Error>> {
+        self.request(&decode(bytes).map_err(|error| vec![error])?)
+    }
+
+    /// Reads and checks a new request. The error has every problem with it.
+    pub fn request(&self, value: &Value) -> Result<Request, Vec<Error>> {
+        let request = Request::read(Fields::new(value)?, &self.forms())?;
+        let problems = self.coordinator(&request.workflow).map(|own| own.problems(&request, self)).unwrap_or_default();
+        if problems.is_empty() { Ok(request) } else { Err(problems) }
+    }
+
+    /// Reads the input of `workflow`'s state machine. A request may leave out `workflow`, since the machine implies it.
+    pub fn input(&self, value: &Value, workflow: &WorkflowName) -> Result<Input, Vec<Error>> {
+        if let Some(order) = Input::read_order(value)? {
+            return Ok(order);
+        }
+        let mut named = value.as_object().cloned().unwrap_or_default();
+        named.entry("workflow").or_insert(json!(workflow));
+        let request = self.request(&named.into())?;
+        if request.workflow != *workflow {
+            let message = format!("`workflow` is `{}`, but this state machine runs `{workflow}`", request.workflow);
+            return Err(vec![invalid(message, "Start the state machine of that workflow")]);
+        }
+        Ok(request.into())
+    }
+
+    /// The request's fingerprint, even if Step Functions has reordered its fields on the way.
+    pub fn fingerprint(&self, request: &Request) -> Result<String> {
+        let fields = self.entry(&request.workflow)?.form.in_declared_order(&request.fields)?;
+        Ok(Request { fields, ..request.clone() }.fingerprint())
+    }
+
+    /// Whether a change of this request waits out an outage instead of failing.
+    pub fn must_not_give_up(&self, request: &Request) -> bool {
+        self.staged(&request.workflow).is_ok_and(|workflow| workflow.must_not_give_up(request))
+    }
+
+    /// The requests that a coordinator's request spells out. Any other has none.
+    pub fn inner_requests(&self, request: &Request) -> Vec<InnerRequest> {
+        self.coordinator(&request.workflow).map(|own| own.inner_requests(request)).unwrap_or_default()
+    }
+
+    /// The safeguards that a request sets, by their field's name. Those of an inner request are named `name.field`.
+    pub fn safeguards(&self, request: &Request) -> BTreeMap<String, Value> {
+        let of = |workflow: &WorkflowName, fields: Value| {
+            self.get(workflow.as_str()).map(|entry| entry.form.declaration().safeguards(&fields)).unwrap_or_default()
+        };
+        let mut shown = of(&request.workflow, json!(request));
+        for InnerRequest { name, workflow, fields } in self.inner_requests(request) {
+            shown.extend(
+                of(&workflow, fields.into()).into_iter().map(|(field, value)| (format!("{name}.{field}"), value)),
+            );
+        }
+        shown
+    }
+
+    /// The alarms that a request, or any of its inner requests, is known to watch.
+    pub fn alarm_names(&self, request: &Request) -> BTreeSet<String> {
+        let mut names =
+            self.coordinator(&request.workflow).map(|own| own.inner_alarms(request, self)).unwrap_or_default();
+        names.extend(request.common.rollback_alarms.iter().flat_map(|alarms| alarms.names.clone()));
+        names
+    }
+}

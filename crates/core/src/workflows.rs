@@ -1,0 +1,172 @@
+//! The list of workflows that a program knows. Whatever is shared between workflows finds them here.
+
+use std::collections::BTreeSet;
+
+use serde_json::{Map, Value};
+use stepback_model::effect::Property;
+use stepback_model::error::{Error, Result};
+use stepback_model::ids::WorkflowName;
+use stepback_model::quota::{Quota, QuotaTerms};
+use stepback_model::request::{Declared, Form, Request, invalid};
+use stepback_model::time::Seconds;
+use stepback_model::vocabulary::{Lifetime, Vocabulary};
+
+use crate::machine::Machine;
+use crate::staged::{Staged, USUAL_WAIT_FOR_LOCKS};
+
+/// One workflow in the list.
+#[derive(Clone, Copy)]
+pub struct Entry {
+    /// Its name, and the fields of its requests.
+    pub form: Form,
+    /// What it does, in a sentence or two.
+    pub summary: &'static str,
+    /// The part of an installation that it belongs to.
+    pub family: &'static str,
+    pub kind: WorkflowKind,
+}
+
+#[derive(Clone, Copy)]
+pub enum WorkflowKind {
+    /// It makes one change, in stages.
+    Staged(&'static dyn Staged),
+    /// It starts changes of other workflows.
+    Coordinator(&'static dyn Coordinator),
+}
+
+/// A request within the request of a [`Coordinator`], with its fields as they were written.
+pub struct InnerRequest {
+    pub name: String,
+    pub workflow: WorkflowName,
+    pub fields: Map<String, Value>,
+}
+
+/// A workflow that has no stages, and instead starts changes of other workflows.
+pub trait Coordinator: Sync {
+    /// The definition of its state machine.
+    fn definition(&self, workflows: &Workflows) -> Value;
+
+    /// The workflows whose changes it may start.
+    fn starts(&self, workflows: &Workflows) -> Vec<&'static str>;
+
+    /// What is wrong with a new request whose fields are each valid.
+    fn problems(&self, _request: &Request, _workflows: &Workflows) -> Vec<Error> {
+        Vec::new()
+    }
+
+    /// The requests that `request` spells out. Their safeguards and their need for approval count as its own.
+    fn inner_requests(&self, _request: &Request) -> Vec<InnerRequest> {
+        Vec::new()
+    }
+
+    /// The alarms that those requests are known to watch.
+    fn inner_alarms(&self, _request: &Request, _workflows: &Workflows) -> BTreeSet<String> {
+        BTreeSet::new()
+    }
+
+    /// Why none of its changes can be undone.
+    fn undo_refusal(&self) -> Option<Error> {
+        None
+    }
+}
+
+impl Entry {
+    /// The entry of a coordinator whose requests have the fields `F`.
+    pub fn coordinator<F: Declared>(
+        name: &'static str,
+        summary: &'static str,
+        family: &'static str,
+        coordinator: &'static dyn Coordinator,
+    ) -> Self {
+        let mut form = Form::of::<F>(name);
+        form.may_be_step = false;
+        Self { form, summary, family, kind: WorkflowKind::Coordinator(coordinator) }
+    }
+
+    pub fn name(&self) -> &'static str {
+        self.form.name
+    }
+
+    pub fn longest_wait_for_locks(&self) -> Seconds {
+        self.staged().map_or(USUAL_WAIT_FOR_LOCKS, Staged::longest_wait_for_locks)
+    }
+
+    pub fn staged(&self) -> Option<&'static dyn Staged> {
+        if let WorkflowKind::Staged(staged) = self.kind { Some(staged) } else { None }
+    }
+
+    pub fn as_coordinator(&self) -> Option<&'static dyn Coordinator> {
+        if let WorkflowKind::Coordinator(coordinator) = self.kind { Some(coordinator) } else { None }
+    }
+}
+
+/// Workflows, in the order in which messages and the manual list them.
+#[derive(Clone)]
+pub struct Workflows {
+    /// The name of the command that has them all, for hints that say what to run next.
+    pub program: &'static str,
+    entries: Vec<Entry>,
+}
+
+impl Workflows {
+    pub fn new(program: &'static str, entries: impl IntoIterator<Item = Entry>) -> Self {
+        Self { program, entries: entries.into_iter().collect() }
+    }
+
+    /// Adds a workflow. It replaces any other of the same name.
+    pub fn add(&mut self, entry: Entry) {
+        self.entries.retain(|known| known.name() != entry.name());
+        self.entries.push(entry);
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Entry> {
+        self.entries.iter()
+    }
+
+    pub fn forms(&self) -> Vec<Form> {
+        self.iter().map(|entry| entry.form).collect()
+    }
+
+    pub fn get(&self, name: &str) -> Option<&Entry> {
+        self.iter().find(|entry| entry.name() == name)
+    }
+
+    /// Fails for a workflow that another build of stepback has run.
+    pub fn entry(&self, name: &WorkflowName) -> Result<&Entry> {
+        self.get(name.as_str()).ok_or_else(|| {
+            invalid(format!("This build of stepback has no workflow `{name}`"), "Use the command that has it")
+        })
+    }
+
+    /// Also fails for a coordinator.
+    pub fn staged(&self, name: &WorkflowName) -> Result<&'static dyn Staged> {
+        self.entry(name)?.staged().ok_or_else(|| Error::unreadable("The request", "its workflow has no stages"))
+    }
+
+    pub fn coordinator(&self, name: &WorkflowName) -> Option<&'static dyn Coordinator> {
+        self.get(name.as_str())?.as_coordinator()
+    }
+
+    /// The workflow's stages. A coordinator has none, and neither has a workflow that is not in the list.
+    pub fn machine(&self, name: &WorkflowName) -> Machine {
+        self.get(name.as_str()).and_then(Entry::staged).map(Staged::machine).unwrap_or_default()
+    }
+
+    fn all_staged(&self) -> impl Iterator<Item = &'static dyn Staged> {
+        self.iter().filter_map(Entry::staged)
+    }
+}
+
+impl Vocabulary for Workflows {
+    fn phrase(&self, property: &Property) -> Option<String> {
+        self.all_staged().find_map(|workflow| workflow.phrase(property))
+    }
+
+    fn goes_with_resource(&self, property: &Property, lifetime: Lifetime) -> bool {
+        self.all_staged().any(|workflow| workflow.goes_with_resource(property, lifetime))
+    }
+
+    fn quota_terms(&self, quota: &Quota) -> Option<QuotaTerms> {
+        self.all_staged().find_map(|workflow| workflow.quota_terms(quota))
+    }
+}

@@ -1,0 +1,173 @@
+//! The one item that says where a change stands and who may work on it.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+use stepback_model::change::Change;
+use stepback_model::error::{Cause, Error, Kind, Result};
+use stepback_model::ids::{ChangeId, LockKey, WorkflowName};
+use stepback_model::outage::Outage;
+use stepback_model::report::{Approval, Engine, Outcome};
+use stepback_model::time::Timestamp;
+
+use crate::item::{Key, Stored, Write};
+
+/// The partition that holds the header of every change.
+pub(crate) const HEADERS: &str = "changes";
+
+impl Write {
+    /// Saves a change's header, unless it has changed since it was read.
+    pub fn header(header: &Stored<Header>) -> Self {
+        Self::replace(Key::new(HEADERS, &header.id), header)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Phase {
+    /// No resource has been written to.
+    Planning,
+    Running,
+    /// No execution works on it, and it keeps its locks.
+    Stuck,
+    Closed,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Direction {
+    Forward,
+    Backward,
+}
+
+/// The ledger's item for a change as a whole. Its request, plan, journal and result are items apart.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Header {
+    pub id: ChangeId,
+    pub workflow: WorkflowName,
+    pub phase: Phase,
+    pub direction: Direction,
+    pub epoch: u32,
+    /// The ARN of the execution that holds this epoch.
+    pub owner: String,
+    pub owned_at: Timestamp,
+    pub engine: Engine,
+    /// Tells whether a request with the same id is a repeat, or a different request.
+    pub fingerprint: String,
+    pub started_at: Timestamp,
+    pub deadline: Option<Timestamp>,
+    pub planned_at: Option<Timestamp>,
+    pub plan_digest: Option<String>,
+    pub ended_at: Option<Timestamp>,
+    pub outcome: Option<Outcome>,
+    pub cause: Option<Cause>,
+    /// Somebody has asked for the change to stop and roll back.
+    pub stop: bool,
+    /// Whether `stepback undo` started the owner. A rollback then counts as success.
+    pub asked_to_undo: bool,
+    pub abandoned: bool,
+    pub locks: BTreeSet<LockKey>,
+    /// The resources that its result relies on.
+    pub uses: BTreeSet<String>,
+    pub undoes: Option<ChangeId>,
+    pub undone_by: Option<ChangeId>,
+    /// For an undo: its deletions wait until this time, because caches elsewhere may still name what they delete.
+    #[serde(rename = "cached_until")]
+    pub deletes_after: Option<Timestamp>,
+    /// The transaction that it is a step of, which holds its locks.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub within: Option<ChangeId>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub awaits_approval: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub approval: Option<Approval>,
+    /// Set while its execution waits for an outage to pass.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub outage: Option<Outage>,
+    /// For an undo, which has no plan of its own in the ledger: the accepted losses that it causes.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub undo_warnings: Vec<String>,
+    /// The losses that were accepted when a stuck change was told to roll back.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub accepted_for_undo: BTreeSet<String>,
+}
+
+impl Header {
+    pub fn new(change: &Change, owner: &str, engine: Engine, fingerprint: String) -> Self {
+        let is_undo = change.undoes.is_some();
+        Self {
+            id: change.id.clone(),
+            workflow: change.request.workflow.clone(),
+            phase: Phase::Planning,
+            direction: if is_undo { Direction::Backward } else { Direction::Forward },
+            epoch: change.epoch,
+            owner: owner.to_owned(),
+            owned_at: change.started_at,
+            engine,
+            fingerprint,
+            started_at: change.started_at,
+            deadline: change.request.common.timeout.map(|timeout| timeout.after(change.started_at)),
+            planned_at: None,
+            plan_digest: None,
+            ended_at: None,
+            outcome: None,
+            cause: None,
+            stop: false,
+            asked_to_undo: is_undo,
+            abandoned: false,
+            locks: BTreeSet::new(),
+            uses: BTreeSet::new(),
+            undoes: change.undoes.clone(),
+            undone_by: None,
+            deletes_after: None,
+            within: change.request.common.options.within.as_ref().map(|within| within.transaction.clone()),
+            awaits_approval: false,
+            approval: None,
+            outage: None,
+            undo_warnings: Vec::new(),
+            accepted_for_undo: BTreeSet::new(),
+        }
+    }
+
+    pub fn fingerprint_of_undo(subject: &ChangeId) -> String {
+        format!("undo {subject}")
+    }
+
+    /// The change whose plan and journal this one works from.
+    pub fn subject(&self) -> &ChangeId {
+        self.undoes.as_ref().unwrap_or(&self.id)
+    }
+
+    pub fn is_active(&self) -> bool {
+        matches!(self.phase, Phase::Planning | Phase::Running)
+    }
+
+    pub fn may_wait_out_outage(&self) -> bool {
+        self.outage.is_none_or(|outage| !outage.has_lasted_too_long())
+    }
+
+    /// The outcome, or what the change is doing until it has one.
+    pub fn status(&self) -> String {
+        match (self.outcome.filter(|_| !self.is_active()), self.direction) {
+            (Some(_), _) if self.abandoned => "abandoned".to_owned(),
+            (Some(outcome), _) => outcome.to_string(),
+            (None, _) if self.awaits_approval => "awaiting-approval".to_owned(),
+            (None, _) if self.phase == Phase::Planning => "planning".to_owned(),
+            (None, Direction::Forward) => "running".to_owned(),
+            (None, Direction::Backward) => "undoing".to_owned(),
+        }
+    }
+
+    /// Fails if the change has been told to stop, or has run out of time.
+    pub fn check_may_go_on(&self, now: Timestamp) -> Result<()> {
+        if self.stop {
+            Err(Error::new(Kind::Failed, "Stopped", "The change was stopped on request")
+                .hint("Run the request again when it should go ahead"))
+        } else if self.deadline.is_some_and(|deadline| now > deadline) {
+            Err(Error::new(Kind::Failed, "Timeout", "The change did not finish within its `timeout`")
+                .hint("Allow a longer `timeout`, or find out why the step is slow"))
+        } else {
+            Ok(())
+        }
+    }
+}

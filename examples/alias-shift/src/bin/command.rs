@@ -1,0 +1,3 @@
+fn main() -> std::process::ExitCode {
+    stepback::main(alias_shift::distribution())
+}

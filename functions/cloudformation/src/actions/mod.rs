@@ -1,0 +1,9 @@
+//! The functions that call CloudFormation.
+
+stepback_core::actions! {
+    reads::{ResolveStack, InspectStack, VerifyStack},
+    preview_stack::{PreviewStack},
+    discard_preview::{DiscardPreview},
+    update_stack::{UpdateStack},
+    await_stack::{AwaitStack},
+}

@@ -1,0 +1,86 @@
+//! Waits, by failing with `NotReady`, until one write reads back.
+
+use stepback_core::{Action, Attempt, Context, JobInput, LedgerAccess, Progress, Spec};
+use stepback_model::effect::{Effect, Observed};
+use stepback_model::error::{Error, Kind, Result};
+use stepback_model::journal::{Entry, Status};
+use stepback_model::op::Op;
+use stepback_model::vocabulary::Vocabulary;
+
+use crate::facts::{Gateway, GatewayState};
+use crate::property::Resource;
+use crate::read::properties;
+
+/// A gateway that fails for a passing reason is created this many times at most.
+const MOST_GENERATIONS: u32 = 4;
+
+/// Follows any write to EC2, and answers `NotReady` until a read shows its effects.
+pub struct AwaitEffects;
+
+impl Action for AwaitEffects {
+    const SPEC: Spec = Spec::new("AwaitEffects", "Checks that one write reads back")
+        .needs(&[properties::PERMISSIONS])
+        .ledger(LedgerAccess::Write);
+    type Input = JobInput<Op>;
+    type Output = Progress;
+
+    async fn run(cx: &Context, input: Self::Input) -> Result<Progress> {
+        Attempt::take(cx, input, await_effects).await
+    }
+}
+
+async fn await_effects(mut attempt: Attempt<'_>, _: Op) -> Result<Progress> {
+    let effects: Vec<Effect> = match attempt.entry() {
+        Some(entry) if entry.status == Status::Done => {
+            entry.effects.iter().filter(|effect| !effect.implied).cloned().collect()
+        }
+        // This function ran before and gave the gateway up, but its answer was lost.
+        Some(entry) if entry.generation >= MOST_GENERATIONS => {
+            return Err(Error::new(Kind::Failed, "GatewayFailed", "The NAT gateway has failed again"));
+        }
+        Some(entry) if entry.generation > 0 => return Err(create_again("The gateway failed")),
+        _ => return Ok(Progress::Skipped),
+    };
+    let facts =
+        properties::observe(attempt.cx, &effects.iter().map(|effect| &effect.property).collect::<Vec<_>>()).await?;
+    let Some(effect) =
+        effects.iter().find(|effect| facts.holds(&effect.property, effect.after.as_deref()) != Some(true))
+    else {
+        return Ok(Progress::Done);
+    };
+    let gateway = facts
+        .gateway(&effect.property.id)
+        .filter(|_| effect.property.resource == Resource::NatGateway && effect.creates());
+    let name = attempt.cx.workflows.describe(&effect.property);
+    Err(match (gateway, facts.value(&effect.property).flatten()) {
+        (Some(gateway), _) if gateway.state == GatewayState::Failed => give_up(&mut attempt, gateway).await?,
+        (Some(gateway), _) if !gateway.is_live() => attempt.gone(gateway.id.as_str()),
+        (_, Some(_)) if effect.deletes() => Error::not_ready(format!("The {name} is not gone yet")),
+        (_, Some(value)) if value.is_empty() => Error::not_ready(format!("Waiting for EC2 to show the IP of {name}")),
+        (_, Some(value)) => Error::not_ready(format!("The {name} is still `{value}`")),
+        (_, None) => Error::not_ready(format!("Waiting for EC2 to show the {name}")),
+    })
+}
+
+/// The state machine answers `NotFound` from here by going back to the create.
+fn create_again(message: &str) -> Error {
+    Error::new(Kind::NotFound, "GatewayFailed", format!("{message}, and is created again"))
+}
+
+/// Voids the entry of a failed gateway, because there is nothing to undo, and another try needs a new token.
+async fn give_up(attempt: &mut Attempt<'_>, gateway: &Gateway) -> Result<Error> {
+    let (code, message) =
+        gateway.failure.clone().unwrap_or(("GatewayFailed".to_owned(), "AWS gave no reason".to_owned()));
+    let message = format!("NAT gateway `{}` failed: {message}", gateway.id);
+    let entry = attempt.entry_to_edit();
+    // These two only mean that EC2 had not yet caught up with the address.
+    let is_passing = matches!(code.as_str(), "InvalidAllocationID.NotFound" | "Resource.AlreadyAssociated");
+    let generation = entry.generation + 1;
+    // The generation also grows after a lasting failure, so that `resume` creates another gateway.
+    attempt.enter(Entry { status: Status::Void, generation, ..entry }).await?;
+    Ok(if is_passing && generation < MOST_GENERATIONS {
+        create_again(&message)
+    } else {
+        Error::new(Kind::Failed, code, message)
+    })
+}

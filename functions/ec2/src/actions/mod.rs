@@ -1,0 +1,30 @@
+//! EC2's actions. Each file has an input, and the permissions and calls of the actions that take it.
+
+stepback_core::actions! {
+    inspect_quotas::{InspectQuotas},
+    allocate_address::{AllocateAddress},
+    associate_address::{AssociateAddress},
+    disassociate_address::{DisassociateAddress},
+    release_address::{ReleaseAddress},
+    create_nat_gateway::{CreateNatGateway},
+    delete_nat_gateway::{DeleteNatGateway, TearDownNatGateway},
+    create_route_table::{CreateRouteTable},
+    delete_route_table::{DeleteRouteTable},
+    set_route::{CreateRoute, ReplaceRoute, DeleteRoute},
+    link_table::{SetEndpointTable, EnablePropagation, DisablePropagation},
+    move_subnet::{AssociateRouteTable, ReplaceRouteTableAssociation, DisassociateRouteTable},
+    set_expiry::{SetExpiry, RemoveExpiry},
+    create_vpc::{CreateVpc},
+    enable_dns::{EnableDns},
+    create_subnet::{CreateSubnet},
+    create_internet_gateway::{CreateInternetGateway},
+    attachment::{AttachInternetGateway, DetachInternetGateway},
+    await_vacancy::{AwaitVacancy},
+    revoke_rules::{RevokeIngress, RevokeEgress},
+    delete_part::{
+        DeleteVpc, DeleteSubnet, DeleteInternetGateway, TearDownEndpoint, TearDownEgressOnlyGateway, TearDownSubnet,
+        TearDownSecurityGroup, TearDownNetworkAcl, TearDownRouteTable, TearDownInternetGateway, TearDownVpc,
+    },
+    await_effects::{AwaitEffects},
+    explain_quota::{ExplainQuota},
+}

@@ -1,0 +1,33 @@
+//! Puts a result on the account's default event bus.
+
+use serde::Deserialize;
+use serde_json::Value;
+use stepback_core::{Action, Context, LedgerAccess, Progress, Spec};
+use stepback_model::error::Result;
+
+use crate::bus::{PUT_EVENTS, put};
+
+pub const DETAIL_TYPE: &str = "Change Result";
+
+pub struct Publish;
+
+#[derive(Deserialize)]
+pub struct PublishInput {
+    /// Null for a plan or a replay, of which nobody needs to hear.
+    event: Option<Value>,
+    /// Tells the events of several installations apart.
+    state_machine: String,
+}
+
+impl Action for Publish {
+    const SPEC: Spec = Spec::new("Publish", "Puts the result on the default event bus")
+        .needs(&[PUT_EVENTS])
+        .ledger(LedgerAccess::None);
+    type Input = PublishInput;
+    type Output = Progress;
+
+    async fn run(cx: &Context, input: PublishInput) -> Result<Progress> {
+        let Some(event) = input.event else { return Ok(Progress::Skipped) };
+        put(cx, DETAIL_TYPE, input.state_machine, &event).await
+    }
+}

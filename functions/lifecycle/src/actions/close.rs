@@ -1,0 +1,173 @@
+//! Works out the result from the journal, saves it, and frees the locks.
+
+use serde::Deserialize;
+use stepback_core::{Action, Context, LedgerAccess, Spec};
+use stepback_ledger::{Direction, Ending, Header, Phase};
+use stepback_model::change::{Change, Failure};
+use stepback_model::error::{Kind, Result};
+use stepback_model::journal::{Doubt, Journal};
+use stepback_model::plan::Plan;
+use stepback_model::report::{Outcome, Report};
+use stepback_model::time::Timestamp;
+
+use crate::next::Ended;
+use crate::reports::{command, report};
+use crate::{outage, within};
+
+pub struct Close;
+
+#[derive(Deserialize)]
+pub struct CloseInput {
+    change: Change,
+    verdict: Option<Report>,
+    failures: Vec<Failure>,
+    undo_failures: Vec<Failure>,
+}
+
+impl Action for Close {
+    const SPEC: Spec = Spec::new("Close", "Saves the result and frees the locks").ledger(LedgerAccess::Write);
+    type Input = CloseInput;
+    type Output = Ended;
+
+    async fn run(cx: &Context, input: CloseInput) -> Result<Ended> {
+        let (change, ledger) = (&input.change, &cx.ledger);
+        if change.plan_only() {
+            return Ok(Ended::quiet(before_any_write(cx, &input, None)));
+        }
+        if let Some(header) = ledger
+            .header(&change.id)
+            .await?
+            .filter(|header| header.epoch == change.epoch && !header.is_active() && !header.abandoned)
+        {
+            return Ok(ended(&header, ledger.result(&change.id).await?));
+        }
+        let mut header = ledger.fence(change).await?;
+        let (mut unsettled_until, mut undone, mut doubts, mut claims) = (None, None, Vec::new(), Vec::new());
+        let report = if header.phase == Phase::Planning {
+            before_any_write(cx, &input, Some(&header))
+        } else {
+            let (plan, journal) = (ledger.plan(change.subject()).await?, ledger.journal(change.subject()).await?);
+            unsettled_until = journal.last_write().map(|write| change.settle().after(write.max(cx.now())));
+            let written = journal.0.values().flat_map(|entry| &entry.effects).map(|effect| effect.property.id.clone());
+            header.uses = plan.uses.iter().cloned().chain(written).collect();
+            // What an abandoned change left stays, also when that change is undone later.
+            doubts.extend(doubts_of(change, &journal, cx.now()).filter(|_| change.undoes.is_none()));
+            let report = after_writes(cx, &input, &header, &plan, &journal).await?;
+            if plan.claims.is_some() && report.outcome == Outcome::Done {
+                claims = cx.workflows.staged(&header.workflow)?.claim_writes(ledger, change, &plan).await?;
+            }
+            report
+        };
+        outage::check_may_end(cx, change, &header, &report)?;
+        if let (Some(subject), Outcome::Done) = (&change.undoes, report.outcome) {
+            undone = ledger.header(subject).await?;
+            undone.iter_mut().for_each(|subject| subject.undone_by = Some(change.id.clone()));
+        }
+        header.phase = if report.outcome == Outcome::Stuck { Phase::Stuck } else { Phase::Closed };
+        (header.outcome, header.ended_at, header.cause) =
+            (Some(report.outcome), Some(report.ended_at), report.cause.clone());
+        let result = ended(&header, report.clone());
+        ledger.end(Ending { header, report: &report, unsettled_until, undone, doubts, claims }).await?;
+        Ok(result)
+    }
+}
+
+fn doubts_of(change: &Change, journal: &Journal, at: Timestamp) -> impl Iterator<Item = Doubt> {
+    let expires_by = change.request.common.expires.map(|expiry| expiry.tag_value(change.started_at));
+    journal.doubtful().map(move |(step, entry)| Doubt {
+        change: change.id.clone(),
+        step: step.clone(),
+        kept: entry.receipt.id.clone(),
+        expires_by: expires_by.clone(),
+        at,
+    })
+}
+
+fn ended(header: &Header, stored: Report) -> Ended {
+    let mut ended = Ended::published(stored);
+    // The change was rolled back, and that is just what `stepback undo` asked for.
+    for report in ended.report.iter_mut().filter(|report| header.asked_to_undo && report.outcome == Outcome::RolledBack)
+    {
+        report.outcome = Outcome::Done;
+    }
+    ended
+}
+
+fn before_any_write(cx: &Context, input: &CloseInput, header: Option<&Header>) -> Report {
+    input.verdict.clone().map(|verdict| Report { ended_at: cx.now(), ..verdict }).unwrap_or_else(|| {
+        let cause = Failure::first(&input.failures).map(Failure::cause).or_else(|| header?.cause.clone());
+        Report {
+            reasons: cause.iter().map(|cause| cause.error.clone()).collect(),
+            cause,
+            ..report(cx, &input.change, Outcome::Refused)
+        }
+    })
+}
+
+async fn after_writes(
+    cx: &Context,
+    input: &CloseInput,
+    header: &Header,
+    plan: &Plan,
+    journal: &Journal,
+) -> Result<Report> {
+    let (change, steps) = (&input.change, within::step_headers(cx, header, journal).await?);
+    let mut report = report(cx, change, Outcome::Stuck);
+    report.plan_digest.clone_from(&header.plan_digest);
+    report.cause = header.cause.clone().or_else(|| Failure::first(&input.failures).map(Failure::cause));
+    report.undo_errors = input.undo_failures.iter().map(Failure::cause).collect();
+    if change.undoes.is_some() {
+        report.warnings.clone_from(&header.undo_warnings);
+    } else {
+        report.warnings.clone_from(&plan.warnings);
+        for warning in journal.0.values().flat_map(|entry| &entry.receipt.warnings) {
+            if !report.warnings.contains(warning) {
+                report.warnings.push(warning.clone());
+            }
+        }
+    }
+    if header.workflow == within::TRANSACTION && within::conclude(cx, &mut report, header, plan, journal, &steps) {
+        return Ok(report);
+    }
+    let is_denied = report.cause.as_ref().is_some_and(|cause| cause.error.kind == Kind::Denied);
+    let is_undone = report.undo_errors.is_empty() && plan.pending_undos(journal).next().is_none();
+    match header.direction {
+        Direction::Forward if report.cause.is_none() => {
+            report.outcome = Outcome::Done;
+            report.outputs = plan.outputs(journal);
+            report.list_effects(journal.net_effects(cx.workflows));
+        }
+        // Only saving the plan failed, or its reply was lost.
+        Direction::Forward if journal.touched_states().is_empty() && header.cause.is_none() => {
+            report.outcome = Outcome::Refused;
+            report.reasons.extend(report.cause.iter().map(|cause| cause.error.clone()));
+        }
+        // A permission was found missing before any write was sent.
+        Direction::Backward if is_denied && journal.0.is_empty() && change.undoes.is_none() => {
+            report.outcome = Outcome::Refused;
+            report.reasons.extend(report.cause.iter().map(|cause| cause.error.clone()));
+        }
+        Direction::Backward if is_undone && change.undoes.is_some() => {
+            (report.outcome, report.cause) = (Outcome::Done, None);
+            report.list_effects(journal.undo_effects(cx.workflows));
+        }
+        // What remains are the losses that the plan declared.
+        Direction::Backward if is_undone => {
+            report.outcome = Outcome::RolledBack;
+            report.list_effects(journal.net_effects(cx.workflows));
+        }
+        _ => {
+            report.cause = report.cause.take().or(report.undo_errors.first().cloned());
+            report.left = journal.net_effects(cx.workflows);
+            // A deletion that AWS has accepted may never finish.
+            let unconfirmed = input.undo_failures.iter().filter_map(|failure| journal.done(failure.key.as_ref()?));
+            let lingering = unconfirmed.flat_map(|entry| &entry.effects).filter(|effect| effect.deletes());
+            report.left.extend(lingering.map(|effect| effect.property.clone().set(None, effect.before.clone())));
+            if change.undoes.is_some() {
+                report.list_effects(journal.undo_effects(cx.workflows));
+            }
+            report.next_command = Some(command(cx, "resume", &change.id, &change.region));
+        }
+    }
+    Ok(report)
+}

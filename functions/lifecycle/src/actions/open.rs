@@ -1,0 +1,64 @@
+//! Checks an execution's input, and enters its change in the ledger.
+
+use serde::Deserialize;
+use serde_json::Value;
+use stepback_core::{Action, Context, LedgerAccess, Spec};
+use stepback_model::error::Result;
+use stepback_model::ids::WorkflowName;
+use stepback_model::place::Place;
+use stepback_model::report::Outcome;
+use stepback_model::request;
+use stepback_model::text::sha256;
+use stepback_model::time::Timestamp;
+
+use crate::execution::Execution;
+use crate::next::Opened;
+use crate::reopen;
+
+pub struct Open;
+
+#[derive(Deserialize)]
+pub struct OpenInput {
+    workflow: WorkflowName,
+    input: Value,
+    execution: String,
+    execution_name: String,
+    started_at: Timestamp,
+    /// Set on the second call for the undo of a held change, after the account has been inspected.
+    #[serde(default)]
+    is_checked: bool,
+}
+
+impl Action for Open {
+    const SPEC: Spec =
+        Spec::new("Open", "Checks the request, and enters the change in the ledger").ledger(LedgerAccess::Write);
+    type Input = OpenInput;
+    type Output = Opened;
+
+    async fn run(cx: &Context, input: OpenInput) -> Result<Opened> {
+        let Place { account, region, .. } = Place::of_arn(&input.execution, &cx.settings.prefix);
+        let name = &input.execution_name;
+        let execution = Execution {
+            cx,
+            workflow: input.workflow.clone(),
+            account,
+            region,
+            started_at: input.started_at,
+            // Step Functions allows more in a name than is safe in a command.
+            default_id: name.parse().unwrap_or_else(|_| sha256(name)[..32].into()),
+            is_quiet: input.input["plan_only"] == true,
+            arn: input.execution.clone(),
+        };
+        match cx.workflows.input(&input.input, &input.workflow) {
+            Err(problems) => Ok(execution.turn_away(None, Outcome::Invalid, problems)),
+            Ok(request::Input::Request(request)) => execution.start(*request, None).await,
+            Ok(request::Input::Undo { undo, options, accept }) => {
+                reopen::undo(&execution, &undo, options, accept, input.is_checked).await
+            }
+            Ok(request::Input::Resume { resume }) => reopen::resume(&execution, &resume).await,
+            Ok(request::Input::Abandon { abandon }) => reopen::abandon(&execution, &abandon).await,
+            Ok(request::Input::Stop { stop }) => reopen::stop(&execution, &stop).await,
+            Ok(request::Input::Recover { recover, epoch }) => reopen::recover(&execution, &recover, epoch).await,
+        }
+    }
+}

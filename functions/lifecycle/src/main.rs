@@ -1,3 +1,0 @@
-fn main() -> std::process::ExitCode {
-    stepback_action::serve(stepback_lifecycle::FUNCTIONS)
-}

@@ -1,0 +1,5 @@
+//! The functions that call Step Functions.
+
+stepback_core::actions! {
+    find_interrupted::{FindInterrupted},
+}

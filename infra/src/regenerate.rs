@@ -1,7 +1,0 @@
-//! Writes the generated files of the workspace in the current folder.
-
-use stepback_infra::{Contents, generated_files};
-
-fn main() -> std::io::Result<()> {
-    generated_files(&Contents::stock()).into_iter().try_for_each(|(path, text)| std::fs::write(path, text))
-}

@@ -1,0 +1,57 @@
+//! The functions in each program for Lambda. A program holds the code of one service's SDK, and so stays small.
+
+use stepback_core::{Binary, Function};
+
+use crate::{env_resource, transaction};
+
+/// Every binary, by the name of its file.
+pub fn all() -> Vec<Binary> {
+    let all = [
+        ("stepback-lifecycle", lifecycle()),
+        ("stepback-ec2", ec2()),
+        ("stepback-route53", route53()),
+        ("stepback-batch", batch()),
+        ("stepback-janitor", janitor()),
+        ("stepback-cloudformation", cloudformation()),
+        ("stepback-cloudwatch", cloudwatch()),
+        ("stepback-events", events()),
+        ("stepback-sfn", sfn()),
+    ];
+    all.map(|(name, functions)| Binary { name, functions }).into()
+}
+
+pub fn lifecycle() -> Vec<Function> {
+    [stepback_lifecycle::actions::ACTIONS, transaction::FUNCTIONS].concat()
+}
+
+pub fn ec2() -> Vec<Function> {
+    [&Function::reads::<stepback_ec2::Ec2>(), stepback_ec2::actions::ACTIONS].concat()
+}
+
+pub fn route53() -> Vec<Function> {
+    stepback_route53::actions::ACTIONS.to_vec()
+}
+
+pub fn batch() -> Vec<Function> {
+    [stepback_batch::READS, stepback_batch::actions::ACTIONS].concat()
+}
+
+pub fn janitor() -> Vec<Function> {
+    crate::janitor::FUNCTIONS.to_vec()
+}
+
+pub fn cloudformation() -> Vec<Function> {
+    [stepback_cloudformation::actions::ACTIONS, env_resource::FUNCTIONS].concat()
+}
+
+pub fn cloudwatch() -> Vec<Function> {
+    stepback_cloudwatch::actions::ACTIONS.to_vec()
+}
+
+pub fn events() -> Vec<Function> {
+    stepback_events::actions::ACTIONS.to_vec()
+}
+
+pub fn sfn() -> Vec<Function> {
+    stepback_sfn::actions::ACTIONS.to_vec()
+}

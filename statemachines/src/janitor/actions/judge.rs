@@ -1,0 +1,161 @@
+//! Judges what the survey has found, and saves the report and the deletions.
+
+use std::collections::BTreeSet;
+
+use serde::Deserialize;
+use serde_json::json;
+use stepback_aws::unless_code;
+use stepback_core::{Action, Condition, Context, LedgerAccess, Permission, Scope, Spec};
+use stepback_ec2::read::{addresses, listing, subnet_users};
+use stepback_ledger::{NO_TABLE, Phase, Write};
+use stepback_lifecycle::reports::report;
+use stepback_lifecycle::{Destination, Next, gate};
+use stepback_model::change::Change;
+use stepback_model::error::Result;
+use stepback_model::ids::StepKey;
+use stepback_model::journal::Doubt;
+use stepback_model::place::Place;
+use stepback_model::plan::{PlanView, StepView};
+use stepback_model::report::{Outcome, Report};
+use stepback_model::tags::Origin;
+use stepback_model::text::sha256;
+
+use crate::janitor::deletion::{DELETIONS, Deletion};
+use crate::janitor::judgement::{self, Judgement, Situation};
+use crate::janitor::objections::Objections;
+use crate::janitor::report::{REPORT, ROWS_IN_RESULT, Verdict, WARNINGS, summary};
+use crate::janitor::resources::Found;
+use crate::janitor::sightings::{self, Sightings, read_sightings};
+use crate::janitor::survey::Cursor;
+
+/// The plan must fit in an execution's output.
+const MOST_STEPS_SHOWN: usize = 300;
+
+/// The janitor must see which changes are open in the region's other installations, and nothing else there.
+const OTHER_LEDGERS: Permission = Scope::of("dynamodb", &["table/*-ledger"])
+    .when(Condition::AllAmong("dynamodb:LeadingKeys", &["changes", "open"]))
+    .allows(&["dynamodb:GetItem", "dynamodb:Query"]);
+
+/// Decides what the run does. If only a plan is wanted, it also makes the survey, so it has those permissions too.
+pub struct Judge;
+
+#[derive(Deserialize)]
+pub struct JudgeInput {
+    change: Change,
+    cursor: Cursor,
+    execution: String,
+}
+
+impl Action for Judge {
+    const SPEC: Spec = Spec::new("Judge", "Decides what to announce, delete and keep")
+        .needs(&[
+            listing::SURVEY_PERMISSIONS,
+            listing::CONTENT_PERMISSIONS,
+            addresses::REVERSE_DNS_PERMISSIONS,
+            stepback_batch::read::listing::PERMISSIONS,
+            subnet_users::PERMISSIONS,
+            stepback_lookup::STACK_PERMISSIONS,
+            stepback_route53::SEARCH_PERMISSIONS,
+            stepback_route53::RECORD_PERMISSIONS,
+            OTHER_LEDGERS,
+        ])
+        .ledger(LedgerAccess::Write)
+        .slow();
+    type Input = JudgeInput;
+    type Output = Next;
+
+    async fn run(cx: &Context, JudgeInput { change, cursor, execution }: JudgeInput) -> Result<Next> {
+        let ledger = &cx.ledger;
+        let header = if change.plan_only() { None } else { Some(ledger.fence(&change).await?) };
+        if header.as_ref().is_some_and(|header| header.phase == Phase::Running) {
+            return Ok(Next::to(Destination::Forward));
+        }
+        let place = Place::of_arn(&execution, &cx.settings.prefix);
+        let (judgement, remembered) = judge(cx, &change, cursor, &place).await?;
+        let base = Report {
+            outputs: summary(&judgement.rows, ROWS_IN_RESULT),
+            warnings: judgement.warnings.clone(),
+            ..report(cx, &change, Outcome::Planned)
+        };
+        let mut header =
+            match gate::pass(cx, &change, header, (view(&judgement), &digest(&change, &judgement)), base).await? {
+                Ok(header) => header,
+                Err(instead) => return Ok(instead),
+            };
+        header.check_may_go_on(cx.now())?;
+        ledger.save_list(&change.id, REPORT, &judgement.rows).await?;
+        ledger.save_list(&change.id, DELETIONS, &judgement.deletions).await?;
+        ledger.save_list(&change.id, WARNINGS, &judgement.warnings).await?;
+        (header.phase, header.planned_at) = (Phase::Running, Some(cx.now()));
+        // The sightings are saved with the header, so that a grace begins only in a run whose result announces it.
+        let mut writes = sightings::writes(&remembered, &judgement.sightings);
+        writes.push(Write::header(&header));
+        ledger.commit(writes).await?;
+        Ok(Next::to(Destination::Forward))
+    }
+}
+
+/// Returns the judgement, and the sightings as earlier runs have left them.
+async fn judge(cx: &Context, change: &Change, mut cursor: Cursor, place: &Place) -> Result<(Judgement, Sightings)> {
+    let (ledger, request) = (&cx.ledger, &change.request.own_fields()?);
+    let mut found = if change.plan_only() { cursor.read_all(cx, request).await? } else { cursor.saved(ledger).await? };
+    // These are read after the survey. So a change that made a resource in it is either among them or has ended.
+    let open = unless_code(ledger.open_headers().await, NO_TABLE)?.unwrap_or_default();
+    let sightings = unless_code(read_sightings(ledger).await, NO_TABLE)?.unwrap_or_default();
+    let situation = Situation {
+        request,
+        place,
+        unread: &cursor.unread,
+        sightings: &sightings,
+        doubts: doubts(cx, &found).await?,
+        locks: open.iter().flat_map(|open| open.locks.iter().map(|key| (key.clone(), open.id.clone()))).collect(),
+        open_changes: open.iter().map(|open| open.id.clone()).collect(),
+        now: cx.now(),
+    };
+    let mut judgement = judgement::judge(&situation, &found);
+    let objections = Box::pin(Objections::find(cx, &found, &judgement.rows)).await?;
+    // A resource that stays after all may keep others in use, so everything is judged again.
+    if !objections.is_empty() {
+        objections.enter_in(&mut found);
+        judgement = judgement::judge(&situation, &found);
+    }
+    judgement.warnings.extend(objections.warnings);
+    Ok((judgement, sightings))
+}
+
+/// The unanswered creates of the changes that have anything left in the account.
+async fn doubts(cx: &Context, found: &[Found]) -> Result<Vec<(Origin, Doubt)>> {
+    let makers: BTreeSet<&str> = found.iter().filter_map(|found| found.item.marks.change.as_deref()).collect();
+    let all = unless_code(cx.ledger.doubts().await, NO_TABLE)?.unwrap_or_default();
+    let mut doubts = Vec::new();
+    for doubt in all.into_iter().filter(|doubt| makers.contains(doubt.change.as_str())) {
+        let header = cx.ledger.header(&doubt.change).await?;
+        doubts.extend(header.map(|header| (Origin::of(&cx.settings.prefix, &header.id, header.started_at), doubt)));
+    }
+    Ok(doubts)
+}
+
+/// Identifies what the run would delete and announce.
+fn digest(change: &Change, judgement: &Judgement) -> String {
+    let announced: Vec<_> =
+        judgement.rows.iter().filter(|row| row.verdict == Verdict::Announced).map(|row| &row.id).collect();
+    sha256(json!([change.account, change.region, judgement.deletions, announced]).to_string())[..16].to_owned()
+}
+
+/// The run's deletions as a plan.
+fn view(Judgement { rows, deletions, .. }: &Judgement) -> PlanView {
+    let step = |deletion: &Deletion| StepView {
+        step: StepKey::of("Delete", Some(&deletion.id)),
+        summary: format!("Delete {} `{}`, by `{}`", deletion.resource, deletion.id, deletion.workflow),
+        undo: Vec::new(),
+        irreversible: true,
+    };
+    let mut steps: Vec<StepView> = deletions.iter().take(MOST_STEPS_SHOWN).map(step).collect();
+    if let (more @ 1.., Some(last)) = (deletions.len() - steps.len(), steps.last_mut()) {
+        last.summary += &format!(", and then {more} more");
+    }
+    let picked: BTreeSet<_> = deletions.iter().map(|deletion| (deletion.resource, &deletion.id)).collect();
+    let saved: f64 =
+        rows.iter().filter(|row| picked.contains(&(row.resource, &row.id))).map(|row| row.monthly_cost_usd).sum();
+    PlanView { steps, monthly_cost_usd: -saved, ..PlanView::default() }
+}

@@ -1,0 +1,67 @@
+//! `janitor`: finds resources that have expired or were left behind, and reports or deletes them.
+//!
+//! One run surveys the account, judges each resource, and then starts a change of another workflow for each
+//! deletion. So the janitor has no stages, and its own functions only read the account.
+
+mod actions;
+mod definition;
+mod deletion;
+mod done;
+mod fields;
+mod judgement;
+mod objections;
+mod report;
+mod resources;
+mod selector;
+mod sightings;
+mod survey;
+
+pub use actions::ACTIONS as FUNCTIONS;
+pub use fields::{Janitor, Mode};
+pub use report::{REPORT, Row, Verdict, summary};
+pub use resources::{Found, key};
+pub use selector::Selector;
+use serde_json::Value;
+pub use sightings::{Sighting, Sightings, read_sightings};
+use stepback_core::{Coordinator, Entry, Workflows};
+use stepback_model::error::Error;
+use stepback_rehearsal::{AccountPart, Footprint, ToCopy};
+
+/// The value of `workflow` in its requests, and the name of its state machine and of its family.
+pub const NAME: &str = "janitor";
+const SUMMARY: &str = "Reports what has expired, and deletes it through the other workflows once its grace has passed.";
+
+/// The janitor's entry in a list of workflows.
+pub fn entry() -> Entry {
+    Entry::coordinator::<Janitor>(NAME, SUMMARY, NAME, &JanitorCoordinator)
+}
+
+struct JanitorCoordinator;
+
+impl Coordinator for JanitorCoordinator {
+    fn definition(&self, _: &Workflows) -> Value {
+        definition::definition(NAME, SUMMARY)
+    }
+
+    fn starts(&self, _: &Workflows) -> Vec<&'static str> {
+        deletion::WORKFLOWS.to_vec()
+    }
+
+    fn undo_refusal(&self) -> Option<Error> {
+        let refusal = Error::conflict("Irreversible", "What the janitor deletes cannot be put back");
+        Some(refusal.hint("Write a new request for what you need"))
+    }
+}
+
+impl Footprint for Janitor {
+    fn footprint(_: &Value, copy: &mut ToCopy) {
+        copy.parts.extend([
+            AccountPart::Servers,
+            AccountPart::VpcContents,
+            AccountPart::SubnetUsers,
+            AccountPart::Dns,
+            AccountPart::Batch,
+            AccountPart::AllJobs,
+        ]);
+    }
+}
