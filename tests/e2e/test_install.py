@@ -147,3 +147,18 @@ def test_a_workflow_that_this_program_does_not_know_is_not_removed(cloud: Cloud)
 
     assert "EnableQueuePurge" in cloud.cli("install", "--yes", "--prefix", "extended").expect(3).stderr
     assert parameters(cloud.client("cloudformation"), "extended") == installed
+
+
+def test_a_stuck_change_reaches_the_topic(cloud: Cloud) -> None:
+    cli, site, sqs = cloud.cli.using("--prefix", "heard"), cloud.account.add_site(), cloud.client("sqs")
+    topic = cli("install", "--yes", *ONE_WORKFLOW).report("done")["outputs"]["StuckTopic"]
+    queue = sqs.create_queue(QueueName="stuck")["QueueUrl"]
+    queue_arn = sqs.get_queue_attributes(QueueUrl=queue, AttributeNames=["QueueArn"])["Attributes"]["QueueArn"]
+    cloud.client("sns").subscribe(TopicArn=topic, Protocol="sqs", Endpoint=queue_arn)
+
+    with cloud.account.proxy.denying("AssociateAddress"):
+        change = cli.run({**site.attach(), "on_failure": "hold"}).report("stuck")["id"]
+
+    [message] = eventually("the topic's message", lambda: sqs.receive_message(QueueUrl=queue).get("Messages"))
+    assert change in message["Body"]
+    cli("undo", change, "--yes").report("done")
