@@ -64,6 +64,7 @@ pub fn with_repair(error: Error, environment: &Environment) -> Error {
     let role = environment.definition.get("serviceRole").and_then(Value::as_str).unwrap_or("AWSServiceRoleForBatch");
     let command = format!("aws batch delete-compute-environment --compute-environment {}", environment.name);
     error.hint(format!(
-        "Batch deletes it with the service role `{role}`. See that the role exists with its policy, run `{command}`, then go on"
+        "Batch deletes it with the service role `{role}`. See that the role exists with its policy, \
+         run `{command}`, then go on"
     ))
 }

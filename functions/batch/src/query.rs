@@ -29,7 +29,7 @@ impl Query {
 
     /// The locks on what it names, and on the namesakes, queues and stacks of its environments.
     pub fn locks(&self, facts: &Facts) -> BTreeSet<LockKey> {
-        // A running change may have made a successor. It holds no lock on that one's own name, only on the inherited one.
+        // A running change that has made a successor holds a lock only on the name which that successor inherits.
         let named = facts.environments.iter().filter(|environment| self.names(environment));
         let inherited = named.filter_map(|environment| environment.marks.name.as_deref()).map(EnvironmentName::from);
         let names: Vec<_> = self.environments.iter().cloned().chain(inherited).collect();

@@ -1,4 +1,4 @@
-//! What the workflows for Batch share.
+//! What `done` means for both of Batch's workflows.
 
 use stepback_batch::actions::CANARY_PREFIX;
 use stepback_model::tags;
@@ -8,7 +8,7 @@ use stepback_sandbox::resources::batch::{Batch, Environment, Life};
 /// The topic of every request that names a compute environment.
 pub const COMPUTE_ENVIRONMENTS: &str = "compute environments";
 
-/// Each of them drains an environment before deleting it, and no read tells how long its jobs will run.
+/// Each workflow drains an environment before deleting it, and no read tells how long its jobs will run.
 pub fn drains_and_deletes() -> Allowances {
     Allowances {
         deletes: true,

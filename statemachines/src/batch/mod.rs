@@ -8,6 +8,7 @@ use stepback_batch::actions::AwaitBatch;
 use stepback_batch::facts::{Environment, Facts, Queue};
 use stepback_batch::ids::EnvironmentName;
 use stepback_core::{Call, Stage};
+use stepback_model::op::Operation;
 use stepback_model::text::listed;
 
 pub const FAMILY: &str = "batch";
@@ -24,7 +25,7 @@ pub trait ThenAwait {
     fn then_await(self, name: &'static str) -> Self;
 }
 
-impl<O: stepback_model::op::Operation> ThenAwait for Call<O> {
+impl<O: Operation> ThenAwait for Call<O> {
     fn then_await(self, name: &'static str) -> Self {
         self.then::<AwaitBatch>(name, WRITE_POLLING)
     }

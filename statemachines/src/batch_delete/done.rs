@@ -16,13 +16,8 @@ impl Done for BatchDelete {
             }
         };
         let Some((name, _)) = meant(before, environment.as_str()) else { return Vec::new() };
-        let mut found: Vec<String> = after
-            .environments
-            .get(name)
-            .filter(|left| left.life.is_there())
-            .map(|_| format!("{name} is still there"))
-            .into_iter()
-            .collect();
+        let is_there = after.environments.get(name).is_some_and(|left| left.life.is_there());
+        let mut found = Vec::from_iter(is_there.then(|| format!("{name} is still there")));
         for (queue_name, queue) in before.queues.iter().filter(|(_, queue)| queue.life.is_there()) {
             let mut rest = queue.clone();
             rest.order.retain(|_, environment| environment != name);

@@ -3,6 +3,7 @@
 use serde_json::Value;
 use stepback_batch::settings::Settings;
 
+use super::rules::has_instances;
 use crate::batch::Draft;
 
 const IMAGE: &str = "imageId";
@@ -69,11 +70,10 @@ pub fn unpinned_templates(settings: &Settings) -> Vec<String> {
 
 /// The templates and images that Batch would look up again for a copy, in words.
 pub fn unpinned_in_a_copy(settings: &Settings) -> Vec<String> {
-    let has_instances = matches!(settings.get("type").and_then(Value::as_str), Some("EC2" | "SPOT"));
     let all = configurations(settings);
     let is_fixed = has_image(settings) || (!all.is_empty() && all.iter().all(|one| one[OVERRIDE].is_string()));
     let unless = if settings.contains_key(TEMPLATE) { ", unless the launch template names one" } else { "" };
-    let image = (has_instances && !is_fixed).then(|| format!("Batch's newest image{unless}"));
+    let image = (has_instances(settings) && !is_fixed).then(|| format!("Batch's newest image{unless}"));
     unpinned_templates(settings).into_iter().chain(image).collect()
 }
 

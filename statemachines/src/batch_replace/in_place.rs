@@ -6,7 +6,7 @@ use stepback_batch::fields::written_name;
 use stepback_batch::settings::Settings;
 
 use super::images;
-use super::rules::{is_fargate, is_service_linked, text};
+use super::rules::{is_best_fit, is_fargate, is_service_linked, text};
 use crate::batch::{Draft, Reversible, check_drainable};
 
 /// What it would take to update one setting in place.
@@ -15,14 +15,13 @@ pub enum InPlace {
     /// No instance is replaced.
     Scaling,
     ReplacingInstances,
-    /// With the reason.
+    /// Batch cannot update it, for this reason.
     Impossible(&'static str),
 }
 
 impl InPlace {
     pub fn of(field: &str, environment: &Environment, (before, after): (&Settings, &Settings)) -> Self {
         let role = text(&environment.definition, "serviceRole");
-        let is_best_fit = |settings| matches!(text(settings, "allocationStrategy"), "" | "BEST_FIT");
         match field {
             "maxvCpus" if environment.is_scaled_above(after) => {
                 Self::Impossible("Batch has scaled the environment beyond that maximum")

@@ -59,8 +59,8 @@ fn enable_target(draft: &mut Draft<'_>, stages: &TargetStages, target: &Environm
     draft.add(step.undone_by(stages.enable.undo, format!("Disable `{name}` again"), disable));
 }
 
-/// If `target` is a replaced environment that goes back into service, it must not expire with the week that it was
-/// kept for. It gets the expiry of `old`, which was copied from its own first expiry.
+/// If `target` is a replaced environment that goes back into service, it still has the tag that kept it for a week.
+/// It must not expire then, so it gets the expiry that `old` has.
 fn renew_target(draft: &mut Draft<'_>, stages: &TargetStages, target: &Environment, old: &Environment) {
     let (name, earlier, to) = (&target.name, &target.marks.expires, &old.marks.expires);
     let Some(expiry) = earlier.as_ref().filter(|_| earlier != to) else { return };
@@ -75,11 +75,8 @@ fn renew_target(draft: &mut Draft<'_>, stages: &TargetStages, target: &Environme
     };
     let op =
         ExpireEnvironment { environment: name.clone(), checked_by: None, to: to.clone(), earlier: earlier.clone() };
-    draft.add(stage.step(None, summary, op.clone()).undone_by(
-        stage.undo,
-        format!("Give `{name}` its expiry back"),
-        op,
-    ));
+    let step = stage.step(None, summary, op.clone());
+    draft.add(step.undone_by(stage.undo, format!("Give `{name}` its expiry back"), op));
 }
 
 /// From this step on the successor may get jobs, so the step's undos drain it.

@@ -21,7 +21,7 @@ pub fn definition(name: &str, summary: &str) -> Value {
         ("$next = 'recover'", "WaitForLastWrite"),
         ("$next = 'close'", "Close"),
     ];
-    states.insert("AfterOpen".into(), choice(&ways.map(|(condition, next)| (condition.to_owned(), next)), "Publish"));
+    states.insert("AfterOpen".into(), choice(&ways, "Publish"));
 
     let lock = planning_task("Lock", &Lock::SPEC, json!({ "keys": [LOCK] }), retry::locked());
     states.insert("Lock".into(), with(lock, json!({ "Output": {}, "Next": "Survey" })));
@@ -31,7 +31,7 @@ pub fn definition(name: &str, summary: &str) -> Value {
         "Survey".into(),
         with(survey, json!({ "Output": expression("$states.result.Payload"), "Next": "AfterSurvey" })),
     );
-    states.insert("AfterSurvey".into(), choice(&[("$states.input.is_through".to_owned(), "Judge")], "Survey"));
+    states.insert("AfterSurvey".into(), choice(&[("$states.input.is_through", "Judge")], "Survey"));
     let payload = with(cursor(), json!({ "execution": expression("$states.context.Execution.Id") }));
     let judge = planning_task("Judge", &Judge::SPEC, payload, retry::not_ready(Polling::READ));
     let exit =

@@ -38,24 +38,25 @@ impl Done for Janitor {
         let Some(all) = calls.first().map(|first| &*first.before) else { return Vec::new() };
         let deletions = writes(calls)
             .flat_map(|(call, made)| made.into_iter().filter(|own| own.destroys()).map(|own| (own.id, call.at)));
-        let undue = deletions.filter_map(|(id, now)| Some((Judge { request: self, all, now }.objection(&id)?, id)));
+        let undue = deletions.filter_map(|(id, now)| Some((Rules { request: self, all, now }.objection(&id)?, id)));
         undue.map(|(why, id)| format!("the janitor deleted {id}, which {why}")).collect()
     }
 }
 
-struct Judge<'a> {
+/// The janitor's rules, applied to the account as it was when the run began.
+struct Rules<'a> {
     request: &'a Janitor,
     all: &'a Resources,
     now: Timestamp,
 }
 
-impl Judge<'_> {
+impl Rules<'_> {
     fn objection(&self, id: &str) -> Option<&'static str> {
         let Some(tags) = tags_of(self.all, id) else { return Some("was not there when it began") };
         let vpc = self.all.vpc_of(id).filter(|vpc| *vpc != id);
         let goes_with_vpc = vpc.is_some_and(|vpc| self.objection(vpc).is_none());
         let expiry = expiry(tags);
-        let is_ripe = |time: Timestamp| self.request.grace.after(time) <= self.now;
+        let has_had_grace = |time: Timestamp| self.request.grace.after(time) <= self.now;
         let is_included = |selector| self.tests(selector, id, tags, |a, b| a == b).iter().all(|holds| *holds);
         let is_excluded = |selector| self.tests(selector, id, tags, str::eq_ignore_ascii_case).contains(&true);
         let objections = [
@@ -73,7 +74,7 @@ impl Judge<'_> {
         ];
         let is_due = match expiry {
             Some(time) if goes_with_vpc => time.is_some_and(|time| time <= self.now),
-            Some(time) => time.is_some_and(is_ripe) || self.is_twin(id, tags),
+            Some(time) => time.is_some_and(has_had_grace) || self.is_twin(id, tags),
             None => goes_with_vpc || self.request.untagged_after.is_some() || self.is_twin(id, tags),
         };
         objections.into_iter().find(|(holds, _)| *holds).map(|(_, why)| why).or((!is_due).then_some("was not due yet"))

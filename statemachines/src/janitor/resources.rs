@@ -13,8 +13,8 @@ use super::fields::Janitor;
 pub fn surveyed() -> Vec<Resource> {
     [
         &[Vpc, Subnet, InternetGateway, SecurityGroup, NetworkAcl, Address, NatGateway, RouteTable][..],
-        &Resource::OBSTACLES,
-        &[EgressOnlyGateway, GatewayEndpoint],
+        &[Interface, Endpoint, Peering, VpnGateway, EgressOnlyGateway, GatewayEndpoint],
+        &[CarrierGateway, LocalGatewayAssociation, SecurityGroupAssociation],
         &Resource::SUBNET_USERS,
         &[ComputeEnvironment, JobQueue],
     ]

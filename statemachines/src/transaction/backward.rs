@@ -13,8 +13,8 @@ use super::keys::{run_key, undo_key};
 use super::tracker::{ChildStatus, Tracker, cause_of};
 
 impl Tracker<'_> {
-    /// Attends to the last step that has not been undone. If its undo cannot finish, the rounds end there, because
-    /// the step may still rely on the earlier ones.
+    /// Starts or follows the undo of the last step that needs one. If that cannot finish, the rounds end there,
+    /// because the step may still rely on the earlier ones.
     pub async fn backward(&mut self, steps: &[TransactionStep]) -> Result<Round> {
         for step in steps.iter().rev() {
             let status = self.status(step, &run_key(&step.name)).await?;
@@ -61,12 +61,12 @@ impl Tracker<'_> {
     async fn start_undo(&mut self, step: &TransactionStep, child: &Header) -> Result<Round> {
         let fresh = self.execution_name(step, Purpose::Undo);
         let pending = self.pending_id(&undo_key(&step.name)).unwrap_or_else(|| fresh.clone());
-        // If the pending undo is in the ledger, it has failed before the transaction was resumed, and its id is used up.
+        // A pending undo that is in the ledger failed before the transaction was resumed, so its id is used up.
         let id = if self.cx.ledger.header(&pending).await?.is_some() { fresh } else { pending };
         let within = Within { transaction: self.header.id.clone(), is_last: false };
         let voucher = voucher(&Header::fingerprint_of_undo(&child.id), &within);
         let options = RunOptions { id: Some(id.clone()), within: Some(within), ..RunOptions::default() };
-        // The `accept` of an undo counts. That of the transaction's own request was for going forward, and does not.
+        // Only the losses that an undo accepts count here. The original request's were for going forward.
         let (change, mut accept) = (&self.input.change, self.header.accepted_for_undo.clone());
         if change.undoes.is_some() {
             accept.extend(change.request.common.accept.iter().cloned());

@@ -28,7 +28,7 @@ pub enum Purpose {
     Resume,
 }
 
-/// What came of taking up a stuck child.
+/// What came of trying to resume or undo a stuck child.
 pub enum Restart {
     /// The round that starts the execution, or waits for it.
     Started(Round),
@@ -52,7 +52,7 @@ impl Tracker<'_> {
         self.header.id.child(self.header.started_at, which)
     }
 
-    /// The id of a child that the journal has vouched for, and that has not ended or been called off.
+    /// The id of a child that has been entered in the journal, and that has not ended or been called off.
     pub fn pending_id(&self, key: &StepKey) -> Option<ChangeId> {
         self.child_id(key).filter(|_| self.journal.touched(key).is_some() && self.journal.done(key).is_none())
     }
@@ -71,7 +71,8 @@ impl Tracker<'_> {
             if !is_undo {
                 self.forget_earlier_undo(step).await?;
             }
-            // As with any write, the journal has the entry first. The child gets its locks only by this voucher.
+            // As with any write, the journal gets the entry first. The child may take its locks only while that
+            // entry has this voucher, which is a digest of its request.
             let receipt = Receipt { id: Some(id.to_string()), voucher: Some(voucher), ..Receipt::default() };
             let (undoes, now) = (is_undo.then(|| run_key(&step.name)), self.cx.now());
             self.edit(&key, |entry| {
@@ -130,11 +131,10 @@ impl Tracker<'_> {
         }
         let execution = self.execution(step, &self.execution_name(step, purpose), order);
         let since = self.header.owned_at.max(child.ended_at.unwrap_or_default());
+        let note = format!("Step `{}` is taken up again", step.name);
         match self.failure_to_open(&execution, since) {
             Some(error) => Restart::Failed(error),
-            None => {
-                Restart::Started(self.wait(Some(execution), since, format!("Step `{}` is taken up again", step.name)))
-            }
+            None => Restart::Started(self.wait(Some(execution), since, note)),
         }
     }
 
@@ -147,8 +147,8 @@ impl Tracker<'_> {
         Child::new(&self.input.place(self.cx), &step.workflow, name.as_str(), &json!(input))
     }
 
-    /// Why it is no use to wait any longer for this execution. If it has only been silent, the cause may be an
-    /// outage, so the error is one that is tried again.
+    /// The reason to stop waiting for this execution, if there is one. An execution that is merely overdue may have
+    /// met an outage, so that error is of a kind that is tried again.
     fn failure_to_open(&self, execution: &Child, since: Timestamp) -> Option<Error> {
         let message = format!("The execution `{}` never opened its change", execution.name);
         let is_overdue = self.cx.now() > LONGEST_OPENING.after(since);

@@ -10,6 +10,7 @@ use stepback_core::{Action, FurtherRead, Polling, Reads, Spec, Workflows};
 use stepback_ec2::actions::InspectQuotas;
 use stepback_lifecycle::actions::{Lock, Plan};
 use stepback_lifecycle::within::TRANSACTION;
+use stepback_model::text::capitalised;
 
 use super::advance::AdvanceTransaction;
 use super::plan::PlanTransaction;
@@ -149,10 +150,7 @@ impl Group {
     /// The name of the group's state for a function. It ends in the group's first workflow: `InspectForEipAttach`.
     fn state(&self, function: &Spec) -> String {
         let words = self.workflows.iter().take(1).flat_map(|workflow| workflow.split('-'));
-        let capitalised = words
-            .flat_map(|word| word.char_indices())
-            .map(|(index, letter)| if index == 0 { letter.to_ascii_uppercase() } else { letter });
-        format!("{}For{}", function.name, String::from_iter(capitalised))
+        format!("{}For{}", function.name, String::from_iter(words.map(capitalised)))
     }
 
     /// Adds a state for each of the group's reads. Each hands its facts to the next, and the last to PlanStep.
@@ -168,7 +166,7 @@ impl Group {
                 let after = format!("After{name}");
                 let is_unfinished = "$exists($states.input.is_unfinished) and $states.input.is_unfinished";
                 states.insert(name.clone(), with(state, on_to(&after)));
-                states.insert(after, choice(&[(is_unfinished.to_owned(), &name)], &next));
+                states.insert(after, choice(&[(is_unfinished, &name)], &next));
             } else {
                 states.insert(name, with(state, on_to(&next)));
             }
@@ -181,7 +179,7 @@ fn by_workflow(step: &str, groups: &[Group], first: impl Fn(&Group) -> String) -
     let test = |group: &Group| format!("{step}.workflow in ['{}']", group.workflows.join("', '"));
     let mut ways: Vec<(String, String)> = groups.iter().map(|group| (test(group), first(group))).collect();
     let default = ways.pop().map(|(_, state)| state).unwrap_or_default();
-    choice(&Vec::from_iter(ways.iter().map(|(test, state)| (test.clone(), state.as_str()))), &default)
+    choice(&ways, &default)
 }
 
 fn read(function: &Spec, polling: Polling, payload: Value) -> Value {

@@ -15,7 +15,7 @@ use super::placeholders::Placeholder;
 use super::tracker::{ChildStatus, Tracker, cause, cause_of};
 
 impl Tracker<'_> {
-    /// Attends to the first step that is not done. It gives the next round, or else why the transaction has failed.
+    /// Starts or follows the first step that is not done. It gives the next round, or the cause of a failure.
     pub async fn forward(&mut self, steps: &[TransactionStep]) -> Result<Result<Round, Cause>> {
         for (index, step) in steps.iter().enumerate() {
             let is_last = index + 1 == steps.len();
@@ -61,7 +61,8 @@ impl Tracker<'_> {
         self.cx.ledger.save_header(&self.header).await
     }
 
-    /// A stop, a timeout or the death of the transaction's own execution. None counts after an irreversible step.
+    /// Why the transaction must not go on: a stop, a timeout, or the death of its own execution. After an
+    /// irreversible step it has to go on regardless.
     fn reason_to_stop(&self, step: &TransactionStep) -> Option<Cause> {
         let stopped =
             self.header.check_may_go_on(self.cx.now()).err().map(|error| Cause { step: step.name.clone(), error });

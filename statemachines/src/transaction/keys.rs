@@ -1,4 +1,4 @@
-//! How a transaction's plan and journal store its steps. Each key's item is the step's name.
+//! How a transaction's plan and journal store its steps. Each key ends in the step's name, as in `RunStep/network`.
 
 use serde::{Deserialize, Serialize};
 use stepback_model::ids::StepKey;

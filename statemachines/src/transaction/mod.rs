@@ -21,8 +21,8 @@ mod tracker;
 
 use std::collections::BTreeSet;
 
-pub use fields::{Transaction, TransactionStep};
-pub use placeholders::Placeholder;
+pub use fields::Transaction;
+use fields::TransactionStep;
 use serde_json::Value;
 use stepback_core::{Coordinator, Entry, Function, InnerRequest, Workflows};
 use stepback_lifecycle::within::TRANSACTION;

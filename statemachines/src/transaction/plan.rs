@@ -177,7 +177,7 @@ impl Planner<'_> {
     }
 }
 
-/// Whether the earlier steps, which hold the locks `locked`, may do away with this loss. For example, one may
+/// Whether the earlier steps, which hold the locks `locked`, may prevent this loss. For example, one may
 /// repoint the record that names the address which a later one releases.
 fn may_be_averted(reason: &Error, locked: &BTreeSet<LockKey>) -> bool {
     let Some(loss) = reason.loss.as_deref() else { return false };

@@ -1,4 +1,4 @@
-//! Tells how the change of each step stands, and mirrors what it has done in the transaction's journal.
+//! Tells the status of each step's change, and copies what that change has done into the transaction's journal.
 
 use stepback_core::{Context, RoundInput};
 use stepback_ledger::{Direction, Header, OpenJournal, Phase, Stored};

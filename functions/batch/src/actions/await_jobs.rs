@@ -20,7 +20,7 @@ use crate::read;
 const PAUSE_DIVISOR: u32 = 20;
 const SHORTEST_PAUSE_SECONDS: u32 = 15;
 
-/// Since when no read has found a job.
+/// The time since which every read has found no job.
 const QUIET_SINCE: Note<Timestamp> = Note::named("quiet_since");
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -18,7 +18,7 @@ use crate::read;
 /// How long a replaced environment stays if no job has succeeded on its successor.
 pub const KEPT_FOR: Seconds = Seconds(7 * 86_400);
 
-/// The most pages of 100 jobs that are searched, over all queues. Missing a success only keeps the old environment.
+/// The most pages of 100 jobs that are searched, over all queues. If a success is missed, the old one stays.
 const MOST_PAGES: usize = 40;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -31,7 +31,7 @@ impl Operation for CheckSuccessorOp {
     const NAME: &'static str = "CheckSuccessor";
 }
 
-/// Notes a job that has succeeded on the successor. If there is none, it tells the result that the old environment stays.
+/// Notes a job that has succeeded on the successor. If there is none, it warns that the old environment stays.
 pub struct CheckSuccessor;
 
 impl Action for CheckSuccessor {
@@ -57,10 +57,8 @@ pub(super) fn expiry(checked_at: Timestamp) -> String {
     format!("{:.0}", KEPT_FOR.after(checked_at))
 }
 
-async fn check(
-    mut attempt: Attempt<'_>,
-    CheckSuccessorOp { old_arn, successor }: CheckSuccessorOp,
-) -> Result<Progress> {
+async fn check(mut attempt: Attempt<'_>, op: CheckSuccessorOp) -> Result<Progress> {
+    let CheckSuccessorOp { old_arn, successor } = op;
     if attempt.entry().is_some() {
         return Ok(Progress::Done);
     }

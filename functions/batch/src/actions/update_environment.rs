@@ -15,7 +15,7 @@ use crate::resource::{Attribute, Resource};
 use crate::settings::{Settings, UPDATE_POLICY, setting_text};
 use crate::{iam, read};
 
-/// A setting that is null is absent.
+/// The settings that change, with their old and their new values. Null stands for a setting that is not set.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct UpdateEnvironmentOp {
     pub environment: EnvironmentName,

@@ -102,7 +102,7 @@ fn queue(cx: &Context, queue: &JobQueueDetail) -> Option<Queue> {
     })
 }
 
-/// A `DELETED` resource has none. A status that this version does not know counts as a change in progress.
+/// Gives nothing for a `DELETED` resource. A status that this version does not know counts as a change in progress.
 fn readiness(is_disabled: bool, status: Option<&str>, reason: Option<&str>) -> Option<Readiness> {
     (status != Some("DELETED")).then(|| Readiness {
         state: if is_disabled { State::Disabled } else { State::Enabled },

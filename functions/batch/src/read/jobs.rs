@@ -13,11 +13,12 @@ use crate::ids::QueueName;
 pub const PERMISSIONS: Permission = Permission::reads(&["batch:ListJobs"]);
 pub const TASK_PERMISSIONS: Permission = Permission::reads(&["ecs:DescribeClusters"]);
 
-/// They are read in the order in which a job passes through them, so a job that moves on between two reads is seen.
+/// The statuses of unfinished jobs, in the order in which a job passes through them. Reading them in that order
+/// finds a job even if it moves on between two reads.
 pub(crate) const UNFINISHED: [JobStatus; 5] =
     [JobStatus::Submitted, JobStatus::Pending, JobStatus::Runnable, JobStatus::Starting, JobStatus::Running];
 
-/// The first page of a queue's jobs in one status. That tells whether there are any, and a queue may hold millions.
+/// The first page of a queue's jobs in one status. A queue may hold millions, and one page shows if it has any.
 pub(crate) async fn first_page(cx: &Context, queue: &QueueName, status: JobStatus) -> Result<Vec<JobSummary>> {
     let mut pages = batch(cx).list_jobs().job_queue(queue).job_status(status).max_results(100).into_paginator().send();
     while let Some(page) = pages.try_next().await.classify_by_message()? {

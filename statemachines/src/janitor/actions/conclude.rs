@@ -101,20 +101,15 @@ async fn result_after_judging(cx: &Context, change: &Change, header: &Header) ->
     })
 }
 
-/// Enters in a row how its deletion has ended. Returns a warning if it has failed.
+/// Writes into a row how its deletion has ended. Returns a warning if it has failed.
 fn complete(row: &mut Row, entry: &Entry) -> Option<String> {
     let change = entry.receipt.id.as_deref();
     row.change = change.map(Into::into);
     row.verdict = if entry.status == Status::Done { Verdict::Deleted } else { Verdict::Failed };
     let failure = entry.receipt.failure.as_ref()?;
     row.reason = format!("{} ({})", shortened(&failure.message, LONGEST_FAILURE), failure.code);
-    Some(format!(
-        "Change `{}` did not delete {} `{}`. {}",
-        change.unwrap_or_default(),
-        row.resource,
-        row.id,
-        row.reason
-    ))
+    let Row { resource, id, reason, .. } = row;
+    Some(format!("Change `{}` did not delete {resource} `{id}`. {reason}", change.unwrap_or_default()))
 }
 
 async fn update_sightings(ledger: &Ledger, header: &Header, rows: &[Row]) -> Result<()> {

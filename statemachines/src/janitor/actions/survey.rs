@@ -13,7 +13,7 @@ use crate::janitor::survey::Cursor;
 const BUDGET: Seconds = Seconds(25);
 const MOST_AT_ONCE: usize = 5000;
 
-/// The state machine calls this until the cursor is through.
+/// The state machine calls this again until the cursor has reached the end.
 pub struct Survey;
 
 #[derive(Deserialize)]

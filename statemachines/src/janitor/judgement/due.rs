@@ -8,7 +8,7 @@ use stepback_ec2::{ADDRESS_CENTS, GATEWAY_CENTS};
 use stepback_model::ids::LockKey;
 
 use super::Situation;
-use super::evidence::{Evidence, Examiner, Ground};
+use super::eligibility::{Eligibility, Ground};
 use crate::janitor::resources::{Found, key, key_of};
 use crate::janitor::selector::DELETABLE;
 
@@ -17,7 +17,7 @@ const IN_USE: &str = "is in use by";
 
 /// The finding that a resource may be deleted.
 pub struct Due {
-    pub evidence: Evidence,
+    pub eligibility: Eligibility,
     /// The keys of the resources that use it, and so must be deleted first.
     pub after: Vec<String>,
 }
@@ -26,11 +26,9 @@ pub struct Due {
 pub struct Findings<'a> {
     /// The resources in the order in which they were judged. Each comes after those that may use it.
     pub judged: Vec<&'a Item>,
-    due: BTreeMap<String, Due>,
-    /// The reason to keep each of the others, by its key. It completes "It …".
-    kept: BTreeMap<String, String>,
+    /// By each resource's key: why it is due, or else the reason to keep it, which completes "It …".
+    by_key: BTreeMap<String, Result<Due, String>>,
     situation: &'a Situation<'a>,
-    examiner: Examiner<'a>,
     vpcs: BTreeMap<&'a str, &'a Found>,
     by_vpc: BTreeMap<&'a str, Vec<&'a Found>>,
     /// The resources that use others, by the id of what they use.
@@ -39,9 +37,8 @@ pub struct Findings<'a> {
 
 impl<'a> Findings<'a> {
     pub fn new(situation: &'a Situation<'a>, all: &'a [Found]) -> Self {
-        let (judged, due, kept, vpcs, by_vpc, users) = Default::default();
-        let mut findings =
-            Self { judged, due, kept, situation, examiner: Examiner::new(situation), vpcs, by_vpc, users };
+        let (judged, by_key, vpcs, by_vpc, users) = Default::default();
+        let mut findings = Self { judged, by_key, situation, vpcs, by_vpc, users };
         for found in all {
             findings.index(found);
         }
@@ -54,11 +51,11 @@ impl<'a> Findings<'a> {
     }
 
     pub fn due(&self, item: &Item) -> Option<&Due> {
-        self.due.get(&key_of(item))
+        self.by_key.get(&key_of(item))?.as_ref().ok()
     }
 
     pub fn why_kept(&self, item: &Item) -> Option<&str> {
-        self.kept.get(&key_of(item)).map(String::as_str)
+        self.by_key.get(&key_of(item))?.as_ref().err().map(String::as_str)
     }
 
     /// Whether it would be due, if it had no user.
@@ -101,10 +98,11 @@ impl<'a> Findings<'a> {
             return;
         }
         self.judged.push(item);
-        match self.weigh(found) {
-            Ok(due) => drop(self.due.insert(key_of(item), due)),
-            Err(why) => drop(self.kept.insert(key_of(item), why)),
-        }
+        self.by_key.insert(key_of(item), self.weigh(found));
+    }
+
+    fn is_due(&self, key: &str) -> bool {
+        self.by_key.get(key).is_some_and(Result::is_ok)
     }
 
     fn parts(&self, vpc: &Item) -> impl Iterator<Item = &'a Found> {
@@ -117,16 +115,16 @@ impl<'a> Findings<'a> {
     }
 
     fn goes_with_its_vpc(&self, item: &Item) -> bool {
-        item.vpcs.iter().any(|vpc| item.resource == InternetGateway || self.due.contains_key(&key(Vpc, vpc.as_str())))
+        item.vpcs.iter().any(|vpc| item.resource == InternetGateway || self.is_due(&key(Vpc, vpc.as_str())))
     }
 
-    /// Finds the resource due if there is evidence against it, and if all of its users are due as well.
+    /// Finds the resource due if it is eligible, and if all of its users are due as well.
     fn weigh(&self, found: &Found) -> Result<Due, String> {
-        let (item, evidence) = (&found.item, self.examiner.evidence(found)?);
+        let (item, eligibility) = (&found.item, self.situation.eligibility(found)?);
         self.check_users_were_read(item)?;
         let users: Vec<&Item> = match item.resource {
             Vpc => {
-                self.check_parts(item, evidence.ground)?;
+                self.check_parts(item, eligibility.ground)?;
                 let users = self.parts(item).filter_map(|part| self.users.get(part.item.id.as_str())).flatten();
                 let is_association = |user: &Item| user.resource == SecurityGroupAssociation && user.is_obstacle();
                 users.copied().filter(|user| user.is_subnet_user() || is_association(user)).collect()
@@ -136,7 +134,7 @@ impl<'a> Findings<'a> {
                 self.users_of(item, RouteTable).collect()
             }
             Address => {
-                self.check_not_kept_for_egress(item, evidence.ground)?;
+                self.check_not_kept_for_egress(item, eligibility.ground)?;
                 self.users_of(item, NatGateway).filter(|gateway| gateway.presence != Presence::Gone).collect()
             }
             ComputeEnvironment => self.users_of(item, JobQueue).collect(),
@@ -147,14 +145,14 @@ impl<'a> Findings<'a> {
             return Err(format!("{IN_USE} {user}"));
         }
         let after = users.into_iter().map(|user| self.deletion_of(user).ok_or_else(|| format!("{IN_USE} {user}")));
-        Ok(Due { evidence, after: after.collect::<Result<_, _>>()? })
+        Ok(Due { eligibility, after: after.collect::<Result<_, _>>()? })
     }
 
     /// The key of the due resource whose deletion removes `user`: its own, or that of its VPC.
     fn deletion_of(&self, user: &Item) -> Option<String> {
         // An obstacle, such as an association between two VPCs, keeps them both and goes with neither.
         let its_vpcs = user.vpcs.iter().filter(|_| !user.is_obstacle()).map(|vpc| key(Vpc, vpc.as_str()));
-        [key_of(user)].into_iter().chain(its_vpcs).find(|key| self.due.contains_key(key))
+        [key_of(user)].into_iter().chain(its_vpcs).find(|key| self.is_due(key))
     }
 
     fn check_users_were_read(&self, item: &Item) -> Result<(), String> {
@@ -185,7 +183,7 @@ impl<'a> Findings<'a> {
             } else if ground == Ground::Twin && !part.is_default {
                 return Err(format!("is a twin, but has {part}"));
             } else {
-                self.examiner.check_part(found, ground).map_err(|why| format!("has {part}, which {why}"))?;
+                self.situation.check_part(found, ground).map_err(|why| format!("has {part}, which {why}"))?;
             }
         }
         Ok(())
@@ -198,7 +196,7 @@ impl<'a> Findings<'a> {
             .first()
             .and_then(|id| self.vpcs.get(id.as_str()))
             .ok_or("is in a VPC that could not be read")?;
-        let claim = self.examiner.check_unclaimed(vpc).and_then(|()| vpc.item.marks.check_expired(self.situation.now));
+        let claim = self.situation.check_unclaimed(vpc).and_then(|()| vpc.item.marks.check_expired(self.situation.now));
         claim.map_err(|why| format!("is a part of {}, which {why}", vpc.item))
     }
 
@@ -206,7 +204,7 @@ impl<'a> Findings<'a> {
     fn check_not_kept_for_egress(&self, address: &Item, ground: Ground) -> Result<(), String> {
         let vpc = address.egress_vpc().and_then(|id| self.vpcs.get(id.as_str())).map(|vpc| &vpc.item);
         let is_wanted = |vpc: &&Item| match ground {
-            Ground::Untagged => !self.due.contains_key(&key_of(vpc)),
+            Ground::Untagged => self.due(vpc).is_none(),
             Ground::Expired => vpc.marks.check_expired(self.situation.now).is_err(),
             Ground::Twin => false,
         };

@@ -1,7 +1,7 @@
 //! Decides what the janitor deletes, and why it keeps the rest. Nothing here calls AWS.
 
 mod due;
-mod evidence;
+mod eligibility;
 mod schedule;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -58,7 +58,7 @@ pub fn judge(situation: &Situation<'_>, found: &[Found]) -> Judgement {
     let picked: BTreeSet<_> = deletions.iter().map(|deletion| (deletion.resource, &deletion.id)).collect();
     let row = |item: &&Item| {
         let grace_ends = schedule::grace_ends(situation, &sightings, item).filter(|time| *time > situation.now);
-        let (verdict, reason) = match (findings.due(item).map(|due| due.evidence.reason.clone()), grace_ends) {
+        let (verdict, reason) = match (findings.due(item).map(|due| due.eligibility.reason.clone()), grace_ends) {
             (None, _) => (Verdict::Kept, findings.why_kept(item).unwrap_or_default().to_owned()),
             (Some(reason), _) if situation.request.mode == Mode::Report => (Verdict::WouldDelete, reason),
             (Some(reason), Some(time)) => {

@@ -61,7 +61,7 @@ pub fn grace_ends(situation: &Situation<'_>, sightings: &Sightings, item: &Item)
 pub fn pick(situation: &Situation<'_>, findings: &Findings<'_>, sightings: &Sightings) -> Vec<Deletion> {
     let (mut ranks, mut ready) = (BTreeMap::new(), Vec::new());
     for (item, due) in findings.judged.iter().filter_map(|item| Some((*item, findings.due(item)?))) {
-        let own = (sightings.get(&key_of(item)).and_then(|sighting| sighting.failed_at), due.evidence.since);
+        let own = (sightings.get(&key_of(item)).and_then(|sighting| sighting.failed_at), due.eligibility.since);
         let rank = due.after.iter().filter_map(|user| ranks.get(user).copied()).fold(own, Ord::max);
         ranks.insert(key_of(item), rank);
         let has_had_grace = grace_ends(situation, sightings, item).is_some_and(|time| time <= situation.now);

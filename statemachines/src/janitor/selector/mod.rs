@@ -56,7 +56,7 @@ impl Selector {
     }
 }
 
-/// `text` without the quotes, brackets and anchors that people put round a value.
+/// `text` without the quotes, brackets and anchors that people put around a value.
 fn unquoted(text: &str) -> &str {
     text.trim_matches(|c: char| c.is_whitespace() || "\"'`‘’“”[](){}^$".contains(c))
 }
