@@ -41,7 +41,8 @@ pub fn janitor() -> Vec<Function> {
 }
 
 pub fn cloudformation() -> Vec<Function> {
-    [stepback_cloudformation::actions::ACTIONS, env_resource::FUNCTIONS].concat()
+    let reads = Function::reads::<stepback_cloudformation::CloudFormation>();
+    [&reads, stepback_cloudformation::actions::ACTIONS, env_resource::FUNCTIONS].concat()
 }
 
 pub fn cloudwatch() -> Vec<Function> {

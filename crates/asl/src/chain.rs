@@ -6,7 +6,7 @@ use stepback_core::{AnyStage, JobState, Machine, Polling, Spec, timer};
 use stepback_lifecycle::WATCH_STATE;
 
 use crate::retry;
-use crate::task::{States, catcher, choice, expression, failure, task, with};
+use crate::task::{States, catcher, choice, expression, failure, task, with, with_change};
 
 /// Few enough for the calls that AWS throttles most, and enough for the zones of any region.
 const MAX_CONCURRENCY: u32 = 8;
@@ -14,7 +14,7 @@ const FAILED_ITERATIONS: &str = "[$states.result[$exists(step)]]";
 
 /// Where a step stands, which decides what becomes of its errors.
 #[derive(Clone, Copy)]
-enum Place<'a> {
+enum Position<'a> {
     Forward,
     /// An undo notes its error and goes on to this state.
     Undo(&'a str),
@@ -49,14 +49,12 @@ pub fn forward(states: &mut States, machine: &Machine, verify: &Spec) {
     for (index, stage) in stages.iter().enumerate() {
         let next = stages.get(index + 1).map_or("Close".to_owned(), entry);
         match stage.state() {
-            Some(step) => add_step(states, step, &remark(stage), Place::Forward, &next),
+            Some(step) => add_step(states, step, &remark(stage), Position::Forward, &next),
             None => {
-                add_verify(states, verify, "Verify", Place::Forward, "AfterVerify");
-                states.insert(
-                    "AfterVerify".into(),
-                    choice(&[(format!("$exists($jobs.{WATCH_STATE})"), WATCH_STATE)], &next),
-                );
-                add_step(states, &timer::<AwaitAlarms>(WATCH_STATE).into_state(), "", Place::Forward, &next);
+                add_verify(states, verify, "Verify", Position::Forward, "AfterVerify");
+                let has_alarms = format!("$exists($jobs.{WATCH_STATE})");
+                states.insert("AfterVerify".into(), choice(&[(has_alarms, WATCH_STATE)], &next));
+                add_step(states, &timer::<AwaitAlarms>(WATCH_STATE).into_state(), "", Position::Forward, &next);
             }
         }
     }
@@ -69,12 +67,10 @@ pub fn forward(states: &mut States, machine: &Machine, verify: &Spec) {
 
 pub fn backward(states: &mut States, machine: &Machine, verify: &Spec) {
     let reversible = machine.stages().iter().rev().filter_map(|stage| Some((stage.state()?.name, stage.undos())));
-    let entries: Vec<(String, String)> = reversible
+    let rules: Vec<(String, String)> = reversible
         .clone()
         .filter_map(|(step, undos)| Some((format!("'{step}' in $touched"), first_state(undos.first()?))))
         .collect();
-    let rules: Vec<(String, &str)> =
-        entries.iter().map(|(condition, entry)| (condition.clone(), entry.as_str())).collect();
     let comment = json!({ "Comment": "Enters the undos at the last step that wrote, or may have. Each undo passes if its step did not." });
     // A Choice needs a rule, and a workflow may have nothing that can be undone.
     let undo = if rules.is_empty() { json!({ "Type": "Pass", "Next": "VerifyUndo" }) } else { choice(&rules, "Close") };
@@ -83,22 +79,22 @@ pub fn backward(states: &mut States, machine: &Machine, verify: &Spec) {
         reversible.flat_map(|(step, undos)| undos.iter().map(move |undo| (step, undo))).collect();
     for (index, (step, undo)) in chain.iter().enumerate() {
         let next = chain.get(index + 1).map_or("VerifyUndo".to_owned(), |(_, undo)| first_state(undo));
-        add_step(states, undo, &format!("Undoes {step}"), Place::Undo(&next), &next);
+        add_step(states, undo, &format!("Undoes {step}"), Position::Undo(&next), &next);
     }
-    add_verify(states, verify, "VerifyUndo", Place::Undo("Close"), "Close");
+    add_verify(states, verify, "VerifyUndo", Position::Undo("Close"), "Close");
 }
 
 fn retriers(first: impl IntoIterator<Item = Value>, polling: Polling) -> Vec<Value> {
     first.into_iter().chain([retry::not_ready(polling), retry::crowded(), retry::unanswered()]).collect()
 }
 
-fn on_error(name: &str, place: Place<'_>, next_instead: Option<&str>) -> Value {
-    match place {
-        Place::Forward => {
+fn on_error(name: &str, position: Position<'_>, next_instead: Option<&str>) -> Value {
+    match position {
+        Position::Forward => {
             json!({ "Assign": { "failures": [failure(name)] }, "Next": next_instead.unwrap_or("RecordFailure") })
         }
-        Place::Undo(next) => on_undo_error(&format!("'step': '{name}'"), next),
-        Place::Iteration(end) => {
+        Position::Undo(next) => on_undo_error(&format!("'step': '{name}'"), next),
+        Position::Iteration(end) => {
             json!({ "Output": with(failure(name), json!({ "key": expression("$states.input.key") })), "Next": next_instead.unwrap_or(end) })
         }
     }
@@ -109,32 +105,26 @@ fn on_undo_error(fields: &str, next: &str) -> Value {
     json!({ "Assign": { "undoFailures": expression(noted) }, "Next": next })
 }
 
-fn add_verify(states: &mut States, function: &Spec, name: &str, place: Place<'_>, next: &str) {
+fn add_verify(states: &mut States, function: &Spec, name: &str, position: Position<'_>, next: &str) {
     let verify = task(function, "", json!({ "change": expression("$change") }), retriers([], Polling::READ));
-    states.insert(
-        name.into(),
-        with(verify, json!({ "Catch": [catcher(&["States.ALL"], on_error(name, place, None))], "Next": next })),
-    );
+    let catch = catcher(&["States.ALL"], on_error(name, position, None));
+    states.insert(name.into(), with(verify, json!({ "Catch": [catch], "Next": next })));
 }
 
 fn explain_quota(function: &Spec, failure: &str, unexplained: Value, exit: Value) -> Value {
-    let explain = task(
-        function,
-        "",
-        json!({ "change": expression("$change"), "failure": expression(failure) }),
-        vec![retry::crowded()],
-    );
+    let explain = task(function, "", with_change(json!({ "failure": expression(failure) })), vec![retry::crowded()]);
     with(with(explain, json!({ "Catch": [catcher(&["States.ALL"], unexplained)] })), exit)
 }
 
-fn add_step(states: &mut States, step: &JobState, remark: &str, place: Place<'_>, next: &str) {
+fn add_step(states: &mut States, step: &JobState, remark: &str, position: Position<'_>, next: &str) {
     let state = step.name;
     if !step.is_map {
         let job = format!("$exists($jobs.{state}) ? $jobs.{state}[0] : null");
-        return add_tasks(states, step, remark, &job, place, json!({ "Next": next }));
+        return add_tasks(states, step, remark, &job, position, json!({ "Next": next }));
     }
     let (mut inner, end) = (States::new(), format!("{state}Failed"));
-    add_tasks(&mut inner, step, remark, "$states.input", Place::Iteration(&end), json!({ "Output": {}, "End": true }));
+    let exit = json!({ "Output": {}, "End": true });
+    add_tasks(&mut inner, step, remark, "$states.input", Position::Iteration(&end), exit);
     if let Some(explain) = &step.explains_quota {
         let unexplained = json!({ "Output": expression("$states.input"), "Next": end });
         let exit = json!({ "Output": expression("$states.result.Payload"), "End": true });
@@ -146,37 +136,35 @@ fn add_step(states: &mut States, step: &JobState, remark: &str, place: Place<'_>
         "Items": expression(format!("[$jobs.{state}]")),
         "MaxConcurrency": MAX_CONCURRENCY,
         "ItemProcessor": { "ProcessorConfig": { "Mode": "INLINE" }, "StartAt": state, "States": inner },
-        "Catch": [catcher(&["States.ALL"], on_error(state, place, None))],
+        "Catch": [catcher(&["States.ALL"], on_error(state, position, None))],
         "Output": {},
     });
-    if let Place::Undo(_) = place {
+    if let Position::Undo(_) = position {
         let noted = json!({ "undoFailures": expression(format!("$append($undoFailures, {FAILED_ITERATIONS})")) });
         states.insert(first_state(step), with(map, json!({ "Assign": noted, "Next": next })));
     } else {
         let after = format!("After{state}");
-        states.insert(
-            first_state(step),
-            with(map, json!({ "Assign": { "failures": expression(FAILED_ITERATIONS) }, "Next": after })),
-        );
-        states.insert(after, choice(&[("$count($failures) > 0".to_owned(), "RecordFailure")], next));
+        let noted = json!({ "failures": expression(FAILED_ITERATIONS) });
+        states.insert(first_state(step), with(map, json!({ "Assign": noted, "Next": after })));
+        states.insert(after, choice(&[("$count($failures) > 0", "RecordFailure")], next));
     }
 }
 
 /// Adds a step's Task, and the states that wait for it. The last of them leaves by `exit`.
-fn add_tasks(states: &mut States, step: &JobState, remark: &str, job: &str, place: Place<'_>, exit: Value) {
+fn add_tasks(states: &mut States, step: &JobState, remark: &str, job: &str, position: Position<'_>, exit: Value) {
     let name = step.name.to_owned();
     let with_job = |function: &Spec, comment, retry| {
-        task(function, comment, json!({ "change": expression("$change"), "job": expression(job) }), retry)
+        task(function, comment, with_change(json!({ "job": expression(job) })), retry)
     };
     // In an iteration the job is the input, so each state hands it on.
-    let on_to = |next: &str| match place {
-        Place::Iteration(_) => json!({ "Output": expression("$states.input"), "Next": next }),
+    let on_to = |next: &str| match position {
+        Position::Iteration(_) => json!({ "Output": expression("$states.input"), "Next": next }),
         _ => json!({ "Next": next }),
     };
-    let mut catch = vec![catcher(&["States.ALL"], on_error(&name, place, None))];
+    let mut catch = vec![catcher(&["States.ALL"], on_error(&name, position, None))];
     if step.explains_quota.is_some() {
         let explain = if step.is_map { format!("Explain{name}Quota") } else { "ExplainQuota".to_owned() };
-        catch.insert(0, catcher(&["QuotaExceeded"], on_error(&name, place, Some(&explain))));
+        catch.insert(0, catcher(&["QuotaExceeded"], on_error(&name, position, Some(&explain))));
     }
     let polling = match &step.check {
         Some(check) if check.polling.holds_up_writes => check.polling,
@@ -187,26 +175,24 @@ fn add_tasks(states: &mut States, step: &JobState, remark: &str, job: &str, plac
     let main = with(with_job(&step.function, remark, retriers(first, polling)), json!({ "Catch": catch }));
     if step.is_timer {
         let (after, wait) = (format!("After{name}"), format!("WaitFor{}", name.trim_start_matches("Await")));
-        states
-            .insert(name.clone(), with(main, json!({ "Output": expression("$states.result.Payload"), "Next": after })));
-        states.insert(
-            after,
-            choice(&[("$states.input.wait > 0".to_owned(), &wait)], exit["Next"].as_str().unwrap_or_default()),
-        );
+        let answer = json!({ "Output": expression("$states.result.Payload"), "Next": after });
+        let next = exit["Next"].as_str().unwrap_or_default();
+        states.insert(name.clone(), with(main, answer));
+        states.insert(after, choice(&[("$states.input.wait > 0", &wait)], next));
         states.insert(wait, json!({ "Type": "Wait", "Seconds": expression("$states.input.wait"), "Next": name }));
     } else if let Some(check) = &step.check {
         states.insert(name.clone(), with(main, on_to(check.name)));
         let again = check.may_repeat_step.then(|| catcher(&["NotFound"], on_to(&name)));
-        let failed = match place {
+        let failed = match position {
             // Close must know which write it was that never read back.
-            Place::Undo(next) => on_undo_error(&format!("'step': '{}', 'key': $jobs.{name}[0].key", check.name), next),
-            _ => on_error(check.name, place, None),
+            Position::Undo(next) => {
+                on_undo_error(&format!("'step': '{}', 'key': $jobs.{name}[0].key", check.name), next)
+            }
+            _ => on_error(check.name, position, None),
         };
         let catch: Vec<Value> = again.into_iter().chain([catcher(&["States.ALL"], failed)]).collect();
-        states.insert(
-            check.name.into(),
-            with(with(with_job(&check.function, "", retriers([], check.polling)), json!({ "Catch": catch })), exit),
-        );
+        let read_back = with_job(&check.function, "", retriers([], check.polling));
+        states.insert(check.name.into(), with(with(read_back, json!({ "Catch": catch })), exit));
     } else {
         states.insert(name, with(main, exit));
     }

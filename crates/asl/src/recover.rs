@@ -37,7 +37,7 @@ pub fn definition() -> Value {
             "Next": "AfterStart",
         }),
     );
-    states.insert("AfterStart".into(), choice(&[("$count($failures) > 0".to_owned(), "NotStarted")], "Succeeded"));
+    states.insert("AfterStart".into(), choice(&[("$count($failures) > 0", "NotStarted")], "Succeeded"));
     states.insert("Succeeded".into(), json!({ "Type": "Succeed" }));
     states.insert(
         "NotStarted".into(),

@@ -55,9 +55,10 @@ pub fn failure(step: &str) -> Value {
     json!({ "step": step, "caught": expression("$states.errorOutput"), "at": expression("$now()") })
 }
 
-pub fn choice(rules: &[(String, &str)], default: &str) -> Value {
-    let rules: Vec<Value> =
-        rules.iter().map(|(condition, next)| json!({ "Condition": expression(condition), "Next": next })).collect();
+/// A Choice state. Each rule is a condition, and the state to which it leads.
+pub fn choice(rules: &[(impl AsRef<str>, impl AsRef<str>)], default: &str) -> Value {
+    let rule = |condition: &str, next: &str| json!({ "Condition": expression(condition), "Next": next });
+    let rules = Vec::from_iter(rules.iter().map(|(condition, next)| rule(condition.as_ref(), next.as_ref())));
     json!({ "Type": "Choice", "Choices": rules, "Default": default })
 }
 

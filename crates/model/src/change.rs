@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use crate::error::{Cause, Error, Kind};
 use crate::ids::{ChangeId, StepKey};
-use crate::request::Request;
+use crate::request::{Request, Within};
 use crate::time::{Seconds, Timestamp};
 
 /// A change, as the execution that owns it knows it.
@@ -33,6 +33,11 @@ impl Change {
 
     pub fn plan_only(&self) -> bool {
         self.request.common.options.plan_only
+    }
+
+    /// Set if the change is a step of a transaction.
+    pub fn within(&self) -> Option<&Within> {
+        self.request.common.options.within.as_ref()
     }
 
     pub fn settle(&self) -> Seconds {

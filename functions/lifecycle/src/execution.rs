@@ -1,4 +1,4 @@
-//! An execution that is being opened: how it gets a new change, or is turned away.
+//! An execution that is being opened: how it gets a new change, or ends at once.
 
 use stepback_core::Context;
 use stepback_ledger::{Header, Phase};
@@ -42,7 +42,8 @@ impl Execution<'_> {
         }
     }
 
-    pub fn turn_away(&self, id: Option<&ChangeId>, outcome: Outcome, reasons: Vec<Error>) -> Opened {
+    /// Ends the execution without giving it a change.
+    pub fn end_at_once(&self, id: Option<&ChangeId>, outcome: Outcome, reasons: Vec<Error>) -> Opened {
         let report = self.report(id, outcome).because("Open", reasons);
         Opened::ended(if self.is_quiet { Ended::quiet(report) } else { Ended::published(report) })
     }
@@ -52,7 +53,7 @@ impl Execution<'_> {
         let reason =
             Error::new(Kind::Busy, "StillRunning", format!("Change `{}` is still running", header.id)).hint(hint);
         // An event with this id would look like the end of the change that is running.
-        Opened::ended(Ended::quiet(self.report(Some(&header.id), Outcome::Refused).because("Open", vec![reason])))
+        Opened::quiet(self.report(Some(&header.id), Outcome::Refused).because("Open", vec![reason]))
     }
 
     /// Opens a new change.
@@ -60,7 +61,7 @@ impl Execution<'_> {
         let id = request.common.options.id.clone().unwrap_or_else(|| self.default_id.clone());
         let misplaced = self.misplaced(&request);
         if !misplaced.is_empty() {
-            return Ok(self.turn_away(Some(&id), Outcome::Refused, misplaced));
+            return Ok(self.end_at_once(Some(&id), Outcome::Refused, misplaced));
         }
         let fingerprint = undoes.as_ref().map_or_else(|| request.fingerprint(), Header::fingerprint_of_undo);
         let change = Change {
@@ -78,33 +79,28 @@ impl Execution<'_> {
         }
         match self.cx.ledger.header(&change.id).await? {
             None => {
-                self.cx
-                    .ledger
-                    .open(&Header::new(&change, &self.arn, self.cx.settings.engine, fingerprint), &change.request)
-                    .await?
+                let header = Header::new(&change, &self.arn, self.cx.settings.engine, fingerprint);
+                self.cx.ledger.open(&header, &change.request).await?;
             }
             Some(header) if header.fingerprint != fingerprint => {
                 let problem = invalid(
                     format!("The id `{}` belongs to a different request", change.id),
                     "Choose another id, or leave it out",
                 );
-                return Ok(Opened::ended(Ended::quiet(
+                return Ok(Opened::quiet(
                     self.report(Some(&change.id), Outcome::Invalid).because("Open", vec![problem]),
-                )));
+                ));
             }
             Some(header) if !header.is_active() => return self.replay(&header).await,
             Some(header) if header.owner != self.arn && self.cx.now() < LONGEST_WAIT.after(self.started_at) => {
-                return Err(Error::new(
-                    Kind::NotReady,
-                    "StillRunning",
-                    format!("Change `{}` is running already", header.id),
-                ));
+                let message = format!("Change `{}` is running already", header.id);
+                return Err(Error::new(Kind::NotReady, "StillRunning", message));
             }
             Some(header) if header.owner != self.arn => return Ok(self.still_running(&header)),
             Some(_) => {}
         }
         // `install` gives notice and then looks for open changes. With this order here, one always sees the other.
-        let next = match self.upgrade_in_the_way(change.request.common.options.within.is_some()).await? {
+        let next = match self.upgrade_in_the_way(change.within().is_some()).await? {
             Some(reason) => {
                 Next::verdict(reports::report(self.cx, &change, Outcome::Refused).because("Open", vec![reason]))
             }
@@ -134,12 +130,8 @@ impl Execution<'_> {
             // An undo that is running, stuck or abandoned has taken a part of it back.
             let has_begun = |other: &Header| other.undoes.as_ref() == Some(id) && other.planned_at.is_some();
             let has_written = |other: &Header| other.phase != Phase::Closed || other.abandoned;
-            undo = ledger
-                .headers()
-                .await?
-                .into_iter()
-                .find(|other| has_begun(other) && has_written(other))
-                .map(|undo| undo.id);
+            let headers = ledger.headers().await?;
+            undo = headers.into_iter().find(|other| has_begun(other) && has_written(other)).map(|undo| undo.id);
         }
         let report = match undo {
             Some(undo) => {
@@ -149,7 +141,7 @@ impl Execution<'_> {
             }
             None => Report { replayed: true, ..ledger.result(id).await? },
         };
-        Ok(Opened::ended(Ended::quiet(report)))
+        Ok(Opened::quiet(report))
     }
 
     fn misplaced(&self, request: &Request) -> Vec<Error> {

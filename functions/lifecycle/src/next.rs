@@ -106,6 +106,11 @@ impl Opened {
         Self { change: Some(change), next, ended: Ended::default() }
     }
 
+    /// Ends the execution with a result that is not published.
+    pub(crate) fn quiet(report: Report) -> Self {
+        Self::ended(Ended::quiet(report))
+    }
+
     pub(crate) fn ended(ended: Ended) -> Self {
         Self { change: None, next: Next::to(Destination::End), ended }
     }

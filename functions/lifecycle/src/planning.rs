@@ -39,10 +39,14 @@ pub async fn begin(
     mut reservations: Stored<Vec<Reservation>>,
 ) -> Result<Next> {
     for need in &plan.quotas {
-        let is_the_wholes = |one: &&mut Reservation| {
-            one.quota == need.quota && header.within.as_ref().is_some_and(|whole| whole.as_str() == one.change)
+        let is_own_transaction = |one: &&mut Reservation| {
+            one.quota == need.quota
+                && header.within.as_ref().is_some_and(|transaction| transaction.as_str() == one.change)
         };
-        reservations.iter_mut().filter(is_the_wholes).for_each(|one| one.count = one.count.saturating_sub(need.need));
+        reservations
+            .iter_mut()
+            .filter(is_own_transaction)
+            .for_each(|one| one.count = one.count.saturating_sub(need.need));
         reservations.push(Reservation { change: header.id.to_string(), quota: need.quota.clone(), count: need.need });
     }
     start(cx, &mut header);

@@ -6,7 +6,7 @@ use stepback_core::WorkflowKind;
 use stepback_ledger::{Direction, Ending, Header, Phase, Stored};
 use stepback_model::change::Change;
 use stepback_model::error::{Error, Kind, Result};
-use stepback_model::ids::ChangeId;
+use stepback_model::ids::{ChangeId, StepKey};
 use stepback_model::report::{Decision, Outcome, Report};
 use stepback_model::request::{RunOptions, invalid};
 
@@ -15,31 +15,35 @@ use crate::next::{Destination, Ended, Next, Opened};
 use crate::reports;
 use crate::within::{TRANSACTION, step_headers};
 
-/// The header of the change, or the end of the execution.
-async fn find(execution: &Execution<'_>, id: &ChangeId) -> Result<Result<Stored<Header>, Opened>> {
-    Ok(match execution.cx.ledger.header(id).await? {
-        Some(header) if header.workflow == execution.workflow => Ok(header),
-        Some(header) => {
-            let problem = invalid(
-                format!("Change `{id}` belongs to workflow `{}`", header.workflow),
-                "Start the state machine of that workflow",
-            );
-            Err(execution.turn_away(None, Outcome::Invalid, vec![problem]))
-        }
-        None => Err(refuse(
-            execution,
-            Error::new(Kind::NotFound, "NoSuchChange", format!("There is no change `{id}`"))
-                .hint("`stepback list` shows the changes"),
-        )),
-    })
+/// Finds the change with this id, and hands its header to `act`.
+pub async fn with_header(
+    execution: &Execution<'_>,
+    id: &ChangeId,
+    act: impl AsyncFnOnce(&Execution<'_>, Stored<Header>) -> Result<Opened>,
+) -> Result<Opened> {
+    let Some(header) = execution.cx.ledger.header(id).await? else {
+        let reason = Error::new(Kind::NotFound, "NoSuchChange", format!("There is no change `{id}`"));
+        return Ok(refuse(execution, reason.hint("`stepback list` shows the changes")));
+    };
+    if header.workflow != execution.workflow {
+        let message = format!("Change `{id}` belongs to workflow `{}`", header.workflow);
+        let problem = invalid(message, "Start the state machine of that workflow");
+        return Ok(execution.end_at_once(None, Outcome::Invalid, vec![problem]));
+    }
+    act(execution, header).await
 }
 
 fn refuse(execution: &Execution<'_>, reason: Error) -> Opened {
-    execution.turn_away(None, Outcome::Refused, vec![reason])
+    execution.end_at_once(None, Outcome::Refused, vec![reason])
 }
 
 fn unchanged(execution: &Execution<'_>, warning: String) -> Opened {
-    Opened::ended(Ended::quiet(Report { warnings: vec![warning], ..execution.report(None, Outcome::Unchanged) }))
+    Opened::quiet(Report { warnings: vec![warning], ..execution.report(None, Outcome::Unchanged) })
+}
+
+fn irreversible(step: &StepKey) -> Error {
+    Error::conflict("Irreversible", format!("The change has passed `{step}`, which cannot be undone"))
+        .hint("Write a new request for the state that you want")
 }
 
 async fn change_of(execution: &Execution<'_>, header: &Header) -> Result<Change> {
@@ -68,6 +72,11 @@ async fn go_on(execution: &Execution<'_>, header: &Header) -> Result<Opened> {
     Ok(Opened::going_on(change_of(execution, header).await?, Next::proceed(execution.cx, header).await?))
 }
 
+/// An active change has this execution as its owner if Open is being retried.
+async fn go_on_if_owner(execution: &Execution<'_>, header: &Header) -> Result<Opened> {
+    if header.owner == execution.arn { go_on(execution, header).await } else { Ok(execution.still_running(header)) }
+}
+
 async fn revive(execution: &Execution<'_>, mut header: Stored<Header>) -> Result<Opened> {
     if let Some(reason) = execution.upgrade_in_the_way(header.within.is_some()).await? {
         return Ok(refuse(execution, reason));
@@ -93,24 +102,21 @@ async fn undo_refusal(execution: &Execution<'_>, header: &Header) -> Result<Opti
 
 pub async fn undo(
     execution: &Execution<'_>,
-    id: &ChangeId,
+    mut header: Stored<Header>,
     options: RunOptions,
     accept: BTreeSet<String>,
     is_checked: bool,
 ) -> Result<Opened> {
-    let ledger = &execution.cx.ledger;
-    let mut header = match find(execution, id).await? {
-        Ok(header) if header.is_active() && header.owner == execution.arn => return go_on(execution, &header).await,
-        Ok(header) if header.is_active() => return Ok(execution.still_running(&header)),
-        Ok(header) => header,
-        Err(end) => return Ok(end),
-    };
+    let (ledger, id) = (&execution.cx.ledger, &header.id.clone());
+    if header.is_active() {
+        return go_on_if_owner(execution, &header).await;
+    }
     if let Some(reason) = undo_refusal(execution, &header).await? {
         return Ok(refuse(execution, reason));
     }
     let journal = ledger.journal(header.subject()).await?;
     if let Some(step) = journal.point_of_no_return() {
-        return Ok(refuse(execution, reports::irreversible(step)));
+        return Ok(refuse(execution, irreversible(step)));
     }
     // A transaction checks each step's undo when its turn comes.
     let is_held = header.direction == Direction::Forward && header.workflow != TRANSACTION && header.within.is_none();
@@ -130,12 +136,23 @@ pub async fn undo(
         } else if options.plan_only {
             let planned =
                 Report { plan: Some(plan), plan_digest: Some(digest), ..execution.report(Some(id), Outcome::Planned) };
-            return Ok(Opened::ended(Ended::quiet(planned)));
+            return Ok(Opened::quiet(planned));
         }
         header.direction = Direction::Backward;
         (header.asked_to_undo, header.accepted_for_undo) = (true, accept);
         return revive(execution, header).await;
     }
+    undo_closed(execution, &header, options, accept).await
+}
+
+/// The undo of a closed change is a new change.
+async fn undo_closed(
+    execution: &Execution<'_>,
+    header: &Header,
+    options: RunOptions,
+    accept: BTreeSet<String>,
+) -> Result<Opened> {
+    let (ledger, id) = (&execution.cx.ledger, &header.id);
     if let Some(subject) = &header.undoes {
         let reason = Error::conflict("UndoOfUndo", format!("Change `{id}` is itself the undo of `{subject}`"));
         return Ok(refuse(execution, reason.hint(format!("Run the request of `{subject}` again"))));
@@ -157,13 +174,13 @@ pub async fn undo(
     }
 }
 
-pub async fn resume(execution: &Execution<'_>, id: &ChangeId) -> Result<Opened> {
-    match find(execution, id).await? {
-        Ok(header) if header.is_active() && header.owner == execution.arn => go_on(execution, &header).await,
-        Ok(header) if header.is_active() => Ok(execution.still_running(&header)),
-        Ok(header) if header.phase == Phase::Closed => execution.replay(&header).await,
-        Ok(header) => resume_stuck(execution, header).await,
-        Err(end) => Ok(end),
+pub async fn resume(execution: &Execution<'_>, header: Stored<Header>) -> Result<Opened> {
+    if header.is_active() {
+        go_on_if_owner(execution, &header).await
+    } else if header.phase == Phase::Closed {
+        execution.replay(&header).await
+    } else {
+        resume_stuck(execution, header).await
     }
 }
 
@@ -175,19 +192,17 @@ async fn resume_stuck(execution: &Execution<'_>, mut header: Stored<Header>) -> 
     revive(execution, header).await
 }
 
-pub async fn abandon(execution: &Execution<'_>, id: &ChangeId) -> Result<Opened> {
-    let ledger = &execution.cx.ledger;
-    let header = match find(execution, id).await? {
-        Ok(header) if header.is_active() => return Ok(execution.still_running(&header)),
-        Ok(header) => header,
-        Err(end) => return Ok(end),
-    };
+pub async fn abandon(execution: &Execution<'_>, header: Stored<Header>) -> Result<Opened> {
+    let (ledger, id) = (&execution.cx.ledger, &header.id.clone());
+    if header.is_active() {
+        return Ok(execution.still_running(&header));
+    }
     if header.phase == Phase::Closed && !header.abandoned {
         let reason =
             Error::conflict("NotStuck", format!("Change `{id}` ended `{}`, and holds no locks", header.status()));
         return Ok(refuse(execution, reason.hint("Only a stuck change can be abandoned")));
     }
-    let is_news = !header.abandoned || header.owner == execution.arn;
+    let publishes = !header.abandoned || header.owner == execution.arn;
     if !header.abandoned {
         // A transaction's stuck step holds nothing by itself, and would stay open for ever.
         for step in ledger.open_headers().await?.iter().filter(|step| step.within.as_ref() == Some(id)) {
@@ -203,7 +218,7 @@ pub async fn abandon(execution: &Execution<'_>, id: &ChangeId) -> Result<Opened>
     let stored = ledger.result(id).await?.fitted();
     Ok(Opened::ended(Ended {
         report: Some(Report { outcome: Outcome::Done, ..stored.clone() }),
-        event: is_news.then_some(stored),
+        event: publishes.then_some(stored),
     }))
 }
 
@@ -217,15 +232,11 @@ async fn close_as_abandoned(execution: &Execution<'_>, mut header: Stored<Header
 }
 
 /// The change notices at its next step. If its execution is dead, recovery does.
-pub async fn stop(execution: &Execution<'_>, id: &ChangeId) -> Result<Opened> {
-    let ledger = &execution.cx.ledger;
-    let mut header = match find(execution, id).await? {
-        Ok(header) if header.is_active() => header,
-        Ok(header) => {
-            return Ok(unchanged(execution, format!("Change `{id}` has ended already, as `{}`", header.status())));
-        }
-        Err(end) => return Ok(end),
-    };
+pub async fn stop(execution: &Execution<'_>, mut header: Stored<Header>) -> Result<Opened> {
+    let (ledger, id) = (&execution.cx.ledger, &header.id.clone());
+    if !header.is_active() {
+        return Ok(unchanged(execution, format!("Change `{id}` has ended already, as `{}`", header.status())));
+    }
     if header.phase == Phase::Running && header.undoes.is_some() {
         let reason = Error::conflict("UndoUnderWay", format!("Change `{id}` is an undo, and an undo runs to its end"));
         return Ok(refuse(execution, reason.hint("Run the request again afterwards")));
@@ -236,7 +247,7 @@ pub async fn stop(execution: &Execution<'_>, id: &ChangeId) -> Result<Opened> {
         journals.push(ledger.journal(&step.id).await?);
     }
     if let Some(step) = journals.iter().find_map(|journal| journal.point_of_no_return()) {
-        return Ok(refuse(execution, reports::irreversible(step)));
+        return Ok(refuse(execution, irreversible(step)));
     }
     header.stop = true;
     // Nothing but a task's answer wakes such a change, and it holds nothing, so it is closed from here.
@@ -244,8 +255,7 @@ pub async fn stop(execution: &Execution<'_>, id: &ChangeId) -> Result<Opened> {
         let refused = reports::report(execution.cx, &change_of(execution, &header).await?, Outcome::Refused);
         let report =
             refused.because("RequestApproval", Vec::from_iter(header.check_may_go_on(execution.cx.now()).err()));
-        (header.phase, header.outcome, header.ended_at, header.cause) =
-            (Phase::Closed, Some(report.outcome), Some(report.ended_at), report.cause.clone());
+        reports::note_end(&mut header, &report);
         ledger.end(Ending::new(header, &report)).await?;
         return Ok(Opened::ended(Ended {
             report: Some(execution.report(Some(id), Outcome::Done)),
@@ -253,14 +263,11 @@ pub async fn stop(execution: &Execution<'_>, id: &ChangeId) -> Result<Opened> {
         }));
     }
     ledger.save_header(&header).await?;
-    Ok(Opened::ended(Ended::quiet(execution.report(Some(id), Outcome::Done))))
+    Ok(Opened::quiet(execution.report(Some(id), Outcome::Done)))
 }
 
-pub async fn recover(execution: &Execution<'_>, id: &ChangeId, epoch: u32) -> Result<Opened> {
-    let mut header = match find(execution, id).await? {
-        Ok(header) => header,
-        Err(end) => return Ok(end),
-    };
+pub async fn recover(execution: &Execution<'_>, mut header: Stored<Header>, epoch: u32) -> Result<Opened> {
+    let id = &header.id.clone();
     if header.epoch == epoch && execution.cx.ledger.is_stuck_on_outage(&header).await? {
         return resume_stuck(execution, header).await;
     }
@@ -274,9 +281,9 @@ pub async fn recover(execution: &Execution<'_>, id: &ChangeId, epoch: u32) -> Re
     let mut change = change_of(execution, &header).await?;
     // Where the process that waited has gone, `approve` and `reject` leave their decision for this one.
     let proposal = if header.awaits_approval { execution.cx.ledger.proposal(id).await? } else { None };
-    let next = match proposal.and_then(|proposal| {
-        proposal.decision.as_ref().filter(|decision| decision.at <= proposal.deadline).map(Decision::answer)
-    }) {
+    let decision =
+        proposal.as_ref().and_then(|asked| asked.decision.as_ref().filter(|given| given.at <= asked.deadline));
+    let next = match decision.map(Decision::answer) {
         Some(Ok(approval)) => {
             change.approval = Some(approval);
             Next::to(Destination::Resolve)

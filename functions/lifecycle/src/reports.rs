@@ -1,6 +1,7 @@
 //! The parts of a result that several functions fill in.
 
 use stepback_core::Context;
+use stepback_ledger::{Header, Phase};
 use stepback_model::change::Change;
 use stepback_model::error::{Cause, Error, Kind};
 use stepback_model::ids::ChangeId;
@@ -16,7 +17,7 @@ pub fn report(cx: &Context, change: &Change, outcome: Outcome) -> Report {
         started_at: change.started_at,
         undoes: change.undoes.clone(),
         approval: change.approval.clone(),
-        within: change.request.common.options.within.as_ref().map(|within| within.transaction.clone()),
+        within: change.within().map(|within| within.transaction.clone()),
         ..Report::new(outcome, cx.settings.engine, cx.now())
     }
 }
@@ -26,9 +27,12 @@ pub(crate) fn command(cx: &Context, verb: &str, id: &ChangeId, region: &str) -> 
     cx.command(format_args!("{verb} {id}"), region)
 }
 
-pub(crate) fn irreversible(step: &stepback_model::ids::StepKey) -> Error {
-    Error::conflict("Irreversible", format!("The change has passed `{step}`, which cannot be undone"))
-        .hint("Write a new request for the state that you want")
+/// Copies how the change has ended into its header.
+pub(crate) fn note_end(header: &mut Header, report: &Report) {
+    header.phase = if report.outcome == Outcome::Stuck { Phase::Stuck } else { Phase::Closed };
+    header.outcome = Some(report.outcome);
+    header.ended_at = Some(report.ended_at);
+    header.cause.clone_from(&report.cause);
 }
 
 pub(crate) fn unexpected_plan(options: &RunOptions, digest: &str) -> Option<Error> {

@@ -27,7 +27,7 @@ pub enum Checks<'a> {
 
 /// While a transaction's undo is planned, what the steps after `subject` have done.
 async fn undone_first(cx: &Context, change: &Change, subject: &ChangeId) -> Result<Vec<Effect>> {
-    let Some(within) = change.request.common.options.within.as_ref().filter(|_| change.plan_only()) else {
+    let Some(within) = change.within().filter(|_| change.plan_only()) else {
         return Ok(Vec::new());
     };
     let (plan, journal) = (cx.ledger.plan(&within.transaction).await?, cx.ledger.journal(&within.transaction).await?);
@@ -98,10 +98,10 @@ pub async fn plan(
 
 /// Whether a transaction that has failed is taking this step back, without anybody having asked for an undo.
 async fn is_part_of_rollback(cx: &Context, change: &Change) -> Result<bool> {
-    let Some(within) = change.request.common.options.within.as_ref().filter(|_| !change.plan_only()) else {
+    let Some(within) = change.within().filter(|_| !change.plan_only()) else {
         return Ok(false);
     };
-    Ok(cx.ledger.header(&within.transaction).await?.is_some_and(|whole| !whole.asked_to_undo))
+    Ok(cx.ledger.header(&within.transaction).await?.is_some_and(|transaction| !transaction.asked_to_undo))
 }
 
 /// Later changes that rely on something which the subject created or altered.
@@ -117,9 +117,8 @@ async fn later_dependants(cx: &Context, change: &Change, subject: &ChangeId, jou
     };
     let later = headers.iter().filter(stands).filter(|header| header.id != *subject && header.planned_at >= planned_at);
     // A later transaction counts through its steps. The steps of this same transaction are undone along with it.
-    let whole =
-        change.request.common.options.within.as_ref().and(own.and_then(|own| own.within.as_ref())).unwrap_or(subject);
-    let later = later.filter(|header| header.workflow != TRANSACTION && header.within.as_ref() != Some(whole));
+    let transaction = change.within().and(own.and_then(|own| own.within.as_ref())).unwrap_or(subject);
+    let later = later.filter(|header| header.workflow != TRANSACTION && header.within.as_ref() != Some(transaction));
     let mut reasons = Vec::new();
     for header in later {
         let Some(shared) = effects.iter().find(|effect| header.uses.contains(&effect.property.id)) else { continue };

@@ -1,7 +1,6 @@
 //! The functions that call CloudFormation.
 
 stepback_core::actions! {
-    reads::{ResolveStack, InspectStack, VerifyStack},
     preview_stack::{PreviewStack},
     discard_preview::{DiscardPreview},
     update_stack::{UpdateStack},

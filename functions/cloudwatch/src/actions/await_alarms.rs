@@ -34,11 +34,8 @@ async fn await_alarms(mut attempt: Attempt<'_>, RollbackAlarms { names, period }
     }
     let cx = attempt.cx;
     // A resumed change is watched afresh.
-    let since = match attempt
-        .entry()
-        .and_then(|entry| WATCHED_SINCE.get(&entry.receipt))
-        .filter(|since| *since >= attempt.header.owned_at)
-    {
+    let noted = attempt.entry().and_then(|entry| WATCHED_SINCE.get(&entry.receipt));
+    let since = match noted.filter(|since| *since >= attempt.header.owned_at) {
         Some(since) => since,
         None => {
             let mut receipt = Receipt::default();
@@ -49,18 +46,13 @@ async fn await_alarms(mut attempt: Attempt<'_>, RollbackAlarms { names, period }
     };
     let (alarms, left) = (read::alarms(cx, &names).await?, Seconds::between(attempt.began, period.after(since)));
     for name in &names {
-        let unwatchable = || {
-            Error::new(
-                Kind::Drifted,
-                "AlarmNotFound",
-                format!("Alarm `{name}` has been deleted, and can no longer be watched"),
-            )
+        let Some(firing) = alarms.get(name).cloned() else {
+            let message = format!("Alarm `{name}` has been deleted, and can no longer be watched");
+            return Err(Error::new(Kind::Drifted, "AlarmNotFound", message));
         };
-        let firing = alarms.get(name).ok_or_else(unwatchable)?.clone();
         // One that fired and recovered between two looks shows only in its history.
-        if let Some(reason) =
-            if firing.is_none() && left.0 == 0 { read::fired_since(cx, name, since).await? } else { firing }
-        {
+        let fired = if firing.is_none() && left.0 == 0 { read::fired_since(cx, name, since).await? } else { firing };
+        if let Some(reason) = fired {
             let error =
                 Error::new(Kind::Failed, "AlarmFired", format!("Alarm `{name}` fired after the change: {reason}"));
             return Err(error.hint("Find out whether the change caused it before you try again"));
@@ -72,9 +64,7 @@ async fn await_alarms(mut attempt: Attempt<'_>, RollbackAlarms { names, period }
 
 /// A transaction's last step is given the watch even if it turns out that no step had work.
 async fn has_changed_anything(attempt: &Attempt<'_>) -> Result<bool> {
-    let Some(within) =
-        attempt.change.request.common.options.within.as_ref().filter(|_| attempt.journal.last_write().is_none())
-    else {
+    let Some(within) = attempt.change.within().filter(|_| attempt.journal.last_write().is_none()) else {
         return Ok(true);
     };
     let is_own_work_ahead = attempt.cx.ledger.plan(&attempt.change.id).await?.steps.len() > 1;

@@ -11,7 +11,7 @@ use stepback_model::report::{Outcome, Report};
 use stepback_model::time::Timestamp;
 
 use crate::next::Ended;
-use crate::reports::{command, report};
+use crate::reports::{command, note_end, report};
 use crate::{outage, within};
 
 pub struct Close;
@@ -34,11 +34,9 @@ impl Action for Close {
         if change.plan_only() {
             return Ok(Ended::quiet(before_any_write(cx, &input, None)));
         }
-        if let Some(header) = ledger
-            .header(&change.id)
-            .await?
-            .filter(|header| header.epoch == change.epoch && !header.is_active() && !header.abandoned)
-        {
+        // A retry finds the work of an attempt whose reply was lost.
+        let has_ended_here = |header: &Header| header.epoch == change.epoch && !header.is_active() && !header.abandoned;
+        if let Some(header) = ledger.header(&change.id).await?.filter(|header| has_ended_here(header)) {
             return Ok(ended(&header, ledger.result(&change.id).await?));
         }
         let mut header = ledger.fence(change).await?;
@@ -63,9 +61,7 @@ impl Action for Close {
             undone = ledger.header(subject).await?;
             undone.iter_mut().for_each(|subject| subject.undone_by = Some(change.id.clone()));
         }
-        header.phase = if report.outcome == Outcome::Stuck { Phase::Stuck } else { Phase::Closed };
-        (header.outcome, header.ended_at, header.cause) =
-            (Some(report.outcome), Some(report.ended_at), report.cause.clone());
+        note_end(&mut header, &report);
         let result = ended(&header, report.clone());
         ledger.end(Ending { header, report: &report, unsettled_until, undone, doubts, claims }).await?;
         Ok(result)
@@ -86,7 +82,8 @@ fn doubts_of(change: &Change, journal: &Journal, at: Timestamp) -> impl Iterator
 fn ended(header: &Header, stored: Report) -> Ended {
     let mut ended = Ended::published(stored);
     // The change was rolled back, and that is just what `stepback undo` asked for.
-    for report in ended.report.iter_mut().filter(|report| header.asked_to_undo && report.outcome == Outcome::RolledBack)
+    if let Some(report @ Report { outcome: Outcome::RolledBack, .. }) = &mut ended.report
+        && header.asked_to_undo
     {
         report.outcome = Outcome::Done;
     }

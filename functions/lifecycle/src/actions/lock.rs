@@ -39,7 +39,7 @@ impl Action for Lock {
             return ledger.recent_writes(&locks, cx.now()).await;
         }
         let mut header = ledger.fence(&change).await?;
-        let whole = match &change.request.common.options.within {
+        let transaction = match change.within() {
             Some(within) => Some(vouching_for(cx, &header, within).await?),
             None => None,
         };
@@ -49,11 +49,11 @@ impl Action for Lock {
             ledger.save_header(&header).await?;
             header = ledger.fence(&change).await?;
         }
-        let count = whole.as_ref().map_or(keys.len(), |whole| keys.union(&whole.locks).count());
+        let count = transaction.as_ref().map_or(keys.len(), |transaction| keys.union(&transaction.locks).count());
         if count > MOST_LOCKS {
             return Err(too_many(count));
         }
-        let owner = whole.as_ref().map_or(&change.id, |whole| &whole.id).clone();
+        let owner = transaction.as_ref().map_or(&change.id, |transaction| &transaction.id).clone();
         let patience = cx.workflows.entry(&header.workflow)?.longest_wait_for_locks();
         let deadline = header
             .deadline
@@ -66,16 +66,16 @@ impl Action for Lock {
             .collect();
         let Some((holder, key)) = others.first_key_value() else {
             header.check_may_go_on(cx.now())?;
-            match whole {
-                Some(whole) => ledger.hold_within(whole, header, &locks).await?,
+            match transaction {
+                Some(transaction) => ledger.hold_within(transaction, header, &locks).await?,
                 None => ledger.hold(header, &locks).await?,
             }
             return ledger.recent_writes(&locks, cx.now()).await;
         };
         let may_go_on = header.check_may_go_on(cx.now());
         // Waiting while holding some would let two changes wait for each other.
-        let holds_some = whole.as_ref().is_some_and(|whole| !whole.locks.is_empty());
-        if whole.is_none() {
+        let holds_some = transaction.as_ref().is_some_and(|transaction| !transaction.locks.is_empty());
+        if transaction.is_none() {
             ledger.hold(header, &BTreeMap::new()).await?;
         }
         for (holder, key) in &others {

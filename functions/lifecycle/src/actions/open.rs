@@ -7,13 +7,13 @@ use stepback_model::error::Result;
 use stepback_model::ids::WorkflowName;
 use stepback_model::place::Place;
 use stepback_model::report::Outcome;
-use stepback_model::request;
+use stepback_model::request::Input;
 use stepback_model::text::sha256;
 use stepback_model::time::Timestamp;
 
 use crate::execution::Execution;
 use crate::next::Opened;
-use crate::reopen;
+use crate::reopen::{abandon, recover, resume, stop, undo, with_header};
 
 pub struct Open;
 
@@ -50,15 +50,20 @@ impl Action for Open {
             arn: input.execution.clone(),
         };
         match cx.workflows.input(&input.input, &input.workflow) {
-            Err(problems) => Ok(execution.turn_away(None, Outcome::Invalid, problems)),
-            Ok(request::Input::Request(request)) => execution.start(*request, None).await,
-            Ok(request::Input::Undo { undo, options, accept }) => {
-                reopen::undo(&execution, &undo, options, accept, input.is_checked).await
+            Err(problems) => Ok(execution.end_at_once(None, Outcome::Invalid, problems)),
+            Ok(Input::Request(request)) => execution.start(*request, None).await,
+            Ok(Input::Undo { undo: id, options, accept }) => {
+                with_header(&execution, &id, async |execution, header| {
+                    undo(execution, header, options, accept, input.is_checked).await
+                })
+                .await
             }
-            Ok(request::Input::Resume { resume }) => reopen::resume(&execution, &resume).await,
-            Ok(request::Input::Abandon { abandon }) => reopen::abandon(&execution, &abandon).await,
-            Ok(request::Input::Stop { stop }) => reopen::stop(&execution, &stop).await,
-            Ok(request::Input::Recover { recover, epoch }) => reopen::recover(&execution, &recover, epoch).await,
+            Ok(Input::Resume { resume: id }) => with_header(&execution, &id, resume).await,
+            Ok(Input::Abandon { abandon: id }) => with_header(&execution, &id, abandon).await,
+            Ok(Input::Stop { stop: id }) => with_header(&execution, &id, stop).await,
+            Ok(Input::Recover { recover: id, epoch }) => {
+                with_header(&execution, &id, async |execution, header| recover(execution, header, epoch).await).await
+            }
         }
     }
 }

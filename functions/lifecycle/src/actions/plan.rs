@@ -74,7 +74,7 @@ impl Planner<'_> {
     /// The plan, or every reason to refuse the request.
     fn plan(&self, reservations: &[Reservation]) -> Result<Result<plan::Plan, Vec<Error>>> {
         let Self { cx, change, workflow, facts, own_facts } = *self;
-        let (machine, within) = (workflow.machine(), change.request.common.options.within.as_ref());
+        let (machine, within) = (workflow.machine(), change.within());
         let mut draft = workflow.plan(&change.request, own_facts, setting(cx, change))?;
         alarms::plan(&mut draft, &machine, facts);
         if within.is_some_and(|within| !within.is_last) && draft.plan.steps.iter().any(|step| step.irreversible) {
