@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use stepback_model::report::Outcome::*;
 use stepback_model::report::Report;
-use stepback_rehearsal::{Meddling, Subject, Trial, check};
+use stepback_rehearsal::{OutsideWrite, Subject, Trial, check};
 use stepback_sandbox::resources::{RecordSet, Resources};
 use stepback_sandbox::sample::*;
 
@@ -13,13 +13,13 @@ use crate::stage::ending;
 use crate::subjects;
 
 /// The outside write comes just after the first call of `action`, or the third of `action@3`.
-fn meddled(subject: &Subject, trial: Trial, action: &str, edit: Edit) -> Report {
+fn with_outside_write(subject: &Subject, trial: Trial, action: &str, edit: Edit) -> Report {
     let undisturbed = trial.run(subject).unwrap();
     let (action, nth) = action.split_once('@').unwrap_or((action, "1"));
     let call =
         undisturbed.calls.iter().filter(|call| call.action == action).nth(nth.parse::<usize>().unwrap() - 1).unwrap();
     let after = undisturbed.offset(call.at) + Duration::from_millis(1);
-    let seen = Trial { meddling: Some(Meddling { after, edit }), ..trial }.run(subject).unwrap();
+    let seen = Trial { outside_write: Some(OutsideWrite { after, edit }), ..trial }.run(subject).unwrap();
     assert_ne!(seen.outside, []);
     assert_eq!(check(&seen), []);
     seen.report.unwrap()
@@ -44,14 +44,19 @@ fn route_app_a_elsewhere(all: &mut Resources) {
 
 #[test]
 fn a_route_that_appears_after_the_plan_is_not_overwritten() {
-    let report =
-        meddled(&subjects::enable_two_zones(), Trial::default(), "ec2:CreateNatGateway", route_app_a_elsewhere);
+    let report = with_outside_write(
+        &subjects::enable_two_zones(),
+        Trial::default(),
+        "ec2:CreateNatGateway",
+        route_app_a_elsewhere,
+    );
     assert_eq!(ending(report, RolledBack).cause.unwrap().error.code, "Drifted");
 }
 
 #[test]
 fn a_record_that_appears_after_the_plan_is_not_overwritten() {
-    let report = meddled(&subjects::attach_new(), Trial::default(), "ec2:AllocateAddress", point_www_elsewhere);
+    let report =
+        with_outside_write(&subjects::attach_new(), Trial::default(), "ec2:AllocateAddress", point_www_elsewhere);
     assert_eq!(ending(report, RolledBack).cause.unwrap().step, "SetRecord");
 }
 
@@ -61,7 +66,7 @@ fn a_cname_that_appears_after_the_plan_is_drift() {
         point_www_elsewhere(all);
         edit_www(all, |www| www.r#type = "CNAME".into());
     };
-    let report = meddled(&subjects::attach_new(), Trial::default(), "ec2:AllocateAddress", add_cname);
+    let report = with_outside_write(&subjects::attach_new(), Trial::default(), "ec2:AllocateAddress", add_cname);
     assert_eq!(
         ending(report, RolledBack).cause.unwrap().error.message,
         "Record `www.example.com` is now a CNAME record"
@@ -73,16 +78,21 @@ fn an_address_is_not_released_under_a_record_that_has_become_weighted() {
     let weigh = |all: &mut Resources| {
         edit_www(all, |www| (www.set_identifier, www.ttl) = (Some("blue".into()), 30));
     };
-    let report = meddled(&subjects::release(), Trial::default(), "route53:ListResourceRecordSets@6", weigh);
+    let report = with_outside_write(&subjects::release(), Trial::default(), "route53:ListResourceRecordSets@6", weigh);
     assert_eq!(ending(report, RolledBack).cause.unwrap().error.code, "Drifted");
 }
 
 #[test]
 fn an_undo_does_not_restore_a_value_that_is_no_longer_its_own() {
-    let report = meddled(&subjects::enable_two_zones(), Trial::default(), "ec2:CreateRoute", route_app_a_elsewhere);
-    assert_eq!(ending(report, Stuck).undo_errors[0].error.code, "Drifted");
     let report =
-        meddled(&subjects::attach_new(), Trial::default(), "route53:ChangeResourceRecordSets", point_www_elsewhere);
+        with_outside_write(&subjects::enable_two_zones(), Trial::default(), "ec2:CreateRoute", route_app_a_elsewhere);
+    assert_eq!(ending(report, Stuck).undo_errors[0].error.code, "Drifted");
+    let report = with_outside_write(
+        &subjects::attach_new(),
+        Trial::default(),
+        "route53:ChangeResourceRecordSets",
+        point_www_elsewhere,
+    );
     assert_eq!(ending(report, Stuck).undo_errors[0].step, "UndoSetRecord");
 }
 
@@ -92,7 +102,7 @@ fn an_undo_does_not_release_an_address_that_somebody_has_taken() {
         let new = all.addresses.values_mut().find(|address| address.tags.contains_key("stepback:name")).unwrap();
         new.association = association_with(STANDBY);
     };
-    let report = meddled(&subjects::attach_new(), Trial::default(), "ec2:AllocateAddress", take);
+    let report = with_outside_write(&subjects::attach_new(), Trial::default(), "ec2:AllocateAddress", take);
     assert!(ending(report, Stuck).left[0].creates());
 }
 
@@ -103,7 +113,8 @@ fn an_undo_that_cannot_finish_does_the_undos_that_do_not_depend_on_it() {
         route(all, MAIN_TABLE, "10.7.0.0/16", &id.clone());
     };
     let subject = subjects::enable_two_zones();
-    let report = meddled(&subject, Trial::default().failing_last(&subject).unwrap(), "ec2:CreateRoute", share);
+    let report =
+        with_outside_write(&subject, Trial::default().failing_last(&subject).unwrap(), "ec2:CreateRoute", share);
     let left: Vec<String> =
         ending(report, Stuck).left.iter().map(|effect| effect.property.resource.to_string()).collect();
     assert_eq!(left, ["address", "nat-gateway"]);

@@ -154,10 +154,12 @@ impl Stage {
         &self,
         before: &Resources,
         calls: Vec<Call>,
-        meddled_at: Option<Timestamp>,
+        outside_write_at: Option<Timestamp>,
     ) -> Vec<Violation> {
         check_crowd(
-            &Crowd::observe(&distribution(), &self.simulation, &self.runner, before, calls, meddled_at).await.unwrap(),
+            &Crowd::observe(&distribution(), &self.simulation, &self.runner, before, calls, outside_write_at)
+                .await
+                .unwrap(),
         )
     }
 

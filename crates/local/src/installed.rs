@@ -25,7 +25,10 @@ impl Machine {
     }
 
     pub fn definition(&self) -> Result<Rc<Definition>, InvalidDefinition> {
-        let parsed = self.parsed.get().cloned().map_or_else(|| Definition::parse(&self.text).map(Rc::new), Ok)?;
+        if let Some(parsed) = self.parsed.get() {
+            return Ok(parsed.clone());
+        }
+        let parsed = Rc::new(Definition::parse(&self.text)?);
         Ok(self.parsed.get_or_init(|| parsed).clone())
     }
 }

@@ -1,4 +1,4 @@
-//! Runs the committed state machines on the embedded engine, and their functions in this process:
+//! Runs a registry's state machines on the embedded engine, and their functions in this process:
 //! against AWS, or against the sandbox on a simulated clock.
 //!
 //! Everything here must run inside [`block_on`].

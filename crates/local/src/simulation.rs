@@ -85,7 +85,7 @@ impl Simulation {
             .try_with(Caller::clone)
             .unwrap_or_else(|_| Caller { role: "administrator".into(), ..Caller::default() });
         let reply = self.sandbox().answer(self.now(), &caller, request);
-        // The sandbox only admits this call.
+        // The sandbox checks faults and permissions for `StartExecution`, but the runner must carry it out.
         let is_admitted = reply.as_ref().is_none_or(|reply| reply.status == 200);
         if is_admitted && request.target.as_deref() == Some("AWSStepFunctions.StartExecution") {
             let unserved =
@@ -96,7 +96,7 @@ impl Simulation {
         reply
     }
 
-    /// Nothing in it comes from the environment, and no call leaves the process.
+    /// The settings for an SDK client that talks to this sandbox. They ignore the environment, and no call leaves the process.
     pub fn sdk_config(&self) -> SdkConfig {
         let connector = SharedHttpConnector::new(self.clone());
         SdkConfig::builder()

@@ -1,4 +1,4 @@
-//! What AWS charges for by the piece.
+//! What AWS would charge for an execution's state transitions and invocations.
 
 use stepback_engine::Event;
 

@@ -24,14 +24,13 @@ use crate::to_copy::{Footprint, ToCopy};
 #[derive(Clone)]
 pub struct Distribution {
     registry: &'static Registry,
-    /// By the workflow's name.
-    meanings: Arc<BTreeMap<&'static str, Meaning>>,
+    checks: Arc<BTreeMap<&'static str, Checks>>,
     services: Services,
 }
 
-/// What the checker knows of one workflow.
+/// What a rehearsal knows of one workflow.
 #[derive(Clone, Copy)]
-struct Meaning {
+struct Checks {
     allowances: Allowances,
     done: fn(&Request) -> Result<Box<dyn Done>>,
     footprint: fn(&Value, &mut ToCopy),
@@ -40,7 +39,7 @@ struct Meaning {
 impl Distribution {
     /// Each workflow that `registry` already has also needs [`Self::with_done`], or the checker fails its changes.
     pub fn new(registry: Registry) -> Self {
-        Self { registry: Box::leak(registry.into()), meanings: Arc::default(), services: Services::default() }
+        Self { registry: Box::leak(registry.into()), checks: Arc::default(), services: Services::default() }
     }
 
     /// Adds a workflow.
@@ -52,12 +51,12 @@ impl Distribution {
     /// Says what `done` means for a workflow in the registry, whose requests have the fields `F`.
     #[must_use]
     pub fn with_done<F: Done + Footprint + DeserializeOwned + 'static>(mut self, workflow: &'static str) -> Self {
-        let meaning = Meaning {
+        let own = Checks {
             allowances: F::allowances(),
             footprint: F::footprint,
             done: |request| Ok(Box::new(request.own_fields::<F>()?)),
         };
-        Arc::make_mut(&mut self.meanings).insert(workflow, meaning);
+        Arc::make_mut(&mut self.checks).insert(workflow, own);
         self
     }
 
@@ -103,26 +102,26 @@ impl Distribution {
         let mut copy = ToCopy::default();
         let inner = self.workflows().inner_requests(request).into_iter().map(|own| (own.workflow, own.fields.into()));
         for (workflow, fields) in inner.chain([(request.workflow.clone(), json!(request))]) {
-            self.meanings.get(workflow.as_str()).inspect(|meaning| (meaning.footprint)(&fields, &mut copy));
+            self.checks.get(workflow.as_str()).inspect(|own| (own.footprint)(&fields, &mut copy));
         }
         copy
     }
 
     pub(crate) fn done(&self, request: &Request) -> Box<dyn Done> {
-        let meaning = self.meanings.get(request.workflow.as_str());
-        let meaning = meaning.ok_or_else(|| Error::unreadable("The request", "its workflow does not implement `Done`"));
-        meaning.and_then(|meaning| (meaning.done)(request)).unwrap_or_else(|error| Box::new(NeverDone(error)))
+        let own = self.checks.get(request.workflow.as_str());
+        let own = own.ok_or_else(|| Error::unreadable("The request", "its workflow does not implement `Done`"));
+        own.and_then(|own| (own.done)(request)).unwrap_or_else(|error| Box::new(NeverDone(error)))
     }
 
     /// A workflow that it does not have is allowed nothing.
     pub(crate) fn allowances(&self, workflow: &WorkflowName) -> Allowances {
-        self.meanings.get(workflow.as_str()).map(|meaning| meaning.allowances).unwrap_or_default()
+        self.checks.get(workflow.as_str()).map(|own| own.allowances).unwrap_or_default()
     }
 
     /// What the workflow of the execution with this ARN is allowed.
     pub(crate) fn allowances_of_execution(&self, arn: &str) -> Allowances {
-        let own = self.meanings.iter().filter(|(workflow, _)| arn.contains(&format!("-{workflow}:")));
-        own.max_by_key(|(workflow, _)| workflow.len()).map(|(_, meaning)| meaning.allowances).unwrap_or_default()
+        let own = self.checks.iter().filter(|(workflow, _)| arn.contains(&format!("-{workflow}:")));
+        own.max_by_key(|(workflow, _)| workflow.len()).map(|(_, own)| own.allowances).unwrap_or_default()
     }
 }
 

@@ -17,7 +17,7 @@ use crate::inventory::writes;
 /// An implementation must not call the workflow's planner, or one mistake would be made twice and go unseen.
 /// Every default is the strictest answer: the request may lose nothing, delete nothing and reroute nothing.
 pub trait Done {
-    /// P1: each way in which the account is not as the request wants it. None means that the change is done.
+    /// P1: each way in which the account is not as the request wants it. An empty list means that it is done.
     fn shortfalls(&self, evidence: &Evidence<'_>) -> Vec<String>;
 
     /// What every request of this workflow may do.
@@ -58,12 +58,12 @@ pub trait Done {
         Vec::new()
     }
 
-    /// For a request that is made of other requests: those, with the outputs that `report` claims filled in.
+    /// Gives the steps of a request that is made of other requests, with the outputs from `report` filled in.
     fn steps(&self, _whole: &Request, _report: Option<&Report>, _workflows: &Workflows) -> Option<Vec<InnerStep>> {
         None
     }
 
-    /// Names what [`Self::shortfalls`] looks at, in any words that [`Self::supersedes`] of other workflows uses too.
+    /// Names what [`Self::shortfalls`] looks at. A later step can name the same topic in [`Self::supersedes`].
     fn topics(&self) -> Vec<String> {
         Vec::new()
     }
@@ -84,7 +84,7 @@ pub struct Allowances {
     pub drops_routes: bool,
     /// P5: Batch may reject jobs that are submitted while it runs.
     pub rejects_jobs: bool,
-    /// P5: how the names begin of the job queues that stepback creates for itself, and that serve nobody.
+    /// P5: the name prefix of the job queues that it creates for its own tests. Those may lose compute and jobs.
     pub scratch_queue_prefix: Option<&'static str>,
     /// P9: it may cost an interface its auto-assigned IP, which no rollback brings back.
     pub discards_auto_ips: bool,
@@ -117,7 +117,7 @@ pub struct Evidence<'a> {
 }
 
 impl Evidence<'_> {
-    /// Whether this change answers for a resource that is gone.
+    /// Whether this change, and no other, deleted a resource that is gone.
     pub fn is_own_deletion(&self, id: &str) -> bool {
         !self.is_shared || writes(self.calls).flat_map(|(_, made)| made).any(|own| own.deletes() && own.id == id)
     }

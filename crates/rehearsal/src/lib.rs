@@ -32,4 +32,4 @@ pub use sweep::{
     Case, Rehearsal, Series, Site, Sweep, TROUBLES, Tally, Verdict, full_sweep, plan, rehearse, with_random_trouble,
 };
 pub use to_copy::{AccountPart, Copier, Footprint, ToCopy};
-pub use trial::{Aftermath, Breach, ID, Meddling, Stop, Subject, Trial, examine};
+pub use trial::{Aftermath, Breach, ID, OutsideWrite, Stop, Subject, Trial, examine};

@@ -28,7 +28,7 @@ pub enum Destination<'a> {
 }
 
 impl<'a> Destination<'a> {
-    /// One that a subnet sends by its route to `block`, unless narrower routes leave that none.
+    /// Finds a destination for which the subnet uses its route to `block`. There is none if narrower routes cover it.
     pub fn served_by(all: &Resources, subnet: &str, block: &'a str) -> Option<Self> {
         let Ok(net) = block.parse::<IpNet>() else { return Some(Self::List(block)) };
         let public = PUBLIC_HOSTS.into_iter().filter(|host| net.contains(host));
@@ -67,7 +67,7 @@ pub struct Path {
     /// Whether a NAT gateway or an appliance forwards it.
     pub is_translated: bool,
     /// Whether an appliance sends it on from an auto-assigned IP, which may change at any time.
-    pub has_passing_ip: bool,
+    pub uses_auto_ip: bool,
 }
 
 impl Path {
@@ -79,6 +79,11 @@ impl Path {
 
 pub fn routes(all: &Resources, subnet: &str) -> Vec<RouteEntry> {
     all.table_of(subnet).map(|(id, _)| all.routes_of(id)).unwrap_or_default()
+}
+
+/// Whether a subnet has another route table than it had before.
+pub(crate) fn has_moved(before: &Resources, after: &Resources, subnet: &str) -> bool {
+    before.table_of(subnet).map(|(id, _)| id) != after.table_of(subnet).map(|(id, _)| id)
 }
 
 /// Whether a route's target is gone for good. An interface that is only stopped or detached may come back.
@@ -111,7 +116,7 @@ fn walk(all: &Resources, subnet: &str, to: Destination<'_>, has_public_ip: bool,
             let gateway = all.nat_gateways.get(target).filter(|gateway| gateway.state == GatewayState::Available)?;
             let to = if to.needs_nat64() { INTERNET } else { to };
             path.is_translated = true;
-            // A regional gateway stands in no subnet, and has its own way out.
+            // A regional gateway is in no subnet, and has its own way out.
             if gateway.subnet.is_empty() {
                 return to.is_public().then_some(path);
             }
@@ -133,9 +138,9 @@ fn walk(all: &Resources, subnet: &str, to: Destination<'_>, has_public_ip: bool,
                 return Some(path);
             }
             all.interfaces_of(instance?).find_map(|(id, interface)| {
-                let has_passing_ip = interface.auto_public_ip.is_some();
-                let has_public_ip = has_passing_ip || all.address_on(id).is_some();
-                walk(all, &interface.subnet, to, has_public_ip, Path { has_passing_ip, ..path.clone() })
+                let uses_auto_ip = interface.auto_public_ip.is_some();
+                let has_public_ip = uses_auto_ip || all.address_on(id).is_some();
+                walk(all, &interface.subnet, to, has_public_ip, Path { uses_auto_ip, ..path.clone() })
             })
         }
         _ => Some(path),
@@ -164,7 +169,7 @@ pub fn has_way_in(all: &Resources, interface: &str) -> bool {
     !all.is_blackhole(interface) && all.interfaces.get(interface).is_some_and(|own| is_public(all, &own.subnet))
 }
 
-/// Whether a firewall's endpoint stands in it. Whatever else stands there goes out uninspected.
+/// Whether a firewall's endpoint is in the subnet. Traffic from anything else there goes out uninspected.
 pub fn holds_firewall(all: &Resources, subnet: &str) -> bool {
     let mut interfaces = all.endpoints.values().filter(|own| own.is_load_balancer).flat_map(|own| &own.interfaces);
     interfaces.any(|id| all.interfaces.get(id).is_some_and(|interface| interface.subnet == subnet))

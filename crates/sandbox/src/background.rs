@@ -16,9 +16,9 @@ pub fn advance(world: &mut World, now: Timestamp) {
     world.remember();
     while let Some(due) = world.due.filter(|due| *due <= now) {
         world.account.clock = world.now().max(due);
-        ec2::mature(world);
-        batch::mature(world);
-        cloudformation::mature(world);
+        ec2::apply_due_changes(world);
+        batch::apply_due_changes(world);
+        cloudformation::apply_due_changes(world);
         world.remember();
     }
     world.set_clock(now);

@@ -6,9 +6,9 @@ use std::time::Duration;
 #[derive(Clone, Debug)]
 pub struct Conditions {
     pub seed: u64,
-    /// EC2 may see each resource as it was up to this long ago, anew on every call.
+    /// A read may show each resource as it was up to this long ago. The age is chosen again on every call.
     pub lag: Duration,
-    /// The most items in a page of EC2, Batch, a change set or alarms. EC2's grow, to make about twenty at most.
+    /// The most items in a page of EC2, Batch, a change set or alarms. EC2 makes about twenty pages at most.
     pub page_size: usize,
 }
 

@@ -42,7 +42,7 @@ pub use fault::{Fault, Trouble};
 pub use http::{Answer, Rejection, Reply, Request};
 pub use iam::Caller;
 use jiff::Timestamp;
-pub use service::{SimulatedService, ServiceCall, ServiceState, Services};
+pub use service::{ServiceCall, ServiceState, Services, SimulatedService};
 pub use xml::texts_of;
 
 use crate::fault::Faults;

@@ -16,9 +16,9 @@ pub struct View {
     subnets_by_acl: Index<Vec<String>>,
     /// Each internet gateway's VPC and tags.
     internet_gateways: Index<(Option<String>, Tags)>,
-    /// Each instance, after its primary interface.
+    /// Each instance, with its primary interface's id.
     instances: Index<(Option<String>, Instance)>,
-    /// Each rule, after its security group.
+    /// Each rule, with its security group's id.
     rules: Index<(String, Rule)>,
     /// The security group and the VPC of each association.
     group_associations: Index<(String, String)>,

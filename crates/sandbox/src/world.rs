@@ -66,6 +66,7 @@ impl World {
         }
     }
 
+    /// Adds the current resources to the recent versions, if they have changed.
     pub fn remember(&mut self) {
         if self.past.back().is_none_or(|(_, latest)| !Arc::ptr_eq(&latest.resources, &self.account.resources)) {
             self.past.push_back((self.now(), Arc::new(View::of(&self.account.resources))));
@@ -77,7 +78,7 @@ impl World {
         self.now().checked_sub(age).unwrap_or(Timestamp::MIN)
     }
 
-    /// The resources as one of EC2's servers has them: half the time as stale as can be.
+    /// Gives the resources as they were a random time ago. Half of all reads are as old as the lag allows.
     pub fn stale_view(&mut self) -> Arc<View> {
         let share = if self.random.bool() { 1.0 } else { self.random.f64() };
         let then = self.ago(self.conditions.lag.mul_f64(share));
@@ -100,7 +101,7 @@ impl World {
         self.past.front().is_some_and(|(_, oldest)| !oldest.contains(id))
     }
 
-    /// Whether a write that names this id finds it. A fresh one may draw NotFound from any call.
+    /// Whether a write that names this id finds it. Any call may answer NotFound for a resource that is very new.
     pub fn knows(&mut self, id: &str) -> bool {
         self.resources().contains(id) && self.stale_view().contains(id)
     }

@@ -22,7 +22,7 @@ async fn befall(stage: &Stage, incident: &Incident) {
         Incident::Stop { workflow, id } => drop(stage.start_on(workflow, json!({ "stop": id }))),
         Incident::Abort { pick } if !running.is_empty() => running[pick % running.len()].stop(Thrown::default()).await,
         Incident::Abort { .. } => {}
-        Incident::Meddle(edit) => stage.simulation.edit(edit),
+        Incident::OutsideWrite(edit) => stage.simulation.edit(edit),
     }
 }
 
@@ -56,12 +56,12 @@ fn play(account: &Account, seed: u64) -> (Vec<Violation>, Vec<String>) {
         let outcomes =
             headers.iter().filter(|header| header.started_at >= began).map(|header| header.status()).collect();
         let calls = stage.simulation.sandbox().take_log();
-        let meddled_at = scene
+        let outside_write_at = scene
             .incidents
             .iter()
-            .find(|(_, incident)| matches!(incident, Incident::Meddle(_)))
+            .find(|(_, incident)| matches!(incident, Incident::OutsideWrite(_)))
             .map(|(at, _)| began + *at);
-        (stage.broken_promises(&before, calls, meddled_at).await, outcomes)
+        (stage.broken_promises(&before, calls, outside_write_at).await, outcomes)
     })
 }
 

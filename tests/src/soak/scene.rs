@@ -7,7 +7,9 @@ use stepback_sandbox::resources::Resources;
 use stepback_sandbox::sample::*;
 use stepback_sandbox::{Account, Fault, Trouble};
 
-use crate::network_subjects::{delete, four_resources, two_tiers};
+use crate::edits::{DEFAULT, route};
+use crate::janitor::clean_up;
+use crate::network_subjects::{delete, four_resources, move_to, two_tiers};
 use crate::stacks::{ENVIRONMENT_TEMPLATE, join, leave};
 use crate::stage::*;
 use crate::{batch_subjects, drift, transactions};
@@ -22,7 +24,7 @@ pub enum Incident {
     Abort {
         pick: usize,
     },
-    Meddle(fn(&mut Resources)),
+    OutsideWrite(fn(&mut Resources)),
 }
 
 pub struct Scene {
@@ -52,21 +54,17 @@ pub fn account() -> Account {
     })
 }
 
-fn janitor() -> Value {
-    json!({ "workflow": "janitor", "mode": "delete", "grace": "0s" })
-}
-
 /// Each with the writes that it is likely to make.
 fn requests() -> Vec<(Value, &'static str)> {
     let attach = "ec2:AllocateAddress ec2:AssociateAddress route53:ChangeResourceRecordSets ec2:ReleaseAddress";
     let egress = "ec2:AllocateAddress ec2:CreateNatGateway ec2:CreateRoute ec2:DeleteRoute ec2:DeleteNatGateway";
     let network =
         "ec2:CreateVpc ec2:CreateSubnet ec2:CreateRouteTable ec2:AssociateRouteTable ec2:DeleteSubnet ec2:DeleteVpc";
-    let route = "ec2:AssociateRouteTable ec2:ReplaceRouteTableAssociation";
+    let routing = "ec2:AssociateRouteTable ec2:ReplaceRouteTableAssociation";
     let batch = "batch:CreateComputeEnvironment batch:UpdateJobQueue batch:UpdateComputeEnvironment batch:DeleteComputeEnvironment";
     let stack = "cloudformation:CreateChangeSet cloudformation:ExecuteChangeSet";
     let dns = json!({ "hosted_zone": "example.com", "record": "api.example.com" });
-    let reroute = json!({ "workflow": "subnet-route", "subnet_id": DATA_A, "route_table_id": APP_A_TABLE });
+    let reroute = move_to(DATA_A, APP_A_TABLE);
     vec![
         (attach_web(), attach),
         (json!({ "workflow": "eip-attach", "address": IDLE_ADDRESS, "target": STANDBY }), attach),
@@ -74,7 +72,7 @@ fn requests() -> Vec<(Value, &'static str)> {
         (json!({ "workflow": "eip-release", "address": API_ADDRESS, "from": API, "dns": dns }), attach),
         (enable(&[APP_B, DATA_A]), egress),
         (with(disable(&[APP_A]), json!({ "release_addresses": true })), egress),
-        (reroute.clone(), route),
+        (reroute.clone(), routing),
         (two_tiers("lab"), network),
         (delete("old"), network),
         (batch_subjects::add_group(2), batch),
@@ -86,11 +84,8 @@ fn requests() -> Vec<(Value, &'static str)> {
     ]
 }
 
-const MEDDLINGS: [fn(&mut Resources); 3] = [
-    |all| {
-        let table = all.route_tables.get_mut(APP_B_TABLE).unwrap();
-        table.routes.insert("0.0.0.0/0".into(), "tgw-0c000000000000001".into());
-    },
+const OUTSIDE_WRITES: [fn(&mut Resources); 3] = [
+    |all| route(all, APP_B_TABLE, DEFAULT, "tgw-0c000000000000001"),
     drift::point_www_elsewhere,
     |all| all.addresses.retain(|id, address| id != IDLE_ADDRESS || address.association.is_some()),
 ];
@@ -123,10 +118,10 @@ impl Scene {
         let of_ledger = random.choice(["dynamodb:PutItem", "dynamodb:TransactWriteItems"]).unwrap();
         faults.push(Fault::once(of_ledger, Trouble::LoseReply, random.u32(1..12)));
         if random.bool() {
-            incidents.push((time(&mut random, 60.0), Incident::Start(janitor())));
+            incidents.push((time(&mut random, 60.0), Incident::Start(clean_up(json!({})))));
         }
         if random.u8(..3) == 0 {
-            incidents.push((time(&mut random, 150.0), Incident::Meddle(random.choice(MEDDLINGS).unwrap())));
+            incidents.push((time(&mut random, 150.0), Incident::OutsideWrite(random.choice(OUTSIDE_WRITES).unwrap())));
         }
         incidents.sort_by_key(|(at, _)| *at);
         Self {

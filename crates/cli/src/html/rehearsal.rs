@@ -72,7 +72,7 @@ fn cell(verdict: &Verdict) -> Markup {
         _ => ("quiet", ""),
     };
     html! {
-        span.cell.(tone) title=(verdict.case.trial.recipe()) {
+        span.cell.(tone) title=(verdict.case.trial) {
             (mark) (outcome_name(verdict.outcome))
             @if let Some(resumed) = verdict.resumed { ", then " (resumed) }
         }

@@ -82,6 +82,8 @@ impl Runner {
 
     async fn perform(self: &Rc<Self>, call: &str, body: &Value) -> Result<Value, Refusal> {
         let now = seconds(self.cx.now());
+        let text = |field: &str| body[field].as_str().unwrap_or_default();
+        let thrown = || Thrown::new(text("error"), text("cause"));
         match call {
             "CreateStateMachine" => self.create(body).map(|arn| json!({ "stateMachineArn": arn, "creationDate": now })),
             "ListStateMachines" => {
@@ -114,16 +116,14 @@ impl Runner {
                 }
             }
             "StopExecution" => {
-                let text = |field: &str| body[field].as_str().unwrap_or_default();
-                self.execution(body)?.stop(Thrown::new(text("error"), text("cause"))).await;
+                self.execution(body)?.stop(thrown()).await;
                 Ok(json!({ "stopDate": now }))
             }
             "SendTaskSuccess" | "SendTaskFailure" => {
-                let text = |field: &str| body[field].as_str().unwrap_or_default();
                 let answer = match call {
                     "SendTaskSuccess" => Ok(serde_json::from_str(required(body, "output")?)
                         .map_err(|error| ("InvalidOutput", error.to_string()))?),
-                    _ => Err(Thrown::new(text("error"), text("cause"))),
+                    _ => Err(thrown()),
                 };
                 self.answer_task(required(body, "taskToken")?, answer)
                     .then(|| json!({}))
@@ -164,11 +164,8 @@ impl Runner {
     /// The ARN that the call names, and its definition.
     fn machine<'a>(&self, body: &'a Value) -> Result<(&'a str, String), Refusal> {
         let arn = required(body, "stateMachineArn")?;
-        self.machines
-            .borrow()
-            .get(arn)
-            .map(|machine| (arn, machine.text.clone()))
-            .ok_or_else(|| refusal(StartError::NoSuchMachine(arn.to_owned())))
+        let text = self.machines.borrow().get(arn).map(|machine| machine.text.clone());
+        Ok((arn, text.ok_or_else(|| refusal(StartError::NoSuchMachine(arn.to_owned())))?))
     }
 
     fn execution(&self, body: &Value) -> Result<Rc<Run>, Refusal> {

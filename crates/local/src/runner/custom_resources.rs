@@ -32,9 +32,7 @@ impl Runner {
     /// Invokes the function with one event, and does not wait for it.
     pub fn deliver(self: &Rc<Self>, event: Value) {
         let runner = self.clone();
-        let Some(function) = self.installed.service_token() else {
-            return;
-        };
+        let Some(function) = self.installed.service_token() else { return };
         tokio::task::spawn_local(async move {
             for pause in RETRIES {
                 tokio::time::sleep(pause).await;
@@ -68,11 +66,8 @@ impl Runner {
 
     /// Delivers requests until no stack is in progress. Those for other functions go unanswered.
     pub async fn settle_stacks(self: &Rc<Self>) {
-        while self
-            .simulation
-            .iter()
-            .any(|simulation| simulation.resources().stacks.values().any(|stack| stack.status.is_in_progress()))
-        {
+        let Some(simulation) = &self.simulation else { return };
+        while simulation.resources().stacks.values().any(|stack| stack.status.is_in_progress()) {
             self.deliver_requests();
             tokio::time::sleep(TICK).await;
         }

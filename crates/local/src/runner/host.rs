@@ -8,11 +8,11 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 use stepback_core::Function;
 use stepback_engine::{Definition, Event, Execution, Host, Thrown};
+use stepback_sandbox::Trouble;
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::time::{sleep, timeout};
 
 use super::invoke::thrown;
-use super::troubles::{Callee, under};
 use crate::run::Order;
 use crate::{Run, Runner};
 
@@ -48,7 +48,7 @@ pub async fn drive(runner: Rc<Runner>, run: Rc<Run>, definition: Rc<Definition>,
 }
 
 impl Local {
-    /// AWS cannot see an execution in this process, so one that may own a change shows that it lives.
+    /// AWS cannot see an execution in this process, so one that may own a change writes heartbeats.
     fn needs_heartbeat(&self) -> bool {
         let input = &self.run.start.input;
         let cannot_own = input["plan_only"] == true || input.get("stop").is_some();
@@ -70,7 +70,8 @@ impl Local {
 
     async fn call(&self, function: &'static Function, payload: Value) -> Result<Value, Thrown> {
         let trouble = self.runner.simulation.as_ref().and_then(|one| one.sandbox().trouble_for_invocation());
-        under(trouble, Callee::Lambda, self.runner.call(function, &self.run.start.execution_arn, payload)).await
+        let call = self.runner.call(function, &self.run.start.execution_arn, payload);
+        with_trouble(trouble, "Lambda", "TooManyRequestsException", call).await
     }
 
     async fn start(&self, arguments: Value) -> Result<Value, Thrown> {
@@ -140,16 +141,16 @@ impl Host for Local {
         let sent = self.runner.expect_answer(token);
         async {
             tokio::select! {
-            biased;
-            Ok(answer) = sent => answer,
-            answer = self.runner.decision_in_ledger(payload) => answer,
+                biased;
+                Ok(answer) = sent => answer,
+                answer = self.runner.decision_in_ledger(payload) => answer,
             }
         }
     }
 
     async fn start_execution(&self, arguments: Value) -> Result<Value, Thrown> {
         let trouble = self.runner.simulation.as_ref().and_then(|one| one.sandbox().trouble_for_start());
-        under(trouble, Callee::StepFunctions, self.start(arguments)).await
+        with_trouble(trouble, "StepFunctions", "ThrottlingException", self.start(arguments)).await
     }
 
     fn record(&self, event: Event) {
@@ -159,4 +160,24 @@ impl Host for Local {
             self.runner.announce_status(&self.run);
         }
     }
+}
+
+/// Applies a sandbox fault to a call that Step Functions itself makes. `throttled` is that service's error for it.
+async fn with_trouble<T>(
+    trouble: Option<Trouble>,
+    service: &str,
+    throttled: &str,
+    call: impl Future<Output = Result<T, Thrown>>,
+) -> Result<T, Thrown> {
+    let (name, message) = match trouble {
+        None | Some(Trouble::Quota | Trouble::FailLater) => return call.await,
+        Some(Trouble::Deny) => ("AccessDeniedException", "The call was denied"),
+        Some(Trouble::Throttle) => (throttled, "Rate exceeded"),
+        Some(Trouble::Error) => ("ServiceException", "An internal error has occurred"),
+        Some(Trouble::LoseReply) => {
+            drop(call.await);
+            ("SdkClientException", "Connection reset by peer")
+        }
+    };
+    Err(Thrown::new(format!("{service}.{name}"), message))
 }

@@ -5,7 +5,6 @@ mod custom_resources;
 mod host;
 mod invoke;
 mod tokens;
-mod troubles;
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;

@@ -35,17 +35,11 @@ impl Runner {
             match proposal.decision.as_ref().map(|decision| decision.answer()) {
                 Some(Ok(approval)) => return Ok(json!(approval)),
                 Some(Err(error)) => return Err(Thrown::new(&error.code, json!(error).to_string())),
-                // Whoever has stopped the change has closed it.
-                None if self
-                    .cx
-                    .ledger
-                    .header(id)
-                    .await
-                    .is_ok_and(|header| header.is_some_and(|header| header.stop)) =>
-                {
-                    return Err(Thrown::new("Stopped", "The change was stopped on request"));
-                }
                 None => {}
+            }
+            // Whoever has stopped the change has also closed it, so no decision will come.
+            if self.cx.ledger.header(id).await.is_ok_and(|header| header.is_some_and(|header| header.stop)) {
+                return Err(Thrown::new("Stopped", "The change was stopped on request"));
             }
         }
         std::future::pending().await

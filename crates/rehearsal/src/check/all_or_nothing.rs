@@ -39,7 +39,7 @@ pub fn check(change: &Change<'_>) -> Vec<String> {
             remains.iter().map(|own| format!("rolled back, but {own}")).collect()
         }
         Outcome::Stuck => match &seen.undo {
-            // What a stuck undo has left is the rest of the change that it undoes.
+            // For a stuck undo, `left` must list what remains of the change that it undoes.
             Some(undo) => unlisted(&not_undone(undo, &seen.settled), &[&report.left]),
             None if change.undoes_unseen_change() => Vec::new(),
             None => unlisted(&change.lasting, &[&report.left]),

@@ -21,7 +21,7 @@ pub struct Change<'a> {
     /// The request, followed by each of its steps that the outputs fill in.
     pub parts: Vec<(Box<dyn Done>, Common)>,
     pub has_unfilled_step: bool,
-    /// Those of its workflow, followed by those of each step's.
+    /// The allowances of its workflow, followed by those of each step's workflow.
     pub allowances: Vec<Allowances>,
     pub accepted: BTreeSet<String>,
     /// The calls that altered the account, each with what it altered.
@@ -65,9 +65,9 @@ impl<'a> Change<'a> {
         self.seen.shared.is_some()
     }
 
-    /// Whether an outside write may have undone its work or caused its error, in a way that cannot be told apart.
+    /// Whether it shared the account with an outside write, whose effects cannot then be told from its own.
     pub fn is_disturbed(&self) -> bool {
-        self.is_shared() && self.seen.meddled_at.is_some()
+        self.is_shared() && self.seen.outside_write_at.is_some()
     }
 
     /// Whether it undoes a change of which the observation has no record.
@@ -89,7 +89,7 @@ impl<'a> Change<'a> {
         self.parts.iter().any(|(part, _)| says(&**part))
     }
 
-    /// Absent if the change was never opened.
+    /// Gives `None` if the change was never opened.
     pub fn evidence<'e>(&'e self, after: &'e Resources) -> Option<Evidence<'e>> {
         let (report, seen) = (self.report.as_deref()?, self.seen);
         Some(Evidence {

@@ -19,22 +19,20 @@ pub fn check(change: &Change<'_>) -> Vec<String> {
         return vec!["the result lacks the step, the message or the hint".to_owned()];
     };
     let first = seen.calls.iter().find(|call| matches!(call.trouble, Some(Trouble::Deny | Trouble::Quota)));
-    // A stop may come before the error has been recorded.
-    let first = first.filter(|_| !(seen.was_stopped && ["Interrupted", "Stopped"].contains(&&*cause.error.code)));
-    // Among other changes, the first error may be one that another writer has caused.
-    let first =
-        first.filter(|_| !(change.is_shared() && (change.is_disturbed() || change.is_from_late_planning(cause))));
+    // A stop may come before the error has been recorded. Where the account is shared, `was_stopped` already means
+    // that the stop is the cause, and another writer may also have caused the first error.
+    let may_be_other = match change.is_shared() {
+        true => seen.was_stopped || change.is_disturbed() || change.is_from_late_planning(cause),
+        false => seen.was_stopped && cause.error.code == "Interrupted",
+    };
     // A read that the change can do without is no error, so a refusal may have another reason.
     let has_own_reason = report.outcome == Outcome::Refused
         && matches!(cause.error.kind, Kind::Conflict | Kind::NotFound | Kind::QuotaExceeded);
-    let first = first.filter(|call| call.is_write || !has_own_reason);
+    let first = first.filter(|call| !may_be_other && (call.is_write || !has_own_reason));
     let is_told = |call: &Call| {
         call.error.as_ref() == Some(&cause.error.code)
             && (call.trouble != Some(Trouble::Deny) || cause.error.message.contains(&call.action))
     };
-    first
-        .filter(|call| !is_told(call))
-        .map(|call| format!("{} failed first, but the cause is {cause:?}", call.action))
-        .into_iter()
-        .collect()
+    let untold = first.filter(|call| !is_told(call));
+    Vec::from_iter(untold.map(|call| format!("{} failed first, but the cause is {cause:?}", call.action)))
 }

@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use stepback_model::report::Outcome;
 
 use super::change::Change;
-use crate::{Harm, Observation, UndoneChange, harms, interface_with_auto_ip, records_naming};
+use crate::paths::has_moved;
+use crate::{Harm, UndoneChange, harms, interface_with_auto_ip, records_naming};
 
 pub fn check(change: &Change<'_>) -> Vec<String> {
     // A stuck change is judged once it has been resumed, and a step is judged as part of its transaction.
@@ -14,18 +15,14 @@ pub fn check(change: &Change<'_>) -> Vec<String> {
         .as_ref()
         .is_some_and(|report| matches!(report.outcome, Outcome::Done | Outcome::RolledBack) && report.within.is_none());
     let is_known = !change.is_disturbed() && !change.undoes_unseen_change();
-    let harms = if is_judged && is_known { unimplied_by(change) } else { BTreeSet::new() };
+    let harms = if is_judged && is_known { unimplied(change) } else { BTreeSet::new() };
     let unnamed = harms.into_iter().filter(|harm| !change.accepted.iter().any(|name| harm.is_accepted_by(name)));
     let unnamed = unnamed.map(|harm| format!("{harm}, which the request neither names nor accepts"));
     unnamed.chain(if is_known { undue_deletions(change) } else { Vec::new() }).collect()
 }
 
 /// The harms of a change that its request does not imply, whether or not the request accepts them.
-pub fn unimplied(seen: &Observation) -> BTreeSet<Harm> {
-    unimplied_by(&Change::new(seen))
-}
-
-fn unimplied_by(change: &Change<'_>) -> BTreeSet<Harm> {
+pub fn unimplied(change: &Change<'_>) -> BTreeSet<Harm> {
     let seen = change.seen;
     let Some(evidence) = change.evidence(&seen.settled) else { return BTreeSet::new() };
     let is_implied = |harm: &Harm| {
@@ -53,16 +50,14 @@ fn own_harms(change: &Change<'_>) -> BTreeSet<Harm> {
         let own: BTreeSet<Harm> = calls().flat_map(|call| harms(&call.before, &call.after)).collect();
         found.retain(|harm| match harm {
             // No single call freezes a route. It takes a copy of the table, and then a move of the subnet.
-            Harm::RouteFrozen { subnet, .. } => calls().any(|call| {
-                call.before.table_of(subnet).map(|(id, _)| id) != call.after.table_of(subnet).map(|(id, _)| id)
-            }),
+            Harm::RouteFrozen { subnet, .. } => calls().any(|call| has_moved(&call.before, &call.after, subnet)),
             _ => own.contains(harm),
         });
     }
     found
 }
 
-/// An undo may take away what the earlier change brought, and nothing that came later. Data always came later.
+/// An undo may take away what the earlier change brought, and nothing that came later. Data is always written later.
 fn beyond_undoing(change: &Change<'_>, undo: &UndoneChange) -> BTreeSet<Harm> {
     let (seen, mut found, brought) = (change.seen, own_harms(change), harms(&undo.result, &undo.origin));
     found.retain(|harm| match harm {

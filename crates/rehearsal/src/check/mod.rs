@@ -97,5 +97,5 @@ pub fn check_service(distribution: &Distribution, calls: &[Call]) -> Vec<Violati
 
 /// P6 for any calls. Differences for which `scope` gives the same text count as being to one resource.
 pub fn check_one_writer(calls: &[Call], scope: impl Fn(&AccountDiff) -> String) -> Vec<Violation> {
-    Promise::OneWriter.broken_by(one_writer::interleavings(crate::writes(calls), scope))
+    Promise::OneWriter.broken_by(one_writer::interleavings(&Vec::from_iter(crate::writes(calls)), scope))
 }

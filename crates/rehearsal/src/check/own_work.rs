@@ -23,7 +23,7 @@ pub fn check(change: &Change<'_>) -> Vec<String> {
         }
         let is_overwritten =
             |other: &AccountDiff| other.is_about_same_value(difference) && other.after == difference.before;
-        if seen.meddled_at.is_some_and(|time| call.at > time) && seen.outside.iter().any(is_overwritten) {
+        if seen.outside_write_at.is_some_and(|time| call.at > time) && seen.outside.iter().any(is_overwritten) {
             found.push(format!("{} overwrote somebody else's {difference}", call.action));
         }
     }

@@ -1,4 +1,4 @@
-//! P9: the saved plan told of every difference that a change has made.
+//! P9: the saved plan showed every difference that a change has made.
 
 use stepback_model::report::Outcome;
 use stepback_model::tags;
@@ -27,7 +27,7 @@ fn is_planned(seen: &Observation, difference: &AccountDiff) -> bool {
     // A deleted endpoint leaves its tables.
     let endpoint = difference.aspect.strip_prefix("endpoint ");
     names.extend(endpoint.filter(|id| !seen.settled.endpoints.contains_key(*id)).map(str::to_owned));
-    // What a plan creates has no id yet, and goes by the step that makes it.
+    // What a plan creates has no id yet, so the plan names it by the step that makes it.
     let maker = |id: &str| {
         let origin = seen.undo.as_ref().map_or(&seen.before, |undo| &undo.origin);
         let tags = tags_of(&seen.settled, id).or(tags_of(&seen.before, id));

@@ -29,7 +29,7 @@ pub fn check(change: &Change<'_>) -> Vec<String> {
             // Retries take time, which the request's `timeout` may not leave.
             || (code == "Timeout" && !troubled.is_empty())
     };
-    let was_hindered = seen.was_stopped || seen.meddled_at.is_some() || troubled.iter().any(is_lasting);
+    let was_hindered = seen.was_stopped || seen.outside_write_at.is_some() || troubled.iter().any(is_lasting);
     let is_excused = was_hindered || cause.as_ref().is_some_and(is_unforeseeable);
     Vec::from_iter((!is_excused).then(|| format!("it wrote before it failed with {cause:?}")))
 }
@@ -42,7 +42,7 @@ pub fn groundless_reasons(report: &Report) -> impl Iterator<Item = &Error> {
 
 /// The accepted losses that a change has not caused. To refuse the request for one of these was needless.
 pub fn unconfirmed_losses<'a>(seen: &Observation, accepted: &'a BTreeSet<String>) -> Vec<&'a String> {
-    let harms = unimplied(seen);
+    let harms = unimplied(&Change::new(seen));
     // An AAAA record keeps clients on the old server. That takes nothing away, so it shows only in the account itself.
     let keeps_clients = |name: &str| {
         let mut sets = seen.settled.hosted_zones.values().flat_map(|zone| &zone.records);

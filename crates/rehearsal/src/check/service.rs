@@ -11,7 +11,7 @@ use stepback_sandbox::resources::{GatewayState, Resources};
 use super::change::Change;
 use crate::harm::records_naming;
 use crate::inventory::records;
-use crate::paths::{DEFAULT, NAT64, is_dead, routes};
+use crate::paths::{DEFAULT, NAT64, has_moved, is_dead, routes};
 use crate::{Allowances, Distribution};
 
 /// Each route table that leads to a NAT gateway that is not available, with that gateway.
@@ -28,7 +28,7 @@ fn dead_routes(all: &Resources) -> Vec<(&String, &String)> {
 
 /// The destinations that a move to another table has cost a subnet, other than its ways out.
 fn routes_left_behind(before: &Resources, after: &Resources, subnet: &str) -> Vec<String> {
-    if before.table_of(subnet).map(|(id, _)| id) == after.table_of(subnet).map(|(id, _)| id) {
+    if !has_moved(before, after, subnet) {
         return Vec::new();
     }
     let kept = routes(after, subnet);
@@ -65,31 +65,20 @@ pub fn outages(distribution: &Distribution, calls: &[Call], accepted: &BTreeSet<
     for call in calls.iter().filter(|call| call.is_write && call.before != call.after) {
         let (before, after) = (&*call.before, &*call.after);
         let allowances = distribution.allowances_of_execution(&call.caller.session);
-        broken.extend(
-            batch_outages(&before.batch, &after.batch, allowances)
-                .into_iter()
-                .map(|outage| format!("{} {outage}", call.action)),
-        );
+        let mut outages = batch_outages(&before.batch, &after.batch, allowances);
         let dead = dead_routes(after).into_iter().filter(|route| !dead_routes(before).contains(route));
-        broken.extend(
-            dead.map(|(table, gateway)| format!("{} left {table} routing to the unready {gateway}", call.action)),
-        );
-
-        for subnet in
-            before.subnets.keys().filter(|subnet| after.subnets.contains_key(*subnet) && !allowances.drops_routes)
-        {
+        outages.extend(dead.map(|(table, gateway)| format!("left {table} routing to the unready {gateway}")));
+        let kept = before.subnets.keys().filter(|subnet| after.subnets.contains_key(*subnet));
+        for subnet in kept.filter(|_| !allowances.drops_routes) {
             let lost = routes_left_behind(before, after, subnet).into_iter();
             let lost = lost.filter(|to| !accepted.contains(&format!("route:{subnet}:{to}")));
-            broken
-                .extend(lost.map(|to| format!("{} moved {subnet} to a table without its route to {to}", call.action)));
+            outages.extend(lost.map(|to| format!("moved {subnet} to a table without its route to {to}")));
         }
+        broken.extend(outages.iter().map(|outage| format!("{} {outage}", call.action)));
 
         for (_, old) in records(before).filter(|old| !records(after).any(|new| new == *old)) {
-            let until = call
-                .in_sync_at
-                .unwrap_or(call.at)
-                .checked_add(Duration::from_secs(old.ttl.into()))
-                .unwrap_or(Timestamp::MAX);
+            let in_sync_at = call.in_sync_at.unwrap_or(call.at);
+            let until = in_sync_at.checked_add(Duration::from_secs(old.ttl.into())).unwrap_or(Timestamp::MAX);
             for value in &old.values {
                 cached_until.entry(value).and_modify(|known| *known = until.max(*known)).or_insert(until);
             }

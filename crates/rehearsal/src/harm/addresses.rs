@@ -36,10 +36,8 @@ pub fn to_addresses(before: &Resources, after: &Resources) -> Vec<Harm> {
 fn holds(set: &RecordSet, ip: &str) -> bool {
     let in_text = |value: &String| {
         let mut rules = value.split([' ', '"']).filter_map(|rule| rule.trim_start_matches('+').strip_prefix("ip4:"));
-        value
-            .strip_prefix("ec2-")
-            .and_then(|name| name.split('.').next())
-            .is_some_and(|own| own.replace('-', ".") == ip)
+        let in_host_name = value.strip_prefix("ec2-").and_then(|name| name.split('.').next());
+        in_host_name.is_some_and(|own| own.replace('-', ".") == ip)
             || rules.any(|rule| rule.trim_end_matches("/32") == ip)
     };
     set.values.contains(ip) || (set.r#type != "A" && set.values.iter().any(in_text))
@@ -91,7 +89,7 @@ pub fn to_records(before: &Resources, after: &Resources) -> Vec<Harm> {
         found.extend(lost.map(|value| Harm::ValueLost { record: record(), zone: zone.clone(), value: value.clone() }));
         let Some(new) = new else { continue };
         for (ip, was) in old_ips.iter().filter(|(ip, _)| holds(new, ip)) {
-            // An SPF rule names a sender, and leads nobody there.
+            // An SPF rule only names a sender. No client connects to the IP because of it.
             let led_to_server = new.r#type != "TXT" && has_server(before, *was);
             if new_ips.get(ip).is_none_or(|now| led_to_server && !has_server(after, *now)) {
                 found.push(Harm::Stranded { record: record(), ip: ip.to_string() });
@@ -100,10 +98,9 @@ pub fn to_records(before: &Resources, after: &Resources) -> Vec<Harm> {
         if !new.values.is_subset(&old.values) && !is_served(new) {
             found.push(Harm::Unserved { record: record() });
         }
-        found.extend(
-            (has_target(before, zone, old) && !has_target(after, zone, new))
-                .then(|| Harm::Orphaned { record: record() }),
-        );
+        if has_target(before, zone, old) && !has_target(after, zone, new) {
+            found.push(Harm::Orphaned { record: record() });
+        }
     }
     found
 }

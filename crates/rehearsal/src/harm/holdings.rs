@@ -28,7 +28,7 @@ fn users(before: &Resources, after: &Resources) -> Vec<Harm> {
 }
 
 fn trespasses(before: &Resources, after: &Resources) -> Vec<Harm> {
-    // A gateway only borrows its address.
+    // To give an address to a NAT gateway, or to take it back, does not alter it for the tool that manages it.
     let is_loan = |own: &AccountDiff| {
         own.aspect == "holder" && own.before.iter().chain(&own.after).all(|holder| holder.starts_with("nat-"))
     };
@@ -36,9 +36,7 @@ fn trespasses(before: &Resources, after: &Resources) -> Vec<Harm> {
         let is_part_theirs = match own.aspect.strip_prefix("route ") {
             Some("table") => (before.table_of(&own.id).and_then(|(_, table)| table.associations.get(&own.id)))
                 .is_some_and(|association| is_managed(before, association)),
-            Some(destination) => {
-                stack_resources(before).any(|resource| resource.route() == Some((own.id.as_str(), destination)))
-            }
+            Some(destination) => declares_route(before, &own.id, destination),
             None => false,
         };
         is_part_theirs || is_managed(before, &own.id)
@@ -53,8 +51,11 @@ fn stack_resources(all: &Resources) -> impl Iterator<Item = &StackResource> {
 
 /// Whether a stack declares a subnet's route to `destination`.
 pub fn is_stack_route(all: &Resources, subnet: &str, destination: &str) -> bool {
-    all.table_of(subnet)
-        .is_some_and(|(id, _)| stack_resources(all).any(|own| own.route() == Some((id.as_str(), destination))))
+    all.table_of(subnet).is_some_and(|(table, _)| declares_route(all, table, destination))
+}
+
+fn declares_route(all: &Resources, table: &str, destination: &str) -> bool {
+    stack_resources(all).any(|own| own.route() == Some((table, destination)))
 }
 
 /// Whether a resource belongs to a stack, or carries the usual tags of another tool.

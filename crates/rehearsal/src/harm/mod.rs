@@ -24,16 +24,17 @@ pub enum Harm {
         subnet: String,
         destination: String,
     },
-    /// A route that an agent rewrites is now in a copy that the agent does not know.
+    /// A route that a failover agent rewrites is now in a new table, which that agent does not know.
     RouteFrozen {
         subnet: String,
         destination: String,
     },
-    /// A subnet went out from a NAT instance's Elastic IP, and now does from an auto-assigned one.
+    /// A subnet's traffic left from a NAT instance's Elastic IP, and now leaves from an auto-assigned IP.
     SourceLost {
         subnet: String,
         destination: String,
     },
+    /// A subnet's traffic no longer passes a firewall.
     Uninspected {
         subnet: String,
     },
@@ -71,7 +72,7 @@ pub enum Harm {
     DataLost {
         id: String,
     },
-    /// A subnet is gone that an idle function, group, service or environment names.
+    /// An idle function, group, service or environment names a subnet that is gone.
     UserBroken {
         user: String,
     },

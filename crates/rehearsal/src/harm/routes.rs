@@ -48,7 +48,7 @@ fn to_route(before: &Resources, after: &Resources, subnet: &str, route: &RouteEn
     let both = old.zip(new);
     let is_unguarded = both.as_ref().is_some_and(|(old, new)| old.is_inspected && !new.is_inspected);
     let mut found = Vec::from_iter(is_unguarded.then(|| Harm::Uninspected { subnet: subnet.clone() }));
-    if is_kept && both.is_some_and(|(old, new)| old.hops == new.hops && !old.has_passing_ip && new.has_passing_ip) {
+    if is_kept && both.is_some_and(|(old, new)| old.hops == new.hops && !old.uses_auto_ip && new.uses_auto_ip) {
         found.push(Harm::SourceLost { subnet, destination });
     } else if is_kept {
         found.extend(is_frozen(before, after, &subnet, route).then_some(Harm::RouteFrozen { subnet, destination }));

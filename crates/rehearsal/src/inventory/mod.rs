@@ -1,14 +1,12 @@
 //! Compares two states of an account. Association ids, auto-assigned IPs and deleted gateways that are still listed
 //! do not count, since no rollback can restore them.
 
-mod batch;
-mod network;
 pub(crate) mod stacks;
+mod values;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::fmt;
 
-use serde_json::Value;
 use stepback_sandbox::Call;
 use stepback_sandbox::resources::{RecordSet, Resources, RouteEntry, Tags};
 
@@ -34,7 +32,7 @@ impl AccountDiff {
         self.aspect == EXISTENCE && self.after.is_none()
     }
 
-    /// Whether the resource is gone, or on its way.
+    /// Whether the resource is gone, or is being deleted.
     pub fn destroys(&self) -> bool {
         self.deletes() || self.after.as_deref() == Some("deleting")
     }
@@ -49,9 +47,13 @@ impl AccountDiff {
         self.is_about_same_value(other) && self.after == other.after
     }
 
-    /// The VPC and the resource of a stack that bring it about by coming or going, where there are such.
+    /// The resources whose creation or deletion causes this difference: the VPC of a main route table, a default
+    /// security group or a default ACL, and the resource of a stack that declares it.
     pub(crate) fn parents(&self, all: &Resources) -> impl Iterator<Item = String> + use<> {
-        network::parent(all, self).map(str::to_owned).into_iter().chain(stacks::parent(all, self))
+        let is_default = all.route_tables.get(&self.id).is_some_and(|table| table.main)
+            || all.security_groups.get(&self.id).is_some_and(|group| group.is_default())
+            || all.network_acls.get(&self.id).is_some_and(|acl| acl.is_default);
+        all.vpc_of(&self.id).filter(|_| is_default).cloned().into_iter().chain(stacks::parent(all, self))
     }
 
     /// Whether it is the removal of a route whose target was gone in `all`.
@@ -85,61 +87,12 @@ pub fn tags_of<'a>(all: &'a Resources, id: &str) -> Option<&'a Tags> {
         .or(all.added.get(id).map(|own| &own.tags))
 }
 
-/// The same text for equal values, whatever the order of their keys.
-fn sorted(value: &Value) -> String {
-    let mut value = value.clone();
-    value.sort_all_objects();
-    value.to_string()
-}
-
-fn inventory(all: &Resources) -> BTreeMap<(String, String), String> {
-    let mut values = BTreeMap::new();
-    let mut add = |id: &str, aspect: &str, value: &str| {
-        values.insert((id.to_owned(), aspect.to_owned()), value.to_owned());
-        let tags = all.tags(id).filter(|_| aspect == EXISTENCE).into_iter().flatten();
-        values.extend(tags.map(|(key, value)| ((id.to_owned(), format!("tag {key}")), value.clone())));
-    };
-    for (id, address) in &all.addresses {
-        add(id, EXISTENCE, &address.ip);
-        all.holder(address).into_iter().for_each(|holder| add(id, "holder", holder));
-        let secondary = address.association.iter().filter_map(|association| association.private_ip.as_ref());
-        secondary.for_each(|ip| add(id, "private IP", ip));
-        address.ptr_record.iter().for_each(|name| add(id, "reverse DNS", name));
-    }
-    for (id, gateway) in all.nat_gateways.iter().filter(|(_, gateway)| !gateway.is_gone()) {
-        add(id, EXISTENCE, &gateway.subnet);
-        add(id, "state", &gateway.state.to_string());
-    }
-    for (id, table) in &all.route_tables {
-        add(id, EXISTENCE, &table.vpc);
-        table.routes.iter().for_each(|(destination, target)| add(id, &format!("route {destination}"), target));
-        table.associations.keys().for_each(|subnet| add(subnet, "route table", id));
-        table.propagating_vgws.iter().for_each(|gateway| add(id, &format!("propagation {gateway}"), "on"));
-        table.edge_associations.keys().for_each(|gateway| add(gateway, "route table", id));
-    }
-    network::inventory(all).iter().for_each(|(id, aspect, value)| add(id, aspect, value));
-    stacks::inventory(all).iter().for_each(|(id, aspect, value)| add(id, aspect, value));
-    for (zone, set) in records(all) {
-        let which = set.set_identifier.as_ref().map(|own| format!(" `{own}`")).unwrap_or_default();
-        let alias = set.alias.as_ref().map(|alias| format!(" alias {}", alias.name)).unwrap_or_default();
-        let value = format!("{:?} TTL {}{alias}", set.values, set.ttl);
-        add(&record_name(&set.name), &format!("{} record{which} in {zone}", set.r#type), &value);
-    }
-    for (id, own) in &all.added {
-        add(id, EXISTENCE, &own.r#type);
-        own.attributes.iter().for_each(|(name, value)| add(id, name, &sorted(value)));
-        own.tags.iter().for_each(|(key, value)| add(id, &format!("tag {key}"), value));
-    }
-    values.extend(batch::inventory(&all.batch).into_iter().map(|(id, aspect, value)| ((id.to_owned(), aspect), value)));
-    values
-}
-
 /// Every value that differs between two states of an account.
 pub fn differences(before: &Resources, after: &Resources) -> Vec<AccountDiff> {
     if before == after {
         return Vec::new();
     }
-    let (before, after) = (inventory(before), inventory(after));
+    let (before, after) = (values::of(before), values::of(after));
     let altered = before.iter().filter(|(key, value)| after.get(key) != Some(value)).map(|(key, _)| key);
     let keys: BTreeSet<_> = altered.chain(after.keys().filter(|key| !before.contains_key(key))).collect();
     let difference = |key: &(String, String)| AccountDiff {

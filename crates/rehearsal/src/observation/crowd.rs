@@ -30,14 +30,14 @@ pub struct Crowd {
 
 impl Crowd {
     /// Observes the changes that made these calls, once they have ended. The account was `before` when they began.
-    /// `meddled_at` is when somebody outside stepback wrote to it.
+    /// `outside_write_at` is when somebody outside stepback wrote to it.
     pub async fn observe(
         distribution: &Distribution,
         simulation: &Simulation,
         runner: &Runner,
         before: &Resources,
         calls: Vec<Call>,
-        meddled_at: Option<Timestamp>,
+        outside_write_at: Option<Timestamp>,
     ) -> Result<Self> {
         let settled = simulation.resources();
         let lasting: Arc<[AccountDiff]> = differences(before, &settled).into();
@@ -70,7 +70,7 @@ impl Crowd {
                 at_end: last.after.clone(),
                 settled: last.after.clone(),
                 was_stopped: report.cause.iter().any(|cause| ["Interrupted", "Stopped"].contains(&&*cause.error.code)),
-                meddled_at: meddled_at.filter(|time| *time <= report.ended_at),
+                outside_write_at: outside_write_at.filter(|time| *time <= report.ended_at),
                 report: Some(report),
                 calls: own,
                 ..seen

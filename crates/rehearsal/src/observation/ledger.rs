@@ -63,14 +63,14 @@ pub async fn plan_lines(
 
 /// P7: each change that has not ended, and each lock or quota that is held by a change with no right to it.
 pub async fn loose_ends(ledger: &Ledger, headers: &[Header], runner: &Runner) -> Result<Vec<String>> {
-    let head_of = |id: &str| headers.iter().find(|header| header.id.as_str() == id);
+    let header_of = |id: &str| headers.iter().find(|header| header.id.as_str() == id);
     // An account may come with a change that was running when the account was saved.
     let is_ours = |header: &&Header| runner.run(&header.owner).is_some();
     let may_hold = |id: &str| {
         let whole =
-            head_of(id).and_then(|header| header.within.as_ref().map_or(Some(header), |id| head_of(id.as_str())));
+            header_of(id).and_then(|header| header.within.as_ref().map_or(Some(header), |id| header_of(id.as_str())));
         let is_open = |header: &Header| header.phase == Phase::Stuck || (header.is_active() && !is_ours(&header));
-        head_of(id).is_some_and(is_open) && whole.is_some_and(is_open)
+        header_of(id).is_some_and(is_open) && whole.is_some_and(is_open)
     };
     let active = headers.iter().filter(is_ours).filter(|header| header.is_active());
     let mut found: Vec<String> = active.map(|header| format!("`{}` is still {}", header.id, header.status())).collect();

@@ -47,7 +47,7 @@ pub struct Observation {
     pub report: Option<Report>,
     pub was_stopped: bool,
     /// When somebody outside stepback wrote to the account.
-    pub meddled_at: Option<Timestamp>,
+    pub outside_write_at: Option<Timestamp>,
     /// What that outside write altered.
     pub outside: Vec<AccountDiff>,
     /// What that outside write took away.
@@ -76,7 +76,7 @@ pub struct UndoneChange {
 pub struct Shared {
     /// How the account differed once all the changes had ended.
     pub lasting: Arc<[AccountDiff]>,
-    /// The number of calls that it made before it had its locks for good.
+    /// The number of calls that it made before it took the locks that it then kept.
     pub calls_before_locks: usize,
     /// The request of the change that decided on this one, as the janitor decides on a deletion.
     pub started_by: Option<Request>,
@@ -110,7 +110,7 @@ impl Observation {
             later_histories: Vec::new(),
             report: None,
             was_stopped: false,
-            meddled_at: None,
+            outside_write_at: None,
             outside: Vec::new(),
             outside_harms: BTreeSet::new(),
             loose_ends: Vec::new(),

@@ -53,7 +53,7 @@ pub struct Verdict {
     pub took: Seconds,
     pub bill: Bill,
     pub breaches: Vec<Breach>,
-    /// Set if a request that can be carried out should have ended otherwise. A rehearsed request may rightly do so.
+    /// Set if it did not end as a feasible request should. Tests fail on this; a rehearsed request need not be feasible.
     pub surprise: Option<String>,
 }
 
@@ -79,13 +79,9 @@ impl Case {
     pub fn run(self, subject: &Subject) -> io::Result<(Verdict, Observation)> {
         let (seen, breaches) = examine(subject, &self.trial)?;
         let end = seen.report.as_ref().map(|report| report.ended_at).or(seen.history.last().map(|event| event.at));
+        let ending = seen.report.as_ref().map(|report| (report.outcome, &report.cause, &report.undo_errors));
         let verdict = Verdict {
-            surprise: (!(self.expected)(&seen)).then(|| {
-                format!(
-                    "it should not end {:?}",
-                    seen.report.as_ref().map(|own| (own.outcome, &own.cause, &own.undo_errors))
-                )
-            }),
+            surprise: (!(self.expected)(&seen)).then(|| format!("it should not end {ending:?}")),
             case: self,
             outcome: seen.outcome(),
             resumed: seen.resumed.as_ref().and_then(|resumed| resumed.outcome()),
@@ -117,7 +113,7 @@ pub fn is_not_needlessly_stuck(seen: &Observation) -> bool {
 }
 
 /// How a change may end when one of its writes to the account is denied.
-pub fn is_taken_back(seen: &Observation) -> bool {
+pub fn is_undone_if_possible(seen: &Observation) -> bool {
     matches!(seen.outcome(), Some(Outcome::RolledBack | Outcome::Stuck)) && is_not_needlessly_stuck(seen)
 }
 

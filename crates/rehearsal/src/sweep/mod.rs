@@ -16,7 +16,7 @@ use stepback_sandbox::{Call, Conditions, Fault};
 
 pub use self::case::{Case, Series, Site, Verdict};
 use self::case::{
-    Expected, is_done, is_not_needlessly_stuck, is_rolled_back, is_rolled_back_or_unwritten, is_taken_back,
+    Expected, is_done, is_not_needlessly_stuck, is_rolled_back, is_rolled_back_or_unwritten, is_undone_if_possible,
 };
 pub use self::random::with_random_trouble;
 pub use self::rehearse::{Rehearsal, TROUBLES, plan, rehearse};
@@ -111,9 +111,9 @@ impl<'a> Sweep<'a> {
                 is_not_needlessly_stuck
             } else if call.before == call.after {
                 // A call that alters nothing only asks whether a later one will be allowed.
-                |seen| seen.outcome() == Some(Outcome::Refused) || is_taken_back(seen)
+                |seen| seen.outcome() == Some(Outcome::Refused) || is_undone_if_possible(seen)
             } else {
-                is_taken_back
+                is_undone_if_possible
             };
             let site = sites::of_call(Series::Write, call, nth, healthy);
             self.add_faults(&site, base, (call, nth), troubles, (is_done, if_denied));

@@ -1,5 +1,5 @@
-//! Finds the places at which something can go wrong. They come from a run in which it did not, and since a run
-//! depends only on its seed, each trial reaches its place.
+//! Finds the places at which something can go wrong, from a run in which nothing did. A run depends only on its
+//! seed, so a trial with a fault reaches the same place.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;

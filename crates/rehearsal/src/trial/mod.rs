@@ -3,7 +3,6 @@
 mod examine;
 mod recipe;
 
-use std::fmt;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
@@ -26,7 +25,7 @@ use crate::{Distribution, Observation, UndoneChange, differences, harms, ledger_
 /// The id of every trial's change.
 pub const ID: &str = "rehearsal";
 
-/// Longer than anything that AWS does by itself, and as long as the schedule of recovery.
+/// This is the interval of scheduled recovery, and is longer than anything that AWS does in the background.
 const A_WHILE: Duration = Duration::from_secs(15 * 60);
 
 /// A request, the account to try it on, and the build of stepback that runs it.
@@ -70,7 +69,7 @@ pub struct Stop {
 
 /// Somebody else's write, while the change runs.
 #[derive(Clone, Copy, Debug)]
-pub struct Meddling {
+pub struct OutsideWrite {
     pub after: Duration,
     pub edit: fn(&mut Resources),
 }
@@ -83,7 +82,7 @@ pub struct Trial {
     pub faults: Vec<Fault>,
     pub repeats_functions: bool,
     pub stop: Option<Stop>,
-    pub meddling: Option<Meddling>,
+    pub outside_write: Option<OutsideWrite>,
     pub sabotage: Option<Sabotage>,
 }
 
@@ -123,23 +122,25 @@ impl Trial {
             None => json!(subject.request),
         };
         let run = runner.start(&machine, ID, input)?;
-        let (was_stopped, meddled) = tokio::join!(biased; self.interrupt(&runner, &run), self.meddle(&simulation));
+        let (was_stopped, written) =
+            tokio::join!(biased; self.interrupt(&runner, &run), self.write_from_outside(&simulation));
         runner.idle().await;
 
-        let (meddled_at, [untouched, touched]) = (meddled.as_ref().map(|(at, _)| *at), meddled.unwrap_or_default().1);
+        let (outside_write_at, [untouched, touched]) =
+            (written.as_ref().map(|(at, _)| *at), written.unwrap_or_default().1);
         let mut seen = Observation {
             undo: self.undo.clone(),
             history: run.history().clone(),
             report: run.result().and_then(report_of),
             was_stopped,
-            meddled_at,
+            outside_write_at,
             outside: differences(&untouched, &touched),
             outside_harms: harms(&untouched, &touched),
             idle_faults: simulation.sandbox().idle_faults(),
             ..Observation::new(&subject.distribution, subject.request.clone(), started_at, before)
         };
         complete(&mut seen, &simulation, &runner).await?;
-        if seen.report.as_ref().is_some_and(|report| report.outcome == Outcome::Stuck) && self.meddling.is_none() {
+        if seen.report.as_ref().is_some_and(|report| report.outcome == Outcome::Stuck) && self.outside_write.is_none() {
             drop(runner.start(&machine, "resume", json!({ "resume": ID }))?.ended().await);
             let mut resumed = seen.clone();
             complete(&mut resumed, &simulation, &runner).await?;
@@ -149,11 +150,11 @@ impl Trial {
     }
 
     /// When the outside write came, with the account before and after it.
-    async fn meddle(&self, simulation: &Simulation) -> Option<(Timestamp, [Arc<Resources>; 2])> {
-        let meddling = self.meddling?;
-        sleep(meddling.after).await;
+    async fn write_from_outside(&self, simulation: &Simulation) -> Option<(Timestamp, [Arc<Resources>; 2])> {
+        let write = self.outside_write?;
+        sleep(write.after).await;
         let before = simulation.resources();
-        simulation.edit(meddling.edit);
+        simulation.edit(write.edit);
         Some((simulation.now(), [before, simulation.resources()]))
     }
 
@@ -217,19 +218,4 @@ pub(crate) fn denial_of_verify(healthy: &Observation) -> std::io::Result<Fault> 
         checks().last().and_then(|(last, _)| checks().find(|(call, _)| call.caller.session == last.caller.session));
     let (first, nth) = first.ok_or_else(|| std::io::Error::other("the change never came to Verify"))?;
     Ok(Fault::once(&first.action, Trouble::Deny, nth))
-}
-
-/// Writes the flags of `stepback run --engine sandbox`, followed by whatever has no flag.
-impl fmt::Display for Trial {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "--lag {}s --seed {}", self.conditions.lag.as_secs(), self.conditions.seed)?;
-        self.faults.iter().try_for_each(|fault| write!(f, " --fault {fault}"))?;
-        self.stop
-            .iter()
-            .try_for_each(|stop| write!(f, ", stopped after {:?}, then {:?}", stop.after, stop.aftermath))?;
-        self.meddling
-            .iter()
-            .try_for_each(|meddling| write!(f, ", with an outside write after {:?}", meddling.after))?;
-        f.write_str(if self.repeats_functions { ", with every function run twice" } else { "" })
-    }
 }

@@ -1,5 +1,6 @@
 //! A trial as one word of a command line: `lag=3s,seed=0,fault=ec2:CreateRoute:deny@2,stop=1500ms:event-lost`.
 
+use std::fmt;
 use std::str::FromStr;
 use std::time::Duration;
 
@@ -11,14 +12,15 @@ use super::{Aftermath, Stop, Trial};
 
 const TWICE: &str = "twice";
 
-impl Trial {
-    /// The text from which [`Self::parse`] reads the same trial, except for an outside write.
-    pub fn recipe(&self) -> String {
+/// [`Trial::parse`] reads this back, unless the trial has an outside write.
+impl fmt::Display for Trial {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut parts = vec![format!("lag={}s,seed={}", self.conditions.lag.as_secs(), self.conditions.seed)];
         parts.extend(self.faults.iter().map(|fault| format!("fault={fault}")));
         parts.extend(self.stop.map(|stop| format!("stop={}ms:{}", stop.after.as_millis(), stop.aftermath)));
         parts.extend(self.repeats_functions.then(|| TWICE.to_owned()));
-        parts.join(",")
+        parts.extend(self.outside_write.map(|write| format!("outside-write={}ms", write.after.as_millis())));
+        f.write_str(&parts.join(","))
     }
 }
 

@@ -1,4 +1,4 @@
-//! Reads. Environments and queues come in pages, each as stale as chance has it.
+//! Reads. Environments and queues come in pages, each as it was some random time ago.
 
 use std::collections::BTreeMap;
 

@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 
 pub use access::{accesses, named};
 pub use describe::clusters;
-pub use progress::{mature, next_due};
+pub use progress::{apply_due_changes, next_due};
 use serde_json::Value;
 
 use crate::http::{Answer, Rejection};
@@ -101,7 +101,7 @@ impl Call<'_> {
         &mut self.world.resources_mut().batch
     }
 
-    /// The life of something new, provided that its name is good and free.
+    /// The first state of a new environment or queue, provided that its name is valid and unused.
     fn new_life(&self, kind: &str, name: &str) -> Answer<Life> {
         let others = lives(self.batch(), kind);
         let tags: Tags = serde_json::from_value(self.body["tags"].clone()).unwrap_or_default();

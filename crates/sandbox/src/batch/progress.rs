@@ -27,7 +27,7 @@ fn settle(life: &mut Life, now: Timestamp, unlisted_at: Timestamp) -> bool {
     true
 }
 
-pub fn mature(world: &mut World) {
+pub fn apply_due_changes(world: &mut World) {
     let now = world.now();
     if next_due(&world.resources().batch).is_none_or(|due| due > now) {
         return;

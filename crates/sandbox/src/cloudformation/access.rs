@@ -6,7 +6,7 @@ use crate::Account;
 use crate::iam::Access;
 use crate::params::Params;
 
-/// The id of the stack that a call names, be it through a change set.
+/// The id of the stack that a call names, directly or through a change set.
 fn stack_id<'a>(account: &'a Account, params: &Params) -> Option<&'a String> {
     let of_change_set = change_sets::named(account, params).map(|(_, set)| &set.stack);
     of_change_set.or_else(|| Some(account.resources.stack(params.get("StackName")?)?.0))

@@ -1,4 +1,4 @@
-//! Creates and updates resources, in order, until they are as the stack's settings have them.
+//! Creates and updates resources, in order, until they match the stack's settings.
 
 use std::collections::BTreeSet;
 

@@ -109,7 +109,7 @@ pub fn is_upload(request: &Request) -> bool {
     request.target.is_none() && request.path.contains("/arn%3Aaws%3Acloudformation%3A")
 }
 
-/// S3 takes any body. It is CloudFormation that finds fault with it.
+/// S3 accepts any body. CloudFormation checks it later.
 pub fn receive(world: &mut World, upload: &Request) -> Answer {
     let now = world.now();
     let is_signed_for = |request: &&mut CustomRequest| {

@@ -71,7 +71,7 @@ fn given<'a>(resource: &'a StackResource, names: &'a str) -> Vec<(&'a str, &'a s
     names.split_whitespace().filter_map(|name| Some((name, resource.properties[name].as_str()?))).collect()
 }
 
-/// Whatever it stands in or leads to must be in EC2 too.
+/// The resources that it is in, or leads to, must be in EC2 too.
 pub fn is_real(world: &World, resource: &StackResource) -> bool {
     let is_placed = |(name, value): (&str, &str)| {
         !name.ends_with("Id")

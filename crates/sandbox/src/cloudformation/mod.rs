@@ -25,7 +25,7 @@ use crate::resources::stacks::Stack;
 use crate::resources::stacks::operation::Operation;
 pub use access::{accesses, named};
 pub use adopt::ExistingStack;
-pub use run::{mature, next_due};
+pub use run::{apply_due_changes, next_due};
 use serde_json::json;
 
 use crate::Trouble;

@@ -21,7 +21,7 @@ pub fn next_due(all: &Resources) -> Option<Timestamp> {
     all.stacks.values().filter_map(|stack| stack.operation.as_ref()?.due()).min()
 }
 
-pub fn mature(world: &mut World) {
+pub fn apply_due_changes(world: &mut World) {
     let now = world.now();
     let is_due = |stack: &Stack| stack.operation.as_ref().and_then(Operation::due).is_some_and(|due| due <= now);
     while let Some(id) = world.resources().stacks.iter().find(|(_, stack)| is_due(stack)).map(|(id, _)| id.clone()) {

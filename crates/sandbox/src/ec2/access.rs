@@ -23,9 +23,8 @@ const ID_LISTS: [&str; 4] = ["ResourceId", "VpcEndpointId", "AddRouteTableId", "
 
 pub fn accesses(account: &Account, name: &str, params: &Params) -> Vec<Access> {
     let action = format!("ec2:{name}");
-    let mut accesses: Vec<Access> =
-        named_ids(&account.resources, name, params).into_iter().map(|id| on_existing(account, &action, id)).collect();
-    accesses = accesses.into_iter().map(|access| with_request_tags(access, &params.tags("Tag"))).collect();
+    let on_named = |id| with_request_tags(on_existing(account, &action, id), &params.tags("Tag"));
+    let mut accesses: Vec<Access> = named_ids(&account.resources, name, params).into_iter().map(on_named).collect();
 
     let created = match name {
         "AllocateAddress" => "elastic-ip/*",

@@ -33,7 +33,7 @@ fn forbidden() -> Rejection {
     Rejection::new("AuthFailure", "You do not have permission to access the specified resource.")
 }
 
-/// Whether AWS has the address, or had it a moment ago.
+/// Whether a service of AWS uses the address, or released it only a moment ago.
 fn is_managed(world: &World, address: &Address) -> bool {
     let interface = address.interface().and_then(|id| world.resources().interfaces.get(id));
     address.service.is_some() || interface.is_some_and(Interface::is_managed) || address.held_until > Some(world.now())

@@ -83,7 +83,7 @@ pub fn delete(call: &mut Ec2<'_>) -> Answer {
     Ok(json!({ "natGatewayId": id }))
 }
 
-pub fn mature(world: &mut World) {
+pub fn apply_due_changes(world: &mut World) {
     let (before, now) = (world.account.resources.clone(), world.now());
     for (id, gateway) in
         before.nat_gateways.iter().filter(|(_, gateway)| gateway.until.is_some_and(|until| until <= now))

@@ -1,4 +1,4 @@
-//! How every read works: filtered, in pages, and with each resource as stale as chance has it.
+//! How every read works: it is filtered and paged, and each resource is shown as it was some random time ago.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -13,7 +13,7 @@ use crate::resources::Tags;
 use crate::view::View;
 
 const SMALLEST_PAGE: usize = 5;
-/// Pages are shorter than AWS's to show who does not follow them, but grow with a large account.
+/// Pages are shorter than on AWS, to catch a caller that reads only the first. They grow with a large account.
 const MOST_SHORT_PAGES: usize = 20;
 
 /// The values that a filter tests.
@@ -23,7 +23,7 @@ pub struct Listing<'a, T> {
     pub kind: fn(&View) -> &BTreeMap<String, T>,
     pub shape: fn(&View, &str, &T, &str) -> Value,
     pub tags: fn(&T) -> &Tags,
-    /// The parameter that asks for particular ids, which must then exist, and the filter that does.
+    /// The parameter that asks for particular ids, which must then exist, and the filter that selects by id.
     pub by_id: (&'a str, Option<&'a str>),
     pub filters: &'a [(&'a str, Field<T>)],
     /// More filters, each with the path of the field that it tests in the reply. These are slower.
@@ -42,7 +42,8 @@ fn values_at(value: &Value, path: &str) -> Vec<String> {
     }
 }
 
-enum Subject<'a, T> {
+/// What a filter compares its values with.
+enum Tested<'a, T> {
     Id,
     Tag(&'a str),
     TagKey,
@@ -51,7 +52,7 @@ enum Subject<'a, T> {
 }
 
 struct Filter<'a, T> {
-    subject: Subject<'a, T>,
+    tested: Tested<'a, T>,
     exact: BTreeSet<&'a str>,
     patterns: Vec<&'a str>,
 }
@@ -62,30 +63,30 @@ impl<T> Filter<'_, T> {
     }
 
     fn passes(&self, view: &View, id: &str, resource: &T, tags: &Tags) -> bool {
-        match self.subject {
-            Subject::Id => self.wants(id),
-            Subject::Tag(key) => tags.get(key).is_some_and(|value| self.wants(value)),
-            Subject::TagKey => tags.keys().any(|key| self.wants(key)),
-            Subject::Field(field) => field(view, resource).iter().any(|value| self.wants(value)),
-            Subject::Reply(_) => true,
+        match self.tested {
+            Tested::Id => self.wants(id),
+            Tested::Tag(key) => tags.get(key).is_some_and(|value| self.wants(value)),
+            Tested::TagKey => tags.keys().any(|key| self.wants(key)),
+            Tested::Field(field) => field(view, resource).iter().any(|value| self.wants(value)),
+            Tested::Reply(_) => true,
         }
     }
 
     fn passes_reply(&self, reply: &Value) -> bool {
-        let Subject::Reply(path) = self.subject else { return true };
+        let Tested::Reply(path) = self.tested else { return true };
         values_at(reply, path).iter().any(|value| self.wants(value))
     }
 }
 
 impl<T> Listing<'_, T> {
     fn filter<'a>(&self, name: &'a str, values: Vec<&'a str>) -> Answer<Filter<'a, T>> {
-        let subject = match (name.strip_prefix("tag:"), self.filters.iter().find(|(known, _)| *known == name)) {
-            (Some(key), _) => Subject::Tag(key),
-            (_, Some((_, field))) => Subject::Field(*field),
-            _ if name == "tag-key" => Subject::TagKey,
-            _ if self.by_id.1 == Some(name) => Subject::Id,
+        let tested = match (name.strip_prefix("tag:"), self.filters.iter().find(|(known, _)| *known == name)) {
+            (Some(key), _) => Tested::Tag(key),
+            (_, Some((_, field))) => Tested::Field(*field),
+            _ if name == "tag-key" => Tested::TagKey,
+            _ if self.by_id.1 == Some(name) => Tested::Id,
             _ => match self.reply_filters.iter().find(|(known, _)| *known == name) {
-                Some((_, path)) => Subject::Reply(path),
+                Some((_, path)) => Tested::Reply(path),
                 None => return Err(invalid(format!("The filter '{name}' is invalid"))),
             },
         };
@@ -94,7 +95,7 @@ impl<T> Listing<'_, T> {
             return Err(Rejection::new("FilterLimitExceeded", message));
         }
         let patterns = values.iter().copied().filter(|value| value.contains('*')).collect();
-        Ok(Filter { subject, exact: values.into_iter().collect(), patterns })
+        Ok(Filter { tested, exact: values.into_iter().collect(), patterns })
     }
 
     /// The first matches whose ids come after `after`, each with its id.

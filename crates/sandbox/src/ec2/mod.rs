@@ -91,7 +91,7 @@ pub fn next_due(all: &Resources) -> Option<Timestamp> {
 }
 
 /// Makes the state changes that are due.
-pub fn mature(world: &mut World) {
+pub fn apply_due_changes(world: &mut World) {
     let now = world.now();
     if next_due(world.resources()).is_none_or(|due| due > now) {
         return;
@@ -106,7 +106,7 @@ pub fn mature(world: &mut World) {
         held.for_each(|address| address.association = None);
     }
     all.endpoints.retain(|_, endpoint| endpoint.gone_at.is_none_or(|gone| gone > now));
-    gateways::mature(world);
+    gateways::apply_due_changes(world);
 }
 
 fn invalid(message: impl Into<String>) -> Rejection {

@@ -40,7 +40,7 @@ pub struct Resources {
     pub hosted_zones: BTreeMap<String, HostedZone>,
     #[serde(skip_serializing_if = "batch::Batch::is_empty")]
     pub batch: batch::Batch,
-    /// One that is attached and has no tags need not be here: see [`Self::internet_gateway_attachments`].
+    /// An attached gateway without tags need not be listed here: see [`Self::internet_gateway_attachments`].
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub internet_gateways: BTreeMap<String, InternetGateway>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]

@@ -120,7 +120,7 @@ pub struct Rule {
 pub struct NetworkAcl {
     pub vpc: String,
     pub is_default: bool,
-    /// The default one also has every subnet that no other has.
+    /// The default ACL also covers every subnet that no other ACL lists.
     pub subnets: BTreeSet<String>,
     pub tags: Tags,
 }

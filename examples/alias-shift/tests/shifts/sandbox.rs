@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use stepback_model::report::Outcome;
-use stepback_rehearsal::{Meddling, Observation, Subject, Trial, check, full_sweep};
+use stepback_rehearsal::{Observation, OutsideWrite, Subject, Trial, check, full_sweep};
 use stepback_sandbox::resources::Resources;
 use stepback_sandbox::{Fault, shop};
 
@@ -70,8 +70,8 @@ fn somebody_elses_deployment_is_never_overwritten() {
         (alias.attributes["FunctionVersion"], alias.attributes["AdditionalVersionWeights"]) = (json!("3"), json!({}));
         alias.bookkeeping["RevisionId"] = json!("theirs");
     };
-    let meddling = Some(Meddling { after: Duration::from_secs(20), edit: deploy });
-    let seen = run(&subject(json!({})), &Trial { meddling, ..Trial::default() });
+    let outside_write = Some(OutsideWrite { after: Duration::from_secs(20), edit: deploy });
+    let seen = run(&subject(json!({})), &Trial { outside_write, ..Trial::default() });
     assert_eq!((seen.outcome(), routing(&seen.settled, "live")), (Some(Outcome::Stuck), json!(["3", {}])));
 }
 

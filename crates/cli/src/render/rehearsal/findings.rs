@@ -7,8 +7,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use stepback_client::{Client, Outcome, Rehearsal, Settings};
 use stepback_model::plan::{PlanView, StepView};
-use stepback_rehearsal::Verdict;
-use stepback_rehearsal::{Bill, Breach, Trial};
+use stepback_rehearsal::{Bill, Breach, Trial, Verdict};
 
 use super::grid;
 use crate::render::{report, shell_word};
@@ -62,14 +61,14 @@ impl Findings<'_> {
         let violation = |(verdict, breach): (&Verdict, &Breach)| Violation {
             promise: if let Breach::Promise(own) = breach { Some(format!("P{}", own.promise as u8)) } else { None },
             message: breach.to_string(),
-            trial: verdict.case.trial.recipe(),
+            trial: verdict.case.trial.to_string(),
             replay: self.replay_command(&verdict.case.trial),
         };
         breaches.map(violation).collect()
     }
 
     fn replay_command(&self, trial: &Trial) -> String {
-        let (file, trial) = (shell_word(&self.file.to_string_lossy()), shell_word(&trial.recipe()));
+        let (file, trial) = (shell_word(&self.file.to_string_lossy()), shell_word(&trial.to_string()));
         let mut words = format!("rehearse {file} --only {trial} --at {}", self.rehearsal.at);
         words.extend(self.settings.profile.iter().map(|profile| format!(" --profile {}", shell_word(profile))));
         self.client.command(&words)
@@ -129,7 +128,7 @@ impl Findings<'_> {
             let (case, site) = (&verdict.case, &verdict.case.site);
             json!({
                 "series": site.series, "step": site.step, "detail": site.detail, "fault": case.fault,
-                "trial": case.trial.recipe(), "outcome": verdict.outcome, "resumed": verdict.resumed,
+                "trial": case.trial.to_string(), "outcome": verdict.outcome, "resumed": verdict.resumed,
                 "seconds": verdict.took.0, "held": verdict.breaches.is_empty(),
             })
         };

@@ -3,7 +3,7 @@
 use super::{DEEPEST, Stack, StackResource};
 use crate::resources::Resources;
 
-/// Each type after `AWS::`.
+/// The types that hold data, without their prefix `AWS::`.
 const TYPES: &str = "Backup::BackupVault Cognito::UserPool DocDB::DBCluster DynamoDB::GlobalTable DynamoDB::Table \
     EC2::Instance EC2::Volume ECR::Repository EFS::FileSystem ElastiCache::ReplicationGroup FSx::FileSystem Kinesis::Stream KMS::Key \
     Logs::LogGroup Neptune::DBCluster OpenSearchService::Domain RDS::DBCluster RDS::DBInstance Redshift::Cluster \
@@ -24,7 +24,7 @@ fn holds_data(resource: &StackResource) -> bool {
     !is_in_cluster && TYPES.split(' ').any(|name| resource.r#type.strip_prefix("AWS::") == Some(name))
 }
 
-/// With their logical ids. One that was deleted with a final snapshot lives on in that.
+/// Each comes with its logical id. A resource that was deleted with a final snapshot still counts.
 fn existing(stack: &Stack) -> impl Iterator<Item = (&String, &StackResource)> {
     let kept = stack.former.iter().filter(|(_, resource)| resource.is_retained || resource.is_snapshotted);
     let others = stack.leftovers.iter().chain(kept).map(|(name, resource)| (name, resource));
