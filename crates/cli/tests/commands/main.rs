@@ -1,6 +1,7 @@
 //! Whole commands on the sandbox: exit status and both streams.
 
 mod approval;
+mod digests;
 mod docs;
 mod graph;
 mod guards;
@@ -194,33 +195,6 @@ fn bad_input_and_bad_usage_end_before_any_call() {
         ("list --engine stepfunctions", ""),
     ];
     Laptop::new().snapshot("usage", &commands);
-}
-
-#[test]
-fn every_example_ends_done_on_the_sample_account() {
-    let order = [
-        "egress-enable.yaml",
-        "eip-attach.yaml",
-        "eip-failover.yaml",
-        "eip-release.yaml",
-        "egress-disable.json",
-        "batch-replace.yaml",
-        "batch-delete.yaml",
-        "network-create.yaml",
-        "subnet-route.yaml",
-        "janitor.yaml",
-        "network-delete.yaml",
-        "env-join.yaml",
-        "env-leave.yaml",
-    ];
-    let entries = std::fs::read_dir("../../examples").expect("the examples");
-    assert_eq!(entries.flatten().filter(|entry| entry.path().is_file()).count(), order.len() + 1);
-    let laptop = Laptop::new();
-    for example in order {
-        assert_eq!(laptop.json(&format!("run examples/{example}"), "")["outcome"], "done", "{example}");
-    }
-    // The others have left too few addresses for it.
-    assert_eq!(Laptop::new().json("run examples/transaction.yaml", "")["outcome"], "done");
 }
 
 #[test]

@@ -1,0 +1,43 @@
+//! Runs the requests in `examples/`, and pins the digests of their plans.
+//!
+//! Approvals and `expect_plan` hold a digest across an upgrade. So a request that still does the same must keep its
+//! digest, and the wording of a step's summary is part of that.
+
+use crate::Laptop;
+
+/// Each runs on the account that those before it have left.
+const IN_ORDER: [(&str, &str); 13] = [
+    ("egress-enable.yaml", "f5c6736dc97a029d"),
+    ("eip-attach.yaml", "f5c446a4251e0d07"),
+    ("eip-failover.yaml", "aa4494b928efddc4"),
+    ("eip-release.yaml", "6995a85bd3a9595a"),
+    ("egress-disable.json", "a727b01585f0e473"),
+    ("batch-replace.yaml", "09abbd61f73ac165"),
+    ("batch-delete.yaml", "d801a66b0ad42fe6"),
+    ("network-create.yaml", "486cf1c99dee6374"),
+    ("subnet-route.yaml", "8c72ed9676f542dd"),
+    ("janitor.yaml", "ba207e5511d60f33"),
+    ("network-delete.yaml", "be56252e30d0eddd"),
+    ("env-join.yaml", "9e06957cf574b7c7"),
+    ("env-leave.yaml", "3df8d39c6ad2986b"),
+];
+
+#[test]
+fn every_example_ends_done_on_the_sample_account() {
+    let entries = std::fs::read_dir("../../examples").expect("the examples");
+    assert_eq!(entries.flatten().filter(|entry| entry.path().is_file()).count(), IN_ORDER.len() + 1);
+    let run = |laptop: &Laptop, example: &str, digest: &str| {
+        let result = laptop.json(&format!("run examples/{example}"), "");
+        assert_eq!(
+            [result["outcome"].as_str(), result["plan_digest"].as_str()],
+            [Some("done"), Some(digest)],
+            "{example}"
+        );
+    };
+    let laptop = Laptop::new();
+    for (example, digest) in IN_ORDER {
+        run(&laptop, example, digest);
+    }
+    // The others have left too few addresses for it.
+    run(&Laptop::new(), "transaction.yaml", "c89dcf735806af4a");
+}
