@@ -28,7 +28,7 @@ pub fn write(mut stream: impl Write, lines: impl IntoIterator<Item = impl AsRef<
 }
 
 /// A failed write is no reason to leave a change halfway, so it is only noted. A closed pipe is no failure: its
-/// reader, such as `header`, has seen enough.
+/// reader, such as `head`, has seen enough.
 pub fn check_output(written: io::Result<()>) {
     if let Some(error) = written.err().filter(|error| error.kind() != io::ErrorKind::BrokenPipe) {
         OUTPUT_ERROR.get_or_init(|| error);

@@ -194,7 +194,8 @@ impl Client {
         Error::new(message, "Use the command that has it").of_kind(ErrorKind::NotInstalled)
     }
 
-    /// Takes a read from the ledger. On engines that need no installation, a missing table means no changes yet.
+    /// Handles a missing table in the result of a read from the ledger. On engines that need no installation, it
+    /// only means that there are no changes yet.
     pub(crate) fn or_empty<T: Default>(&self, read: stepback_model::error::Result<T>) -> Result<T> {
         match read {
             Err(error) if error.code == NO_TABLE && self.engine() == Engine::StepFunctions => {
@@ -210,7 +211,7 @@ impl Client {
     }
 
     /// Like [`Self::header`], but it is an error if there is no such change.
-    pub(crate) async fn existing_head(&self, id: &ChangeId) -> Result<Header> {
+    pub(crate) async fn existing_header(&self, id: &ChangeId) -> Result<Header> {
         self.header(id).await?.ok_or_else(|| {
             let message = format!("There is no change `{id}` in {}", self.whereabouts());
             Error::new(message, format!("`{}` shows the changes", self.command("list")))

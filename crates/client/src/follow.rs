@@ -97,7 +97,7 @@ fn never_took_change(thrown: &Thrown, header: &Header, arn: &str) -> bool {
 pub async fn change(client: &Client, id: &ChangeId, followed: Option<&str>) -> Result<Report> {
     let (mut followed, mut reported) = (followed.map(str::to_owned), None);
     loop {
-        let header = client.existing_head(id).await?;
+        let header = client.existing_header(id).await?;
         if !header.is_active() {
             return Ok(client.ledger.result(id).await?);
         }
@@ -152,7 +152,7 @@ mod tests {
     use crate::settings::Settings;
 
     #[test]
-    fn a_change_that_closed_after_its_head_was_read_is_not_taken_for_dead() {
+    fn a_change_that_closed_after_its_header_was_read_is_not_taken_for_dead() {
         let test = async {
             let simulation = stepback_local::Simulation::new(
                 stepback_sandbox::sample::account(jiff::Timestamp::now()),

@@ -31,11 +31,11 @@ impl Client {
         self.wait(&self.start(request).await?).await
     }
 
-    /// Starts a change. On the `direct` engine it first creates the ledger, if there is none.
+    /// Starts a change. On the `direct` engine it first creates the ledger, if there is none and the request may write.
     ///
     /// Only on Step Functions does the change go on after this program has ended.
     pub async fn start(&self, request: &Request) -> Result<Execution> {
-        if self.engine() == Engine::Direct {
+        if self.engine() == Engine::Direct && !request.common.options.plan_only {
             self.prepare_direct().await?;
         }
         let (workflow, mut request) = (&request.workflow, request.clone());

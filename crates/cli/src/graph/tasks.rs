@@ -77,11 +77,11 @@ mod tests {
     fn tasks_are_joined_through_choices_waits_and_maps() {
         let definition = json!({ "StartAt": "Find", "States": {
             "Find": { "Type": "Task", "Next": "AfterFind", "Catch": [{ "Next": "Close" }] },
-            "AfterFind": { "Type": "Choice", "Choices": [{ "Next": "Pause" }, { "Next": "EachSweep" }], "Default": "Close" },
+            "AfterFind": { "Type": "Choice", "Choices": [{ "Next": "Pause" }, { "Next": "EachDelete" }], "Default": "Close" },
             "Pause": { "Type": "Wait", "Next": "AfterFind" },
-            "EachSweep": {
+            "EachDelete": {
                 "Type": "Map",
-                "ItemProcessor": { "StartAt": "Sweep", "States": { "Sweep": { "Type": "Task", "End": true } } },
+                "ItemProcessor": { "StartAt": "Delete", "States": { "Delete": { "Type": "Task", "End": true } } },
                 "Catch": [{ "Next": "Close" }],
                 "Next": "Find",
             },
@@ -90,12 +90,12 @@ mod tests {
         }});
         let expected = [
             "Find[Find]",
-            "Sweep[Sweep]",
+            "Delete[Delete]",
             "Close[Close]",
             "Find --> Close",
-            "Find --> Sweep",
-            "Sweep --> Find",
-            "Sweep -. on error .-> Close",
+            "Find --> Delete",
+            "Delete --> Find",
+            "Delete -. on error .-> Close",
         ];
         assert_eq!(draw(&definition), expected);
     }

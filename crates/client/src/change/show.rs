@@ -140,7 +140,7 @@ impl Client {
 
     /// Gives a change's result, or what it has done so far.
     pub async fn show(&self, id: &ChangeId) -> Result<Change> {
-        let header = self.existing_head(id).await?;
+        let header = self.existing_header(id).await?;
         let state = if header.is_active() {
             ChangeState::Open(Box::new(unfinished(self, &header).await?))
         } else {
@@ -166,7 +166,7 @@ impl Client {
 
     /// Gives the request that a change was started with. An undo has none of its own.
     pub async fn request_of(&self, id: &ChangeId) -> Result<Option<Value>> {
-        let is_undo = self.existing_head(id).await?.undoes.is_some();
+        let is_undo = self.existing_header(id).await?.undoes.is_some();
         Ok(if is_undo { None } else { Some(json!(self.ledger.request(id).await?)) })
     }
 

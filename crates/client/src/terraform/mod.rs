@@ -55,7 +55,7 @@ pub struct Import {
 impl Client {
     /// Lists what a change created, for Terraform to import. It reads the ledger, and not the account.
     pub async fn imports(&self, id: &ChangeId) -> Result<Imports> {
-        let header = &self.existing_head(id).await?;
+        let header = &self.existing_header(id).await?;
         if let Some(reason) = why_nothing_stands(header) {
             return Ok(Imports::Nothing(reason));
         }

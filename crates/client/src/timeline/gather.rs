@@ -25,7 +25,7 @@ pub struct Timeline {
 impl Client {
     /// Gives the steps, retries, waits and undos of a change, with their times.
     pub async fn timeline(&self, id: &ChangeId) -> Result<Timeline> {
-        let header = &self.existing_head(id).await?;
+        let header = &self.existing_header(id).await?;
         let mut spans: Vec<Span> = self.ledger.list(&header.id, LIST).await?;
         let (latest, mut gap) = (header.owner.rsplit(':').next().unwrap_or_default(), None);
         if !spans.iter().any(|span| span.execution == latest) {
@@ -50,10 +50,8 @@ async fn read_history(client: &Client, header: &Header) -> Result<Vec<stepback_e
     if !is_reachable {
         return Err("the process that ran it has not saved one".to_owned());
     }
-    history::read_after(&aws_sdk_sfn::Client::new(&client.config), &header.owner, 0).await.map_err(|error| match error
-        .code
-        .as_str()
-    {
+    let events = history::read_after(&aws_sdk_sfn::Client::new(&client.config), &header.owner, 0).await;
+    events.map_err(|error| match error.code.as_str() {
         "ExecutionDoesNotExist" => "Step Functions keeps one for 90 days".to_owned(),
         _ => error.to_string(),
     })

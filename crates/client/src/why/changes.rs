@@ -1,6 +1,7 @@
 //! Finds in the ledger the changes that have had to do with a resource.
 
 use std::collections::BTreeMap;
+use std::net::Ipv4Addr;
 use std::rc::Rc;
 
 use serde::Serialize;
@@ -8,7 +9,7 @@ use stepback_cloudformation::Resource::{StackResource, Workload};
 use stepback_core::Workflow;
 use stepback_ec2::Resource;
 use stepback_ledger::{Header, Ledger, NO_TABLE, Phase};
-use stepback_model::effect::{Effect, UNKNOWN_ID};
+use stepback_model::effect::{Effect, Property, UNKNOWN_ID};
 use stepback_model::ids::{ChangeId, LockKey, StepKey, WorkflowName};
 use stepback_model::journal::{Entry, Journal, Status};
 use stepback_model::report::Outcome;
@@ -104,17 +105,32 @@ fn locks_name(header: &Header, name: &str) -> bool {
     header.locks.iter().any(|key| key.as_str().split_once(':').is_some_and(|(_, own)| own == name))
 }
 
-fn effects(journal: &Journal) -> impl Iterator<Item = (&StepKey, &Entry, &Effect)> {
-    let written = journal.0.iter().filter(|(_, entry)| entry.status != Status::Void);
-    written.flat_map(|(step, entry)| entry.effects.iter().map(move |effect| (step, entry, effect)))
+/// One effect in a journal, with the entry that has it.
+#[derive(Clone, Copy)]
+struct Entered<'a> {
+    step: &'a StepKey,
+    entry: &'a Entry,
+    effect: &'a Effect,
 }
 
-fn ip_in(entry: &Entry, effect: &Effect) -> Option<String> {
-    let is_existence = effect.property.resource == Resource::Address && effect.property.attribute.is_existence();
-    let candidates = [IP.get(&entry.receipt).map(|ip| ip.to_string()), effect.after.clone(), effect.before.clone()]
-        .into_iter()
-        .flatten();
-    candidates.filter(|_| is_existence).find(|text| text.parse::<std::net::Ipv4Addr>().is_ok())
+fn effects(journal: &Journal) -> impl Iterator<Item = Entered<'_>> {
+    let written = journal.0.iter().filter(|(_, entry)| entry.status != Status::Void);
+    written.flat_map(|(step, entry)| entry.effects.iter().map(move |effect| Entered { step, entry, effect }))
+}
+
+impl Entered<'_> {
+    /// The IP, if the effect allocates or releases an address.
+    fn ip(&self) -> Option<String> {
+        let Effect { property, before, after, .. } = self.effect;
+        let is_existence = property.resource == Resource::Address && property.attribute.is_existence();
+        let candidates = [IP.get(&self.entry.receipt).map(|ip| ip.to_string()), after.clone(), before.clone()];
+        candidates.into_iter().flatten().find(|text| is_existence && text.parse::<Ipv4Addr>().is_ok())
+    }
+
+    fn to_write(self) -> Write {
+        let effect = Effect { uncertain: self.entry.status == Status::Unknown, implied: false, ..self.effect.clone() };
+        Write { at: self.entry.at, step: self.step.clone(), effect }
+    }
 }
 
 fn is_about(effect: &Effect, subject: &Subject) -> bool {
@@ -186,20 +202,21 @@ impl<'a> History<'a> {
             }
             found.extend(header.locks.contains(&LockKey::of("stack", text)).then(|| Subject::stack(text)));
             let (journal, named) = (self.journal(header, warnings).await, self.named_by(header, text, warnings).await);
-            let is_meant = |(step, entry, effect): &(&StepKey, &Entry, &Effect)| match &effect.property.resource {
-                _ if query.meaning != Meaning::Name => ip_in(entry, effect).as_ref() == Some(text),
-                resource if *resource == Record => effect.property.id == record,
-                _ if effect.property.id == *text => true,
-                _ if header.workflow == NetworkCreate::NAME && step.item().is_some() => step.item() == Some(text),
-                resource => named.iter().any(|named| resource == named) && effect.property.attribute.is_existence(),
-            };
-            let properties = effects(&journal).filter(is_meant).filter(|(_, _, effect)| {
-                let is_incidental = !effect.property.attribute.is_existence() && header.workflow == NetworkCreate::NAME;
-                effect.property.id != UNKNOWN_ID && !is_incidental
-            });
-            found.extend(
-                properties.map(|(_, _, effect)| Subject::new(effect.property.resource.clone(), &effect.property.id)),
-            );
+            let is_network = header.workflow == NetworkCreate::NAME;
+            for own in effects(&journal) {
+                let Property { resource, id, attribute } = &own.effect.property;
+                let is_meant = match own.step.item() {
+                    _ if query.meaning != Meaning::Name => own.ip().as_ref() == Some(text),
+                    _ if *resource == Record => *id == record,
+                    _ if id == text => true,
+                    Some(item) if is_network => item == text,
+                    _ => named.iter().any(|named| resource == named) && attribute.is_existence(),
+                };
+                // Of a new network, only what was created counts, and not what was set on it.
+                if is_meant && id != UNKNOWN_ID && (attribute.is_existence() || !is_network) {
+                    found.push(Subject::new(resource.clone(), id));
+                }
+            }
         }
         found.reverse();
         found
@@ -233,25 +250,18 @@ impl<'a> History<'a> {
             let may_know = may_use(header, |id| id == subject.id || may_hold_address && is_address(id));
             let journal = if may_know { self.journal(header, warnings).await } else { Rc::default() };
             let mut own: Vec<_> = effects(&journal)
-                .filter(|(_, _, effect)| {
-                    is_about(effect, subject) || is_within(effect, subject) || refers_to(effect, subject)
-                })
-                .filter(|(_, entry, _)| self.author(header.subject(), entry) == header.id)
+                .filter(|own| [is_about, is_within, refers_to].iter().any(|concerns| concerns(own.effect, subject)))
+                .filter(|own| self.author(header.subject(), own.entry) == header.id)
                 .collect();
-            own.sort_by_key(|(_, entry, _)| (entry.undoes.is_some(), entry.sequence));
+            own.sort_by_key(|own| (own.entry.undoes.is_some(), own.entry.sequence));
             let is_open = header.phase != Phase::Closed;
             // The lock of its VPC or its name matters only while it is held.
             let has_lock =
                 locks_name(header, &subject.id) || is_open && locks.iter().any(|key| header.locks.contains(key));
-            let roles = roles(subject, header, own.iter().map(|(_, _, effect)| *effect), has_lock);
+            let roles = roles(subject, header, own.iter().map(|own| own.effect), has_lock);
             if roles.is_empty() {
                 continue;
             }
-            let write = |(step, entry, effect): &(&StepKey, &Entry, &Effect)| Write {
-                at: entry.at,
-                step: (*step).clone(),
-                effect: Effect { uncertain: entry.status == Status::Unknown, implied: false, ..(*effect).clone() },
-            };
             involved.push(Involvement {
                 id: header.id.clone(),
                 workflow: header.workflow.clone(),
@@ -263,8 +273,8 @@ impl<'a> History<'a> {
                 undone_by: header.undone_by.clone(),
                 by_janitor: roles.contains(&Role::Deleted) && self.is_by_janitor(header, warnings).await,
                 roles,
-                writes: own.iter().map(write).collect(),
-                ip: own.iter().find_map(|(_, entry, effect)| ip_in(entry, effect)),
+                writes: own.iter().copied().map(Entered::to_write).collect(),
+                ip: own.iter().find_map(Entered::ip),
             });
         }
         involved.reverse();

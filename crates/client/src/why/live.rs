@@ -35,7 +35,7 @@ pub struct Account<'a> {
     batch: aws_sdk_batch::Client,
 }
 
-/// The functions' reads make one attempt, since a state machine repeats them.
+/// The services' reads make only one attempt, because a state machine usually retries them. Here none does.
 async fn retry_if_throttled<T>(read: impl AsyncFn() -> Result<T>) -> Result<T> {
     for pause in PAUSES {
         match read().await {
@@ -91,10 +91,8 @@ impl<'a> Account<'a> {
                 Some(found.into_iter().find(|item| item.id == *id))
             }
             resource if NAMED.contains(&resource) || matches!(resource, NatGateway | SecurityGroup | NetworkAcl) => {
-                warnings.unless_failed(
-                    "EC2",
-                    retry_if_throttled(async || listing::by_id(&self.cx, resource, id).await).await,
-                )
+                let read = retry_if_throttled(async || listing::by_id(&self.cx, resource, id).await).await;
+                warnings.unless_failed("EC2", read)
             }
             _ => None,
         }?;
@@ -114,11 +112,8 @@ impl<'a> Account<'a> {
 
     async fn with_ip(&self, ip: Ipv4Addr) -> Result<Vec<Subject>> {
         let all = retry_if_throttled(async || addresses::all(&self.cx).await).await?;
-        Ok(all
-            .iter()
-            .filter(|address| address.ip == Some(ip))
-            .map(|address| Subject::new(Address, address.id.as_str()))
-            .collect())
+        let found = all.iter().filter(|address| address.ip == Some(ip));
+        Ok(found.map(|address| Subject::new(Address, address.id.as_str())).collect())
     }
 
     async fn in_ec2(&self, resource: Resource, warnings: &mut Warnings) -> Vec<Item> {

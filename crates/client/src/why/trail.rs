@@ -91,7 +91,7 @@ impl<'a> Reader<'a> {
             for _ in 0..MOST_PAGES {
                 let (events, next) = self.page(name, token).await?;
                 for (event, record) in events.into_iter().rev().filter_map(as_write) {
-                    // Times are whole seconds, so the order within one is kept apart.
+                    // Times are whole seconds, so the position is kept to order the events within one second.
                     let position = records.len();
                     records.entry(event.event_id.clone().ok_or(position)).or_insert((position, event, record));
                 }

@@ -12,7 +12,7 @@ use crate::error::Result;
 
 const SERVICES_IN_A_CALL: usize = 10;
 
-/// A name, with the subnets that it uses.
+/// The name of a function, service or group, with the subnets that it uses.
 type Named = (String, BTreeSet<String>);
 
 pub async fn copy(client: &Client, all: &mut Resources) -> Result<()> {
