@@ -6,6 +6,7 @@ use stepback_rehearsal::{check_one_writer, ledger_of};
 use stepback_sandbox::Conditions;
 use stepback_sandbox::sample::*;
 
+use crate::network_subjects::move_to;
 use crate::stage::*;
 
 /// The outcomes, sorted.
@@ -67,7 +68,7 @@ fn a_gateway_is_not_deleted_under_a_change_that_reuses_it() {
 /// Pages differ in age, so a subnet that has just moved may be listed on neither table, or on both.
 #[test]
 fn a_change_does_not_plan_on_pages_from_either_side_of_the_last_move() {
-    let route_by = |table| json!({ "workflow": "subnet-route", "subnet_id": APP_A, "route_table_id": table });
+    let route_by = |table| move_to(APP_A, table);
     for seed in 0..12 {
         on_stage_with(sample_account(), Conditions { seed, page_size: 1, ..lagging(20) }, async |stage| {
             for (from, to) in [(APP_A_TABLE, APP_B_TABLE), (APP_B_TABLE, APP_A_TABLE), (APP_A_TABLE, APP_B_TABLE)] {

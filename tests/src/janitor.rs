@@ -6,10 +6,11 @@ use stepback_model::report::Outcome::*;
 use stepback_model::report::Report;
 use stepback_rehearsal::{differences, is_resource_write, ledger_of};
 use stepback_sandbox::Conditions;
-use stepback_sandbox::resources::{Address, HostedZone, RecordSet, Resources};
+use stepback_sandbox::resources::{Address, HostedZone, RecordSet};
 use stepback_sandbox::sample::*;
 use stepback_statemachines::janitor::{REPORT, Row, Verdict};
 
+use crate::edits::tag;
 use crate::network_subjects::{four_resources, id_of, two_tiers};
 use crate::stage::*;
 
@@ -18,10 +19,6 @@ const A_DAY: u64 = 86_400;
 
 pub fn clean_up(more: Value) -> Value {
     with(json!({ "workflow": "janitor", "mode": "delete", "grace": "0s" }), more)
-}
-
-fn tag(all: &mut Resources, id: &str, key: &str, value: &str) {
-    all.tags_mut(id).unwrap().insert(key.into(), value.into());
 }
 
 fn address(number: usize) -> String {

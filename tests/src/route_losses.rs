@@ -6,17 +6,15 @@ use serde_json::json;
 use stepback_model::report::Outcome::*;
 use stepback_rehearsal::differences;
 use stepback_sandbox::resources::{
-    EgressOnlyGateway, Endpoint, GatewayState, Interface, RecordSet, Resources, RouteTable, Subnet, VpnGateway,
+    EgressOnlyGateway, Endpoint, GatewayState, Interface, RecordSet, Resources, RouteTable, Subnet,
 };
 use stepback_sandbox::sample::*;
 
-use crate::edits::{DEFAULT, Edit, add, route, set, table};
+use crate::edits::{DEFAULT, Edit, add, route, set, share_a_table_with_an_endpoint, table};
 use crate::network_subjects::move_to;
 use crate::stage::*;
 
 const NAT64: &str = "64:ff9b::/96";
-const S3: &str = "vpce-0c000000000000001";
-const VPN: &str = "vgw-0c000000000000001";
 const FIREWALL: &str = "vpce-0f000000000000001";
 const FIREWALL_SUBNET: &str = "subnet-00000000000000f01";
 const FIREWALL_TABLE: &str = "rtb-0f000000000000001";
@@ -25,20 +23,6 @@ const DELETED_INTERFACE: &str = "eni-0dead000000000001";
 fn routes(stage: &Stage, subnet: &str) -> BTreeMap<String, String> {
     let all = stage.simulation.resources();
     all.routes_of(all.table_of(subnet).unwrap().0).into_iter().map(|route| (route.destination, route.target)).collect()
-}
-
-/// Three subnets in two zones share a table that has an S3 endpoint and learns routes from a VPN.
-pub fn share_a_table_with_an_endpoint(all: &mut Resources) {
-    let service = "com.amazonaws.us-east-1.s3".into();
-    let endpoint =
-        Endpoint { vpc: VPC.into(), service, route_tables: [SHARED_TABLE.into()].into(), ..Endpoint::default() };
-    all.endpoints.insert(S3.into(), endpoint);
-    all.vpn_gateways.insert(
-        VPN.into(),
-        VpnGateway { vpc: Some(VPC.into()), routes: ["172.16.0.0/12".into()].into(), ..VpnGateway::default() },
-    );
-    table(all, SHARED_TABLE).propagating_vgws.insert(VPN.into());
-    table(all, SHARED_TABLE).associations.insert(DATA_A.into(), "rtbassoc-0a000000000000003".into());
 }
 
 /// A firewall in zone a, whose subnet has the lowest id and routes to the internet gateway.

@@ -13,11 +13,12 @@ use stepback_rehearsal::{differences, is_resource_write, ledger_of};
 use stepback_sandbox::sample::*;
 use stepback_sandbox::{Alarm, AlarmState};
 
+use crate::network_subjects::move_to;
 use crate::stage::*;
 use crate::transactions::transaction;
 
 fn route() -> Value {
-    json!({ "workflow": "subnet-route", "subnet_id": DATA_A, "route_table_id": APP_A_TABLE })
+    move_to(DATA_A, APP_A_TABLE)
 }
 
 /// Starts it as change `asked`, and waits until it waits.
@@ -53,7 +54,7 @@ fn a_change_waits_without_locks_tells_of_its_plan_and_records_who_approved() {
                 (&json!("Approval Request"), &json!("stepback approve asked --engine sandbox"))
             );
             assert!(event["detail"]["plan"]["steps"][0].is_object());
-            stage.done(json!({ "workflow": "subnet-route", "subnet_id": APP_B, "route_table_id": MAIN_TABLE })).await;
+            stage.done(move_to(APP_B, MAIN_TABLE)).await;
             pause(3600).await;
             assert!(decide(stage, Ok(json!({ "by": "ops" }))).await);
             assert_eq!(ending(result(&run).await, Done).approval.unwrap().by, "ops");

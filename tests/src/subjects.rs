@@ -3,9 +3,10 @@
 use serde_json::{Value, json};
 use stepback_rehearsal::Subject;
 use stepback_sandbox::Account;
-use stepback_sandbox::resources::{RecordSet, Resources};
+use stepback_sandbox::resources::Resources;
 use stepback_sandbox::sample::*;
 
+use crate::edits::{DEFAULT, route, share_a_table_with_an_endpoint};
 use crate::stage::{
     attach_web, disable, distribution, enable, lagging, on_stage_with, pause, sample_account, with, workflows,
 };
@@ -25,14 +26,6 @@ pub fn subject(earlier: &[Value], edit: fn(&mut Resources), request: Value) -> S
         stage.simulation.with_account(|account| account.clone())
     });
     subject_on(account, &request)
-}
-
-pub fn add_record(all: &mut Resources, set: RecordSet) {
-    all.hosted_zones.get_mut(HOSTED_ZONE).unwrap().records.insert(set);
-}
-
-pub fn set_route(all: &mut Resources, table: &str, destination: &str, target: &str) {
-    all.route_tables.get_mut(table).unwrap().routes.insert(destination.into(), target.into());
 }
 
 pub fn attach_new() -> Subject {
@@ -59,11 +52,7 @@ pub fn enable_two_zones() -> Subject {
 pub fn enable_rerouting() -> Subject {
     let request =
         with(enable(&[APP_B, DATA_A, DATA_B]), json!({ "gateways": "single", "replace_route": true, "expires": "7d" }));
-    subject(
-        &[enable(&[APP_A])],
-        |resources| set_route(resources, APP_B_TABLE, "0.0.0.0/0", "tgw-0c000000000000001"),
-        request,
-    )
+    subject(&[enable(&[APP_A])], |resources| route(resources, APP_B_TABLE, DEFAULT, "tgw-0c000000000000001"), request)
 }
 
 pub fn disable_releasing() -> Subject {
@@ -77,5 +66,5 @@ pub fn disable_shared() -> Subject {
 
 /// Two subnets leave a shared table, and each copy must first get its endpoint and its propagation.
 pub fn enable_copying() -> Subject {
-    subject(&[], crate::route_losses::share_a_table_with_an_endpoint, enable(&[DATA_A, DATA_B]))
+    subject(&[], share_a_table_with_an_endpoint, enable(&[DATA_A, DATA_B]))
 }

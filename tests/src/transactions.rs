@@ -12,7 +12,7 @@ use stepback_rehearsal::{Subject, differences, is_resource_write, ledger_of};
 use stepback_sandbox::resources::Interface;
 use stepback_sandbox::sample::*;
 
-use crate::network_subjects::{id_of, two_tiers};
+use crate::network_subjects::{id_of, move_to, two_tiers};
 use crate::stacks::{ENVIRONMENT_TEMPLATE, SHOP, join};
 use crate::stage::*;
 
@@ -232,7 +232,7 @@ fn a_step_that_was_undone_by_hand_and_ran_again_is_undone_again() {
 #[test]
 fn a_step_that_is_planned_later_shows_its_fields_and_a_mistyped_id_refuses_at_once() {
     on_stage(async |stage| {
-        let route = |table| json!({ "workflow": "subnet-route", "subnet_id": DATA_A, "route_table_id": table });
+        let route = |table| move_to(DATA_A, table);
         let request = with(transaction(&[enable(&[APP_A]), route(APP_B_TABLE)]), json!({ "plan_only": true }));
         let steps = ending(stage.run(request).await, Planned).plan.unwrap().steps;
         assert!(steps.last().unwrap().summary.contains(&format!(r#""route_table_id":"{APP_B_TABLE}""#)), "{steps:#?}");

@@ -15,7 +15,8 @@ pub const STACK_PERMISSIONS: Permission = Permission::reads(&[
     "cloudformation:ListStackResources",
 ]);
 
-/// CloudFormation throttles a longer burst of one call, and a retry would begin again. So for more, every stack is read.
+/// For more resources than this, every stack is read instead. CloudFormation would throttle a longer burst of
+/// questions, and each retry would start them all again.
 const MOST_ASKED_SINGLY: usize = 10;
 
 /// The name of the stack that has the resource with this physical id and type, such as `AWS::EC2::Route`.

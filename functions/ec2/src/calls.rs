@@ -1,4 +1,4 @@
-//! EC2's client, and what the answers to its calls mean.
+//! What the actions share for making calls to EC2, and for understanding the answers.
 
 use std::fmt::Display;
 
@@ -30,3 +30,28 @@ pub fn unreadable(code: &str, what: &str, id: impl Display) -> Error {
 pub fn partly_done(index: usize) -> impl Fn(Error) -> Error {
     move |error| if index > 0 { error.into_kind(Kind::OutcomeUnknown) } else { error }
 }
+
+/// Declares one action for each of the calls that an op can turn into, so that each role may make only one of them.
+/// They all run the functions `look` and `send` of the file that uses this macro.
+macro_rules! action_per_call {
+    ($op:ty => $call:ty { $($(#[$doc:meta])* $name:ident = $spec:expr;)+ }) => {$(
+        $(#[$doc])*
+        pub struct $name;
+
+        impl stepback_core::Write for $name {
+            const SPEC: Spec = $spec;
+            type Op = $op;
+            type Call = $call;
+
+            async fn look(attempt: &Attempt<'_>, op: &$op) -> Result<Look<$call>> {
+                look(attempt, op).await
+            }
+
+            async fn send(attempt: &Attempt<'_>, op: &$op, call: $call, _: &mut stepback_core::Written) -> Result<()> {
+                send(attempt, op, call).await
+            }
+        }
+    )+};
+}
+
+pub(crate) use action_per_call;

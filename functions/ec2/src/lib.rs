@@ -14,7 +14,6 @@ mod inspect;
 mod kept_addresses;
 mod locks;
 pub mod losses;
-mod per_call;
 mod property;
 mod query;
 mod quota;

@@ -38,8 +38,8 @@ impl Query {
     fn network_locks(&self, facts: &Facts) -> impl Iterator<Item = LockKey> {
         let named = self.network.iter().map(|selector| match selector {
             NetworkSelector::Name(name) => LockKey::of("network", name),
-            NetworkSelector::Vpc(id) => LockKey::of("vpc", id),
-            NetworkSelector::Gateway(id) => LockKey::of("gateway", id),
+            NetworkSelector::VpcId(id) => LockKey::of("vpc", id),
+            NetworkSelector::GatewayId(id) => LockKey::of("gateway", id),
         });
         let stands_alone = |item: &&Item| {
             item.resource == Resource::Vpc || (item.resource == Resource::InternetGateway && item.vpcs.is_empty())

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::net::Ipv4Addr;
 
+use serde::{Deserialize, Serialize};
 use stepback_route53::Dns;
 
 use crate::facts::{Address, Facts};
@@ -48,13 +49,14 @@ pub struct Query {
 pub type IpsAtRisk = dyn Fn(&Facts) -> BTreeSet<Ipv4Addr>;
 
 /// The ways to name a network, or the one gateway of it that is meant.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum NetworkSelector {
     /// The value of a VPC's tag `stepback:name`.
     Name(String),
-    Vpc(VpcId),
+    VpcId(VpcId),
     /// The id of a NAT gateway or an internet gateway.
-    Gateway(String),
+    GatewayId(String),
 }
 
 /// As much of a subnet as decides which quotas its creation draws on.

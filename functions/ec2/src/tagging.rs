@@ -24,11 +24,12 @@ pub fn named(attempt: &Attempt<'_>, resource: ResourceType, name: Option<&String
     specification(attempt, resource, &keys.filter_map(|key| Some((key.to_owned(), name?.clone()))).collect())
 }
 
+pub fn pairs(tags: &[Tag]) -> impl Iterator<Item = (&str, &str)> {
+    tags.iter().filter_map(|tag| Some((tag.key()?, tag.value().unwrap_or_default())))
+}
+
 pub fn marks(cx: &Context, tags: &[Tag]) -> Marks {
-    Marks::read(
-        tags.iter().filter_map(|tag| Some((tag.key()?, tag.value().unwrap_or_default()))),
-        &cx.settings.managed_tags,
-    )
+    Marks::read(pairs(tags), &cx.settings.managed_tags)
 }
 
 /// The value of the tag `key`, unless it is absent or empty.

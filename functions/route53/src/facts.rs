@@ -121,7 +121,7 @@ impl RecordSlot {
 
 /// A record that names an IP.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Naming {
+pub struct IpMention {
     pub ip: Ipv4Addr,
     pub zone: HostedZoneId,
     pub name: DnsName,
@@ -133,7 +133,7 @@ pub struct Naming {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct DnsSearch {
     /// The records that name one of the searched IPs.
-    pub found: BTreeSet<Naming>,
+    pub found: BTreeSet<IpMention>,
     /// The aliases and other records that lead to one of the searched records, each with that record.
     pub aliases: BTreeSet<(DnsName, DnsName)>,
     /// Why the search could not be finished.

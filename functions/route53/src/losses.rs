@@ -5,15 +5,15 @@ use std::net::Ipv4Addr;
 
 use stepback_model::error::Error;
 
-use crate::facts::{DnsSearch, Naming};
+use crate::facts::{DnsSearch, IpMention};
 use crate::ids::DnsName;
 
 impl DnsSearch {
     /// The records that would be left on `ip`, apart from those that the change edits.
     /// `fate` says what becomes of the IP, and completes "…, which …".
-    pub fn records_left_on(&self, ip: Ipv4Addr, fate: &str, is_edited: impl Fn(&Naming) -> bool) -> Vec<Error> {
-        let left = self.found.iter().filter(|naming| naming.ip == ip && !(naming.is_plain && is_edited(naming)));
-        let loss = |Naming { name, zone, .. }: &Naming| {
+    pub fn records_left_on(&self, ip: Ipv4Addr, fate: &str, is_edited: impl Fn(&IpMention) -> bool) -> Vec<Error> {
+        let left = self.found.iter().filter(|mention| mention.ip == ip && !(mention.is_plain && is_edited(mention)));
+        let loss = |IpMention { name, zone, .. }: &IpMention| {
             let message = format!("Record `{name}` in `{zone}` names `{ip}`, which {fate}");
             Error::loss(name.loss_name(), message, "Take the IP out of that record first")
         };

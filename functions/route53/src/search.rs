@@ -10,7 +10,7 @@ use stepback_ledger::NO_TABLE;
 use stepback_model::error::{Kind, Result};
 use stepback_model::time::{Seconds, Timestamp};
 
-use crate::facts::{DnsQuery, DnsSearch, HostedZone, Naming, SearchPosition};
+use crate::facts::{DnsQuery, DnsSearch, HostedZone, IpMention, SearchPosition};
 use crate::ids::{DnsName, HostedZoneId};
 use crate::{ip_history, read, route53};
 
@@ -29,7 +29,7 @@ pub async fn advance(cx: &Context, query: &DnsQuery, search: &mut DnsSearch) -> 
         if search.found.len() + search.aliases.len() >= MOST_FOUND {
             return;
         }
-        search.found.extend(namings(&zone.id, set, &query.searched_ips));
+        search.found.extend(mentions(&zone.id, set, &query.searched_ips));
         // A private zone answers for its own names, whatever a public one of the same name holds.
         let is_deleted = |target: &DnsName| {
             query.searched_records.iter().any(|(home, name)| {
@@ -45,17 +45,17 @@ pub async fn advance(cx: &Context, query: &DnsQuery, search: &mut DnsSearch) -> 
 }
 
 /// The records that name one of `ips`, but for those that stepback has set itself and takes out before a release.
-pub async fn records_naming(cx: &Context, ips: &[Ipv4Addr]) -> Result<Vec<Naming>> {
+pub async fn records_naming(cx: &Context, ips: &[Ipv4Addr]) -> Result<Vec<IpMention>> {
     let (wanted, mut found, mut foreign) = (ips.iter().copied().collect(), Vec::new(), Vec::new());
     if !ips.is_empty() {
-        walk(cx, None, None, |zone, set| found.extend(namings(&zone.id, set, &wanted))).await?;
+        walk(cx, None, None, |zone, set| found.extend(mentions(&zone.id, set, &wanted))).await?;
     }
-    for naming in found {
-        let known = unless_code(ip_history::of(&cx.ledger, naming.ip).await, NO_TABLE)?;
-        if !(naming.is_plain
-            && known.is_some_and(|known| known.records.contains(&(naming.zone.clone(), naming.name.clone()))))
+    for mention in found {
+        let known = unless_code(ip_history::of(&cx.ledger, mention.ip).await, NO_TABLE)?;
+        if !(mention.is_plain
+            && known.is_some_and(|known| known.records.contains(&(mention.zone.clone(), mention.name.clone()))))
         {
-            foreign.push(naming);
+            foreign.push(mention);
         }
     }
     Ok(foreign)
@@ -132,7 +132,7 @@ fn leads_to(set: &ResourceRecordSet) -> impl Iterator<Item = DnsName> {
         .map(DnsName::from_route53)
 }
 
-fn namings(zone: &HostedZoneId, set: &ResourceRecordSet, wanted: &BTreeSet<Ipv4Addr>) -> Vec<Naming> {
+fn mentions(zone: &HostedZoneId, set: &ResourceRecordSet, wanted: &BTreeSet<Ipv4Addr>) -> Vec<IpMention> {
     let ips: Vec<Ipv4Addr> = match set.r#type() {
         RrType::A => read::values(set).filter_map(|value| value.parse().ok()).collect(),
         RrType::Cname => read::values(set).filter_map(ip_of_ec2_name).collect(),
@@ -140,8 +140,8 @@ fn namings(zone: &HostedZoneId, set: &ResourceRecordSet, wanted: &BTreeSet<Ipv4A
         _ => Vec::new(),
     };
     let is_plain = *set.r#type() == RrType::A && read::obstacle(set).is_none();
-    let naming = |ip| Naming { ip, zone: zone.clone(), name: DnsName::from_route53(set.name()), is_plain };
-    ips.into_iter().filter(|ip| wanted.contains(ip)).map(naming).collect()
+    let mention = |ip| IpMention { ip, zone: zone.clone(), name: DnsName::from_route53(set.name()), is_plain };
+    ips.into_iter().filter(|ip| wanted.contains(ip)).map(mention).collect()
 }
 
 /// EC2 names `203.0.113.10` as `ec2-203-0-113-10.compute-1.amazonaws.com`, whoever has it.

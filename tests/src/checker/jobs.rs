@@ -9,9 +9,10 @@ use stepback_sandbox::resources::*;
 use stepback_sandbox::sample::*;
 
 use super::Forgery;
+use crate::edits::{add, route, tag};
+use crate::janitor::clean_up;
 use crate::lived_in::builder::record;
-use crate::network_subjects;
-use crate::subjects::{self, add_record, set_route};
+use crate::{network_subjects, subjects};
 
 impl Forgery {
     /// The checker must say `words` of the forged observation.
@@ -36,14 +37,10 @@ fn all_along(seen: &mut Observation, edit: impl Fn(&mut Resources)) {
 #[test]
 fn an_address_that_clients_do_not_get_is_caught() {
     let mut done = Forgery::of(subjects::attach_new(), false);
-    done.is_told("the AAAA record", |seen| {
-        all_along(seen, |all| add_record(all, record("www", "AAAA", &["2001:db8::1"])))
-    });
-    done.is_told("the NS record", |seen| {
-        all_along(seen, |all| add_record(all, record("www", "NS", &["ns.example.net"])))
-    });
+    done.is_told("the AAAA record", |seen| all_along(seen, |all| add(all, record("www", "AAAA", &["2001:db8::1"]))));
+    done.is_told("the NS record", |seen| all_along(seen, |all| add(all, record("www", "NS", &["ns.example.net"]))));
     done.is_told("no longer leads to a server", |seen| {
-        add_record(Arc::make_mut(&mut seen.before), record("www", "A", &["192.0.2.1"]));
+        add(Arc::make_mut(&mut seen.before), record("www", "A", &["192.0.2.1"]));
         all_along(seen, |all| all.instances.get_mut(WEB).unwrap().stopped = true);
     });
     let failover = json!({ "workflow": "eip-attach", "name": "web", "target": WEB, "from": API });
@@ -55,9 +52,7 @@ fn an_address_that_clients_do_not_get_is_caught() {
 fn egress_that_is_incomplete_or_uninspected_is_caught() {
     let done = Forgery::of(subjects::enable_two_zones(), false);
     done.is_told("NAT64", |seen| all_along(seen, |all| all.subnets.get_mut(APP_A).unwrap().dns64 = true));
-    done.is_told("has no way out itself", |seen| {
-        all_along(seen, |all| set_route(all, PUBLIC_TABLE, DEFAULT, "igw-gone"))
-    });
+    done.is_told("has no way out itself", |seen| all_along(seen, |all| route(all, PUBLIC_TABLE, DEFAULT, "igw-gone")));
     done.is_told("stands beside a firewall", |seen| {
         let firewall =
             Endpoint { is_load_balancer: true, interfaces: [interface_of(API)].into(), ..Endpoint::default() };
@@ -74,9 +69,9 @@ fn egress_that_stays_open_is_caught() {
     let done = Forgery::of(subjects::disable_releasing(), false);
     done.is_told("still routes to nat-gone", |seen| {
         all_along(seen, |all| all.subnets.get_mut(APP_A).unwrap().dns64 = true);
-        all_along(seen, |all| set_route(all, APP_A_TABLE, NAT64, "nat-gone"));
+        all_along(seen, |all| route(all, APP_A_TABLE, NAT64, "nat-gone"));
     });
-    done.is_told("by IPv6", |seen| all_along(seen, |all| set_route(all, APP_A_TABLE, "::/0", INTERNET_GATEWAY)));
+    done.is_told("by IPv6", |seen| all_along(seen, |all| route(all, APP_A_TABLE, "::/0", INTERNET_GATEWAY)));
 }
 
 #[test]
@@ -107,7 +102,7 @@ fn a_broken_user_of_a_deleted_subnet_is_caught() {
 fn a_rollback_that_leaves_a_record_on_a_lost_ip_is_caught() {
     Forgery::of(subjects::attach_new(), true).is_told("blog.example.com is left on", |seen| {
         let ip = seen.before.interfaces[&interface_of(WEB)].auto_public_ip.clone().unwrap();
-        all_along(seen, |all| add_record(all, record("blog", "A", &[&ip])));
+        all_along(seen, |all| add(all, record("blog", "A", &[&ip])));
     });
 }
 
@@ -115,7 +110,7 @@ fn a_rollback_that_leaves_a_record_on_a_lost_ip_is_caught() {
 fn a_difference_that_no_step_names_is_caught() {
     let done = Forgery::of(subjects::enable_two_zones(), false);
     done.is_told("the plan does not show the route 10.7.0.0/16", |seen| {
-        afterwards(seen, |all| set_route(all, APP_A_TABLE, "10.7.0.0/16", PEERING));
+        afterwards(seen, |all| route(all, APP_A_TABLE, "10.7.0.0/16", PEERING));
     });
     done.is_told("the plan does not show the existence of nat-", |seen| {
         seen.plan.retain(|line| !line.text.contains("CreateNatGateway"));
@@ -124,11 +119,7 @@ fn a_difference_that_no_step_names_is_caught() {
 
 #[test]
 fn a_deletion_that_the_account_forbade_the_janitor_is_caught() {
-    fn tag(all: &mut Resources, key: &str, value: &str) {
-        all.tags_mut(IDLE_ADDRESS).unwrap().insert(key.into(), value.into());
-    }
-    let request = json!({ "workflow": "janitor", "mode": "delete", "grace": "0s" });
-    let subject = subjects::subject(&[], |all| tag(all, "ExpiresBy", "2029-06-01"), request);
+    let subject = subjects::subject(&[], |all| tag(all, IDLE_ADDRESS, "ExpiresBy", "2029-06-01"), clean_up(json!({})));
     let (honest, breaches) = stepback_rehearsal::examine(&subject, &Default::default()).unwrap();
     assert!(breaches.is_empty(), "{breaches:?}");
     let done = Forgery { honest };
@@ -140,7 +131,7 @@ fn a_deletion_that_the_account_forbade_the_janitor_is_caught() {
         ("managed-by", "Terraform", "another tool manages"),
     ];
     for (key, value, words) in cases {
-        done.is_told(words, |seen| tag(Arc::make_mut(&mut seen.calls[0].before), key, value));
+        done.is_told(words, |seen| tag(Arc::make_mut(&mut seen.calls[0].before), IDLE_ADDRESS, key, value));
     }
     done.is_told("is in use", |seen| {
         let address = Arc::make_mut(&mut seen.calls[0].before).addresses.get_mut(IDLE_ADDRESS).unwrap();

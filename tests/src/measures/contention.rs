@@ -9,7 +9,7 @@ use stepback_sandbox::Account;
 use stepback_sandbox::resources::{Address, Instance, Interface};
 use stepback_sandbox::sample::*;
 
-use crate::network_subjects::{delete, two_tiers};
+use crate::network_subjects::{delete, move_to, two_tiers};
 use crate::stage::*;
 
 const SITES: usize = 10;
@@ -51,9 +51,7 @@ fn request(number: usize) -> Value {
             json!({ "workflow": "eip-attach", "name": name, "target": server(round * 6 + kind), "from": "any", "dns": dns })
         }
         // These forty share the lock of one VPC.
-        6 => {
-            json!({ "workflow": "subnet-route", "subnet_id": DATA_A, "route_table_id": ([MAIN_TABLE, SHARED_TABLE][round % 2]) })
-        }
+        6 => move_to(DATA_A, [MAIN_TABLE, SHARED_TABLE][round % 2]),
         7 => [enable, disable][round % 2](&[APP_A, APP_B]),
         8 => two_tiers(&format!("lab-{}", round % 4)),
         _ => delete(&format!("lab-{}", round % 4)),

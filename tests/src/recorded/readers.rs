@@ -194,7 +194,7 @@ async fn queues(cx: &Context) -> Result<Vec<String>> {
 
 async fn zones(cx: &Context) -> Result<Vec<String>> {
     let found = stepback_route53::records_naming(cx, &["1.1.1.1".parse().unwrap()]).await?;
-    Ok(found.iter().map(|naming| format!("{} {} {}", naming.zone, naming.name, naming.ip)).collect())
+    Ok(found.iter().map(|mention| format!("{} {} {}", mention.zone, mention.name, mention.ip)).collect())
 }
 
 async fn records_of(cx: &Context, recording: &Recording) -> Result<Vec<String>> {

@@ -10,11 +10,14 @@ use stepback_rehearsal::{ID, Observation, Shared, Subject, Trial, UndoneChange, 
 use stepback_sandbox::resources::{Endpoint, Interface, Resources};
 use stepback_sandbox::sample::*;
 
+use crate::edits::{add, route, tag};
+use crate::janitor::clean_up;
 use crate::lived_in::builder::record;
+use crate::network_subjects::move_to;
 use crate::stacks::{leave, with_data_stack};
 use crate::stage::*;
 use crate::subjects::subject_on;
-use crate::subjects::{self, add_record, set_route, subject};
+use crate::subjects::{self, subject};
 
 thread_local! {
     /// The fields that the functions wrongly take to be in the request.
@@ -56,19 +59,15 @@ fn assert_loss_caught(mut subject: Subject, name: &str, words: &str) {
     assert!(seen.outcome() == Some(Outcome::Done) && breaches.is_empty(), "{breaches:?}");
 }
 
-fn move_subnet(subnet: &str, table: &str) -> Value {
-    json!({ "workflow": "subnet-route", "subnet_id": subnet, "route_table_id": table })
-}
-
 #[test]
 fn a_pool_is_replaced() {
-    let pool = |all: &mut Resources| add_record(all, record("www", "A", &["192.0.2.1", "192.0.2.2"]));
+    let pool = |all: &mut Resources| add(all, record("www", "A", &["192.0.2.1", "192.0.2.2"]));
     assert_loss_caught(subject(&[], pool, attach_web()), "dns:www.example.com", "lost the value 192.0.2.1");
 }
 
 #[test]
 fn a_record_is_left_on_a_discarded_ip() {
-    let blog = |all: &mut Resources| add_record(all, record("blog", "A", &["198.51.100.7"]));
+    let blog = |all: &mut Resources| add(all, record("blog", "A", &["198.51.100.7"]));
     assert_loss_caught(subject(&[], blog, attach_web()), "dns:blog.example.com", "is left on 198.51.100.7");
 }
 
@@ -76,7 +75,7 @@ fn a_record_is_left_on_a_discarded_ip() {
 fn an_alias_loses_its_record() {
     let dns = json!({ "hosted_zone": "example.com", "record": "api.example.com" });
     let request = json!({ "workflow": "eip-release", "address": API_ADDRESS, "from": API, "dns": dns });
-    let rest = |all: &mut Resources| add_record(all, record("rest", "CNAME", &["api.example.com"]));
+    let rest = |all: &mut Resources| add(all, record("rest", "CNAME", &["api.example.com"]));
     assert_loss_caught(subject(&[], rest, request), "dns:rest.example.com", "leads to a record that is gone");
 }
 
@@ -97,12 +96,12 @@ fn an_address_moves_to_a_stopped_server() {
 #[test]
 fn a_subnet_loses_its_peering() {
     let name = format!("route:{DATA_B}:10.9.0.0/16");
-    assert_loss_caught(subject(&[], |_| {}, move_subnet(DATA_B, APP_B_TABLE)), &name, "lost its way to 10.9.0.0/16");
+    assert_loss_caught(subject(&[], |_| {}, move_to(DATA_B, APP_B_TABLE)), &name, "lost its way to 10.9.0.0/16");
 }
 
 #[test]
 fn a_floating_route_is_copied() {
-    let floating = |all: &mut Resources| set_route(all, MAIN_TABLE, "172.31.0.9/32", &interface_of(API));
+    let floating = |all: &mut Resources| route(all, MAIN_TABLE, "172.31.0.9/32", &interface_of(API));
     let name = format!("route:{DATA_A}:172.31.0.9/32");
     assert_loss_caught(subject(&[], floating, enable(&[DATA_A])), &name, "will miss the next failover");
 }
@@ -117,9 +116,9 @@ fn a_subnet_is_routed_round_its_firewall() {
             Endpoint { vpc: VPC.into(), is_load_balancer: true, interfaces: [id.into()].into(), ..Endpoint::default() };
         all.interfaces.insert(id.into(), interface);
         all.endpoints.insert("vpce-0f000000000000001".into(), endpoint);
-        set_route(all, APP_B_TABLE, DEFAULT, "vpce-0f000000000000001");
+        route(all, APP_B_TABLE, DEFAULT, "vpce-0f000000000000001");
     };
-    let subject = subject(&[], firewall, move_subnet(APP_B, PUBLIC_TABLE));
+    let subject = subject(&[], firewall, move_to(APP_B, PUBLIC_TABLE));
     assert_loss_caught(subject, &format!("firewall:{APP_B}"), "no longer inspected");
 }
 
@@ -132,19 +131,19 @@ fn a_file_system_goes_with_its_last_user() {
 
 #[test]
 fn the_table_of_another_tool_is_edited() {
-    let claim = |all: &mut Resources| all.tags_mut(APP_A_TABLE).unwrap().extend([("Terraform".into(), "true".into())]);
+    let claim = |all: &mut Resources| tag(all, APP_A_TABLE, "Terraform", "true");
     let subject = subject(&[], claim, enable(&[APP_A]));
     assert_caught(&subject, Trial::default(), json!({ "allow_managed": true }), "another tool manages it");
 }
 
 #[test]
 fn an_undo_takes_a_route_that_came_later() {
-    let request = move_subnet(DATA_A, APP_A_TABLE);
+    let request = move_to(DATA_A, APP_A_TABLE);
     let (account, undo) = on_stage(async |stage| {
         let origin = stage.simulation.resources();
         let of = stage.done(request.clone()).await.id.unwrap();
         let undo = UndoneChange { of, accept: [].into(), origin, result: stage.simulation.resources() };
-        stage.simulation.edit(|all| set_route(all, APP_A_TABLE, "10.9.0.0/16", PEERING));
+        stage.simulation.edit(|all| route(all, APP_A_TABLE, "10.9.0.0/16", PEERING));
         pause(3600).await;
         (stage.simulation.with_account(|account| account.clone()), undo)
     });
@@ -167,7 +166,6 @@ fn a_step_strays_from_the_plan() {
 
 #[test]
 fn the_janitor_deletes_what_is_not_due() {
-    let janitor = |more| with(json!({ "workflow": "janitor", "mode": "delete", "grace": "0s" }), more);
     let cases = [
         (json!({ "exclude": [IDLE_IP] }), json!({ "exclude": ["vpc"] }), "is excluded"),
         (json!({ "include": ["vpc"] }), json!({ "include": ["address"] }), "is not included"),
@@ -175,8 +173,8 @@ fn the_janitor_deletes_what_is_not_due() {
         (json!({ "grace": "7d" }), json!({ "grace": "0s" }), "was not due"),
     ];
     for (asked, imagined, words) in cases {
-        assert_caught(&subject(&[], super::expire_idle_address, janitor(asked)), Trial::default(), imagined, words);
+        assert_caught(&subject(&[], super::expire_idle_address, clean_up(asked)), Trial::default(), imagined, words);
     }
-    let untagged = subject(&[], |_| {}, janitor(json!({ "include": ["address"] })));
+    let untagged = subject(&[], |_| {}, clean_up(json!({ "include": ["address"] })));
     assert_caught(&untagged, Trial::default(), json!({ "untagged_after": "0s" }), "was not due");
 }

@@ -6,10 +6,9 @@ use stepback_core::{Attempt, Look, Scope, Spec, Written};
 use stepback_model::error::Result;
 use stepback_model::op::{Operation, Ref};
 
-use crate::calls::{ec2, not_ready_on, unreadable};
+use crate::calls::{action_per_call, ec2, not_ready_on, unreadable};
 use crate::iam;
 use crate::ids::RouteTableId;
-use crate::per_call::action_per_call;
 use crate::property::{self, ON};
 use crate::read::properties;
 
@@ -80,21 +79,13 @@ async fn send(attempt: &Attempt<'_>, op: &LinkTable, table: RouteTableId) -> Res
             // EC2 answers `InvalidParameter` if the table is out already, and `InvalidState` during another change.
             call.send().await.classify().map(drop).map_err(not_ready_on(&["InvalidParameter", "InvalidState"]))
         }
-        RouteSource::Propagation(id) if op.is_linked => client
-            .enable_vgw_route_propagation()
-            .gateway_id(id)
-            .route_table_id(&table)
-            .send()
-            .await
-            .classify()
-            .map(drop),
-        RouteSource::Propagation(id) => client
-            .disable_vgw_route_propagation()
-            .gateway_id(id)
-            .route_table_id(&table)
-            .send()
-            .await
-            .classify()
-            .map(drop),
+        RouteSource::Propagation(id) if op.is_linked => {
+            let call = client.enable_vgw_route_propagation().gateway_id(id).route_table_id(&table);
+            call.send().await.classify().map(drop)
+        }
+        RouteSource::Propagation(id) => {
+            let call = client.disable_vgw_route_propagation().gateway_id(id).route_table_id(&table);
+            call.send().await.classify().map(drop)
+        }
     }
 }

@@ -6,10 +6,9 @@ use stepback_core::{Attempt, Look, Spec, Written};
 use stepback_model::error::Result;
 use stepback_model::op::{Operation, Ref};
 
-use crate::calls::{ec2, not_ready_on};
+use crate::calls::{action_per_call, ec2, not_ready_on};
 use crate::iam;
 use crate::ids::{RouteTableId, SubnetId, VpcId};
-use crate::per_call::action_per_call;
 use crate::property;
 use crate::read::routing;
 

@@ -10,9 +10,8 @@ use stepback_model::op::{ExpiryTag, Operation};
 use stepback_model::tags::EXPIRES;
 use stepback_model::vocabulary::Vocabulary;
 
-use crate::calls::ec2;
+use crate::calls::{action_per_call, ec2};
 use crate::iam;
-use crate::per_call::action_per_call;
 use crate::property::{Attribute, Resource};
 use crate::read::properties;
 

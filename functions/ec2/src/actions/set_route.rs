@@ -7,11 +7,10 @@ use stepback_model::error::{Error, Kind, Result};
 use stepback_model::op::{Operation, Ref};
 use stepback_model::vocabulary::Vocabulary;
 
-use crate::calls::{ec2, not_ready_on, unreadable};
+use crate::calls::{action_per_call, ec2, not_ready_on, unreadable};
 use crate::facts::{GatewayState, LOCAL, RouteOrigin, RouteTarget, TargetKind};
 use crate::iam;
 use crate::ids::{RouteTableId, VpcId};
-use crate::per_call::action_per_call;
 use crate::property;
 use crate::read::{gateways, routing};
 

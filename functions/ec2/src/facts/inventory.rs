@@ -24,7 +24,7 @@ pub enum Presence {
     Gone,
 }
 
-fn is_usual<T: Default + PartialEq>(value: &T) -> bool {
+fn is_default_value<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
@@ -35,36 +35,36 @@ pub struct Item {
     pub resource: Resource,
     pub id: String,
     /// The VPC that it is in or attached to. A peering has two.
-    #[serde(default, skip_serializing_if = "is_usual")]
+    #[serde(default, skip_serializing_if = "is_default_value")]
     pub vpcs: Vec<VpcId>,
-    #[serde(default, skip_serializing_if = "is_usual")]
+    #[serde(default, skip_serializing_if = "is_default_value")]
     pub marks: Marks,
     /// Set on an address that serves, or is kept for, the egress of a VPC.
-    #[serde(default, skip_serializing_if = "is_usual")]
+    #[serde(default, skip_serializing_if = "is_default_value")]
     pub egress: Option<EgressMark>,
     /// All its tags. They are not passed on from the function that has read them.
     #[serde(skip)]
     pub tags: Tags,
-    #[serde(default, skip_serializing_if = "is_usual")]
+    #[serde(default, skip_serializing_if = "is_default_value")]
     pub presence: Presence,
     /// Set for the default VPC, and for a part that comes and goes with its VPC.
-    #[serde(default, skip_serializing_if = "is_usual")]
+    #[serde(default, skip_serializing_if = "is_default_value")]
     pub is_default: bool,
     /// The account that owns it, or the service that owns an address.
-    #[serde(default, skip_serializing_if = "is_usual")]
+    #[serde(default, skip_serializing_if = "is_default_value")]
     pub owner: Option<String>,
     /// A VPC's block, or an address's IP.
-    #[serde(default, skip_serializing_if = "is_usual")]
+    #[serde(default, skip_serializing_if = "is_default_value")]
     pub cidr: Option<String>,
     /// Who has an interface or an address, or what runs in Batch, in words for a message.
-    #[serde(default, skip_serializing_if = "is_usual")]
+    #[serde(default, skip_serializing_if = "is_default_value")]
     pub user: Option<String>,
     /// The ids of what it keeps in use, such as a table's NAT gateways.
-    #[serde(default, skip_serializing_if = "is_usual")]
+    #[serde(default, skip_serializing_if = "is_default_value")]
     pub uses: Vec<String>,
     /// The physical id and the type of each part that carries no tags, which may be the item itself.
     /// Only CloudFormation can say whether a stack owns such a part.
-    #[serde(default, skip_serializing_if = "is_usual")]
+    #[serde(default, skip_serializing_if = "is_default_value")]
     pub untagged_parts: Vec<(String, String)>,
 }
 
@@ -157,10 +157,10 @@ pub struct Inventory {
     /// How many obstacles were left out of `items`, to keep the facts small.
     pub more_obstacles: usize,
     /// The stacks that own untagged parts. The keys are the parts' physical ids.
-    #[serde(default, skip_serializing_if = "is_usual")]
+    #[serde(default, skip_serializing_if = "is_default_value")]
     pub stack_parts: BTreeMap<String, String>,
     /// The zones that reach the internet only through a carrier gateway.
-    #[serde(default, skip_serializing_if = "is_usual")]
+    #[serde(default, skip_serializing_if = "is_default_value")]
     pub wavelength_zones: Vec<Zone>,
 }
 

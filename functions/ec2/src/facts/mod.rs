@@ -111,7 +111,7 @@ impl Facts {
     }
 
     /// The auto-assigned public IP of `target`, which EC2 takes back for good when an address goes on `seat`.
-    pub fn lent_ip(&self, target: &Target, seat: &Seat) -> Option<Ipv4Addr> {
+    pub fn auto_assigned_ip(&self, target: &Target, seat: &Seat) -> Option<Ipv4Addr> {
         let is_bare = target.seat.as_ref().is_some_and(|own| own.is(seat)) && self.addresses_on(seat).next().is_none();
         target.public_ip.filter(|ip| is_bare && !self.addresses.iter().any(|address| address.ip == Some(*ip)))
     }

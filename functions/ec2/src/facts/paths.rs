@@ -110,8 +110,8 @@ impl Network {
         }
     }
 
-    /// Whether inbound traffic passes the same firewall as outbound, which drops what it sees in only one direction.
-    /// If no table of a gateway leads to a firewall, that cannot be told, and it is taken to be so.
+    /// Whether inbound traffic passes the firewall that outbound traffic does. A firewall drops a connection of which
+    /// it sees only one direction. If no gateway's table leads to a firewall, this cannot be told, and is assumed.
     fn returns_through_firewall(&self, subnet: &SubnetId) -> bool {
         let is_to_firewall = |route: &Route| route.target.kind() == Some(TargetKind::Endpoint);
         let mut edges = self
@@ -148,8 +148,8 @@ impl Network {
         self.subnets.iter().map(|subnet| subnet.id.clone()).filter(translates).collect()
     }
 
-    /// Whether a firewall stands in `subnet`. Whatever else stands there is not inspected.
-    pub fn is_firewalls(&self, subnet: &SubnetId) -> bool {
+    /// Whether a firewall stands in `subnet`. The traffic of anything else in that subnet is not inspected.
+    pub fn holds_firewall(&self, subnet: &SubnetId) -> bool {
         self.endpoints.iter().any(|endpoint| endpoint.subnet.as_ref() == Some(subnet))
             || self.appliances.iter().any(|one| one.subnet == *subnet && self.is_inline(one.interface.as_str()))
     }

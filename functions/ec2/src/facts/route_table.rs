@@ -1,9 +1,8 @@
 //! Route tables and their routes.
 
-use std::fmt;
-
 use serde::{Deserialize, Serialize};
 use stepback_model::tags::Marks;
+use stepback_model::text_id;
 
 use crate::ids::{RouteTableId, SubnetId};
 
@@ -113,15 +112,15 @@ impl Route {
     }
 
     /// Whether it belongs to a gateway endpoint. The calls for routes cannot write such a route.
-    pub fn is_gateway_endpoints(&self) -> bool {
+    pub fn is_for_gateway_endpoint(&self) -> bool {
         self.destination.starts_with("pl-") && self.target.kind() == Some(TargetKind::Endpoint)
     }
 }
 
-/// Where a route leads: `local`, an id or an ARN.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(transparent)]
-pub struct RouteTarget(pub String);
+text_id!(
+    /// Where a route leads: `local`, an id or an ARN.
+    RouteTarget
+);
 
 /// Which parameter of `CreateRoute` takes a target.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -140,10 +139,6 @@ pub enum TargetKind {
 }
 
 impl RouteTarget {
-    pub fn as_str(&self) -> &str {
-        &self.0
-    }
-
     /// The kind of target. Absent for one that `CreateRoute` cannot be given.
     pub fn kind(&self) -> Option<TargetKind> {
         if self.0.contains(":core-network/") {
@@ -171,17 +166,5 @@ impl RouteTarget {
 
     pub fn is_internet_gateway(&self) -> bool {
         self.0.starts_with("igw-")
-    }
-}
-
-impl From<&str> for RouteTarget {
-    fn from(text: &str) -> Self {
-        Self(text.to_owned())
-    }
-}
-
-impl fmt::Display for RouteTarget {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&self.0)
     }
 }

@@ -22,7 +22,7 @@ pub fn query_for_request(query: &Query, facts: &Facts) -> DnsQuery {
 /// An undo is searched for the IPs that it would take away, and for the records that it would delete.
 pub fn query_for_undo(query: &Query, plan: &Plan, journal: &Journal, facts: &Facts) -> DnsQuery {
     let ops = || plan.pending_undos(journal).map(|task| &task.op);
-    let lent = |op: AssociateAddressOp| facts.lent_ip(facts.target_at(&op.to)?, &op.to);
+    let lent = |op: AssociateAddressOp| facts.auto_assigned_ip(facts.target_at(&op.to)?, &op.to);
     let lost_ip = |op: &Op| {
         (op.get().and_then(lent))
             .or_else(|| op.get::<DisassociateAddressOp>()?.ip_left_idle(facts))

@@ -48,7 +48,7 @@ pub fn check_settled(change: &Change, query: &Query, facts: &Facts, began: Times
     }
 }
 
-/// The first of the query's ids that EC2 has not shown. A name that finds nothing is one to be given to a new address.
+/// The first of the query's ids that EC2 has not shown. Names are left out, since a new address may get the name.
 fn first_missing(query: &Query, facts: &Facts) -> Option<String> {
     let by_id = query.addresses.iter().filter(|selector| !matches!(selector, AddressSelector::Name(_)));
     let addresses = by_id.filter(|selector| facts.addresses_matching(selector).is_empty()).map(ToString::to_string);

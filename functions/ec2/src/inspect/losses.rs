@@ -122,7 +122,7 @@ async fn place_targets(cx: &Context, facts: &mut Facts) -> Result<()> {
 /// Reads the public IPs of the named subnets. If a firewall stands in one, every subnet's way in may lead through it.
 async fn read_public_ips(cx: &Context, facts: &mut Facts) -> Result<()> {
     let Some(network) = &facts.network else { return Ok(()) };
-    let has_firewall = facts.named_subnets.iter().any(|subnet| network.is_firewalls(&subnet.id));
+    let has_firewall = facts.named_subnets.iter().any(|subnet| network.holds_firewall(&subnet.id));
     let is_affected = |id: &SubnetId| has_firewall || facts.named_subnets.iter().any(|subnet| subnet.id == *id);
     let has_way_in = |id: &SubnetId| network.way_in(id) != Reach::Nobody || network.has_ipv6_way_in(id);
     let subnets = network.subnets.iter().map(|subnet| &subnet.id).filter(|id| is_affected(id) && has_way_in(id));

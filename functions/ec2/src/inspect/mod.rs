@@ -96,7 +96,7 @@ async fn read_named(cx: &Context, query: &Query, recent: &[RecentWrite]) -> Resu
     Ok(Facts { addresses, gateways, targets: Vec::from_iter(target), named_subnets, inventory, ..Facts::default() })
 }
 
-/// A query that names only the id of an idle address needs no other, so its reads do not grow with the account.
+/// If a query names only an idle address by its id, only that is read, however large the account is.
 async fn lone_idle_address(cx: &Context, query: &Query, recent: &[RecentWrite]) -> Result<Option<Facts>> {
     let ([AddressSelector::Id(id)], None, []) = (&query.addresses[..], &query.target, &query.subnets[..]) else {
         return Ok(None);

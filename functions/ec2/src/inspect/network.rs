@@ -22,13 +22,13 @@ pub async fn named(cx: &Context, selector: &NetworkSelector) -> Result<Facts> {
     let mut facts = Facts::default();
     let vpcs = match selector {
         NetworkSelector::Name(name) => listing::by_tag(cx, Resource::Vpc, tags::NAME, name).await?,
-        NetworkSelector::Vpc(id) => listing::by_ids(cx, Resource::Vpc, &[id.as_str()]).await?,
-        NetworkSelector::Gateway(id) if id.starts_with("nat-") => {
+        NetworkSelector::VpcId(id) => listing::by_ids(cx, Resource::Vpc, &[id.as_str()]).await?,
+        NetworkSelector::GatewayId(id) if id.starts_with("nat-") => {
             facts.gateways.extend(gateways::one(cx, id).await?);
             let ids = facts.gateways.iter().filter_map(|gateway| Some(gateway.vpc.as_ref()?.as_str()));
             listing::by_ids(cx, Resource::Vpc, &Vec::from_iter(ids)).await?
         }
-        NetworkSelector::Gateway(id) => {
+        NetworkSelector::GatewayId(id) => {
             facts.inventory.items = listing::by_ids(cx, Resource::InternetGateway, &[id]).await?;
             return Ok(facts);
         }
@@ -59,7 +59,7 @@ pub async fn inspect(
         if !query.deletes && !is_undo {
             inventory.add(Resource::InternetGateway, listing::in_vpc(cx, Resource::InternetGateway, &vpc).await?);
             inventory.dns.insert(vpc.to_string(), vpcs::has_dns(cx, vpc.as_str()).await?);
-        } else if !matches!(selector, NetworkSelector::Gateway(_)) {
+        } else if !matches!(selector, NetworkSelector::GatewayId(_)) {
             Box::pin(read_contents(cx, &vpc, &gateways, inventory)).await?;
             if query.deletes && !change.request.common.allow_managed {
                 inventory.stack_parts = Box::pin(owners::of_vpc_parts(cx, &vpc, inventory)).await?;

@@ -9,14 +9,14 @@ use std::collections::BTreeSet;
 pub(crate) use rerouted::MOST_IPS_NAMED;
 pub use rerouted::Rerouted;
 use stepback_model::error::Error;
-use stepback_route53::Naming;
+use stepback_route53::IpMention;
 
 use crate::facts::{Address, DEFAULT_ROUTE, Facts, Route, RouteTable, Seat, TargetKind};
 use crate::ids::SubnetId;
 
 /// Why `address` cannot be released, and the records that its release would leave dangling.
 /// `is_edited` picks the records that the change takes the address out of.
-pub fn of_release(facts: &Facts, address: &Address, is_edited: impl Fn(&Naming) -> bool) -> Vec<Error> {
+pub fn of_release(facts: &Facts, address: &Address, is_edited: impl Fn(&IpMention) -> bool) -> Vec<Error> {
     let locked = facts.reverse_dns.get(&address.id).map(|name| {
         let message =
             format!("Address {} has the reverse DNS name `{name}`, so EC2 would not release it", address.label());
@@ -65,7 +65,7 @@ impl RouteChange<'_> {
         let destination = self.destination;
         let old = self.before.filter(|route| route.destination == destination || !route.destination.ends_with("/0"))?;
         let is_to_firewall =
-            |route: &Route| route.target.kind() == Some(TargetKind::Endpoint) && !route.is_gateway_endpoints();
+            |route: &Route| route.target.kind() == Some(TargetKind::Endpoint) && !route.is_for_gateway_endpoint();
         match self.after.filter(|new| new.destination == destination && (old.blackhole || !new.blackhole)) {
             // A default route is judged apart, by following it to its end.
             Some(new) => (destination != DEFAULT_ROUTE && is_to_firewall(old) && !is_to_firewall(new))

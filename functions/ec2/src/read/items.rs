@@ -21,10 +21,7 @@ fn item<'a>(
     Some(Item {
         vpcs: ids(vpcs),
         marks: tagging::marks(cx, tags),
-        tags: tags
-            .iter()
-            .filter_map(|tag| Some((tag.key()?.to_owned(), tag.value().unwrap_or_default().to_owned())))
-            .collect(),
+        tags: tagging::pairs(tags).map(|(key, value)| (key.to_owned(), value.to_owned())).collect(),
         presence: match state.unwrap_or_default().to_ascii_lowercase().as_str() {
             "pending" => Presence::Coming,
             "deleting" | "disassociating" => Presence::Going,
@@ -132,7 +129,7 @@ pub fn interface(cx: &Context, interface: &types::NetworkInterface) -> Option<It
         _ => Some(format!("{} (`{description}`)", kind.or(present(interface.requester_id())).unwrap_or("somebody"))),
     };
     let is_detached = interface.status().is_some_and(|status| matches!(status.as_str(), "available" | "detaching"));
-    // Nobody but the service that made it can delete it, and that has let go of it.
+    // A service has detached its own interface, so that service is about to delete it.
     let state = ((is_managed || kind == Some("lambda")) && is_detached).then_some("deleting");
     Some(Item {
         user,
@@ -178,7 +175,7 @@ pub fn local_gateway_association(cx: &Context, one: &types::LocalGatewayRouteTab
     item(cx, id, [one.vpc_id()], one.state(), &[])
 }
 
-/// It is in the VPC that may use the group, and keeps the group in use in the group's own VPC.
+/// The item belongs to the VPC that borrows the group. It keeps the group's own VPC from being deleted too.
 pub fn group_association(cx: &Context, one: &types::SecurityGroupVpcAssociation) -> Option<Item> {
     let id = format!("{}/{}", one.group_id()?, one.vpc_id()?);
     let state = one.state().map(|state| state.as_str());

@@ -170,7 +170,7 @@ pub async fn needing_nat(cx: &Context, subnets: &[&SubnetId]) -> Result<BTreeSet
     Ok(found.iter().filter(needs_nat).filter_map(|interface| Some(interface.subnet_id()?.into())).collect())
 }
 
-/// The public IPs in these subnets, but for those of NAT gateways.
+/// The public IPs in these subnets, except those of NAT gateways.
 pub async fn public_ips(cx: &Context, subnets: &[&SubnetId]) -> Result<Vec<PublicIp>> {
     let mut found = Vec::new();
     for interface in interfaces(cx, "subnet-id", subnets).await? {

@@ -6,7 +6,7 @@ use stepback_core::Undo;
 use stepback_model::error::Error;
 use stepback_model::op::{Op, Ref};
 use stepback_route53::actions::SetRecordOp;
-use stepback_route53::{Naming, record_property};
+use stepback_route53::{IpMention, record_property};
 
 use crate::actions::{AssociateAddressOp, DisassociateAddressOp, MoveSubnet, ReleaseAddressOp, SetRoute};
 use crate::facts::{DEFAULT_ROUTE, Facts};
@@ -21,8 +21,8 @@ pub fn of_task(op: &Op, undo: &Undo<'_>, facts: &Facts) -> Vec<Error> {
         .or_else(|| Some(of_old_record(&op.get()?, undo, facts)))
         .or_else(|| of_old_route(&op.get()?, facts))
         .or_else(|| of_move_back(&op.get()?, undo, facts));
-    // A change of addresses uses the subnets that went out through its target already. It did not bring them their
-    // way out, so its undo is not refused for them.
+    // The plan of an address change lists under `uses` the subnets whose default route led to its target beforehand.
+    // The change did not give them that route, so losing it does not refuse the undo.
     let earlier = undo.plan.uses.iter().filter(|_| facts.network.is_none());
     without(found.unwrap_or_default(), earlier.map(|subnet| name::route(subnet, DEFAULT_ROUTE)))
 }
@@ -38,7 +38,7 @@ pub fn of_paths(undo: &Undo<'_>, facts: &Facts) -> Vec<Error> {
 /// The losses that the undo's releases of addresses would cause.
 pub fn of_releases(undo: &Undo<'_>, facts: &Facts) -> Vec<Error> {
     let released = undo.tasks().filter_map(|task| task.op.get::<ReleaseAddressOp>()?.address(undo.journal, facts));
-    released.flat_map(|address| losses::of_release(facts, address, |naming| is_taken_back(naming, undo))).collect()
+    released.flat_map(|address| losses::of_release(facts, address, |mention| is_taken_back(mention, undo))).collect()
 }
 
 /// Drops the losses that have one of these names.
@@ -48,8 +48,8 @@ fn without(mut losses: Vec<Error>, names: impl Iterator<Item = String>) -> Vec<E
 }
 
 /// Whether the record is one that the change wrote, so that its undo takes the IP out again.
-fn is_taken_back(naming: &Naming, undo: &Undo<'_>) -> bool {
-    undo.wrote(&record_property(&naming.zone, &naming.name))
+fn is_taken_back(mention: &IpMention, undo: &Undo<'_>) -> bool {
+    undo.wrote(&record_property(&mention.zone, &mention.name))
 }
 
 /// What it would cost to give an address back to its earlier holder.
@@ -63,7 +63,7 @@ fn of_return(op: &AssociateAddressOp, facts: &Facts) -> Vec<Error> {
         let message = format!("Nothing would answer at `{ip}`, because `{seat}` {why}");
         found.push(Error::loss(name::address(ip), message, "Make it reachable first, or leave the change in place"));
     }
-    if let Some(ip) = facts.lent_ip(holder, seat) {
+    if let Some(ip) = facts.auto_assigned_ip(holder, seat) {
         found.extend(facts.dns.search.records_left_on(ip, &format!("`{seat}` would lose"), |_| false));
         found.extend(facts.dns.search.unfinished(ip));
     }
@@ -75,7 +75,7 @@ fn of_leaving_idle(op: &DisassociateAddressOp, undo: &Undo<'_>, facts: &Facts) -
     let seat = op.address.resolve(undo.journal).and_then(|id| facts.address(id.as_str())?.seat());
     let mut found = seat.map(|seat| losses::of_leaving(facts, seat)).unwrap_or_default();
     if let Some(ip) = op.ip_left_idle(facts) {
-        let left = facts.dns.search.records_left_on(ip, "would lead nowhere", |naming| is_taken_back(naming, undo));
+        let left = facts.dns.search.records_left_on(ip, "would lead nowhere", |mention| is_taken_back(mention, undo));
         found.extend(without(left, op.named_by.iter().flatten().map(|record| record.loss_name())));
         found.extend(facts.dns.search.unfinished(ip));
     }
