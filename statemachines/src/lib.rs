@@ -11,10 +11,9 @@ mod addresses;
 mod batch;
 mod deletion;
 mod expiry;
-mod nat_gateways;
+mod networks;
 mod routing;
 mod shared_stack;
-mod vpcs;
 
 // One line for each workflow: its folder and the type of its fields. One that has no stages also gives its entry.
 stock::workflows! {

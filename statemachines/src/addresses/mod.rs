@@ -86,8 +86,8 @@ pub struct AllocationStages {
 }
 
 impl AllocationStages {
-    /// Adds the stage that releases the twins of `allocate`. It belongs last, when EC2 has had time to show them.
-    pub fn ending(machine: &mut Machine, allocate: AllocateStage) -> Self {
+    /// Adds the stage that releases the twins of `allocate`. It comes last, so that EC2 has time to show them.
+    pub fn add_cleanup(machine: &mut Machine, allocate: AllocateStage) -> Self {
         let release_twins = machine.covered_by(one::<ReleaseAddress>("ReleaseTwins").tidying(), allocate.undo);
         Self { allocate, release_twins }
     }

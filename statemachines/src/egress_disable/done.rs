@@ -6,7 +6,7 @@ use stepback_rehearsal::paths::{DEFAULT, Destination, NAT64, path};
 use stepback_rehearsal::{Allowances, Done, Evidence, Harm, RouteOfSubnet, records_naming};
 use stepback_sandbox::resources::Resources;
 
-use super::EgressDisable;
+use super::fields::EgressDisable;
 use crate::addresses::done::{gateway_with, has_tag};
 use crate::routing::done::{NETWORKS, gateway_for, is_to_egress, may_change_with_egress, uses_dns64};
 

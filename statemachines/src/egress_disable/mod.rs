@@ -1,35 +1,23 @@
 //! `egress-disable` takes away what `egress-enable` gave: routes to NAT gateways, and the gateways themselves.
 
 mod done;
+mod fields;
 mod plan;
 mod stages;
 
 use std::collections::BTreeSet;
 use std::net::Ipv4Addr;
 
+pub use fields::EgressDisable;
 use serde_json::{Value, json};
-use stages::Stages;
 use stepback_core::{Draft, FurtherRead, Machine, Samples, Workflow};
 use stepback_ec2::facts::Facts;
-use stepback_ec2::fields::private_subnets;
-use stepback_ec2::ids::SubnetId;
 use stepback_ec2::{Ec2, Query};
-use stepback_model::declare;
 use stepback_model::ids::LockKey;
-use stepback_model::request::Field;
 use stepback_rehearsal::{AccountPart, Footprint, ToCopy};
 use stepback_route53::InspectDns;
 
-declare! {
-    /// Removes subnets' routes to NAT gateways, and the gateways that nothing uses any more.
-    pub struct EgressDisable {
-        /// Subnets of one VPC.
-        pub subnet_ids: Vec<SubnetId> = private_subnets(),
-        /// Also releases the gateways' addresses that this installation allocated, with the checks of
-        /// `eip-release`. By default they are kept, since partners allow-list them.
-        pub release_addresses: bool = Field::defaults_to(false),
-    }
-}
+use self::stages::Stages;
 
 impl Workflow for EgressDisable {
     const NAME: &'static str = "egress-disable";

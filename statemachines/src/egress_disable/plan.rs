@@ -10,10 +10,10 @@ use stepback_ec2::losses;
 use stepback_model::op::Ref;
 use stepback_model::text::listed;
 
-use super::EgressDisable;
+use super::fields::EgressDisable;
 use super::stages::Stages;
-use crate::routing::{self, Edits, RouteInPlace, exit_name};
-use crate::{addresses, nat_gateways};
+use crate::routing::{self, Edits, RouteInPlace, hop_name};
+use crate::{addresses, networks};
 
 /// The routes that `egress-enable` sets.
 const EGRESS_ROUTES: [&str; 2] = [DEFAULT_ROUTE, NAT64_ROUTE];
@@ -48,7 +48,7 @@ pub fn plan(draft: &mut Draft<'_, Facts>, stages: &Stages, request: &EgressDisab
             Some(reason) if was_used => draft.warn(format!("NAT gateway `{}` stays, because {reason}", gateway.id)),
             Some(_) => {}
             None => {
-                nat_gateways::delete(draft, stages.delete_gateway, &network.vpc, gateway);
+                networks::delete_gateway(draft, stages.delete_gateway, &network.vpc, gateway);
                 deleted.push(&gateway.id);
             }
         }
@@ -75,7 +75,7 @@ fn warn_of_other_ways_out(draft: &mut Draft<'_, Facts>, id: &SubnetId, table: &R
 fn delete_route(draft: &mut Draft<'_, Facts>, stages: &Stages, route: &RouteInPlace<'_>) {
     let (stage, Some(gateway)) = (stages.delete_route, &route.old) else { return };
     let summary = match route.destination {
-        DEFAULT_ROUTE => format!("Delete the route from `{}` to {}", route.table, exit_name(gateway)),
+        DEFAULT_ROUTE => format!("Delete the route from `{}` to {}", route.table, hop_name(gateway)),
         _ => format!("Delete the {} from `{}`", route.name(), route.table),
     };
     let mut step = stage.step(Some(&route.item()), summary, route.write(&route.old, &None));

@@ -24,7 +24,7 @@ impl Stages {
         let replace_route =
             machine.reversible(each::<ReplaceRoute>("ReplaceRoute"), each::<ReplaceRoute>("UndoReplaceRoute"));
         let delete_route = stages::delete_routes(machine);
-        let copy = CopyStages::ending(machine, create_table, create_route, replace_route);
+        let copy = CopyStages::add_remaining(machine, create_table, create_route, replace_route);
         let delete_gateway = machine.irreversible(
             each::<DeleteNatGateway>("DeleteNatGateway").then::<AwaitEffects>("AwaitGatewayGone", GATEWAY_POLLING),
         );

@@ -15,7 +15,7 @@ use super::hosts::Hosts;
 use super::routes;
 use super::stages::Stages;
 use crate::addresses;
-use crate::routing::Exit;
+use crate::routing::NextHop;
 
 /// Plans the gateways of one request, and collects them for its outputs. A `zone` of `None` means any zone.
 pub struct GatewayPlanner<'a> {
@@ -73,7 +73,7 @@ impl<'a> GatewayPlanner<'a> {
     }
 
     /// Plans a new gateway for `group`. If there is no subnet or no address for one, the request is refused.
-    pub fn create(&mut self, draft: &mut Draft<'_, Facts>, zone: Option<&Zone>, group: &[&Subnet]) -> Exit {
+    pub fn create(&mut self, draft: &mut Draft<'_, Facts>, zone: Option<&Zone>, group: &[&Subnet]) -> NextHop {
         let Hosts { facts, network, .. } = self.hosts;
         let Subnet { id: host, zone, .. } = self.hosts.choose(draft, zone, group)?;
         let address = self.pool.take(draft, self.stages, network, zone)?;

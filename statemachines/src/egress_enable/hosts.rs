@@ -6,7 +6,6 @@ use stepback_ec2::ids::{SubnetId, Zone};
 
 use super::address_pool::kept_address;
 use super::fields::EgressEnable;
-use super::firewall;
 
 /// The subnets of the request's VPC, as places for gateways. A `zone` of `None` means any zone.
 #[derive(Clone, Copy)]
@@ -20,7 +19,7 @@ impl<'a> Hosts<'a> {
     /// Refuses any of the request's `public_subnet_ids` that is no place for a gateway.
     pub fn check_listed(&self, draft: &mut Draft<'_, Facts>) {
         for id in self.request.public_subnet_ids.iter().filter(|id| self.network.subnet(id).is_some()) {
-            if self.network.is_firewalls(id) {
+            if self.network.holds_firewall(id) {
                 let message = format!("A firewall stands in `{id}`, and would not inspect a gateway's traffic there");
                 draft.refuse("FirewallSubnet", message, "Name a subnet that routes to the firewall's endpoint");
             } else if self.network.way_in(id) != Reach::Everybody {
@@ -37,24 +36,39 @@ impl<'a> Hosts<'a> {
         let allowed = &self.request.public_subnet_ids;
         zone.is_none_or(|zone| subnet.zone == *zone)
             && self.network.way_in(&subnet.id) == Reach::Everybody
-            && !self.network.is_firewalls(&subnet.id)
+            && !self.network.holds_firewall(&subnet.id)
             && !self.request.subnet_ids.contains(&subnet.id)
             && (allowed.is_empty() || allowed.contains(&subnet.id))
     }
 
     /// Whether a gateway in `host` would go round the VPC's firewall, although the request does not name that subnet.
     pub fn goes_round_firewall(&self, host: &SubnetId) -> bool {
-        !self.request.public_subnet_ids.contains(host)
-            && !firewall::inspects(self.facts, self.network, host)
-            && firewall::inspects_after_nat(self.facts, self.network)
+        !self.request.public_subnet_ids.contains(host) && !self.is_inspected(host) && self.inspects_gateways()
+    }
+
+    /// Whether a firewall sees the traffic from `subnet` to the internet.
+    fn is_inspected(&self, subnet: &SubnetId) -> bool {
+        self.network.way_out(subnet, &self.facts.gateways).is_inspected
+    }
+
+    /// Whether a firewall sees what one of the VPC's NAT gateways sends out. If the VPC has none yet, the question
+    /// is whether it sees what a public subnet sends.
+    fn inspects_gateways(&self) -> bool {
+        let gateways = self.facts.gateways.iter().filter(|gateway| gateway.is_live());
+        let mut hosts: Vec<&SubnetId> = gateways.filter_map(|gateway| gateway.subnet.as_ref()).collect();
+        if hosts.is_empty() {
+            let all = self.network.subnets.iter().map(|subnet| &subnet.id);
+            hosts.extend(all.filter(|id| self.network.way_in(id) == Reach::Everybody));
+        }
+        hosts.iter().any(|host| self.is_inspected(host))
     }
 
     /// The best subnet for a new gateway that is to serve `group`. If there is none, the request is refused.
     pub fn choose(&self, draft: &mut Draft<'_, Facts>, zone: Option<&Zone>, group: &[&Subnet]) -> Option<&'a Subnet> {
-        // The worst drawback comes first.
+        // Hosts are compared by their drawbacks in this order, so the first one weighs most.
         let drawbacks = |host: &Subnet| {
             [
-                !firewall::inspects(self.facts, self.network, &host.id),
+                !self.is_inspected(&host.id),
                 !host.has_free_ip,
                 // Few Local Zones offer NAT gateways.
                 self.facts.border_groups.contains_key(&host.zone),

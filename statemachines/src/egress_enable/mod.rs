@@ -3,7 +3,6 @@
 mod address_pool;
 mod done;
 mod fields;
-mod firewall;
 mod gateways;
 mod hosts;
 mod plan;

@@ -29,8 +29,8 @@ pub fn plan(draft: &mut Draft<'_, Facts>, stages: &Stages, request: &EgressEnabl
     for (zone, group) in groups(request, &subnets) {
         edits.extend(serve(draft, &mut gateways, zone, &group));
     }
-    let mut tables = routing::reroute(draft, &stages.routing, network, &edits, |draft, route, exit| {
-        routes::set_in_place(draft, stages, route, exit);
+    let mut tables = routing::reroute(draft, &stages.routing, network, &edits, |draft, route, hop| {
+        routes::set_in_place(draft, stages, route, hop);
     });
     routes::check_no_loop(draft, network, &subnets);
 
@@ -68,7 +68,7 @@ fn serve(
 ) -> Vec<(SubnetId, Edits)> {
     let Hosts { request, facts, network } = gateways.hosts;
     let usable = gateways.usable(zone, group);
-    // A subnet that uses one of these already stays with it. The others get the first.
+    // A subnet that already goes out through one of these gateways keeps it. The other subnets get the first one.
     let current = |subnet: &Subnet| usable.iter().find(|gateway| routes::leads_to(network, subnet, gateway));
     let unserved: Vec<_> = group.iter().filter(|subnet| current(subnet).is_none()).collect();
     for subnet in &unserved {
@@ -79,7 +79,7 @@ fn serve(
             gateways.reuse(draft, gateway, zone);
         }
     }
-    let exit = match usable.first() {
+    let hop = match usable.first() {
         Some(gateway) => {
             if let Some(manager) = gateway.marks.managed_by.as_ref().filter(|_| !unserved.is_empty()) {
                 draft.warn(format!(
@@ -87,14 +87,14 @@ fn serve(
                     gateway.id
                 ));
             }
-            Some(routes::exit_through(gateway))
+            Some(routes::hop_to(gateway))
         }
         None => gateways.create(draft, zone, group),
     };
-    let Some(exit) = exit else { return Vec::new() };
+    let Some(hop) = hop else { return Vec::new() };
     let lacking = |subnet: &Subnet| {
-        let exit = current(subnet).map_or(exit.clone(), |gateway| routes::exit_through(gateway));
-        routes::lacking(facts, network, subnet, &exit)
+        let hop = current(subnet).map_or(hop.clone(), |gateway| routes::hop_to(gateway));
+        routes::lacking(facts, network, subnet, &hop)
     };
     group.iter().map(|subnet| (subnet.id.clone(), lacking(subnet))).collect()
 }

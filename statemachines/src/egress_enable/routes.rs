@@ -6,13 +6,12 @@ use stepback_ec2::losses::{self, Rerouted};
 use stepback_model::op::Ref;
 
 use super::fields::EgressEnable;
-use super::firewall;
 use super::stages::Stages;
-use crate::nat_gateways;
-use crate::routing::{Edits, Exit, RouteInPlace, exit_name};
+use crate::networks;
+use crate::routing::{Edits, NextHop, RouteInPlace, hop_name};
 
 /// An existing gateway, as the target of a route.
-pub fn exit_through(gateway: &Gateway) -> Ref<RouteTarget> {
+pub fn hop_to(gateway: &Gateway) -> Ref<RouteTarget> {
     Ref::Existing(gateway.id.as_str().into())
 }
 
@@ -21,27 +20,27 @@ pub fn leads_to(network: &Network, subnet: &Subnet, gateway: &Gateway) -> bool {
     network.default_route(&subnet.id).is_some_and(|route| route.target.as_str() == gateway.id.as_str())
 }
 
-/// The routes that `subnet` still needs in order to go out through `exit`.
-pub fn lacking(facts: &Facts, network: &Network, subnet: &Subnet, exit: &Ref<RouteTarget>) -> Edits {
-    let is_exit = |target: &RouteTarget| *exit == Ref::Existing(target.clone());
+/// The routes that `subnet` still needs in order to go out through `hop`.
+pub fn lacking(facts: &Facts, network: &Network, subnet: &Subnet, hop: &Ref<RouteTarget>) -> Edits {
+    let is_hop = |target: &RouteTarget| *hop == Ref::Existing(target.clone());
     let default = network.default_route(&subnet.id).map(|route| &route.target);
     // The NAT64 route is added for a subnet with DNS64, repaired if it is dead, and moved along with the default route.
     let lacks_nat64 = match network.table_of(&subnet.id).and_then(|table| table.route(NAT64_ROUTE)) {
         None => subnet.has_dns64,
         Some(route) => {
             let follows_default = route.target.nat_gateway().is_some() && default == Some(&route.target);
-            !is_exit(&route.target) && (follows_default || facts.is_dead_end(route))
+            !is_hop(&route.target) && (follows_default || facts.is_dead_end(route))
         }
     };
-    let destinations = [(!default.is_some_and(is_exit)).then_some(DEFAULT_ROUTE), lacks_nat64.then_some(NAT64_ROUTE)];
-    destinations.into_iter().flatten().map(|destination| (destination, Some(exit.clone()))).collect()
+    let destinations = [(!default.is_some_and(is_hop)).then_some(DEFAULT_ROUTE), lacks_nat64.then_some(NAT64_ROUTE)];
+    destinations.into_iter().flatten().map(|destination| (destination, Some(hop.clone()))).collect()
 }
 
 /// Refuses to give `subnet` a new default route if that would be useless, or would replace one that works.
 pub fn check_replaceable(draft: &mut Draft<'_, Facts>, request: &EgressEnable, network: &Network, subnet: &Subnet) {
     let (facts, id) = (draft.facts, &subnet.id);
-    if let Some(gateway) = nat_gateways::hosted_by(facts, id).next() {
-        nat_gateways::refuse_to_cut_off(draft, gateway, id, "Name private subnets only");
+    if let Some(gateway) = networks::gateways_in(facts, id).next() {
+        networks::refuse_to_cut_off(draft, gateway, id, "Name private subnets only");
     }
     let working = |destination| network.table_of(id)?.route(destination).filter(|route| !facts.is_dead_end(route));
     if let (Some(route), Some(_)) = (working("0.0.0.0/1"), working("128.0.0.0/1")) {
@@ -57,27 +56,35 @@ pub fn check_replaceable(draft: &mut Draft<'_, Facts>, request: &EgressEnable, n
             format!("`{id}` has a default route already, to `{}`", route.target),
             "To send its traffic through the requested gateway instead, set `replace_route: true`",
         ),
-        None if firewall::inspects_before_nat(network) && !network.is_firewalls(id) => {
+        None if inspects_before_nat(network) && !network.holds_firewall(id) => {
             draft.refuse_with(losses::of_inspection(id));
         }
         _ => {}
     }
 }
 
+/// Whether a firewall stands between the private subnets and the NAT gateways: only its own subnets route to those.
+fn inspects_before_nat(network: &Network) -> bool {
+    let goes_to_nat =
+        |subnet: &&Subnet| network.default_route(&subnet.id).is_some_and(|route| route.target.nat_gateway().is_some());
+    let mut senders = network.subnets.iter().filter(goes_to_nat).peekable();
+    senders.peek().is_some() && senders.all(|subnet| network.holds_firewall(&subnet.id))
+}
+
 /// Adds the step that creates or replaces a route in an existing table.
-pub fn set_in_place(draft: &mut Draft<'_, Facts>, stages: &Stages, route: &RouteInPlace<'_>, exit: &Exit) {
-    let (RouteInPlace { table, destination, old, .. }, Some(new)) = (route, exit) else { return };
+pub fn set_in_place(draft: &mut Draft<'_, Facts>, stages: &Stages, route: &RouteInPlace<'_>, hop: &NextHop) {
+    let (RouteInPlace { table, destination, old, .. }, Some(new)) = (route, hop) else { return };
     let (stage, instead) = match old {
-        Some(old) => (stages.routing.replace_route, format!(" instead of {}", exit_name(old))),
+        Some(old) => (stages.routing.replace_route, format!(" instead of {}", hop_name(old))),
         None => (stages.routing.create_route, String::new()),
     };
-    let summary = format!("Route `{destination}` in `{table}` to {}{instead}", exit_name(new));
-    let step = stage.step(Some(&route.item()), summary, route.write(old, exit)).needing(new.maker());
+    let summary = format!("Route `{destination}` in `{table}` to {}{instead}", hop_name(new));
+    let step = stage.step(Some(&route.item()), summary, route.write(old, hop)).needing(new.maker());
     draft.add(if old.is_some() && !route.is_dead {
-        step.undone_by(stage.undo, route.restore_summary(), route.write(exit, old))
+        step.undone_by(stage.undo, route.restore_summary(), route.write(hop, old))
     } else {
         let undo = if route.is_dead { stages.drop_replaced_route } else { stage.undo };
-        step.undone_by(undo, format!("Delete the {} of `{table}`", route.name()), route.write(exit, &None))
+        step.undone_by(undo, format!("Delete the {} of `{table}`", route.name()), route.write(hop, &None))
     });
 }
 

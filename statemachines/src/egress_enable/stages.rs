@@ -44,9 +44,9 @@ impl Stages {
         );
         let (restore_route, drop_replaced_route) = replace_route.undo;
         let routing =
-            CopyStages::ending(machine, create_table, create_route, replace_route.with_undo(|_| restore_route));
+            CopyStages::add_remaining(machine, create_table, create_route, replace_route.with_undo(|_| restore_route));
         let expiry = ExpiryStage::for_each(machine);
-        let allocation = AllocationStages::ending(machine, allocate);
+        let allocation = AllocationStages::add_cleanup(machine, allocate);
         Self { allocation, create_gateway, routing, drop_replaced_route, expiry }
     }
 }

@@ -10,7 +10,7 @@ use stepback_ec2::ids::AllocationId;
 use stepback_ec2::losses;
 use stepback_model::ids::StepKey;
 use stepback_model::op::Ref;
-use stepback_route53::{DnsName, Naming};
+use stepback_route53::{DnsName, IpMention};
 
 use super::fields::EipAttach;
 use super::record::RecordUpdate;
@@ -66,7 +66,7 @@ impl Association<'_> {
     fn check_lost_ip(&self, draft: &mut Draft<'_, Facts>, ip: Ipv4Addr) {
         let (facts, seat) = (draft.facts, &self.seat);
         let edited = self.record_dropping_lost_ip().map(|record| (&record.slot.zone, &record.slot.name));
-        let is_edited = |naming: &Naming| edited == Some((&naming.zone, &naming.name));
+        let is_edited = |mention: &IpMention| edited == Some((&mention.zone, &mention.name));
         draft.refuse_with_all(facts.dns.search.records_left_on(ip, &format!("`{seat}` would lose"), is_edited));
 
         let failed_search = facts.dns.search.unfinished(ip);
@@ -92,7 +92,7 @@ impl Association<'_> {
         if target.placement.has_dual_stack_name && is_primary && !is_moved {
             return Some(format!("EC2 would not take the address off `{seat}`, which has a dual-stack DNS name"));
         }
-        let lent = facts.lent_ip(target, seat)?;
+        let lent = facts.auto_assigned_ip(target, seat)?;
         if let Some(record) = self.record_dropping_lost_ip() {
             return Some(format!("`{}` names `{lent}`, which is gone by then", record.slot.name));
         }
@@ -131,7 +131,7 @@ impl Association<'_> {
             draft.warn(format!("`{seat}` loses {}, which stays allocated and billed", other.label()));
             let undo = associate(&Ref::Existing(other.id.clone()), None, seat);
             step = step.undone_by(restore, format!("Give `{seat}` {} back", other.label()), undo);
-        } else if let Some(ip) = facts.lent_ip(self.target, seat) {
+        } else if let Some(ip) = facts.auto_assigned_ip(self.target, seat) {
             draft.warn(format!("`{seat}` loses its auto-assigned public IP `{ip}` for good: no undo brings it back"));
         }
         draft.add(step.needing(address.maker()))
@@ -141,8 +141,8 @@ impl Association<'_> {
     fn records_naming_address(&self, facts: &Facts) -> Option<Vec<DnsName>> {
         let search = &facts.dns.search;
         let address = self.existing.filter(|_| search.failure.is_none())?;
-        let namings = search.found.iter().filter(|naming| Some(naming.ip) == address.ip);
-        Some(namings.map(|naming| naming.name.clone()).collect())
+        let mentions = search.found.iter().filter(|mention| Some(mention.ip) == address.ip);
+        Some(mentions.map(|mention| mention.name.clone()).collect())
     }
 }
 

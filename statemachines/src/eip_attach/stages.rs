@@ -47,7 +47,7 @@ impl Stages {
             ),
         );
         let expiry = ExpiryStage::for_one(machine);
-        let allocation = AllocationStages::ending(machine, allocate);
+        let allocation = AllocationStages::add_cleanup(machine, allocate);
         Self { check_record_write, allocation, associate, set_record, expiry }
     }
 }

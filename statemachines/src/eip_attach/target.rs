@@ -52,5 +52,5 @@ pub fn new_seat(request: &EipAttach, facts: &Facts) -> Option<Seat> {
 pub fn lost_ip(request: &EipAttach, facts: &Facts) -> Option<Ipv4Addr> {
     let (seat, target) = (new_seat(request, facts)?, facts.target(request.target.as_str())?);
     let displaced = facts.addresses_on(&seat).find_map(|address| address.ip);
-    displaced.or_else(|| facts.lent_ip(target, &seat))
+    displaced.or_else(|| facts.auto_assigned_ip(target, &seat))
 }

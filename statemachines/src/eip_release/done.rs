@@ -2,7 +2,7 @@
 
 use stepback_rehearsal::{Allowances, Done, Evidence, Harm};
 
-use super::EipRelease;
+use super::fields::EipRelease;
 use crate::addresses::done::{ADDRESSES, named};
 
 impl Done for EipRelease {

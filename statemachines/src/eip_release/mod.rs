@@ -1,46 +1,22 @@
 //! `eip-release` gives an Elastic IP back to AWS, once no DNS record or cache points at it.
 
 mod done;
+mod fields;
 mod plan;
+mod stages;
 
 use std::collections::BTreeSet;
 
+pub use fields::EipRelease;
 use serde_json::Value;
-use stepback_core::{Draft, FurtherRead, Machine, Polling, Stage, Workflow, each, one, timer};
-use stepback_ec2::actions::{
-    AssociateAddress, AssociateAddressOp, AwaitEffects, DisassociateAddress, DisassociateAddressOp, ReleaseAddress,
-    ReleaseAddressOp,
-};
+use stepback_core::{Draft, FurtherRead, Machine, Workflow};
 use stepback_ec2::facts::Facts;
-use stepback_ec2::fields::{AddressSelector, Holders};
 use stepback_ec2::{Ec2, Query};
-use stepback_model::declare;
 use stepback_model::ids::LockKey;
-use stepback_model::request::{Declared, Field};
 use stepback_rehearsal::{AccountPart, Footprint, ToCopy};
-use stepback_route53::actions::{AwaitCaches, AwaitCachesOp, AwaitSync, SetRecord, SetRecordOp};
-use stepback_route53::{Dns, InspectDns};
+use stepback_route53::InspectDns;
 
-declare! {
-    /// Takes an address out of DNS, waits for caches, and releases it last.
-    pub struct EipRelease {
-        /// The address to release.
-        pub address: AddressSelector =
-            AddressSelector::fields("The address that is tagged `stepback:name` with this value."),
-        /// The instances or interfaces that the address may be taken from, or `any`. It is needed only for an
-        /// address that this installation did not allocate.
-        pub from: Option<Holders> = Field::optional().guard(),
-        /// An `A` record that holds the IP. Its other values stay.
-        pub dns: Option<Dns> = Field::optional().format(Dns::format_without("add")),
-    }
-}
-
-pub struct Stages {
-    set_record: Stage<SetRecordOp, Stage<SetRecordOp>>,
-    await_caches: Stage<AwaitCachesOp>,
-    disassociate: Stage<DisassociateAddressOp, Stage<AssociateAddressOp>>,
-    release: Stage<ReleaseAddressOp>,
-}
+use self::stages::Stages;
 
 impl Workflow for EipRelease {
     const NAME: &'static str = "eip-release";
@@ -53,20 +29,7 @@ impl Workflow for EipRelease {
     type Stages = Stages;
 
     fn stages(machine: &mut Machine) -> Stages {
-        Stages {
-            set_record: machine.reversible(
-                each::<SetRecord>("SetRecord").then::<AwaitSync>("AwaitSync", Polling::SLOW),
-                each::<SetRecord>("UndoSetRecord").then::<AwaitSync>("AwaitSyncAfterUndo", Polling::SLOW),
-            ),
-            await_caches: machine.waiting(timer::<AwaitCaches>("AwaitCaches")),
-            disassociate: machine.reversible(
-                one::<DisassociateAddress>("DisassociateAddress"),
-                one::<AssociateAddress>("UndoDisassociateAddress"),
-            ),
-            release: machine.irreversible(
-                one::<ReleaseAddress>("ReleaseAddress").then::<AwaitEffects>("AwaitRelease", Polling::READ),
-            ),
-        }
+        Stages::add(machine)
     }
 
     fn query(&self) -> Query {

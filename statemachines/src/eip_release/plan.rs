@@ -11,9 +11,10 @@ use stepback_ec2::losses;
 use stepback_model::ids::StepKey;
 use stepback_model::op::Ref;
 use stepback_route53::actions::{AwaitCachesOp, PlannedRecord};
-use stepback_route53::{LONGEST_TTL, Naming, Record, RecordSlot};
+use stepback_route53::{IpMention, LONGEST_TTL, Record, RecordSlot};
 
-use super::{EipRelease, Stages};
+use super::fields::EipRelease;
+use super::stages::Stages;
 use crate::addresses::{self, records};
 use crate::deletion;
 
@@ -36,7 +37,7 @@ pub fn plan(draft: &mut Draft<'_, Facts>, stages: &Stages, request: &EipRelease)
     }
 
     let record_writes = address.ip.map(|ip| take_out_of_dns(draft, stages, &ip.to_string())).unwrap_or_default();
-    draft.refuse_with_all(losses::of_release(facts, address, |naming| is_edited(facts, naming)));
+    draft.refuse_with_all(losses::of_release(facts, address, |mention| is_edited(facts, mention)));
     match &address.holder {
         Some(Holder::Seat(seat)) => {
             let from = request.from.clone().unwrap_or_else(|| default_holders(facts, address));
@@ -109,9 +110,9 @@ fn holding<'a>(slot: &'a RecordSlot, ip: &str) -> Option<&'a Record> {
 }
 
 /// Whether [`take_out_of_dns`] edits a record that the search of all hosted zones has found.
-fn is_edited(facts: &Facts, naming: &Naming) -> bool {
-    let mut edited = facts.dns.records.iter().filter(|slot| holding(slot, &naming.ip.to_string()).is_some());
-    edited.any(|slot| slot.zone == naming.zone && slot.name == naming.name)
+fn is_edited(facts: &Facts, mention: &IpMention) -> bool {
+    let mut edited = facts.dns.records.iter().filter(|slot| holding(slot, &mention.ip.to_string()).is_some());
+    edited.any(|slot| slot.zone == mention.zone && slot.name == mention.name)
 }
 
 /// Warns of the records that hold an `ip` which is not allocated here. They are not edited, because the address may

@@ -23,19 +23,20 @@ impl Done for NetworkCreate {
                 .filter(|(_, subnet)| subnet.vpc == *id && is_named(&subnet.tags, &wanted.name))
                 .collect();
             let is_right = matches!(named[..], [(id, subnet)] if {
-                let exit = all.table_of(id).and_then(|(_, table)| table.routes.get(DEFAULT).cloned());
-                let exit = exit.filter(|target| target.starts_with("igw-"));
+                let gateway = all.table_of(id).and_then(|(_, table)| table.routes.get(DEFAULT).cloned());
+                let gateway = gateway.filter(|target| target.starts_with("igw-"));
                 subnet.cidr == wanted.cidr.to_string()
                     && subnet.zone == wanted.availability_zone.as_str()
                     && all.table_of(id).is_some_and(|(_, table)| !table.main)
-                    && if wanted.public { exit.is_some() && exit == vpc.internet_gateway } else { exit.is_none() }
+                    && if wanted.public { gateway.is_some() && gateway == vpc.internet_gateway } else { gateway.is_none() }
             });
             found.extend((!is_right).then(|| format!("subnet {} is not as requested", wanted.name)));
         }
         found
     }
 
-    /// It needs the network and its parts. A route table other than the main one must be used by a subnet.
+    /// The request needs the network and its parts, but no table other than the main one. So the checker still
+    /// reports a table that no subnet uses.
     fn needs(&self, id: &str, all: &Resources) -> bool {
         let is_spare_table = all.route_tables.get(id).is_some_and(|table| !table.main);
         !is_spare_table && all.vpc_of(id).is_some_and(|vpc| vpcs_named(all, &self.name) == [vpc])

@@ -14,11 +14,11 @@ use stepback_model::text::listed;
 use super::fields::NetworkCreate;
 use super::stages::Stages;
 use super::subnets;
-use crate::vpcs;
+use crate::networks;
 
 pub fn plan(draft: &mut Draft<'_, Facts>, stages: &Stages, request: &NetworkCreate) {
     let facts = draft.facts;
-    let existing = vpcs::find(draft, &request.name);
+    let existing = networks::find_vpc(draft, &request.name);
     let network = existing.and(facts.network.as_ref());
     let vpc = match existing {
         Some(existing) => keep_vpc(draft, stages, request, existing),
@@ -69,7 +69,7 @@ pub fn plan(draft: &mut Draft<'_, Facts>, stages: &Stages, request: &NetworkCrea
 /// Keeps the VPC that has the request's name. It is never altered to fit, so any difference refuses the request.
 fn keep_vpc(draft: &mut Draft<'_, Facts>, stages: &Stages, request: &NetworkCreate, vpc: &Item) -> Ref<VpcId> {
     let (id, name) = (&vpc.id, &request.name);
-    vpcs::check_own(draft, vpc);
+    networks::check_own_vpc(draft, vpc);
     if let Some(cidr) = vpc.cidr.as_ref().filter(|cidr| **cidr != request.cidr.to_string()) {
         let message = format!("Network `{name}` (`{id}`) has the block `{cidr}`, not `{}`", request.cidr);
         draft.refuse("NetworkDiffers", message, subnets::MAKE_THEM_AGREE);

@@ -28,7 +28,8 @@ pub struct Stages {
 
 impl Stages {
     pub fn add(machine: &mut Machine) -> Self {
-        // The gateway comes before the VPC, and the tables before the subnets, so that one wait covers each pair.
+        // EC2 takes a moment to show a new resource. The gateway is created before the VPC, and the tables before the
+        // subnets, so that the wait for the second of each pair serves the first too.
         let create_gateway = machine.reversible(
             one::<CreateInternetGateway>("CreateInternetGateway").using_quota::<ExplainQuota>(),
             one::<DeleteInternetGateway>("UndoCreateInternetGateway"),

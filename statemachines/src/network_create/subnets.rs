@@ -1,17 +1,17 @@
 //! The requested subnets. A new one gets a table of its own, so that a later change can route it alone.
 
-use stepback_core::{Draft, NewStep, in_order};
+use stepback_core::{Draft, in_order};
 use stepback_ec2::Resource;
-use stepback_ec2::actions::{CreateRouteTableOp, CreateSubnetOp, DeletePart, DeleteRouteTableOp, MoveSubnet, SetRoute};
+use stepback_ec2::actions::{CreateRouteTableOp, CreateSubnetOp, DeletePart, MoveSubnet, SetRoute};
 use stepback_ec2::facts::{DEFAULT_ROUTE, Facts, Network, RouteTarget, Subnet};
 use stepback_ec2::fields::overlap;
 use stepback_ec2::ids::{RouteTableId, SubnetId, VpcId};
-use stepback_model::ids::StepKey;
 use stepback_model::op::Ref;
 use stepback_model::text::listed;
 
 use super::fields::WantedSubnet;
 use super::stages::Stages;
+use crate::routing;
 
 /// The hint for a network that exists, and is not what the request describes.
 pub const MAKE_THEM_AGREE: &str = "Make the request agree with the network, or use another name";
@@ -96,64 +96,31 @@ pub fn create(
     wanted: &WantedSubnet,
     gateway: Option<&Ref<RouteTarget>>,
 ) -> (Ref<SubnetId>, Ref<RouteTableId>) {
-    let steps = Steps { stages, vpc, name: &wanted.name };
-    let subnet = draft.add(steps.create_subnet(wanted));
-    let table = draft.add(steps.create_table());
-    let route = gateway.map(|gateway| draft.add(steps.create_route(&table, gateway)));
-    draft.add(steps.associate(&subnet, &table).needing(&route));
-    (Ref::made_by(&subnet), Ref::made_by(&table))
-}
+    let WantedSubnet { name, cidr, availability_zone: zone, .. } = wanted;
+    let (stage, item) = (stages.create_subnet, Some(name.as_str()));
+    let op = CreateSubnetOp { vpc: vpc.clone(), name: name.clone(), cidr: *cidr, zone: zone.clone() };
+    let step = stage.step(item, format!("Create subnet `{name}` with `{cidr}` in {zone}"), op).needing(vpc.maker());
+    let undo = DeletePart::MadeBy(stage.key(item));
+    let subnet = draft.add(step.undone_by(stage.undo, format!("Delete the new subnet `{name}`"), undo));
 
-/// Makes the steps for the subnet that is called `name`.
-struct Steps<'a> {
-    stages: &'a Stages,
-    vpc: &'a Ref<VpcId>,
-    name: &'a str,
-}
+    let op = CreateRouteTableOp { vpc: vpc.clone(), name: Some(name.clone()) };
+    let step = routing::table_step(stages.create_table, name, op, format!("Create a route table for `{name}`"));
+    let table = draft.add(step.needing(vpc.maker()));
 
-impl Steps<'_> {
-    fn create_subnet(&self, WantedSubnet { cidr, availability_zone: zone, .. }: &WantedSubnet) -> NewStep {
-        let (stage, name) = (self.stages.create_subnet, self.name);
-        let op = CreateSubnetOp { vpc: self.vpc.clone(), name: name.to_owned(), cidr: *cidr, zone: zone.clone() };
-        stage
-            .step(Some(name), format!("Create subnet `{name}` with `{cidr}` in {zone}"), op)
-            .needing(self.vpc.maker())
-            .undone_by(stage.undo, format!("Delete the new subnet `{name}`"), DeletePart::MadeBy(stage.key(Some(name))))
-    }
-
-    fn create_table(&self) -> NewStep {
-        let (stage, name) = (self.stages.create_table, self.name);
-        let op = CreateRouteTableOp { vpc: self.vpc.clone(), name: Some(name.to_owned()) };
-        let undo = DeleteRouteTableOp { vpc: self.vpc.clone(), made_by: stage.key(Some(name)) };
-        stage.step(Some(name), format!("Create a route table for `{name}`"), op).needing(self.vpc.maker()).undone_by(
-            stage.undo,
-            format!("Delete the new table of `{name}`"),
-            undo,
-        )
-    }
-
-    fn create_route(&self, table: &StepKey, gateway: &Ref<RouteTarget>) -> NewStep {
-        let (stage, name) = (self.stages.create_route, self.name);
-        let write = |from, to| {
-            let (vpc, table) = (self.vpc.clone(), Ref::made_by(table));
-            SetRoute { vpc, table, destination: DEFAULT_ROUTE.into(), from, to }
-        };
+    let route = gateway.map(|gateway| {
+        let (destination, to) = (DEFAULT_ROUTE.to_owned(), Some(gateway.clone()));
+        let op = SetRoute { vpc: vpc.clone(), table: Ref::made_by(&table), destination, from: None, to };
         let summary = format!("Route `{DEFAULT_ROUTE}` in the table of `{name}` to the internet gateway");
         let undo_summary = format!("Delete the default route from the table of `{name}`");
-        let attachment = gateway.maker().map(|_| self.stages.attach_gateway.key(None));
-        stage
-            .step(Some(name), summary, write(None, Some(gateway.clone())))
-            .needing([table])
-            .needing(&attachment)
-            .undone_by(stage.undo, undo_summary, write(Some(gateway.clone()), None))
-    }
+        let step = routing::route_step(stages.create_route, name, op, summary, undo_summary);
+        let attachment = gateway.maker().map(|_| stages.attach_gateway.key(None));
+        draft.add(step.needing([&table]).needing(&attachment))
+    });
 
-    fn associate(&self, subnet: &StepKey, table: &StepKey) -> NewStep {
-        let (stage, name) = (self.stages.associate_table, self.name);
-        let op = |from, to| MoveSubnet { vpc: self.vpc.clone(), subnet: Ref::made_by(subnet), from, to, gains: None };
-        stage
-            .step(Some(name), format!("Put `{name}` on its table"), op(None, Some(Ref::made_by(table))))
-            .needing([subnet, table])
-            .undone_by(stage.undo, format!("Take `{name}` off its table"), op(Some(Ref::made_by(table)), None))
-    }
+    let (stage, own) = (stages.associate_table, Some(Ref::made_by(&table)));
+    let op = |from, to| MoveSubnet { vpc: vpc.clone(), subnet: Ref::made_by(&subnet), from, to, gains: None };
+    let step = stage.step(item, format!("Put `{name}` on its table"), op(None, own.clone()));
+    let step = step.needing([&subnet, &table]).needing(&route);
+    draft.add(step.undone_by(stage.undo, format!("Take `{name}` off its table"), op(own, None)));
+    (Ref::made_by(&subnet), Ref::made_by(&table))
 }

@@ -1,9 +1,10 @@
 //! What `done` means for `network-delete`.
 
+use stepback_ec2::NetworkSelector;
 use stepback_rehearsal::{AccountDiff, Allowances, Done, Evidence, Harm, differences};
 use stepback_sandbox::resources::Resources;
 
-use super::fields::{Doomed, NetworkDelete};
+use super::fields::NetworkDelete;
 use crate::addresses::done::gateway_with;
 use crate::routing::done::{NETWORKS, vpcs_named};
 
@@ -41,9 +42,9 @@ impl Done for NetworkDelete {
 
 /// The ids of the VPC or gateway that a request names.
 fn doomed<'a>(request: &'a NetworkDelete, all: &'a Resources) -> Vec<&'a str> {
-    match &request.doomed {
-        Doomed::Name(name) => vpcs_named(all, name).into_iter().map(String::as_str).collect(),
-        Doomed::VpcId(id) => vec![id.as_str()],
-        Doomed::GatewayId(id) => vec![id],
+    match &request.network {
+        NetworkSelector::Name(name) => vpcs_named(all, name).into_iter().map(String::as_str).collect(),
+        NetworkSelector::VpcId(id) => vec![id.as_str()],
+        NetworkSelector::GatewayId(id) => vec![id],
     }
 }

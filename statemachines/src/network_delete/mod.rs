@@ -9,12 +9,12 @@ mod stages;
 
 use std::collections::BTreeSet;
 
-pub use fields::{Doomed, NetworkDelete};
+pub use fields::NetworkDelete;
 use serde_json::Value;
 use stepback_batch::actions::InspectSubnetUse;
 use stepback_core::{Draft, FurtherRead, Machine, Workflow};
 use stepback_ec2::facts::Facts;
-use stepback_ec2::{Ec2, NetworkSelector, Query};
+use stepback_ec2::{Ec2, Query};
 use stepback_model::ids::LockKey;
 use stepback_rehearsal::{AccountPart, Footprint, ToCopy};
 
@@ -35,12 +35,7 @@ impl Workflow for NetworkDelete {
     }
 
     fn query(&self) -> Query {
-        let network = match self.doomed.clone() {
-            Doomed::Name(name) => NetworkSelector::Name(name),
-            Doomed::VpcId(id) => NetworkSelector::Vpc(id),
-            Doomed::GatewayId(id) => NetworkSelector::Gateway(id),
-        };
-        Query { network: Some(network), deletes: true, ..Query::default() }
+        Query { network: Some(self.network.clone()), deletes: true, ..Query::default() }
     }
 
     fn locks(&self, facts: &Facts) -> BTreeSet<LockKey> {

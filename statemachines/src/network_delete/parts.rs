@@ -10,7 +10,7 @@ use stepback_model::op::Ref;
 use stepback_model::tags::Marks;
 
 use super::stages::Stages;
-use crate::deletion;
+use crate::{deletion, routing};
 
 /// Any part of a VPC other than a NAT gateway.
 pub struct Part<'a> {
@@ -75,20 +75,17 @@ pub fn check_expires_with(draft: &mut Draft<'_, Facts>, vpc: &Item, id: &str, ma
 
 /// Deletes the routes to a NAT gateway, so that none is left pointing at it while it is being deleted.
 pub fn delete_routes_to(draft: &mut Draft<'_, Facts>, stages: &Stages, network: &Network, gateway: &Gateway) {
-    let stage = stages.delete_route;
     let mut routes: Vec<_> =
         network.routes_to(gateway.id.as_str()).filter(|(_, route)| route.origin != RouteOrigin::Learned).collect();
     routes.sort_by_key(|(table, route)| (&table.id, &route.destination));
     for (table, route) in routes {
-        let (id, destination, target) = (&table.id, &route.destination, Some(Ref::Existing(route.target.clone())));
-        let write = |from, to| {
-            let (vpc, table) = (Ref::Existing(network.vpc.clone()), Ref::Existing(id.clone()));
-            SetRoute { vpc, table, destination: destination.clone(), from, to }
-        };
+        let (id, destination) = (&table.id, &route.destination);
+        let (vpc, table) = (Ref::Existing(network.vpc.clone()), Ref::Existing(id.clone()));
+        let from = Some(Ref::Existing(route.target.clone()));
+        let op = SetRoute { vpc, table, destination: destination.clone(), from, to: None };
         let summary = format!("Delete the route to `{destination}` from `{id}`");
         let undo_summary = format!("Give `{id}` its route to `{destination}` back");
-        let step = stage.step(Some(&format!("{id} {destination}")), summary, write(target.clone(), None));
-        draft.add(step.undone_by(stage.undo, undo_summary, write(None, target)));
+        draft.add(routing::route_step(stages.delete_route, &format!("{id} {destination}"), op, summary, undo_summary));
     }
 }
 

@@ -2,26 +2,27 @@
 
 use serde_json::json;
 use stepback_core::{Draft, in_order};
+use stepback_ec2::NetworkSelector;
 use stepback_ec2::actions::{AwaitVacancyOp, DeletePart};
 use stepback_ec2::facts::{Facts, Gateway, Holder, Item, Network};
 use stepback_model::tags::{Manager, Marks};
 use stepback_model::text::listed;
 use stepback_model::time::Seconds;
 
-use super::fields::{Doomed, NetworkDelete};
+use super::fields::NetworkDelete;
 use super::stages::Stages;
 use super::{obstacles, parts};
-use crate::{deletion, nat_gateways, vpcs};
+use crate::{deletion, networks};
 
 /// AWS takes up to 20 minutes to remove the interfaces of a deleted Lambda function.
 const LONGEST_LINGERING: Seconds = Seconds::minutes(30);
 
 pub fn plan(draft: &mut Draft<'_, Facts>, stages: &Stages, request: &NetworkDelete) {
     let facts = draft.facts;
-    let vpc = match &request.doomed {
-        Doomed::Name(name) => vpcs::find(draft, name),
-        Doomed::VpcId(id) => facts.inventory.item(id.as_str()),
-        Doomed::GatewayId(id) => return delete_gateway(draft, stages, id),
+    let vpc = match &request.network {
+        NetworkSelector::Name(name) => networks::find_vpc(draft, name),
+        NetworkSelector::VpcId(id) => facts.inventory.item(id.as_str()),
+        NetworkSelector::GatewayId(id) => return delete_gateway(draft, stages, id),
     };
     if let (Some(vpc), Some(network)) = (vpc, &facts.network) {
         check_deletable(draft, vpc, network);
@@ -30,7 +31,7 @@ pub fn plan(draft: &mut Draft<'_, Facts>, stages: &Stages, request: &NetworkDele
 }
 
 fn check_deletable(draft: &mut Draft<'_, Facts>, vpc: &Item, network: &Network) {
-    vpcs::check_own(draft, vpc);
+    networks::check_own_vpc(draft, vpc);
     if vpc.is_default {
         let message = format!("`{}` is the region's default VPC", vpc.id);
         draft.refuse("DefaultVpc", message, "Delete it by hand, if it really should go");
@@ -65,7 +66,7 @@ fn delete_vpc(draft: &mut Draft<'_, Facts>, stages: &Stages, vpc: &Item, network
 
     for gateway in &gateways {
         parts::check_expires_with(draft, vpc, gateway.id.as_str(), &gateway.marks);
-        nat_gateways::delete(draft, stages.delete_nat_gateway, &network.vpc, gateway);
+        networks::delete_gateway(draft, stages.delete_nat_gateway, &network.vpc, gateway);
     }
     parts::revoke_rules(draft, stages);
     for part in &parts {
@@ -95,10 +96,10 @@ fn delete_gateway(draft: &mut Draft<'_, Facts>, stages: &Stages, id: &str) {
         }
         deletion::check_expiry_unchanged(draft, id, &gateway.marks);
         if let Some(vpc) = facts.inventory.item(network.vpc.as_str()) {
-            vpcs::check_own(draft, vpc);
+            networks::check_own_vpc(draft, vpc);
             deletion::check_expired(draft, &vpc.id, &vpc.marks);
         }
-        nat_gateways::delete(draft, stages.delete_nat_gateway, &network.vpc, gateway);
+        networks::delete_gateway(draft, stages.delete_nat_gateway, &network.vpc, gateway);
         draft.plan.outputs = json!({ "vpc_id": network.vpc, "kept_ips": keep_addresses(draft, &[gateway]) });
     }
 }

@@ -9,25 +9,37 @@ use std::collections::BTreeMap;
 
 pub use reroute::{RouteInPlace, reroute};
 use stepback_core::{Draft, NewStep};
-use stepback_ec2::actions::MoveSubnet;
+use stepback_ec2::actions::{CreateRouteTableOp, DeleteRouteTableOp, MoveSubnet, SetRoute};
 use stepback_ec2::facts::{Facts, Network, RouteTable, RouteTarget, Subnet};
 use stepback_ec2::ids::{RouteTableId, SubnetId};
 use stepback_model::op::Ref;
 pub use table_copy::CopyStages;
 
-use self::stages::MoveStage;
+use self::stages::{MoveStage, RouteStage, TableStage};
 
 /// Where a route is to lead. `None` means that there is to be no route.
-pub type Exit = Option<Ref<RouteTarget>>;
+pub type NextHop = Option<Ref<RouteTarget>>;
 /// The routes of one subnet that are to change, by their destination.
-pub type Edits = BTreeMap<&'static str, Exit>;
+pub type Edits = BTreeMap<&'static str, NextHop>;
 
 /// How a step's summary names the target of a route.
-pub fn exit_name(exit: &Ref<RouteTarget>) -> String {
-    match exit {
+pub fn hop_name(hop: &Ref<RouteTarget>) -> String {
+    match hop {
         Ref::Existing(target) => format!("`{target}`"),
         Ref::Made { made_by } => format!("the new gateway in {}", made_by.item().unwrap_or_default()),
     }
+}
+
+/// A step that sets a route, with the undo that sets it back.
+pub fn route_step(stage: RouteStage, item: &str, op: SetRoute, summary: String, undo_summary: String) -> NewStep {
+    let undo = SetRoute { from: op.to.clone(), to: op.from.clone(), ..op.clone() };
+    stage.step(Some(item), summary, op).undone_by(stage.undo, undo_summary, undo)
+}
+
+/// A step that creates a route table for `subnet`, with the undo that deletes it.
+pub fn table_step(stage: TableStage, subnet: &str, op: CreateRouteTableOp, summary: String) -> NewStep {
+    let undo = DeleteRouteTableOp { vpc: op.vpc.clone(), made_by: stage.key(Some(subnet)) };
+    stage.step(Some(subnet), summary, op).undone_by(stage.undo, format!("Delete the new table of `{subnet}`"), undo)
 }
 
 /// Warns of the dead routes in `table` that `edits` leave alone. stepback neither copies nor repairs those.

@@ -10,7 +10,7 @@ use stepback_ec2::losses::Rerouted;
 use stepback_model::op::Ref;
 
 use super::table_copy::{CopyStages, copy_table};
-use super::{Edits, Exit, warn_of_dead_routes};
+use super::{Edits, NextHop, warn_of_dead_routes};
 
 /// Plans the edits of each subnet, and returns the table that each edited subnet ends up on.
 ///
@@ -21,7 +21,7 @@ pub fn reroute(
     stages: &CopyStages,
     network: &Network,
     all_edits: &BTreeMap<SubnetId, Edits>,
-    edit_in_place: impl Fn(&mut Draft<'_, Facts>, &RouteInPlace<'_>, &Exit),
+    edit_in_place: impl Fn(&mut Draft<'_, Facts>, &RouteInPlace<'_>, &NextHop),
 ) -> BTreeMap<SubnetId, Ref<RouteTableId>> {
     let mut tables = BTreeMap::new();
     for (id, edits) in all_edits.iter().filter(|(_, edits)| !edits.is_empty()) {
@@ -29,12 +29,12 @@ pub fn reroute(
         draft.uses(id);
         let mut planned = Ref::Existing(table.id.clone());
         match shared_edits(table, edits, all_edits) {
-            // Another of its subnets has come first.
+            // The edits have been planned already, for another subnet on this table.
             Some(_) if tables.values().any(|other| *other == planned) => {}
             Some(shared) => {
-                for (destination, exit) in shared {
+                for (destination, hop) in shared {
                     let route = RouteInPlace::checked(draft, network, table, destination);
-                    edit_in_place(draft, &route, &exit);
+                    edit_in_place(draft, &route, &hop);
                 }
             }
             None => planned = copy_table(draft, stages, network, subnet, table, edits),
@@ -57,7 +57,7 @@ fn shared_edits(table: &RouteTable, edits: &Edits, all_edits: &BTreeMap<SubnetId
     // Only subnets with DNS64 want the NAT64 route. It does the others no harm, so they need not ask for it.
     let agrees = |other: &&Edits| {
         other.get(DEFAULT_ROUTE) == edits.get(DEFAULT_ROUTE)
-            && other.iter().all(|(destination, exit)| edits.get(destination).is_none_or(|own| own == exit))
+            && other.iter().all(|(destination, hop)| edits.get(destination).is_none_or(|own| own == hop))
     };
     let sharers: Vec<&Edits> =
         table.subnets.iter().map(|(other, _)| all_edits.get(other).filter(agrees)).collect::<Option<_>>()?;
@@ -69,7 +69,7 @@ pub struct RouteInPlace<'a> {
     vpc: &'a VpcId,
     pub table: &'a RouteTableId,
     pub destination: &'a str,
-    pub old: Exit,
+    pub old: NextHop,
     /// Whether the old route leads nowhere, so that no undo can put it back.
     pub is_dead: bool,
 }
@@ -129,7 +129,7 @@ impl<'a> RouteInPlace<'a> {
     }
 
     /// The write that changes the route's target.
-    pub fn write(&self, from: &Exit, to: &Exit) -> SetRoute {
+    pub fn write(&self, from: &NextHop, to: &NextHop) -> SetRoute {
         SetRoute {
             vpc: Ref::Existing(self.vpc.clone()),
             table: Ref::Existing(self.table.clone()),

@@ -3,8 +3,8 @@
 use ipnet::IpNet;
 use stepback_core::{Draft, Machine, NewStep, Polling, Stage, each, in_order};
 use stepback_ec2::actions::{
-    AwaitEffects, CreateRouteTableOp, DeleteRouteTableOp, DisablePropagation, EnablePropagation, LinkTable,
-    ReplaceRouteTableAssociation, RouteSource, SetEndpointTable, SetRoute,
+    AwaitEffects, CreateRouteTableOp, DisablePropagation, EnablePropagation, LinkTable, ReplaceRouteTableAssociation,
+    RouteSource, SetEndpointTable, SetRoute,
 };
 use stepback_ec2::facts::{Facts, LOCAL, Network, Route, RouteOrigin, RouteTable, RouteTarget, Subnet, TargetKind};
 use stepback_ec2::ids::{RouteTableId, SubnetId};
@@ -13,7 +13,7 @@ use stepback_model::ids::StepKey;
 use stepback_model::op::Ref;
 
 use super::stages::{RouteStage, TableStage, associate_tables};
-use super::{Edits, Exit, MoveStages, check_movable, exit_name};
+use super::{Edits, MoveStages, NextHop, check_movable, hop_name, route_step, table_step};
 
 /// The stages that build a copy of a table, and move a subnet to it.
 pub struct CopyStages {
@@ -27,7 +27,7 @@ pub struct CopyStages {
 
 impl CopyStages {
     /// Takes the stages that the machine has already, and adds those that complete a copy and move its subnet.
-    pub fn ending(
+    pub fn add_remaining(
         machine: &mut Machine,
         create_table: TableStage,
         create_route: RouteStage,
@@ -66,12 +66,14 @@ pub fn copy_table(
     draft.need(Quota::RouteTables(network.vpc.clone()));
     let copy = TableCopy { stages, network, subnet: id, original, create: stages.create_table.key(Some(id.as_str())) };
 
-    let mut steps = vec![copy.create_table()];
+    let op = CreateRouteTableOp { vpc: Ref::Existing(network.vpc.clone()), name: None };
+    let summary = format!("Create a route table for `{id}`, because `{}` serves other subnets too", original.id);
+    let mut steps = vec![table_step(stages.create_table, id.as_str(), op, summary)];
     let is_kept = |route: &&Route| !edits.contains_key(route.destination.as_str()) && !facts.is_dead_end(route);
     for route in in_order(&original.routes, |route| &route.destination).filter(is_kept) {
         steps.extend(copy.copy_route(draft, route));
     }
-    steps.extend(edits.iter().filter_map(|(destination, exit)| Some(copy.add_route(destination, exit.clone()?))));
+    steps.extend(edits.iter().filter_map(|(destination, hop)| Some(copy.add_route(destination, hop.clone()?))));
     for endpoint in in_order(&network.endpoints, |endpoint| &endpoint.id) {
         if copy.is_served_by(&endpoint.id) {
             draft.alters(&endpoint.id, &endpoint.marks);
@@ -101,22 +103,13 @@ impl TableCopy<'_> {
         Ref::made_by(&self.create)
     }
 
-    fn create_table(&self) -> NewStep {
-        let (stage, id, vpc) = (self.stages.create_table, self.subnet, Ref::Existing(self.network.vpc.clone()));
-        let summary =
-            format!("Create a route table for `{id}`, because `{}` serves other subnets too", self.original.id);
-        let undo = DeleteRouteTableOp { vpc: vpc.clone(), made_by: self.create.clone() };
-        let step = stage.step(Some(id.as_str()), summary, CreateRouteTableOp { vpc, name: None });
-        step.undone_by(stage.undo, format!("Delete the new table of `{id}`"), undo)
-    }
-
     /// The step that gives the copy this route, unless the route comes by itself or cannot be copied.
     fn copy_route(&self, draft: &mut Draft<'_, Facts>, route: &Route) -> Option<NewStep> {
         let is_overridden = self.original.route(&route.destination) != Some(route);
         if is_overridden || self.comes_by_itself(route) {
             return None;
         }
-        if route.origin == RouteOrigin::Learned || route.is_gateway_endpoints() || route.target.kind().is_none() {
+        if route.origin == RouteOrigin::Learned || route.is_for_gateway_endpoint() || route.target.kind().is_none() {
             self.loses(draft, route, "would be missing, because only an AWS service can add it");
             return None;
         }
@@ -138,7 +131,7 @@ impl TableCopy<'_> {
         let target = route.target.as_str();
         target == LOCAL
             || route.origin == RouteOrigin::Learned && self.original.propagating.iter().any(|id| id == target)
-            || route.is_gateway_endpoints() && self.is_served_by(target)
+            || route.is_for_gateway_endpoint() && self.is_served_by(target)
     }
 
     fn is_served_by(&self, endpoint: &str) -> bool {
@@ -177,33 +170,28 @@ impl TableCopy<'_> {
 
     fn add_route(&self, destination: &str, target: Ref<RouteTarget>) -> NewStep {
         let undo_summary = format!("Delete the route to `{destination}` from the new table of `{}`", self.subnet);
-        self.route_step(self.stages.create_route, destination, None, target, undo_summary)
+        self.set_route(self.stages.create_route, destination, None, target, undo_summary)
     }
 
     fn redirect_local_route(&self, destination: &str, target: Ref<RouteTarget>) -> NewStep {
         let undo_summary = format!("Make `{destination}` local again in the new table of `{}`", self.subnet);
-        self.route_step(self.stages.replace_route, destination, Some(Ref::Existing(LOCAL.into())), target, undo_summary)
+        self.set_route(self.stages.replace_route, destination, Some(Ref::Existing(LOCAL.into())), target, undo_summary)
     }
 
-    fn route_step(
+    fn set_route(
         &self,
         stage: RouteStage,
         destination: &str,
-        old: Exit,
+        old: NextHop,
         new: Ref<RouteTarget>,
         undo_summary: String,
     ) -> NewStep {
-        let id = self.subnet;
-        let write = |from, to| {
-            let vpc = Ref::Existing(self.network.vpc.clone());
-            SetRoute { vpc, table: self.table(), destination: destination.to_owned(), from, to }
-        };
-        let summary = format!("Route `{destination}` in the new table of `{id}` to {}", exit_name(&new));
-        stage
-            .step(Some(&format!("{id} {destination}")), summary, write(old.clone(), Some(new.clone())))
+        let (id, vpc, needs) = (self.subnet, Ref::Existing(self.network.vpc.clone()), new.maker().cloned());
+        let summary = format!("Route `{destination}` in the new table of `{id}` to {}", hop_name(&new));
+        let op = SetRoute { vpc, table: self.table(), destination: destination.to_owned(), from: old, to: Some(new) };
+        route_step(stage, &format!("{id} {destination}"), op, summary, undo_summary)
             .needing([&self.create])
-            .needing(new.maker())
-            .undone_by(stage.undo, undo_summary, write(Some(new), old))
+            .needing(&needs)
     }
 
     /// The step that lets a gateway endpoint or a virtual private gateway keep its routes in the copy.

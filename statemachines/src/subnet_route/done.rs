@@ -2,7 +2,7 @@
 
 use stepback_rehearsal::{Allowances, Done, Evidence, Harm};
 
-use super::SubnetRoute;
+use super::fields::SubnetRoute;
 use crate::routing::done::NETWORKS;
 
 impl Done for SubnetRoute {

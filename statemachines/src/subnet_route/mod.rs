@@ -1,32 +1,21 @@
 //! `subnet-route` moves a subnet to another route table. It is the smallest workflow, and the one to read first.
 
 mod done;
+mod fields;
 mod plan;
+mod stages;
 
 use std::collections::BTreeSet;
 
+pub use fields::SubnetRoute;
 use serde_json::{Value, json};
-use stepback_core::{Draft, Machine, Samples, Workflow, one};
-use stepback_ec2::actions::{AssociateRouteTable, DisassociateRouteTable, ReplaceRouteTableAssociation};
+use stepback_core::{Draft, Machine, Samples, Workflow};
 use stepback_ec2::facts::Facts;
-use stepback_ec2::ids::{RouteTableId, SubnetId};
 use stepback_ec2::{Ec2, Query};
-use stepback_model::declare;
 use stepback_model::ids::LockKey;
-use stepback_model::request::Field;
 use stepback_rehearsal::{AccountPart, Footprint, ToCopy};
 
 use crate::routing::MoveStages;
-
-declare! {
-    /// Moves a subnet to another route table.
-    pub struct SubnetRoute {
-        /// The subnet that moves.
-        pub subnet_id: SubnetId = Field::required("subnet-0123456789abcdef0"),
-        /// The route table that it should use.
-        pub route_table_id: RouteTableId = Field::required("rtb-0123456789abcdef0"),
-    }
-}
 
 impl Workflow for SubnetRoute {
     const NAME: &'static str = "subnet-route";
@@ -37,16 +26,7 @@ impl Workflow for SubnetRoute {
     type Stages = MoveStages;
 
     fn stages(machine: &mut Machine) -> MoveStages {
-        MoveStages {
-            associate: machine.reversible(
-                one::<AssociateRouteTable>("AssociateRouteTable"),
-                one::<DisassociateRouteTable>("UndoAssociateRouteTable"),
-            ),
-            replace: machine.reversible(
-                one::<ReplaceRouteTableAssociation>("ReplaceRouteTableAssociation"),
-                one::<ReplaceRouteTableAssociation>("UndoReplaceRouteTableAssociation"),
-            ),
-        }
+        stages::add(machine)
     }
 
     fn query(&self) -> Query {

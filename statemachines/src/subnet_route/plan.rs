@@ -8,8 +8,8 @@ use stepback_ec2::losses::{self, Rerouted};
 use stepback_model::op::Ref;
 use stepback_model::plan::Difference;
 
-use super::SubnetRoute;
-use crate::nat_gateways;
+use super::fields::SubnetRoute;
+use crate::networks;
 use crate::routing::{self, Edits, MoveStages};
 
 pub fn plan(draft: &mut Draft<'_, Facts>, stages: &MoveStages, request: &SubnetRoute) {
@@ -83,9 +83,9 @@ fn check_paths(draft: &mut Draft<'_, Facts>, network: &Network, id: &SubnetId, t
         draft.loses(losses::name::route(id, DEFAULT_ROUTE), message, "Choose another table");
     }
     if network.way_in(id) == Reach::Everybody && after.network.way_in(id) != Reach::Everybody {
-        for gateway in nat_gateways::hosted_by(facts, id) {
+        for gateway in networks::gateways_in(facts, id) {
             let hint = "Choose a table with a default route to the internet gateway";
-            nat_gateways::refuse_to_cut_off(draft, gateway, id, hint);
+            networks::refuse_to_cut_off(draft, gateway, id, hint);
         }
     }
     draft.refuse_with_all(after.losses(std::slice::from_ref(id)));

@@ -1,0 +1,50 @@
+//! What several workflows plan or check for a VPC or a NAT gateway that exists.
+
+use stepback_core::{Draft, Stage};
+use stepback_ec2::actions::DeleteNatGatewayOp;
+use stepback_ec2::facts::{Facts, Gateway, Item};
+use stepback_ec2::ids::{SubnetId, VpcId};
+use stepback_ec2::{GATEWAY_CENTS, Resource};
+use stepback_model::op::Ref;
+use stepback_model::text::listed;
+
+/// The VPC whose tag `stepback:name` is `name`. If there are several, the request is refused.
+pub fn find_vpc<'a>(draft: &mut Draft<'a, Facts>, name: &str) -> Option<&'a Item> {
+    let mut named = draft.facts.inventory.of(Resource::Vpc);
+    named.retain(|vpc| vpc.marks.name.as_deref() == Some(name));
+    if named.len() > 1 {
+        let message = format!("Several VPCs are named `{name}`: {}", listed(named.iter().map(|vpc| &vpc.id)));
+        let hint = "Take the tag `stepback:name` off the others, or delete them by `vpc_id`";
+        draft.refuse("AmbiguousName", message, hint);
+    }
+    named.first().copied()
+}
+
+/// Refuses a VPC that another account owns, and only shares with this one.
+pub fn check_own_vpc(draft: &mut Draft<'_, Facts>, vpc: &Item) {
+    if let Some(owner) = vpc.other_owner(draft.setting.account) {
+        let message = format!("`{}` belongs to account {owner}", vpc.id);
+        draft.refuse("OtherAccount", message, "Run the request in that account");
+    }
+}
+
+/// Adds the step that deletes `gateway`. Its address stays allocated.
+pub fn delete_gateway(draft: &mut Draft<'_, Facts>, stage: Stage<DeleteNatGatewayOp>, vpc: &VpcId, gateway: &Gateway) {
+    let id = &gateway.id;
+    draft.deletes(id, &gateway.marks);
+    let op = DeleteNatGatewayOp { vpc: vpc.clone(), gateway: Ref::Existing(id.clone()) };
+    draft.add(stage.step(Some(id.as_str()), format!("Delete NAT gateway `{id}`"), op));
+    draft.plan.monthly_cost_cents -= GATEWAY_CENTS;
+}
+
+/// The public NAT gateways in `subnet`. They stop working if it loses its route to the internet gateway.
+pub fn gateways_in<'a>(facts: &'a Facts, subnet: &'a SubnetId) -> impl Iterator<Item = &'a Gateway> {
+    let public = facts.gateways.iter().filter(|gateway| gateway.is_live() && !gateway.addresses.is_empty());
+    public.filter(move |gateway| gateway.subnet.as_ref() == Some(subnet))
+}
+
+/// Refuses to cut `subnet` off from the internet gateway, because `gateway` is in it.
+pub fn refuse_to_cut_off(draft: &mut Draft<'_, Facts>, gateway: &Gateway, subnet: &SubnetId, hint: &str) {
+    let message = format!("NAT gateway `{}` stands in `{subnet}`, and would lose its way out", gateway.id);
+    draft.refuse("HostsGateway", message, hint);
+}
