@@ -48,7 +48,7 @@ impl StackUpdate<'_> {
             return Vec::new();
         }
         // The routes of the stack's gateway endpoint are the stack's too, although the template does not declare them.
-        let is_owned = declared.is_some() || (route.is_gateway_endpoints() && owned.contains(target));
+        let is_owned = declared.is_some() || (route.is_for_gateway_endpoint() && owned.contains(target));
         let main = network.tables.iter().find(|other| other.main && self.deleting(target).is_none());
         let is_also_in_main = self.deleting(id).is_some()
             && main.and_then(|main| main.route(destination)).is_some_and(|other| other.target == route.target);

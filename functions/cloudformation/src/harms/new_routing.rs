@@ -48,7 +48,7 @@ impl StackUpdate<'_> {
             };
             table(new).is_some_and(|own| own.route(&route.destination).is_some())
                 || self.changes.iter().any(is_added)
-                || (route.is_gateway_endpoints() && owned.contains(route.target.as_str()))
+                || (route.is_for_gateway_endpoint() && owned.contains(route.target.as_str()))
         };
         let lose = |Route { destination, target, .. }: &Route| {
             let what = format!(
