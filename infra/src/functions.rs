@@ -2,10 +2,11 @@
 
 use serde_json::{Value, json};
 
-use crate::cfn::{Template, arn_of, artifact, here, reference};
+use crate::cfn::{Template, arn_of, artifact, document, here, reference};
 use crate::contents::{Contents, Function};
 use crate::keys;
-use crate::policy::{function_policy, log_group};
+use crate::logs::LogGroup;
+use crate::policy::function_statements;
 
 /// The parameters that every function or its role refers to.
 pub const PARAMETERS: [&str; 8] = [
@@ -30,11 +31,14 @@ pub fn add<'t>(
     contents: &Contents,
     function: &Function,
     name: &str,
+    logs: LogGroup,
     condition: Option<&str>,
 ) -> &'t mut Value {
     let Function { spec, binary } = function;
     let role = format!("{}Role", spec.name);
-    template.role(&role, condition, "lambda", function_policy(spec, &here(), &contents.machine_names()));
+    let mut statements = function_statements(spec, &here(), &contents.machine_names());
+    statements.push(logs.writing());
+    template.role(&role, condition, "lambda", document(statements));
     let properties = json!({
         "FunctionName": name,
         "Description": spec.summary,
@@ -45,7 +49,7 @@ pub fn add<'t>(
         "Timeout": spec.timeout.0,
         "Role": arn_of(&role),
         "Code": { "S3Bucket": reference("ArtifactBucket"), "S3Key": artifact(&keys::zip("${Architecture}", binary)) },
-        "LoggingConfig": { "LogGroup": log_group(&here()) },
+        "LoggingConfig": { "LogGroup": logs.name() },
         "Environment": { "Variables": {
             "STEPBACK_ACTION": spec.name,
             "STEPBACK_PREFIX": reference("Prefix"),

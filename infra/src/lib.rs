@@ -1,13 +1,14 @@
 //! Generates an installation's CloudFormation templates, with their IAM policies, from its [`Contents`].
 //!
-//! The base stack holds the state machines, their triggers, the topics and the policies for people. The functions
-//! and their roles are in nested stacks, called parts: one for each family of workflows, and one for the functions
-//! that families share.
+//! The base stack holds the state machines, their triggers, the topics, the log groups and the policies for people.
+//! The functions and their roles are in nested stacks, called parts: one for each family of workflows, and one for
+//! the functions that families share.
 
 mod cfn;
 mod contents;
 mod functions;
 pub mod keys;
+mod logs;
 mod machines;
 mod parameters;
 mod parts;

@@ -50,8 +50,9 @@ pub fn switch_of(workflow: &str) -> String {
     format!("{SWITCH_PREFIX}{}", pascal(workflow))
 }
 
-pub fn is_enabled_by_default(workflow: &str) -> bool {
-    ENABLED_BY_DEFAULT.contains(&workflow)
+/// Whether an installation with the default parameters has one of these users.
+pub fn is_needed_by_default(users: &Users) -> bool {
+    users.iter().any(|user| user.is_none_or(|workflow| ENABLED_BY_DEFAULT.contains(&workflow)))
 }
 
 /// Declares the condition that the workflow is enabled, and returns its name.
@@ -139,7 +140,7 @@ pub fn all(contents: &Contents) -> Map<String, Value> {
     );
     for workflow in names {
         let description = format!("Whether {workflow} is installed, with its roles.");
-        let default = is_enabled_by_default(workflow).to_string();
+        let default = ENABLED_BY_DEFAULT.contains(&workflow).to_string();
         text(&switch_of(workflow), &description, json!({ "Default": default, "AllowedValues": ["true", "false"] }));
     }
     for list in arn_lists(contents.all_functions().map(|function| &function.spec)) {

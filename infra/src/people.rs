@@ -9,7 +9,7 @@ use stepback_sfn::resource_requests::URL_PARTITION;
 
 use crate::cfn::{Template, allow, document, here, only_if, pascal, reference};
 use crate::contents::{Contents, Function};
-use crate::parameters::{any_enabled, is_enabled_by_default};
+use crate::parameters::{any_enabled, is_needed_by_default};
 use crate::parts::{Part, Users};
 use crate::policy::ledger_arn;
 
@@ -87,7 +87,7 @@ fn on_own_machines(actions: &[&str], contents: &Contents) -> Value {
 /// They get the further reads of a workflow that is disabled by default only once it is enabled.
 fn reads_of_the_account(template: &mut Template, parts: &[Part]) -> Vec<Value> {
     let functions = || parts.iter().flat_map(|part| &part.functions);
-    let by_default = functions().filter(|(_, users)| users.iter().any(|user| user.is_none_or(is_enabled_by_default)));
+    let by_default = functions().filter(|(_, users)| is_needed_by_default(users));
     let mut always: BTreeSet<&str> = by_default.flat_map(|(function, _)| harmless_reads(function)).collect();
     always.extend(["cloudtrail:LookupEvents", "states:ListStateMachines"]);
 

@@ -9,26 +9,21 @@ use stepback_model::place::Place;
 
 use crate::cfn::{allow, document, has, only_if, reference};
 
-/// The policy as a template has it. A statement about the installer's ARNs exists only if some are listed.
-pub fn function_policy(spec: &Spec, place: &Place, machines: &[String]) -> Value {
-    policy(spec, place, machines, |list, mut statement| {
+/// A function's statements as a template has them. One about the installer's ARNs exists only if some are listed.
+pub fn function_statements(spec: &Spec, place: &Place, machines: &[String]) -> Vec<Value> {
+    statements(spec, place, machines, |list, mut statement| {
         statement["Resource"] = json!({ "Fn::Split": [",", reference(list.parameter)] });
         only_if(&has(list.parameter), statement)
     })
 }
 
-/// A function's policy as CloudFormation deploys it when each of the installer's lists holds `arns`.
+/// A function's policy as it is deployed when each of the installer's lists holds `arns`, apart from logging.
 pub fn deployed_policy(spec: &Spec, place: &Place, registry: &Registry, arns: &[String]) -> Value {
     let machines: Vec<String> = StateMachine::all(registry).map(|machine| machine.to_string()).collect();
-    policy(spec, place, &machines, |_, mut statement| {
+    document(statements(spec, place, &machines, |_, mut statement| {
         statement["Resource"] = json!(arns);
         statement
-    })
-}
-
-/// All functions log to one group. So one query follows a change through every part, and the logs outlive a part.
-pub fn log_group(place: &Place) -> String {
-    format!("/aws/lambda/{}", place.name("Functions"))
+    }))
 }
 
 pub fn ledger_arn(place: &Place) -> String {
@@ -45,7 +40,12 @@ pub fn arn_lists<'a>(specs: impl IntoIterator<Item = &'a Spec>) -> BTreeSet<ArnL
 }
 
 /// One statement for each scope. `fill_in` gives a statement the resources of one of the installer's lists.
-fn policy(spec: &Spec, place: &Place, machines: &[String], fill_in: impl Fn(ArnList, Value) -> Value) -> Value {
+fn statements(
+    spec: &Spec,
+    place: &Place,
+    machines: &[String],
+    fill_in: impl Fn(ArnList, Value) -> Value,
+) -> Vec<Value> {
     let mut scopes: Vec<(Scope, BTreeSet<&str>)> = Vec::new();
     for (action, scope) in spec.grants() {
         match scopes.iter_mut().find(|(known, _)| *known == scope) {
@@ -61,9 +61,7 @@ fn policy(spec: &Spec, place: &Place, machines: &[String], fill_in: impl Fn(ArnL
             _ => statement,
         }
     });
-    let log_streams = place.arn("logs", format!("log-group:{}:*", log_group(place)));
-    let logging = allow(json!(["logs:CreateLogStream", "logs:PutLogEvents"]), json!([log_streams]));
-    document(statements.chain([logging]).collect())
+    statements.collect()
 }
 
 fn arns(resources: Resources, place: &Place, machines: &[String]) -> Vec<String> {

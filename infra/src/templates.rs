@@ -1,16 +1,17 @@
 //! Assembles the templates: one for each part, and the base that nests them.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Map, Value, json};
 use stepback_sfn::resource_requests::RESOURCE_MACHINE;
 
 use crate::cfn::{Template, arn_of, artifact, here, reference};
 use crate::contents::Contents;
+use crate::logs::LogGroup;
 use crate::parameters::{self, any_enabled, enabled};
 use crate::parts::{self, Part};
-use crate::policy::{arn_lists, log_group};
+use crate::policy::arn_lists;
 use crate::{SERVICE_TOKEN_EXPORT, VERSION, functions, keys, machines, people, triggers};
-
-const LOG_GROUP: &str = "FunctionLogs";
 
 /// Every template, by its key.
 pub fn all(contents: &Contents) -> Vec<(String, Value)> {
@@ -36,8 +37,9 @@ fn base(contents: &Contents, parts: &[Part], nested: &[Part]) -> Template {
         template.output(list.parameter, &format!("The ARNs of {}", list.what), value);
     }
 
-    let logs = json!({ "LogGroupName": log_group(&here()), "RetentionInDays": reference("LogRetentionDays") });
-    template.resource(LOG_GROUP, "AWS::Logs::LogGroup", None, logs);
+    for group in parts.iter().flat_map(log_groups).chain([LogGroup::COMMON]) {
+        group.add(&mut template);
+    }
     add_service_token(&mut template, contents);
     for machine in &contents.machines {
         let own_parts = nested.iter().filter(|part| part.users().contains(&machine.enabled_by.as_deref()));
@@ -55,7 +57,9 @@ fn add_service_token(template: &mut Template, contents: &Contents) {
     let machine = contents.machines.iter().find(|machine| machine.name == RESOURCE_MACHINE);
     let Some(workflow) = machine.and_then(|machine| machine.enabled_by.as_deref()) else { return };
     let (name, condition) = (here().name(function.spec.name), enabled(template, workflow));
-    functions::add(template, contents, function, &name, Some(&condition))["DependsOn"] = json!(LOG_GROUP);
+    let logs = LogGroup::of(function, &[Some(workflow)].into());
+    logs.add(template);
+    functions::add(template, contents, function, &name, logs, Some(&condition))["DependsOn"] = json!(logs.id());
 
     let arn = arn_of(&functions::id_of(function));
     let output = template.output("EnvironmentServiceToken", "The ServiceToken of Custom::StepbackEnvironment", arn);
@@ -73,11 +77,16 @@ fn of_part(contents: &Contents, part: &Part) -> Template {
     }
     for (function, users) in &part.functions {
         let condition = any_enabled(&mut template, function.spec.name, users);
-        functions::add(&mut template, contents, function, &part.function_name(function), condition.as_deref());
+        let (name, logs) = (part.function_name(function), LogGroup::of(function, users));
+        functions::add(&mut template, contents, function, &name, logs, condition.as_deref());
         used.extend(users.iter().flatten().filter(|_| condition.is_some()).map(|user| parameters::switch_of(user)));
     }
     template.parameters = parameters::all(contents).into_iter().filter(|(name, _)| used.contains(name)).collect();
     template
+}
+
+fn log_groups(part: &Part) -> BTreeSet<LogGroup> {
+    part.functions.iter().map(|(function, users)| LogGroup::of(function, users)).collect()
 }
 
 fn nest(base: &mut Template, part: &Part, nested: &Template) {
@@ -87,5 +96,5 @@ fn nest(base: &mut Template, part: &Part, nested: &Template) {
     let condition = any_enabled(base, &part.id(), &part.users());
     let properties = json!({ "TemplateURL": url, "Parameters": passed });
     base.resource(&part.id(), "AWS::CloudFormation::Stack", condition.as_deref(), properties)["DependsOn"] =
-        json!(LOG_GROUP);
+        log_groups(part).into_iter().map(LogGroup::id).collect();
 }

@@ -9,6 +9,7 @@ import json
 import shutil
 import subprocess
 import tarfile
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -107,10 +108,12 @@ def test_the_release_upgrades_in_place_and_its_stuck_changes_are_resumed(release
     old_stack, old = stack(cloudformation, "stepback"), resources(cloudformation, "stepback")
     old_parameters = parameters(cloudformation, "stepback")
     assert "egress-disable" in cli("install", "--yes", "--workflows", "eip-attach").expect(3).stderr
+    logs, stream = released.client("logs"), {"logGroupName": "/aws/lambda/stepback-Open", "logStreamName": "earlier"}
+    logs.create_log_stream(**stream)
+    logs.put_log_events(**stream, logEvents=[{"timestamp": int(time.time() * 1000), "message": "kept"}])
 
-    upgrade = cli("install", "--yes")
-    assert upgrade.report("done")["outputs"] == {one["OutputKey"]: one["OutputValue"] for one in old_stack["Outputs"]}
-    assert f"deletes {len(physical_ids(old, '::LogGroup'))} log groups" in upgrade.stderr
+    outputs = cli("install", "--yes").report("done")["outputs"]
+    assert outputs == {one["OutputKey"]: one["OutputValue"] for one in old_stack["Outputs"]}
     new_parameters = parameters(cloudformation, "stepback")
     assert {name for name, value in old_parameters.items() if new_parameters[name] != value} == {"ArtifactPrefix"}
 
@@ -118,6 +121,8 @@ def test_the_release_upgrades_in_place_and_its_stuck_changes_are_resumed(release
     in_base = [one for one in new if one["StackId"] == old_stack["StackId"]]
     named = ("::StateMachine", "::Topic", "Policy", "::Rule", "::Schedule", "::Alarm")
     assert physical_ids(in_base, *named) == physical_ids(old, *named)
+    assert physical_ids(old, "::LogGroup").items() <= physical_ids(in_base, "::LogGroup").items()
+    assert [event["message"] for event in logs.get_log_events(**stream)["events"]] == ["kept"]
     token = {"EnvironmentResourceFunction": "stepback-EnvironmentResource"}
     assert physical_ids(in_base, "::Function") == token
     assert dict(physical_ids(new, "::Function").items() & physical_ids(old, "::Function").items()) == token
@@ -129,9 +134,9 @@ def test_the_release_upgrades_in_place_and_its_stuck_changes_are_resumed(release
         cli("resume", change, "--yes").report("done")
     vpcs = client("ec2", released.sandbox_url).describe_vpcs()["Vpcs"]
     assert {vpc["CidrBlock"] for vpc in vpcs} == {"10.0.0.0/16", "10.30.0.0/16"}
-    assert released.client("logs").describe_log_streams(logGroupName="/aws/lambda/stepback-Functions")["logStreams"]
+    assert len(logs.describe_log_streams(logGroupName=stream["logGroupName"])["logStreams"]) > 1
     assert cli("doctor").expect(0).json["healthy"]
-    assert "log groups" not in cli("install", "--yes").expect(0).stderr
+    cli("install", "--yes").report("unchanged")
 
 
 def test_an_upgrade_that_fails_in_a_part_leaves_the_release_as_it_was(released: Installation) -> None:

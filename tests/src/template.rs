@@ -282,6 +282,20 @@ fn a_function_that_moves_to_another_part_gets_a_new_name() {
 }
 
 #[test]
+fn every_function_may_write_to_a_log_group_that_stays_when_its_workflow_is_disabled() {
+    let contents = with_queues();
+    let idle = deployed(&contents, &only(&contents, &[]));
+    let groups: Vec<&Value> = idle.values().filter_map(|one| one["Properties"].get("LogGroupName")).collect();
+    let all = deployed(&contents, &[("EnableQueuePurge".into(), "true")]);
+    for (id, function) in all.iter().filter(|(_, one)| one["Type"] == "AWS::Lambda::Function") {
+        let group = &function["Properties"]["LoggingConfig"]["LogGroup"];
+        let role = &all[function["Properties"]["Role"]["Fn::GetAtt"][0].as_str().unwrap()];
+        let may_write = role.to_string().contains(&format!("log-group:{}:*", group["Fn::Sub"].as_str().unwrap()));
+        assert!(groups.contains(&group) && may_write, "{id}");
+    }
+}
+
+#[test]
 fn the_template_for_stack_sets_is_the_base_without_its_parts() {
     let alone = templates(&stock()).remove(keys::STACK_SET_TEMPLATE).unwrap();
     assert!(!alone.to_string().contains("Part\""));

@@ -28,7 +28,6 @@ pub async fn install(session: &Session, options: CheckedOptions) -> Result<Statu
     if session.options.asks() {
         terminal::note(table(pending.parameters()));
     }
-    terminal::note(pending.warnings().iter().map(|warning| format!("warning: {warning}")));
     let stack = &session.place().prefix;
     session.confirm(&format!("Install stepback {VERSION} as stack `{stack}`, with IAM roles, a table and a bucket"))?;
 

@@ -4,7 +4,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
-use serde_json::Value;
 use stepback_infra::{Contents, VERSION, keys};
 use stepback_model::text::sha256;
 
@@ -57,12 +56,6 @@ impl Artifacts {
         let path = self.folder.join(key);
         std::fs::read(&path)
             .map_err(|error| Error::usage(format!("`{}` cannot be read: {error}", path.display()), HOW_TO_GET))
-    }
-
-    /// The logical ids of the base template's resources.
-    pub fn resource_ids(&self) -> Vec<String> {
-        let template: Value = serde_json::from_str(&self.generated[keys::TEMPLATE]).unwrap_or_default();
-        template["Resources"].as_object().into_iter().flat_map(|all| all.keys().cloned()).collect()
     }
 
     pub fn has(&self, architecture: &str) -> bool {

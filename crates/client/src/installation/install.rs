@@ -19,7 +19,6 @@ use crate::event::{Event, InstallEvent};
 pub struct PendingInstall<'a> {
     client: &'a Client,
     parameters: Parameters,
-    warnings: Vec<String>,
     bucket: String,
     upload: Upload,
     /// The stack to update.
@@ -46,11 +45,9 @@ impl Client {
             Some(stack) if stack.can_only_be_deleted() => (None, Some(stack)),
             stack => (stack, None),
         };
-        let mut warnings = Vec::new();
         if let Some(stack) = &installed {
             refuse_downgrade(stack.version())?;
             refuse_unknown_workflows(&stack.parameters, &parameter_names(&contents))?;
-            warnings.extend(lost_logs(self, stack, &artifacts.resource_ids()).await?);
         }
 
         let mut parameters = merged(&contents, installed.as_ref().map(|stack| &stack.parameters), given);
@@ -60,7 +57,7 @@ impl Client {
         parameters.insert("Prefix".into(), self.place.prefix.clone());
         parameters.insert("ArtifactPrefix".into(), upload.prefix.clone());
 
-        let pending = PendingInstall { client: self, parameters, warnings, bucket, upload, installed, failed };
+        let pending = PendingInstall { client: self, parameters, bucket, upload, installed, failed };
         pending.refuse_if_busy().await?;
         Ok(pending)
     }
@@ -70,11 +67,6 @@ impl PendingInstall<'_> {
     /// The parameters that the stack will be given.
     pub fn parameters(&self) -> &Parameters {
         &self.parameters
-    }
-
-    /// What a person should know before agreeing, such as logs that the upgrade deletes.
-    pub fn warnings(&self) -> &[String] {
-        &self.warnings
     }
 
     /// Creates the ledger and the bucket if they are missing, uploads the artifacts, and creates or updates the stack.
@@ -115,19 +107,6 @@ fn merged(contents: &Contents, installed: Option<&Parameters>, given: Parameters
     let switches = contents.workflows.iter().map(|one| (switch_of(&one.name), installed.is_none().to_string()));
     let kept = installed.cloned().unwrap_or_default().into_iter().filter(|(name, _)| known.contains(name));
     switches.chain(kept).chain(given).collect()
-}
-
-/// A warning, if the stack has log groups that the new template lacks. CloudFormation deletes them with their logs.
-async fn lost_logs(client: &Client, stack: &Stack, kept_ids: &[String]) -> Result<Option<String>> {
-    let mut lost = Stacks::of(client).deletable_log_groups(stack).await?;
-    lost.retain(|id, _| !kept_ids.contains(id));
-    Ok(lost.values().next().map(|example| {
-        format!(
-            "This upgrade deletes {} log groups with their logs, such as `{example}`. \
-             To keep them, first see \"Keeping the old logs\" in the manual's page on installing",
-            lost.len()
-        )
-    }))
 }
 
 #[cfg(test)]

@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use aws_sdk_cloudformation::types::{Capability, Parameter, StackEvent};
-use serde_json::Value;
 use stepback_aws::Classify;
 
 use crate::client::Client;
@@ -115,17 +114,6 @@ impl<'a> Stacks<'a> {
         let call = self.cloudformation.delete_stack().stack_name(&stack.id).client_request_token(self.token("delete"));
         call.send().await.classify()?;
         self.follow(&stack.id, mark, "DELETE_COMPLETE").await.map(drop)
-    }
-
-    /// The names of the stack's log groups that CloudFormation would delete with their logs, by their logical ids.
-    pub async fn deletable_log_groups(&self, stack: &Stack) -> Result<BTreeMap<String, String>> {
-        let pages = self.cloudformation.list_stack_resources().stack_name(&stack.id).into_paginator();
-        let resources = pages.items().send().try_collect().await.classify()?;
-        let groups = resources.into_iter().filter(|one| one.resource_type() == Some("AWS::Logs::LogGroup"));
-        let groups = groups.filter_map(|one| one.logical_resource_id.zip(one.physical_resource_id));
-        let reply = self.cloudformation.get_template().stack_name(&stack.id).send().await.classify()?;
-        let template: Value = serde_json::from_str(reply.template_body().unwrap_or_default()).unwrap_or_default();
-        Ok(groups.filter(|(id, _)| template["Resources"][id]["DeletionPolicy"] != "Retain").collect())
     }
 
     async fn latest_event(&self, id: &str) -> Result<Option<String>> {
