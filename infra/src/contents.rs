@@ -1,7 +1,7 @@
 //! What an installation holds, as plain data. Every template and policy is derived from this.
 
 use stepback_asl::StateMachine;
-use stepback_core::{Entry, Registry, Resources, Spec};
+use stepback_core::{Registry, Resources, Spec, WorkflowEntry};
 use stepback_sfn::resource_requests::RESOURCE_MACHINE;
 
 /// The workflows, state machines and functions that can be installed.
@@ -50,7 +50,7 @@ pub struct Function {
 impl Contents {
     /// Everything in the registry.
     pub fn of(registry: &Registry) -> Self {
-        let workflow = |entry: &Entry| Workflow { name: entry.name().into(), family: entry.family };
+        let workflow = |entry: &WorkflowEntry| Workflow { name: entry.name().into(), family: entry.family };
         let machine = |machine: StateMachine| Machine {
             name: machine.to_string(),
             enabled_by: machine.enabled_by().map(|entry| entry.name().into()),

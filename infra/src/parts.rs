@@ -55,8 +55,8 @@ pub fn of(contents: &Contents) -> Vec<Part<'_>> {
 /// Whether the machine calls the function for its own work.
 ///
 /// A transaction plans a step with the functions of the step's workflow. It needs those only where that workflow is
-/// enabled, so they stay with their family. We know them by this: some of the machines that it starts call them, but
-/// not all.
+/// enabled, so they stay with their family. That is why a function which only some of the started machines call does
+/// not count as needed.
 fn needs(contents: &Contents, machine: &Machine, function: &Function) -> bool {
     let calls = |machine: &Machine| machine.calls.contains(&function.spec.name);
     let started = || contents.machines.iter().filter(|other| machine.starts.contains(&other.name));

@@ -21,7 +21,7 @@ pub fn check_expiry_unchanged<F>(draft: &mut Draft<'_, F>, id: impl Display, mar
 
 /// Refuses the deletion if the tags of a resource that it affects ask for that resource to stay.
 pub fn check_expired<F>(draft: &mut Draft<'_, F>, id: impl Display, marks: &Marks) {
-    if let (Some(_), Err(why)) = (&draft.common.sweep, marks.check_expired(draft.setting.now)) {
+    if let (Some(_), Err(why)) = (&draft.common.sweep, marks.check_expired(draft.context.now)) {
         draft.refuse("NotExpired", format!("`{id}` {why}"), HINT);
     }
 }

@@ -22,7 +22,7 @@ pub fn find_vpc<'a>(draft: &mut Draft<'a, Facts>, name: &str) -> Option<&'a Item
 
 /// Refuses a VPC that another account owns, and only shares with this one.
 pub fn check_own_vpc(draft: &mut Draft<'_, Facts>, vpc: &Item) {
-    if let Some(owner) = vpc.other_owner(draft.setting.account) {
+    if let Some(owner) = vpc.other_owner(draft.context.account) {
         let message = format!("`{}` belongs to account {owner}", vpc.id);
         draft.refuse("OtherAccount", message, "Run the request in that account");
     }

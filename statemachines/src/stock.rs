@@ -1,7 +1,7 @@
 //! Turns the list of workflows into their modules, and into the two functions by which programs get them.
 
 macro_rules! workflows {
-    (@entry $fields:ty) => { stepback_core::Entry::of::<$fields>() };
+    (@entry $fields:ty) => { stepback_core::WorkflowEntry::of::<$fields>() };
     (@entry $fields:ty, $entry:expr) => { $entry };
     ($($module:ident::$fields:ident $(= $entry:expr)?,)+) => {
         $(pub mod $module;)+

@@ -5,7 +5,7 @@ use stepback_core::Action;
 use stepback_events::actions::RequestApproval;
 
 use crate::retry;
-use crate::task::{States, catcher, expression, failure, integration, task, with, with_change};
+use crate::task::{States, catcher, expression, failure, integration, put, task, with, with_change};
 
 pub const STATE: &str = "RequestApproval";
 
@@ -27,14 +27,15 @@ pub fn add(states: &mut States, next: &str) {
         "Output": {},
         "Next": next,
     });
-    states.insert(
-        STATE.into(),
+    put(
+        states,
+        STATE,
         with(
             task(
                 &RequestApproval::SPEC,
                 "",
                 with_change(payload),
-                vec![retry::crowded(), retry::unanswered_by_lambda()],
+                vec![retry::throttled_or_busy(), retry::unanswered_by_lambda()],
             ),
             waiting,
         ),

@@ -6,7 +6,7 @@ use stepback_core::{AnyStage, JobState, Machine, Polling, Spec, timer};
 use stepback_lifecycle::WATCH_STATE;
 
 use crate::retry;
-use crate::task::{States, catcher, choice, expression, failure, task, with, with_change};
+use crate::task::{States, catcher, choice, expression, failure, put, task, with, with_change};
 
 /// Few enough for the calls that AWS throttles most, and enough for the zones of any region.
 const MAX_CONCURRENCY: u32 = 8;
@@ -53,7 +53,7 @@ pub fn forward(states: &mut States, machine: &Machine, verify: &Spec) {
             None => {
                 add_verify(states, verify, "Verify", Position::Forward, "AfterVerify");
                 let has_alarms = format!("$exists($jobs.{WATCH_STATE})");
-                states.insert("AfterVerify".into(), choice(&[(has_alarms, WATCH_STATE)], &next));
+                put(states, "AfterVerify", choice(&[(has_alarms, WATCH_STATE)], &next));
                 add_step(states, &timer::<AwaitAlarms>(WATCH_STATE).into_state(), "", Position::Forward, &next);
             }
         }
@@ -61,7 +61,7 @@ pub fn forward(states: &mut States, machine: &Machine, verify: &Spec) {
     if let Some(explain) = machine.states().filter(|step| !step.is_map).find_map(|step| step.explains_quota) {
         let exit = json!({ "Assign": { "failures": [expression("$states.result.Payload")] }, "Next": "RecordFailure" });
         let state = explain_quota(&explain, "$failures[0]", json!({ "Next": "RecordFailure" }), exit);
-        states.insert("ExplainQuota".into(), state);
+        put(states, "ExplainQuota", state);
     }
 }
 
@@ -74,7 +74,7 @@ pub fn backward(states: &mut States, machine: &Machine, verify: &Spec) {
     let comment = json!({ "Comment": "Enters the undos at the last step that wrote, or may have. Each undo passes if its step did not." });
     // A Choice needs a rule, and a workflow may have nothing that can be undone.
     let undo = if rules.is_empty() { json!({ "Type": "Pass", "Next": "VerifyUndo" }) } else { choice(&rules, "Close") };
-    states.insert("Undo".into(), with(comment, undo));
+    put(states, "Undo", with(comment, undo));
     let chain: Vec<(&str, &JobState)> =
         reversible.flat_map(|(step, undos)| undos.iter().map(move |undo| (step, undo))).collect();
     for (index, (step, undo)) in chain.iter().enumerate() {
@@ -85,7 +85,7 @@ pub fn backward(states: &mut States, machine: &Machine, verify: &Spec) {
 }
 
 fn retriers(first: impl IntoIterator<Item = Value>, polling: Polling) -> Vec<Value> {
-    first.into_iter().chain([retry::not_ready(polling), retry::crowded(), retry::unanswered()]).collect()
+    first.into_iter().chain([retry::not_ready(polling), retry::throttled_or_busy(), retry::unanswered()]).collect()
 }
 
 fn on_error(name: &str, position: Position<'_>, next_instead: Option<&str>) -> Value {
@@ -108,11 +108,12 @@ fn on_undo_error(fields: &str, next: &str) -> Value {
 fn add_verify(states: &mut States, function: &Spec, name: &str, position: Position<'_>, next: &str) {
     let verify = task(function, "", json!({ "change": expression("$change") }), retriers([], Polling::READ));
     let catch = catcher(&["States.ALL"], on_error(name, position, None));
-    states.insert(name.into(), with(verify, json!({ "Catch": [catch], "Next": next })));
+    put(states, name, with(verify, json!({ "Catch": [catch], "Next": next })));
 }
 
 fn explain_quota(function: &Spec, failure: &str, unexplained: Value, exit: Value) -> Value {
-    let explain = task(function, "", with_change(json!({ "failure": expression(failure) })), vec![retry::crowded()]);
+    let explain =
+        task(function, "", with_change(json!({ "failure": expression(failure) })), vec![retry::throttled_or_busy()]);
     with(with(explain, json!({ "Catch": [catcher(&["States.ALL"], unexplained)] })), exit)
 }
 
@@ -141,12 +142,12 @@ fn add_step(states: &mut States, step: &JobState, remark: &str, position: Positi
     });
     if let Position::Undo(_) = position {
         let noted = json!({ "undoFailures": expression(format!("$append($undoFailures, {FAILED_ITERATIONS})")) });
-        states.insert(first_state(step), with(map, json!({ "Assign": noted, "Next": next })));
+        put(states, first_state(step), with(map, json!({ "Assign": noted, "Next": next })));
     } else {
         let after = format!("After{state}");
         let noted = json!({ "failures": expression(FAILED_ITERATIONS) });
-        states.insert(first_state(step), with(map, json!({ "Assign": noted, "Next": after })));
-        states.insert(after, choice(&[("$count($failures) > 0", "RecordFailure")], next));
+        put(states, first_state(step), with(map, json!({ "Assign": noted, "Next": after })));
+        put(states, after, choice(&[("$count($failures) > 0", "RecordFailure")], next));
     }
 }
 
@@ -177,11 +178,11 @@ fn add_tasks(states: &mut States, step: &JobState, remark: &str, job: &str, posi
         let (after, wait) = (format!("After{name}"), format!("WaitFor{}", name.trim_start_matches("Await")));
         let answer = json!({ "Output": expression("$states.result.Payload"), "Next": after });
         let next = exit["Next"].as_str().unwrap_or_default();
-        states.insert(name.clone(), with(main, answer));
-        states.insert(after, choice(&[("$states.input.wait > 0", &wait)], next));
-        states.insert(wait, json!({ "Type": "Wait", "Seconds": expression("$states.input.wait"), "Next": name }));
+        put(states, name.clone(), with(main, answer));
+        put(states, after, choice(&[("$states.input.wait > 0", &wait)], next));
+        put(states, wait, json!({ "Type": "Wait", "Seconds": expression("$states.input.wait"), "Next": name }));
     } else if let Some(check) = &step.check {
-        states.insert(name.clone(), with(main, on_to(check.name)));
+        put(states, name.clone(), with(main, on_to(check.name)));
         let again = check.may_repeat_step.then(|| catcher(&["NotFound"], on_to(&name)));
         let failed = match position {
             // Close must know which write it was that never read back.
@@ -192,8 +193,8 @@ fn add_tasks(states: &mut States, step: &JobState, remark: &str, job: &str, posi
         };
         let catch: Vec<Value> = again.into_iter().chain([catcher(&["States.ALL"], failed)]).collect();
         let read_back = with_job(&check.function, "", retriers([], check.polling));
-        states.insert(check.name.into(), with(with(read_back, json!({ "Catch": catch })), exit));
+        put(states, check.name, with(with(read_back, json!({ "Catch": catch })), exit));
     } else {
-        states.insert(name, with(main, exit));
+        put(states, name, with(main, exit));
     }
 }

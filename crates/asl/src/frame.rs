@@ -7,7 +7,7 @@ use stepback_lifecycle::actions::{Close, Open, TryAgain};
 use stepback_model::report::Outcome;
 
 use crate::retry;
-use crate::task::{States, assign_from_payload, catcher, choice, expression, failure, task, with, with_change};
+use crate::task::{States, assign_from_payload, catcher, choice, expression, failure, put, task, with, with_change};
 
 const OUTAGE_PAUSE_SECONDS: u32 = 30;
 
@@ -44,22 +44,20 @@ pub fn add_open(states: &mut States, workflow: &str, variables: Value) {
         catcher(&["States.ALL"], json!({ "Next": "Interrupted" })),
     ];
     let open = task(&Open::SPEC, "", payload, [vec![retry::first_result()], retry::through_outage()].concat());
-    states.insert(
-        "Open".into(),
-        with(open, json!({ "Catch": catch, "Assign": assign, "Output": {}, "Next": "AfterOpen" })),
-    );
+    put(states, "Open", with(open, json!({ "Catch": catch, "Assign": assign, "Output": {}, "Next": "AfterOpen" })));
 }
 
 /// A task that runs before any write. If it fails, that closes the change as refused.
 pub fn planning_task(name: &str, function: &Spec, payload: Value, own_retrier: Value) -> Value {
     let refuse = |error| catcher(&[error], json!({ "Assign": { "failures": [failure(name)] }, "Next": "Close" }));
-    let state = task(function, "", with_change(payload), vec![own_retrier, retry::crowded(), retry::unanswered()]);
+    let state =
+        task(function, "", with_change(payload), vec![own_retrier, retry::throttled_or_busy(), retry::unanswered()]);
     with(state, json!({ "Catch": [refuse("States.DataLimitExceeded"), refuse("States.ALL")] }))
 }
 
 pub fn add_wait_for_last_write(states: &mut States, next: &str) {
     let wait = json!({ "Type": "Wait", "Comment": "The dead execution's last function may still be running.", "Seconds": Spec::LONGEST_TIMEOUT.0, "Next": next });
-    states.insert("WaitForLastWrite".into(), wait);
+    put(states, "WaitForLastWrite", wait);
 }
 
 /// Close answers `NotReady` for a change that only an outage has stopped. It is then tried again, from `AfterOpen`.
@@ -73,14 +71,14 @@ pub fn add_closing_or_waiting(states: &mut States) {
         }
     }
     let wait = json!({ "Type": "Wait", "Comment": "Gives errors that pass time to pass.", "Seconds": OUTAGE_PAUSE_SECONDS, "Next": "TryAgain" });
-    states.insert("WaitForOutage".into(), wait);
+    put(states, "WaitForOutage", wait);
     let payload = with_change(json!({ "execution": expression("$states.context.Execution.Id") }));
     let assign = with(
         assign_from_payload(&["next", "change", "jobs", "touched", "verdict"]),
         json!({ "failures": [], "undoFailures": [] }),
     );
     let again = with(task(&TryAgain::SPEC, "", payload, retry::persistently()), unclosed());
-    states.insert("TryAgain".into(), with(again, json!({ "Assign": assign, "Output": {}, "Next": "AfterOpen" })));
+    put(states, "TryAgain", with(again, json!({ "Assign": assign, "Output": {}, "Next": "AfterOpen" })));
 }
 
 /// Adds the states that end every execution: Close, Publish, and one for each outcome.
@@ -89,33 +87,34 @@ pub fn add_closing(states: &mut States, close: &Spec) {
         json!({ "verdict": expression("$verdict"), "failures": expression("$failures"), "undo_failures": expression("$undoFailures") }),
     );
     let exit = json!({ "Assign": assign_from_payload(&["report", "event"]), "Output": {}, "Next": "Publish" });
-    states.insert("Close".into(), with(with(task(close, "", payload, retry::persistently()), unclosed()), exit));
+    put(states, "Close", with(with(task(close, "", payload, retry::persistently()), unclosed()), exit));
 
     let publish = task(
         &Publish::SPEC,
         "If that fails, the change stands as it is.",
         json!({ "event": expression("$event"), "state_machine": expression("$states.context.StateMachine.Id") }),
-        vec![retry::crowded(), retry::briefly()],
+        vec![retry::throttled_or_busy(), retry::briefly()],
     );
     let exit = json!({ "Output": expression("$report"), "Next": "Outcome" });
-    states.insert(
-        "Publish".into(),
-        with(with(publish, json!({ "Catch": [catcher(&["States.ALL"], exit.clone())] })), exit),
-    );
+    put(states, "Publish", with(with(publish, json!({ "Catch": [catcher(&["States.ALL"], exit.clone())] })), exit));
 
     let failures: Vec<(String, &str)> = Outcome::FAILURES
         .iter()
         .filter_map(|outcome| Some((format!("$report.outcome = '{outcome}'"), outcome.execution_error()?)))
         .collect();
-    states.insert("Outcome".into(), choice(&failures, "Succeeded"));
-    states.insert("Succeeded".into(), json!({ "Type": "Succeed" }));
+    put(states, "Outcome", choice(&failures, "Succeeded"));
+    put(states, "Succeeded", json!({ "Type": "Succeed" }));
     for (_, error) in failures {
-        states.insert(error.into(), json!({ "Type": "Fail", "Error": error, "Cause": expression("$string($report)") }));
+        put(states, error, json!({ "Type": "Fail", "Error": error, "Cause": expression("$string($report)") }));
     }
     for (error, comment) in [
         ("Fenced", "The change has passed to another execution."),
         ("Interrupted", "The ledger could not be reached. Recovery ends the change."),
     ] {
-        states.insert(error.into(), json!({ "Type": "Fail", "Comment": comment, "Error": error, "Cause": expression("$string($states.input)") }));
+        put(
+            states,
+            error,
+            json!({ "Type": "Fail", "Comment": comment, "Error": error, "Cause": expression("$string($states.input)") }),
+        );
     }
 }

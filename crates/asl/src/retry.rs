@@ -14,7 +14,7 @@ const UNANSWERED: [&str; 8] = [
     "Lambda.ClientExecutionTimeoutException",
 ];
 
-const CROWDED: [&str; 3] = ["Throttled", "Busy", "Lambda.TooManyRequestsException"];
+const THROTTLED_OR_BUSY: [&str; 3] = ["Throttled", "Busy", "Lambda.TooManyRequestsException"];
 
 fn retrier(errors: &[&str], interval: u32, rate: f64, cap: u32, attempts: u32) -> Value {
     let rate = if rate.fract() == 0.0 { json!(rate as u32) } else { json!(rate) };
@@ -52,8 +52,8 @@ pub fn first_result() -> Value {
 }
 
 /// Retries while AWS throttles the caller, or the ledger has another writer.
-pub fn crowded() -> Value {
-    jittered(retrier(&CROWDED, 1, 2.0, 30, 20))
+pub fn throttled_or_busy() -> Value {
+    jittered(retrier(&THROTTLED_OR_BUSY, 1, 2.0, 30, 20))
 }
 
 /// Retries for six minutes. Lambda puts a function to sleep when it has been idle for weeks, and takes up to two to wake it.
@@ -70,7 +70,7 @@ pub fn waking() -> Value {
 /// Retries for twenty minutes. A state that decides how a change goes on must outlast an outage of the ledger or Lambda.
 pub fn through_outage() -> Vec<Value> {
     let unanswered = [&UNANSWERED[..], &["States.Timeout"]].concat();
-    vec![jittered(retrier(&CROWDED, 1, 2.0, 30, 90)), retrier(&unanswered, 1, 2.0, 30, 44)]
+    vec![jittered(retrier(&THROTTLED_OR_BUSY, 1, 2.0, 30, 90)), retrier(&unanswered, 1, 2.0, 30, 44)]
 }
 
 pub fn never(error: &str) -> Value {
@@ -95,7 +95,7 @@ pub fn persistently() -> Vec<Value> {
 /// Retries every five seconds, for an answer that has a deadline. In an outage it goes on for twenty minutes.
 pub fn urgently() -> Vec<Value> {
     vec![
-        retrier(&[&CROWDED[..], &UNANSWERED, &["States.Timeout"]].concat(), 1, 1.5, 5, 245),
+        retrier(&[&THROTTLED_OR_BUSY[..], &UNANSWERED, &["States.Timeout"]].concat(), 1, 1.5, 5, 245),
         retrier(&["States.ALL"], 1, 1.5, 5, 30),
     ]
 }

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::retry;
-use crate::task::{States, catcher, choice, expression, integration, with};
+use crate::task::{States, catcher, choice, expression, integration, put, with};
 
 /// The variables that the loop needs from the start.
 pub fn variables() -> Value {
@@ -19,15 +19,16 @@ pub fn payload() -> Value {
 pub fn add(states: &mut States, name: &str, task: Value, next: &str) {
     let (after, wait) = (format!("After{name}"), "WaitForChildren");
     let exit = json!({ "Assign": { "round": expression("$round + 1") }, "Output": expression("$states.result.Payload"), "Next": after });
-    states.insert(name.into(), with(task, exit));
+    put(states, name, with(task, exit));
     let ways = [
         ("$states.input.wait = 0".to_owned(), next),
         ("$count($states.input.starts) > 0".to_owned(), "EachStartChild"),
     ];
-    states.insert(after, choice(&ways, wait));
+    put(states, after, choice(&ways, wait));
     let failure = json!({ "step": expression("$states.input.name"), "caught": expression("$states.errorOutput") });
-    states.insert(
-        "EachStartChild".into(),
+    put(
+        states,
+        "EachStartChild",
         json!({
             "Type": "Map",
             "Items": expression("$states.input.starts"),
@@ -38,7 +39,7 @@ pub fn add(states: &mut States, name: &str, task: Value, next: &str) {
             "Next": wait,
         }),
     );
-    states.insert(wait.into(), json!({ "Type": "Wait", "Seconds": expression("$states.input.wait"), "Next": name }));
+    put(states, wait, json!({ "Type": "Wait", "Seconds": expression("$states.input.wait"), "Next": name }));
 }
 
 /// A Map's iteration that starts the execution which its input describes. It returns an error, as `caught` shapes it.

@@ -2,15 +2,15 @@
 
 use serde_json::{Value, json};
 use stepback_cloudwatch::actions::InspectAlarms;
-use stepback_core::{Action, AnyStage, Entry, Machine, Reads, Spec, Staged};
+use stepback_core::{Action, AnyStage, Machine, Reads, Spec, Staged, WorkflowEntry};
 use stepback_lifecycle::actions::{Lock, Plan, RecordFailure};
 
 use crate::frame::{self, planning_task, switch, unclosed};
-use crate::task::{States, assign_from_payload, expression, task, with, with_change};
+use crate::task::{States, assign_from_payload, expression, put, task, with, with_change};
 use crate::{approval, chain, retry};
 
-pub fn definition(entry: &Entry, workflow: &dyn Staged) -> Value {
-    let (mut states, machine, reads) = (States::new(), workflow.machine(), workflow.reads());
+pub fn definition(entry: &WorkflowEntry, workflow: &dyn Staged) -> Value {
+    let (mut states, machine, reads) = (States::new(), &workflow.machine(), &workflow.reads());
     let first = machine.stages().first().map(chain::entry).unwrap_or_default();
     frame::add_open(&mut states, entry.name(), json!({}));
     add_reopen(&mut states);
@@ -21,13 +21,13 @@ pub fn definition(entry: &Entry, workflow: &dyn Staged) -> Value {
         ("recover", "WaitForLastWrite"),
         ("close", "Close"),
     ];
-    states.insert("AfterOpen".into(), switch(&ways, "Publish"));
-    add_planning(&mut states, &reads);
-    states.insert("AfterPlan".into(), after_plan(&machine, &reads, &first));
+    put(&mut states, "AfterOpen", switch(&ways, "Publish"));
+    add_planning(&mut states, reads);
+    put(&mut states, "AfterPlan", after_plan(machine, reads, &first));
     approval::add(&mut states, "Resolve");
-    chain::forward(&mut states, &machine, &reads.verify);
+    chain::forward(&mut states, machine, &reads.verify);
     add_record_failure(&mut states, &first);
-    chain::backward(&mut states, &machine, &reads.verify);
+    chain::backward(&mut states, machine, &reads.verify);
     frame::add_closing_or_waiting(&mut states);
     frame::machine(entry.summary, states)
 }
@@ -37,14 +37,14 @@ fn add_reopen(states: &mut States) {
     let mut reopen = states["Open"].clone();
     let payload = &mut reopen["Arguments"]["Payload"];
     (payload["input"], payload["is_checked"]) = (expression("$states.context.Execution.Input"), true.into());
-    states.insert("Reopen".into(), reopen);
+    put(states, "Reopen", reopen);
 }
 
 /// Adds the states from Resolve to Plan. Each hands its answer to the next.
 fn add_planning(states: &mut States, reads: &Reads) {
     let input = || expression("$states.input");
     let mut add = |name: &str, function: &Spec, payload: Value, own_retrier: Value, exit: Value| {
-        states.insert(name.into(), with(planning_task(name, function, payload, own_retrier), exit));
+        put(states, name, with(planning_task(name, function, payload, own_retrier), exit));
     };
     let on_to = |next: &str| json!({ "Output": expression("$states.result.Payload"), "Next": next });
     let patient = || retry::not_ready(reads.polling);
@@ -90,6 +90,6 @@ fn add_record_failure(states: &mut States, first: &str) {
     let record = task(&RecordFailure::SPEC, "", payload, retry::persistently());
     let assign = assign_from_payload(&["next", "jobs", "touched"]);
     let exit = json!({ "Assign": assign, "Output": {}, "Next": "AfterRecordFailure" });
-    states.insert("RecordFailure".into(), with(with(record, unclosed()), exit));
-    states.insert("AfterRecordFailure".into(), switch(&[("undo", "Undo"), ("forward", first)], "Close"));
+    put(states, "RecordFailure", with(with(record, unclosed()), exit));
+    put(states, "AfterRecordFailure", switch(&[("undo", "Undo"), ("forward", first)], "Close"));
 }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use stepback_core::{Companion, Entry, Function, Registry, WorkflowKind};
+use stepback_core::{Companion, Function, Registry, WorkflowEntry, WorkflowKind};
 
 use crate::layout::readable_json;
 use crate::{recover, staged};
@@ -16,7 +16,7 @@ pub struct StateMachine<'a> {
 
 #[derive(Clone, Copy)]
 enum Purpose<'a> {
-    Workflow(&'a Entry),
+    Workflow(&'a WorkflowEntry),
     Recovery,
     Companion(&'a Companion),
 }
@@ -49,12 +49,12 @@ impl<'a> StateMachine<'a> {
     }
 
     /// The workflow whose requests it takes.
-    pub fn workflow(self) -> Option<&'a Entry> {
+    pub fn workflow(self) -> Option<&'a WorkflowEntry> {
         if let Purpose::Workflow(entry) = self.purpose { Some(entry) } else { None }
     }
 
     /// The workflow that it is installed with. Recovery is always installed.
-    pub fn enabled_by(self) -> Option<&'a Entry> {
+    pub fn enabled_by(self) -> Option<&'a WorkflowEntry> {
         match self.purpose {
             Purpose::Companion(companion) => self.registry.workflows.get(companion.starts.first()?),
             _ => self.workflow(),
@@ -90,9 +90,12 @@ impl<'a> StateMachine<'a> {
         names.into_iter().filter_map(|name| Self::named(self.registry, name)).collect()
     }
 
-    /// The functions that it calls.
+    /// The functions that it calls. It panics if a workflow's author has left one out of the registry.
     pub fn functions(self) -> Vec<&'a Function> {
         let definition = self.definition();
+        for name in definition.split("${").skip(1).filter_map(|rest| rest.split_once('}')?.0.strip_suffix("Function")) {
+            assert!(self.registry.function(name).is_some(), "`{self}` calls `{name}`, which is not in the registry");
+        }
         let is_called = |function: &&Function| definition.contains(&format!("${{{}}}", function.spec.placeholder()));
         self.registry.functions().filter(is_called).collect()
     }

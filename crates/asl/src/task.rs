@@ -12,6 +12,12 @@ const TIMEOUT_MARGIN_SECONDS: u32 = 10;
 
 pub type States = Map<String, Value>;
 
+/// Adds a state. It panics if a workflow's author has used the name twice, since one state would replace the other.
+pub fn put(states: &mut States, name: impl Into<String>, state: Value) {
+    let name = name.into();
+    assert!(states.insert(name.clone(), state).is_none(), "two states are named `{name}`");
+}
+
 pub fn expression(source: impl AsRef<str>) -> Value {
     format!("{{% {} %}}", source.as_ref()).into()
 }

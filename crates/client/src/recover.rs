@@ -38,9 +38,14 @@ impl Client {
             self.notify(Event::Recovering(recovery.change.clone()));
             reports.push(result_of(self, recovery).await);
         }
-        for header in open {
-            if header.is_active() && !recoveries.iter().any(|recovery| recovery.change == header.id) {
-                self.notify(Event::NotRecovered(header.id));
+        for header in open.iter().filter(|header| !recoveries.iter().any(|recovery| recovery.change == header.id)) {
+            match self.workflows().lacking_for(header, &self.ledger).await? {
+                Some(workflow) => self.notify(Event::Warning(format!(
+                    "Change `{}` is left alone: recover it with the command that has `{workflow}`",
+                    header.id
+                ))),
+                None if header.is_active() => self.notify(Event::NotRecovered(header.id.clone())),
+                None => {}
             }
         }
         timeline::save(self).await;

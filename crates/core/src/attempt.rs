@@ -1,4 +1,4 @@
-//! One try at one job: whether it may run, and what the journal knows.
+//! One attempt at one job: whether it may run, and what the journal knows.
 
 use std::marker::PhantomData;
 
@@ -125,7 +125,7 @@ impl<'a> Attempt<'a> {
         self.journal.touched(self.job.undoes.as_ref()?)
     }
 
-    /// Whether an earlier try may have written without our hearing of it.
+    /// Whether an earlier attempt may have written without our hearing of it.
     pub fn is_in_doubt(&self) -> bool {
         self.entry().is_some_and(|entry| entry.status == Status::Unknown)
     }
@@ -143,7 +143,7 @@ impl<'a> Attempt<'a> {
         self.cx.ledger.enter(&mut self.journal, &self.job.task.key, entry).await
     }
 
-    /// Whether this attempt's reads must show whatever happened until `time`.
+    /// Whether this attempt's reads are sure to show all writes made before `time`.
     pub fn is_settled_since(&self, time: Timestamp) -> bool {
         self.began >= self.change.settle().after(time)
     }
@@ -152,7 +152,7 @@ impl<'a> Attempt<'a> {
         self.header.planned_at.unwrap_or(self.header.started_at)
     }
 
-    /// Whether this attempt's reads must show all that the plan saw, and all that has been written since.
+    /// Whether this attempt's reads are sure to show all that the plan saw, and all that has been written since.
     fn is_settled(&self) -> bool {
         self.is_settled_since(self.journal.last_write().map_or(self.planned_at(), |write| write.max(self.planned_at())))
     }
@@ -162,7 +162,7 @@ impl<'a> Attempt<'a> {
         if self.is_settled() { Error::new(Kind::Drifted, "Drifted", message) } else { maybe_stale(message) }
     }
 
-    /// The same, for something that no longer reads back.
+    /// Like [`drift`](Self::drift), for a resource that no longer reads back.
     pub fn gone(&self, id: &str) -> Error {
         if self.is_settled() { Error::vanished(id) } else { maybe_stale(&format!("`{id}` is not there")) }
     }
@@ -190,13 +190,13 @@ impl<'a> Attempt<'a> {
         }
     }
 
-    /// The same for every try of one attempt to create something.
+    /// The idempotency token of a create. It is the same on every retry, until AWS reports that the create has failed.
     pub fn client_token(&self) -> String {
         let generation = self.entry().map_or(0, |entry| entry.generation);
-        let attempt = format!("{} {} {} {generation}", self.change.id, self.change.started_at, self.job.task.key);
+        let create = format!("{} {} {} {generation}", self.change.id, self.change.started_at, self.job.task.key);
         // A call that an earlier release began must keep the token that it was sent with.
         let is_from_earlier_release = self.entry().is_some_and(|entry| !entry.tags_origin);
-        sha256(if is_from_earlier_release { attempt } else { format!("{} {attempt}", self.origin) })
+        sha256(if is_from_earlier_release { create } else { format!("{} {create}", self.origin) })
     }
 
     /// The tags for what this job creates.

@@ -30,7 +30,7 @@ pub fn in_order<'a, T, K: Ord>(items: &'a [T], key: impl Fn(&'a T) -> K) -> std:
 
 /// Where and when a plan is made.
 #[derive(Clone, Copy)]
-pub struct Setting<'a> {
+pub struct PlanContext<'a> {
     pub account: &'a str,
     pub region: &'a str,
     pub now: Timestamp,
@@ -43,7 +43,7 @@ pub struct Draft<'a, Facts = ()> {
     pub facts: &'a Facts,
     /// The request's common fields.
     pub common: &'a Common,
-    pub setting: Setting<'a>,
+    pub context: PlanContext<'a>,
     pub plan: Plan,
     reasons: Vec<Error>,
     needs: Vec<(Quota, u32)>,
@@ -53,15 +53,15 @@ pub struct Draft<'a, Facts = ()> {
 }
 
 impl<'a, Facts> Draft<'a, Facts> {
-    pub fn new(common: &'a Common, facts: &'a Facts, setting: Setting<'a>) -> Self {
+    pub fn new(common: &'a Common, facts: &'a Facts, context: PlanContext<'a>) -> Self {
         let plan = Plan { outputs: json!({}), ..Plan::default() };
         let (reasons, needs, foreign) = Default::default();
-        Self { facts, common, setting, plan, reasons, needs, foreign, last_step: None }
+        Self { facts, common, context, plan, reasons, needs, foreign, last_step: None }
     }
 
     pub(crate) fn without_facts(self) -> Draft<'a> {
-        let Self { common, setting, plan, reasons, needs, foreign, last_step, .. } = self;
-        Draft { facts: &(), common, setting, plan, reasons, needs, foreign, last_step }
+        let Self { common, context, plan, reasons, needs, foreign, last_step, .. } = self;
+        Draft { facts: &(), common, context, plan, reasons, needs, foreign, last_step }
     }
 
     pub fn add(&mut self, step: NewStep) -> StepKey {
@@ -100,8 +100,8 @@ impl<'a, Facts> Draft<'a, Facts> {
 
     /// Declares that the plan takes away something that the request does not name. Unless the request accepts
     /// the loss by its `name`, that refuses it.
-    pub fn loses(&mut self, name: impl AsRef<str>, what: impl AsRef<str>, way_round: impl Into<String>) {
-        self.refuse_with(Error::loss(name, what, way_round));
+    pub fn loses(&mut self, name: impl AsRef<str>, what: impl AsRef<str>, workaround: impl Into<String>) {
+        self.refuse_with(Error::loss(name, what, workaround));
     }
 
     pub fn is_refused(&self) -> bool {
@@ -180,7 +180,7 @@ impl<'a, Facts> Draft<'a, Facts> {
                     Some(terms) => Error::new(Kind::QuotaExceeded, terms.error_code, message).hint(need.remedy(
                         &terms,
                         usage.way_to_free.as_deref(),
-                        self.setting.region,
+                        self.context.region,
                     )),
                     None => Error::new(Kind::QuotaExceeded, "QuotaExceeded", message),
                 });
@@ -223,6 +223,12 @@ impl<'a, Facts> Draft<'a, Facts> {
         if json!(machine.jobs(&self.plan)).to_string().len() > LONGEST_JOBS_BYTES {
             let message = format!("The plan has {} steps, more than one execution can carry", self.plan.steps.len());
             self.refuse("PlanTooLarge", message, "Split the request");
+        }
+        if let Some(key) = machine.dead_task(&self.plan).filter(|_| !self.is_refused()) {
+            let error = Error::new(Kind::Failed, "InvalidPlan", format!("The state machine would never run `{key}`"));
+            return Err(vec![
+                error.hint("This is a bug in the workflow. Check the step's item, and the stage of its undo"),
+            ]);
         }
         if self.reasons.is_empty() { Ok(self.plan) } else { Err(self.reasons) }
     }

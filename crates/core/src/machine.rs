@@ -1,5 +1,7 @@
 //! A workflow's state machine, as the list of its stages. The definition, the graph and a plan's jobs all come from it.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 use stepback_model::ids::StepKey;
 use stepback_model::journal::Journal;
@@ -152,6 +154,30 @@ impl Machine {
         plan.jobs(|undo, earlier| {
             let only = self.state_of(&undo.key).and_then(|state| state.holds_up_only);
             only.is_none_or(|stage| stage == earlier.key().state())
+        })
+    }
+
+    /// A task of the plan that this machine would never run.
+    pub(crate) fn dead_task<'a>(&self, plan: &'a Plan) -> Option<&'a StepKey> {
+        self.surplus_task(plan).or_else(|| plan.steps.iter().find_map(|step| self.unreachable_undo(step)))
+    }
+
+    /// A rollback begins at the last stage that wrote, so it never reaches the undos of a stage after that.
+    fn unreachable_undo<'a>(&self, step: &'a Step) -> Option<&'a StepKey> {
+        let own =
+            self.stages.iter().position(|stage| stage.state().is_some_and(|state| state.name == step.key().state()))?;
+        let is_reached =
+            |key: &StepKey| self.stages[..=own].iter().flat_map(AnyStage::undos).any(|undo| undo.name == key.state());
+        step.undo.iter().map(|undo| &undo.key).find(|key| !is_reached(key))
+    }
+
+    /// A task that has the key of another, or that shares with another a state which runs only one job.
+    fn surplus_task<'a>(&self, plan: &'a Plan) -> Option<&'a StepKey> {
+        let mut taken = BTreeSet::new();
+        let mut keys = plan.steps.iter().flat_map(|step| step.undo.iter().chain([&step.task])).map(|task| &task.key);
+        keys.find(|key| {
+            let runs_one = self.state_of(key).is_some_and(|state| !state.is_map);
+            !taken.insert(if runs_one { key.state() } else { key.as_str() })
         })
     }
 

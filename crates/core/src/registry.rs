@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::action::Function;
 use crate::workflow::Workflow;
-use crate::workflows::{Entry, Workflows};
+use crate::workflows::{WorkflowEntry, Workflows};
 
 /// A program for Lambda. Each of its functions is deployed apart, with the same code.
 #[derive(Clone)]
@@ -44,15 +44,26 @@ impl Registry {
 
     #[must_use]
     pub fn with_workflow<W: Workflow>(mut self) -> Self {
-        self.workflows.add(Entry::of::<W>());
+        self.workflows.add(WorkflowEntry::of::<W>());
         self
     }
 
     /// Adds functions, and moves all into one binary. Shared functions such as Plan must know every workflow, so the
     /// stock binaries will not do for a build that adds its own.
+    ///
+    /// It panics if an added function has the name of an earlier one, which would be called in its place.
     #[must_use]
     pub fn in_one_binary(mut self, name: &'static str, added: &[Function]) -> Self {
-        self.binaries = vec![Binary { name, functions: self.functions().chain(added).copied().collect() }];
+        let mut functions = Vec::from_iter(self.functions().copied());
+        for function in added {
+            let name = function.spec.name;
+            assert!(
+                functions.iter().all(|known| known.spec.name != name),
+                "there is a function named `{name}` already"
+            );
+            functions.push(*function);
+        }
+        self.binaries = vec![Binary { name, functions }];
         self
     }
 

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
+use stepback_ledger::{Header, Ledger};
 use stepback_model::error::{Error, Result};
 use stepback_model::ids::WorkflowName;
 use stepback_model::request::{Fields, Input, Request, decode, invalid};
@@ -51,6 +52,17 @@ impl Workflows {
     /// The requests that a coordinator's request spells out. Any other has none.
     pub fn inner_requests(&self, request: &Request) -> Vec<InnerRequest> {
         self.coordinator(&request.workflow).map(|own| own.inner_requests(request)).unwrap_or_default()
+    }
+
+    /// A workflow that a change needs and this list lacks. Only the build that started the change can go on with it.
+    pub async fn lacking_for(&self, header: &Header, ledger: &Ledger) -> Result<Option<WorkflowName>> {
+        let mut needed = vec![header.workflow.clone()];
+        if self.coordinator(&header.workflow).is_some() {
+            needed.extend(
+                self.inner_requests(&ledger.request(&header.id).await?).into_iter().map(|inner| inner.workflow),
+            );
+        }
+        Ok(needed.into_iter().find(|workflow| self.get(workflow.as_str()).is_none()))
     }
 
     /// The safeguards that a request sets, by their field's name. Those of an inner request are named `name.field`.

@@ -34,7 +34,7 @@ pub struct Round {
 }
 
 impl Round {
-    pub fn through() -> Self {
+    pub fn finished() -> Self {
         Self::default()
     }
 

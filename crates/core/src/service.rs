@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use stepback_ledger::{Ledger, Write};
+use stepback_ledger::{ItemWrite, Ledger};
 use stepback_model::change::Change;
 use stepback_model::effect::{Observed, Property, RecentWrite};
 use stepback_model::error::Result;
@@ -73,7 +73,7 @@ pub trait Service: Sized + 'static {
         _change: &Change,
         _query: &Self::Query,
         _plan: &Plan,
-    ) -> impl Future<Output = Result<Vec<Write>>> {
+    ) -> impl Future<Output = Result<Vec<ItemWrite>>> {
         async { Ok(Vec::new()) }
     }
 

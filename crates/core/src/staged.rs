@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use futures::future::LocalBoxFuture;
 use serde_json::Value;
-use stepback_ledger::{Ledger, Write};
+use stepback_ledger::{ItemWrite, Ledger};
 use stepback_model::change::Change;
 use stepback_model::error::{Error, Result};
 use stepback_model::facts::AnyFacts;
@@ -15,7 +15,7 @@ use stepback_model::request::Request;
 use stepback_model::time::Seconds;
 use stepback_model::vocabulary::Vocabulary;
 
-use crate::draft::{Draft, Setting};
+use crate::draft::{Draft, PlanContext};
 use crate::machine::{Machine, Polling};
 use crate::samples::Samples;
 use crate::spec::Spec;
@@ -52,14 +52,14 @@ pub trait Staged: Vocabulary + Sync {
     /// The facts in their service's own type, as the methods below take them.
     fn facts(&self, facts: &AnyFacts) -> Result<Box<dyn Any>>;
     fn locks(&self, request: &Request, facts: &dyn Any) -> Result<BTreeSet<LockKey>>;
-    fn plan<'a>(&self, request: &'a Request, facts: &'a dyn Any, setting: Setting<'a>) -> Result<Draft<'a>>;
+    fn plan<'a>(&self, request: &'a Request, facts: &'a dyn Any, context: PlanContext<'a>) -> Result<Draft<'a>>;
     fn check_undo(&self, undo: &Undo<'_>, facts: &dyn Any, words: &dyn Vocabulary) -> Result<UndoFindings>;
     fn claim_writes<'a>(
         &self,
         ledger: &'a Ledger,
         change: &'a Change,
         plan: &'a Plan,
-    ) -> LocalBoxFuture<'a, Result<Vec<Write>>>;
+    ) -> LocalBoxFuture<'a, Result<Vec<ItemWrite>>>;
     fn must_not_give_up(&self, request: &Request) -> bool;
     fn undo_refusal(&self, request: &Request, id: &ChangeId) -> Option<Error>;
     fn sample_outputs(&self, samples: &Samples<'_>) -> Value;

@@ -80,7 +80,7 @@ impl<O> Call<O> {
     }
 
     /// If the state from [`then`](Self::then) answers `NotFound`, the write is made again.
-    pub fn again_if_it_fails(self) -> Self {
+    pub fn repeating_write_if_not_found(self) -> Self {
         self.with(|state| state.check.iter_mut().for_each(|check| check.may_repeat_step = true))
     }
 
@@ -151,6 +151,7 @@ impl Machine {
     }
 
     /// Adds a stage that `undo`, which belongs to an earlier stage, takes back as well.
+    /// That undo runs only if its own step has written, so a plan must not have this stage's step without that one.
     pub fn covered_by<O: Operation, P: Operation>(&mut self, call: Call<O>, undo: Stage<P>) -> Stage<O> {
         self.add(call, |state| AnyStage::CoveredBy(state, undo.name()))
     }

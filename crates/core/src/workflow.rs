@@ -6,7 +6,7 @@ use std::marker::PhantomData;
 
 use futures::future::LocalBoxFuture;
 use serde_json::{Value, json};
-use stepback_ledger::{Ledger, Write};
+use stepback_ledger::{ItemWrite, Ledger};
 use stepback_model::change::Change;
 use stepback_model::effect::Property;
 use stepback_model::error::{Error, Result};
@@ -19,13 +19,13 @@ use stepback_model::time::Seconds;
 use stepback_model::vocabulary::{Lifetime, Vocabulary};
 
 use crate::action::Action;
-use crate::draft::{Draft, Setting};
+use crate::draft::{Draft, PlanContext};
 use crate::machine::Machine;
 use crate::samples::Samples;
 use crate::service::Service;
 use crate::staged::{FurtherRead, Reads, Staged};
 use crate::undo::{Undo, UndoFindings};
-use crate::workflows::{Entry, WorkflowKind};
+use crate::workflows::{WorkflowEntry, WorkflowKind};
 
 /// The facts that a workflow's service reads.
 pub type FactsOf<W> = <<W as Workflow>::Service as Service>::Facts;
@@ -95,7 +95,7 @@ impl FurtherRead {
     }
 }
 
-impl Entry {
+impl WorkflowEntry {
     pub fn of<W: Workflow>() -> Self {
         let mut form = Form::of::<W>(W::NAME);
         form.is_deletion = W::IS_DELETION;
@@ -145,8 +145,8 @@ impl<W: Workflow> Staged for Untyped<W> {
         Ok(request.own_fields::<W>()?.locks(Self::own(facts)?))
     }
 
-    fn plan<'a>(&self, request: &'a Request, facts: &'a dyn Any, setting: Setting<'a>) -> Result<Draft<'a>> {
-        let mut draft = Draft::new(&request.common, Self::own(facts)?, setting);
+    fn plan<'a>(&self, request: &'a Request, facts: &'a dyn Any, context: PlanContext<'a>) -> Result<Draft<'a>> {
+        let mut draft = Draft::new(&request.common, Self::own(facts)?, context);
         request.own_fields::<W>()?.plan(&mut draft, &W::stages(&mut Machine::default()));
         Ok(draft.without_facts())
     }
@@ -163,7 +163,7 @@ impl<W: Workflow> Staged for Untyped<W> {
         ledger: &'a Ledger,
         change: &'a Change,
         plan: &'a Plan,
-    ) -> LocalBoxFuture<'a, Result<Vec<Write>>> {
+    ) -> LocalBoxFuture<'a, Result<Vec<ItemWrite>>> {
         Box::pin(async {
             W::Service::claim_writes(ledger, change, &change.request.own_fields::<W>()?.query(), plan).await
         })

@@ -16,7 +16,7 @@ use crate::staged::{Staged, USUAL_WAIT_FOR_LOCKS};
 
 /// One workflow in the list.
 #[derive(Clone, Copy)]
-pub struct Entry {
+pub struct WorkflowEntry {
     /// Its name, and the fields of its requests.
     pub form: Form,
     /// What it does, in a sentence or two.
@@ -70,7 +70,7 @@ pub trait Coordinator: Sync {
     }
 }
 
-impl Entry {
+impl WorkflowEntry {
     /// The entry of a coordinator whose requests have the fields `F`.
     pub fn coordinator<F: Declared>(
         name: &'static str,
@@ -105,21 +105,21 @@ impl Entry {
 pub struct Workflows {
     /// The name of the command that has them all, for hints that say what to run next.
     pub program: &'static str,
-    entries: Vec<Entry>,
+    entries: Vec<WorkflowEntry>,
 }
 
 impl Workflows {
-    pub fn new(program: &'static str, entries: impl IntoIterator<Item = Entry>) -> Self {
+    pub fn new(program: &'static str, entries: impl IntoIterator<Item = WorkflowEntry>) -> Self {
         Self { program, entries: entries.into_iter().collect() }
     }
 
-    /// Adds a workflow. It replaces any other of the same name.
-    pub fn add(&mut self, entry: Entry) {
-        self.entries.retain(|known| known.name() != entry.name());
+    /// Adds a workflow. It panics if there is one of that name already.
+    pub fn add(&mut self, entry: WorkflowEntry) {
+        assert!(self.get(entry.name()).is_none(), "there is a workflow named `{}` already", entry.name());
         self.entries.push(entry);
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = &Entry> {
+    pub fn iter(&self) -> impl Iterator<Item = &WorkflowEntry> {
         self.entries.iter()
     }
 
@@ -127,12 +127,12 @@ impl Workflows {
         self.iter().map(|entry| entry.form).collect()
     }
 
-    pub fn get(&self, name: &str) -> Option<&Entry> {
+    pub fn get(&self, name: &str) -> Option<&WorkflowEntry> {
         self.iter().find(|entry| entry.name() == name)
     }
 
     /// Fails for a workflow that another build of stepback has run.
-    pub fn entry(&self, name: &WorkflowName) -> Result<&Entry> {
+    pub fn entry(&self, name: &WorkflowName) -> Result<&WorkflowEntry> {
         self.get(name.as_str()).ok_or_else(|| {
             invalid(format!("This build of stepback has no workflow `{name}`"), "Use the command that has it")
         })
@@ -149,11 +149,11 @@ impl Workflows {
 
     /// The workflow's stages. A coordinator has none, and neither has a workflow that is not in the list.
     pub fn machine(&self, name: &WorkflowName) -> Machine {
-        self.get(name.as_str()).and_then(Entry::staged).map(Staged::machine).unwrap_or_default()
+        self.get(name.as_str()).and_then(WorkflowEntry::staged).map(Staged::machine).unwrap_or_default()
     }
 
     fn all_staged(&self) -> impl Iterator<Item = &'static dyn Staged> {
-        self.iter().filter_map(Entry::staged)
+        self.iter().filter_map(WorkflowEntry::staged)
     }
 }
 

@@ -33,8 +33,8 @@ pub enum Look<Call> {
     /// The write is needed, and will have these effects.
     Due(Call, Written),
     /// The account reads as if a write with these effects had been made. The read may be stale.
-    Holds(Vec<Effect>),
-    /// An earlier try did create it.
+    AlreadyApplied(Vec<Effect>),
+    /// An earlier attempt did create it.
     Made(Written),
     /// There is certainly nothing to do.
     Needless,
@@ -51,7 +51,7 @@ pub enum Look<Call> {
 pub trait Write {
     const SPEC: Spec;
     /// Set for a create that AWS would carry out twice if it were sent twice.
-    const LACKS_TOKEN: bool = false;
+    const NOT_IDEMPOTENT: bool = false;
     /// Its input, as the plan stores it.
     type Op: Operation;
     /// What `look` has found out for `send`.
@@ -84,7 +84,7 @@ async fn write<W: Write>(mut attempt: Attempt<'_>, op: W::Op) -> Result<Progress
     }
     match W::look(&attempt, &op).await? {
         Look::Due(call, written) => send::<W>(&mut attempt, &op, call, written).await,
-        Look::Holds(effects) => accept(&mut attempt, effects).await,
+        Look::AlreadyApplied(effects) => accept_as_applied(&mut attempt, effects).await,
         Look::Made(written) => finish(&mut attempt, written).await,
         Look::Needless => Ok(Progress::Skipped),
         Look::Drifted(message) => Err(attempt.drift(&message)),
@@ -97,7 +97,7 @@ async fn finish(attempt: &mut Attempt<'_>, Written { effects, receipt }: Written
     attempt.enter(entry).await.map(|()| Progress::Done)
 }
 
-async fn accept(attempt: &mut Attempt<'_>, effects: Vec<Effect>) -> Result<Progress> {
+async fn accept_as_applied(attempt: &mut Attempt<'_>, effects: Vec<Effect>) -> Result<Progress> {
     // A stale read from before the step looks just like a finished undo, so wait until no read can be that old.
     if !attempt.is_settled_since(attempt.undone_entry().map_or(attempt.planned_at(), |entry| entry.at)) {
         return Err(Error::not_ready(format!(
@@ -123,8 +123,8 @@ async fn send<W: Write>(
     mut written: Written,
 ) -> Result<Progress> {
     let earlier = attempt.entry_to_edit();
-    let may_yet_show = earlier.status == Status::Unknown && !attempt.is_settled_since(earlier.at);
-    if may_yet_show && W::LACKS_TOKEN {
+    let earlier_may_still_show = earlier.status == Status::Unknown && !attempt.is_settled_since(earlier.at);
+    if earlier_may_still_show && W::NOT_IDEMPOTENT {
         return Err(Error::not_ready("An earlier call never answered; looking for what it may have created"));
     }
     let sent = Entry {
@@ -147,9 +147,9 @@ async fn send<W: Write>(
     let (entry, error) = match error.kind {
         Kind::OutcomeUnknown => (Entry { at: attempt.cx.now(), ..sent }, error),
         // The refusal may only mean that the earlier call did get through.
-        _ if may_yet_show => (earlier, error.into_kind(Kind::NotReady)),
+        _ if earlier_may_still_show => (earlier, error.into_kind(Kind::NotReady)),
         // The earlier call may have created a duplicate that appears late. Keep the entry, so the undo searches for it.
-        _ if W::LACKS_TOKEN && earlier.status == Status::Unknown => (earlier, error),
+        _ if W::NOT_IDEMPOTENT && earlier.status == Status::Unknown => (earlier, error),
         // An undo's effects may be the only record of what an unanswered create has made, so they are kept.
         _ if earlier.undoes.is_some() => (Entry { status: Status::Void, effects: sent.effects, ..earlier }, error),
         _ => (Entry { status: Status::Void, ..earlier }, error),

@@ -6,7 +6,7 @@ use stepback_model::ids::ChangeId;
 use stepback_model::report::{Decision, Report};
 use stepback_model::time::Timestamp;
 
-use crate::item::{Key, Stored, Write};
+use crate::item::{ItemWrite, Key, Stored};
 use crate::{Header, Ledger};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -31,7 +31,7 @@ impl Ledger {
 
     /// Saves it along with the header.
     pub async fn propose(&self, header: &Stored<Header>, proposal: &Proposal) -> Result<()> {
-        self.commit(vec![Write::header(header), Write::overwrite(key(&header.id), proposal)]).await
+        self.commit(vec![ItemWrite::header(header), ItemWrite::overwrite(key(&header.id), proposal)]).await
     }
 
     pub async fn save_proposal(&self, id: &ChangeId, proposal: &Stored<Proposal>) -> Result<()> {

@@ -13,7 +13,7 @@ use stepback_model::time::Timestamp;
 
 use crate::Ledger;
 use crate::header::{HEADERS, Header, Phase};
-use crate::item::{Key, Stored, Write, damaged};
+use crate::item::{ItemWrite, Key, Stored, damaged};
 use crate::signals::heartbeat_key;
 
 /// One item for each change that is not closed, so that recovery need not read the whole history.
@@ -38,7 +38,7 @@ pub struct Ending<'a> {
     pub undone: Option<Stored<Header>>,
     pub doubts: Vec<Doubt>,
     /// The writes that save the plan's claims.
-    pub claims: Vec<Write>,
+    pub claims: Vec<ItemWrite>,
 }
 
 impl<'a> Ending<'a> {
@@ -78,9 +78,9 @@ impl Ledger {
 
     pub async fn open(&self, header: &Header, request: &Request) -> Result<()> {
         let id = &header.id;
-        let header = Write::at_revision(Key::new(HEADERS, id), header, 0);
-        let request = Write::overwrite(Key::document(id, "request"), request);
-        self.commit(vec![header, request, Write::overwrite(Key::new(OPEN, id), &())]).await
+        let header = ItemWrite::at_revision(Key::new(HEADERS, id), header, 0);
+        let request = ItemWrite::overwrite(Key::document(id, "request"), request);
+        self.commit(vec![header, request, ItemWrite::overwrite(Key::new(OPEN, id), &())]).await
     }
 
     pub async fn save_header(&self, header: &Stored<Header>) -> Result<()> {
@@ -94,23 +94,24 @@ impl Ledger {
         plan: &Plan,
         reservations: Option<&Stored<Vec<Reservation>>>,
     ) -> Result<()> {
-        let mut writes = vec![Write::header(header), Write::overwrite(Key::document(&header.id, "plan"), plan)];
-        writes.extend(reservations.map(|all| Write::replace(reservations_key(), all)));
+        let mut writes = vec![ItemWrite::header(header), ItemWrite::overwrite(Key::document(&header.id, "plan"), plan)];
+        writes.extend(reservations.map(|all| ItemWrite::replace(reservations_key(), all)));
         self.commit(writes).await
     }
 
     pub async fn end(&self, ending: Ending<'_>) -> Result<()> {
         let Ending { header, report, unsettled_until, undone, doubts, claims } = ending;
-        let mut writes = vec![Write::header(&header), Write::overwrite(Key::document(&header.id, "result"), report)];
-        writes.push(Write::Delete(heartbeat_key(&header.owner)));
+        let mut writes =
+            vec![ItemWrite::header(&header), ItemWrite::overwrite(Key::document(&header.id, "result"), report)];
+        writes.push(ItemWrite::Delete(heartbeat_key(&header.owner)));
         if header.phase == Phase::Closed {
             self.drop_reservations(&header.id).await?;
-            writes.push(Write::Delete(Key::new(OPEN, &header.id)));
-            writes.extend((!doubts.is_empty()).then(|| Write::overwrite(Key::new(DOUBTS, &header.id), &doubts)));
+            writes.push(ItemWrite::Delete(Key::new(OPEN, &header.id)));
+            writes.extend((!doubts.is_empty()).then(|| ItemWrite::overwrite(Key::new(DOUBTS, &header.id), &doubts)));
             writes.extend(self.releases(&header, unsettled_until, report.ended_at).await?);
         }
         writes.extend(claims);
-        writes.extend(undone.map(|undone| Write::header(&undone)));
+        writes.extend(undone.map(|undone| ItemWrite::header(&undone)));
         self.commit(writes).await
     }
 
@@ -123,7 +124,7 @@ impl Ledger {
         let result = self.result(&header.id).await?;
         let obstacles = result.obstacles();
         Ok(!obstacles.is_empty()
-            && obstacles.iter().all(|cause| cause.error.passes())
+            && obstacles.iter().all(|cause| cause.error.is_transient())
             && self.request(&header.id).await?.common.on_failure != OnFailure::Hold)
     }
 

@@ -10,12 +10,12 @@ use stepback_model::outage::Outage;
 use stepback_model::report::{Approval, Engine, Outcome};
 use stepback_model::time::Timestamp;
 
-use crate::item::{Key, Stored, Write};
+use crate::item::{ItemWrite, Key, Stored};
 
 /// The partition that holds the header of every change.
 pub(crate) const HEADERS: &str = "changes";
 
-impl Write {
+impl ItemWrite {
     /// Saves a change's header, unless it has changed since it was read.
     pub fn header(header: &Stored<Header>) -> Self {
         Self::replace(Key::new(HEADERS, &header.id), header)

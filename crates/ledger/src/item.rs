@@ -57,12 +57,12 @@ impl<T> std::ops::DerefMut for Stored<T> {
 }
 
 /// One write among several that succeed or fail together. A `Put` without a revision overwrites whatever is there.
-pub enum Write {
+pub enum ItemWrite {
     Put { key: Key, body: String, revision: Option<u64> },
     Delete(Key),
 }
 
-impl Write {
+impl ItemWrite {
     pub fn replace<T: Serialize>(key: Key, stored: &Stored<T>) -> Self {
         Self::at_revision(key, &stored.value, stored.revision)
     }
@@ -165,15 +165,15 @@ impl Ledger {
     }
 
     /// Writes all or nothing.
-    pub async fn commit(&self, writes: Vec<Write>) -> Result<()> {
+    pub async fn commit(&self, writes: Vec<ItemWrite>) -> Result<()> {
         let transact_item = |write| match write {
-            Write::Put { key, body, revision } => {
+            ItemWrite::Put { key, body, revision } => {
                 let (expression, values) = condition(revision);
                 let put = Put::builder().table_name(&self.table).set_item(Some(item(&key, body, revision)));
                 let put = put.set_condition_expression(expression).set_expression_attribute_values(values).build()?;
                 Ok(TransactWriteItem::builder().put(put).build())
             }
-            Write::Delete(key) => {
+            ItemWrite::Delete(key) => {
                 let delete = Delete::builder().table_name(&self.table).set_key(Some(key.attributes())).build()?;
                 Ok(TransactWriteItem::builder().delete(delete).build())
             }

@@ -17,7 +17,7 @@ mod table;
 pub use approvals::Proposal;
 pub use changes::Ending;
 pub use header::{Direction, Header, Phase};
-pub use item::{Key, Stored, Write};
+pub use item::{ItemWrite, Key, Stored};
 pub use journal::OpenJournal;
 pub use locks::{Lock, MOST_LOCKS};
 

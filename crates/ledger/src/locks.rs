@@ -9,7 +9,7 @@ use stepback_model::error::Result;
 use stepback_model::ids::{ChangeId, LockKey};
 use stepback_model::time::Timestamp;
 
-use crate::item::{Key, Stored, Write};
+use crate::item::{ItemWrite, Key, Stored};
 use crate::{Header, Ledger};
 
 /// A change's locks are taken and freed in one transaction, which holds 100 items.
@@ -28,12 +28,12 @@ fn item_key(key: &LockKey) -> Key {
     Key::new(format!("lock#{key}"), "lock")
 }
 
-fn with_holder(key: &LockKey, lock: &Stored<Lock>, holder: Option<&ChangeId>) -> Write {
-    Write::at_revision(item_key(key), &Lock { holder: holder.cloned(), ..lock.value.clone() }, lock.revision)
+fn with_holder(key: &LockKey, lock: &Stored<Lock>, holder: Option<&ChangeId>) -> ItemWrite {
+    ItemWrite::at_revision(item_key(key), &Lock { holder: holder.cloned(), ..lock.value.clone() }, lock.revision)
 }
 
 /// The writes that give those of `wanted` that are free to `holder`.
-fn takings(wanted: &Locks, holder: &ChangeId) -> impl Iterator<Item = Write> {
+fn takings(wanted: &Locks, holder: &ChangeId) -> impl Iterator<Item = ItemWrite> {
     wanted.iter().filter(|(_, lock)| lock.holder.is_none()).map(move |(key, lock)| with_holder(key, lock, Some(holder)))
 }
 
@@ -47,22 +47,22 @@ impl Ledger {
     pub async fn hold(&self, mut header: Stored<Header>, wanted: &Locks) -> Result<()> {
         let surplus = header.locks.iter().filter(|key| !wanted.contains_key(key)).cloned().collect();
         let freed = self.locks(&surplus).await?;
-        let mut writes: Vec<Write> = freed.iter().map(|(key, lock)| with_holder(key, lock, None)).collect();
+        let mut writes: Vec<ItemWrite> = freed.iter().map(|(key, lock)| with_holder(key, lock, None)).collect();
         writes.extend(takings(wanted, &header.id));
         if writes.is_empty() {
             return Ok(());
         }
         header.locks = wanted.keys().cloned().collect();
-        writes.push(Write::header(&header));
+        writes.push(ItemWrite::header(&header));
         self.commit(writes).await
     }
 
     /// Adds `wanted` to a transaction's locks, for one of its steps. The caller has seen that nobody else holds them.
     pub async fn hold_within(&self, mut whole: Stored<Header>, mut step: Stored<Header>, wanted: &Locks) -> Result<()> {
-        let mut writes: Vec<Write> = takings(wanted, &whole.id).collect();
+        let mut writes: Vec<ItemWrite> = takings(wanted, &whole.id).collect();
         step.locks = wanted.keys().cloned().collect();
         whole.locks.extend(wanted.keys().cloned());
-        writes.extend([&whole, &step].map(Write::header));
+        writes.extend([&whole, &step].map(ItemWrite::header));
         self.commit(writes).await
     }
 
@@ -73,7 +73,7 @@ impl Ledger {
         header: &Header,
         unsettled_until: Option<Timestamp>,
         now: Timestamp,
-    ) -> Result<Vec<Write>> {
+    ) -> Result<Vec<ItemWrite>> {
         let holder = header.within.as_ref().unwrap_or(&header.id);
         let locks =
             self.locks(&header.locks).await?.into_iter().filter(|(_, lock)| lock.holder.as_ref() == Some(holder));
@@ -81,7 +81,7 @@ impl Ledger {
             lock.holder.clone_from(&header.within);
             lock.recent.retain(|(_, until)| *until > now);
             lock.recent.extend(unsettled_until.map(|until| (header.subject().clone(), until)));
-            Write::replace(item_key(&key), &lock)
+            ItemWrite::replace(item_key(&key), &lock)
         };
         Ok(locks.map(release).collect())
     }

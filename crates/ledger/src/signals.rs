@@ -6,7 +6,7 @@ use stepback_model::error::Result;
 use stepback_model::time::{Seconds, Timestamp};
 
 use crate::Ledger;
-use crate::item::{Key, Write};
+use crate::item::{ItemWrite, Key};
 
 /// An execution that has been silent for this long counts as dead.
 const LONGEST_SILENCE: Seconds = Seconds(30);
@@ -47,7 +47,7 @@ impl Ledger {
     }
 
     pub async fn end_upgrade(&self) -> Result<()> {
-        self.commit(vec![Write::Delete(upgrade_key())]).await
+        self.commit(vec![ItemWrite::Delete(upgrade_key())]).await
     }
 
     /// Until when an upgrade keeps changes from starting, if one does.

@@ -77,9 +77,9 @@ impl Error {
         Self { kind, code: code.into(), message, hint: kind.usual_hint().to_owned(), loss: None }
     }
 
-    /// A refusal to take away something that the request does not name. `way_round` says how to do without the loss.
-    pub fn loss(name: impl AsRef<str>, what: impl AsRef<str>, way_round: impl Into<String>) -> Self {
-        Self::conflict(LOSS, what).hint(way_round).acceptable_as(name)
+    /// A refusal to take away something that the request does not name. `workaround` says how to do without the loss.
+    pub fn loss(name: impl AsRef<str>, what: impl AsRef<str>, workaround: impl Into<String>) -> Self {
+        Self::conflict(LOSS, what).hint(workaround).acceptable_as(name)
     }
 
     /// Lets a request lift this refusal by listing `name` under `accept`.

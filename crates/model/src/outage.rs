@@ -25,7 +25,7 @@ impl Outage {
 
 impl Error {
     /// Whether the same call is likely to succeed later, with nobody doing anything.
-    pub fn passes(&self) -> bool {
+    pub fn is_transient(&self) -> bool {
         matches!(self.kind, Kind::Throttled | Kind::OutcomeUnknown | Kind::Busy)
     }
 }

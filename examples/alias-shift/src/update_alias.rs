@@ -43,7 +43,7 @@ impl Write for UpdateAlias {
         let effect = op.shift.routing().set(Some(alias.routing.to_string()), Some(op.to.to_string()));
         // If somebody else has made the same step, the rollback would not be ours to make either. So that is drift.
         if alias.routing == op.to && (attempt.is_in_doubt() || attempt.job.undoes.is_some()) {
-            return Ok(Look::Holds(vec![effect]));
+            return Ok(Look::AlreadyApplied(vec![effect]));
         }
         if op.from.contains(&alias.routing) {
             return Ok(Look::Due(alias.revision, Written::of([effect])));

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 use stepback_cloudwatch::actions::AwaitAlarms;
 use stepback_core::{Draft, Machine, Samples, Stage, Workflow, one, timer};
-use stepback_model::ids::LockKey;
+use stepback_model::ids::{LockKey, is_word};
 use stepback_model::request::{Field, RollbackAlarms, format};
 use stepback_model::time::Seconds;
 
@@ -20,9 +20,9 @@ stepback_model::declare! {
     /// Moves a Lambda alias to another version in steps.
     pub struct AliasShift {
         /// The function's name.
-        pub function: String = Field::required("checkout").format(format::name()),
+        pub function: String = Field::required("checkout").format(format::text_if(is_name, "write its name, and no ARN")),
         /// The alias that moves.
-        pub alias: String = Field::required("live").format(format::name()),
+        pub alias: String = Field::required("live").format(format::text_if(is_name, "write its name, and no ARN")),
         /// The published version that it moves to.
         pub version: u32 = Field::required("42").format(format::count(1..=u32::MAX)),
         /// Up to three percentages of the traffic, which the new version gets in turn before it gets all.
@@ -31,6 +31,11 @@ stepback_model::declare! {
         /// How long each step is held, `1h` at most. The `rollback_alarms` are watched meanwhile.
         pub bake: Seconds = Field::defaults_to(Seconds::minutes(5)).format(format::duration_up_to(Seconds::minutes(60))).guard(),
     }
+}
+
+/// An ARN would give one alias a second lock, and Lambda takes a number for a version.
+fn is_name(text: &str) -> bool {
+    is_word(text, 64) && !text.bytes().all(|byte| byte.is_ascii_digit())
 }
 
 pub struct Stages {
@@ -82,10 +87,8 @@ impl Workflow for AliasShift {
 
         let first = stages.first.step(None, point(&routings[0]), set(std::slice::from_ref(before), &routings[0]));
         draft.add(first.undone_by(stages.first.undo, point(before), set(&routings, before)));
-        // A transaction plans its steps without their alarms, and watches those at the end of each step.
-        let alarms = draft.common.rollback_alarms.as_ref().filter(|_| draft.common.options.within.is_none());
-        let watch =
-            RollbackAlarms { names: alarms.map(|own| own.names.clone()).unwrap_or_default(), period: self.bake };
+        // AwaitAlarms watches the request's `rollback_alarms`, or only waits if there are none.
+        let watch = RollbackAlarms { names: Vec::new(), period: self.bake };
         for (pair, (bake, shift)) in routings.windows(2).zip(&stages.later) {
             draft.add(bake.step(None, format!("Hold that for {}", self.bake), watch.clone()));
             draft.add(shift.step(None, point(&pair[1]), set(&pair[..1], &pair[1])));

@@ -47,10 +47,10 @@ pub async fn inspect(cx: &Context, change: &Change, query: &Query, recent: &[Rec
 /// Waits while Batch is changing a named environment, one of its queues, or another environment of those queues.
 fn check_settled(change: &Change, query: &Query, facts: &Facts, now: Timestamp) -> Result<()> {
     // A pipeline may have created an environment just before it started this change.
-    let may_yet_show = !change.plan_only() && now < change.settle().after(change.started_at);
+    let earlier_may_still_show = !change.plan_only() && now < change.settle().after(change.started_at);
     for name in &query.environments {
         let meant = facts.meant_by(name);
-        if meant.is_empty() && may_yet_show && query.required.as_ref() == Some(name) {
+        if meant.is_empty() && earlier_may_still_show && query.required.as_ref() == Some(name) {
             return Err(Error::not_ready(format!("Waiting for Batch to show `{name}`")));
         }
         for environment in meant {

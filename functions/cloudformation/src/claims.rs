@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
-use stepback_ledger::{Key, Ledger, Stored, Write};
+use stepback_ledger::{ItemWrite, Key, Ledger, Stored};
 use stepback_model::change::Change;
 use stepback_model::error::{Error, Result};
 use stepback_model::plan::Plan;
@@ -49,11 +49,11 @@ fn key(stack_arn: &str) -> Key {
 }
 
 /// The write that saves a plan's claims, or takes them back if `change` is an undo. Absent if nothing would change.
-pub async fn write_for(ledger: &Ledger, change: &Change, plan: &Plan) -> Result<Option<Write>> {
+pub async fn write_for(ledger: &Ledger, change: &Change, plan: &Plan) -> Result<Option<ItemWrite>> {
     let Some(update) = ClaimsUpdate::of(plan)? else { return Ok(None) };
     let stored = Claims::read(ledger, &update.stack).await?;
     let claims = if change.undoes.is_some() { stored.without(&update) } else { stored.with(&update) };
-    Ok((claims != stored.value).then(|| Write::at_revision(key(&update.stack), &claims, stored.revision)))
+    Ok((claims != stored.value).then(|| ItemWrite::at_revision(key(&update.stack), &claims, stored.revision)))
 }
 
 impl Claims {

@@ -9,7 +9,7 @@ use stepback_model::plan::Difference;
 
 use crate::changes::{Preview, ResourceChange};
 use crate::fields::StackName;
-use crate::harms::Harm;
+use crate::hazards::Hazard;
 use crate::lists::{ListEntry, Parameters};
 use crate::planned_edit::PlannedEdit;
 use crate::properties::LISTED;
@@ -59,7 +59,7 @@ pub struct StackFacts {
     /// The names of the change sets that were made for the preview.
     pub change_sets: Vec<String>,
     /// What the preview shows that the request does not ask for.
-    pub harms: Vec<Harm>,
+    pub hazards: Vec<Hazard>,
 }
 
 /// One output of a stack.
@@ -88,7 +88,7 @@ impl From<&Stack> for StackFacts {
             planned: PlannedEdit::default(),
             preview: None,
             change_sets: Vec::new(),
-            harms: Vec::new(),
+            hazards: Vec::new(),
         }
     }
 }

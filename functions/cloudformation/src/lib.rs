@@ -11,7 +11,7 @@ mod claims;
 pub mod custom_resource;
 mod facts;
 mod fields;
-mod harms;
+mod hazards;
 mod inspect;
 mod lists;
 mod obstacles;
@@ -34,7 +34,7 @@ pub use properties::Resource;
 pub use query::{Intent, Query};
 use stepback_core::{Context, LedgerAccess, Polling, Service, Spec, Undo, UndoFindings};
 use stepback_ec2::Ec2;
-use stepback_ledger::{Ledger, Write};
+use stepback_ledger::{ItemWrite, Ledger};
 use stepback_model::change::Change;
 use stepback_model::effect::{Property, RecentWrite};
 use stepback_model::error::Result;
@@ -77,7 +77,7 @@ impl Service for CloudFormation {
         undo::check(undo, facts.stack.as_ref())
     }
 
-    async fn claim_writes(ledger: &Ledger, change: &Change, query: &Query, plan: &Plan) -> Result<Vec<Write>> {
+    async fn claim_writes(ledger: &Ledger, change: &Change, query: &Query, plan: &Plan) -> Result<Vec<ItemWrite>> {
         let write = claims::write_for(ledger, change, plan).await?;
         // A plan with steps makes this check just before it updates the stack.
         if write.is_some() && plan.steps.is_empty() {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use crate::claims::{Claims, ClaimsUpdate};
-use crate::harms::Harm;
+use crate::hazards::Hazard;
 use crate::lists::{Edit, Entries, ListEntry, Parameters};
 use crate::query::{Intent, Query};
 
@@ -75,13 +75,13 @@ impl PlannedEdit {
         Self { staying: edit.remove.iter().filter_map(claimed).collect(), edit, ..Self::default() }
     }
 
-    /// Keeps the entries whose removal would do a harm that the request does not accept. Says whether there were any.
-    pub(crate) fn keep_harmful_entries(&mut self, harms: &[Harm], accept: &BTreeSet<String>) -> bool {
+    /// Keeps the entries whose removal has a hazard that the request does not accept. Says whether there were any.
+    pub(crate) fn keep_hazardous_entries(&mut self, hazards: &[Hazard], accept: &BTreeSet<String>) -> bool {
         let count = self.edit.remove.len();
-        for Harm { reason, lists } in harms.iter().filter(|harm| harm.reason.accepted(accept).is_none()) {
+        for Hazard { reason, lists } in hazards.iter().filter(|hazard| hazard.reason.accepted(accept).is_none()) {
             let way_on = reason.loss.as_ref().map_or("later".to_owned(), |name| format!("with `accept: [{name}]`"));
             let why = format!("{}. To remove it, run `env-leave` {way_on}", reason.message);
-            // A harm that no list explains comes with any update, so every entry has to stay.
+            // A hazard that no list explains comes with any update, so every entry has to stay.
             self.keep(|entry| lists.is_empty() || lists.contains(&entry.parameter), &why);
         }
         self.edit.remove.len() < count

@@ -7,7 +7,7 @@ use stepback_model::plan::Task;
 use crate::actions::UpdateStackOp;
 use crate::changes::Preview;
 use crate::facts::StackFacts;
-use crate::harms::Harm;
+use crate::hazards::Hazard;
 
 pub fn check(undo: &Undo<'_>, stack: Option<&StackFacts>) -> UndoFindings {
     // A transaction's later steps may be what stands in the way. The stack is read again once they have been undone.
@@ -15,10 +15,10 @@ pub fn check(undo: &Undo<'_>, stack: Option<&StackFacts>) -> UndoFindings {
     let impossible = |task: &Task| Some(Undo::no_way_back(task, why_impossible(&task.op.get()?, stack)?));
     let mut obstacles: Vec<Error> = undo.tasks().filter(|_| is_next).filter_map(impossible).collect();
 
-    let is_certain = |harm: &&Harm| is_next || harm.is_data_of_last_user() || harm.is_unrelated_change();
+    let is_certain = |hazard: &&Hazard| is_next || hazard.is_data_of_last_user() || hazard.is_unrelated_change();
     // `why_impossible` has already refused any removal of a resource that the change did not add.
-    let harms = stack.into_iter().flat_map(|stack| &stack.harms).filter(|harm| !harm.is_unasked_removal());
-    obstacles.extend(harms.filter(is_certain).map(|harm| harm.reason.clone()));
+    let hazards = stack.into_iter().flat_map(|stack| &stack.hazards).filter(|hazard| !hazard.is_unasked_removal());
+    obstacles.extend(hazards.filter(is_certain).map(|hazard| hazard.reason.clone()));
     UndoFindings { obstacles, differences: stack.map(StackFacts::differences).unwrap_or_default(), deletes_after: None }
 }
 

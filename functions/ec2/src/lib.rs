@@ -30,7 +30,7 @@ pub use read::quotas::headroom;
 pub use service::Ec2;
 use stepback_core::Polling;
 
-/// Waits 30 minutes. A NAT gateway takes a minute or two to come or go, so the pause grows only after that.
+/// Polls for half an hour, every 5 s at first and then more slowly. A NAT gateway takes a minute or two to come or go.
 pub const GATEWAY_POLLING: Polling = Polling::new(5, 1.005, 15, 214);
 /// Waits as long as [`Polling::READ`] with fewer tries, for a change that will wait far longer for Route 53.
 pub const BRIEF_POLLING: Polling = Polling::new(3, 1.5, 8, 84);

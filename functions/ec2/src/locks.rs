@@ -13,7 +13,7 @@ use crate::query::{NetworkSelector, Query};
 impl Query {
     /// The locks on all that the query names. The same resources give the same keys, however they are named.
     pub fn locks(&self, facts: &Facts) -> BTreeSet<LockKey> {
-        let records = self.record.iter().map(|dns| &dns.record).chain(facts.dns.records.iter().map(|slot| &slot.name));
+        let records = self.record.iter().map(|dns| &dns.record).chain(facts.dns.records.iter().map(|node| &node.name));
         let mut keys: BTreeSet<LockKey> = records.map(|name| name.lock_key()).collect();
         keys.extend(self.address_locks(facts));
         keys.extend(self.network_locks(facts));

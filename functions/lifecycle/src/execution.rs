@@ -117,7 +117,8 @@ impl Execution<'_> {
         }
         Ok(self.cx.ledger.upgrade_until(self.cx.now()).await?.map(|until| {
             Error::conflict("Upgrading", "stepback is being installed, upgraded or removed").hint(format!(
-                "Try again when that has ended. If it was cut off, run `stepback install` again, or wait until {until:.0}"
+                "Try again when that has ended. If it was cut off, run `{} install` again, or wait until {until:.0}",
+                self.cx.workflows.program
             ))
         }))
     }

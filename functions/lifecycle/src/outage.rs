@@ -16,7 +16,7 @@ pub(crate) fn check_may_end(cx: &Context, change: &Change, header: &Header, repo
         Outcome::Refused => change.undoes.is_some() || cx.workflows.must_not_give_up(&change.request),
         _ => false,
     };
-    let passing = report.obstacles().into_iter().find(|cause| cause.error.passes());
+    let passing = report.obstacles().into_iter().find(|cause| cause.error.is_transient());
     match passing.filter(|_| is_unfinished && header.may_wait_out_outage()) {
         Some(cause) => {
             Err(Error::not_ready(format!("AWS is failing at `{}`, so this will be tried again", cause.step)))

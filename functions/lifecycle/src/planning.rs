@@ -1,7 +1,7 @@
 //! The steps that every function takes which plans a change.
 
 use stepback_aws::unless_code;
-use stepback_core::{Context, Setting};
+use stepback_core::{Context, PlanContext};
 use stepback_ledger::{Header, NO_TABLE, Phase, Stored};
 use stepback_model::change::Change;
 use stepback_model::error::{Error, Result};
@@ -22,8 +22,8 @@ pub fn refusal(cx: &Context, change: &Change, reasons: Vec<Error>) -> Next {
     Next::verdict(report(cx, change, Outcome::Refused).because("Plan", reasons))
 }
 
-pub fn setting<'a>(cx: &Context, change: &'a Change) -> Setting<'a> {
-    Setting { account: &change.account, region: &change.region, now: cx.now(), engine: cx.settings.engine }
+pub fn plan_context<'a>(cx: &Context, change: &'a Change) -> PlanContext<'a> {
+    PlanContext { account: &change.account, region: &change.region, now: cx.now(), engine: cx.settings.engine }
 }
 
 /// Marks the change as one that may write from now on.

@@ -21,14 +21,19 @@ pub async fn with_header(
     id: &ChangeId,
     act: impl AsyncFnOnce(&Execution<'_>, Stored<Header>) -> Result<Opened>,
 ) -> Result<Opened> {
+    let program = execution.cx.workflows.program;
     let Some(header) = execution.cx.ledger.header(id).await? else {
         let reason = Error::new(Kind::NotFound, "NoSuchChange", format!("There is no change `{id}`"));
-        return Ok(refuse(execution, reason.hint("`stepback list` shows the changes")));
+        return Ok(refuse(execution, reason.hint(format!("`{program} list` shows the changes"))));
     };
     if header.workflow != execution.workflow {
         let message = format!("Change `{id}` belongs to workflow `{}`", header.workflow);
         let problem = invalid(message, "Start the state machine of that workflow");
         return Ok(execution.end_at_once(None, Outcome::Invalid, vec![problem]));
+    }
+    if let Some(workflow) = execution.cx.workflows.lacking_for(&header, &execution.cx.ledger).await? {
+        let message = format!("Change `{id}` needs the workflow `{workflow}`, which `{program}` does not have");
+        return Ok(refuse(execution, Error::conflict("NoSuchWorkflow", message).hint("Use the command that has it")));
     }
     act(execution, header).await
 }

@@ -21,7 +21,7 @@ pub fn voucher(fingerprint: &str, within: &Within) -> String {
 }
 
 /// The header of the transaction, provided that it has started just this change and still wants it.
-pub(crate) async fn vouching_for(cx: &Context, own: &Header, within: &Within) -> Result<Stored<Header>> {
+pub(crate) async fn parent_transaction(cx: &Context, own: &Header, within: &Within) -> Result<Stored<Header>> {
     let id = &within.transaction;
     let unwanted = || {
         Error::conflict("NotAStep", format!("Transaction `{id}` has not started this change, or has ended"))

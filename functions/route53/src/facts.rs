@@ -49,7 +49,7 @@ pub struct DnsFacts {
     pub query: DnsQuery,
     /// The hosted zones that go by the name or id in the request.
     pub hosted_zones: Vec<HostedZone>,
-    pub records: Vec<RecordSlot>,
+    pub records: Vec<DnsNode>,
     /// Until when resolvers may give out the IP that is withdrawn, for a record that no longer holds it.
     pub cached_until: Option<Timestamp>,
     pub search: DnsSearch,
@@ -62,8 +62,8 @@ impl DnsFacts {
 
 impl Observed for DnsFacts {
     fn value(&self, property: &Property) -> Option<Option<String>> {
-        let slot = self.records.iter().find(|slot| record_property(&slot.zone, &slot.name) == *property)?;
-        Some(slot.record.as_ref().map(ToString::to_string))
+        let node = self.records.iter().find(|node| record_property(&node.zone, &node.name) == *property)?;
+        Some(node.record.as_ref().map(ToString::to_string))
     }
 }
 
@@ -89,7 +89,7 @@ impl fmt::Display for Record {
 
 /// What a hosted zone holds under one name.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct RecordSlot {
+pub struct DnsNode {
     pub zone: HostedZoneId,
     pub name: DnsName,
     pub record: Option<Record>,
@@ -104,7 +104,7 @@ pub struct RecordSlot {
     pub managed_by: Option<Manager>,
 }
 
-impl RecordSlot {
+impl DnsNode {
     pub fn empty(zone: HostedZoneId, name: DnsName) -> Self {
         Self {
             zone,

@@ -13,7 +13,7 @@ pub mod read;
 mod search;
 
 pub use actions::{IP, InspectDns};
-pub use facts::{DnsFacts, DnsQuery, DnsSearch, HostedZone, Intent, IpMention, Record, RecordSlot};
+pub use facts::{DnsFacts, DnsNode, DnsQuery, DnsSearch, HostedZone, Intent, IpMention, Record};
 pub use fields::{Dns, LONGEST_TTL, ZoneSelector};
 pub use ids::{DnsName, HostedZoneId};
 pub use property::{Resource, phrase, record_property};

@@ -8,7 +8,7 @@ use stepback_model::journal::Entry;
 use stepback_model::tags::Manager;
 use stepback_model::time::Seconds;
 
-use crate::facts::{HostedZone, Record, RecordSlot};
+use crate::facts::{DnsNode, HostedZone, Record};
 use crate::fields::ZoneSelector;
 use crate::ids::{DnsName, HostedZoneId};
 use crate::route53;
@@ -65,25 +65,25 @@ pub(crate) fn convert_zone(zone: &types::HostedZone) -> HostedZone {
 }
 
 /// The records that have this name. Absent if the zone is gone.
-pub async fn record(cx: &Context, zone: &HostedZoneId, name: &DnsName) -> Result<Option<RecordSlot>> {
+pub async fn record(cx: &Context, zone: &HostedZoneId, name: &DnsName) -> Result<Option<DnsNode>> {
     let Some(sets) = record_sets(cx, zone, name).await? else { return Ok(None) };
-    let mut slot = RecordSlot::empty(zone.clone(), name.clone());
+    let mut node = DnsNode::empty(zone.clone(), name.clone());
     for set in &sets {
         let values = values(set).map(str::to_owned);
         match (set.r#type(), obstacle(set)) {
             (_, Some(obstacle)) => {
-                slot.obstacle = Some(obstacle.to_owned());
-                slot.obstacle_values.extend(values);
+                node.obstacle = Some(obstacle.to_owned());
+                node.obstacle_values.extend(values);
             }
             (RrType::A, _) => {
                 let ttl = set.ttl().and_then(|ttl| ttl.try_into().ok()).unwrap_or(0);
-                slot.record = Some(Record { ttl, values: values.collect() });
+                node.record = Some(Record { ttl, values: values.collect() });
             }
-            (RrType::Aaaa, _) => slot.ipv6_values.extend(values),
-            _ => slot.managed_by = slot.managed_by.or_else(|| external_dns(set)),
+            (RrType::Aaaa, _) => node.ipv6_values.extend(values),
+            _ => node.managed_by = node.managed_by.or_else(|| external_dns(set)),
         }
     }
-    Ok(Some(slot))
+    Ok(Some(node))
 }
 
 /// external-dns claims a record with a TXT record, under the same name or with `a-` before it.
@@ -94,9 +94,9 @@ fn external_dns(set: &ResourceRecordSet) -> Option<Manager> {
 }
 
 /// external-dns, if it claims the record with a TXT record that has `a-` before the name.
-pub async fn external_dns_beside(cx: &Context, slot: &RecordSlot) -> Result<Option<Manager>> {
-    let Ok(name) = format!("a-{}", slot.name).parse() else { return Ok(None) };
-    Ok(record_sets(cx, &slot.zone, &name).await?.iter().flatten().find_map(external_dns))
+pub async fn external_dns_beside(cx: &Context, node: &DnsNode) -> Result<Option<Manager>> {
+    let Ok(name) = format!("a-{}", node.name).parse() else { return Ok(None) };
+    Ok(record_sets(cx, &node.zone, &name).await?.iter().flatten().find_map(external_dns))
 }
 
 /// The name, or one above it, at which an `NS` record hands `name` to other name servers.

@@ -38,7 +38,7 @@ pub fn refuse_missing(draft: &mut Draft<'_, Facts>, selector: &AddressSelector) 
 
 /// Refuses an address that would not work in `zone`, because it was allocated for another network border group.
 pub fn check_border_group(draft: &mut Draft<'_, Facts>, address: &Address, zone: &Zone) {
-    let needed = draft.facts.border_groups.get(zone).map_or(draft.setting.region, String::as_str);
+    let needed = draft.facts.border_groups.get(zone).map_or(draft.context.region, String::as_str);
     if let Some(own) = address.border_group.as_ref().filter(|own| *own != needed) {
         let message = format!("Address {} belongs to `{own}`, and {zone} needs one of `{needed}`", address.label());
         draft.refuse("WrongBorderGroup", message, "Use another address, or let stepback allocate one");

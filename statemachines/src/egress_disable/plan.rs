@@ -78,9 +78,9 @@ fn delete_route(draft: &mut Draft<'_, Facts>, stages: &Stages, route: &RouteInPl
         DEFAULT_ROUTE => format!("Delete the route from `{}` to {}", route.table, hop_name(gateway)),
         _ => format!("Delete the {} from `{}`", route.name(), route.table),
     };
-    let mut step = stage.step(Some(&route.item()), summary, route.write(&route.old, &None));
+    let mut step = stage.step(Some(&route.item()), summary, route.op(&route.old, &None));
     if !route.is_dead {
-        step = step.undone_by(stage.undo, route.restore_summary(), route.write(&None, &route.old));
+        step = step.undone_by(stage.undo, route.restore_summary(), route.op(&None, &route.old));
     }
     draft.add(step);
 }

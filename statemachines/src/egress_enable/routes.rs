@@ -79,12 +79,12 @@ pub fn set_in_place(draft: &mut Draft<'_, Facts>, stages: &Stages, route: &Route
         None => (stages.routing.create_route, String::new()),
     };
     let summary = format!("Route `{destination}` in `{table}` to {}{instead}", hop_name(new));
-    let step = stage.step(Some(&route.item()), summary, route.write(old, hop)).needing(new.maker());
+    let step = stage.step(Some(&route.item()), summary, route.op(old, hop)).needing(new.maker());
     draft.add(if old.is_some() && !route.is_dead {
-        step.undone_by(stage.undo, route.restore_summary(), route.write(hop, old))
+        step.undone_by(stage.undo, route.restore_summary(), route.op(hop, old))
     } else {
         let undo = if route.is_dead { stages.drop_replaced_route } else { stage.undo };
-        step.undone_by(undo, format!("Delete the {} of `{table}`", route.name()), route.write(hop, &None))
+        step.undone_by(undo, format!("Delete the {} of `{table}`", route.name()), route.op(hop, &None))
     });
 }
 

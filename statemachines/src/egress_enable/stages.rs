@@ -34,7 +34,7 @@ impl Stages {
             each::<CreateNatGateway>("CreateNatGateway")
                 .using_quota::<ExplainQuota>()
                 .then::<AwaitEffects>("AwaitGateway", GATEWAY_POLLING)
-                .again_if_it_fails(),
+                .repeating_write_if_not_found(),
             each::<DeleteNatGateway>("UndoCreateNatGateway").then::<AwaitEffects>("AwaitGatewayGone", GATEWAY_POLLING),
         );
         let create_route = stages::create_routes(machine);

@@ -65,7 +65,7 @@ impl Association<'_> {
     /// The target loses `ip`, the public IP that it has now. Records may still point at that.
     fn check_lost_ip(&self, draft: &mut Draft<'_, Facts>, ip: Ipv4Addr) {
         let (facts, seat) = (draft.facts, &self.seat);
-        let edited = self.record_dropping_lost_ip().map(|record| (&record.slot.zone, &record.slot.name));
+        let edited = self.record_dropping_lost_ip().map(|record| (&record.node.zone, &record.node.name));
         let is_edited = |mention: &IpMention| edited == Some((&mention.zone, &mention.name));
         draft.refuse_with_all(facts.dns.search.records_left_on(ip, &format!("`{seat}` would lose"), is_edited));
 
@@ -94,7 +94,7 @@ impl Association<'_> {
         }
         let lent = facts.auto_assigned_ip(target, seat)?;
         if let Some(record) = self.record_dropping_lost_ip() {
-            return Some(format!("`{}` names `{lent}`, which is gone by then", record.slot.name));
+            return Some(format!("`{}` names `{lent}`, which is gone by then", record.node.name));
         }
         let has_others = facts.addresses.iter().filter_map(Address::seat).any(|held| held.interface == seat.interface);
         (!target.has_one_interface || has_others).then(|| format!("EC2 would not give `{seat}` another public IP"))

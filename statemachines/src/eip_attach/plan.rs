@@ -26,7 +26,7 @@ pub fn plan(draft: &mut Draft<'_, Facts>, stages: &Stages, request: &EipAttach) 
     let zone = target.and_then(|target| target.placement.zone.as_ref());
     let existing = addresses::find(draft, &request.address);
     let new_name = if existing.is_none() { name_to_allocate(draft, request) } else { None };
-    let slot = request.dns.as_ref().and_then(|dns| Some((dns, records::find(draft, dns)?)));
+    let node = request.dns.as_ref().and_then(|dns| Some((dns, records::find(draft, dns)?)));
     let address = &match (existing, new_name) {
         (Some(existing), _) => Ref::Existing(existing.id.clone()),
         (None, Some(_)) => stages.allocation.address(None),
@@ -35,7 +35,7 @@ pub fn plan(draft: &mut Draft<'_, Facts>, stages: &Stages, request: &EipAttach) 
 
     // Work out what has to change, and check that it can.
     let lost_ip = target::lost_ip(request, facts);
-    let record = slot.map(|(dns, slot)| RecordUpdate { dns, slot, address, existing, target, lost_ip });
+    let record = node.map(|(dns, node)| RecordUpdate { dns, node, address, existing, target, lost_ip });
     let record = record.as_ref();
     let new_place = target.zip(target::new_seat(request, facts));
     let association = new_place.map(|(target, seat)| Association { request, address, existing, target, seat, record });

@@ -10,7 +10,7 @@ use stepback_model::error::Error;
 use stepback_model::ids::StepKey;
 use stepback_model::op::Ref;
 use stepback_route53::actions::{AwaitCachesOp, PlannedRecord, SetRecordOp};
-use stepback_route53::{Dns, LONGEST_TTL, Record, RecordSlot};
+use stepback_route53::{Dns, DnsNode, LONGEST_TTL, Record};
 
 use super::stages::Stages;
 use crate::addresses::{self, records};
@@ -20,7 +20,7 @@ const DEFAULT_TTL: u32 = 60;
 /// A record, and the address that it is to point at.
 pub struct RecordUpdate<'a> {
     pub dns: &'a Dns,
-    pub slot: &'a RecordSlot,
+    pub node: &'a DnsNode,
     pub address: &'a Ref<AllocationId>,
     /// The address as it is now, unless the plan allocates it.
     pub existing: Option<&'a Address>,
@@ -33,17 +33,17 @@ impl RecordUpdate<'_> {
     /// Adds a step that writes the record as it is. If IAM denies that, the change ends before anything is lost.
     pub fn plan_permission_check(&self, draft: &mut Draft<'_, Facts>, stages: &Stages) {
         let Some(old) = self.old_record() else { return };
-        let summary = format!("Check that Route 53 allows a change to `{}`", self.slot.name);
-        let op = records::write(self.slot, Some(old.clone()), Some(old));
+        let summary = format!("Check that Route 53 allows a change to `{}`", self.node.name);
+        let op = records::write(self.node, Some(old.clone()), Some(old));
         draft.add(stages.check_record_write.step(None, summary, op));
     }
 
     /// Adds the step that sets the record, unless the record is right already.
     pub fn plan(&self, draft: &mut Draft<'_, Facts>, stages: &Stages, association: Option<&StepKey>) {
-        let name = &self.slot.name;
+        let name = &self.node.name;
         draft.uses(name);
-        if let Some(obstacle) = &self.slot.obstacle {
-            if !self.ip().is_some_and(|ip| self.slot.obstacle_values.contains(&ip)) {
+        if let Some(obstacle) = &self.node.obstacle {
+            if !self.ip().is_some_and(|ip| self.node.obstacle_values.contains(&ip)) {
                 let message = format!("`{name}` is {obstacle}, which stepback does not edit");
                 draft.refuse("RecordInUse", message, "Remove that record, or choose another name");
             }
@@ -58,17 +58,17 @@ impl RecordUpdate<'_> {
             }
             return;
         }
-        draft.check_unmanaged(format_args!("Record `{name}`"), self.slot.managed_by.as_ref());
+        draft.check_unmanaged(format_args!("Record `{name}`"), self.node.managed_by.as_ref());
         if !self.holds_address() {
             self.check_clients_follow(draft);
-            self.slot.record.iter().for_each(|record| self.check_losses(draft, record));
+            self.node.record.iter().for_each(|record| self.check_losses(draft, record));
         }
         draft.add(self.step(draft.facts, stages, new).needing(self.address.maker()).needing(association));
     }
 
     fn step(&self, facts: &Facts, stages: &Stages, new: PlannedRecord) -> NewStep {
-        let (name, ttl, label) = (&self.slot.name, new.ttl, addresses::label(facts, self.address));
-        let summary = match &self.slot.record {
+        let (name, ttl, label) = (&self.node.name, new.ttl, addresses::label(facts, self.address));
+        let summary = match &self.node.record {
             Some(record) if self.keeps_old_values() => {
                 let without = self.dropped_ip().map(|ip| format!(" but `{ip}`")).unwrap_or_default();
                 format!("Point `{name}` at {label} (TTL {ttl}) and at all of {record}{without}")
@@ -76,7 +76,7 @@ impl RecordUpdate<'_> {
             Some(record) => format!("Point `{name}` at {label} (TTL {ttl}) instead of {record}"),
             None => format!("Point `{name}` at {label} (TTL {ttl})"),
         };
-        let undo_summary = match &self.slot.record {
+        let undo_summary = match &self.node.record {
             Some(record) => format!("Point `{name}` at {record} again"),
             None => format!("Delete record `{name}`"),
         };
@@ -86,7 +86,7 @@ impl RecordUpdate<'_> {
         let undo = SetRecordOp {
             elastic_ips: replaced.intersection(&facts.elastic_ips).copied().collect(),
             live_ips: replaced.intersection(&facts.live_ips).copied().collect(),
-            ..records::write(self.slot, Some(new.clone()), self.old_record())
+            ..records::write(self.node, Some(new.clone()), self.old_record())
         };
         // Caches matter only if the undo goes on to release the address.
         let wait = if self.existing.is_some() { 0 } else { ttl };
@@ -94,15 +94,15 @@ impl RecordUpdate<'_> {
         let caches = AwaitCachesOp { writes: vec![restore.key(None)], ttl: wait, not_before: None };
         stages
             .set_record
-            .step(None, summary, records::write(self.slot, self.old_record(), Some(new)))
+            .step(None, summary, records::write(self.node, self.old_record(), Some(new)))
             .undone_by(restore, undo_summary, undo)
             .undone_by(await_caches, format!("Wait until the record is in sync, and {wait} s more for caches"), caches)
     }
 
     /// Refuses a record that clients would never see.
     fn check_clients_follow(&self, draft: &mut Draft<'_, Facts>) {
-        let name = &self.slot.name;
-        if let Some(delegated) = &self.slot.delegated_at {
+        let name = &self.node.name;
+        if let Some(delegated) = &self.node.delegated_at {
             let message = format!(
                 "An NS record hands `{delegated}` to other name servers, so nobody would see `{name}` in this zone"
             );
@@ -118,7 +118,7 @@ impl RecordUpdate<'_> {
 
     /// Refuses to send the clients of an existing record nowhere, or to replace a whole pool by one IP.
     fn check_losses(&self, draft: &mut Draft<'_, Facts>, record: &Record) {
-        let name = &self.slot.name;
+        let name = &self.node.name;
         if let Some((target, why)) = self.target.and_then(|target| Some((target, target.why_unreachable()?))) {
             let message = format!("`{name}` would point at `{}`, which {why}", target.id);
             draft.loses(name.loss_name(), message, "Make the target reachable first");
@@ -153,7 +153,7 @@ impl RecordUpdate<'_> {
     /// A value of the name's `AAAA` record that is not the target's.
     fn foreign_ipv6_value(&self) -> Option<&String> {
         let own = self.target.map_or(&[][..], |target| &target.placement.ipv6_addresses);
-        self.slot.ipv6_values.iter().find(|value| !value.parse::<Ipv6Addr>().is_ok_and(|ip| own.contains(&ip)))
+        self.node.ipv6_values.iter().find(|value| !value.parse::<Ipv6Addr>().is_ok_and(|ip| own.contains(&ip)))
     }
 
     fn keeps_old_values(&self) -> bool {
@@ -174,10 +174,10 @@ impl RecordUpdate<'_> {
     }
 
     fn old_record(&self) -> Option<PlannedRecord> {
-        self.slot.record.as_ref().map(PlannedRecord::from)
+        self.node.record.as_ref().map(PlannedRecord::from)
     }
 
     fn old_values(&self) -> impl Iterator<Item = &String> {
-        self.slot.record.iter().flat_map(|record| &record.values)
+        self.node.record.iter().flat_map(|record| &record.values)
     }
 }

@@ -11,7 +11,7 @@ use stepback_ec2::losses;
 use stepback_model::ids::StepKey;
 use stepback_model::op::Ref;
 use stepback_route53::actions::{AwaitCachesOp, PlannedRecord};
-use stepback_route53::{IpMention, LONGEST_TTL, Record, RecordSlot};
+use stepback_route53::{DnsNode, IpMention, LONGEST_TTL, Record};
 
 use super::fields::EipRelease;
 use super::stages::Stages;
@@ -104,24 +104,24 @@ fn disassociate(
     draft.add(step.undone_by(stage.undo, format!("Give {label} back to `{seat}`"), undo));
 }
 
-/// The plain `A` record in `slot`, if `ip` is one of its values.
-fn holding<'a>(slot: &'a RecordSlot, ip: &str) -> Option<&'a Record> {
-    slot.record.as_ref().filter(|record| record.values.contains(ip))
+/// The plain `A` record in `node`, if `ip` is one of its values.
+fn holding<'a>(node: &'a DnsNode, ip: &str) -> Option<&'a Record> {
+    node.record.as_ref().filter(|record| record.values.contains(ip))
 }
 
 /// Whether [`take_out_of_dns`] edits a record that the search of all hosted zones has found.
 fn is_edited(facts: &Facts, mention: &IpMention) -> bool {
-    let mut edited = facts.dns.records.iter().filter(|slot| holding(slot, &mention.ip.to_string()).is_some());
-    edited.any(|slot| slot.zone == mention.zone && slot.name == mention.name)
+    let mut edited = facts.dns.records.iter().filter(|node| holding(node, &mention.ip.to_string()).is_some());
+    edited.any(|node| node.zone == mention.zone && node.name == mention.name)
 }
 
 /// Warns of the records that hold an `ip` which is not allocated here. They are not edited, because the address may
 /// be in use in another region or account.
 fn warn_of_dangling_records(draft: &mut Draft<'_, Facts>, ip: &str) {
-    for slot in draft.facts.dns.records.iter().filter(|slot| holding(slot, ip).is_some()) {
+    for node in draft.facts.dns.records.iter().filter(|node| holding(node, ip).is_some()) {
         draft.warn(format!(
             "Record `{}` still points at `{ip}`, which is not allocated here. If it was released, remove it from the record",
-            slot.name
+            node.name
         ));
     }
 }
@@ -129,14 +129,14 @@ fn warn_of_dangling_records(draft: &mut Draft<'_, Facts>, ip: &str) {
 /// Takes `ip` out of every record that is known to hold it, and waits for the caches. Returns the records' steps.
 fn take_out_of_dns(draft: &mut Draft<'_, Facts>, stages: &Stages, ip: &str) -> Vec<StepKey> {
     let (mut writes, mut ttl) = (Vec::new(), 0);
-    for slot in in_order(&draft.facts.dns.records, |slot| (&slot.name, &slot.zone)) {
-        if let Some(obstacle) = slot.obstacle.as_ref().filter(|_| slot.obstacle_values.contains(ip)) {
+    for node in in_order(&draft.facts.dns.records, |node| (&node.name, &node.zone)) {
+        if let Some(obstacle) = node.obstacle.as_ref().filter(|_| node.obstacle_values.contains(ip)) {
             let message =
-                format!("`{}` is {obstacle} that holds `{ip}`, and stepback does not edit such records", slot.name);
+                format!("`{}` is {obstacle} that holds `{ip}`, and stepback does not edit such records", node.name);
             draft.refuse("RecordInUse", message, "Take the address out of that record first");
         }
-        if let Some(record) = holding(slot, ip) {
-            writes.push(edit_record(draft, stages, slot, record, ip));
+        if let Some(record) = holding(node, ip) {
+            writes.push(edit_record(draft, stages, node, record, ip));
             ttl = ttl.max(record.ttl);
         }
     }
@@ -156,10 +156,10 @@ fn take_out_of_dns(draft: &mut Draft<'_, Facts>, stages: &Stages, ip: &str) -> V
 }
 
 /// Adds the step that takes `ip` out of one record. The record is deleted if it has no other value.
-fn edit_record(draft: &mut Draft<'_, Facts>, stages: &Stages, slot: &RecordSlot, record: &Record, ip: &str) -> StepKey {
-    let (stage, name) = (stages.set_record, &slot.name);
+fn edit_record(draft: &mut Draft<'_, Facts>, stages: &Stages, node: &DnsNode, record: &Record, ip: &str) -> StepKey {
+    let (stage, name) = (stages.set_record, &node.name);
     draft.uses(name);
-    draft.check_unmanaged(format_args!("Record `{name}`"), slot.managed_by.as_ref());
+    draft.check_unmanaged(format_args!("Record `{name}`"), node.managed_by.as_ref());
     if record.ttl > LONGEST_TTL {
         let message = format!("Record `{name}` has a TTL of {} s, and stepback waits a week at most", record.ttl);
         draft.refuse("TtlTooLong", message, "Lower the TTL, and wait for the old one to pass");
@@ -174,6 +174,6 @@ fn edit_record(draft: &mut Draft<'_, Facts>, stages: &Stages, slot: &RecordSlot,
     };
     let old = Some(PlannedRecord::from(record));
     let step =
-        stage.step(Some(&format!("{name} {}", slot.zone)), summary, records::write(slot, old.clone(), new.clone()));
-    draft.add(step.undone_by(stage.undo, format!("Point `{name}` at {record} again"), records::write(slot, new, old)))
+        stage.step(Some(&format!("{name} {}", node.zone)), summary, records::write(node, old.clone(), new.clone()));
+    draft.add(step.undone_by(stage.undo, format!("Point `{name}` at {record} again"), records::write(node, new, old)))
 }

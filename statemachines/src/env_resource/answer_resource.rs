@@ -42,7 +42,7 @@ impl Action for AnswerResource {
 
     async fn run(cx: &Context, input: Input) -> Result<Round> {
         let request = ResourceRequest::read(&cx.ledger, &input.request).await?;
-        let Some(mut request) = request.filter(|request| !request.is_sent) else { return Ok(Round::through()) };
+        let Some(mut request) = request.filter(|request| !request.is_sent) else { return Ok(Round::finished()) };
         if request.watcher.0 != input.execution {
             request.watcher = Watcher(input.execution.clone(), cx.now());
             ResourceRequest::save(&cx.ledger, &mut request).await?;
@@ -146,5 +146,5 @@ async fn send(cx: &Context, mut request: Stored<ResourceRequest>, answer: Answer
     };
     (request.is_sent, request.sending_until) = (sent.is_ok(), None);
     ResourceRequest::save(&cx.ledger, &mut request).await?;
-    sent.map(|()| Round::through())
+    sent.map(|()| Round::finished())
 }

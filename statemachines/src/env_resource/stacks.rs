@@ -10,7 +10,7 @@ use super::properties;
 /// Whether the resource has a claim in the environment that it names. Gives nothing if that cannot be read.
 pub async fn has_claim(cx: &Context, event: &Event) -> Result<Option<bool>> {
     match read_claim(cx, event).await {
-        Err(error) if error.passes() => Err(error),
+        Err(error) if error.is_transient() => Err(error),
         outcome => Ok(outcome.ok()),
     }
 }
@@ -28,7 +28,7 @@ pub async fn is_rolling_back(cx: &Context, event: &Event) -> Result<bool> {
     while let Some(name) = next.take() {
         let stack = match read::stack(cx, &name).await {
             Ok(Some(stack)) => stack,
-            Err(error) if error.passes() => return Err(error),
+            Err(error) if error.is_transient() => return Err(error),
             _ => return Ok(true),
         };
         // With `--on-failure DELETE`, a stack rolls back by being deleted. So does a nested stack.

@@ -22,7 +22,7 @@ pub use report::{REPORT, Row, Verdict, summary};
 pub use resources::{Found, key};
 use serde_json::Value;
 pub use sightings::{Sightings, read_sightings};
-use stepback_core::{Coordinator, Entry, Workflows};
+use stepback_core::{Coordinator, WorkflowEntry, Workflows};
 use stepback_model::error::Error;
 use stepback_rehearsal::{AccountPart, Footprint, ToCopy};
 
@@ -31,8 +31,8 @@ pub const NAME: &str = "janitor";
 const SUMMARY: &str = "Reports what has expired, and deletes it through the other workflows once its grace has passed.";
 
 /// The janitor's entry in a list of workflows.
-pub fn entry() -> Entry {
-    Entry::coordinator::<Janitor>(NAME, SUMMARY, NAME, &JanitorCoordinator)
+pub fn entry() -> WorkflowEntry {
+    WorkflowEntry::coordinator::<Janitor>(NAME, SUMMARY, NAME, &JanitorCoordinator)
 }
 
 struct JanitorCoordinator;

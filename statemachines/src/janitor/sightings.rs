@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use stepback_ledger::{Key, Ledger, Write};
+use stepback_ledger::{ItemWrite, Key, Ledger};
 use stepback_model::error::Result;
 use stepback_model::time::Timestamp;
 
@@ -38,10 +38,10 @@ pub async fn read_sightings(ledger: &Ledger) -> Result<Sightings> {
 }
 
 /// The writes that turn the `old` sightings into the `new`.
-pub fn writes(old: &Sightings, new: &Sightings) -> Vec<Write> {
+pub fn writes(old: &Sightings, new: &Sightings) -> Vec<ItemWrite> {
     let changed = buckets(new).into_iter().zip(buckets(old)).filter(|(new, old)| new != old);
     changed
-        .map(|((number, bucket), _)| Write::overwrite(Key::new(PARTITION, format!("{number:02}")), &bucket))
+        .map(|((number, bucket), _)| ItemWrite::overwrite(Key::new(PARTITION, format!("{number:02}")), &bucket))
         .collect()
 }
 

@@ -25,7 +25,7 @@ pub fn check(draft: &mut Draft<'_, Facts>, vpc: &Item, network: &Network) {
         };
         refuse(draft, format!("The {user} is set up to use {}", listed(&user.uses)), hint);
     }
-    let vpc_owner = vpc.owner.as_deref().unwrap_or(draft.setting.account);
+    let vpc_owner = vpc.owner.as_deref().unwrap_or(draft.context.account);
     for group in inventory.of(Resource::SecurityGroup) {
         if let Some(owner) = group.other_owner(vpc_owner) {
             let message = format!("`{id}` is shared with account {owner}, which has {group} in it");
@@ -56,7 +56,7 @@ fn check_occupants(draft: &mut Draft<'_, Facts>, vpc: &str) {
         let interfaces = items.iter().filter(|item| item.resource == Resource::Interface && item.user.is_some());
         let ids: Vec<_> = interfaces.take(MOST_INTERFACES_NAMED).map(|item| &item.id).collect();
         let through = if ids.is_empty() { String::new() } else { format!(", through {}", listed(ids)) };
-        let hint = match items.iter().find_map(|item| item.other_owner(draft.setting.account)) {
+        let hint = match items.iter().find_map(|item| item.other_owner(draft.context.account)) {
             Some(account) => format!("Have account {account} delete or move that first"),
             None => "Delete or move that first".to_owned(),
         };

@@ -128,8 +128,8 @@ impl<'a> RouteInPlace<'a> {
         format!("Give `{}` its {} back", self.table, self.name())
     }
 
-    /// The write that changes the route's target.
-    pub fn write(&self, from: &NextHop, to: &NextHop) -> SetRoute {
+    /// The op that changes the route's target.
+    pub fn op(&self, from: &NextHop, to: &NextHop) -> SetRoute {
         SetRoute {
             vpc: Ref::Existing(self.vpc.clone()),
             table: Ref::Existing(self.table.clone()),

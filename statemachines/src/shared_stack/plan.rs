@@ -16,7 +16,7 @@ const MOST_NAMED: usize = 12;
 /// Refuses the request if the stack cannot serve it as it is.
 pub fn check_stack(draft: &mut Draft<'_, Facts>, query: &Query, stack: &StackFacts) {
     draft.uses(stack.id.short());
-    draft.refuse_with_all(stack.obstacles(query, draft.setting.engine));
+    draft.refuse_with_all(stack.obstacles(query, draft.context.engine));
     if let Some(downgrade) = stack.downgrade() {
         draft.warn(format!("Stack `{}` {downgrade}", stack.id.short()));
     }
@@ -30,7 +30,7 @@ pub fn plan_edit(draft: &mut Draft<'_, Facts>, stack: &StackFacts, stages: &Stag
     if let Some(failure) = preview.failure(&stack.id) {
         return draft.refuse_with(failure);
     }
-    draft.refuse_with_all(stack.harms.iter().map(|harm| harm.reason.clone()));
+    draft.refuse_with_all(stack.hazards.iter().map(|hazard| hazard.reason.clone()));
     for change in stack.changes().iter().filter(|change| change.action == ResourceAction::Remove && !change.deletes()) {
         draft.warn(format!("`{}` is retained outside the stack. A later join makes a new one", change.id(&stack.id)));
     }

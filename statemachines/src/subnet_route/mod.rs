@@ -1,4 +1,4 @@
-//! `subnet-route` moves a subnet to another route table. It is the smallest workflow, and the one to read first.
+//! `subnet-route` moves a subnet to another route table. It is the workflow to read first.
 
 mod done;
 mod fields;

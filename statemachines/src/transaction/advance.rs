@@ -25,7 +25,7 @@ impl Action for AdvanceTransaction {
         if tracker.header.phase == Phase::Planning {
             // Recovery has taken over before a plan was saved, so no step has started.
             tracker.header.cause.get_or_insert(interruption("Open"));
-            return cx.ledger.save_header(&tracker.header).await.map(|()| Round::through());
+            return cx.ledger.save_header(&tracker.header).await.map(|()| Round::finished());
         }
         if tracker.header.direction == Direction::Forward {
             match tracker.forward(&steps).await? {
@@ -34,7 +34,7 @@ impl Action for AdvanceTransaction {
             }
         }
         match tracker.header.direction {
-            Direction::Forward => Ok(Round::through()),
+            Direction::Forward => Ok(Round::finished()),
             Direction::Backward => tracker.backward(&steps).await,
         }
     }

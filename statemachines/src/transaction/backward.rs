@@ -26,8 +26,8 @@ impl Tracker<'_> {
                 ChildStatus::Done(_) if self.journal.done(&undo_key(&step.name)).is_some() => continue,
                 ChildStatus::Stuck(child) if !child.abandoned => match self.undo_stuck(step, &child) {
                     Restart::Started(round) => round,
-                    Restart::NotDue => Round::through(),
-                    Restart::Failed(error) => self.note_undo_failure(step, error).await.map(|()| Round::through())?,
+                    Restart::NotDue => Round::finished(),
+                    Restart::Failed(error) => self.note_undo_failure(step, error).await.map(|()| Round::finished())?,
                 },
                 ChildStatus::Done(child) | ChildStatus::Stuck(child) => match self.undo_step(step, &child).await? {
                     Some(round) => round,
@@ -35,7 +35,7 @@ impl Tracker<'_> {
                 },
             });
         }
-        Ok(Round::through())
+        Ok(Round::finished())
     }
 
     /// Starts or follows the undo of a child that has been closed. It gives `None` once that undo is done.
@@ -55,7 +55,7 @@ impl Tracker<'_> {
             ChildStatus::Failed(cause) => cause.error,
         };
         self.edit(&key, |entry| entry.receipt.failure = Some(step.blame(failure))).await?;
-        Ok(Some(Round::through()))
+        Ok(Some(Round::finished()))
     }
 
     async fn start_undo(&mut self, step: &TransactionStep, child: &Header) -> Result<Round> {

@@ -183,7 +183,7 @@ fn by_workflow(step: &str, groups: &[Group], first: impl Fn(&Group) -> String) -
 }
 
 fn read(function: &Spec, polling: Polling, payload: Value) -> Value {
-    task(function, "", payload, vec![retry::not_ready(polling), retry::crowded(), retry::unanswered()])
+    task(function, "", payload, vec![retry::not_ready(polling), retry::throttled_or_busy(), retry::unanswered()])
 }
 
 /// A payload with the step's change, and with the state's input under `name`.

@@ -47,7 +47,7 @@ impl Tracker<'_> {
                 (ChildStatus::Failed(own), _) => Err(own),
             });
         }
-        Ok(Ok(Round::through()))
+        Ok(Ok(Round::finished()))
     }
 
     /// Saves the cause of a failure. Unless the transaction is held or has passed an irreversible step, it also

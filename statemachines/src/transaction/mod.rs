@@ -24,7 +24,7 @@ use std::collections::BTreeSet;
 pub use fields::Transaction;
 use fields::TransactionStep;
 use serde_json::Value;
-use stepback_core::{Coordinator, Entry, Function, InnerRequest, Workflows};
+use stepback_core::{Coordinator, Function, InnerRequest, WorkflowEntry, Workflows};
 use stepback_lifecycle::within::TRANSACTION;
 use stepback_model::error::Error;
 use stepback_model::request::Request;
@@ -40,8 +40,8 @@ pub const FUNCTIONS: &[Function] = &[
 ];
 
 /// Its entry in a list of workflows. Every workflow with stages in that list can be a step.
-pub fn entry() -> Entry {
-    Entry::coordinator::<Transaction>(TRANSACTION, SUMMARY, "transactions", &Transactions)
+pub fn entry() -> WorkflowEntry {
+    WorkflowEntry::coordinator::<Transaction>(TRANSACTION, SUMMARY, "transactions", &Transactions)
 }
 
 struct Transactions;
@@ -52,7 +52,7 @@ impl Coordinator for Transactions {
     }
 
     fn starts(&self, workflows: &Workflows) -> Vec<&'static str> {
-        workflows.iter().filter(|entry| entry.form.may_be_step).map(Entry::name).collect()
+        workflows.iter().filter(|entry| entry.form.may_be_step).map(WorkflowEntry::name).collect()
     }
 
     fn problems(&self, request: &Request, workflows: &Workflows) -> Vec<Error> {

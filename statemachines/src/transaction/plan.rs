@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::json;
 use stepback_core::{Action, Context, Draft, LedgerAccess, Machine, Spec};
 use stepback_ledger::Phase;
-use stepback_lifecycle::planning::{begin, refusal, reservations, setting};
+use stepback_lifecycle::planning::{begin, plan_context, refusal, reservations};
 use stepback_lifecycle::undo::{self, Checks};
 use stepback_lifecycle::within::irreversible_too_soon;
 use stepback_lifecycle::{Next, WATCH_STATE, alarms, gate, reports};
@@ -118,7 +118,7 @@ impl Planner<'_> {
     fn plan(&self, mut facts: AnyFacts, reservations: &[Reservation]) -> Result<(Plan, PlanView), Vec<Error>> {
         let (whole, workflows, planned) = (&self.change.request, self.cx.workflows, self.planned());
         let (mut draft, mut view) =
-            (Draft::new(&whole.common, &(), setting(self.cx, self.change)), PlanView::default());
+            (Draft::new(&whole.common, &(), plan_context(self.cx, self.change)), PlanView::default());
         for need in planned.values().flat_map(|report| &report.plan).flat_map(|plan| &plan.quotas) {
             // This leaves out `need.reserved`, because `finish` counts the reservations again.
             facts.quotas.push(Usage { limit: need.limit, used: need.used, ..Usage::unread(need.quota.clone()) });

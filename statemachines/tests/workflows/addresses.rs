@@ -7,7 +7,7 @@ use stepback_ec2::read::quotas::way_to_free;
 use stepback_model::journal::Status;
 use stepback_model::quota::Reservation;
 use stepback_model::tags::{Manager, Marks};
-use stepback_route53::{DnsFacts, HostedZone, Record, RecordSlot};
+use stepback_route53::{DnsFacts, DnsNode, HostedZone, Record};
 
 use crate::account::*;
 use crate::journal::{allocated, journal};
@@ -33,7 +33,7 @@ pub fn fresh() -> Facts {
         quotas: vec![usage(Quota::Addresses, 0, 5)],
         dns: DnsFacts {
             hosted_zones: vec![zone("Z0", true), zone("Z1", false)],
-            records: vec![RecordSlot::empty(zone_id, name)],
+            records: vec![DnsNode::empty(zone_id, name)],
             ..DnsFacts::default()
         },
         ..Facts::default()

@@ -2,15 +2,16 @@
 
 mod account;
 mod addresses;
-mod egress;
-mod journal;
-mod planning;
-mod undo;
 mod bad_input;
 mod batch;
+mod egress;
+mod journal;
+mod mistakes;
 mod network_requests;
+mod planning;
 mod reference;
 mod report;
 mod round_trip;
 mod stored_requests;
 mod transactions;
+mod undo;

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use serde_json::json;
-use stepback_core::{Machine, Setting, Staged, Undo};
+use stepback_core::{Machine, PlanContext, Staged, Undo};
 use stepback_ec2::facts::Facts;
 use stepback_model::error::Error;
 use stepback_model::ids::LockKey;
@@ -31,9 +31,9 @@ pub fn locks(text: &str, facts: &Facts) -> BTreeSet<LockKey> {
 pub fn plan_beside(reservations: &[Reservation], text: &str, facts: &Facts) -> Result<Plan, Vec<Error>> {
     let request = request(text);
     let workflow = workflow_of(&request);
-    let setting =
-        Setting { account: "123456789012", region: "eu-west-1", now: Default::default(), engine: Engine::Direct };
-    let draft = workflow.plan(&request, facts, setting).expect("a workflow on EC2");
+    let context =
+        PlanContext { account: "123456789012", region: "eu-west-1", now: Default::default(), engine: Engine::Direct };
+    let draft = workflow.plan(&request, facts, context).expect("a workflow on EC2");
     draft.finish(&workflow.machine(), &facts.quotas, reservations, workflows())
 }
 

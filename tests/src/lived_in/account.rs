@@ -76,7 +76,12 @@ pub fn generate(builder: &mut Builder) -> LivedIn {
             let request = User::new(builder.random.fork(), &origin).earlier_request();
             let report = stage.run(request.clone()).await;
             pause(900).await;
-            let undo = report.id.map(|of| UndoneChange { of, accept: [].into(), origin, result: stage.simulation.resources() });
+            let undo = report.id.map(|of| UndoneChange {
+                of,
+                accept: [].into(),
+                origin,
+                result: stage.simulation.resources(),
+            });
             latest = undo.filter(|_| report.outcome == Outcome::Done).map(|undo| (request, undo));
         }
         builder.all = Resources::clone(&stage.simulation.resources());

@@ -203,9 +203,9 @@ async fn records_of(cx: &Context, recording: &Recording) -> Result<Vec<String>> 
     names.dedup();
     let mut lines = Vec::new();
     for name in names {
-        let slot = stepback_route53::read::record(cx, &"Z1".into(), &name).await?.unwrap();
-        let record = slot.record.map(|record| format!("{} {:?}", record.ttl, record.values));
-        lines.push(line([Some(name.to_string()), record, slot.obstacle]));
+        let node = stepback_route53::read::record(cx, &"Z1".into(), &name).await?.unwrap();
+        let record = node.record.map(|record| format!("{} {:?}", record.ttl, record.values));
+        lines.push(line([Some(name.to_string()), record, node.obstacle]));
     }
     Ok(lines)
 }

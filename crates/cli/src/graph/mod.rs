@@ -3,10 +3,10 @@
 mod stages;
 mod tasks;
 
-use stepback_core::{Entry, WorkflowKind, Workflows};
+use stepback_core::{WorkflowEntry, WorkflowKind, Workflows};
 
 /// A workflow that starts others has no stages, so the tasks of its definition are drawn instead.
-pub fn flowchart(workflow: &Entry, all: &Workflows) -> Vec<String> {
+pub fn flowchart(workflow: &WorkflowEntry, all: &Workflows) -> Vec<String> {
     let body = match workflow.kind {
         WorkflowKind::Staged(staged) => stages::draw(&staged.machine()),
         WorkflowKind::Coordinator(coordinator) => tasks::draw(&coordinator.definition(all)),

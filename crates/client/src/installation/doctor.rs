@@ -3,7 +3,7 @@
 use serde::Serialize;
 use stepback_asl::StateMachine;
 use stepback_aws::{Classify, unless_code};
-use stepback_core::Entry;
+use stepback_core::WorkflowEntry;
 use stepback_infra::{VERSION, switch_of};
 use stepback_model::quota::Usage;
 use stepback_model::report::Engine;
@@ -95,8 +95,9 @@ async fn machines(client: &Client, sfn: &aws_sdk_sfn::Client, stack: &Stack) -> 
         let reply =
             sfn.describe_state_machine().state_machine_arn(client.place.state_machine_arn(machine)).send().await;
         // An installation that is older than a workflow has no parameter for it.
-        let is_enabled =
-            |workflow: &Entry| stack.parameters.get(&switch_of(workflow.name())).is_some_and(|value| value == "true");
+        let is_enabled = |workflow: &WorkflowEntry| {
+            stack.parameters.get(&switch_of(workflow.name())).is_some_and(|value| value == "true")
+        };
         if unless_code(reply.classify(), "StateMachineDoesNotExist")?.is_some() {
             present.push(machine.to_string());
         } else if machine.enabled_by().is_none_or(is_enabled) {

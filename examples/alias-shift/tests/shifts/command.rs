@@ -45,6 +45,27 @@ fn a_shift_is_planned_run_and_undone_and_the_stock_command_shows_it() {
 }
 
 #[test]
+fn the_stock_command_leaves_open_shifts_to_the_example() {
+    let (laptop, shift) = (laptop(), "workflow: alias-shift, function: checkout, alias: live, version: 2");
+    let save = |name: &str, request: String| {
+        std::fs::write(laptop.0.path().join(name), request).expect("a file");
+        format!("run {} --id {name}", laptop.0.path().join(name).display())
+    };
+    let both = save("both", format!("{{ workflow: transaction, steps: [{{ step: shift, {shift} }}] }}"));
+    laptop.run("alias-shift", &format!("{both} --fault lambda:UpdateAlias:deny@2-"), 5);
+    laptop.shows("stepback", "resume both", 3, "needs the workflow `alias-shift`");
+    laptop.run("alias-shift", "undo both", 0);
+
+    laptop.shows(
+        "alias-shift",
+        &save("waiting", format!("{{ {shift}, approval: true }}")),
+        1,
+        "alias-shift approve waiting",
+    );
+    laptop.shows("stepback", "recover", 0, "recover it with the command that has `alias-shift`");
+}
+
+#[test]
 fn hints_name_the_examples_own_command() {
     laptop().shows(
         "alias-shift",

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use stepback_model::report::Outcome;
 use stepback_rehearsal::{Observation, OutsideWrite, Subject, Trial, check, full_sweep};
 use stepback_sandbox::resources::Resources;
-use stepback_sandbox::{Fault, shop};
+use stepback_sandbox::{Alarm, AlarmState, Fault, shop};
 
 fn subject(more: Value) -> Subject {
     let distribution = alias_shift::distribution();
@@ -61,6 +61,32 @@ fn a_failure_sends_all_traffic_back_in_one_write() {
     let seen = run(&subject, &denying(&subject, "lambda:UpdateAlias:deny@3"));
     assert_eq!(seen.outcome(), Some(Outcome::RolledBack));
     assert_eq!(history(&seen, "live"), json!([["1", { "2": 0.1 }], ["1", { "2": 0.5 }], ["1", {}]]));
+}
+
+#[test]
+fn an_alarm_stops_the_shift_while_a_step_is_held() {
+    let mut alone = subject(json!({ "bake": "5m", "rollback_alarms": { "names": ["errors"] } }));
+    let at = |seconds| alone.account.clock + Duration::from_secs(seconds);
+    let states = vec![(at(0), AlarmState::Ok), (at(100), AlarmState::Alarm), (at(200), AlarmState::Ok)];
+    alone.account.alarms.insert("errors".into(), Alarm { is_composite: false, states });
+    let mut step = json!({ "step": "shift", "workflow": "alias-shift", "rollback_alarms": { "names": ["errors"] } });
+    step.as_object_mut().expect("an object").extend(alone.request.fields.clone());
+    let request = alone.distribution.workflows().request(&json!({ "workflow": "transaction", "steps": [step] }));
+    let in_transaction = Subject { request: request.expect("a valid request"), ..alone.clone() };
+    for subject in [alone, in_transaction] {
+        let seen = Trial::default().run(&subject).expect("a trial");
+        assert_eq!(history(&seen, "live"), json!([["1", { "2": 0.1 }], ["1", {}]]));
+        assert_eq!(seen.report.and_then(|report| report.cause).expect("a cause").error.code, "AlarmFired");
+    }
+}
+
+#[test]
+fn an_alias_has_only_one_name() {
+    for (function, alias) in [("arn:aws:lambda:us-east-1:123456789012:function:checkout", "live"), ("checkout", "1")] {
+        let request = json!({ "workflow": "alias-shift", "function": function, "alias": alias, "version": 2 });
+        let problems = alias_shift::distribution().workflows().request(&request).expect_err("a refusal");
+        assert_eq!(problems[0].hint, "Write its name, and no ARN");
+    }
 }
 
 #[test]

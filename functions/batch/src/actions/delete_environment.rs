@@ -48,7 +48,7 @@ impl Write for DeleteEnvironment {
         let effect = Effect::deleted(Resource::ComputeEnvironment, name, AVAILABLE);
         let found = facts.environment(name.as_str()).filter(|found| found.readiness.status != Status::Deleting);
         let Some(environment) = found.filter(|found| read::is_meant(attempt, op.made_by.as_ref(), &found.marks)) else {
-            return Ok(Look::Holds(vec![effect]));
+            return Ok(Look::AlreadyApplied(vec![effect]));
         };
         attempt.check_deletable(name, &environment.marks)?;
         environment.check_settled()?;

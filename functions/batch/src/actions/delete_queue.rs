@@ -39,7 +39,7 @@ impl Write for DeleteQueue {
         let name = &op.queue;
         let effect = Effect::deleted(Resource::JobQueue, name, AVAILABLE);
         let Some(queue) = read::queue_to_change(attempt, name, op.made_by.as_ref()).await? else {
-            return Ok(Look::Holds(vec![effect]));
+            return Ok(Look::AlreadyApplied(vec![effect]));
         };
         queue.check_settled()?;
         if queue.is_enabled() {

@@ -87,15 +87,15 @@ async fn look(attempt: &Attempt<'_>, op: &ExpireEnvironment) -> Result<Look<Call
     let tag = Property::new(Resource::ComputeEnvironment, &op.environment, Attribute::Expiry);
     let effect = if is_undo { tag.set(new, earlier) } else { tag.set(earlier, new) };
     let Some(environment) = read::environment(attempt.cx, &op.environment).await? else {
-        return Ok(Look::Holds(Vec::new()));
+        return Ok(Look::AlreadyApplied(Vec::new()));
     };
     let current = &environment.marks.expires;
     Ok(if *current == effect.after {
-        Look::Holds(vec![effect])
+        Look::AlreadyApplied(vec![effect])
     } else if *current == effect.before {
         Look::Due((environment.arn, effect.after.clone()), Written::of([effect]))
     } else {
         // Somebody has chosen another expiry meanwhile. Their choice stays, and is no reason to fail.
-        Look::Holds(Vec::new())
+        Look::AlreadyApplied(Vec::new())
     })
 }

@@ -56,7 +56,7 @@ impl Write for SetQueueOrder {
             .set(Some(op.from.to_string()), Some(to.to_string()));
         match facts.queue(name.as_str()) {
             None => return Ok(Look::Drifted(format!("Queue `{name}` is gone"))),
-            Some(queue) if queue.order == *to => return Ok(Look::Holds(vec![effect])),
+            Some(queue) if queue.order == *to => return Ok(Look::AlreadyApplied(vec![effect])),
             Some(queue) if queue.order != op.from => {
                 return Ok(Look::Drifted(format!("Queue `{name}` now has {}", queue.order)));
             }

@@ -32,7 +32,7 @@ impl Write for SubmitCanary {
     const SPEC: Spec = Spec::new("SubmitCanary", "Submits the canary job, or adopts the one whose reply was lost")
         .writes("batch:SubmitJob", &[iam::CANARY_QUEUES, JOBS, RUNNABLE_JOB_DEFINITIONS.scope()])
         .needs(&[read::jobs::PERMISSIONS]);
-    const LACKS_TOKEN: bool = true;
+    const NOT_IDEMPOTENT: bool = true;
     type Op = SubmitCanaryOp;
     type Call = ();
 

@@ -67,10 +67,14 @@ impl Write for SwitchEnvironment {
         let found = facts.environment(name.as_str());
         let Some(environment) = found.filter(|found| read::is_meant(attempt, op.made_by.as_ref(), &found.marks)) else {
             let is_needed = op.to == State::Enabled || attempt.job.undoes.is_none();
-            return Ok(if is_needed { Look::Drifted(format!("`{name}` is gone")) } else { Look::Holds(Vec::new()) });
+            return Ok(if is_needed {
+                Look::Drifted(format!("`{name}` is gone"))
+            } else {
+                Look::AlreadyApplied(Vec::new())
+            });
         };
         if environment.readiness.state == op.to {
-            return Ok(Look::Holds(vec![effect]));
+            return Ok(Look::AlreadyApplied(vec![effect]));
         }
         environment.check_settled()?;
         let stalled = facts

@@ -39,9 +39,9 @@ impl Write for SwitchQueue {
     async fn look(attempt: &Attempt<'_>, op: &Self::Op) -> Result<Look<()>> {
         let effect = op.to.effect_on(Resource::JobQueue, &op.queue);
         Ok(match read::queue_to_change(attempt, &op.queue, op.made_by.as_ref()).await? {
-            None if op.to == State::Disabled && attempt.job.undoes.is_some() => Look::Holds(Vec::new()),
+            None if op.to == State::Disabled && attempt.job.undoes.is_some() => Look::AlreadyApplied(Vec::new()),
             None => Look::Drifted(format!("Queue `{}` is gone", op.queue)),
-            Some(queue) if queue.readiness.state == op.to => Look::Holds(vec![effect]),
+            Some(queue) if queue.readiness.state == op.to => Look::AlreadyApplied(vec![effect]),
             Some(queue) => {
                 queue.check_settled()?;
                 Look::Due((), Written::of([effect]))

@@ -57,7 +57,7 @@ impl Write for UpdateEnvironment {
             })
         };
         if has(&op.to) {
-            return Ok(Look::Holds(effects));
+            return Ok(Look::AlreadyApplied(effects));
         }
         environment.check_settled()?;
         // Batch may give a new environment a default update policy, which the plan could not know.

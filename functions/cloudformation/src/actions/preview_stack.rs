@@ -10,11 +10,11 @@ use crate::CloudFormation;
 use crate::change_set::{self, ChangeSet, surroundings};
 use crate::changes::{ResourceAction, ResourceChange};
 use crate::facts::{Facts, StackFacts};
-use crate::harms::StackUpdate;
+use crate::hazards::StackUpdate;
 use crate::query::Query;
 use crate::read::{self, Stack};
 
-/// Adds the preview and its harms to the facts.
+/// Adds the preview and its hazards to the facts.
 pub struct PreviewStack;
 
 #[derive(Deserialize)]
@@ -76,10 +76,11 @@ async fn preview(cx: &Context, change: &Change, query: &Query, stack: &Stack, kn
         let (preview, findings) = set.explain(described).await?;
         let update = StackUpdate { stack: &stack.id, parameters: &known.parameters, edit, changes: preview.changes() };
         let around = surroundings::read(cx, update.changes, findings, &change.region).await?;
-        let harms = [update.harms_within(), update.harms_outside(&around, &change.region)].concat();
-        if !query.keeps_entries_on_loss() || !known.planned.keep_harmful_entries(&harms, &change.request.common.accept)
+        let hazards = [update.hazards_within(), update.hazards_outside(&around, &change.region)].concat();
+        if !query.keeps_entries_on_loss()
+            || !known.planned.keep_hazardous_entries(&hazards, &change.request.common.accept)
         {
-            (known.preview, known.harms) = (Some(preview), harms);
+            (known.preview, known.hazards) = (Some(preview), hazards);
             break;
         }
     }

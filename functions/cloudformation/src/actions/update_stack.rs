@@ -14,7 +14,7 @@ use crate::change_set::{self, ChangeSet, UPDATABLE_STACKS};
 use crate::changes::{Preview, ResourceChange};
 use crate::custom_resource::check_unanswered;
 use crate::fields::StackName;
-use crate::harms::{Harm, StackUpdate, WOULD_DESTROY};
+use crate::hazards::{Hazard, StackUpdate, WOULD_DESTROY};
 use crate::lists::{Edit, ListEntry};
 use crate::read::{self, Stack, events, is_updatable};
 use crate::{CloudFormation, cloudformation};
@@ -152,7 +152,9 @@ fn remaining_edit(attempt: &Attempt<'_>, op: &UpdateStackOp, stack: &Stack) -> E
 /// For an undo that has nothing left to do, as when CloudFormation has rolled the update back by itself.
 fn already_undone(attempt: &Attempt<'_>) -> Look<UpdateCall> {
     let effects = attempt.undone_entry().into_iter().flat_map(|entry| entry.effects.iter().cloned());
-    Look::Holds(effects.map(|effect| Effect { before: effect.after, after: effect.before, ..effect }).collect())
+    Look::AlreadyApplied(
+        effects.map(|effect| Effect { before: effect.after, after: effect.before, ..effect }).collect(),
+    )
 }
 
 /// Makes a change set for the edit, and deletes it again unless it is to be executed.
@@ -178,7 +180,8 @@ async fn prepare(attempt: &Attempt<'_>, op: &UpdateStackOp, stack: &Stack, edit:
 
 /// What the update would now do that its plan did not allow. The stack or Parameter Store may have changed since.
 fn unplanned(update: &StackUpdate<'_>, op: &UpdateStackOp, accept: &BTreeSet<String>) -> Option<Error> {
-    let mut unrelated = update.harms_within().into_iter().filter(Harm::is_unrelated_change).map(|harm| harm.reason);
+    let mut unrelated =
+        update.hazards_within().into_iter().filter(Hazard::is_unrelated_change).map(|hazard| hazard.reason);
     unrelated.find(|reason| reason.accepted(accept).is_none()).or_else(|| {
         let change = update.changes.iter().find(|change| op.forbids(change))?;
         let message = format!("Updating `{}` would now {change}, which the plan does not allow", op.stack.short());

@@ -8,7 +8,7 @@ use stepback_model::error::Result;
 use super::explain::Findings;
 use crate::changes::ResourceChange;
 use crate::cloudformation;
-use crate::harms::{Import, RecordValue, Surroundings};
+use crate::hazards::{Import, RecordValue, Surroundings};
 
 pub const IMPORT_PERMISSIONS: Permission = Permission::reads(&["cloudformation:ListImports"]);
 

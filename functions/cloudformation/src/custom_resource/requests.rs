@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use stepback_ledger::{Key, Ledger, Stored, Write};
+use stepback_ledger::{ItemWrite, Key, Ledger, Stored};
 use stepback_model::error::{Error, Kind, Result};
 use stepback_model::ids::ChangeId;
 use stepback_model::time::Timestamp;
@@ -39,9 +39,9 @@ impl ResourceRequest {
         let request =
             Self { event, received_at, watcher, input: None, answer: None, sending_until: None, is_sent: false };
         let writes = vec![
-            Write::at_revision(key(&id), &request, 0),
-            Write::overwrite(Key::new(URL_PARTITION, &id), &url),
-            Write::overwrite(Key::new(UNANSWERED_PARTITION, &id), &()),
+            ItemWrite::at_revision(key(&id), &request, 0),
+            ItemWrite::overwrite(Key::new(URL_PARTITION, &id), &url),
+            ItemWrite::overwrite(Key::new(UNANSWERED_PARTITION, &id), &()),
         ];
         ledger.commit(writes).await
     }
@@ -51,8 +51,8 @@ impl ResourceRequest {
         let id = request.event.id();
         if request.is_sent {
             let deletions =
-                [URL_PARTITION, UNANSWERED_PARTITION].map(|partition| Write::Delete(Key::new(partition, &id)));
-            let save = Write::at_revision(key(&id), &request.value, request.revision);
+                [URL_PARTITION, UNANSWERED_PARTITION].map(|partition| ItemWrite::Delete(Key::new(partition, &id)));
+            let save = ItemWrite::at_revision(key(&id), &request.value, request.revision);
             ledger.commit([save].into_iter().chain(deletions).collect()).await?;
         } else {
             ledger.put(key(&id), &request.value, Some(request.revision)).await?;

@@ -33,6 +33,8 @@ async fn await_alarms(mut attempt: Attempt<'_>, RollbackAlarms { names, period }
         return Ok(Pause::default());
     }
     let cx = attempt.cx;
+    // A workflow may plan further watches, and need not name the alarms for those.
+    let names = attempt.change.request.common.rollback_alarms.as_ref().map_or(names, |own| own.names.clone());
     // A resumed change is watched afresh.
     let noted = attempt.entry().and_then(|entry| WATCHED_SINCE.get(&entry.receipt));
     let since = match noted.filter(|since| *since >= attempt.header.owned_at) {

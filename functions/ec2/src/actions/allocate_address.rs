@@ -35,7 +35,7 @@ impl Write for AllocateAddress {
     const SPEC: Spec = Spec::new("AllocateAddress", "Allocates an Elastic IP, or adopts the one whose reply was lost")
         .writes("ec2:AllocateAddress", &[iam::created(&["elastic-ip/*"])])
         .needs(&[iam::tag_during("AllocateAddress"), addresses::PERMISSIONS]);
-    const LACKS_TOKEN: bool = true;
+    const NOT_IDEMPOTENT: bool = true;
     type Op = AllocateAddressOp;
     type Call = ();
 

@@ -63,7 +63,7 @@ impl Write for AssociateAddress {
             return missing_address(&op.address, &id);
         };
         if address.is_on(seat) {
-            return Ok(Look::Holds(vec![holder_effect(&id, op.from.as_ref(), Some(seat))]));
+            return Ok(Look::AlreadyApplied(vec![holder_effect(&id, op.from.as_ref(), Some(seat))]));
         }
         match (&address.holder, &op.from) {
             (Some(Holder::Seat(holder)), Some(from)) if holder.is(from) => {}

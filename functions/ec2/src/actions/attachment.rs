@@ -78,7 +78,7 @@ async fn look(attempt: &Attempt<'_>, op: &Attachment, attaches: bool) -> Result<
         None => None,
     };
     Ok(match current {
-        _ if current == effect.after => Look::Holds(vec![effect]),
+        _ if current == effect.after => Look::AlreadyApplied(vec![effect]),
         Some(other) if other != vpc => Look::Drifted(format!("`{id}` is now attached to `{other}`")),
         _ => Look::Due((id, vpc), Written::of([effect])),
     })

@@ -27,7 +27,7 @@ impl Write for CreateInternetGateway {
         Spec::new("CreateInternetGateway", "Creates an internet gateway, or adopts the one whose reply was lost")
             .writes("ec2:CreateInternetGateway", &[iam::created(&["internet-gateway/*"])])
             .needs(&[iam::tag_during("CreateInternetGateway"), Permission::reads(&["ec2:DescribeInternetGateways"])]);
-    const LACKS_TOKEN: bool = true;
+    const NOT_IDEMPOTENT: bool = true;
     type Op = CreateInternetGatewayOp;
     type Call = ();
 

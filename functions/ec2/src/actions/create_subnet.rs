@@ -32,7 +32,7 @@ impl Write for CreateSubnet {
     const SPEC: Spec = Spec::new("CreateSubnet", "Creates a subnet, or adopts the one whose reply was lost")
         .writes("ec2:CreateSubnet", &[iam::created(&["subnet/*"]), iam::any(&["vpc/*"])])
         .needs(&[iam::tag_during("CreateSubnet"), routing::SUBNET_PERMISSIONS]);
-    const LACKS_TOKEN: bool = true;
+    const NOT_IDEMPOTENT: bool = true;
     type Op = CreateSubnetOp;
     type Call = ();
 

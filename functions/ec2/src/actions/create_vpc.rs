@@ -29,7 +29,7 @@ impl Write for CreateVpc {
     const SPEC: Spec = Spec::new("CreateVpc", "Creates a VPC, or adopts the one whose reply was lost")
         .writes("ec2:CreateVpc", &[iam::created(&["vpc/*"])])
         .needs(&[iam::tag_during("CreateVpc"), listing::VPC_PERMISSIONS]);
-    const LACKS_TOKEN: bool = true;
+    const NOT_IDEMPOTENT: bool = true;
     type Op = CreateVpcOp;
     type Call = ();
 

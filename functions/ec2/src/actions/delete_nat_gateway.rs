@@ -71,7 +71,7 @@ async fn look(attempt: &Attempt<'_>, op: &DeleteNatGatewayOp, keeps_address: boo
     });
     let Some(gateway) = meant.iter().find(|gateway| gateway.is_live()) else {
         let leaving = meant.iter().find(|gateway| !gateway.is_gone()).map(|gateway| &gateway.id);
-        return Ok(Look::Holds(known.as_ref().or(leaving).map(deleted).into_iter().collect()));
+        return Ok(Look::AlreadyApplied(known.as_ref().or(leaving).map(deleted).into_iter().collect()));
     };
     let id = &gateway.id;
     attempt.check_deletable(id, &gateway.marks)?;

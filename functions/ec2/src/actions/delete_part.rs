@@ -155,7 +155,7 @@ async fn look(attempt: &Attempt<'_>, resource: Resource, op: &DeletePart) -> Res
         // Twins were never among the change's effects, so neither is their deletion.
         DeletePart::TwinsOf(_) if ids.is_empty() => Look::Needless,
         DeletePart::TwinsOf(_) => Look::Due(ids, Written::default()),
-        _ if ids.is_empty() => Look::Holds(effects),
+        _ if ids.is_empty() => Look::AlreadyApplied(effects),
         _ => Look::Due(ids, Written::of(effects)),
     })
 }

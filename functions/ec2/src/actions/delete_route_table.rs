@@ -46,7 +46,7 @@ impl Write for DeleteRouteTable {
         let Some(table) =
             tables.iter().find(|table| known.as_ref() == Some(&table.id) || attempt.made(&op.made_by, &table.marks))
         else {
-            return Ok(Look::Holds(known.iter().map(deleted).collect()));
+            return Ok(Look::AlreadyApplied(known.iter().map(deleted).collect()));
         };
         attempt.check_deletable(&table.id, &table.marks)?;
         if table.main || table.serves_gateway || !table.subnets.is_empty() {

@@ -72,7 +72,7 @@ impl Write for DisassociateAddress {
                     .into_iter()
                     .flat_map(|entry| &entry.effects)
                     .filter(|effect| effect.property == property);
-                Look::Holds(set.map(|effect| property.clone().set(effect.after.clone(), None)).collect())
+                Look::AlreadyApplied(set.map(|effect| property.clone().set(effect.after.clone(), None)).collect())
             }
             Some((address, Holder::Seat(seat))) if op.from.allow(seat) => {
                 let mut written = Written::of([holder_effect(&id, Some(seat), None)]);

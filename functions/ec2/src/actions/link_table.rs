@@ -65,7 +65,7 @@ async fn look(attempt: &Attempt<'_>, op: &LinkTable) -> Result<Look<RouteTableId
     match properties::value(attempt.cx, &effect.property).await? {
         None if op.is_linked => Err(unreadable("InvalidRouteTableID.NotFound", "route table", &table)),
         Some(current) if current != effect.after => Ok(Look::Due(table, Written::of([effect]))),
-        _ => Ok(Look::Holds(vec![effect])),
+        _ => Ok(Look::AlreadyApplied(vec![effect])),
     }
 }
 

@@ -68,7 +68,7 @@ async fn look(attempt: &Attempt<'_>, op: &MoveSubnet) -> Result<Look<MoveCall>> 
     Ok(if found.next().is_some() {
         Look::Drifted(format!("EC2 shows `{subnet}` on two route tables"))
     } else if current == to {
-        Look::Holds(vec![effect])
+        Look::AlreadyApplied(vec![effect])
     } else if current == from {
         Look::Due(MoveCall { association, table: to }, Written::of([effect]))
     } else {

@@ -123,7 +123,7 @@ fn with_effects(attempt: &Attempt<'_>, doomed: Vec<Address>) -> Result<Look<Vec<
         known.map(|effect| effect.property.clone().set(effect.after.clone(), None)).collect();
     let is_seen = |effect: &Effect| doomed.iter().any(|address| address.id.as_str() == effect.property.id);
     if doomed.is_empty() {
-        return Ok(Look::Holds(effects));
+        return Ok(Look::AlreadyApplied(effects));
     } else if !effects.iter().all(is_seen) && creation::may_be_unseen(attempt) {
         return Err(Error::not_ready("Waiting for EC2 to show the new address; so far it shows only its twin"));
     }

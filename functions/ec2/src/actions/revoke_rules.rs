@@ -69,5 +69,9 @@ async fn look(attempt: &Attempt<'_>, op: &RevokeRules) -> Result<Look<Vec<String
             .set(Some(AVAILABLE.to_owned()), None)
     };
     let effects = op.rules.iter().map(revoked);
-    Ok(if doomed.is_empty() { Look::Holds(effects.collect()) } else { Look::Due(doomed, Written::of(effects)) })
+    Ok(if doomed.is_empty() {
+        Look::AlreadyApplied(effects.collect())
+    } else {
+        Look::Due(doomed, Written::of(effects))
+    })
 }

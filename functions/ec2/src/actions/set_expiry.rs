@@ -52,9 +52,9 @@ async fn look(attempt: &Attempt<'_>, op: &SetExpiryOp) -> Result<Look<Tag>> {
         return Ok(Look::Needless);
     }
     Ok(match properties::value(attempt.cx, &effect.property).await? {
-        None if attempt.job.undoes.is_some() => Look::Holds(vec![effect]),
+        None if attempt.job.undoes.is_some() => Look::AlreadyApplied(vec![effect]),
         None => Look::Gone(op.id.clone()),
-        Some(current) if current == effect.after => Look::Holds(vec![effect]),
+        Some(current) if current == effect.after => Look::AlreadyApplied(vec![effect]),
         Some(current) if current == effect.before => {
             Look::Due(Tag::builder().key(EXPIRES).set_value(effect.after.clone()).build(), Written::of([effect]))
         }

@@ -57,7 +57,7 @@ async fn look(attempt: &Attempt<'_>, op: &SetRoute) -> Result<Look<RouteCall>> {
     let tables = routing::tables(attempt.cx, "route-table-id", &[&id]).await?;
     let Some(table) = tables.iter().find(|table| table.id == id) else {
         return match (&to, op.table.maker()) {
-            (None, _) => Ok(Look::Holds(vec![effect])),
+            (None, _) => Ok(Look::AlreadyApplied(vec![effect])),
             (_, Some(_)) => Err(unreadable("InvalidRouteTableID.NotFound", "route table", &id)),
             (_, None) => Ok(Look::Gone(id.to_string())),
         };
@@ -65,7 +65,7 @@ async fn look(attempt: &Attempt<'_>, op: &SetRoute) -> Result<Look<RouteCall>> {
     let current =
         table.route(&op.destination).filter(|route| route.origin != RouteOrigin::Learned).map(|route| &route.target);
     if current == to.as_ref() {
-        return Ok(Look::Holds(vec![effect]));
+        return Ok(Look::AlreadyApplied(vec![effect]));
     } else if current != from.as_ref() {
         let now = current.map_or("is gone".to_owned(), |target| format!("now leads to `{target}`"));
         return Ok(Look::Drifted(format!("The {} {now}", attempt.cx.workflows.describe(&effect.property))));

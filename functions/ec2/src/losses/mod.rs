@@ -72,8 +72,8 @@ impl RouteChange<'_> {
                 .then(|| of_inspection(subnet)),
             None => {
                 let message = format!("`{subnet}` would lose its route to `{destination}` by `{}`", old.target);
-                let way_round = format!("Give `{}` that route first", table.id);
-                Some(Error::loss(name::route(subnet, destination), message, way_round))
+                let workaround = format!("Give `{}` that route first", table.id);
+                Some(Error::loss(name::route(subnet, destination), message, workaround))
             }
         }
     }

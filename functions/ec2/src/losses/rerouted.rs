@@ -104,19 +104,20 @@ impl<'a> Rerouted<'a> {
     fn unreachable_ips(&self, subnet: &SubnetId) -> Vec<Error> {
         let is_cut_off = |public: &&PublicIp| match public.ip {
             _ if public.subnet != *subnet => false,
+            // A lesser reach means that fewer sources can get to the subnet.
             IpAddr::V4(_) => self.network.way_in(subnet) < self.before.way_in(subnet),
             IpAddr::V6(_) => self.before.has_ipv6_way_in(subnet) && !self.network.has_ipv6_way_in(subnet),
         };
         let ips: Vec<_> = in_order(&self.facts.public_ips, |public| public.ip).filter(is_cut_off).collect();
-        let way_round = "Keep the subnet's route to the internet gateway, or move what must stay reachable";
+        let workaround = "Keep the subnet's route to the internet gateway, or move what must stay reachable";
         if ips.len() > MOST_IPS_NAMED {
             let message = format!("More than {MOST_IPS_NAMED} public IPs in `{subnet}` would no longer be reachable");
-            return vec![Error::loss(name::address(subnet), message, way_round)];
+            return vec![Error::loss(name::address(subnet), message, workaround)];
         }
         let loss = |PublicIp { ip, holder, .. }: &PublicIp| {
             let message =
                 format!("`{ip}` on `{holder}` would no longer be reachable, as `{subnet}` would stop being public");
-            Error::loss(name::address(ip), message, way_round)
+            Error::loss(name::address(ip), message, workaround)
         };
         ips.into_iter().map(loss).collect()
     }

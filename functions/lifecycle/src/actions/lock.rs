@@ -13,7 +13,7 @@ use stepback_model::ids::LockKey;
 
 use crate::gate::stop_waiting;
 use crate::reports::command;
-use crate::within::vouching_for;
+use crate::within::parent_transaction;
 
 pub struct Lock;
 
@@ -40,7 +40,7 @@ impl Action for Lock {
         }
         let mut header = ledger.fence(&change).await?;
         let transaction = match change.within() {
-            Some(within) => Some(vouching_for(cx, &header, within).await?),
+            Some(within) => Some(parent_transaction(cx, &header, within).await?),
             None => None,
         };
         // Before any lock is taken, since `stop` closes a waiting change from outside.
@@ -92,7 +92,7 @@ impl Action for Lock {
             }
         }
         let message = format!("`{key}` is locked by change `{holder}`");
-        // The janitor leaves alone what a change works on.
+        // A janitor's deletion fails at once instead of waiting, since the resource is evidently in use.
         if cx.now() > deadline || holds_some || change.request.common.sweep.is_some() {
             let hint = format!("See how that change stands: `{}`", command(cx, "show", holder, &change.region));
             return Err(Error::conflict("LockTimeout", message).hint(hint));

@@ -15,7 +15,7 @@ use stepback_model::quota::Reservation;
 use stepback_model::report::{Outcome, Report};
 
 use crate::next::{Destination, Next};
-use crate::planning::{begin, refusal, reservations, setting};
+use crate::planning::{begin, plan_context, refusal, reservations};
 use crate::reports::report;
 use crate::{alarms, gate, undo, within};
 
@@ -75,7 +75,7 @@ impl Planner<'_> {
     fn plan(&self, reservations: &[Reservation]) -> Result<Result<plan::Plan, Vec<Error>>> {
         let Self { cx, change, workflow, facts, own_facts } = *self;
         let (machine, within) = (workflow.machine(), change.within());
-        let mut draft = workflow.plan(&change.request, own_facts, setting(cx, change))?;
+        let mut draft = workflow.plan(&change.request, own_facts, plan_context(cx, change))?;
         alarms::plan(&mut draft, &machine, facts);
         if within.is_some_and(|within| !within.is_last) && draft.plan.steps.iter().any(|step| step.irreversible) {
             draft.refuse_with(within::irreversible_too_soon());

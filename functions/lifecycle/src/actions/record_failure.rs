@@ -22,7 +22,7 @@ pub struct RecordFailureInput {
 
 impl Action for RecordFailure {
     const SPEC: Spec =
-        Spec::new("RecordFailure", "Saves the cause, and turns the change round").ledger(LedgerAccess::Write);
+        Spec::new("RecordFailure", "Saves the cause, and starts the rollback").ledger(LedgerAccess::Write);
     type Input = RecordFailureInput;
     type Output = Next;
 
@@ -41,8 +41,9 @@ impl Action for RecordFailure {
         if cause.error.kind == Kind::NotFound || cause.error.code == VANISHED {
             explain_absence(cx, &change, &journal, &mut cause.error).await?;
         }
-        let keeps_trying =
-            cx.workflows.must_not_give_up(&change.request) && cause.error.passes() && header.may_wait_out_outage();
+        let keeps_trying = cx.workflows.must_not_give_up(&change.request)
+            && cause.error.is_transient()
+            && header.may_wait_out_outage();
         header.cause.get_or_insert(cause);
         // Whoever stops a change on purpose wants it rolled back. With nothing written, there is nothing to hold.
         let is_held =
@@ -56,7 +57,7 @@ impl Action for RecordFailure {
     }
 }
 
-/// NotFound for something that the change has seen is no lag, so somebody has deleted it.
+/// If the change has seen the resource before, NotFound cannot be a lagging read: somebody has deleted it.
 async fn explain_absence(cx: &Context, change: &Change, journal: &Journal, error: &mut Error) -> Result<()> {
     let planned = cx.ledger.plan(change.subject()).await?.uses;
     let made =

@@ -25,7 +25,7 @@ async fn await_sync(attempt: Attempt<'_>, op: SetRecordOp) -> Result<Progress> {
     if !read::is_in_sync(attempt.cx, entry).await? {
         return Err(Error::not_ready(format!("Record `{}` is not in sync yet", op.name)));
     }
-    let current = read::record(attempt.cx, &op.zone, &op.name).await?.and_then(|slot| slot.record);
+    let current = read::record(attempt.cx, &op.zone, &op.name).await?.and_then(|node| node.record);
     if current != op.to.and_then(|planned| planned.resolve(&attempt.journal)) {
         return Err(attempt.drift(&format!("Record `{}` has been changed by somebody else", op.name)));
     }

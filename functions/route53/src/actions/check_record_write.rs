@@ -27,7 +27,7 @@ async fn check(attempt: Attempt<'_>, op: SetRecordOp) -> Result<Progress> {
     if attempt.journal.point_of_no_return().is_some() {
         return Ok(Progress::Skipped);
     }
-    let current = read::record(attempt.cx, &op.zone, &op.name).await?.and_then(|slot| slot.record);
+    let current = read::record(attempt.cx, &op.zone, &op.name).await?.and_then(|node| node.record);
     if current.is_none() || current != op.from.and_then(|planned| planned.resolve(&attempt.journal)) {
         return Err(attempt.drift(&format!("Record `{}` has been changed by somebody else", op.name)));
     }

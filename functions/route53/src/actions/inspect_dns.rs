@@ -13,7 +13,7 @@ use stepback_model::facts::AnyFacts;
 use stepback_model::tags::Manager;
 use stepback_model::time::Seconds;
 
-use crate::facts::{DnsFacts, DnsQuery, Intent, Record, RecordSlot};
+use crate::facts::{DnsFacts, DnsNode, DnsQuery, Intent, Record};
 use crate::{ip_history, read, search};
 
 /// For this long after its start, an urgent change tries a failed search again.
@@ -79,31 +79,31 @@ async fn read_records(cx: &Context, change: &Change, dns: &mut DnsFacts) -> Resu
         wanted.extend(history.value.records);
     }
     for (zone, name) in wanted {
-        let Some(mut slot) = read::record(cx, &zone, &name).await? else { continue };
+        let Some(mut node) = read::record(cx, &zone, &name).await? else { continue };
         // An undo only takes back what its change has written, so it needs the records' values and no more.
         if change.undoes.is_none() {
-            prepare_edit(cx, change, dns, &mut slot).await?;
+            prepare_edit(cx, change, dns, &mut node).await?;
         }
-        dns.records.push(slot);
+        dns.records.push(node);
     }
     Ok(())
 }
 
 /// Reads who manages a record that would be edited and whether its zone answers for it. If the edit would
 /// delete it, it joins the search.
-async fn prepare_edit(cx: &Context, change: &Change, dns: &mut DnsFacts, slot: &mut RecordSlot) -> Result<()> {
+async fn prepare_edit(cx: &Context, change: &Change, dns: &mut DnsFacts, node: &mut DnsNode) -> Result<()> {
     let query = &mut dns.query;
-    if !change.request.common.allow_managed && slot.record.as_ref().is_some_and(|record| !stays_as_is(query, record)) {
-        slot.managed_by = manager(cx, slot).await?;
+    if !change.request.common.allow_managed && node.record.as_ref().is_some_and(|record| !stays_as_is(query, record)) {
+        node.managed_by = manager(cx, node).await?;
     }
-    match (query.intent, &slot.record) {
+    match (query.intent, &node.record) {
         (Intent::Point(_), _) => {
-            if let Some(zone) = dns.hosted_zones.iter().find(|zone| zone.id == slot.zone) {
-                slot.delegated_at = read::delegation(cx, zone, &slot.name).await?;
+            if let Some(zone) = dns.hosted_zones.iter().find(|zone| zone.id == node.zone) {
+                node.delegated_at = read::delegation(cx, zone, &node.name).await?;
             }
         }
         (Intent::Withdraw(ip), Some(record)) if record.values.iter().all(|value| *value == ip.to_string()) => {
-            query.searched_records.insert((slot.zone.clone(), slot.name.clone()));
+            query.searched_records.insert((node.zone.clone(), node.name.clone()));
         }
         _ => {}
     }
@@ -116,9 +116,9 @@ fn stays_as_is(query: &DnsQuery, record: &Record) -> bool {
     keeps_ttl && matches!(query.intent, Intent::Point(Some(ip)) if record.values.contains(&ip.to_string()))
 }
 
-async fn manager(cx: &Context, slot: &RecordSlot) -> Result<Option<Manager>> {
-    match slot.managed_by.clone().or(read::external_dns_beside(cx, slot).await?) {
+async fn manager(cx: &Context, node: &DnsNode) -> Result<Option<Manager>> {
+    match node.managed_by.clone().or(read::external_dns_beside(cx, node).await?) {
         Some(tool) => Ok(Some(tool)),
-        None => Ok(stack_owning(cx, slot.name.as_str(), "AWS::Route53::RecordSet").await?.map(Manager::Stack)),
+        None => Ok(stack_owning(cx, node.name.as_str(), "AWS::Route53::RecordSet").await?.map(Manager::Stack)),
     }
 }

@@ -14,7 +14,7 @@ use stepback_model::journal::{Journal, Note};
 use stepback_model::op::{Operation, Ref};
 use stepback_model::time::Seconds;
 
-use crate::facts::{Record, RecordSlot};
+use crate::facts::{DnsNode, Record};
 use crate::ids::{DnsName, HostedZoneId};
 use crate::property::record_property;
 use crate::{ip_history, read, route53};
@@ -95,9 +95,9 @@ impl Write for SetRecord {
         if let Some(obstacle) = found.as_ref().and_then(|found| swap.obstacle_in(found)) {
             return drifted(obstacle);
         }
-        let current = found.and_then(|slot| slot.record);
+        let current = found.and_then(|node| node.record);
         if current == swap.to {
-            return Ok(Look::Holds(vec![effect]));
+            return Ok(Look::AlreadyApplied(vec![effect]));
         } else if current != swap.from {
             return drifted(text(&current).as_deref().unwrap_or("gone"));
         }
@@ -145,7 +145,7 @@ pub struct Swap {
 
 impl Swap {
     /// Another kind of record keeps a plain one out, and may go on serving an IP that a deletion is to withdraw.
-    fn obstacle_in<'a>(&self, found: &'a RecordSlot) -> Option<&'a String> {
+    fn obstacle_in<'a>(&self, found: &'a DnsNode) -> Option<&'a String> {
         let still_serves = self.from.iter().flat_map(|old| &old.values).any(|ip| found.obstacle_values.contains(ip));
         found.obstacle.as_ref().filter(|_| self.to.is_some() || still_serves)
     }

@@ -106,6 +106,9 @@ fn check_trigger(trigger: &Value) -> Result<()> {
 }
 
 async fn is_orphaned(cx: &Context, header: &Header, event: &Value) -> Result<bool> {
+    if cx.workflows.lacking_for(header, &cx.ledger).await?.is_some() {
+        return Ok(false);
+    }
     if !header.is_active() {
         return cx.ledger.is_stuck_on_outage(header).await;
     }

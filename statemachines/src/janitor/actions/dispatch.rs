@@ -80,7 +80,7 @@ impl Action for DispatchDeletions {
             }
         }
         if running.is_empty() {
-            return Ok(Round::through());
+            return Ok(Round::finished());
         }
         let quiet = journal.0.values().map(|entry| entry.at).max().map_or(0, |last| Seconds::between(last, now).0);
         Ok(Round::going_on(starts, quiet, format!("Deletions under way: {}", running.len())))

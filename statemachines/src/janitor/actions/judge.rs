@@ -7,7 +7,7 @@ use serde_json::json;
 use stepback_aws::unless_code;
 use stepback_core::{Action, Condition, Context, LedgerAccess, Permission, Scope, Spec};
 use stepback_ec2::read::{addresses, listing, subnet_users};
-use stepback_ledger::{NO_TABLE, Phase, Write};
+use stepback_ledger::{ItemWrite, NO_TABLE, Phase};
 use stepback_lifecycle::reports::report;
 use stepback_lifecycle::{Destination, Next, gate};
 use stepback_model::change::Change;
@@ -89,7 +89,7 @@ impl Action for Judge {
         (header.phase, header.planned_at) = (Phase::Running, Some(cx.now()));
         // The sightings are saved with the header, so that a grace begins only in a run whose result announces it.
         let mut writes = sightings::writes(&remembered, &judgement.sightings);
-        writes.push(Write::header(&header));
+        writes.push(ItemWrite::header(&header));
         ledger.commit(writes).await?;
         Ok(Next::to(Destination::Forward))
     }

@@ -196,7 +196,8 @@ impl<'a> Findings<'a> {
             .first()
             .and_then(|id| self.vpcs.get(id.as_str()))
             .ok_or("is in a VPC that could not be read")?;
-        let claim = self.situation.check_unclaimed(vpc).and_then(|()| vpc.item.marks.check_expired(self.situation.now));
+        let claim =
+            self.situation.check_no_reason_to_keep(vpc).and_then(|()| vpc.item.marks.check_expired(self.situation.now));
         claim.map_err(|why| format!("is a part of {}, which {why}", vpc.item))
     }
 

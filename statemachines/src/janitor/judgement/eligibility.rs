@@ -35,7 +35,7 @@ impl Situation<'_> {
         if !found.is_included {
             return Err("is outside `include`".into());
         }
-        self.check_unclaimed(found)?;
+        self.check_no_reason_to_keep(found)?;
         if item.is_default {
             return Err("is the default VPC".into());
         } else if let Some(owner) = item.other_owner(&self.place.account) {
@@ -51,14 +51,14 @@ impl Situation<'_> {
 
     /// Checks that a part may be deleted along with its VPC, which is deleted on `ground`.
     pub(super) fn check_part(&self, part: &Found, ground: Ground) -> Result<(), String> {
-        self.check_unclaimed(part)?;
+        self.check_no_reason_to_keep(part)?;
         let follows_its_vpc =
             part.item.marks.expires_by().is_none() && (ground != Ground::Untagged || part.item.is_default);
         if follows_its_vpc { Ok(()) } else { self.by_age(&part.item).map(drop) }
     }
 
-    /// Checks that nobody has a claim on the resource: not the request, a tag, another tool or an open change.
-    pub(super) fn check_unclaimed(&self, found: &Found) -> Result<(), String> {
+    /// Fails if the request, a tag, another tool or an open change gives a reason to keep the resource.
+    pub(super) fn check_no_reason_to_keep(&self, found: &Found) -> Result<(), String> {
         let marks = &found.item.marks;
         let own_change = marks.change.as_deref().filter(|_| marks.made_here(&self.place.prefix));
         let maker = own_change.and_then(|id| self.open_changes.get(&id.into()));
@@ -72,7 +72,7 @@ impl Situation<'_> {
         }
     }
 
-    /// Eligibility as a twin. If somebody has given the item another expiry, they want to keep it, so it has none.
+    /// Whether the item may be deleted as a twin. If somebody has given it another expiry, they want to keep it.
     fn as_twin(&self, item: &Item) -> Option<Eligibility> {
         let (change, step) = item.marks.change.as_deref().zip(item.marks.step.as_deref())?;
         let (origin, doubt) =

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use stepback_ec2::facts::{Network, Route, RouteOrigin, RouteTable};
 use stepback_ec2::losses::name;
 
-use super::{Harm, StackUpdate};
+use super::{Hazard, StackUpdate};
 use crate::changes::{ResourceAction, ResourceChange};
 
 impl ResourceChange {
@@ -19,13 +19,13 @@ impl ResourceChange {
 }
 
 impl StackUpdate<'_> {
-    pub(super) fn lost_routes(&self, owned: &BTreeSet<String>, network: &Network) -> Vec<Harm> {
-        let mut harms = Vec::new();
+    pub(super) fn lost_routes(&self, owned: &BTreeSet<String>, network: &Network) -> Vec<Hazard> {
+        let mut hazards = Vec::new();
         for table in &network.tables {
             let live = table.routes.iter().filter(|route| route.origin == RouteOrigin::Created && !route.blackhole);
-            harms.extend(live.flat_map(|route| self.losses_of_route(owned, network, table, route)));
+            hazards.extend(live.flat_map(|route| self.losses_of_route(owned, network, table, route)));
         }
-        harms
+        hazards
     }
 
     /// One loss for each subnet that would lose this route, or one for the table if no subnet uses that.
@@ -35,7 +35,7 @@ impl StackUpdate<'_> {
         network: &Network,
         table: &RouteTable,
         route: &Route,
-    ) -> Vec<Harm> {
+    ) -> Vec<Hazard> {
         let (id, destination, target) = (table.id.as_str(), &route.destination, route.target.as_str());
         let declared = self
             .changes

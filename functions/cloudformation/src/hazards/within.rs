@@ -4,14 +4,14 @@ use std::collections::BTreeSet;
 
 use stepback_model::error::Error;
 
-use super::{DATA, Harm, StackUpdate, UNRELATED_CHANGE, WOULD_DESTROY};
+use super::{DATA, Hazard, StackUpdate, UNRELATED_CHANGE, WOULD_DESTROY};
 use crate::lists::ALIASES;
 
 impl StackUpdate<'_> {
     /// Resources that go although a workload still uses them, lost data, and changes that the edit does not explain.
-    pub fn harms_within(&self) -> Vec<Harm> {
+    pub fn hazards_within(&self) -> Vec<Hazard> {
         let (name, vacated) = (self.stack.short(), self.parameters.vacated_by(self.edit));
-        let mut harms = Vec::new();
+        let mut hazards = Vec::new();
         for change in self.changes {
             let (id, doing) = (change.id(self.stack), format!("Updating `{name}` would {change}"));
             // A certificate covers a fixed set of names, so new aliases need a new one.
@@ -29,23 +29,23 @@ impl StackUpdate<'_> {
                     WOULD_DESTROY,
                     format!("{doing}{with_data}, although its last user is not leaving"),
                 );
-                harms.push(Harm::of(change, reason.hint(hint).acceptable_as(format!("{loss}{id}"))));
+                hazards.push(Hazard::of(change, reason.hint(hint).acceptable_as(format!("{loss}{id}"))));
                 continue;
             }
             if change.loses_data() {
-                let way_round = "Keep a workload in that list, or first deploy the environment with \
+                let workaround = "Keep a workload in that list, or first deploy the environment with \
                     `DeletionPolicy: Retain` and `UpdateReplacePolicy: Retain` on that resource";
                 let reason =
-                    Error::loss(format!("{DATA}{id}"), format!("{doing}, and its data would be lost"), way_round);
-                harms.push(Harm::of(change, reason));
+                    Error::loss(format!("{DATA}{id}"), format!("{doing}, and its data would be lost"), workaround);
+                hazards.push(Hazard::of(change, reason));
             }
             if let Some(why) = &change.unrelated {
                 let reason =
                     Error::conflict(UNRELATED_CHANGE, format!("Updating `{name}` would also {change}, because {why}"))
                         .hint("Deploy the environment by itself first, so that this change is made on purpose");
-                harms.push(Harm { reason: reason.acceptable_as(format!("change:{id}")), lists: BTreeSet::new() });
+                hazards.push(Hazard { reason: reason.acceptable_as(format!("change:{id}")), lists: BTreeSet::new() });
             }
         }
-        harms
+        hazards
     }
 }

@@ -2,7 +2,7 @@
 
 use stepback_route53::DnsName;
 
-use super::{Harm, StackUpdate};
+use super::{Hazard, StackUpdate};
 use crate::changes::{ResourceAction, ResourceChange};
 use crate::lists::ALIASES;
 
@@ -37,7 +37,7 @@ impl ResourceChange {
 }
 
 impl StackUpdate<'_> {
-    pub(super) fn lost_records(&self, records: &[RecordValue], region: &str) -> Vec<Harm> {
+    pub(super) fn lost_records(&self, records: &[RecordValue], region: &str) -> Vec<Hazard> {
         let aliases = self.parameters.entries(ALIASES);
         let is_named = |text: &String, name: &DnsName| DnsName::from_route53(text) == *name;
         let is_owned = |name: &DnsName| {
@@ -49,11 +49,11 @@ impl StackUpdate<'_> {
                 _ => false,
             })
         };
-        let mut harms = Vec::new();
+        let mut hazards = Vec::new();
         for RecordValue { name, target } in records.iter().filter(|record| !is_owned(&record.name)) {
             let causes =
                 self.changes.iter().filter(|change| change.may_break_records() && change.answers_to(target, region));
-            harms.extend(causes.map(|cause| {
+            hazards.extend(causes.map(|cause| {
                 let so = format!("and the record `{name}` would still point at `{target}`");
                 self.loss(cause, name.loss_name(), so, "Point that record elsewhere first")
             }));
@@ -65,10 +65,10 @@ impl StackUpdate<'_> {
             for entry in aliases.difference(&self.edit.remove) {
                 let name = DnsName::from_route53(entry.alias.as_deref().unwrap_or_default()).loss_name();
                 let so = format!("and with it the record for {entry}");
-                harms.push(self.loss(cause, name, so, "Take that alias off first"));
+                hazards.push(self.loss(cause, name, so, "Take that alias off first"));
             }
         }
-        harms
+        hazards
     }
 }
 

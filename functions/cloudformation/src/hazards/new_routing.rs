@@ -6,22 +6,22 @@ use stepback_ec2::facts::{Network, Route, RouteOrigin};
 use stepback_ec2::losses;
 use stepback_model::error::Error;
 
-use super::{Harm, StackUpdate};
+use super::{Hazard, StackUpdate};
 use crate::changes::{ResourceAction, ResourceChange};
 
 impl StackUpdate<'_> {
-    pub(super) fn harms_of_new_routing(
+    pub(super) fn hazards_of_new_routing(
         &self,
         owned: &BTreeSet<String>,
         network: &Network,
         change: &ResourceChange,
-    ) -> Vec<Harm> {
+    ) -> Vec<Hazard> {
         let name = self.stack.short();
         let table = |id: &str| network.tables.iter().find(|table| table.id.as_str() == id);
         let taken = |what: String, hint: &str| {
             let reason =
                 Error::conflict("AlreadyRouted", format!("Updating `{name}` would {change} and fail, because {what}"));
-            vec![Harm::of(change, reason.hint(hint))]
+            vec![Hazard::of(change, reason.hint(hint))]
         };
         if let Some((id, destination)) = change.route.as_ref().filter(|_| change.action == ResourceAction::Add)
             && table(id)
@@ -55,8 +55,8 @@ impl StackUpdate<'_> {
                 "Updating `{name}` would {change}, \
                  and `{subnet}` would lose its route to `{destination}` through `{target}`"
             );
-            let way_round = "Add that route to the stack's template first";
-            Harm::of(change, Error::loss(losses::name::route(subnet, destination), what, way_round))
+            let workaround = "Add that route to the stack's template first";
+            Hazard::of(change, Error::loss(losses::name::route(subnet, destination), what, workaround))
         };
         old.routes
             .iter()

@@ -25,13 +25,13 @@ const DATA: &str = "data:";
 
 /// One reason to refuse an update.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Harm {
+pub struct Hazard {
     pub reason: Error,
     /// The lists whose edit causes it. If there are none, any update of the stack would cause it.
     pub lists: BTreeSet<String>,
 }
 
-impl Harm {
+impl Hazard {
     fn of(change: &ResourceChange, reason: Error) -> Self {
         Self { reason, lists: change.depends_on.clone() }
     }
@@ -79,22 +79,22 @@ pub struct StackUpdate<'a> {
 
 impl StackUpdate<'_> {
     /// The harm to routes, addresses, records and stacks that are not part of this stack.
-    pub fn harms_outside(&self, around: &Surroundings, region: &str) -> Vec<Harm> {
-        let mut harms = Vec::new();
+    pub fn hazards_outside(&self, around: &Surroundings, region: &str) -> Vec<Hazard> {
+        let mut hazards = Vec::new();
         for network in &around.networks {
-            harms.extend(
-                self.changes.iter().flat_map(|change| self.harms_of_new_routing(&around.owned, network, change)),
+            hazards.extend(
+                self.changes.iter().flat_map(|change| self.hazards_of_new_routing(&around.owned, network, change)),
             );
-            harms.extend(self.lost_routes(&around.owned, network));
+            hazards.extend(self.lost_routes(&around.owned, network));
         }
-        harms.extend(around.addresses.iter().filter_map(|address| self.lost_address(&around.owned, address)));
-        harms.extend(self.lost_records(&around.records, region));
-        harms.extend(around.imports.iter().map(|import| self.broken_import(import)));
-        harms
+        hazards.extend(around.addresses.iter().filter_map(|address| self.lost_address(&around.owned, address)));
+        hazards.extend(self.lost_records(&around.records, region));
+        hazards.extend(around.imports.iter().map(|import| self.broken_import(import)));
+        hazards
     }
 
     /// The loss if the update releases an address that something outside the stack holds.
-    fn lost_address(&self, owned: &BTreeSet<String>, address: &Address) -> Option<Harm> {
+    fn lost_address(&self, owned: &BTreeSet<String>, address: &Address) -> Option<Hazard> {
         let (ip, holder) = (address.ip?, address.holder.as_ref()?);
         let is_owned = match holder {
             Holder::Seat(seat) => {
@@ -108,14 +108,14 @@ impl StackUpdate<'_> {
         Some(self.loss(cause, name::address(ip), so, "Give it another address first"))
     }
 
-    fn broken_import(&self, Import { export, stacks, lists }: &Import) -> Harm {
+    fn broken_import(&self, Import { export, stacks, lists }: &Import) -> Hazard {
         let message = format!(
             "Updating `{}` would fail, because its export `{export}` would go or change, and is imported by {}",
             self.stack.short(),
             listed(stacks)
         );
         let hint = "Remove that import first, or keep a workload in the list";
-        Harm { reason: Error::conflict("ExportInUse", message).hint(hint), lists: lists.clone() }
+        Hazard { reason: Error::conflict("ExportInUse", message).hint(hint), lists: lists.clone() }
     }
 
     /// The change that deletes the resource with this physical id.
@@ -124,8 +124,8 @@ impl StackUpdate<'_> {
     }
 
     /// The loss called `name`. `so` continues the sentence that says what the update would do.
-    fn loss(&self, change: &ResourceChange, name: String, so: String, way_round: &str) -> Harm {
+    fn loss(&self, change: &ResourceChange, name: String, so: String, workaround: &str) -> Hazard {
         let what = format!("Updating `{}` would {change}, {so}", self.stack.short());
-        Harm::of(change, Error::loss(name, what, format!("{way_round}, or keep a workload in the list")))
+        Hazard::of(change, Error::loss(name, what, format!("{workaround}, or keep a workload in the list")))
     }
 }
