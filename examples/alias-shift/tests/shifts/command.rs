@@ -56,12 +56,7 @@ fn the_stock_command_leaves_open_shifts_to_the_example() {
     laptop.shows("stepback", "resume both", 3, "needs the workflow `alias-shift`");
     laptop.run("alias-shift", "undo both", 0);
 
-    laptop.shows(
-        "alias-shift",
-        &save("waiting", format!("{{ {shift}, approval: true }}")),
-        1,
-        "alias-shift approve waiting",
-    );
+    laptop.shows("alias-shift", &save("waiting", format!("{{ {shift}, approval: true }}")), 1, "`alias-shift approve ");
     laptop.shows("stepback", "recover", 0, "recover it with the command that has `alias-shift`");
 }
 
