@@ -221,3 +221,16 @@ fn every_command_and_flag_is_in_the_docs() {
     flags.retain(|flag| !has(flag));
     assert!(flags.is_empty(), "{flags:?} are in no page");
 }
+
+#[test]
+fn every_source_path_exists() {
+    let folders = ["crates/", "functions/", "infra/", "scripts/", "statemachines/", "tests/"];
+    for page in pages() {
+        let paths = page.code_spans().filter_map(|span| span.split(' ').next());
+        for path in
+            paths.filter(|path| folders.iter().any(|folder| path.starts_with(folder)) && !path.contains(['*', '<']))
+        {
+            assert!(Path::new("../..").join(path).exists(), "{} names `{path}`", page.path.display());
+        }
+    }
+}
