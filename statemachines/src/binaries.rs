@@ -33,7 +33,7 @@ pub fn route53() -> Vec<Function> {
 }
 
 pub fn batch() -> Vec<Function> {
-    [stepback_batch::READS, stepback_batch::actions::ACTIONS].concat()
+    [&Function::reads::<stepback_batch::Batch>(), stepback_batch::actions::ACTIONS].concat()
 }
 
 pub fn janitor() -> Vec<Function> {

@@ -18,11 +18,7 @@ pub use api::RawReply;
 pub use query::Query;
 pub use resource::{Attribute, Resource};
 pub use service::Batch;
-use stepback_core::{Function, Inspect, Polling, Resolve, Verify};
-
-/// The three functions that read Batch for any workflow.
-pub const READS: &[Function] =
-    &[Function::of::<Resolve<Batch>>(), Function::of::<Inspect<Batch>>(), Function::of::<Verify<Batch>>()];
+use stepback_core::Polling;
 
 /// Waits an hour for Batch to carry out a write. That mostly takes under a minute, but up to 30 if Batch
 /// replaces instances.

@@ -74,7 +74,7 @@ impl Builder {
             })?;
             self.take(event).map_err(|error| at_line(span.start.line(), error))?;
         }
-        self.document.ok_or_else(|| invalid("The request is empty", "Begin with a line such as `workflow: eip-attach`"))
+        self.document.ok_or_else(|| invalid("The request is empty", "Begin with the line `workflow: NAME`"))
     }
 
     fn take(&mut self, event: Event<'_>) -> Result<(), Error> {

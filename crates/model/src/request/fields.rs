@@ -45,9 +45,10 @@ pub struct Fields<'a> {
 impl<'a> Fields<'a> {
     /// Starts reading a new request.
     pub fn new(request: &'a Value) -> Result<Self, Vec<Error>> {
-        request.as_object().map(Self::of).ok_or_else(|| {
-            vec![invalid("The request is not a set of fields", "Begin with a line such as `workflow: eip-attach`")]
-        })
+        request
+            .as_object()
+            .map(Self::of)
+            .ok_or_else(|| vec![invalid("The request is not a set of fields", "Begin with the line `workflow: NAME`")])
     }
 
     /// Starts reading a request that was accepted earlier, such as a step of a running transaction.
