@@ -7,6 +7,7 @@ mod describe;
 mod endpoints;
 mod firewalls;
 mod gateways;
+mod interfaces;
 mod internet_gateways;
 mod listing;
 mod route_tables;
