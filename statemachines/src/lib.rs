@@ -19,7 +19,6 @@ mod shared_stack;
 stock::workflows! {
     eip_attach::EipAttach,
     eip_release::EipRelease,
-    eip_detach::EipDetach,
     egress_enable::EgressEnable,
     egress_disable::EgressDisable,
     batch_replace::BatchReplace,

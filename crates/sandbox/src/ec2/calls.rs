@@ -1,8 +1,8 @@
 //! Every call that is simulated, with the parameters that it takes besides `DryRun`.
 
 use super::{
-    Ec2, addresses, describe, endpoints, firewalls, gateways, interfaces, internet_gateways, route_tables, routes,
-    subnets, tags, vpcs,
+    Ec2, addresses, describe, endpoints, firewalls, gateways, internet_gateways, route_tables, routes, subnets, tags,
+    vpcs,
 };
 use crate::http::Answer;
 
@@ -47,7 +47,6 @@ pub const CALLS: &[(&str, Handler, &str)] = &[
     ("RevokeSecurityGroupIngress", firewalls::revoke_ingress, "GroupId SecurityGroupRuleId"),
     ("RevokeSecurityGroupEgress", firewalls::revoke_egress, "GroupId SecurityGroupRuleId"),
     ("DeleteNetworkAcl", firewalls::delete_acl, "NetworkAclId"),
-    ("DeleteNetworkInterface", interfaces::delete, "NetworkInterfaceId"),
     ("CreateTags", tags::create, "ResourceId Tag"),
     ("DeleteTags", tags::delete, "ResourceId Tag"),
     ("DescribeAccountAttributes", describe::account_attributes, "AttributeName"),

@@ -7,7 +7,6 @@ mod describe;
 mod endpoints;
 mod firewalls;
 mod gateways;
-mod interfaces;
 mod internet_gateways;
 mod listing;
 mod route_tables;

@@ -190,12 +190,3 @@ fn ten_thousand_instances_are_listed_once_each_without_copying_the_account() {
     let log = aws.sandbox.take_log();
     assert!(log.len() <= 21 && log.iter().all(|call| Arc::ptr_eq(&call.after, &log[0].before)));
 }
-
-#[test]
-fn an_interface_is_deleted_only_once_it_is_detached() {
-    let (mut aws, id) = (Aws::lagging(0), interface_of(STANDBY));
-    let delete = format!("DeleteNetworkInterface&NetworkInterfaceId={id}");
-    assert_eq!(aws.error(&delete), "InvalidNetworkInterface.InUse");
-    aws.all().interfaces.get_mut(&id).unwrap().instance = None;
-    assert_eq!([aws.error(&delete), aws.error(&delete)], ["", "InvalidNetworkInterfaceID.NotFound"]);
-}

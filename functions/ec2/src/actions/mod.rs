@@ -25,7 +25,6 @@ stepback_core::actions! {
         DeleteVpc, DeleteSubnet, DeleteInternetGateway, TearDownEndpoint, TearDownEgressOnlyGateway, TearDownSubnet,
         TearDownSecurityGroup, TearDownNetworkAcl, TearDownRouteTable, TearDownInternetGateway, TearDownVpc,
     },
-    delete_interface::{DeleteInterface},
     await_effects::{AwaitEffects},
     explain_quota::{ExplainQuota},
 }
