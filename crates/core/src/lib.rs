@@ -48,6 +48,6 @@ pub use stage::{NewStep, Stage};
 pub use staged::{FurtherRead, Reads, Staged};
 pub use staging::{Call, CheckAction, JobAction, Undos, each, one, timer};
 pub use undo::{Undo, UndoFindings};
-pub use workflow::{FactsOf, Workflow};
+pub use workflow::{FactsOf, Stages, Workflow};
 pub use workflows::{Coordinator, InnerRequest, WorkflowEntry, WorkflowKind, Workflows};
 pub use write::{Look, Write, Written};

@@ -1,11 +1,14 @@
 //! What an AWS service offers the workflows that are built on it.
 
+use std::collections::BTreeSet;
+
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use stepback_ledger::{ItemWrite, Ledger};
 use stepback_model::change::Change;
 use stepback_model::effect::{Observed, Property, RecentWrite};
-use stepback_model::error::Result;
+use stepback_model::error::{Error, Result};
+use stepback_model::ids::{ChangeId, LockKey};
 use stepback_model::plan::Plan;
 use stepback_model::quota::{Quota, QuotaTerms};
 use stepback_model::time::Seconds;
@@ -44,6 +47,11 @@ pub trait Service: Sized + 'static {
         async { Ok(Self::Facts::default()) }
     }
 
+    /// The locks that a request needs. The same resources must give the same keys, however a request names them.
+    ///
+    /// It is asked before the locks are taken, and again with all the facts. If it then wants more, the change starts over.
+    fn locks(query: &Self::Query, facts: &Self::Facts) -> BTreeSet<LockKey>;
+
     /// Reads all that the plan, or the undo, depends on. It answers `NotReady` while that has not settled,
     /// and while [`Context::check_fresh`] finds that it misses one of the `recent` writes.
     fn inspect(
@@ -55,6 +63,16 @@ pub trait Service: Sized + 'static {
 
     /// Reads just enough to tell the values of the properties that a change has written.
     fn observe(cx: &Context, query: &Self::Query, written: &[&Property]) -> impl Future<Output = Result<Self::Facts>>;
+
+    /// Whether the change waits out an outage instead of failing, because its sender cannot simply try again.
+    fn must_not_give_up(_query: &Self::Query) -> bool {
+        false
+    }
+
+    /// Why the finished change `id` must not be undone, whatever the account is like.
+    fn undo_refusal(_query: &Self::Query, _id: &ChangeId) -> Option<Error> {
+        None
+    }
 
     /// Why an undo cannot delete a resource that its change created. Each reason completes "The resource …".
     fn dependants(_created: &Property, _undo: &Undo<'_>, _facts: &Self::Facts) -> Vec<String> {

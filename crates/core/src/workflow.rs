@@ -47,19 +47,11 @@ pub trait Workflow: Declared + 'static {
 
     /// The service that reads the account for it.
     type Service: Service;
-    /// The handles of its stages, as [`plan`](Self::plan) wants them.
-    type Stages;
+    /// Its stages, through whose handles [`plan`](Self::plan) adds steps.
+    type Stages: Stages;
 
-    /// Adds its stages to `machine`, in the order in which they run.
-    fn stages(machine: &mut Machine) -> Self::Stages;
-
-    /// What its service is to read for this request.
+    /// What its service is to read, and to lock, for this request.
     fn query(&self) -> <Self::Service as Service>::Query;
-
-    /// The locks that this request needs. The same resources must give the same keys, however a request names them.
-    ///
-    /// It is asked before the locks are taken, and again with all the facts. If it then wants more, the change starts over.
-    fn locks(&self, facts: &FactsOf<Self>) -> BTreeSet<LockKey>;
 
     /// Adds the steps that make the account match this request, or every reason to refuse it.
     fn plan(&self, draft: &mut Draft<'_, FactsOf<Self>>, stages: &Self::Stages);
@@ -69,20 +61,16 @@ pub trait Workflow: Declared + 'static {
         json!({})
     }
 
-    /// Whether the change waits out an outage instead of failing, because its sender cannot simply try again.
-    fn must_not_give_up(&self) -> bool {
-        false
-    }
-
-    /// Why the finished change `id`, which ran this request, must not be undone.
-    fn undo_refusal(&self, _id: &ChangeId) -> Option<Error> {
-        None
-    }
-
     /// The fields of `request`, if it is for this workflow.
     fn of(request: &Request) -> Option<Self> {
         (request.workflow == Self::NAME).then(|| request.own_fields().ok())?
     }
+}
+
+/// The handles of a workflow's stages.
+pub trait Stages {
+    /// Adds the stages to `machine`, in the order in which they run.
+    fn add(machine: &mut Machine) -> Self;
 }
 
 impl FurtherRead {
@@ -114,7 +102,7 @@ impl<W: Workflow> Untyped<W> {
 impl<W: Workflow> Staged for Untyped<W> {
     fn machine(&self) -> Machine {
         let mut machine = Machine::default();
-        W::stages(&mut machine);
+        W::Stages::add(&mut machine);
         machine.verify();
         machine
     }
@@ -142,12 +130,12 @@ impl<W: Workflow> Staged for Untyped<W> {
     }
 
     fn locks(&self, request: &Request, facts: &dyn Any) -> Result<BTreeSet<LockKey>> {
-        Ok(request.own_fields::<W>()?.locks(Self::own(facts)?))
+        Ok(W::Service::locks(&request.own_fields::<W>()?.query(), Self::own(facts)?))
     }
 
     fn plan<'a>(&self, request: &'a Request, facts: &'a dyn Any, context: PlanContext<'a>) -> Result<Draft<'a>> {
         let mut draft = Draft::new(&request.common, Self::own(facts)?, context);
-        request.own_fields::<W>()?.plan(&mut draft, &W::stages(&mut Machine::default()));
+        request.own_fields::<W>()?.plan(&mut draft, &W::Stages::add(&mut Machine::default()));
         Ok(draft.without_facts())
     }
 
@@ -170,11 +158,11 @@ impl<W: Workflow> Staged for Untyped<W> {
     }
 
     fn must_not_give_up(&self, request: &Request) -> bool {
-        W::of(request).is_some_and(|own| own.must_not_give_up())
+        W::of(request).is_some_and(|own| W::Service::must_not_give_up(&own.query()))
     }
 
     fn undo_refusal(&self, request: &Request, id: &ChangeId) -> Option<Error> {
-        W::of(request)?.undo_refusal(id)
+        W::Service::undo_refusal(&W::of(request)?.query(), id)
     }
 
     fn sample_outputs(&self, samples: &Samples<'_>) -> Value {

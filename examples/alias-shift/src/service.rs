@@ -1,6 +1,6 @@
 //! How Lambda is read before a shift is planned, and after it has written.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use aws_sdk_lambda::Client;
 use serde::{Deserialize, Serialize};
@@ -9,6 +9,7 @@ use stepback_lookup::{STACK_PERMISSIONS, stack_owning};
 use stepback_model::change::Change;
 use stepback_model::effect::{Observed, Property, RecentWrite};
 use stepback_model::error::Result;
+use stepback_model::ids::LockKey;
 use stepback_model::tags::Manager;
 
 use crate::alias::{Alias, READ, Shift, Version};
@@ -37,6 +38,10 @@ impl Service for Aliases {
 
     type Query = Shift;
     type Facts = Facts;
+
+    fn locks(shift: &Shift, _: &Facts) -> BTreeSet<LockKey> {
+        [LockKey::of("alias", shift)].into()
+    }
 
     async fn inspect(cx: &Context, change: &Change, shift: &Shift, recent: &[RecentWrite]) -> Result<Facts> {
         let (began, lambda) = (cx.now(), cx.client(Client::new));

@@ -1,11 +1,9 @@
-//! The workflow: its fields, its lock, its stages and its plan.
-
-use std::collections::BTreeSet;
+//! The workflow: its fields, its stages and its plan.
 
 use serde_json::{Value, json};
 use stepback_cloudwatch::actions::AwaitAlarms;
 use stepback_core::{Draft, Machine, Samples, Stage, Workflow, one, timer};
-use stepback_model::ids::{LockKey, is_word};
+use stepback_model::ids::is_word;
 use stepback_model::request::{Field, RollbackAlarms, format};
 use stepback_model::time::Seconds;
 
@@ -43,6 +41,16 @@ pub struct Stages {
     later: [(Stage<RollbackAlarms>, Stage<SetRouting>); LATER_STATES.len()],
 }
 
+impl stepback_core::Stages for Stages {
+    fn add(machine: &mut Machine) -> Self {
+        let first = machine.reversible(one::<UpdateAlias>("Shift1"), one::<UpdateAlias>("ShiftBack"));
+        let later = LATER_STATES.map(|(bake, shift)| {
+            (machine.waiting(timer::<AwaitAlarms>(bake)), machine.covered_by(one::<UpdateAlias>(shift), first.undo))
+        });
+        Self { first, later }
+    }
+}
+
 impl Workflow for AliasShift {
     const NAME: &str = "alias-shift";
     const SUMMARY: &str = "Moves a Lambda alias to another version in steps. A failure sends all traffic back at once.";
@@ -51,20 +59,8 @@ impl Workflow for AliasShift {
     type Service = Aliases;
     type Stages = Stages;
 
-    fn stages(machine: &mut Machine) -> Stages {
-        let first = machine.reversible(one::<UpdateAlias>("Shift1"), one::<UpdateAlias>("ShiftBack"));
-        let later = LATER_STATES.map(|(bake, shift)| {
-            (machine.waiting(timer::<AwaitAlarms>(bake)), machine.covered_by(one::<UpdateAlias>(shift), first.undo))
-        });
-        Stages { first, later }
-    }
-
     fn query(&self) -> Shift {
         Shift { function: self.function.clone(), alias: self.alias.clone(), version: self.version.to_string() }
-    }
-
-    fn locks(&self, _: &Facts) -> BTreeSet<LockKey> {
-        [LockKey::of("alias", self.query())].into()
     }
 
     fn plan(&self, draft: &mut Draft<'_, Facts>, stages: &Stages) {
@@ -118,8 +114,7 @@ impl AliasShift {
             Some(new)
                 if is_split && (routing.version == "$LATEST" || facts.versions.get(&routing.version) != Some(new)) =>
             {
-                let message =
-                    "Lambda splits traffic only between published versions with one role and dead-letter queue";
+                let message = "To share traffic, both versions must be published, with one role and dead-letter queue";
                 draft.refuse("CannotSplit", message, "Set `steps: []` to move all traffic at once");
             }
             Some(_) => {}

@@ -1,9 +1,12 @@
 //! How Batch is read for a change, what stands in the way of an undo, and how messages name Batch's properties.
 
+use std::collections::BTreeSet;
+
 use stepback_core::{Context, LedgerAccess, Service, Spec, Undo, UndoFindings};
 use stepback_model::change::Change;
 use stepback_model::effect::{Property, RecentWrite};
 use stepback_model::error::Result;
+use stepback_model::ids::LockKey;
 use stepback_model::op::Op;
 use stepback_model::vocabulary::Lifetime;
 
@@ -35,6 +38,10 @@ impl Service for Batch {
 
     async fn resolve(cx: &Context, _: &Query) -> Result<Facts> {
         read::everything(cx).await
+    }
+
+    fn locks(query: &Query, facts: &Facts) -> BTreeSet<LockKey> {
+        query.locks(facts)
     }
 
     async fn inspect(cx: &Context, change: &Change, query: &Query, recent: &[RecentWrite]) -> Result<Facts> {

@@ -23,6 +23,8 @@ mod template;
 mod undo;
 mod version;
 
+use std::collections::BTreeSet;
+
 pub use change_set::{Described, describe as describe_change_set};
 pub use changes::{Preview, ResourceAction, ResourceChange};
 pub use claims::Claims;
@@ -37,7 +39,8 @@ use stepback_ec2::Ec2;
 use stepback_ledger::{ItemWrite, Ledger};
 use stepback_model::change::Change;
 use stepback_model::effect::{Property, RecentWrite};
-use stepback_model::error::Result;
+use stepback_model::error::{Error, Result};
+use stepback_model::ids::{ChangeId, LockKey};
 use stepback_model::plan::Plan;
 use stepback_model::quota::{Quota, QuotaTerms};
 use stepback_model::time::Seconds;
@@ -64,6 +67,11 @@ impl Service for CloudFormation {
     type Query = Query;
     type Facts = Facts;
 
+    /// Other workflows take the same lock when they touch a resource of the stack.
+    fn locks(query: &Query, _: &Facts) -> BTreeSet<LockKey> {
+        [LockKey::of("stack", query.stack.short())].into()
+    }
+
     /// CloudFormation's reads do not lag, so they cannot miss a recent write.
     async fn inspect(cx: &Context, change: &Change, query: &Query, _: &[RecentWrite]) -> Result<Facts> {
         Ok(Facts { stack: inspect::inspect(cx, change, query).await?, ..Facts::default() })
@@ -71,6 +79,18 @@ impl Service for CloudFormation {
 
     async fn observe(cx: &Context, query: &Query, _: &[&Property]) -> Result<Facts> {
         Ok(Facts { stack: read::stack(cx, &query.stack).await?.as_ref().map(StackFacts::from), ..Facts::default() })
+    }
+
+    fn must_not_give_up(query: &Query) -> bool {
+        query.resource_request().is_some()
+    }
+
+    /// A custom resource's stack relies on the answer that it got, and only CloudFormation knows whether it still does.
+    fn undo_refusal(query: &Query, id: &ChangeId) -> Option<Error> {
+        query.resource_request().map(|_| {
+            Error::conflict("Claimed", format!("Change `{id}` was made for a CloudFormation resource"))
+                .hint("Update or delete that resource in its own stack instead")
+        })
     }
 
     fn check_undo(undo: &Undo<'_>, facts: &Facts) -> UndoFindings {

@@ -1,8 +1,6 @@
 //! What a workflow wants of a shared stack.
 
-use std::collections::BTreeSet;
-
-use stepback_model::ids::{ChangeId, LockKey};
+use stepback_model::ids::ChangeId;
 
 use crate::fields::{Claim, StackName};
 use crate::lists::Entries;
@@ -29,11 +27,6 @@ pub enum Intent {
 }
 
 impl Query {
-    /// The lock on the stack. Other workflows take the same one when they touch a resource of that stack.
-    pub fn locks(&self) -> BTreeSet<LockKey> {
-        [LockKey::of("stack", self.stack.short())].into()
-    }
-
     /// The custom resource's request that this one was made for, if any.
     pub fn resource_request(&self) -> Option<&ChangeId> {
         self.claim.as_ref()?.request.as_ref()

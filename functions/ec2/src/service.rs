@@ -1,9 +1,12 @@
 //! EC2 as a [`Service`] that workflows are built on.
 
+use std::collections::BTreeSet;
+
 use stepback_core::{Context, LedgerAccess, Service, Spec, Undo, UndoFindings};
 use stepback_model::change::Change;
 use stepback_model::effect::{Property, RecentWrite};
 use stepback_model::error::Result;
+use stepback_model::ids::LockKey;
 use stepback_model::quota::{self, QuotaTerms};
 use stepback_model::vocabulary::Lifetime;
 
@@ -45,6 +48,10 @@ impl Service for Ec2 {
 
     async fn resolve(cx: &Context, query: &Query) -> Result<Facts> {
         inspect::resolve(cx, query).await
+    }
+
+    fn locks(query: &Query, facts: &Facts) -> BTreeSet<LockKey> {
+        query.locks(facts)
     }
 
     async fn inspect(cx: &Context, change: &Change, query: &Query, recent: &[RecentWrite]) -> Result<Facts> {

@@ -5,14 +5,10 @@ mod fields;
 mod plan;
 mod stages;
 
-use std::collections::BTreeSet;
-
 pub use fields::{BatchDelete, BatchTarget};
 use serde_json::Value;
-use stepback_batch::facts::Facts;
 use stepback_batch::{Batch, Query};
-use stepback_core::{Machine, Workflow};
-use stepback_model::ids::LockKey;
+use stepback_core::Workflow;
 use stepback_rehearsal::{Footprint, ToCopy};
 
 use self::stages::Stages;
@@ -28,10 +24,6 @@ impl Workflow for BatchDelete {
     type Service = Batch;
     type Stages = Stages;
 
-    fn stages(machine: &mut Machine) -> Stages {
-        Stages::add_to(machine)
-    }
-
     fn query(&self) -> Query {
         match self.target.clone() {
             BatchTarget::ComputeEnvironment(name) => {
@@ -39,10 +31,6 @@ impl Workflow for BatchDelete {
             }
             BatchTarget::JobQueue(name) => Query { queue: Some(name), ..Query::default() },
         }
-    }
-
-    fn locks(&self, facts: &Facts) -> BTreeSet<LockKey> {
-        self.query().locks(facts)
     }
 
     fn plan(&self, draft: &mut Draft<'_>, stages: &Stages) {

@@ -16,8 +16,8 @@ pub struct Stages {
     pub(super) delete_environment: Stage<DeleteEnvironmentOp>,
 }
 
-impl Stages {
-    pub(super) fn add_to(machine: &mut Machine) -> Self {
+impl stepback_core::Stages for Stages {
+    fn add(machine: &mut Machine) -> Self {
         Self {
             disable_queue: machine.reversible(
                 each::<SwitchQueue>("DisableQueue").then_await("AwaitQueueDisabled"),

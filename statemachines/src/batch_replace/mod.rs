@@ -15,14 +15,10 @@ mod rules;
 mod stages;
 mod switch_over;
 
-use std::collections::BTreeSet;
-
 pub use fields::{BatchReplace, Replacement, Strategy};
 use serde_json::{Value, json};
-use stepback_batch::facts::Facts;
 use stepback_batch::{Batch, Query};
-use stepback_core::{Machine, Samples, Workflow};
-use stepback_model::ids::LockKey;
+use stepback_core::{Samples, Workflow};
 use stepback_rehearsal::{Footprint, ToCopy};
 
 use self::stages::Stages;
@@ -37,10 +33,6 @@ impl Workflow for BatchReplace {
     type Service = Batch;
     type Stages = Stages;
 
-    fn stages(machine: &mut Machine) -> Stages {
-        Stages::add_to(machine)
-    }
-
     fn query(&self) -> Query {
         let mut environments = vec![self.compute_environment.clone()];
         if let Replacement::To(successor) = &self.replacement {
@@ -48,10 +40,6 @@ impl Workflow for BatchReplace {
         }
         // With `to`, only the successor must exist. The old environment may have been replaced and deleted already.
         Query { required: environments.last().cloned(), environments, canary: self.canary.clone(), ..Query::default() }
-    }
-
-    fn locks(&self, facts: &Facts) -> BTreeSet<LockKey> {
-        self.query().locks(facts)
     }
 
     fn plan(&self, draft: &mut Draft<'_>, stages: &Stages) {

@@ -25,8 +25,8 @@ pub struct Stages {
     pub(super) delete: Stage<DeleteEnvironmentOp>,
 }
 
-impl Stages {
-    pub(super) fn add_to(machine: &mut Machine) -> Self {
+impl stepback_core::Stages for Stages {
+    fn add(machine: &mut Machine) -> Self {
         Self {
             update: machine.reversible(
                 one::<UpdateEnvironment>("UpdateEnvironment").then_await("AwaitUpdated"),
@@ -48,7 +48,9 @@ impl Stages {
             delete: retirement::add_deletion(machine),
         }
     }
+}
 
+impl Stages {
     /// The order in which a switch-over is undone, as groups of states.
     ///
     /// It is not simply the reverse of the stages: the old environment must serve again before the successor is

@@ -10,10 +10,9 @@ use std::net::Ipv4Addr;
 
 pub use fields::EgressDisable;
 use serde_json::{Value, json};
-use stepback_core::{Draft, FurtherRead, Machine, Samples, Workflow};
+use stepback_core::{Draft, FurtherRead, Samples, Workflow};
 use stepback_ec2::facts::Facts;
 use stepback_ec2::{Ec2, Query};
-use stepback_model::ids::LockKey;
 use stepback_rehearsal::{AccountPart, Footprint, ToCopy};
 use stepback_route53::InspectDns;
 
@@ -29,10 +28,6 @@ impl Workflow for EgressDisable {
     type Service = Ec2;
     type Stages = Stages;
 
-    fn stages(machine: &mut Machine) -> Stages {
-        Stages::add(machine)
-    }
-
     fn query(&self) -> Query {
         Query {
             subnets: self.subnet_ids.clone(),
@@ -40,10 +35,6 @@ impl Workflow for EgressDisable {
             ips_at_risk: if self.release_addresses { Some(Box::new(egress_ips)) } else { None },
             ..Query::default()
         }
-    }
-
-    fn locks(&self, facts: &Facts) -> BTreeSet<LockKey> {
-        self.query().locks(facts)
     }
 
     fn plan(&self, draft: &mut Draft<'_, Facts>, stages: &Stages) {

@@ -17,8 +17,8 @@ pub struct Stages {
     pub release: Stage<ReleaseAddressOp>,
 }
 
-impl Stages {
-    pub fn add(machine: &mut Machine) -> Self {
+impl stepback_core::Stages for Stages {
+    fn add(machine: &mut Machine) -> Self {
         let create_table = stages::create_tables(machine);
         let create_route = stages::create_routes(machine);
         let replace_route =

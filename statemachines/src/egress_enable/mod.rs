@@ -9,14 +9,11 @@ mod plan;
 mod routes;
 mod stages;
 
-use std::collections::BTreeSet;
-
 pub use fields::{EgressEnable, Gateways};
 use serde_json::{Value, json};
-use stepback_core::{Draft, FurtherRead, Machine, Samples, Workflow};
+use stepback_core::{Draft, FurtherRead, Samples, Workflow};
 use stepback_ec2::facts::Facts;
 use stepback_ec2::{Ec2, Query};
-use stepback_model::ids::LockKey;
 use stepback_rehearsal::{AccountPart, Footprint, ToCopy};
 use stepback_route53::InspectDns;
 
@@ -32,10 +29,6 @@ impl Workflow for EgressEnable {
     type Service = Ec2;
     type Stages = Stages;
 
-    fn stages(machine: &mut Machine) -> Stages {
-        Stages::add(machine)
-    }
-
     fn query(&self) -> Query {
         Query {
             addresses: self.addresses.clone(),
@@ -45,10 +38,6 @@ impl Workflow for EgressEnable {
             replaces_routes: self.replace_route,
             ..Query::default()
         }
-    }
-
-    fn locks(&self, facts: &Facts) -> BTreeSet<LockKey> {
-        self.query().locks(facts)
     }
 
     fn plan(&self, draft: &mut Draft<'_, Facts>, stages: &Stages) {

@@ -20,8 +20,8 @@ pub struct Stages {
     pub expiry: ExpiryStage,
 }
 
-impl Stages {
-    pub fn add(machine: &mut Machine) -> Self {
+impl stepback_core::Stages for Stages {
+    fn add(machine: &mut Machine) -> Self {
         // Tables come first. Nothing uses a new one yet, and EC2 learns of it while the gateways are built.
         let create_table = stages::create_tables(machine);
         let allocate = machine.reversible(

@@ -13,10 +13,9 @@ use std::net::Ipv4Addr;
 
 pub use fields::EipAttach;
 use serde_json::{Value, json};
-use stepback_core::{Draft, FurtherRead, Machine, Samples, Workflow};
+use stepback_core::{Draft, FurtherRead, Samples, Workflow};
 use stepback_ec2::facts::Facts;
 use stepback_ec2::{Ec2, Query};
-use stepback_model::ids::LockKey;
 use stepback_rehearsal::{AccountPart, Footprint, ToCopy};
 use stepback_route53::InspectDns;
 
@@ -31,10 +30,6 @@ impl Workflow for EipAttach {
     type Service = Ec2;
     type Stages = Stages;
 
-    fn stages(machine: &mut Machine) -> Stages {
-        Stages::add(machine)
-    }
-
     fn query(&self) -> Query {
         let request = self.clone();
         Query {
@@ -45,10 +40,6 @@ impl Workflow for EipAttach {
             ips_at_risk: Some(Box::new(move |facts| ips_at_risk(&request, facts))),
             ..Query::default()
         }
-    }
-
-    fn locks(&self, facts: &Facts) -> BTreeSet<LockKey> {
-        self.query().locks(facts)
     }
 
     fn plan(&self, draft: &mut Draft<'_, Facts>, stages: &Stages) {

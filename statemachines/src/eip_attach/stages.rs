@@ -21,8 +21,8 @@ pub struct Stages {
     pub expiry: ExpiryStage,
 }
 
-impl Stages {
-    pub fn add(machine: &mut Machine) -> Self {
+impl stepback_core::Stages for Stages {
+    fn add(machine: &mut Machine) -> Self {
         let check_record_write = machine.waiting(one::<CheckRecordWrite>("CheckRecordWrite"));
         let allocate = machine.reversible(
             one::<AllocateAddress>("AllocateAddress")

@@ -5,14 +5,11 @@ mod fields;
 mod plan;
 mod stages;
 
-use std::collections::BTreeSet;
-
 pub use fields::EipRelease;
 use serde_json::Value;
-use stepback_core::{Draft, FurtherRead, Machine, Workflow};
+use stepback_core::{Draft, FurtherRead, Workflow};
 use stepback_ec2::facts::Facts;
 use stepback_ec2::{Ec2, Query};
-use stepback_model::ids::LockKey;
 use stepback_rehearsal::{AccountPart, Footprint, ToCopy};
 use stepback_route53::InspectDns;
 
@@ -28,10 +25,6 @@ impl Workflow for EipRelease {
     type Service = Ec2;
     type Stages = Stages;
 
-    fn stages(machine: &mut Machine) -> Stages {
-        Stages::add(machine)
-    }
-
     fn query(&self) -> Query {
         let selector = self.address.clone();
         let released =
@@ -43,10 +36,6 @@ impl Workflow for EipRelease {
             ips_at_risk: Some(Box::new(released)),
             ..Query::default()
         }
-    }
-
-    fn locks(&self, facts: &Facts) -> BTreeSet<LockKey> {
-        self.query().locks(facts)
     }
 
     fn plan(&self, draft: &mut Draft<'_, Facts>, stages: &Stages) {

@@ -14,8 +14,8 @@ pub struct Stages {
     pub release: Stage<ReleaseAddressOp>,
 }
 
-impl Stages {
-    pub fn add(machine: &mut Machine) -> Self {
+impl stepback_core::Stages for Stages {
+    fn add(machine: &mut Machine) -> Self {
         Self {
             set_record: machine.reversible(
                 each::<SetRecord>("SetRecord").then::<AwaitSync>("AwaitSync", Polling::SLOW),

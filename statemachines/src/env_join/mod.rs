@@ -4,14 +4,10 @@ mod done;
 mod fields;
 mod template;
 
-use std::collections::BTreeSet;
-
 pub use fields::EnvJoin;
 use serde_json::{Value, json};
 use stepback_cloudformation::{ALIASES, CloudFormation, Facts, Intent, ListEntry, Query};
-use stepback_core::{Draft, FurtherRead, Machine, Samples, Workflow};
-use stepback_model::error::Error;
-use stepback_model::ids::{ChangeId, LockKey};
+use stepback_core::{Draft, FurtherRead, Samples, Workflow};
 use stepback_rehearsal::{AccountPart, Footprint, ToCopy};
 
 use crate::shared_stack::{self, Stages};
@@ -26,10 +22,6 @@ impl Workflow for EnvJoin {
     type Service = CloudFormation;
     type Stages = Stages;
 
-    fn stages(machine: &mut Machine) -> Stages {
-        Stages::new(machine)
-    }
-
     fn query(&self) -> Query {
         let entry = |list: &str, alias| ListEntry { parameter: list.into(), workload: self.workload.clone(), alias };
         let aliases = self.aliases.iter().map(|alias| entry(ALIASES, Some(alias.clone())));
@@ -40,10 +32,6 @@ impl Workflow for EnvJoin {
             outputs: self.outputs.clone(),
             claim: self.claim.clone(),
         }
-    }
-
-    fn locks(&self, _: &Facts) -> BTreeSet<LockKey> {
-        self.query().locks()
     }
 
     fn plan(&self, draft: &mut Draft<'_, Facts>, stages: &Stages) {
@@ -58,14 +46,6 @@ impl Workflow for EnvJoin {
 
     fn sample_outputs(samples: &Samples<'_>) -> Value {
         samples.map_of_listed("outputs", json!(Samples::ANYTHING))
-    }
-
-    fn must_not_give_up(&self) -> bool {
-        self.query().resource_request().is_some()
-    }
-
-    fn undo_refusal(&self, id: &ChangeId) -> Option<Error> {
-        shared_stack::undo_refusal(&self.query(), id)
     }
 }
 

@@ -3,14 +3,10 @@
 mod done;
 mod fields;
 
-use std::collections::BTreeSet;
-
 pub use fields::EnvLeave;
 use serde_json::Value;
 use stepback_cloudformation::{CloudFormation, Facts, Intent, Query};
-use stepback_core::{Draft, FurtherRead, Machine, Workflow};
-use stepback_model::error::Error;
-use stepback_model::ids::{ChangeId, LockKey};
+use stepback_core::{Draft, FurtherRead, Workflow};
 use stepback_rehearsal::{AccountPart, Footprint, ToCopy};
 
 use crate::shared_stack::{self, Stages};
@@ -25,17 +21,9 @@ impl Workflow for EnvLeave {
     type Service = CloudFormation;
     type Stages = Stages;
 
-    fn stages(machine: &mut Machine) -> Stages {
-        Stages::new(machine)
-    }
-
     fn query(&self) -> Query {
         let Self { stack, workload, claim } = self.clone();
         Query { stack, workload, intent: Intent::Leave, outputs: Vec::new(), claim }
-    }
-
-    fn locks(&self, _: &Facts) -> BTreeSet<LockKey> {
-        self.query().locks()
     }
 
     fn plan(&self, draft: &mut Draft<'_, Facts>, stages: &Stages) {
@@ -43,14 +31,6 @@ impl Workflow for EnvLeave {
         let Some(stack) = &draft.facts.stack else { return };
         shared_stack::check_stack(draft, &self.query(), stack);
         shared_stack::plan_edit(draft, stack, stages);
-    }
-
-    fn must_not_give_up(&self) -> bool {
-        self.query().resource_request().is_some()
-    }
-
-    fn undo_refusal(&self, id: &ChangeId) -> Option<Error> {
-        shared_stack::undo_refusal(&self.query(), id)
     }
 }
 

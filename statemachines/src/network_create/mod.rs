@@ -6,15 +6,12 @@ mod plan;
 mod stages;
 mod subnets;
 
-use std::collections::BTreeSet;
-
 pub use fields::{NetworkCreate, WantedSubnet};
 use serde_json::{Value, json};
 use stepback_batch::actions::InspectSubnetUse;
-use stepback_core::{Draft, FurtherRead, Machine, Samples, Workflow};
+use stepback_core::{Draft, FurtherRead, Samples, Workflow};
 use stepback_ec2::facts::Facts;
 use stepback_ec2::{Ec2, NetworkSelector, Query};
-use stepback_model::ids::LockKey;
 use stepback_rehearsal::{AccountPart, Footprint, ToCopy};
 
 use self::stages::Stages;
@@ -30,10 +27,6 @@ impl Workflow for NetworkCreate {
     type Service = Ec2;
     type Stages = Stages;
 
-    fn stages(machine: &mut Machine) -> Stages {
-        Stages::add(machine)
-    }
-
     fn query(&self) -> Query {
         let wanted =
             |subnet: &WantedSubnet| stepback_ec2::WantedSubnet { name: subnet.name.clone(), is_public: subnet.public };
@@ -42,10 +35,6 @@ impl Workflow for NetworkCreate {
             wanted_subnets: self.subnets.iter().map(wanted).collect(),
             ..Query::default()
         }
-    }
-
-    fn locks(&self, facts: &Facts) -> BTreeSet<LockKey> {
-        self.query().locks(facts)
     }
 
     fn plan(&self, draft: &mut Draft<'_, Facts>, stages: &Stages) {

@@ -26,8 +26,8 @@ pub struct Stages {
     pub delete_gateway_twins: Stage<DeletePart>,
 }
 
-impl Stages {
-    pub fn add(machine: &mut Machine) -> Self {
+impl stepback_core::Stages for Stages {
+    fn add(machine: &mut Machine) -> Self {
         // EC2 takes a moment to show a new resource. The gateway is created before the VPC, and the tables before the
         // subnets, so that the wait for the second of each pair serves the first too.
         let create_gateway = machine.reversible(

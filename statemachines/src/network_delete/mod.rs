@@ -7,15 +7,12 @@ mod parts;
 mod plan;
 mod stages;
 
-use std::collections::BTreeSet;
-
 pub use fields::NetworkDelete;
 use serde_json::Value;
 use stepback_batch::actions::InspectSubnetUse;
-use stepback_core::{Draft, FurtherRead, Machine, Workflow};
+use stepback_core::{Draft, FurtherRead, Workflow};
 use stepback_ec2::facts::Facts;
 use stepback_ec2::{Ec2, Query};
-use stepback_model::ids::LockKey;
 use stepback_rehearsal::{AccountPart, Footprint, ToCopy};
 
 use self::stages::Stages;
@@ -30,16 +27,8 @@ impl Workflow for NetworkDelete {
     type Service = Ec2;
     type Stages = Stages;
 
-    fn stages(machine: &mut Machine) -> Stages {
-        Stages::add(machine)
-    }
-
     fn query(&self) -> Query {
         Query { network: Some(self.network.clone()), deletes: true, ..Query::default() }
-    }
-
-    fn locks(&self, facts: &Facts) -> BTreeSet<LockKey> {
-        self.query().locks(facts)
     }
 
     fn plan(&self, draft: &mut Draft<'_, Facts>, stages: &Stages) {

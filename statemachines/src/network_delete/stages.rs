@@ -28,8 +28,8 @@ pub struct Stages {
     pub delete_vpc: Stage<DeletePart>,
 }
 
-impl Stages {
-    pub fn add(machine: &mut Machine) -> Self {
+impl stepback_core::Stages for Stages {
+    fn add(machine: &mut Machine) -> Self {
         let await_vacancy = machine.waiting(timer::<AwaitVacancy>("AwaitVacancy"));
         let delete_route = stages::delete_routes(machine);
         // Reading back and watching alarms take time, so the last look at the VPC comes after them.

@@ -6,12 +6,10 @@ mod stages;
 
 pub use plan::{check_stack, plan_edit};
 pub use stages::Stages;
-use stepback_cloudformation::Query;
 use stepback_cloudformation::actions::{DiscardPreview, PreviewStack};
 use stepback_core::FurtherRead;
 use stepback_ec2::actions::InspectQuotas;
-use stepback_model::error::Error;
-use stepback_model::ids::{ChangeId, is_word};
+use stepback_model::ids::is_word;
 use stepback_model::request::{Field, format};
 
 pub const FAMILY: &str = "environments";
@@ -24,13 +22,4 @@ pub const FURTHER_READS: &[FurtherRead] =
 pub fn workload() -> Field<String> {
     let name = format::text_if(|text| is_word(text, 128), "use 1 to 128 letters, digits, `-`, `_` or `.`");
     Field::required("api").format(name.matching("[A-Za-z0-9_.-]{1,128}"))
-}
-
-/// Refuses to undo a change that was made for a custom resource. That resource's stack relies on the answer that it
-/// got, and only CloudFormation knows whether it still does.
-pub fn undo_refusal(query: &Query, id: &ChangeId) -> Option<Error> {
-    query.resource_request().map(|_| {
-        Error::conflict("Claimed", format!("Change `{id}` was made for a CloudFormation resource"))
-            .hint("Update or delete that resource in its own stack instead")
-    })
 }

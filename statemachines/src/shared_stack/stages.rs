@@ -12,8 +12,8 @@ pub struct Stages {
     pub(super) shrink: Stage<UpdateStackOp>,
 }
 
-impl Stages {
-    pub(crate) fn new(machine: &mut Machine) -> Self {
+impl stepback_core::Stages for Stages {
+    fn add(machine: &mut Machine) -> Self {
         let update = |name, wait| one::<UpdateStack>(name).then::<AwaitStack>(wait, CloudFormation::POLLING);
         Self {
             update: machine

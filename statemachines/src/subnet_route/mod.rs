@@ -5,14 +5,11 @@ mod fields;
 mod plan;
 mod stages;
 
-use std::collections::BTreeSet;
-
 pub use fields::SubnetRoute;
 use serde_json::{Value, json};
-use stepback_core::{Draft, Machine, Samples, Workflow};
+use stepback_core::{Draft, Samples, Workflow};
 use stepback_ec2::facts::Facts;
 use stepback_ec2::{Ec2, Query};
-use stepback_model::ids::LockKey;
 use stepback_rehearsal::{AccountPart, Footprint, ToCopy};
 
 use crate::routing::MoveStages;
@@ -25,10 +22,6 @@ impl Workflow for SubnetRoute {
     type Service = Ec2;
     type Stages = MoveStages;
 
-    fn stages(machine: &mut Machine) -> MoveStages {
-        stages::add(machine)
-    }
-
     fn query(&self) -> Query {
         Query {
             subnets: vec![self.subnet_id.clone()],
@@ -36,10 +29,6 @@ impl Workflow for SubnetRoute {
             replaces_routes: true,
             ..Query::default()
         }
-    }
-
-    fn locks(&self, facts: &Facts) -> BTreeSet<LockKey> {
-        self.query().locks(facts)
     }
 
     fn plan(&self, draft: &mut Draft<'_, Facts>, stages: &MoveStages) {

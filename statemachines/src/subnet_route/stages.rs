@@ -5,15 +5,17 @@ use stepback_ec2::actions::{AssociateRouteTable, DisassociateRouteTable, Replace
 
 use crate::routing::MoveStages;
 
-pub fn add(machine: &mut Machine) -> MoveStages {
-    MoveStages {
-        associate: machine.reversible(
-            one::<AssociateRouteTable>("AssociateRouteTable"),
-            one::<DisassociateRouteTable>("UndoAssociateRouteTable"),
-        ),
-        replace: machine.reversible(
-            one::<ReplaceRouteTableAssociation>("ReplaceRouteTableAssociation"),
-            one::<ReplaceRouteTableAssociation>("UndoReplaceRouteTableAssociation"),
-        ),
+impl stepback_core::Stages for MoveStages {
+    fn add(machine: &mut Machine) -> Self {
+        Self {
+            associate: machine.reversible(
+                one::<AssociateRouteTable>("AssociateRouteTable"),
+                one::<DisassociateRouteTable>("UndoAssociateRouteTable"),
+            ),
+            replace: machine.reversible(
+                one::<ReplaceRouteTableAssociation>("ReplaceRouteTableAssociation"),
+                one::<ReplaceRouteTableAssociation>("UndoReplaceRouteTableAssociation"),
+            ),
+        }
     }
 }

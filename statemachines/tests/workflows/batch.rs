@@ -25,6 +25,6 @@ fn an_environment_takes_the_lock_of_its_own_stack() {
     let environments = [environment("etl", "data"), environment("other", "shop")];
     let facts = json!({ "environments": environments, "queues": [], "has_canary": false });
     let deletion = BatchDelete::of(&request("workflow: batch-delete\ncompute_environment: etl")).expect("its fields");
-    let keys = deletion.locks(&serde_json::from_value(facts).expect("facts"));
+    let keys = deletion.query().locks(&serde_json::from_value(facts).expect("facts"));
     assert_eq!(keys, [LockKey::of("environment", "etl"), LockKey::of("stack", "data")].into());
 }

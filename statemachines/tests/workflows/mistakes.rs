@@ -1,15 +1,12 @@
 //! Mistakes of a workflow's author that compile, and that must not pass silently.
 
-use std::collections::BTreeSet;
-
 use stepback_asl::StateMachine;
 use stepback_core::{
-    Draft, Function, Machine, NewStep, PlanContext, Registry, Stage, Workflow, WorkflowEntry, Workflows, each, one,
+    Draft, Function, Machine, NewStep, PlanContext, Registry, Stages, Workflow, WorkflowEntry, Workflows, each, one,
 };
 use stepback_ec2::actions::{EnableDns, EnableDnsOp};
 use stepback_ec2::facts::Facts;
 use stepback_ec2::{Ec2, Query};
-use stepback_model::ids::LockKey;
 use stepback_model::op::Ref;
 use stepback_model::report::Engine;
 use stepback_model::request::{Common, Field};
@@ -51,23 +48,24 @@ stepback_model::declare! {
     }
 }
 
+struct ClashingStages;
+
+impl Stages for ClashingStages {
+    fn add(machine: &mut Machine) -> Self {
+        machine.irreversible(one::<EnableDns>("Publish"));
+        Self
+    }
+}
+
 impl Workflow for Clash {
     const NAME: &str = "clash";
     const SUMMARY: &str = "";
     const FAMILY: &str = "networks";
     type Service = Ec2;
-    type Stages = Stage<EnableDnsOp>;
-
-    fn stages(machine: &mut Machine) -> Self::Stages {
-        machine.irreversible(one::<EnableDns>("Publish"))
-    }
+    type Stages = ClashingStages;
 
     fn query(&self) -> Query {
         Query::default()
-    }
-
-    fn locks(&self, _: &Facts) -> BTreeSet<LockKey> {
-        BTreeSet::new()
     }
 
     fn plan(&self, _: &mut Draft<'_, Facts>, _: &Self::Stages) {}
