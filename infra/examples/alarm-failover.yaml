@@ -72,4 +72,4 @@ Resources:
             InputPathsMap: { event: $.id }
             InputTemplate: !Sub >-
               {"id": "alarm-<event>", "address": "${Address}", "from": "${Primary}",
-              "target": "${Standby}", "on_failure": "hold"}
+              "target": "${Standby}", "on_failure": "hold", "started_by": "rule:${AWS::StackName}"}

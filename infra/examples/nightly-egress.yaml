@@ -71,7 +71,7 @@ Resources:
         # By default a failed start is retried for a day, which could cut egress in working hours.
         RetryPolicy: { MaximumEventAgeInSeconds: 3600, MaximumRetryAttempts: 185 }
         Input: !Sub
-          - '{"subnet_ids": ["${Subnets}"], "release_addresses": false}'
+          - '{"subnet_ids": ["${Subnets}"], "release_addresses": false, "started_by": "schedule:${AWS::StackName}/egress-off"}'
           - Subnets: !Join ['", "', !Ref SubnetIds]
 
   OnSchedule:
@@ -86,5 +86,5 @@ Resources:
         Arn: !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:${Prefix}-egress-enable
         RoleArn: !GetAtt Role.Arn
         Input: !Sub
-          - '{"subnet_ids": ["${Subnets}"]}'
+          - '{"subnet_ids": ["${Subnets}"], "started_by": "schedule:${AWS::StackName}/egress-on"}'
           - Subnets: !Join ['", "', !Ref SubnetIds]

@@ -77,7 +77,9 @@ Resources:
         - Id: start
           Arn: !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:${Prefix}-eip-attach
           RoleArn: !GetAtt Role.Arn
-          InputPath: $.detail
+          InputTransformer:
+            InputPathsMap: { request: $.detail }
+            InputTemplate: !Sub '{"trigger": "bus:${Bus}", "request": <request>}'
 
   EipRelease:
     Type: AWS::Events::Rule
@@ -92,7 +94,9 @@ Resources:
         - Id: start
           Arn: !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:${Prefix}-eip-release
           RoleArn: !GetAtt Role.Arn
-          InputPath: $.detail
+          InputTransformer:
+            InputPathsMap: { request: $.detail }
+            InputTemplate: !Sub '{"trigger": "bus:${Bus}", "request": <request>}'
 
   EgressEnable:
     Type: AWS::Events::Rule
@@ -107,7 +111,9 @@ Resources:
         - Id: start
           Arn: !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:${Prefix}-egress-enable
           RoleArn: !GetAtt Role.Arn
-          InputPath: $.detail
+          InputTransformer:
+            InputPathsMap: { request: $.detail }
+            InputTemplate: !Sub '{"trigger": "bus:${Bus}", "request": <request>}'
 
   EgressDisable:
     Type: AWS::Events::Rule
@@ -122,7 +128,9 @@ Resources:
         - Id: start
           Arn: !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:${Prefix}-egress-disable
           RoleArn: !GetAtt Role.Arn
-          InputPath: $.detail
+          InputTransformer:
+            InputPathsMap: { request: $.detail }
+            InputTemplate: !Sub '{"trigger": "bus:${Bus}", "request": <request>}'
 
   BatchReplace:
     Type: AWS::Events::Rule
@@ -137,7 +145,9 @@ Resources:
         - Id: start
           Arn: !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:${Prefix}-batch-replace
           RoleArn: !GetAtt Role.Arn
-          InputPath: $.detail
+          InputTransformer:
+            InputPathsMap: { request: $.detail }
+            InputTemplate: !Sub '{"trigger": "bus:${Bus}", "request": <request>}'
 
   BatchDelete:
     Type: AWS::Events::Rule
@@ -152,7 +162,9 @@ Resources:
         - Id: start
           Arn: !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:${Prefix}-batch-delete
           RoleArn: !GetAtt Role.Arn
-          InputPath: $.detail
+          InputTransformer:
+            InputPathsMap: { request: $.detail }
+            InputTemplate: !Sub '{"trigger": "bus:${Bus}", "request": <request>}'
 
   NetworkCreate:
     Type: AWS::Events::Rule
@@ -167,7 +179,9 @@ Resources:
         - Id: start
           Arn: !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:${Prefix}-network-create
           RoleArn: !GetAtt Role.Arn
-          InputPath: $.detail
+          InputTransformer:
+            InputPathsMap: { request: $.detail }
+            InputTemplate: !Sub '{"trigger": "bus:${Bus}", "request": <request>}'
 
   NetworkDelete:
     Type: AWS::Events::Rule
@@ -182,7 +196,9 @@ Resources:
         - Id: start
           Arn: !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:${Prefix}-network-delete
           RoleArn: !GetAtt Role.Arn
-          InputPath: $.detail
+          InputTransformer:
+            InputPathsMap: { request: $.detail }
+            InputTemplate: !Sub '{"trigger": "bus:${Bus}", "request": <request>}'
 
   SubnetRoute:
     Type: AWS::Events::Rule
@@ -197,7 +213,9 @@ Resources:
         - Id: start
           Arn: !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:${Prefix}-subnet-route
           RoleArn: !GetAtt Role.Arn
-          InputPath: $.detail
+          InputTransformer:
+            InputPathsMap: { request: $.detail }
+            InputTemplate: !Sub '{"trigger": "bus:${Bus}", "request": <request>}'
 
   Janitor:
     Type: AWS::Events::Rule
@@ -212,7 +230,9 @@ Resources:
         - Id: start
           Arn: !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:${Prefix}-janitor
           RoleArn: !GetAtt Role.Arn
-          InputPath: $.detail
+          InputTransformer:
+            InputPathsMap: { request: $.detail }
+            InputTemplate: !Sub '{"trigger": "bus:${Bus}", "request": <request>}'
 
   EnvJoin:
     Type: AWS::Events::Rule
@@ -227,7 +247,9 @@ Resources:
         - Id: start
           Arn: !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:${Prefix}-env-join
           RoleArn: !GetAtt Role.Arn
-          InputPath: $.detail
+          InputTransformer:
+            InputPathsMap: { request: $.detail }
+            InputTemplate: !Sub '{"trigger": "bus:${Bus}", "request": <request>}'
 
   EnvLeave:
     Type: AWS::Events::Rule
@@ -242,7 +264,9 @@ Resources:
         - Id: start
           Arn: !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:${Prefix}-env-leave
           RoleArn: !GetAtt Role.Arn
-          InputPath: $.detail
+          InputTransformer:
+            InputPathsMap: { request: $.detail }
+            InputTemplate: !Sub '{"trigger": "bus:${Bus}", "request": <request>}'
 
   Transaction:
     Type: AWS::Events::Rule
@@ -257,7 +281,9 @@ Resources:
         - Id: start
           Arn: !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:${Prefix}-transaction
           RoleArn: !GetAtt Role.Arn
-          InputPath: $.detail
+          InputTransformer:
+            InputPathsMap: { request: $.detail }
+            InputTemplate: !Sub '{"trigger": "bus:${Bus}", "request": <request>}'
 
 Outputs:
   Bus:

@@ -13,6 +13,7 @@ machine=$1
 [[ $machine =~ ^arn:[a-z-]+:states:([a-z0-9-]+):[0-9]{12}:stateMachine: ]] || fail 2 "Not a state machine's ARN: $machine"
 region=${BASH_REMATCH[1]}
 request=$(cat -- "$2") || exit 2
+caller=$(aws sts get-caller-identity --region "$region" --query Arn --output json) || exit 1
 
 sfn() {
   aws stepfunctions "$@" --region "$region" --output text
@@ -32,8 +33,8 @@ trap 'rm -f "$errors"' EXIT
 
 # With a name, the AWS CLI's own retry of a lost reply cannot start a second execution.
 name=cli-$(date -u +%Y%m%d-%H%M%S)-$RANDOM$RANDOM
-if ! execution=$(sfn start-execution --state-machine-arn "$machine" --name "$name" --input="$request" \
-  --query executionArn 2>"$errors"); then
+if ! execution=$(sfn start-execution --state-machine-arn "$machine" --name "$name" \
+  --input="{\"trigger\": $caller, \"request\": $request}" --query executionArn 2>"$errors"); then
   grep -q InvalidExecutionInput "$errors" && fail 2 "$2 is not JSON: $(<"$errors")"
   fail 1 "$(<"$errors")"
 fi

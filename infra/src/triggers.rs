@@ -2,9 +2,10 @@
 
 use serde_json::{Value, json};
 use stepback_asl::StateMachine;
-use stepback_events::SOURCE;
 use stepback_events::actions::{APPROVAL_DETAIL_TYPE, DETAIL_TYPE};
+use stepback_events::{CHAT_DETAIL_TYPE, CHAT_SOURCE, SOURCE};
 use stepback_model::report::Outcome;
+use stepback_model::request::Trigger;
 
 use crate::cfn::{Template, allow, arn_of, document, here, reference};
 use crate::contents::Contents;
@@ -26,6 +27,7 @@ pub fn add(template: &mut Template, contents: &Contents) {
     }
     add_alerts(template, &workflows);
     add_approvals(template, &workflows);
+    add_chat(template, &workflows);
 }
 
 /// Matches the ARNs of these state machines by their ends. Whole ARNs would outgrow a pattern's 2,048 characters.
@@ -46,23 +48,28 @@ fn status_events(detail: Value) -> Value {
 }
 
 /// The events that these workflows publish.
-fn own_events(detail_type: &str, workflows: &Value) -> Value {
-    let mut pattern = events(SOURCE, detail_type);
+fn own_events(source: &str, detail_type: &str, workflows: &Value) -> Value {
+    let mut pattern = events(source, detail_type);
     pattern["resources"] = workflows.clone();
     pattern
 }
 
-/// Adds a topic with its e-mail subscription, and a role with which rules publish to it. Returns the rules' targets.
+/// Adds a topic, and a role with which rules publish to it. Returns the rules' targets.
 fn add_topic(template: &mut Template, stem: &str, name: &str, description: &str) -> Value {
     let (id, role) = (format!("{stem}Topic"), format!("{stem}RuleRole"));
     let topic = reference(&id);
     template.resource(&id, "AWS::SNS::Topic", None, json!({ "TopicName": here().name(name) }));
     template.output(&id, description, topic.clone());
+    template.role(&role, None, "events", document(vec![allow(json!("sns:Publish"), topic.clone())]));
+    json!([{ "Id": "topic", "Arn": topic, "RoleArn": arn_of(&role) }])
+}
+
+/// Subscribes the installer's address to a topic, if there is such an address.
+fn add_email(template: &mut Template, stem: &str) {
+    let topic = reference(&format!("{stem}Topic"));
     let email = json!({ "TopicArn": topic, "Protocol": "email", "Endpoint": reference("NotificationEmail") });
     let has_email = template.is_set("NotificationEmail");
     template.resource(&format!("{stem}Subscription"), "AWS::SNS::Subscription", Some(&has_email), email);
-    template.role(&role, None, "events", document(vec![allow(json!("sns:Publish"), topic.clone())]));
-    json!([{ "Id": "topic", "Arn": topic, "RoleArn": arn_of(&role) }])
 }
 
 fn add_rule(template: &mut Template, id: &str, name: &str, description: &str, pattern: Value, targets: &Value) {
@@ -103,15 +110,17 @@ fn add_recovery(template: &mut Template, recovered: &Value) {
 fn add_janitor(template: &mut Template) {
     let (role, condition) = ("JanitorScheduleRole", enabled(template, JANITOR));
     template.role(role, Some(&condition), "scheduler", may_start(JANITOR));
-    let schedule =
-        schedule(JANITOR, "Starts the janitor", reference("JanitorSchedule"), role, reference("JanitorRequest"));
+    let input =
+        format!(r#"{{"trigger": "{}:{}", "request": ${{JanitorRequest}}}}"#, Trigger::Schedule, here().name(JANITOR));
+    let schedule = schedule(JANITOR, "Starts the janitor", reference("JanitorSchedule"), role, json!(input));
     // A `rate()` fires at once, so what recovers, approves and reports a run must be there first.
     template.resource("JanitorScheduler", "AWS::Scheduler::Schedule", Some(&condition), schedule)["DependsOn"] =
-        json!(["RecoveryRule", "RecoverySchedule", "StuckRule", "ApprovalRule"]);
+        json!(["RecoveryRule", "RecoverySchedule", "StuckRule", "ApprovalRule", "ChatRule"]);
 }
 
 fn add_alerts(template: &mut Template, workflows: &Value) {
     let targets = add_topic(template, "Stuck", "stuck", "Hears of stuck changes and failed recoveries");
+    add_email(template, "Stuck");
     let topic = reference("StuckTopic");
     let from_alarms = json!({
         "Effect": "Allow",
@@ -123,7 +132,7 @@ fn add_alerts(template: &mut Template, workflows: &Value) {
     let policy = json!({ "Topics": [topic], "PolicyDocument": document(vec![from_alarms]) });
     template.resource("StuckTopicPolicy", "AWS::SNS::TopicPolicy", None, policy);
 
-    let mut stuck_results = own_events(DETAIL_TYPE, workflows);
+    let mut stuck_results = own_events(SOURCE, DETAIL_TYPE, workflows);
     stuck_results["detail"] = json!({ "outcome": [Outcome::Stuck], "abandoned": [{ "exists": false }] });
     let why = "Sends the result of each stuck change to the topic";
     add_rule(template, "StuckRule", "stuck", why, stuck_results, &targets);
@@ -143,8 +152,17 @@ fn add_alerts(template: &mut Template, workflows: &Value) {
 
 fn add_approvals(template: &mut Template, workflows: &Value) {
     let targets = add_topic(template, "Approval", "approvals", "Hears of plans that wait for approval");
+    add_email(template, "Approval");
     let why = "Sends each plan that waits for approval to the topic";
-    add_rule(template, "ApprovalRule", "approvals", why, own_events(APPROVAL_DETAIL_TYPE, workflows), &targets);
+    add_rule(template, "ApprovalRule", "approvals", why, own_events(SOURCE, APPROVAL_DETAIL_TYPE, workflows), &targets);
+}
+
+fn add_chat(template: &mut Template, workflows: &Value) {
+    let mut targets = add_topic(template, "Chat", "chat", "Has messages for Amazon Q Developer in Slack or Teams");
+    // The event's detail is the whole message.
+    targets[0]["InputPath"] = json!("$.detail");
+    let why = "Sends each message for chat to the topic";
+    add_rule(template, "ChatRule", "chat", why, own_events(CHAT_SOURCE, CHAT_DETAIL_TYPE, workflows), &targets);
 }
 
 fn add_alarm(

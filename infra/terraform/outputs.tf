@@ -8,6 +8,11 @@ output "stuck_topic_arn" {
   value       = aws_cloudformation_stack.stepback.outputs["StuckTopic"]
 }
 
+output "chat_topic_arn" {
+  description = "The SNS topic for Amazon Q Developer in Slack or Teams."
+  value       = aws_cloudformation_stack.stepback.outputs["ChatTopic"]
+}
+
 output "viewer_policy_arn" {
   description = "The managed policy for reading changes."
   value       = aws_cloudformation_stack.stepback.outputs["ViewerPolicy"]

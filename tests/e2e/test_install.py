@@ -149,16 +149,28 @@ def test_a_workflow_that_this_program_does_not_know_is_not_removed(cloud: Cloud)
     assert parameters(cloud.client("cloudformation"), "extended") == installed
 
 
-def test_a_stuck_change_reaches_the_topic(cloud: Cloud) -> None:
-    cli, site, sqs = cloud.cli.using("--prefix", "heard"), cloud.account.add_site(), cloud.client("sqs")
-    topic = cli("install", "--yes", *ONE_WORKFLOW).report("done")["outputs"]["StuckTopic"]
-    queue = sqs.create_queue(QueueName="stuck")["QueueUrl"]
+def subscribed_queue(cloud: Cloud, topic: str) -> str:
+    sqs = cloud.client("sqs")
+    queue: str = sqs.create_queue(QueueName=topic.rpartition(":")[2])["QueueUrl"]
     queue_arn = sqs.get_queue_attributes(QueueUrl=queue, AttributeNames=["QueueArn"])["Attributes"]["QueueArn"]
     cloud.client("sns").subscribe(TopicArn=topic, Protocol="sqs", Endpoint=queue_arn)
+    return queue
+
+
+def test_a_stuck_change_reaches_its_topic_and_chat(cloud: Cloud) -> None:
+    cli, site, sqs = cloud.cli.using("--prefix", "heard"), cloud.account.add_site(), cloud.client("sqs")
+    outputs = cli("install", "--yes", *ONE_WORKFLOW).report("done")["outputs"]
+    stuck, chat = (subscribed_queue(cloud, outputs[topic]) for topic in ("StuckTopic", "ChatTopic"))
 
     with cloud.account.proxy.denying("AssociateAddress"):
-        change = cli.run({**site.attach(), "on_failure": "hold"}).report("stuck")["id"]
+        change = cli.run({**site.attach(), "on_failure": "hold", "reason": "Ticket 7"}).report("stuck")["id"]
 
-    [message] = eventually("the topic's message", lambda: sqs.receive_message(QueueUrl=queue).get("Messages"))
-    assert change in message["Body"]
+    [message] = eventually("the topic's message", lambda: sqs.receive_message(QueueUrl=stuck).get("Messages"))
+    assert json.loads(json.loads(message["Body"])["Message"])["detail"]["id"] == change
+    [message] = eventually("the message for chat", lambda: sqs.receive_message(QueueUrl=chat).get("Messages"))
+    posted = json.loads(json.loads(message["Body"])["Message"])
+    assert (posted["version"], posted["source"]) == ("1.0", "custom")
+    assert "Started by `arn:aws:" in posted["content"]["description"]
+    assert "`Ticket 7`" in posted["content"]["description"]
+    assert f"`stepback resume {change} --region " in posted["content"]["nextSteps"][0]
     cli("undo", change, "--yes").report("done")

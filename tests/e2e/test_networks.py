@@ -248,7 +248,8 @@ def test_installed_it_builds_a_network_and_the_schedules_request_sweeps_it(cloud
     cli("install", "--yes", "--workflows", workflows, "--parameter", parameter).report("done")
     schedule = cloud.client("scheduler").get_schedule(Name="stepback-janitor")
     target = schedule["Target"]
-    assert (schedule["ScheduleExpression"], json.loads(target["Input"])) == ("cron(0 3,15 * * ? *)", sweep)
+    assert schedule["ScheduleExpression"] == "cron(0 3,15 * * ? *)"
+    assert json.loads(target["Input"]) == {"trigger": "schedule:stepback-janitor", "request": sweep}
     add_address(account, FUTURE)
     before = account.inventory()
 

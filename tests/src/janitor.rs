@@ -99,7 +99,7 @@ fn it_announces_waits_out_the_grace_and_starts_over_for_a_new_expiry() {
         let request = json!({ "workflow": "janitor", "mode": "delete" });
         add_addresses(stage, &[PAST, PAST, PAST]).await;
         assert_eq!(Cleanup::by(stage, request.clone()).await.ids(Verdict::Announced).len(), 3);
-        let event = stage.simulation.with_account(|account| account.events.last().unwrap().to_string());
+        let event = stage.events("stepback").pop().unwrap().to_string();
         assert!(event.contains(&address(0)) && event.contains("will be deleted after"), "{event}");
         pause(A_DAY / 2).await;
         assert_eq!(Cleanup::by(stage, request.clone()).await.ids(Verdict::Announced).len(), 3);

@@ -21,7 +21,7 @@ fn the_same_id_gives_the_first_result_while_it_runs_and_after() {
             2
         );
         assert!(results.iter().all(|report| *report == results[0] && report.outcome == Done), "{results:#?}");
-        assert_eq!(stage.simulation.with_account(|account| account.events.len()), 1);
+        assert_eq!(stage.events("stepback").len(), 1);
     });
 }
 
@@ -186,7 +186,7 @@ fn the_event_holds_the_result_and_a_failed_publish_is_tried_again() {
         let machine = stage.runner.place.state_machine_arn("eip-attach");
         let expected =
             json!({ "source": "stepback", "detail-type": "Change Result", "resources": [machine], "detail": report });
-        assert_eq!(stage.simulation.with_account(|account| account.events.clone()), [expected]);
+        assert_eq!(stage.events("stepback"), [expected]);
     });
 }
 

@@ -48,7 +48,7 @@ fn a_change_waits_without_locks_tells_of_its_plan_and_records_who_approved() {
     for request in [route(), transaction(&[attach_web(), route()]), janitor] {
         on_stage(async |stage| {
             let run = propose(stage, asking(request)).await;
-            let event = stage.simulation.with_account(|account| account.events.last().unwrap().clone());
+            let event = stage.events("stepback").pop().unwrap();
             assert_eq!(
                 (&event["detail-type"], &event["detail"]["next_command"]),
                 (&json!("Approval Request"), &json!("stepback approve asked --engine sandbox"))

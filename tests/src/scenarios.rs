@@ -5,10 +5,12 @@
 mod added_service;
 mod address_losses;
 mod addresses;
+mod audit;
 mod batch;
 mod batch_settings;
 mod batch_subjects;
 mod batch_undo;
+mod chat;
 mod checker;
 mod contention;
 mod copilot;

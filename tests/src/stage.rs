@@ -145,6 +145,12 @@ impl Stage {
         result(&self.start_on(change.workflow.as_ref().unwrap().as_str(), json!({ verb: change.id }))).await
     }
 
+    /// The events on the bus that have this source, oldest first.
+    pub fn events(&self, source: &str) -> Vec<Value> {
+        let all = self.simulation.with_account(|account| account.events.clone());
+        all.into_iter().filter(|event| event["source"] == source).collect()
+    }
+
     pub fn set_faults(&self, faults: &[&str]) {
         self.simulation.sandbox().set_faults(faults.iter().map(|fault| fault.parse().unwrap()));
     }

@@ -3,6 +3,8 @@
 use serde_json::{Value, json};
 use stepback_core::Action;
 use stepback_events::actions::RequestApproval;
+use stepback_model::report::Approval;
+use stepback_model::request::LONGEST_REASON;
 
 use crate::retry;
 use crate::task::{States, catcher, expression, failure, integration, put, task, with, with_change};
@@ -18,7 +20,11 @@ pub fn add(states: &mut States, next: &str) {
         failure(STATE),
         json!({ "caught": unanswered, "hint": "Run the request again, with a longer `approval_timeout` if need be" }),
     );
-    let approved = "$merge([$change, {'approval': {'by': $exists($states.result.by) ? $string($states.result.by) : 'somebody', 'at': $now()}}])";
+    let by = format!("$exists($states.result.by) ? $string($states.result.by) : '{}'", Approval::UNKNOWN);
+    let reason = format!(
+        "$exists($states.result.reason) ? $substring($string($states.result.reason), 0, {LONGEST_REASON}) : null"
+    );
+    let approved = format!("$merge([$change, {{'approval': {{'by': {by}, 'reason': {reason}, 'at': $now()}}}}])");
     let waiting = json!({
         "Resource": integration("lambda:invoke.waitForTaskToken"),
         "TimeoutSeconds": expression("$seconds"),

@@ -8,27 +8,14 @@ use stepback_client::{Distribution, Settings};
 use stepback_model::ids::{ChangeId, WorkflowName};
 use stepback_model::place::DEFAULT_PREFIX;
 use stepback_model::report::Engine;
-use stepback_model::request::{parse_digest, parse_loss};
+use stepback_model::request::{parse_digest, parse_loss, parse_reason};
 use stepback_model::time::Timestamp;
 use stepback_rehearsal::Trial;
 use stepback_sandbox::Fault;
 use strum::VariantNames;
 
-use crate::options::{Options, SandboxOptions};
-
-const STATUSES: [&str; 11] = [
-    "done",
-    "undone",
-    "unchanged",
-    "refused",
-    "rolled-back",
-    "stuck",
-    "abandoned",
-    "planning",
-    "awaiting-approval",
-    "running",
-    "undoing",
-];
+use crate::filter::FilterFlags;
+use crate::options::{Format, Options, SandboxOptions, not_blank};
 
 /// Makes a risky AWS change finish, or puts the account back as it was.
 #[derive(Parser)]
@@ -70,8 +57,10 @@ pub fn definition(distribution: &Distribution) -> clap::Command {
 /// Reads this process's arguments.
 pub fn parse(distribution: Distribution) -> Result<(Command, Options), clap::Error> {
     let Cli { command, global } = Cli::from_arg_matches(&definition(&distribution).try_get_matches()?)?;
-    let Global { engine, json, yes, profile, region, prefix, sandbox } = global;
-    Ok((command, Options { settings: Settings { distribution, engine, profile, region, prefix }, json, yes, sandbox }))
+    let Global { engine, json, format, yes, reason, profile, region, prefix, sandbox } = global;
+    let settings = Settings { distribution, engine, profile, region, prefix };
+    let json = json || format == Format::Json;
+    Ok((command, Options { settings, json, format, yes, reason, sandbox }))
 }
 
 fn engine() -> impl TypedValueParser<Value = Engine> {
@@ -87,6 +76,12 @@ struct Global {
     /// Print the result as JSON
     #[arg(long, global = true)]
     json: bool,
+    /// How to print the result
+    #[arg(long, global = true, value_enum, ignore_case = true, default_value = "text")]
+    format: Format,
+    /// Why you start a change or act on one. It is kept with the change
+    #[arg(long, global = true, value_name = "TEXT", value_parser = reason)]
+    reason: Option<String>,
     /// Do not ask before writing
     #[arg(long, short, global = true)]
     yes: bool,
@@ -123,11 +118,7 @@ pub enum Command {
     /// Try a request under every fault, on a simulated copy of the account
     Rehearse(Rehearse),
     /// List changes, oldest first
-    List {
-        /// Only changes with this outcome or status
-        #[arg(long, value_parser = STATUSES)]
-        outcome: Option<String>,
-    },
+    List(FilterFlags),
     /// Show a change's result, or where it stands
     Show {
         #[command(flatten)]
@@ -165,13 +156,7 @@ pub enum Command {
     /// Let a change that awaits approval go ahead, and follow it until it ends
     Approve(Subject),
     /// Refuse a change that awaits approval
-    Reject {
-        #[command(flatten)]
-        subject: Subject,
-        /// Why, for the change's result
-        #[arg(long, value_name = "TEXT", value_parser = parse_reason)]
-        reason: Option<String>,
-    },
+    Reject(Subject),
     /// End the changes whose execution was stopped or died, and resume those that an outage left stuck
     Recover,
     /// Play short stories on a simulated account
@@ -218,13 +203,8 @@ pub struct Rehearse {
     pub at: Option<Timestamp>,
 }
 
-/// An unset shell variable must not fall back on another account or region.
-fn not_blank(text: &str) -> Result<String, &'static str> {
-    Some(text.trim().to_owned()).filter(|text| !text.is_empty()).ok_or("give it a value, or leave the flag out")
-}
-
-fn parse_reason(text: &str) -> Result<String, &'static str> {
-    Some(text.to_owned()).filter(|text| text.chars().count() <= 500).ok_or("use at most 500 characters")
+fn reason(text: &str) -> Result<String, String> {
+    parse_reason(text).map(Option::unwrap_or_default)
 }
 
 fn parse_start(text: &str) -> Result<Timestamp, &'static str> {

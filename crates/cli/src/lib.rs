@@ -9,6 +9,7 @@
 mod args;
 mod commands;
 mod demo;
+mod filter;
 mod graph;
 mod html;
 mod options;

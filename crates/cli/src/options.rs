@@ -9,8 +9,19 @@ use stepback_sandbox::{Account, Conditions, Fault};
 pub struct Options {
     pub settings: Settings,
     pub json: bool,
+    pub format: Format,
     pub yes: bool,
+    pub reason: Option<String>,
     pub sandbox: SandboxOptions,
+}
+
+/// How a command prints its result.
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum Format {
+    Text,
+    Json,
+    Csv,
 }
 
 impl Options {
@@ -47,4 +58,9 @@ pub struct SandboxOptions {
     /// Decides the simulated delays and stale reads [default: 0]
     #[arg(long, global = true)]
     pub seed: Option<u64>,
+}
+
+/// An unset shell variable must not fall back on another account or region, or on no filter.
+pub fn not_blank(text: &str) -> Result<String, &'static str> {
+    Some(text.trim().to_owned()).filter(|text| !text.is_empty()).ok_or("give it a value, or leave the flag out")
 }

@@ -15,6 +15,8 @@ use stepback_local::{Run, Runner, Simulation, StartError, Time};
 use stepback_model::ids::ChangeId;
 use stepback_model::place::Place;
 use stepback_model::report::Engine;
+use stepback_model::request::{Origin, parse_reason};
+use stepback_model::text::capitalised;
 use stepback_sandbox::Conditions;
 
 use crate::error::{Error, ErrorKind, Result};
@@ -52,8 +54,8 @@ pub struct Client {
     /// The ARNs of the local executions whose timelines have been dealt with.
     pub(crate) saved_timelines: RefCell<BTreeSet<String>>,
     observer: Box<dyn Fn(&Event)>,
-    /// The ARN that AWS gave at sign-in. A simulation has no sign-in.
-    signed_in_as: Option<String>,
+    /// The caller's ARN and reason, with which this client signs all that it starts.
+    pub(crate) origin: Origin,
 }
 
 impl Client {
@@ -93,7 +95,7 @@ impl Client {
             Engine::StepFunctions => Executions::Cloud(aws_sdk_sfn::Client::new(&with_retries(&config))),
             _ => Executions::Local(Runner::direct(settings.distribution.registry(), &config, place.clone())),
         };
-        Ok(Self { signed_in_as: identity.arn, ..Self::new(settings, place, &config, executions) })
+        Ok(Self::new(settings, place, identity.arn, &config, executions))
     }
 
     /// Connects to a simulation of your own, in which you can inject faults and look at the account.
@@ -101,11 +103,20 @@ impl Client {
         let runner = settings.distribution.runner(simulation, &settings.prefix);
         runner.export_service_token();
         let settings = Settings { engine: Engine::Sandbox, ..settings };
-        let client = Self::new(settings, runner.place.clone(), &simulation.sdk_config(), Executions::Local(runner));
+        // A simulation has no sign-in, and its only user is the account's root.
+        let caller = Some(format!("arn:{}:iam::{}:root", runner.place.partition, runner.place.account));
+        let client =
+            Self::new(settings, runner.place.clone(), caller, &simulation.sdk_config(), Executions::Local(runner));
         Self { simulation: Some(simulation.clone()), ..client }
     }
 
-    fn new(settings: Settings, place: Place, config: &SdkConfig, executions: Executions) -> Self {
+    fn new(
+        settings: Settings,
+        place: Place,
+        caller: Option<String>,
+        config: &SdkConfig,
+        executions: Executions,
+    ) -> Self {
         let config = with_retries(config);
         Self {
             ledger: Ledger::new(&config, &place.prefix),
@@ -116,7 +127,7 @@ impl Client {
             simulation: None,
             saved_timelines: RefCell::default(),
             observer: Box::new(|_| {}),
-            signed_in_as: None,
+            origin: Origin { started_by: caller, reason: None },
         }
     }
 
@@ -124,6 +135,14 @@ impl Client {
     #[must_use]
     pub fn on_event(self, observer: impl Fn(&Event) + 'static) -> Self {
         Self { observer: Box::new(observer), ..self }
+    }
+
+    /// Sets the reason that is kept with every change that this client starts or acts on from now on. It replaces a
+    /// request's own `reason`. A blank one counts as none, and one of more than 500 characters is an error.
+    pub fn set_reason(&mut self, reason: &str) -> Result<()> {
+        self.origin.reason =
+            parse_reason(reason).map_err(|fix| Error::usage("The reason is too long", capitalised(&fix)))?;
+        Ok(())
     }
 
     /// The engine that runs this client's changes.
@@ -167,15 +186,6 @@ impl Client {
 
     pub(crate) fn notify(&self, event: Event) {
         (self.observer)(&event);
-    }
-
-    /// The ARN of whoever uses this client.
-    pub(crate) async fn caller(&self) -> Result<String> {
-        if let Some(arn) = &self.signed_in_as {
-            return Ok(arn.clone());
-        }
-        let identity = aws_sdk_sts::Client::new(&self.config).get_caller_identity().send().await.classify()?;
-        Ok(identity.arn.unwrap_or_default())
     }
 
     /// Makes a unique name for an execution or a change.
@@ -237,7 +247,7 @@ impl Client {
 
     /// Returns the new execution's ARN.
     pub(crate) async fn start_machine(&self, machine: &str, name: &str, input: Value) -> Result<String> {
-        let arn = self.place.state_machine_arn(machine);
+        let (arn, input) = (self.place.state_machine_arn(machine), self.origin.sign(input));
         match &self.executions {
             Executions::Local(runner) => match runner.start(&arn, name, input) {
                 Err(StartError::NoSuchMachine(_)) => return Err(self.lacks_workflow(machine)),

@@ -31,7 +31,7 @@ pub mod terraform;
 pub mod timeline;
 pub mod why;
 
-pub use change::{Answer, Change, ChangeState, Summary, UndoOptions, Unfinished};
+pub use change::{Answer, Change, ChangeState, Filter, Summary, UndoOptions, Unfinished};
 pub use client::{Client, block_on};
 pub use error::{Error, ErrorKind, Result};
 pub use event::{Event, Execution, InstallEvent};
@@ -39,7 +39,8 @@ pub use progress::{Activity, Progress};
 pub use rehearse::{Rehearsal, RehearsalOptions};
 pub use settings::{DEFAULT_LAG, Settings};
 pub use stepback_core::Workflows;
+pub use stepback_model::audit::{Act, Verb};
 pub use stepback_model::ids::{ChangeId, WorkflowName};
 pub use stepback_model::report::{Engine, Outcome, Report};
-pub use stepback_model::request::Request;
+pub use stepback_model::request::{Origin, Request};
 pub use stepback_rehearsal::Distribution;

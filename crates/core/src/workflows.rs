@@ -7,6 +7,7 @@ use stepback_model::effect::Property;
 use stepback_model::error::{Error, Result};
 use stepback_model::ids::WorkflowName;
 use stepback_model::quota::{Quota, QuotaTerms};
+use stepback_model::report::Report;
 use stepback_model::request::{Declared, Form, Request, invalid};
 use stepback_model::time::Seconds;
 use stepback_model::vocabulary::{Lifetime, Vocabulary};
@@ -62,6 +63,11 @@ pub trait Coordinator: Sync {
     /// The alarms that those requests are known to watch.
     fn inner_alarms(&self, _request: &Request, _workflows: &Workflows) -> BTreeSet<String> {
         BTreeSet::new()
+    }
+
+    /// What chat is told of a change that is `done`, in place of its effects. If that is nothing, chat stays silent.
+    fn highlights(&self, _report: &Report) -> Option<Vec<String>> {
+        None
     }
 
     /// Why none of its changes can be undone.

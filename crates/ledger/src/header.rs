@@ -3,17 +3,22 @@
 use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
+use stepback_model::audit::{Act, Verb};
 use stepback_model::change::Change;
 use stepback_model::error::{Cause, Error, Kind, Result};
 use stepback_model::ids::{ChangeId, LockKey, WorkflowName};
 use stepback_model::outage::Outage;
 use stepback_model::report::{Approval, Engine, Outcome};
+use stepback_model::request::Origin;
 use stepback_model::time::Timestamp;
 
 use crate::item::{ItemWrite, Key, Stored};
 
 /// The partition that holds the header of every change.
 pub(crate) const HEADERS: &str = "changes";
+
+/// With the longest reasons, this many acts still fit in one item.
+const MOST_ACTS: usize = 50;
 
 impl ItemWrite {
     /// Saves a change's header, unless it has changed since it was read.
@@ -55,6 +60,12 @@ pub struct Header {
     /// Tells whether a request with the same id is a repeat, or a different request.
     pub fingerprint: String,
     pub started_at: Timestamp,
+    /// Who started the change, and why.
+    #[serde(flatten)]
+    pub origin: Origin,
+    /// What has been done to the change since, oldest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub acts: Vec<Act>,
     pub deadline: Option<Timestamp>,
     pub planned_at: Option<Timestamp>,
     pub plan_digest: Option<String>,
@@ -106,6 +117,8 @@ impl Header {
             engine,
             fingerprint,
             started_at: change.started_at,
+            origin: change.request.common.options.origin.clone(),
+            acts: Vec::new(),
             deadline: change.request.common.timeout.map(|timeout| timeout.after(change.started_at)),
             planned_at: None,
             plan_digest: None,
@@ -127,6 +140,19 @@ impl Header {
             undo_warnings: Vec::new(),
             accepted_for_undo: BTreeSet::new(),
         }
+    }
+
+    /// Adds an act to the change's history. A function that is retried adds nothing the second time.
+    pub fn note(&mut self, act: Act) {
+        // In a long outage, recovery takes the change over again and again.
+        let is_same_recovery = |last: &Act| last.act == Verb::Recover && *last == Act { at: last.at, ..act.clone() };
+        if self.acts.contains(&act) || self.acts.last().is_some_and(is_same_recovery) {
+            return;
+        }
+        if self.acts.len() >= MOST_ACTS {
+            self.acts.remove(MOST_ACTS / 2);
+        }
+        self.acts.push(act);
     }
 
     pub fn fingerprint_of_undo(subject: &ChangeId) -> String {

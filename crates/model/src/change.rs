@@ -89,6 +89,12 @@ impl Failure {
         Cause { step: self.step.clone(), error }
     }
 
+    /// The rejection that this failure is, if it is one.
+    pub fn decision(&self) -> Option<crate::report::Decision> {
+        let cause: Value = serde_json::from_str(self.caught["Cause"].as_str()?).ok()?;
+        serde_json::from_value(cause.get("decision")?.clone()).ok()
+    }
+
     /// The failure that came first, among several from steps that ran side by side.
     pub fn first(failures: &[Self]) -> Option<&Self> {
         failures.iter().min_by_key(|failure| failure.at.unwrap_or(Timestamp::MAX))

@@ -3,6 +3,7 @@
 //! Everything here is pure, and names no workflow and no service's resources. Those are stored as names and JSON,
 //! so any build of stepback can read what any other has written.
 
+pub mod audit;
 pub mod change;
 pub mod effect;
 pub mod error;

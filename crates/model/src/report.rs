@@ -3,12 +3,14 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
+use crate::audit::{Act, Verb};
 use crate::effect::Effect;
 use crate::error::{Cause, Error};
 use crate::ids::{ChangeId, WorkflowName};
 use crate::plan::PlanView;
+use crate::request::Origin;
 use crate::time::Timestamp;
 
 /// Step Functions allows a failure's cause 32,768 characters.
@@ -87,6 +89,17 @@ pub struct Approval {
     /// The identity that the approver's own command sent. Only CloudTrail proves it.
     pub by: String,
     pub at: Timestamp,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+}
+
+impl Approval {
+    /// Stands for an approver whose answer has no `by`.
+    pub const UNKNOWN: &str = "somebody";
+
+    pub fn act(&self) -> Act {
+        Act::answer(Verb::Approve, self.at, &self.by, self.reason.as_deref())
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -94,7 +107,6 @@ pub struct Decision {
     pub is_approved: bool,
     pub by: String,
     pub at: Timestamp,
-    /// Why it is rejected.
     pub reason: Option<String>,
 }
 
@@ -102,7 +114,7 @@ impl Decision {
     /// The answer for the waiting task: its output if approved, and its error if rejected.
     pub fn answer(&self) -> Result<Approval, Error> {
         if self.is_approved {
-            return Ok(Approval { by: self.by.clone(), at: self.at });
+            return Ok(Approval { by: self.by.clone(), at: self.at, reason: self.reason.clone() });
         }
         let message = format!(
             "{} rejected the plan{}",
@@ -110,6 +122,18 @@ impl Decision {
             self.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default()
         );
         Err(Error::conflict("Rejected", message).hint("Talk it over before you run the request again"))
+    }
+
+    /// The cause with which a rejection fails the waiting task. It has the decision too, for the change's history.
+    pub fn cause(&self, rejection: &Error) -> String {
+        let mut cause = json!(rejection);
+        cause["decision"] = json!(self);
+        cause.to_string()
+    }
+
+    pub fn act(&self) -> Act {
+        let verb = if self.is_approved { Verb::Approve } else { Verb::Reject };
+        Act::answer(verb, self.at, &self.by, self.reason.as_deref())
     }
 }
 
@@ -124,6 +148,12 @@ pub struct Report {
     pub region: Option<String>,
     pub started_at: Timestamp,
     pub ended_at: Timestamp,
+    /// Who started the change, and why.
+    #[serde(flatten)]
+    pub origin: Origin,
+    /// What has been done to the change since, oldest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub acts: Vec<Act>,
     pub plan_digest: Option<String>,
     pub cause: Option<Cause>,
     pub reasons: Vec<Error>,
@@ -169,6 +199,8 @@ impl Report {
             region: None,
             started_at: at,
             ended_at: at,
+            origin: Origin::default(),
+            acts: Vec::new(),
             plan_digest: None,
             cause: None,
             reasons: Vec::new(),
@@ -224,6 +256,7 @@ impl Report {
             if self.plan.is_some() || serde_json::to_vec(&self).is_ok_and(|json| json.len() <= LONGEST_BYTES) {
                 break;
             }
+            cut(&mut self.acts, keep, "acts", &mut self.counts);
             cut(&mut self.created, keep, "created", &mut self.counts);
             cut(&mut self.changed, keep, "changed", &mut self.counts);
             cut(&mut self.deleted, keep, "deleted", &mut self.counts);

@@ -6,16 +6,28 @@ use stepback_aws::{Classify, present};
 use stepback_core::{Condition, Context, Permission, Progress, Scope};
 use stepback_model::error::{Error, Kind, Result};
 
-/// The `source` of every event.
+/// The `source` of results and of requests for approval.
 pub const SOURCE: &str = "stepback";
-/// Allows events on the default bus, and only with stepback as their source.
-pub const PUT_EVENTS: Permission = Scope::of("events", &["event-bus/default"])
-    .when(Condition::Equals("events:source", SOURCE))
-    .allows(&["events:PutEvents"]);
+/// Messages for chat have a source of their own, so that a rule for every result does not get them too.
+pub const CHAT_SOURCE: &str = "stepback.chat";
+/// Allows events on the default bus, and only with these sources.
+pub const PUT_EVENTS: &[Permission] = &[put_as(SOURCE), put_as(CHAT_SOURCE)];
 
-pub async fn put(cx: &Context, detail_type: &str, state_machine: String, detail: &Value) -> Result<Progress> {
+const fn put_as(source: &'static str) -> Permission {
+    Scope::of("events", &["event-bus/default"])
+        .when(Condition::Equals("events:source", source))
+        .allows(&["events:PutEvents"])
+}
+
+pub async fn put(
+    cx: &Context,
+    source: &str,
+    detail_type: &str,
+    state_machine: &str,
+    detail: &Value,
+) -> Result<Progress> {
     let entry = PutEventsRequestEntry::builder()
-        .source(SOURCE)
+        .source(source)
         .detail_type(detail_type)
         .resources(state_machine)
         .detail(detail.to_string())

@@ -2,11 +2,12 @@
 
 use stepback_core::Context;
 use stepback_ledger::{Header, Phase};
+use stepback_model::audit::{Act, Verb};
 use stepback_model::change::Change;
 use stepback_model::error::{Error, Kind, Result};
 use stepback_model::ids::{ChangeId, WorkflowName};
 use stepback_model::report::{Engine, Outcome, Report};
-use stepback_model::request::{Request, invalid};
+use stepback_model::request::{Origin, Request, invalid};
 use stepback_model::time::{Seconds, Timestamp};
 
 use crate::next::{Destination, Ended, Next, Opened};
@@ -27,9 +28,16 @@ pub struct Execution<'a> {
     pub default_id: ChangeId,
     /// Whether it only plans, and so publishes nothing.
     pub is_quiet: bool,
+    /// Who has started it, and why.
+    pub origin: Origin,
 }
 
 impl Execution<'_> {
+    /// What this execution does to an earlier change, for that change's history.
+    pub fn act(&self, act: Verb) -> Act {
+        Act { act, at: self.started_at, origin: self.origin.clone() }
+    }
+
     /// A result for an execution that never got a change to work on.
     pub fn report(&self, id: Option<&ChangeId>, outcome: Outcome) -> Report {
         Report {
@@ -38,6 +46,7 @@ impl Execution<'_> {
             account: Some(self.account.clone()),
             region: Some(self.region.clone()),
             started_at: self.started_at,
+            origin: self.origin.clone(),
             ..Report::new(outcome, self.cx.settings.engine, self.cx.now())
         }
     }

@@ -11,6 +11,7 @@ use stepback_model::report::{Outcome, Report};
 use stepback_model::text::sha256;
 use stepback_model::time::Seconds;
 
+use crate::approver;
 use crate::next::{Destination, Next};
 use crate::reports::{command, report, unexpected_plan};
 
@@ -35,7 +36,7 @@ fn with_safeguards(cx: &Context, change: &Change, mut view: PlanView) -> PlanVie
         view.expires_at = change.request.common.expires.map(|expiry| expiry.instant(change.started_at));
     }
     if needs_approval(cx, change) {
-        view.safeguards.insert("approval".into(), true.into());
+        view.safeguards.entry("approval".into()).or_insert(true.into());
     }
     view
 }
@@ -65,6 +66,9 @@ pub async fn pass(
         return Ok(Err(refuse(reason)));
     }
     let has_steps = !view.steps.is_empty();
+    if let Some(reason) = approver::refusal(change).filter(|_| has_steps && needs_approval(cx, change)) {
+        return Ok(Err(refuse(reason)));
+    }
     let planned = Report { outcome: Outcome::Planned, plan: Some(view), ..base.clone() };
     let Some(mut header) = header else { return Ok(Err(Next::verdict(planned))) };
     match &change.approval {
@@ -91,6 +95,7 @@ pub async fn pass(
 /// Notes that the change waits for nobody, and who has approved it, if anybody has.
 pub(crate) fn stop_waiting(header: &mut Header, change: &Change) {
     (header.awaits_approval, header.approval) = (false, change.approval.clone());
+    change.approval.iter().for_each(|approval| header.note(approval.act()));
 }
 
 /// A transaction is approved as a whole. Taking a change back needs approval only if the installation says so.
@@ -98,7 +103,8 @@ pub fn needs_approval(cx: &Context, change: &Change) -> bool {
     let request = &change.request;
     let inner = cx.workflows.inner_requests(request).into_iter().map(|inner| inner.workflow);
     let is_demanded = inner.chain([request.workflow.clone()]).any(|workflow| cx.demands_approval(&workflow));
-    request.common.options.within.is_none() && (is_demanded || (request.common.approval && change.undoes.is_none()))
+    request.common.options.within.is_none()
+        && (is_demanded || (request.common.approval.is_required() && change.undoes.is_none()))
 }
 
 /// Nobody should wait for a person, so the locks go, and the plan is made again afterwards.

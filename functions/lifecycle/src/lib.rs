@@ -4,6 +4,7 @@
 
 pub mod actions;
 pub mod alarms;
+pub mod approver;
 mod execution;
 pub mod gate;
 mod next;

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use stepback_core::WorkflowKind;
 use stepback_ledger::{Direction, Ending, Header, Phase, Stored};
+use stepback_model::audit::Verb;
 use stepback_model::change::Change;
 use stepback_model::error::{Error, Kind, Result};
 use stepback_model::ids::{ChangeId, StepKey};
@@ -145,6 +146,7 @@ pub async fn undo(
         }
         header.direction = Direction::Backward;
         (header.asked_to_undo, header.accepted_for_undo) = (true, accept);
+        header.note(execution.act(Verb::Undo));
         return revive(execution, header).await;
     }
     undo_closed(execution, &header, options, accept).await
@@ -185,11 +187,12 @@ pub async fn resume(execution: &Execution<'_>, header: Stored<Header>) -> Result
     } else if header.phase == Phase::Closed {
         execution.replay(&header).await
     } else {
-        resume_stuck(execution, header).await
+        resume_stuck(execution, header, Verb::Resume).await
     }
 }
 
-async fn resume_stuck(execution: &Execution<'_>, mut header: Stored<Header>) -> Result<Opened> {
+async fn resume_stuck(execution: &Execution<'_>, mut header: Stored<Header>, verb: Verb) -> Result<Opened> {
+    header.note(execution.act(verb));
     header.asked_to_undo = header.undoes.is_some();
     if header.direction == Direction::Forward {
         header.cause = None;
@@ -229,7 +232,9 @@ pub async fn abandon(execution: &Execution<'_>, header: Stored<Header>) -> Resul
 
 async fn close_as_abandoned(execution: &Execution<'_>, mut header: Stored<Header>) -> Result<()> {
     let (cx, ledger) = (execution.cx, &execution.cx.ledger);
-    let report = Report { abandoned: true, next_command: None, ended_at: cx.now(), ..ledger.result(&header.id).await? };
+    header.note(execution.act(Verb::Abandon));
+    let (acts, stored) = (header.acts.clone(), ledger.result(&header.id).await?);
+    let report = Report { abandoned: true, next_command: None, ended_at: cx.now(), acts, ..stored };
     let unsettled_until = Some(ledger.request(&header.id).await?.common.settle().after(report.ended_at));
     (header.phase, header.abandoned, header.ended_at) = (Phase::Closed, true, Some(report.ended_at));
     header.owner.clone_from(&execution.arn);
@@ -255,12 +260,13 @@ pub async fn stop(execution: &Execution<'_>, mut header: Stored<Header>) -> Resu
         return Ok(refuse(execution, irreversible(step)));
     }
     header.stop = true;
+    header.note(execution.act(Verb::Stop));
     // Nothing but a task's answer wakes such a change, and it holds nothing, so it is closed from here.
     if header.awaits_approval {
         let refused = reports::report(execution.cx, &change_of(execution, &header).await?, Outcome::Refused);
-        let report =
+        let mut report =
             refused.because("RequestApproval", Vec::from_iter(header.check_may_go_on(execution.cx.now()).err()));
-        reports::note_end(&mut header, &report);
+        reports::note_end(&mut header, &mut report, &[]);
         ledger.end(Ending::new(header, &report)).await?;
         return Ok(Opened::ended(Ended {
             report: Some(execution.report(Some(id), Outcome::Done)),
@@ -274,20 +280,21 @@ pub async fn stop(execution: &Execution<'_>, mut header: Stored<Header>) -> Resu
 pub async fn recover(execution: &Execution<'_>, mut header: Stored<Header>, epoch: u32) -> Result<Opened> {
     let id = &header.id.clone();
     if header.epoch == epoch && execution.cx.ledger.is_stuck_on_outage(&header).await? {
-        return resume_stuck(execution, header).await;
+        return resume_stuck(execution, header, Verb::Recover).await;
     }
     if !header.is_active() || (header.epoch != epoch && header.owner != execution.arn) {
         return Ok(unchanged(execution, format!("Change `{id}` has ended, or another execution has taken it over")));
     }
-    if header.owner != execution.arn {
-        header.asked_to_undo = header.undoes.is_some();
-        take_over(execution, &mut header).await?;
-    }
-    let mut change = change_of(execution, &header).await?;
     // Where the process that waited has gone, `approve` and `reject` leave their decision for this one.
     let proposal = if header.awaits_approval { execution.cx.ledger.proposal(id).await? } else { None };
     let decision =
         proposal.as_ref().and_then(|asked| asked.decision.as_ref().filter(|given| given.at <= asked.deadline));
+    if header.owner != execution.arn {
+        header.asked_to_undo = header.undoes.is_some();
+        header.note(decision.map_or_else(|| execution.act(Verb::Recover), Decision::act));
+        take_over(execution, &mut header).await?;
+    }
+    let mut change = change_of(execution, &header).await?;
     let next = match decision.map(Decision::answer) {
         Some(Ok(approval)) => {
             change.approval = Some(approval);

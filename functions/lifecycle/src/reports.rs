@@ -2,10 +2,10 @@
 
 use stepback_core::Context;
 use stepback_ledger::{Header, Phase};
-use stepback_model::change::Change;
+use stepback_model::change::{Change, Failure};
 use stepback_model::error::{Cause, Error, Kind};
 use stepback_model::ids::ChangeId;
-use stepback_model::report::{Outcome, Report};
+use stepback_model::report::{Approval, Outcome, Report};
 use stepback_model::request::RunOptions;
 
 pub fn report(cx: &Context, change: &Change, outcome: Outcome) -> Report {
@@ -15,6 +15,7 @@ pub fn report(cx: &Context, change: &Change, outcome: Outcome) -> Report {
         account: Some(change.account.clone()),
         region: Some(change.region.clone()),
         started_at: change.started_at,
+        origin: change.request.common.options.origin.clone(),
         undoes: change.undoes.clone(),
         approval: change.approval.clone(),
         within: change.within().map(|within| within.transaction.clone()),
@@ -27,8 +28,11 @@ pub(crate) fn command(cx: &Context, verb: &str, id: &ChangeId, region: &str) -> 
     cx.command(format_args!("{verb} {id}"), region)
 }
 
-/// Copies how the change has ended into its header.
-pub(crate) fn note_end(header: &mut Header, report: &Report) {
+/// Copies how the change has ended into its header, and the header's acts into the report.
+pub fn note_end(header: &mut Header, report: &mut Report, failures: &[Failure]) {
+    let rejections = failures.iter().filter_map(Failure::decision).map(|decision| decision.act());
+    report.approval.iter().map(Approval::act).chain(rejections).for_each(|act| header.note(act));
+    report.acts.clone_from(&header.acts);
     header.phase = if report.outcome == Outcome::Stuck { Phase::Stuck } else { Phase::Closed };
     header.outcome = Some(report.outcome);
     header.ended_at = Some(report.ended_at);

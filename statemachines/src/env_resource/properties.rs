@@ -6,7 +6,7 @@ use stepback_cloudformation::{ALIASES, Claim, StackName};
 use stepback_core::{Workflow, Workflows};
 use stepback_model::error::Error;
 use stepback_model::ids::WorkflowName;
-use stepback_model::request::{Request, invalid};
+use stepback_model::request::{Origin, Request, Trigger, invalid};
 use stepback_model::text::{listed, nearest, shortened};
 use stepback_model::time::Seconds;
 
@@ -74,7 +74,8 @@ pub fn request(
     ];
     fields.extend(added.map(|(name, value)| (name.to_owned(), value)));
     problems.extend(unknown(&event.resource_properties).filter(|_| !is_delete));
-    match workflows.request(&fields.into()) {
+    let resource = format!("{:.128}/{:.255}", event.stack_id.short(), event.logical_resource_id);
+    match workflows.request(&Origin::trigger(Trigger::Stack, resource).sign(fields.into())) {
         Ok(request) if problems.is_empty() => return Ok(request),
         Ok(_) => {}
         Err(more) => problems.extend(more.into_iter().map(in_terms_of_properties)),

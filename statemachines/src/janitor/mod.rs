@@ -24,6 +24,7 @@ use serde_json::Value;
 pub use sightings::{Sightings, read_sightings};
 use stepback_core::{Coordinator, WorkflowEntry, Workflows};
 use stepback_model::error::Error;
+use stepback_model::report::Report;
 use stepback_rehearsal::{AccountPart, Footprint, ToCopy};
 
 /// The value of `workflow` in its requests, and the name of its state machine and of its family.
@@ -44,6 +45,20 @@ impl Coordinator for JanitorCoordinator {
 
     fn starts(&self, _: &Workflows) -> Vec<&'static str> {
         deletion::WORKFLOWS.to_vec()
+    }
+
+    /// What is only due is left out. In `report` mode it would be the same in every run.
+    fn highlights(&self, report: &Report) -> Option<Vec<String>> {
+        let news = [
+            (Verdict::Deleted, "deleted"),
+            (Verdict::Failed, "could not be deleted"),
+            (Verdict::Announced, "will be deleted once the grace has passed"),
+        ];
+        let line = |(verdict, words): &(Verdict, &str)| {
+            let count = report.outputs["counts"][verdict.to_string()].as_u64().filter(|count| *count > 0)?;
+            Some(format!("{count} {words}"))
+        };
+        Some(news.iter().filter_map(line).collect())
     }
 
     fn undo_refusal(&self) -> Option<Error> {

@@ -12,8 +12,10 @@ use super::fields::TransactionStep;
 use super::placeholders::{Placeholder, fill};
 
 /// Only the transaction may have these fields, and none of its steps.
-const FOR_THE_WHOLE: [&str; 11] = [
+const FOR_THE_WHOLE: [&str; 13] = [
     "id",
+    "started_by",
+    "reason",
     "account",
     "region",
     "plan_only",

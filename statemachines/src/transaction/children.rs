@@ -6,7 +6,7 @@ use stepback_ledger::{Direction, Header};
 use stepback_model::error::{Error, Kind, Result};
 use stepback_model::ids::{ChangeId, StepKey};
 use stepback_model::journal::{Entry, Receipt, Status};
-use stepback_model::request::{Input, RunOptions};
+use stepback_model::request::{Input, Origin, RunOptions, Trigger};
 use stepback_model::time::{Seconds, Timestamp};
 
 use super::fields::TransactionStep;
@@ -144,7 +144,12 @@ impl Tracker<'_> {
     }
 
     fn execution(&self, step: &TransactionStep, name: &ChangeId, input: &Input) -> Child {
-        Child::new(&self.input.place(self.cx), &step.workflow, name.as_str(), &json!(input))
+        Child::new(&self.input.place(self.cx), &step.workflow, name.as_str(), &self.origin().sign(json!(input)))
+    }
+
+    /// The origin of whatever this transaction does to its steps.
+    pub fn origin(&self) -> Origin {
+        Origin::trigger(Trigger::Transaction, &self.header.id).with_reason_of(&self.header.origin)
     }
 
     /// The reason to stop waiting for this execution, if there is one. An execution that is merely overdue may have

@@ -5,6 +5,7 @@ use stepback_ledger::Direction;
 use stepback_lifecycle::gate::needs_approval;
 use stepback_lifecycle::reports::interruption;
 use stepback_lifecycle::within::voucher;
+use stepback_model::audit::{Act, Verb};
 use stepback_model::error::{Cause, Error, Kind, Result};
 use stepback_model::request::{OnFailure, Request, RunOptions, Within};
 
@@ -27,6 +28,7 @@ impl Tracker<'_> {
                 (ChildStatus::Running(mut child), reason) => {
                     if reason.is_some() && !self.holds_on_failure() && !child.stop {
                         child.stop = true;
+                        child.note(Act { act: Verb::Stop, at: self.cx.now(), origin: self.origin() });
                         self.cx.ledger.save_header(&child).await?;
                     }
                     Ok(self.follow(step, &child))
@@ -86,7 +88,7 @@ impl Tracker<'_> {
         let voucher = voucher(&request.fingerprint(), &within);
         let expect_plan = self.expected_plan(step).await?;
         request.common.options =
-            RunOptions { id: Some(id.clone()), plan_only: false, expect_plan, within: Some(within) };
+            RunOptions { id: Some(id.clone()), expect_plan, within: Some(within), ..RunOptions::default() };
         self.launch(step, &id, voucher, request.into()).await.map(Ok)
     }
 

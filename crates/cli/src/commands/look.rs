@@ -5,20 +5,24 @@ use std::path::Path;
 use serde_json::json;
 use stepback_client::terraform::Imports;
 use stepback_client::why::Query;
-use stepback_client::{Change, ChangeId, ChangeState, Result};
+use stepback_client::{Change, ChangeId, ChangeState, Filter, Result};
 
+use crate::options::Format;
 use crate::session::Session;
 use crate::status::Status;
 use crate::{html, render, terminal};
 
-pub async fn list(session: &Session, status: Option<&str>) -> Result<Status> {
-    let mut changes = session.list().await?;
-    changes.retain(|change| status.is_none_or(|status| change.status == status));
+pub async fn list(session: &Session, filter: &Filter) -> Result<Status> {
+    let changes = session.list_matching(filter).await?;
     if session.options.json {
         terminal::print_json(&changes);
+    } else if session.options.format == Format::Csv {
+        terminal::print(render::changes::csv(&changes));
     } else if changes.is_empty() {
-        let adjective = status.map_or(String::new(), |status| format!("{status} "));
-        terminal::print([format!("No {adjective}changes: {}", session.whereabouts())]);
+        let adjective = filter.status.as_ref().map_or(String::new(), |status| format!("{status} "));
+        let is_narrowed = Filter { status: None, ..filter.clone() } != Filter::default();
+        let that_match = if is_narrowed { " that match" } else { "" };
+        terminal::print([format!("No {adjective}changes{that_match}: {}", session.whereabouts())]);
     } else {
         terminal::print([format!("Changes: {}", session.whereabouts()), String::new()]);
         terminal::print(render::changes::list(&changes));
@@ -31,7 +35,7 @@ pub async fn show(session: &Session, id: &ChangeId) -> Result<Status> {
     match (state, session.options.json) {
         (ChangeState::Ended(report), true) => terminal::print_json(&report),
         (ChangeState::Ended(report), false) => {
-            terminal::print(render::report::lines(&report, workflows));
+            terminal::print(render::audit::with_history(render::report::lines(&report, workflows), &report));
             terminal::print(render::changes::undone_note(&summary).into_iter().flat_map(|note| [String::new(), note]));
         }
         (ChangeState::Open(so_far), true) => {

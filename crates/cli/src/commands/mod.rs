@@ -16,7 +16,7 @@ use stepback_client::{Answer, Engine, Error, Outcome, Report, Result, UndoOption
 use stepback_statemachines::janitor::Verdict;
 
 use crate::args::{self, Command, Naming, SandboxCommand, Subject};
-use crate::options::{Options, SandboxOptions};
+use crate::options::{Format, Options, SandboxOptions};
 use crate::session::{Access, Session, in_session};
 use crate::status::Status;
 use crate::{demo, render, terminal};
@@ -29,8 +29,8 @@ pub fn dispatch(command: Command, options: &Options) -> Result<Status> {
             run::file(options, &file, naming, if detach { run::Mode::Detach } else { run::Mode::Wait })
         }
         Command::Rehearse(args) => rehearse::file(options, &args),
-        Command::List { outcome } => {
-            in_session(options, Access::Read, async |session| look::list(session, outcome.as_deref()).await)
+        Command::List(flags) => {
+            in_session(options, Access::Read, async |session| look::list(session, &flags.at(session.now())).await)
         }
         Command::Show { subject, html, terraform } => in_session(options, Access::Read, async |session| match html {
             Some(file) => look::show_page(session, &subject.change, &file).await,
@@ -53,8 +53,8 @@ pub fn dispatch(command: Command, options: &Options) -> Result<Status> {
         Command::Approve(Subject { change }) => {
             act(options, async |session| amend::decide(session, &change, Answer::Approve).await)
         }
-        Command::Reject { subject, reason } => {
-            act(options, async |session| amend::decide(session, &subject.change, Answer::Reject { reason }).await)
+        Command::Reject(Subject { change }) => {
+            act(options, async |session| amend::decide(session, &change, Answer::Reject { reason: None }).await)
         }
         Command::Recover => in_session(options, Access::Write, recover::recover),
         Command::Demo { name } => block_on(Engine::Sandbox, demo::play(options, name.as_deref())),
@@ -103,9 +103,38 @@ fn check_flags(command: &Command, options: &Options) -> Result<()> {
         Err(Error::usage(message, "Add `--engine stepfunctions`"))
     } else if has_own_format && options.json {
         Err(Error::usage("`graph`, `--html` and `--terraform` do not print JSON", "Leave `--json` out"))
+    } else if !takes_format(command, options.format) {
+        Err(Error::usage(format!("This command does not print `{}`", options.format), "Leave `--format` out"))
+    } else if options.json && !matches!(options.format, Format::Text | Format::Json) {
+        Err(Error::usage(format!("Both `--json` and `--format {}` are given", options.format), "Keep one of the two"))
+    } else if options.reason.is_some() && !takes_reason(command) {
+        Err(Error::usage("This command has no change to keep a reason with", "Leave `--reason` out"))
     } else {
         Ok(())
     }
+}
+
+fn takes_format(command: &Command, format: Format) -> bool {
+    match format {
+        Format::Text | Format::Json => true,
+        Format::Csv => matches!(command, Command::List(_)),
+    }
+}
+
+/// `plan` takes it too, so that it can have the same flags as the `run` that follows.
+fn takes_reason(command: &Command) -> bool {
+    matches!(
+        command,
+        Command::Plan { .. }
+            | Command::Run { .. }
+            | Command::Stop(_)
+            | Command::Undo { .. }
+            | Command::Resume(_)
+            | Command::Abandon(_)
+            | Command::Approve(_)
+            | Command::Reject(_)
+            | Command::Recover
+    )
 }
 
 /// Runs a command that may write, and prints the result of its change.

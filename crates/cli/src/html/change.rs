@@ -9,7 +9,7 @@ use stepback_model::time::Seconds;
 use super::parts::{header, moment, prose, section};
 use super::{page, timeline};
 use crate::render::report::{advice, headline, sections};
-use crate::render::{changes, janitor};
+use crate::render::{audit, changes, janitor};
 
 pub fn page(
     Change { summary, state }: Change,
@@ -39,10 +39,11 @@ pub fn page(
         ("Took", summary.outcome.map(|_| Seconds::between(report.started_at, report.ended_at).to_string())),
         ("Plan digest", summary.plan_digest.clone()),
     ];
-    let advice = advice(&report);
+    let (advice, history) = (advice(&report), audit::history(&report));
     let body = html! {
         (header(&summary.status, tone, &headline, &facts))
         @if let Some(note) = changes::undone_note(&summary) { p.notice.back { (prose(&note)) } }
+        @if !history.is_empty() { (section(audit::HEADING, &history)) }
         @if let Some(savings) = janitor::savings(&report) { p { (savings) } }
         @for rows in janitor::tables(&report, workflows.program) { (table(&rows)) }
         @for (heading, items) in sections(&report, workflows) { (section(heading, &items)) }

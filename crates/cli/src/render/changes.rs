@@ -1,17 +1,48 @@
 //! The list of changes, and a change that has no result yet.
 
-use stepback_client::{Outcome, Report, Summary, Unfinished, Workflows};
+use stepback_client::{Outcome, Report, Summary, Unfinished, Verb, Workflows};
 
-use super::report;
+use super::{audit, report};
 use crate::terminal::table;
 
 pub fn list(changes: &[Summary]) -> Vec<String> {
-    let header = ["ID", "WORKFLOW", "OUTCOME", "STARTED"].map(str::to_owned).into();
+    let header = ["ID", "WORKFLOW", "OUTCOME", "STARTED", "BY"].map(str::to_owned).into();
     let row = |change: &Summary| {
         let started = format!("{:.0}", change.started_at);
-        vec![change.id.to_string(), change.workflow.to_string(), change.status.clone(), started, remark(change)]
+        let by = change.origin.started_by.as_deref().map_or("-", short_name).to_owned();
+        vec![change.id.to_string(), change.workflow.to_string(), change.status.clone(), started, by, remark(change)]
     };
     table("", &Vec::from_iter([header].into_iter().chain(changes.iter().map(row))))
+}
+
+/// An ARN without its service and account, such as `assumed-role/ops/alice`.
+fn short_name(starter: &str) -> &str {
+    starter.strip_prefix("arn:").and_then(|rest| rest.splitn(5, ':').nth(4)).unwrap_or(starter)
+}
+
+type Column = (&'static str, fn(&Summary) -> Option<String>);
+
+const COLUMNS: [Column; 15] = [
+    ("id", |change| Some(change.id.to_string())),
+    ("workflow", |change| Some(change.workflow.to_string())),
+    ("status", |change| Some(change.status.clone())),
+    ("account", |change| Some(change.account.clone())),
+    ("region", |change| Some(change.region.clone())),
+    ("started_at", |change| Some(format!("{:.0}", change.started_at))),
+    ("ended_at", |change| change.ended_at.map(|time| format!("{time:.0}"))),
+    ("started_by", |change| change.origin.started_by.clone()),
+    ("reason", |change| change.origin.reason.clone()),
+    ("approved_by", |change| change.acts.iter().find(|act| act.act == Verb::Approve)?.origin.started_by.clone()),
+    ("acts", |change| Some(Vec::from_iter(change.acts.iter().map(|act| audit::act(act).join(","))).join(" | "))),
+    ("cause", |change| change.cause.as_ref().map(|cause| format!("{}: {}", cause.step, cause.error))),
+    ("undoes", |change| change.undoes.as_ref().map(ToString::to_string)),
+    ("undone_by", |change| change.undone_by.as_ref().map(ToString::to_string)),
+    ("within", |change| change.within.as_ref().map(ToString::to_string)),
+];
+
+pub fn csv(changes: &[Summary]) -> Vec<String> {
+    let row = |change: &Summary| COLUMNS.iter().map(|(_, cell)| cell(change).unwrap_or_default()).collect();
+    super::csv::lines(&COLUMNS.map(|(name, _)| name), changes.iter().map(row))
 }
 
 fn remark(change: &Summary) -> String {
@@ -28,12 +59,15 @@ pub fn open(change: &Summary, so_far: Unfinished, whereabouts: &str, workflows: 
         format!("{status}: {workflow} has not ended"),
         format!("  change `{id}`, {whereabouts}, started at {started_at:.0} on {engine}"),
     ];
-    heading.into_iter().chain(report::body(&as_report(change, so_far), workflows)).collect()
+    let report = as_report(change, so_far);
+    audit::with_history(heading.into_iter().chain(report::body(&report, workflows)).collect(), &report)
 }
 
 /// An open change has the same sections as a stuck one, so it is shown as that report.
 pub fn as_report(change: &Summary, so_far: Unfinished) -> Report {
     Report {
+        origin: change.origin.clone(),
+        acts: change.acts.clone(),
         left: so_far.left,
         plan: so_far.plan,
         plan_digest: so_far.plan_digest,

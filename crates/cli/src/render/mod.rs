@@ -1,7 +1,9 @@
 //! Turns what the client returns into lines for a person.
 
 pub mod account;
+pub mod audit;
 pub mod changes;
+pub mod csv;
 pub mod event;
 pub mod janitor;
 pub mod rehearsal;

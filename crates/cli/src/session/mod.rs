@@ -37,7 +37,9 @@ impl std::ops::Deref for Session {
 }
 
 impl Session {
-    pub fn new(options: &Options, client: Client) -> Self {
+    pub fn new(options: &Options, mut client: Client) -> Self {
+        // The flag's parser has checked the reason by the same rule.
+        drop(client.set_reason(options.reason.as_deref().unwrap_or_default()));
         let (narrator, (sender, started)) = (Narrator::new(&client), watch::channel(None));
         let client = client.on_event(move |event| {
             terminal::note(narrator.lines(event));
@@ -60,7 +62,7 @@ impl Session {
     /// Like [`Self::confirm`], but it first shows the plan or the result that the question is about.
     pub fn confirm_report(&self, report: &Report, question: &str) -> Result<()> {
         if self.options.asks() {
-            let lines = render::report::lines(report, self.workflows());
+            let lines = render::audit::with_history(render::report::lines(report, self.workflows()), report);
             terminal::note(lines.into_iter().chain([String::new()]));
         }
         self.confirm(question)

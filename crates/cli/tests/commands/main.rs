@@ -1,6 +1,7 @@
 //! Whole commands on the sandbox: exit status and both streams.
 
 mod approval;
+mod audit;
 mod digests;
 mod docs;
 mod graph;

@@ -6,9 +6,10 @@ use aws_config::retry::RetryConfig;
 use serde_json::json;
 use stepback_aws::Classify;
 use stepback_ledger::{Header, Proposal, Stored};
+use stepback_model::audit::self_approval;
 use stepback_model::ids::ChangeId;
-use stepback_model::report::{Decision, Engine, Report};
-use stepback_model::request::Input;
+use stepback_model::report::{Approval, Decision, Engine, Report};
+use stepback_model::request::{ApprovalRule, Input};
 
 use super::{as_requested, on_change, refusal};
 use crate::client::Client;
@@ -26,7 +27,7 @@ pub enum Answer {
     Approve,
     /// Refuses the change.
     Reject {
-        /// Why, for the change's result.
+        /// Why, for the change's result. Without it, the client's own reason counts.
         reason: Option<String>,
     },
 }
@@ -42,7 +43,15 @@ impl Client {
                 Answer::Approve => (true, None),
                 Answer::Reject { reason } => (false, reason),
             };
-            let decision = Decision { is_approved, by: self.caller().await?, at: self.now(), reason };
+            let by = self.origin.started_by.clone().unwrap_or_else(|| Approval::UNKNOWN.to_owned());
+            // The state machine checks this too, but it would end the change. From here the change goes on waiting.
+            if is_approved
+                && let Some(problem) = header.origin.started_by.as_ref().and_then(|starter| self_approval(starter, &by))
+                && self.ledger.request(id).await?.common.approval == ApprovalRule::NotSelf
+            {
+                return Ok(refusal(self, id, problem));
+            }
+            let decision = Decision { is_approved, by, at: self.now(), reason: reason.or(self.origin.reason.clone()) };
             let ended = match self.step_functions_for(&header) {
                 Some(sfn) if answer_task(self, sfn, id, &decision).await? => follow::change(self, id, None).await?,
                 Some(_) => return Ok(not_awaiting(self, id)),
@@ -86,7 +95,7 @@ async fn answer_task(client: &Client, sfn: &aws_sdk_sfn::Client, id: &ChangeId, 
             }
             Err(error) => {
                 let failure =
-                    sfn.send_task_failure().task_token(token).error(&error.code).cause(json!(error).to_string());
+                    sfn.send_task_failure().task_token(token).error(&error.code).cause(decision.cause(&error));
                 failure.customize().config_override(once).send().await.classify().map(drop)
             }
         };

@@ -2,10 +2,12 @@
 
 mod amend;
 mod approval;
+mod filter;
 mod show;
 
 pub use amend::UndoOptions;
 pub use approval::Answer;
+pub use filter::Filter;
 pub use show::{Change, ChangeState, Summary, Unfinished};
 use stepback_ledger::Header;
 use stepback_model::error::{Error, Kind};

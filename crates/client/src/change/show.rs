@@ -6,12 +6,13 @@ use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::{Value, json};
 use stepback_ledger::{Header, Phase};
+use stepback_model::audit::Act;
 use stepback_model::effect::Effect;
 use stepback_model::error::Cause;
 use stepback_model::ids::{ChangeId, WorkflowName};
 use stepback_model::plan::PlanView;
 use stepback_model::report::{Engine, Outcome, Report};
-use stepback_model::request::Request;
+use stepback_model::request::{Origin, Request};
 use stepback_statemachines::janitor::{self, REPORT, Row, summary};
 
 use super::approval::open_proposal;
@@ -44,6 +45,12 @@ pub struct Summary {
     pub started_at: Timestamp,
     /// When it ended, if it has.
     pub ended_at: Option<Timestamp>,
+    /// Who started it, and why. Both are claims, and a change may have neither.
+    #[serde(flatten)]
+    pub origin: Origin,
+    /// What has been done to it since, oldest first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub acts: Vec<Act>,
     /// Its first error.
     pub cause: Option<Cause>,
     /// The change that this one undoes.
@@ -111,6 +118,8 @@ impl Summary {
             region: client.place.region.clone(),
             started_at: header.started_at,
             ended_at: header.ended_at.filter(|_| has_ended),
+            origin: header.origin,
+            acts: header.acts,
             cause: header.cause,
             undoes: header.undoes,
             undone_by: header.undone_by,
@@ -145,7 +154,11 @@ impl Client {
             ChangeState::Open(Box::new(unfinished(self, &header).await?))
         } else {
             let report = self.with_all_rows(self.ledger.result(id).await?).await;
-            ChangeState::Ended(Box::new(Report { undone_by: header.undone_by.clone(), ..report }))
+            ChangeState::Ended(Box::new(Report {
+                undone_by: header.undone_by.clone(),
+                acts: header.acts.clone(),
+                ..report
+            }))
         };
         Ok(Change { summary: Summary::new(self, header), state })
     }

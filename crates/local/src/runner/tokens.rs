@@ -32,9 +32,9 @@ impl Runner {
         while let Some(id) = &change {
             tokio::time::sleep(LEDGER_POLL).await;
             let Ok(Some(proposal)) = self.cx.ledger.proposal(id).await else { continue };
-            match proposal.decision.as_ref().map(|decision| decision.answer()) {
-                Some(Ok(approval)) => return Ok(json!(approval)),
-                Some(Err(error)) => return Err(Thrown::new(&error.code, json!(error).to_string())),
+            match proposal.decision.as_ref().map(|decision| (decision, decision.answer())) {
+                Some((_, Ok(approval))) => return Ok(json!(approval)),
+                Some((decision, Err(error))) => return Err(Thrown::new(&error.code, decision.cause(&error))),
                 None => {}
             }
             // Whoever has stopped the change has also closed it, so no decision will come.

@@ -5,10 +5,12 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::approval::ApprovalRule;
 use super::declared::Flattened;
 use super::fields::Fields;
 use super::format::{self, FieldType, Format};
 use super::member::Field;
+use super::origin::Origin;
 use crate::declare;
 use crate::ids::{ChangeId, is_word};
 use crate::op::Operation;
@@ -54,8 +56,9 @@ declare! {
         pub accept: BTreeSet<String> = Field::optional().format(losses()).safeguard(),
         /// Set by the janitor, in the deletions that it starts.
         pub sweep: Option<Sweep> = Field::optional().guard().check(refuse_allow_managed),
-        /// [Waits for a person](transactions.md#approval-true) to approve the plan.
-        pub approval: bool = Field::optional().guard().safeguard(),
+        /// [Waits for a person](transactions.md#approval-true) to approve the plan: `true`, or
+        /// `{ not_self: true }`.
+        pub approval: ApprovalRule = Field::optional().guard().safeguard(),
         /// How long to wait for that approval: `24h` by default, `30d` at most.
         pub approval_timeout: Option<Seconds> =
             Field::optional().format(format::duration_up_to(LONGEST_APPROVAL)).guard().safeguard(),
@@ -75,11 +78,13 @@ declare! {
         /// Stops after the plan.
         pub plan_only: bool = Field::optional().guard(),
         /// Refuses the request unless its plan has this digest. The digest covers the steps and the whole request,
-        /// apart from `id`, `plan_only` and `expect_plan`.
+        /// apart from `id`, `plan_only`, `expect_plan`, `started_by` and `reason`.
         pub expect_plan: Option<String> =
             Field::optional().format(format::text(parse_digest).matching("[A-Za-z0-9_.-]{1,80}")).guard(),
         /// Set by a transaction, in each of its steps.
         pub within: Option<Within> = Field::optional(),
+        /// Who sends the request, and why.
+        pub origin: Origin = Flattened,
     }
 }
 

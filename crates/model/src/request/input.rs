@@ -10,6 +10,7 @@ use super::declared::Declared;
 use super::decode::LONGEST_FILE_BYTES;
 use super::fields::{Fields, invalid};
 use super::format::FieldType;
+use super::origin::Origin;
 use super::whole::Request;
 use crate::error::Error;
 use crate::ids::ChangeId;
@@ -69,6 +70,10 @@ impl Input {
         } else {
             return Ok(None);
         };
+        // Any order may say who gives it and why. An undo has read that among its options.
+        if !fields.has("undo") {
+            Origin::read(&mut fields);
+        }
         fields.finish(input).map(Some)
     }
 }

@@ -1,5 +1,6 @@
 //! Requests: the one document that the CLI, the console, a schedule and a pipeline all send.
 
+mod approval;
 mod common;
 mod declaration;
 mod declared;
@@ -9,11 +10,13 @@ mod form;
 pub mod format;
 mod input;
 mod member;
+mod origin;
 pub mod reference;
 pub mod schema;
 mod source;
 mod whole;
 
+pub use approval::ApprovalRule;
 pub use common::{Common, OnFailure, RollbackAlarms, RunOptions, Sweep, Within, parse_digest, parse_loss};
 pub use declaration::{Declaration, FieldDeclaration};
 #[doc(hidden)]
@@ -25,4 +28,5 @@ pub use form::Form;
 pub use format::{FieldType, Format};
 pub use input::Input;
 pub use member::{Field, Member, OneOf, Storable};
+pub use origin::{LONGEST_REASON, LONGEST_STARTER, Origin, Trigger, parse_reason, without_envelope};
 pub use whole::Request;

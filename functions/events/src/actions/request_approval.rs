@@ -6,7 +6,8 @@ use stepback_core::{Action, Context, LedgerAccess, Progress, Spec};
 use stepback_model::change::Change;
 use stepback_model::error::{Error, Kind, Result};
 
-use crate::bus::{PUT_EVENTS, put};
+use crate::bus::{PUT_EVENTS, SOURCE, put};
+use crate::chat;
 
 pub const APPROVAL_DETAIL_TYPE: &str = "Approval Request";
 
@@ -22,7 +23,7 @@ pub struct RequestApprovalInput {
 impl Action for RequestApproval {
     const SPEC: Spec =
         Spec::new("RequestApproval", "Publishes the plan, and waits for a person to approve or reject it")
-            .needs(&[PUT_EVENTS])
+            .needs(PUT_EVENTS)
             .ledger(LedgerAccess::Write);
     type Input = RequestApprovalInput;
     type Output = Progress;
@@ -44,6 +45,8 @@ impl Action for RequestApproval {
         cx.ledger.save_proposal(&change.id, &proposal).await?;
         let mut detail = json!(proposal.report);
         detail["deadline"] = json!(proposal.deadline);
-        put(cx, APPROVAL_DETAIL_TYPE, state_machine, &detail).await
+        let progress = put(cx, SOURCE, APPROVAL_DETAIL_TYPE, &state_machine, &detail).await?;
+        chat::tell_proposal(cx, &state_machine, &proposal.report, proposal.deadline).await;
+        Ok(progress)
     }
 }

@@ -3,6 +3,7 @@
 use serde::Deserialize;
 use stepback_core::{Action, Context, LedgerAccess, Spec};
 use stepback_ledger::{Direction, Ending, Header, Phase};
+use stepback_model::audit::{Act, Verb};
 use stepback_model::change::{Change, Failure};
 use stepback_model::error::{Kind, Result};
 use stepback_model::journal::{Doubt, Journal};
@@ -41,7 +42,7 @@ impl Action for Close {
         }
         let mut header = ledger.fence(change).await?;
         let (mut unsettled_until, mut undone, mut doubts, mut claims) = (None, None, Vec::new(), Vec::new());
-        let report = if header.phase == Phase::Planning {
+        let mut report = if header.phase == Phase::Planning {
             before_any_write(cx, &input, Some(&header))
         } else {
             let (plan, journal) = (ledger.plan(change.subject()).await?, ledger.journal(change.subject()).await?);
@@ -60,8 +61,10 @@ impl Action for Close {
         if let (Some(subject), Outcome::Done) = (&change.undoes, report.outcome) {
             undone = ledger.header(subject).await?;
             undone.iter_mut().for_each(|subject| subject.undone_by = Some(change.id.clone()));
+            let act = Act { act: Verb::Undo, at: header.started_at, origin: header.origin.clone() };
+            undone.iter_mut().for_each(|subject| subject.note(act.clone()));
         }
-        note_end(&mut header, &report);
+        note_end(&mut header, &mut report, &input.failures);
         let result = ended(&header, report.clone());
         ledger.end(Ending { header, report: &report, unsettled_until, undone, doubts, claims }).await?;
         Ok(result)

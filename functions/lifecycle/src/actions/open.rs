@@ -7,7 +7,7 @@ use stepback_model::error::Result;
 use stepback_model::ids::WorkflowName;
 use stepback_model::place::Place;
 use stepback_model::report::Outcome;
-use stepback_model::request::Input;
+use stepback_model::request::{Input, Origin, without_envelope};
 use stepback_model::text::sha256;
 use stepback_model::time::Timestamp;
 
@@ -37,7 +37,7 @@ impl Action for Open {
 
     async fn run(cx: &Context, input: OpenInput) -> Result<Opened> {
         let Place { account, region, .. } = Place::of_arn(&input.execution, &cx.settings.prefix);
-        let name = &input.execution_name;
+        let (name, sent) = (&input.execution_name, without_envelope(input.input));
         let execution = Execution {
             cx,
             workflow: input.workflow.clone(),
@@ -46,10 +46,11 @@ impl Action for Open {
             started_at: input.started_at,
             // Step Functions allows more in a name than is safe in a command.
             default_id: name.parse().unwrap_or_else(|_| sha256(name)[..32].into()),
-            is_quiet: input.input["plan_only"] == true,
+            is_quiet: sent["plan_only"] == true,
+            origin: Origin::of(&sent),
             arn: input.execution.clone(),
         };
-        match cx.workflows.input(&input.input, &input.workflow) {
+        match cx.workflows.input(&sent, &input.workflow) {
             Err(problems) => Ok(execution.end_at_once(None, Outcome::Invalid, problems)),
             Ok(Input::Request(request)) => execution.start(*request, None).await,
             Ok(Input::Undo { undo: id, options, accept }) => {

@@ -11,7 +11,7 @@ use stepback_model::error::{Error, Result};
 use stepback_model::ids::{ChangeId, WorkflowName};
 use stepback_model::place::Place;
 use stepback_model::report::Engine;
-use stepback_model::request;
+use stepback_model::request::{self, Origin, Trigger};
 use stepback_model::text::sha256;
 use stepback_model::time::{Seconds, Timestamp};
 
@@ -68,7 +68,7 @@ impl Action for FindInterrupted {
         let (mut found, mut unknown): (_, Option<Error>) = (Vec::new(), None);
         for header in cx.ledger.open_headers().await?.iter().filter(is_wanted) {
             match is_orphaned(cx, header, &input.trigger["detail"]).await {
-                Ok(true) => found.push(json!(recovery(cx, header, &input.execution))),
+                Ok(true) => found.push(json!(recovery(cx, header, &input))),
                 Ok(false) => {}
                 Err(error) => unknown = Some(error),
             }
@@ -139,7 +139,12 @@ fn new_watcher(cx: &Context, request: &ChangeId, execution: &str) -> Value {
     })
 }
 
-fn recovery(cx: &Context, header: &Header, execution: &str) -> Recovery {
+fn recovery(cx: &Context, header: &Header, input: &FindInterruptedInput) -> Recovery {
+    let execution = &input.execution;
+    let order = json!(request::Input::Recover { recover: header.id.clone(), epoch: header.epoch });
+    let cause = if input.trigger["detail"].is_object() { "event" } else { "schedule" };
+    // Whoever has run the `recover` command takes the place of the trigger.
+    let order = Origin::of(&input.trigger).sign(Origin::trigger(Trigger::Recovery, cause).sign(order));
     // Each try gets a new name, so that one which failed before it took over does not block the next.
     let unique = &sha256(format!("{execution} {} {}", header.id, header.epoch))[..8];
     Recovery {
@@ -147,6 +152,6 @@ fn recovery(cx: &Context, header: &Header, execution: &str) -> Recovery {
         workflow: header.workflow.clone(),
         state_machine: Place::of_arn(execution, &cx.settings.prefix).state_machine_arn(&header.workflow),
         name: format!("recover-{:.60}-{unique}", header.id),
-        input: json!(request::Input::Recover { recover: header.id.clone(), epoch: header.epoch }).to_string(),
+        input: order.to_string(),
     }
 }

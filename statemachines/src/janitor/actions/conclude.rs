@@ -6,7 +6,7 @@ use serde::Deserialize;
 use stepback_core::{Action, Context, LedgerAccess, Spec};
 use stepback_ledger::{Ending, Header, Ledger, Phase};
 use stepback_lifecycle::Ended;
-use stepback_lifecycle::reports::{interruption, report};
+use stepback_lifecycle::reports::{interruption, note_end, report};
 use stepback_model::change::{Change, Failure};
 use stepback_model::effect::{AVAILABLE, Effect};
 use stepback_model::error::Result;
@@ -48,12 +48,12 @@ impl Action for Conclude {
             return Ok(Ended::published(ledger.result(&change.id).await?));
         }
         let mut header = ledger.fence(change).await?;
-        let result = match header.phase {
+        let failures = input.failures.clone();
+        let mut result = match header.phase {
             Phase::Planning => result_before_judging(cx, input),
             _ => result_after_judging(cx, change, &header).await?,
         };
-        (header.phase, header.outcome, header.ended_at) = (Phase::Closed, Some(result.outcome), Some(result.ended_at));
-        header.cause.clone_from(&result.cause);
+        note_end(&mut header, &mut result, &failures);
         ledger.end(Ending::new(header, &result)).await?;
         Ok(Ended::published(result))
     }

@@ -8,6 +8,7 @@ use stepback_model::error::{Error, Kind, Result};
 use stepback_model::ids::ChangeId;
 use stepback_model::journal::{Entry, Journal, Receipt, Status};
 use stepback_model::report::Outcome;
+use stepback_model::request::{Origin, Trigger};
 use stepback_model::time::Seconds;
 
 use crate::janitor::deletion::{DELETIONS, Deletion};
@@ -99,7 +100,8 @@ fn child(cx: &Context, round: &RoundInput, position: usize, deletion: &Deletion)
     let (name, mut input) = (id.child(*started_at, position), deletion.request.clone());
     input["id"] = json!(name);
     input["settle"] = json!(request.common.settle);
-    Child::new(&round.place(cx), &deletion.workflow, name.as_str(), &input)
+    let origin = Origin::trigger(Trigger::Janitor, id).with_reason_of(&request.common.options.origin);
+    Child::new(&round.place(cx), &deletion.workflow, name.as_str(), &origin.sign(input))
 }
 
 /// How far a deletion has come since it was entered in the journal.
