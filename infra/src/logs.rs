@@ -21,6 +21,7 @@ impl LogGroup {
     pub fn of(function: &Function, users: &Users) -> Self {
         match function.spec.name {
             "InspectSubnetUse" => Self("InspectBatchUse"),
+            "FindTagged" => Self("Resolve"),
             name if is_needed_by_default(users) => Self(name),
             _ => Self::COMMON,
         }

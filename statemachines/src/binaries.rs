@@ -25,7 +25,8 @@ pub fn lifecycle() -> Vec<Function> {
 }
 
 pub fn ec2() -> Vec<Function> {
-    [&Function::reads::<stepback_ec2::Ec2>(), stepback_ec2::actions::ACTIONS].concat()
+    let find = Function::of::<stepback_lifecycle::FindTagged<stepback_ec2::Ec2>>();
+    [&Function::reads::<stepback_ec2::Ec2>()[..], &[find], stepback_ec2::actions::ACTIONS].concat()
 }
 
 pub fn route53() -> Vec<Function> {

@@ -26,6 +26,7 @@ mod janitor;
 mod lifecycle;
 mod lived_in;
 mod measures;
+mod names;
 mod network_subjects;
 mod networks;
 mod outages;

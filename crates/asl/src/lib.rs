@@ -5,6 +5,7 @@
 
 pub mod approval;
 mod chain;
+pub mod find;
 pub mod frame;
 mod layout;
 mod recover;

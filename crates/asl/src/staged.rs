@@ -7,7 +7,7 @@ use stepback_lifecycle::actions::{Lock, Plan, RecordFailure};
 
 use crate::frame::{self, planning_task, switch, unclosed};
 use crate::task::{States, assign_from_payload, expression, put, task, with, with_change};
-use crate::{approval, chain, retry};
+use crate::{approval, chain, find, retry};
 
 pub fn definition(entry: &WorkflowEntry, workflow: &dyn Staged) -> Value {
     let (mut states, machine, reads) = (States::new(), &workflow.machine(), &workflow.reads());
@@ -22,6 +22,9 @@ pub fn definition(entry: &WorkflowEntry, workflow: &dyn Staged) -> Value {
         ("close", "Close"),
     ];
     put(&mut states, "AfterOpen", switch(&ways, "Publish"));
+    if entry.form.takes_tags() {
+        find::add(&mut states);
+    }
     add_planning(&mut states, reads);
     put(&mut states, "AfterPlan", after_plan(machine, reads, &first));
     approval::add(&mut states, "Resolve");

@@ -104,11 +104,15 @@ pub enum Command {
     Plan {
         /// A request in JSON or YAML, or `-` for standard input
         file: PathBuf,
+        #[command(flatten)]
+        vars: Vars,
     },
     /// Make a change, or put the account back as it was
     Run {
         /// A request in JSON or YAML, or `-` for standard input
         file: PathBuf,
+        #[command(flatten)]
+        vars: Vars,
         #[command(flatten)]
         naming: Naming,
         /// Start it on Step Functions, and do not wait for it
@@ -132,7 +136,7 @@ pub enum Command {
     },
     /// Tell which changes made, altered or deleted a resource, when it expires, and what others did to it
     Why {
-        /// An EC2 id, an Elastic IP, a name or ARN in Batch or of a stack, a DNS name, or a `stepback:name`
+        /// An EC2 id, an Elastic IP, a name or ARN in Batch or of a stack, a DNS name, a `Name` tag or a `stepback:name`
         resource: stepback_client::why::Query,
     },
     /// Follow a change until it ends
@@ -189,6 +193,8 @@ pub enum Command {
 pub struct Rehearse {
     /// A request in JSON or YAML, or `-` for standard input
     pub file: PathBuf,
+    #[command(flatten)]
+    pub vars: Vars,
     /// How many random mixes of faults to add
     #[arg(long, value_name = "N", default_value_t = 5, value_parser = clap::value_parser!(u32).range(..=100_000))]
     pub seeds: u32,
@@ -201,6 +207,18 @@ pub struct Rehearse {
     /// When the simulated clock starts, as in `2031-01-31T12:00:00Z` [default: now]
     #[arg(long, value_name = "TIME", value_parser = parse_start)]
     pub at: Option<Timestamp>,
+}
+
+#[derive(Args, Default)]
+pub struct Vars {
+    /// A value for one of the request's `vars`. Repeat it for each
+    #[arg(long = "var", value_name = "NAME=VALUE", value_parser = parse_var)]
+    pub given: Vec<(String, String)>,
+}
+
+fn parse_var(text: &str) -> Result<(String, String), &'static str> {
+    let (name, value) = text.split_once('=').ok_or("write it as in `--var env=production`")?;
+    Ok((name.trim().to_owned(), value.to_owned()))
 }
 
 fn reason(text: &str) -> Result<String, String> {

@@ -42,5 +42,5 @@ pub use stepback_core::Workflows;
 pub use stepback_model::audit::{Act, Verb};
 pub use stepback_model::ids::{ChangeId, WorkflowName};
 pub use stepback_model::report::{Engine, Outcome, Report};
-pub use stepback_model::request::{Origin, Request};
+pub use stepback_model::request::{Origin, Request, VarValues, decode};
 pub use stepback_rehearsal::Distribution;

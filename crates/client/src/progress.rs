@@ -8,6 +8,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use stepback_engine::Event;
 use stepback_model::error::{Error, Kind};
+use stepback_model::names::Names;
 use stepback_model::plan::Job;
 use stepback_model::time::Seconds;
 
@@ -65,6 +66,8 @@ pub(crate) struct Tracker {
     /// The key is the id of each branch's last event. It keeps apart the iterations of a Map, which interleave.
     positions: BTreeMap<u64, Rc<Position>>,
     reported: BTreeSet<(Activity, String)>,
+    /// The functions that read the account or hand out the jobs have given these.
+    names: Names,
 }
 
 impl Tracker {
@@ -86,7 +89,11 @@ impl Tracker {
 
         let waiting = |reason: &str| (Activity::Waiting, reason.to_owned());
         let (activity, description) = match (event.kind.as_str(), position.state.as_str()) {
-            ("TaskSucceeded", _) => finished(&position, &payload(event, "output"))?,
+            ("TaskSucceeded", _) => {
+                let answer = payload(event, "output");
+                self.names.extend(Names::deserialize(&answer["names"]).unwrap_or_default());
+                finished(&position, &answer)?
+            }
             ("TaskFailed" | "TaskTimedOut", state) => failed(state, &error_in(event)),
             ("ChoiceStateEntered", "Undo") => {
                 (Activity::RollingBack, "Each step that wrote is undone, the last one first".to_owned())
@@ -100,6 +107,7 @@ impl Tracker {
         };
         let elapsed = Seconds(u32::try_from(elapsed).unwrap_or(0));
         let is_new = self.reported.insert((activity, description.clone()));
+        let description = self.names.annotate(&description);
         is_new.then(|| Progress { elapsed, activity, state: position.state.clone(), description })
     }
 }

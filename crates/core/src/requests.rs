@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use stepback_ledger::{Header, Ledger};
 use stepback_model::error::{Error, Result};
 use stepback_model::ids::WorkflowName;
-use stepback_model::request::{Fields, Input, Request, decode, invalid};
+use stepback_model::request::{Fields, Input, Request, Selector, VarValues, decode, fill_vars, invalid};
 
 use crate::workflows::{InnerRequest, Workflows};
 
@@ -18,9 +18,39 @@ impl Workflows {
 
     /// Reads and checks a new request. The error has every problem with it.
     pub fn request(&self, value: &Value) -> Result<Request, Vec<Error>> {
-        let request = Request::read(Fields::new(value)?, &self.forms())?;
+        self.request_with_vars(value, &VarValues::new())
+    }
+
+    /// The same, with values that override those under the request's `vars`.
+    pub fn request_with_vars(&self, value: &Value, vars: &VarValues) -> Result<Request, Vec<Error>> {
+        let forms = self.forms();
+        let filled = fill_vars(value, vars, &forms)?;
+        let request = Request::read(Fields::new(&filled)?, &forms)?;
         let problems = self.coordinator(&request.workflow).map(|own| own.problems(&request, self)).unwrap_or_default();
         if problems.is_empty() { Ok(request) } else { Err(problems) }
+    }
+
+    /// The tags that a request has in place of ids, which must be found before it can be planned.
+    pub fn selectors(&self, request: &Request) -> Vec<Selector> {
+        let mut all = Vec::new();
+        drop(request.clone().with_ids(&self.forms(), |selector| {
+            all.push(selector);
+            None
+        }));
+        all
+    }
+
+    /// The request as if it had been written with the ids that `find` gives. Where that gives `None`, the tags stay.
+    pub fn with_ids(
+        &self,
+        request: &Request,
+        find: impl FnMut(Selector) -> Option<Vec<String>>,
+    ) -> Result<Request, Vec<Error>> {
+        let written = request.clone().with_ids(&self.forms(), find);
+        if written == *request {
+            return Ok(written);
+        }
+        Ok(Request { fields: self.request(&json!(written))?.fields, ..written })
     }
 
     /// Reads the input of `workflow`'s state machine. A request may leave out `workflow`, since the machine implies it.

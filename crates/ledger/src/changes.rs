@@ -87,6 +87,12 @@ impl Ledger {
         self.put(Key::new(HEADERS, &header.id), &header.value, Some(header.revision)).await
     }
 
+    /// Replaces the change's request, unless its header has changed since it was read.
+    pub async fn save_request(&self, header: &Stored<Header>, request: &Request) -> Result<()> {
+        let request = ItemWrite::overwrite(Key::document(&header.id, "request"), request);
+        self.commit(vec![ItemWrite::header(header), request]).await
+    }
+
     /// Saves the plan along with the header, and with the reservations if they are given.
     pub async fn save_plan(
         &self,

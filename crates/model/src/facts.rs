@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use crate::error::{Error, Result};
+use crate::names::Names;
 use crate::quota::Usage;
 
 /// The alarms that exist, each with its reason if it is firing.
@@ -24,6 +25,8 @@ pub struct AnyFacts {
     /// Set by a read that needs another call to finish.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub is_unfinished: bool,
+    #[serde(skip_serializing_if = "Names::is_empty")]
+    pub names: Names,
     #[serde(flatten)]
     parts: Map<String, Value>,
 }

@@ -10,6 +10,7 @@ pub mod error;
 pub mod facts;
 pub mod ids;
 pub mod journal;
+pub mod names;
 pub mod op;
 pub mod outage;
 pub mod place;

@@ -9,6 +9,7 @@ use crate::audit::{Act, Verb};
 use crate::effect::Effect;
 use crate::error::{Cause, Error};
 use crate::ids::{ChangeId, WorkflowName};
+use crate::names::Names;
 use crate::plan::PlanView;
 use crate::request::Origin;
 use crate::time::Timestamp;
@@ -165,6 +166,9 @@ pub struct Report {
     pub changed: Vec<Effect>,
     pub deleted: Vec<Effect>,
     pub left: Vec<Effect>,
+    /// The `Name` tags of the resources that it mentions.
+    #[serde(default, skip_serializing_if = "Names::is_empty")]
+    pub names: Names,
     /// The change had ended before; this is its first result.
     #[serde(default)]
     pub replayed: bool,
@@ -212,6 +216,7 @@ impl Report {
             changed: Vec::new(),
             deleted: Vec::new(),
             left: Vec::new(),
+            names: Names::default(),
             replayed: false,
             abandoned: false,
             undoes: None,
@@ -229,6 +234,12 @@ impl Report {
         self.cause = reasons.first().map(|error| Cause { step: step.to_owned(), error: error.clone() });
         self.reasons = reasons;
         self
+    }
+
+    /// Takes from `known` the names of the resources that the report mentions.
+    pub fn add_names(&mut self, known: &Names) {
+        let mentioned = known.mentioned_in(self);
+        self.names.extend(mentioned);
     }
 
     pub fn list_effects(&mut self, effects: Vec<Effect>) {
@@ -256,6 +267,7 @@ impl Report {
             if self.plan.is_some() || serde_json::to_vec(&self).is_ok_and(|json| json.len() <= LONGEST_BYTES) {
                 break;
             }
+            self.names = Names::default();
             cut(&mut self.acts, keep, "acts", &mut self.counts);
             cut(&mut self.created, keep, "created", &mut self.counts);
             cut(&mut self.changed, keep, "changed", &mut self.counts);

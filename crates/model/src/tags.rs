@@ -21,6 +21,8 @@ pub const ORIGIN: &str = "stepback:origin";
 pub const NAME: &str = "stepback:name";
 pub const PROTECT: &str = "stepback:protect";
 pub const EXPIRES: &str = "ExpiresBy";
+/// The tag that the AWS console shows as a resource's name.
+pub const NAME_TAG: &str = "Name";
 
 /// The most tags that EC2 and Batch allow on one resource.
 pub const MOST_TAGS: usize = 50;
@@ -90,6 +92,9 @@ pub struct Marks {
     pub managed_by: Option<Manager>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub protected: bool,
+    /// The tag `Name`. It is not passed on from the function that has read it, so no plan can depend on it.
+    #[serde(skip)]
+    pub name_tag: Option<String>,
 }
 
 impl Marks {
@@ -97,6 +102,9 @@ impl Marks {
         let mut marks = Self::default();
         for (key, value) in tags {
             let text = (!value.is_empty()).then(|| value.to_owned());
+            if key == NAME_TAG {
+                marks.name_tag.clone_from(&text);
+            }
             match key {
                 CHANGE => marks.change = text,
                 STEP => marks.step = text,

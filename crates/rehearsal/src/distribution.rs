@@ -15,6 +15,7 @@ use stepback_model::request::Request;
 use stepback_sandbox::{Account, Conditions, Services, SimulatedService};
 
 use crate::intent::{Allowances, Done, Evidence};
+use crate::tagged;
 use crate::to_copy::{Footprint, ToCopy};
 
 /// The workflows and functions that a program has, what `done` means for each workflow, and the services that the
@@ -104,6 +105,7 @@ impl Distribution {
         for (workflow, fields) in inner.chain([(request.workflow.clone(), json!(request))]) {
             self.checks.get(workflow.as_str()).inspect(|own| (own.footprint)(&fields, &mut copy));
         }
+        copy.parts.extend(self.workflows().selectors(request).iter().flat_map(tagged::parts_to_copy));
         copy
     }
 

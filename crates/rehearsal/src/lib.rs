@@ -16,6 +16,7 @@ mod inventory;
 mod observation;
 pub mod paths;
 mod sweep;
+mod tagged;
 mod to_copy;
 mod trial;
 

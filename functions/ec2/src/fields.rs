@@ -9,7 +9,7 @@ use stepback_model::ids::is_word;
 use stepback_model::request::format::{self, IPV4};
 use stepback_model::request::{Field, FieldType, Format, OneOf};
 
-use crate::ids::{AllocationId, SubnetId, TargetId, Zone, id_pattern, is_id_digits};
+use crate::ids::{AllocationId, SubnetId, TargetId, Zone, id_pattern, is_id_digits, types};
 
 /// The id of a resource that has no type of its own here. `prefixes` is written like `nat|igw`.
 pub fn ec2_id(prefixes: &'static str, fix: &'static str) -> Format<String> {
@@ -24,7 +24,7 @@ pub fn ec2_id(prefixes: &'static str, fix: &'static str) -> Format<String> {
 
 impl FieldType for TargetId {
     fn format() -> Format<Self> {
-        format::string(&id_pattern("i|eni"), str::parse)
+        format::string(&id_pattern("i|eni"), str::parse::<Self>).or_tags(types::TARGETS, "i")
     }
 }
 
@@ -92,6 +92,7 @@ impl FieldType for AddressSelector {
             let selector = text.parse().map(Self::Id).ok().or_else(|| text.parse().map(Self::Ip).ok());
             selector.ok_or_else(|| "write an allocation id (`eipalloc-…`) or an IPv4 address".into())
         })
+        .or_tags(&[types::ADDRESS], "eipalloc")
     }
 }
 
@@ -120,6 +121,8 @@ impl FieldType for Holders {
             _ if text.eq_ignore_ascii_case("any") => Ok(None),
             _ => text.parse().map(Some).map_err(|fix| format!("{fix}; or write `any`")),
         });
-        format::list(holder).map(|holders| holders.into_iter().collect::<Option<_>>().map_or(Self::Any, Self::Only))
+        // A failover must go ahead when the old holder has been terminated.
+        let holders = format::list(holder.or_tags(types::TARGETS, "i")).tags_may_match_nothing();
+        holders.map(|holders| holders.into_iter().collect::<Option<_>>().map_or(Self::Any, Self::Only))
     }
 }

@@ -7,8 +7,22 @@ use serde::{Deserialize, Serialize};
 use stepback_model::request::{FieldType, Format, format};
 use stepback_model::text_id;
 
+/// The types of resource that a request may name by tags.
+pub mod types {
+    pub const ADDRESS: &str = "address";
+    pub const INSTANCE: &str = "instance";
+    pub const INTERFACE: &str = "interface";
+    pub const ROUTE_TABLE: &str = "route-table";
+    pub const SECURITY_GROUP: &str = "security-group";
+    pub const SUBNET: &str = "subnet";
+    pub const VPC: &str = "vpc";
+    /// What an address can be attached to.
+    pub const TARGETS: &[&str] = &[INSTANCE, INTERFACE];
+}
+
+/// With a last argument, a request may name such a resource by its tags too.
 macro_rules! ec2_id {
-    ($name:ident, $prefix:literal, $what:literal) => {
+    ($name:ident, $prefix:literal, $what:literal $(, $type:expr)?) => {
         text_id!(
             #[doc = concat!("The id of ", $what, ".")]
             $name
@@ -16,7 +30,8 @@ macro_rules! ec2_id {
 
         impl FieldType for $name {
             fn format() -> Format<Self> {
-                format::string(&id_pattern($prefix.trim_end_matches('-')), str::parse)
+                let prefix = $prefix.trim_end_matches('-');
+                format::string(&id_pattern(prefix), str::parse::<Self>)$(.or_tags(&[$type], prefix))?
             }
         }
 
@@ -46,13 +61,14 @@ pub(crate) fn id_pattern(prefixes: &str) -> String {
     format!("({prefixes})-[0-9a-fA-F]{{8}}([0-9a-fA-F]{{9}})?")
 }
 
-ec2_id!(AllocationId, "eipalloc-", "an Elastic IP");
-ec2_id!(InstanceId, "i-", "an instance");
-ec2_id!(InterfaceId, "eni-", "a network interface");
+ec2_id!(AllocationId, "eipalloc-", "an Elastic IP", types::ADDRESS);
+ec2_id!(InstanceId, "i-", "an instance", types::INSTANCE);
+ec2_id!(InterfaceId, "eni-", "a network interface", types::INTERFACE);
 ec2_id!(NatGatewayId, "nat-", "a NAT gateway");
-ec2_id!(RouteTableId, "rtb-", "a route table");
-ec2_id!(SubnetId, "subnet-", "a subnet");
-ec2_id!(VpcId, "vpc-", "a VPC");
+ec2_id!(RouteTableId, "rtb-", "a route table", types::ROUTE_TABLE);
+ec2_id!(SecurityGroupId, "sg-", "a security group", types::SECURITY_GROUP);
+ec2_id!(SubnetId, "subnet-", "a subnet", types::SUBNET);
+ec2_id!(VpcId, "vpc-", "a VPC", types::VPC);
 
 text_id!(
     /// The name of an availability zone.

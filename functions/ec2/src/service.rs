@@ -2,19 +2,20 @@
 
 use std::collections::BTreeSet;
 
-use stepback_core::{Context, LedgerAccess, Service, Spec, Undo, UndoFindings};
+use stepback_core::{Context, LedgerAccess, Service, Spec, TagSearch, Tagged, Undo, UndoFindings};
 use stepback_model::change::Change;
 use stepback_model::effect::{Property, RecentWrite};
 use stepback_model::error::Result;
 use stepback_model::ids::LockKey;
 use stepback_model::quota::{self, QuotaTerms};
+use stepback_model::tags::Tags;
 use stepback_model::vocabulary::Lifetime;
 
 use crate::facts::Facts;
 use crate::property::Attribute;
 use crate::query::Query;
 use crate::quota::Quota;
-use crate::read::{addresses, listing, properties, quotas, routing, targets, vpcs};
+use crate::read::{addresses, listing, properties, quotas, routing, tagged, targets, vpcs};
 use crate::{inspect, undo};
 
 /// The service of the workflows for addresses, routes and networks.
@@ -80,5 +81,20 @@ impl Service for Ec2 {
 
     fn quota_terms(quota: &quota::Quota) -> Option<QuotaTerms> {
         Some(Quota::of(quota)?.terms())
+    }
+}
+
+impl TagSearch for Ec2 {
+    const SEARCH: Spec = Spec::new("FindTagged", "Finds the resources that the request names by their tags")
+        .needs(&[tagged::PERMISSIONS])
+        .ledger(LedgerAccess::Write)
+        .slow();
+
+    async fn with_tags(cx: &Context, types: &[&str], tags: &Tags) -> Result<Vec<Tagged>> {
+        tagged::with_tags(cx, types, tags).await
+    }
+
+    async fn with_key(cx: &Context, types: &[&str], key: &str) -> Result<Vec<Tagged>> {
+        tagged::with_key(cx, types, key).await
     }
 }

@@ -10,7 +10,7 @@ use stepback_model::report::{Engine, Outcome, Report};
 use stepback_model::request::{Origin, Request, invalid};
 use stepback_model::time::{Seconds, Timestamp};
 
-use crate::next::{Destination, Ended, Next, Opened};
+use crate::next::{Ended, Next, Opened};
 use crate::reports;
 
 /// How long a request waits for the result of an earlier one with its id.
@@ -84,7 +84,8 @@ impl Execution<'_> {
             approval: None,
         };
         if change.plan_only() {
-            return Ok(Opened::going_on(change, Next::to(Destination::Resolve)));
+            let next = Next::planning(self.cx, &change);
+            return Ok(Opened::going_on(change, next));
         }
         match self.cx.ledger.header(&change.id).await? {
             None => {
@@ -113,7 +114,7 @@ impl Execution<'_> {
             Some(reason) => {
                 Next::verdict(reports::report(self.cx, &change, Outcome::Refused).because("Open", vec![reason]))
             }
-            None => Next::to(Destination::Resolve),
+            None => Next::planning(self.cx, &change),
         };
         Ok(Opened::going_on(change, next))
     }

@@ -59,6 +59,7 @@ pub async fn pass(
     let refuse = |reason| {
         Next::verdict(Report {
             plan_digest: Some(digest.to_owned()),
+            names: base.names.clone(),
             ..report(cx, change, Outcome::Refused).because("Plan", vec![reason])
         })
     };

@@ -12,8 +12,10 @@ mod outage;
 pub mod planning;
 mod reopen;
 pub mod reports;
+mod tagged;
 pub mod undo;
 pub mod within;
 
 pub use alarms::WATCH_STATE;
 pub use next::{Destination, Ended, Next};
+pub use tagged::FindTagged;

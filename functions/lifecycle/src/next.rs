@@ -8,6 +8,7 @@ use stepback_ledger::{Direction, Header};
 use stepback_model::change::Change;
 use stepback_model::error::Result;
 use stepback_model::ids::LockKey;
+use stepback_model::names::Names;
 use stepback_model::plan::Jobs;
 use stepback_model::report::Report;
 
@@ -15,6 +16,8 @@ use stepback_model::report::Report;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Destination {
+    /// Replace the tags in the request by ids.
+    Find,
     Resolve,
     Lock,
     /// Read the alarms, and plan again.
@@ -46,6 +49,8 @@ pub struct Next {
     pub(crate) verdict: Option<Report>,
     /// How long a person has to approve.
     pub(crate) seconds: u32,
+    /// For whoever follows the execution's history: the names of the resources that the jobs mention.
+    pub(crate) names: Names,
 }
 
 impl Next {
@@ -53,9 +58,22 @@ impl Next {
         Self { next, ..Self::default() }
     }
 
+    /// Begins to plan the change.
+    pub fn planning(cx: &Context, change: &Change) -> Self {
+        let has_tags = !cx.workflows.selectors(&change.request).is_empty();
+        Self::to(if has_tags { Destination::Find } else { Destination::Resolve })
+    }
+
     /// Ends the change with this result.
     pub fn verdict(report: Report) -> Self {
         Self { verdict: Some(report), ..Self::to(Destination::Close) }
+    }
+
+    /// Adds the names of the resources that its result mentions, if it has a result.
+    #[must_use]
+    pub fn with_names(mut self, known: &Names) -> Self {
+        self.verdict.iter_mut().for_each(|report| report.add_names(known));
+        self
     }
 
     /// Carries on with the saved plan, in the direction that the header says.
@@ -63,9 +81,10 @@ impl Next {
         let plan = cx.ledger.plan(header.subject()).await?;
         let jobs = cx.workflows.machine(&header.workflow).jobs(&plan);
         Ok(match header.direction {
-            Direction::Forward => Self { jobs, ..Self::to(Destination::Forward) },
+            Direction::Forward => Self { jobs, names: plan.names, ..Self::to(Destination::Forward) },
             Direction::Backward => Self {
                 jobs,
+                names: plan.names,
                 touched: cx.ledger.journal(header.subject()).await?.touched_states(),
                 ..Self::to(Destination::Undo)
             },

@@ -51,5 +51,6 @@ pub async fn begin(
     }
     start(cx, &mut header);
     cx.ledger.save_plan(&header, plan, Some(&reservations).filter(|_| !plan.quotas.is_empty())).await?;
-    Ok(Next { jobs: cx.workflows.machine(&header.workflow).jobs(plan), ..Next::to(Destination::Forward) })
+    let jobs = cx.workflows.machine(&header.workflow).jobs(plan);
+    Ok(Next { jobs, names: plan.names.clone(), ..Next::to(Destination::Forward) })
 }

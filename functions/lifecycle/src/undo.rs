@@ -84,7 +84,7 @@ pub async fn plan(
         return Ok(refusal(cx, change, reasons));
     }
     let has_steps = !view.steps.is_empty() || plan.claims.is_some();
-    let base = Report { warnings, ..report(cx, change, Outcome::Unchanged) };
+    let base = Report { warnings, names: plan.names.clone(), ..report(cx, change, Outcome::Unchanged) };
     let mut header = match gate::pass(cx, change, header, (view, &digest), base.clone()).await? {
         Ok(header) if has_steps => header,
         Ok(header) => return Ok(Next::verdict(Report { plan_digest: header.value.plan_digest, ..base })),

@@ -7,6 +7,7 @@ use stepback_core::Context;
 use stepback_ledger::{Direction, Header, Phase, Stored};
 use stepback_model::error::{Cause, Error, Kind, Result};
 use stepback_model::journal::{Journal, Status};
+use stepback_model::names::Names;
 use stepback_model::plan::Plan;
 use stepback_model::report::{Outcome, Report};
 use stepback_model::request::Within;
@@ -43,6 +44,15 @@ pub(crate) async fn step_headers(cx: &Context, header: &Header, journal: &Journa
         headers.extend(cx.ledger.header(&id.into()).await?.map(|step| step.value));
     }
     Ok(headers)
+}
+
+/// The names in a change's plan. A transaction also has those of the steps that were planned when their turn came.
+pub(crate) async fn names(cx: &Context, header: &Header, plan: &Plan, journal: &Journal) -> Result<Names> {
+    let mut names = plan.names.clone();
+    for step in step_headers(cx, header, journal).await?.iter().filter(|step| step.planned_at.is_some()) {
+        names.extend(cx.ledger.plan(step.subject()).await?.names);
+    }
+    Ok(names)
 }
 
 /// Adds the errors of a transaction's undos to its result. If no step has altered anything, it also sets the outcome, and gives true.

@@ -12,7 +12,7 @@ use super::fields::TransactionStep;
 use super::placeholders::{Placeholder, fill};
 
 /// Only the transaction may have these fields, and none of its steps.
-const FOR_THE_WHOLE: [&str; 13] = [
+const FOR_THE_WHOLE: [&str; 14] = [
     "id",
     "started_by",
     "reason",
@@ -24,6 +24,7 @@ const FOR_THE_WHOLE: [&str; 13] = [
     "approval_timeout",
     "on_failure",
     "within",
+    "vars",
     "sweep",
     "claim",
 ];

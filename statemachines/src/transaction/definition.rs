@@ -4,7 +4,7 @@
 use serde_json::{Value, json};
 use stepback_asl::frame::{self, planning_task, switch, unclosed};
 use stepback_asl::task::{States, assign_from_payload, catcher, choice, expression, failure, task, with, with_change};
-use stepback_asl::{approval, retry, rounds};
+use stepback_asl::{approval, find, retry, rounds};
 use stepback_cloudwatch::actions::InspectAlarms;
 use stepback_core::{Action, FurtherRead, Polling, Reads, Spec, Workflows};
 use stepback_ec2::actions::InspectQuotas;
@@ -30,6 +30,7 @@ pub fn definition(summary: &str, workflows: &Workflows) -> Value {
         ("close", "Close"),
     ];
     states.insert("AfterOpen".into(), switch(&ways, "Publish"));
+    find::add(&mut states);
     add_planning(&mut states, workflows);
     let ways = [("forward", ADVANCE), ("undo", ADVANCE), ("approval", approval::STATE)];
     states.insert("AfterPlan".into(), switch(&ways, "Close"));

@@ -14,6 +14,7 @@ use stepback_model::change::Change;
 use stepback_model::error::{Error, Result};
 use stepback_model::facts::AnyFacts;
 use stepback_model::ids::{LockKey, StepKey};
+use stepback_model::names::Names;
 use stepback_model::plan::{Plan, PlanView, Step, StepView, Task};
 use stepback_model::quota::{Reservation, Usage};
 use stepback_model::report::{Outcome, Report};
@@ -55,19 +56,24 @@ impl Action for PlanTransaction {
         }
         let Transaction { steps } = change.request.own_fields()?;
         let planner = Planner { cx, change: &change, steps: &steps, preflights: &preflights };
+        let names: Names = preflights.iter().flat_map(|preflight| preflight.report.names.clone()).collect();
         if let Some(subject) = &change.undoes {
-            return undo::plan(cx, &change, subject, planner.checks_of_undos(), header).await;
+            return Ok(undo::plan(cx, &change, subject, planner.checks_of_undos(), header).await?.with_names(&names));
         }
         let reservations = reservations(cx).await?;
         let (plan, view) = match planner.plan(facts, &reservations) {
-            Ok(planned) => planned,
-            Err(reasons) => return Ok(refusal(cx, &change, reasons)),
+            Ok((plan, view)) => (Plan { names, ..plan }, view),
+            Err(reasons) => return Ok(refusal(cx, &change, reasons).with_names(&names)),
         };
         let intent = json!([change.account, change.region, cx.workflows.fingerprint(&change.request)?, view.steps]);
         let digest = Machine::default().digest(&intent, &plan.steps);
         let outputs = preflights.into_iter().map(|preflight| (preflight.name, preflight.report.outputs)).collect();
-        let base =
-            Report { warnings: plan.warnings.clone(), outputs, ..reports::report(cx, &change, Outcome::Unchanged) };
+        let base = Report {
+            warnings: plan.warnings.clone(),
+            names: plan.names.clone(),
+            outputs,
+            ..reports::report(cx, &change, Outcome::Unchanged)
+        };
         match gate::pass(cx, &change, header, (view, &digest), base).await? {
             Ok(header) => begin(cx, header, &plan, reservations).await,
             Err(instead) => Ok(instead),

@@ -50,6 +50,7 @@ pub fn seated(address: Address, instance: u8) -> Address {
 /// `i-0000000n`, running.
 pub fn instance(n: u8) -> Target {
     Target {
+        names: Default::default(),
         id: format!("i-{n:08}").parse().expect("an id"),
         seat: Some(seat(n)),
         has_one_interface: true,

@@ -7,6 +7,7 @@ mod batch;
 mod egress;
 mod journal;
 mod mistakes;
+mod names;
 mod network_requests;
 mod planning;
 mod reference;

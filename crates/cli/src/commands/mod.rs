@@ -24,9 +24,9 @@ use crate::{demo, render, terminal};
 pub fn dispatch(command: Command, options: &Options) -> Result<Status> {
     check_flags(&command, options)?;
     match command {
-        Command::Plan { file } => run::file(options, &file, Naming::default(), run::Mode::Plan),
-        Command::Run { file, naming, detach } => {
-            run::file(options, &file, naming, if detach { run::Mode::Detach } else { run::Mode::Wait })
+        Command::Plan { file, vars } => run::file(options, &file, &vars, Naming::default(), run::Mode::Plan),
+        Command::Run { file, vars, naming, detach } => {
+            run::file(options, &file, &vars, naming, if detach { run::Mode::Detach } else { run::Mode::Wait })
         }
         Command::Rehearse(args) => rehearse::file(options, &args),
         Command::List(flags) => {

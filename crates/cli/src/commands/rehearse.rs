@@ -15,7 +15,9 @@ use crate::{html, store, terminal};
 
 pub fn file(options: &Options, args: &Rehearse) -> Result<Status> {
     check_flags(options, args)?;
-    request_file::with(options, &args.file, |request| block_on(options.engine(), rehearse(options, args, &request)))
+    request_file::with(options, &args.file, &args.vars, |request| {
+        block_on(options.engine(), rehearse(options, args, &request))
+    })
 }
 
 async fn rehearse(options: &Options, args: &Rehearse, request: &Request) -> Result<Status> {
@@ -27,7 +29,8 @@ async fn rehearse(options: &Options, args: &Rehearse, request: &Request) -> Resu
     let (lag, seed) = (options.sandbox.lag, options.sandbox.seed.unwrap_or(0));
     let how = RehearsalOptions { at: Some(at), lag, seed, mixes: args.seeds, only: args.only.clone() };
     let rehearsal = session.rehearse(request, how).await?;
-    let findings = Findings { rehearsal, client: &session, settings: &options.settings, file: &args.file };
+    let findings =
+        Findings { rehearsal, client: &session, settings: &options.settings, file: &args.file, vars: &args.vars.given };
 
     if options.json {
         terminal::print_json(&findings.to_json());

@@ -6,19 +6,27 @@ use std::path::Path;
 
 use jiff::Timestamp;
 use stepback_client::{Outcome, Report, Request, Result};
-use stepback_model::request::{LONGEST_FILE_BYTES, invalid};
+use stepback_model::request::{LONGEST_FILE_BYTES, VarValues, decode, invalid};
 
 use super::print_report;
+use crate::args::Vars;
 use crate::options::Options;
 use crate::status::Status;
 
 /// Gives the request to `work`. If it is not valid, that is the command's result, and no call is made to AWS.
-pub fn with(options: &Options, path: &Path, work: impl FnOnce(Request) -> Result<Status>) -> Result<Status> {
+pub fn with(
+    options: &Options,
+    path: &Path,
+    vars: &Vars,
+    work: impl FnOnce(Request) -> Result<Status>,
+) -> Result<Status> {
     let bytes = read(path).map_err(|error| {
         let message = format!("`{}` cannot be read: {error}", path.display());
         vec![invalid(message, "Give the path of a request, or `-` for standard input")]
     });
-    match bytes.and_then(|bytes| options.workflows().request_from_bytes(&bytes)) {
+    let vars: VarValues = vars.given.iter().map(|(name, value)| (name.clone(), value.as_str().into())).collect();
+    let document = bytes.and_then(|bytes| decode(&bytes).map_err(|error| vec![error]));
+    match document.and_then(|document| options.workflows().request_with_vars(&document, &vars)) {
         Ok(request) => work(request),
         Err(problems) => {
             let report = Report::new(Outcome::Invalid, options.engine(), Timestamp::now());

@@ -6,7 +6,7 @@ use serde_json::json;
 use stepback_client::{Execution, Outcome, Request, Result};
 
 use super::{conclude, confirm_plan, request_file};
-use crate::args::Naming;
+use crate::args::{Naming, Vars};
 use crate::options::Options;
 use crate::session::{Access, Session, in_session};
 use crate::status::Status;
@@ -19,8 +19,8 @@ pub enum Mode {
     Detach,
 }
 
-pub fn file(options: &Options, path: &Path, naming: Naming, mode: Mode) -> Result<Status> {
-    request_file::with(options, path, |mut request| {
+pub fn file(options: &Options, path: &Path, vars: &Vars, naming: Naming, mode: Mode) -> Result<Status> {
+    request_file::with(options, path, vars, |mut request| {
         let own = &mut request.common.options;
         own.id = naming.id.or(own.id.take());
         own.expect_plan = naming.expect_plan.or(own.expect_plan.take());

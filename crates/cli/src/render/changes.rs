@@ -72,6 +72,7 @@ pub fn as_report(change: &Summary, so_far: Unfinished) -> Report {
         plan: so_far.plan,
         plan_digest: so_far.plan_digest,
         warnings: so_far.warnings,
+        names: so_far.names,
         cause: change.cause.clone(),
         next_command: Some(so_far.next_command),
         ..Report::new(Outcome::Stuck, change.engine, change.started_at)

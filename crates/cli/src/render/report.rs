@@ -6,6 +6,7 @@ use serde_json::Value;
 use stepback_client::Workflows;
 use stepback_model::effect::Effect;
 use stepback_model::error::Cause;
+use stepback_model::names::Names;
 use stepback_model::plan::PlanView;
 use stepback_model::report::{Outcome, Report};
 use stepback_model::time::Seconds;
@@ -27,7 +28,7 @@ pub fn lines(report: &Report, workflows: &Workflows) -> Vec<String> {
 pub fn body(report: &Report, workflows: &Workflows) -> Vec<String> {
     let mut lines = Vec::new();
     let (steps, cost) = report.plan.as_ref().map(|plan| (self::plan(plan, workflows), monthly_cost(plan))).unzip();
-    lines.extend(steps.into_iter().flatten());
+    lines.extend(steps.into_iter().flatten().map(|line| report.names.annotate(&line)));
     if janitor::is_in(report) {
         lines.extend(janitor::lines(report, workflows.program));
     } else {
@@ -59,12 +60,13 @@ pub fn sections(report: &Report, workflows: &Workflows) -> Vec<(&'static str, Ve
         (if is_rolled_back { "Not put back, as the plan warned" } else { "Changed" }, listed(&report.changed)),
         ("Deleted", listed(&report.deleted)),
         ("Left in the account", report.left.iter().map(|effect| with_verb(effect, workflows)).collect()),
-        ("Outputs", outputs("", &report.outputs)),
+        ("Outputs", outputs("", &report.outputs, &report.names)),
         ("Cut short here, and listed in full by `show`", counts.collect()),
         ("Warnings", if is_rolled_back { Vec::new() } else { report.warnings.clone() }),
     ];
     let is_in_tables = |heading: &str| janitor::is_in(report) && matches!(heading, "Deleted" | "Outputs");
     sections.retain(|(heading, items)| !items.is_empty() && !is_in_tables(heading));
+    sections.iter_mut().flat_map(|(_, items)| items).for_each(|item| *item = report.names.annotate(item));
     sections
 }
 
@@ -153,7 +155,7 @@ fn plan(plan: &PlanView, workflows: &Workflows) -> Vec<String> {
     [
         section("Differences", differences),
         section("Steps", steps),
-        section("Safeguards", plan.safeguards.iter().flat_map(|(name, value)| outputs(name, value))),
+        section("Safeguards", plan.safeguards.iter().flat_map(|(name, value)| outputs(name, value, &Names::default()))),
         section("Expires", expiry),
         section("Quotas", plan.quotas.iter().map(|need| workflows.describe_need(need))),
     ]
@@ -166,15 +168,15 @@ pub fn monthly_cost(plan: &PlanView) -> String {
 }
 
 /// Gives a line for each value in a document, with its path. Values that are not known yet are left out.
-fn outputs(path: &str, value: &Value) -> Vec<String> {
+fn outputs(path: &str, value: &Value, names: &Names) -> Vec<String> {
     match value {
         Value::Null => Vec::new(),
         Value::Object(fields) => fields
             .iter()
-            .flat_map(|(name, value)| outputs(format!("{path}.{name}").trim_start_matches('.'), value))
+            .flat_map(|(name, value)| outputs(format!("{path}.{name}").trim_start_matches('.'), value, names))
             .collect(),
-        Value::Array(items) => items.iter().flat_map(|item| outputs(path, item)).collect(),
-        Value::String(text) => vec![format!("{path}: {text}")],
+        Value::Array(items) => items.iter().flat_map(|item| outputs(path, item, names)).collect(),
+        Value::String(text) => vec![format!("{path}: {}", names.beside(text))],
         other => vec![format!("{path}: {other}")],
     }
 }

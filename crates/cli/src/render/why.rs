@@ -32,7 +32,8 @@ pub fn lines(answer: &Explanation, whereabouts: &str, now: Timestamp, workflows:
 fn title(finding: &Finding) -> String {
     let kind = finding.subject.kind.as_ref().map(|kind| format!("{kind} ")).unwrap_or_default();
     let ip = finding.ip.as_ref().map(|ip| format!(" (`{ip}`)")).unwrap_or_default();
-    let name = finding.name.as_ref().map(|name| format!(", named `{name}`")).unwrap_or_default();
+    let name = finding.name.as_ref().or(finding.name_tag.as_ref());
+    let name = name.map(|name| format!(", named `{name}`")).unwrap_or_default();
     format!("{kind}`{}`{ip}{name}", finding.subject.id)
 }
 

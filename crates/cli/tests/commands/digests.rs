@@ -5,6 +5,7 @@
 
 use serde_json::Value;
 use stepback_sandbox::Account;
+use stepback_sandbox::sample::{API, API_ADDRESS, STANDBY};
 
 use crate::Laptop;
 
@@ -39,7 +40,7 @@ fn forget_chat(laptop: &Laptop) {
 #[test]
 fn every_example_ends_done_on_the_sample_account() {
     let entries = std::fs::read_dir("../../examples").expect("the examples");
-    assert_eq!(entries.flatten().filter(|entry| entry.path().is_file()).count(), IN_ORDER.len() + 1);
+    assert_eq!(entries.flatten().filter(|entry| entry.path().is_file()).count(), IN_ORDER.len() + 2);
     let run = |laptop: &Laptop, example: &str, digest: &str| {
         let result = laptop.json(&format!("run examples/{example}"), "");
         assert_eq!(
@@ -55,4 +56,9 @@ fn every_example_ends_done_on_the_sample_account() {
     }
     // The others have left too few addresses for it.
     run(&Laptop::new(), "transaction.yaml", "c89dcf735806af4a");
+    // Tags give the digest that ids give.
+    let by_ids =
+        format!("{{ workflow: eip-attach, address: {API_ADDRESS}, from: {API}, target: {STANDBY}, on_failure: hold }}");
+    let planned = Laptop::new().json("plan -", &by_ids);
+    run(&Laptop::new(), "failover-by-name.yaml", planned["plan_digest"].as_str().expect("a digest"));
 }

@@ -8,6 +8,7 @@ mod graph;
 mod guards;
 mod html;
 mod janitor;
+mod names;
 mod rehearse;
 mod replica;
 mod schema;

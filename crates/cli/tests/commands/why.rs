@@ -35,6 +35,8 @@ fn meddle(laptop: &Laptop, session: &str, calls: &[(&str, &[(&str, &str)])]) {
 #[test]
 fn an_address_is_found_by_any_of_its_names_while_it_exists_and_after() {
     let laptop = Laptop::new();
+    // The sample's instance is named `web` too.
+    laptop.edit(|account| account.resources_mut().tags_mut(sample::WEB).unwrap().clear());
     let made = laptop.json("run - --id web", &format!("{ATTACH}expires: 2099-01-31"))["outputs"].clone();
     let (id, ip) = (made["allocation_id"].as_str().unwrap(), made["public_ip"].as_str().unwrap());
     for query in [id, &id.to_uppercase(), ip, "web"] {
@@ -135,7 +137,7 @@ fn an_announcement_stands_until_the_expiry_is_changed_or_the_janitor_deletes() {
 #[test]
 fn any_text_gets_an_answer() {
     let laptop = Laptop::new();
-    for query in ["arn:", "arn:a/", "vpc-", "*", "é\u{202e}", "0.0.0.0", "eni-0123456789abcdef0", &"a".repeat(512)] {
+    for query in ["arn:", "arn:a/", "vpc-", "*", "é\u{202e}", "0.0.0.0", "eni-0fffffffffffffff0", &"a".repeat(512)] {
         let ran = laptop.run(&format!("why {query}"), "");
         assert!(ran.status == 0 && ran.stdout.starts_with("Nothing is known of"), "{}{}", ran.stdout, ran.stderr);
         assert!(!ran.stdout.contains('\u{202e}') && !ran.stdout.contains("Warnings"), "{}", ran.stdout);

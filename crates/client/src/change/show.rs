@@ -10,6 +10,7 @@ use stepback_model::audit::Act;
 use stepback_model::effect::Effect;
 use stepback_model::error::Cause;
 use stepback_model::ids::{ChangeId, WorkflowName};
+use stepback_model::names::Names;
 use stepback_model::plan::PlanView;
 use stepback_model::report::{Engine, Outcome, Report};
 use stepback_model::request::{Origin, Request};
@@ -102,6 +103,9 @@ pub struct Unfinished {
     /// The digest of that plan.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub plan_digest: Option<String>,
+    /// The names of the resources in that plan.
+    #[serde(skip_serializing_if = "Names::is_empty")]
+    pub names: Names,
 }
 
 impl Summary {
@@ -208,7 +212,7 @@ async fn unfinished(client: &Client, header: &Header) -> Result<Unfinished> {
     } else {
         format!("watch {}", header.id)
     });
-    let (warnings, plan, plan_digest) =
-        proposed.map(|report| (report.warnings, report.plan, report.plan_digest)).unwrap_or_default();
-    Ok(Unfinished { left, next_command, warnings, plan, plan_digest })
+    let (warnings, plan, plan_digest, names) =
+        proposed.map(|report| (report.warnings, report.plan, report.plan_digest, report.names)).unwrap_or_default();
+    Ok(Unfinished { left, next_command, warnings, plan, plan_digest, names })
 }

@@ -8,12 +8,13 @@ use stepback_cloudformation::StackName;
 use stepback_core::Context;
 use stepback_ec2::Resource::{self, *};
 use stepback_ec2::facts::{Item, Presence};
-use stepback_ec2::read::{addresses, listing};
+use stepback_ec2::ids::{TargetId, types};
+use stepback_ec2::read::{addresses, listing, tagged};
 use stepback_model::error::{Kind, Result};
 use stepback_model::ids::{LockKey, is_word};
-use stepback_model::tags::Marks;
+use stepback_model::tags::{Marks, NAME_TAG, Tags};
 
-use super::query::Meaning;
+use super::query::{Meaning, ec2_id};
 use super::{Query, Subject, Warnings};
 use crate::client::Client;
 
@@ -53,7 +54,7 @@ impl<'a> Account<'a> {
 
     /// Finds the resources that have this IP or name now.
     pub async fn search(&self, query: &Query, warnings: &mut Warnings) -> Vec<Subject> {
-        let has_name = |item: &Item| item.marks.name.as_ref() == Some(&query.text);
+        let has_name = |item: &Item| [&item.marks.name, &item.marks.name_tag].contains(&&Some(query.text.clone()));
         let mut items = Vec::new();
         match query.meaning {
             Meaning::Exactly(_) => {}
@@ -72,6 +73,9 @@ impl<'a> Account<'a> {
             }
         }
         let mut found: Vec<Subject> = items.iter().map(|item| Subject::new(item.resource, &item.id)).collect();
+        if query.meaning == Meaning::Name {
+            found.extend(warnings.unless_failed("EC2", self.with_name_tag(&query.text).await).unwrap_or_default());
+        }
         if query.meaning == Meaning::Name && query.text.parse::<StackName>().is_ok() {
             let stack = warnings.unless_failed("CloudFormation", self.stack(&query.text).await).flatten();
             found.extend(stack.map(|_| Subject::stack(&query.text)));
@@ -84,6 +88,13 @@ impl<'a> Account<'a> {
         let id = &subject.id;
         if subject.is_stack() {
             return warnings.unless_failed("CloudFormation", self.stack(id).await);
+        }
+        if id.parse::<TargetId>().is_ok() {
+            let read = retry_if_throttled(async || tagged::target(&self.cx, id).await).await;
+            return Some(warnings.unless_failed("EC2", read)?.filter(|one| !one.is_gone).map(|one| {
+                let tags = one.tags.iter().map(|(key, value)| (key.as_str(), value.as_str()));
+                Live { marks: Marks::read(tags, &self.cx.settings.managed_tags), locks: Vec::new() }
+            }));
         }
         let item = match subject.resource()? {
             resource @ (ComputeEnvironment | JobQueue) => {
@@ -108,6 +119,16 @@ impl<'a> Account<'a> {
             let tags = stack.tags().iter().filter_map(|tag| tag.key().zip(tag.value()));
             Live { marks: Marks::read(tags, &self.cx.settings.managed_tags), locks: Vec::new() }
         }))
+    }
+
+    /// Searches the types that never have a `stepback:name`. A terminated instance is found too, since people ask
+    /// what became of it.
+    async fn with_name_tag(&self, name: &str) -> Result<Vec<Subject>> {
+        let tags = Tags::from([(NAME_TAG.to_owned(), name.to_owned())]);
+        let kinds = [types::INSTANCE, types::INTERFACE, types::SECURITY_GROUP, NatGateway.as_ref()];
+        let listed = retry_if_throttled(async || tagged::with_tags(&self.cx, &kinds, &tags).await).await?;
+        let named = listed.iter().filter(|one| one.tags.get(NAME_TAG).is_some_and(|own| own == name));
+        Ok(named.filter_map(|one| ec2_id(&one.id)).collect())
     }
 
     async fn with_ip(&self, ip: Ipv4Addr) -> Result<Vec<Subject>> {

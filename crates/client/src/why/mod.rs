@@ -61,6 +61,8 @@ pub struct Finding {
     pub ip: Option<String>,
     /// Its `stepback:name` tag.
     pub name: Option<String>,
+    /// Its `Name` tag.
+    pub name_tag: Option<String>,
     /// Whether it exists now. It is `None` if the account was not read.
     pub exists: Option<bool>,
     /// The text of its `ExpiresBy` tag.
@@ -192,6 +194,7 @@ impl Finding {
         Self {
             ip: changes.iter().find_map(|change| change.ip.clone()),
             name: marks.name,
+            name_tag: marks.name_tag,
             exists,
             expires_at: match expires_by.as_deref().map(ExpiresBy::read) {
                 Some(ExpiresBy::At(time)) => Some(time),

@@ -26,7 +26,7 @@ const ID_PREFIXES: [(&str, Resource); 13] = [
     ("eigw", EgressOnlyGateway),
 ];
 
-/// An EC2 id, an Elastic IP, a name or ARN in Batch or of a stack, a DNS name, or a `stepback:name`.
+/// An EC2 id, an Elastic IP, a name or ARN in Batch or of a stack, a DNS name, a `Name` tag or a `stepback:name`.
 ///
 /// Make one with [`str::parse`].
 #[derive(Clone, Debug)]
@@ -39,7 +39,7 @@ pub struct Query {
 pub enum Meaning {
     Exactly(Subject),
     Ip(Ipv4Addr),
-    /// A `stepback:name`, a name in Batch, a stack's name or a DNS name, or several of these at once.
+    /// A `Name` tag, a `stepback:name`, a name in Batch, a stack's name or a DNS name, or several of these at once.
     Name,
 }
 
@@ -68,7 +68,7 @@ impl Query {
     }
 }
 
-fn ec2_id(text: &str) -> Option<Subject> {
+pub fn ec2_id(text: &str) -> Option<Subject> {
     let id = text.to_ascii_lowercase();
     let (prefix, digits) = id.split_once('-')?;
     let resource = ID_PREFIXES.iter().find(|(known, _)| *known == prefix).map(|(_, resource)| *resource);

@@ -10,6 +10,7 @@ pub use view::{Difference, PlanView, StepView};
 
 use crate::ids::StepKey;
 use crate::journal::Journal;
+use crate::names::Names;
 use crate::op::{Op, Operation};
 use crate::quota::Need;
 
@@ -98,6 +99,9 @@ pub struct Plan {
     /// The claims are saved when the change ends well, with or without steps.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub claims: Option<Value>,
+    /// The names of the resources that it mentions, as they were when it was made.
+    #[serde(default, skip_serializing_if = "Names::is_empty")]
+    pub names: Names,
 }
 
 impl Plan {

@@ -3,13 +3,14 @@
 use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::approval::ApprovalRule;
+use super::declaration::{Declaration, FieldDeclaration, one_line};
 use super::declared::Flattened;
 use super::fields::Fields;
 use super::format::{self, FieldType, Format};
-use super::member::Field;
+use super::member::{Field, Member};
 use super::origin::Origin;
 use crate::declare;
 use crate::ids::{ChangeId, is_word};
@@ -31,6 +32,8 @@ declare! {
     pub struct Common {
         /// How to run the request.
         pub options: RunOptions = Flattened,
+        /// [Variables](requests.md#variables), each with its value. `${vars.NAME}` stands for one in any other field.
+        pub vars: Vars = Vars,
         /// Refuses the request in any other account.
         pub account: Option<String> = Field::optional().format(account()).guard().safeguard(),
         /// Refuses the request in any other region.
@@ -125,6 +128,31 @@ declare! {
 
 impl Operation for RollbackAlarms {
     const NAME: &str = "RollbackAlarms";
+}
+
+/// The field `vars`. It holds nothing, because variables are filled in before a request's fields are read.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Vars;
+
+impl Member<Self> for Vars {
+    fn declare(&self, name: &'static str, doc: &str, object: &mut Declaration) {
+        let values = json!({ "type": ["string", "number", "boolean", "array", "null"] });
+        let schema = json!({ "type": ["object"], "additionalProperties": values });
+        object.fields.push(FieldDeclaration { name, doc: one_line(doc), schema, ..FieldDeclaration::default() });
+    }
+
+    fn read(&self, name: &'static str, fields: &mut Fields<'_>) -> Option<Self> {
+        fields.take(name);
+        Some(Self)
+    }
+
+    fn store(&self, _: &'static str, _: &Self, _: &mut Map<String, Value>) -> serde_json::Result<()> {
+        Ok(())
+    }
+
+    fn load(&self, _: &'static str, _: &Map<String, Value>) -> serde_json::Result<Self> {
+        Ok(Self)
+    }
 }
 
 /// What a change does when one of its steps fails.

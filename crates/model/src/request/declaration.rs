@@ -39,6 +39,28 @@ pub struct FieldDeclaration {
     pub shown_unless: Option<Value>,
     /// Whether it is a list of requests for other workflows.
     pub holds_steps: bool,
+    /// Whether its texts are searched for placeholders such as `${network.vpc_id}` while the change runs.
+    pub has_placeholders: bool,
+    /// Present if it takes tags in place of ids.
+    pub by_tags: Option<ByTags>,
+}
+
+/// What the tags in a field may mean.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ByTags {
+    /// The types of resource, as their service names them.
+    pub types: &'static [&'static str],
+    /// How an id of one of them begins.
+    pub id_prefix: &'static str,
+    pub wanted: Wanted,
+}
+
+/// How many resources must have the tags.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Wanted {
+    One,
+    AtLeastOne,
+    Any,
 }
 
 impl Declaration {
@@ -87,6 +109,11 @@ impl Declaration {
 }
 
 impl FieldDeclaration {
+    /// Whether a request may write tags in it, in a field within it, or in one of its steps.
+    pub fn takes_tags(&self) -> bool {
+        self.by_tags.is_some() || self.holds_steps || self.inner.iter().any(Self::takes_tags)
+    }
+
     /// Its default as a request would write it.
     pub(super) fn default_text(&self) -> Option<String> {
         self.default.as_ref().map(|value| value.as_str().map_or_else(|| value.to_string(), str::to_owned))

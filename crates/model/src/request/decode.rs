@@ -70,7 +70,11 @@ impl Builder {
                 if error.info() == "recursion limit exceeded" {
                     return at_line(line, too_deep());
                 }
-                invalid(format!("Line {line}, column {column}: {}", error.info()), "Write the request as JSON or YAML")
+                let hint = match text.lines().nth(line.saturating_sub(1)) {
+                    Some(faulty) if faulty.contains("${") => "Put quotes round a value with `${…}` that is in brackets",
+                    _ => "Write the request as JSON or YAML",
+                };
+                invalid(format!("Line {line}, column {column}: {}", error.info()), hint)
             })?;
             self.take(event).map_err(|error| at_line(span.start.line(), error))?;
         }

@@ -75,6 +75,16 @@ impl<'a> Fields<'a> {
         Self::of(self.values)
     }
 
+    /// All of the object, as it is written.
+    pub(super) fn all(&self) -> &'a Map<String, Value> {
+        self.values
+    }
+
+    /// Goes on reading from an altered copy of the object.
+    pub(super) fn over(self, values: &'a Map<String, Value>) -> Self {
+        Self { values, ..self }
+    }
+
     /// Makes a declared field unknown in this object.
     pub(super) fn hide(&mut self, name: &'static str) {
         self.hidden.push(name);

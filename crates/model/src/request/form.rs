@@ -3,7 +3,7 @@
 use serde_json::{Map, Value, json};
 
 use super::common::Common;
-use super::declaration::Declaration;
+use super::declaration::{Declaration, FieldDeclaration};
 use super::declared::Declared;
 use super::fields::Fields;
 use crate::error::{Error, Result};
@@ -47,6 +47,11 @@ impl Form {
     /// The stored fields once more, in the order in which the workflow writes them.
     pub fn in_declared_order(&self, stored: &Map<String, Value>) -> Result<Map<String, Value>> {
         (self.reload)(stored).and_then(serde_json::from_value).map_err(|error| Error::unreadable("The request", error))
+    }
+
+    /// Whether its requests may have tags in place of ids.
+    pub fn takes_tags(&self) -> bool {
+        self.own.fields.iter().any(FieldDeclaration::takes_tags)
     }
 
     /// Every field of its request, apart from `workflow`.

@@ -11,7 +11,7 @@ use ipnet::Ipv4Net;
 use serde_json::{Value, json};
 use unicode_normalization::UnicodeNormalization;
 
-use super::declaration::{Declaration, FieldDeclaration, or_type, with};
+use super::declaration::{ByTags, Declaration, FieldDeclaration, Wanted, or_type, with};
 use super::fields::{Fields, entries};
 use crate::ids::{ChangeId, WorkflowName};
 use crate::text::{listed, nearest, shortened};
@@ -36,6 +36,7 @@ pub struct Format<T> {
     read: Box<Read<T>>,
     pub(super) schema: Value,
     pub(super) inner: Vec<FieldDeclaration>,
+    pub(super) by_tags: Option<ByTags>,
 }
 
 impl<T: 'static> Format<T> {
@@ -45,7 +46,7 @@ impl<T: 'static> Format<T> {
         schema: Value,
         read: impl Fn(&mut Fields<'_>, &str, &Value) -> Option<T> + Send + Sync + 'static,
     ) -> Self {
-        Self { read: Box::new(read), schema, inner: Vec::new() }
+        Self { read: Box::new(read), schema, inner: Vec::new(), by_tags: None }
     }
 
     /// The JSON Schema of the values that it reads.
@@ -92,10 +93,10 @@ impl<T: 'static> Format<T> {
         self,
         next: impl Fn(T, &mut Fields<'_>, &str, &Value) -> Option<U> + Send + Sync + 'static,
     ) -> Format<U> {
-        let Self { read, schema, inner } = self;
+        let Self { read, schema, inner, by_tags } = self;
         let both =
             Format::new(schema, move |fields, name, value| next(read(fields, name, value)?, fields, name, value));
-        Format { inner, ..both }
+        Format { inner, by_tags, ..both }
     }
 
     /// Adds keywords to the schema, or replaces them.
@@ -234,6 +235,7 @@ pub fn list_up_to<T: PartialEq + 'static>(most: usize, entry: Format<T>) -> Form
         schema["pattern"] = format!("^{one}(,{one})*$").into();
     }
     let inner = entry.inner.clone();
+    let by_tags = entry.by_tags.map(|one| ByTags { wanted: Wanted::AtLeastOne, ..one });
     let list = Format::new(schema, move |fields, name, value| {
         let has_objects = !entry.inner.is_empty();
         let written: Vec<Value> = match value {
@@ -249,7 +251,7 @@ pub fn list_up_to<T: PartialEq + 'static>(most: usize, entry: Format<T>) -> Form
             list
         })
     });
-    Format { inner, ..list }
+    Format { inner, by_tags, ..list }
 }
 
 /// The JSON Schema of a list, or of one entry by itself.

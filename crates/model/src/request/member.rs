@@ -128,6 +128,14 @@ impl<T: FieldType + Storable> Field<T> {
     #[must_use]
     pub fn holds_steps(mut self) -> Self {
         self.declared.holds_steps = true;
+        self.has_placeholders()
+    }
+
+    /// Marks a field in whose texts `${…}` is filled in while the change runs, and `$${` stands for `${`.
+    /// A variable's value is then escaped there, so that it stays text.
+    #[must_use]
+    pub fn has_placeholders(mut self) -> Self {
+        self.declared.has_placeholders = true;
         self
     }
 
@@ -163,6 +171,7 @@ impl<T: FieldType + Storable> Member<T> for Field<T> {
             doc: one_line(doc),
             schema: with(self.format.schema.clone(), more),
             inner: self.format.inner.clone(),
+            by_tags: self.format.by_tags,
             ..self.declared.clone()
         });
     }
@@ -244,6 +253,7 @@ impl<T: Storable> Member<T> for OneOf<T> {
             doc: one_line(doc),
             schema: format.schema.clone(),
             inner: format.inner.clone(),
+            by_tags: format.by_tags,
             ..FieldDeclaration::default()
         }));
         let given = |name: &str, absent: Value| json!({ "required": [name], "properties": { name: { "not": { "enum": absent } } } });

@@ -13,12 +13,14 @@ mod member;
 mod origin;
 pub mod reference;
 pub mod schema;
+mod selectors;
 mod source;
+mod vars;
 mod whole;
 
 pub use approval::ApprovalRule;
 pub use common::{Common, OnFailure, RollbackAlarms, RunOptions, Sweep, Within, parse_digest, parse_loss};
-pub use declaration::{Declaration, FieldDeclaration};
+pub use declaration::{ByTags, Declaration, FieldDeclaration, Wanted};
 #[doc(hidden)]
 pub use declared::macro_support;
 pub use declared::{Declared, Flattened};
@@ -29,4 +31,6 @@ pub use format::{FieldType, Format};
 pub use input::Input;
 pub use member::{Field, Member, OneOf, Storable};
 pub use origin::{LONGEST_REASON, LONGEST_STARTER, Origin, Trigger, parse_reason, without_envelope};
+pub use selectors::Selector;
+pub use vars::{VarValues, fill_vars};
 pub use whole::Request;

@@ -22,5 +22,6 @@ fn row(path: &str, field: &FieldDeclaration) -> String {
         None => String::new(),
     };
     let guard = if field.is_guard { " It is a [guard](requests.md#guards)." } else { "" };
-    format!("| `{path}` | {default} | {}{guard} |\n", field.doc.replace('|', r"\|"))
+    let tags = if field.by_tags.is_some() { " It also takes [tags](requests.md#names)." } else { "" };
+    format!("| `{path}` | {default} | {}{tags}{guard} |\n", field.doc.replace('|', r"\|"))
 }

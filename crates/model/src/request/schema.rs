@@ -9,6 +9,9 @@ use super::form::Form;
 use super::format::{FieldType, word_schema};
 
 const DRAFT: &str = "http://json-schema.org/draft-07/schema#";
+const VARIABLE: &str = r"\$\{vars\.[^}]+\}";
+/// Such as `${network.vpc_id}`, in a step.
+const PLACEHOLDER: &str = r"\$\{[^}]+\}";
 const DOC_OF_WORKFLOW: &str = "The workflow to run.";
 
 /// The schema of a request for any of these workflows.
@@ -29,6 +32,7 @@ fn request(form: &Form, more: &[FieldDeclaration], all: &[Form]) -> Value {
     declaration.fields.extend(more.iter().filter(|field| field.name != "workflow").cloned());
     declaration.extend(&form.declaration());
     declaration.fields.push(optional(FOR_EDITORS, String::format().schema, "Where an editor finds this schema."));
+    declaration.fields.iter_mut().for_each(|field| allow(VARIABLE, &mut field.schema));
     for field in declaration.fields.iter_mut().filter(|field| field.holds_steps) {
         let (items, most) = (step(&field.inner, all), &field.schema["maxItems"]);
         field.schema = json!({ "type": ["array"], "items": items, "minItems": 1, "maxItems": most });
@@ -56,19 +60,19 @@ fn step(own: &[FieldDeclaration], all: &[Form]) -> Value {
     let forms: Vec<Form> = all.iter().copied().filter(|form| form.may_be_step).collect();
     by_workflow(&forms, |form| {
         let mut schema = request(form, own, &[]);
-        allow_placeholders(&mut schema);
+        allow(PLACEHOLDER, &mut schema);
         schema
     })
 }
 
-/// Lets `${step.path}` stand wherever a string may.
-fn allow_placeholders(schema: &mut Value) {
+/// Lets a text that holds the pattern `extra` stand wherever a string may.
+fn allow(extra: &str, schema: &mut Value) {
     if let Some(Value::String(pattern)) = schema.get_mut("pattern") {
-        pattern.push_str(r"|\$\{[^}]+\}");
+        *pattern = format!("{pattern}|{extra}");
     }
     match schema {
-        Value::Object(keywords) => keywords.values_mut().for_each(allow_placeholders),
-        Value::Array(items) => items.iter_mut().for_each(allow_placeholders),
+        Value::Object(keywords) => keywords.values_mut().for_each(|inner| allow(extra, inner)),
+        Value::Array(items) => items.iter_mut().for_each(|inner| allow(extra, inner)),
         _ => {}
     }
 }

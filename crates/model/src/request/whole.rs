@@ -9,6 +9,7 @@ use super::declared::Declared;
 use super::fields::{Fields, KnownWorkflow};
 use super::form::Form;
 use super::format::FieldType;
+use super::selectors::{self, Selector, StandIns};
 use crate::error::Error;
 use crate::ids::WorkflowName;
 use crate::text::sha256;
@@ -37,11 +38,26 @@ impl Request {
         let Some(form) = workflow.and_then(|workflow| forms.iter().find(|form| workflow == form.name)) else {
             return Err(fields.give_up("workflow"));
         };
-        let (own, common) = (form.read_own(&mut fields), form.read_common(&mut fields));
-        fields.finish(own.zip(common).map(|(own, common)| Self { workflow: form.name.into(), fields: own, common }))
+        let (values, stand_ins) = StandIns::put_in(&mut fields, form);
+        let mut fields = fields.over(&values);
+        let (mut own, common) = (form.read_own(&mut fields), form.read_common(&mut fields));
+        own.iter_mut().flat_map(Map::values_mut).for_each(|field| stand_ins.take_out(field));
+        let request = own.zip(common).map(|(own, common)| Self { workflow: form.name.into(), fields: own, common });
+        let in_terms_of_tags = |problem| stand_ins.in_terms_of_tags(problem);
+        fields.finish(request).map_err(|problems| problems.into_iter().map(in_terms_of_tags).collect())
     }
 
-    /// The workflow's own fields, as that workflow's type.
+    /// The same request with the ids that `find` gives in place of its tags. Where it gives `None`, the tags stay.
+    /// The ids are not checked.
+    #[must_use]
+    pub fn with_ids(mut self, forms: &[Form], mut find: impl FnMut(Selector) -> Option<Vec<String>>) -> Self {
+        if let Some(form) = forms.iter().find(|form| self.workflow == form.name) {
+            selectors::resolve(&mut self.fields, form, forms, &mut find);
+        }
+        self
+    }
+
+    /// The workflow's own fields, as that workflow's type. It fails while the request has tags in place of ids.
     pub fn own_fields<T: DeserializeOwned>(&self) -> Result<T, Error> {
         T::deserialize(&self.fields).map_err(|error| Error::unreadable("The request", error))
     }

@@ -12,6 +12,7 @@ use stepback_model::tags;
 use stepback_sandbox::Call;
 use stepback_sandbox::resources::Resources;
 
+use crate::tagged::with_ids;
 use crate::{AccountDiff, Allowances, Done, Evidence, InnerStep, Observation, differences, report_of, writes};
 
 pub struct Change<'a> {
@@ -33,13 +34,17 @@ pub struct Change<'a> {
 impl<'a> Change<'a> {
     pub fn new(seen: &'a Observation) -> Self {
         let Observation { distribution, request, .. } = seen;
+        let at_start = seen.undo.as_ref().map_or(&seen.before, |undo| &undo.origin);
+        let request = &with_ids(request, at_start, distribution.workflows());
         let whole = distribution.done(request);
         let steps = whole.steps(request, seen.report.as_ref(), distribution.workflows()).unwrap_or_default();
         let workflows = [&request.workflow].into_iter().chain(steps.iter().map(|step| &step.workflow));
         let allowances: Vec<_> = workflows.map(|workflow| distribution.allowances(workflow)).collect();
         let mut parts = vec![(whole, request.common.clone())];
         let filled = steps.iter().filter_map(|InnerStep { request, .. }| request.as_ref());
-        parts.extend(filled.map(|step| (distribution.done(step), step.common.clone())));
+        // Tags that use an earlier step's output may mean what that step has made.
+        let filled = filled.map(|step| with_ids(step, &seen.at_end, distribution.workflows()));
+        parts.extend(filled.map(|step| (distribution.done(&step), step.common.clone())));
 
         let mut report = seen.report.as_ref().map(Cow::Borrowed);
         if let Some(report) = report.as_mut().filter(|_| allowances[0].starts_changes) {

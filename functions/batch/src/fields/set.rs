@@ -4,8 +4,7 @@
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::{Value, json};
-use stepback_ec2::fields::ec2_id;
-use stepback_ec2::ids::SubnetId;
+use stepback_ec2::ids::{SecurityGroupId, SubnetId};
 use stepback_model::declare;
 use stepback_model::request::{Declared, Field, FieldDeclaration, FieldType, Flattened, Format, format};
 use stepback_model::tags::Tags;
@@ -40,7 +39,7 @@ declare! {
         /// The subnets in which jobs run.
         subnets: Option<Vec<SubnetId>> = Field::optional(),
         /// The instances' or tasks' security groups.
-        security_group_ids: Option<Vec<String>> = Field::optional().format(format::list(security_group())),
+        security_group_ids: Option<Vec<SecurityGroupId>> = Field::optional(),
         /// The instances' key pair.
         ec2_key_pair: Option<String> = text(),
         /// An instance profile's name or ARN.
@@ -118,10 +117,6 @@ declare! {
 
 fn line() -> Format<String> {
     format::text_if(|text| text.len() <= 2048 && !text.contains(char::is_control), "write one line of text")
-}
-
-fn security_group() -> Format<String> {
-    ec2_id("sg", "write the id of a security group: `sg-` and 8 or 17 hexadecimal digits")
 }
 
 fn text() -> Field<Option<String>> {

@@ -17,6 +17,7 @@ pub use network::{Appliance, Endpoint, FirewallMode, Gateway, GatewayState, Netw
 pub use paths::{End, Path, Reach};
 pub use route_table::{DEFAULT_ROUTE, LOCAL, NAT64_ROUTE, Route, RouteOrigin, RouteTable, RouteTarget, TargetKind};
 use serde::{Deserialize, Serialize};
+use stepback_model::names::Names;
 use stepback_model::quota::Usage;
 use stepback_model::tags::{Manager, Marks};
 use stepback_model::time::Timestamp;
@@ -68,6 +69,8 @@ pub struct Facts {
     pub stopped_targets: BTreeSet<String>,
     /// Until when DNS caches may give out an address that an undo would release.
     pub released_cached_until: Option<Timestamp>,
+    /// Only for showing. A planner must not put them in a step, or renaming a resource would alter the digest.
+    pub names: Names,
 }
 
 impl Facts {

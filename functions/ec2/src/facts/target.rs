@@ -3,6 +3,7 @@
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use serde::{Deserialize, Serialize};
+use stepback_model::names::Names;
 
 use super::address::Seat;
 use super::paths::Reach;
@@ -37,6 +38,9 @@ pub struct Target {
     pub service: Option<String>,
     /// This is filled in by Inspect, and left empty by Resolve.
     pub placement: Placement,
+    /// The `Name` tags of the interface and its instance. They are passed on among the names of all the facts.
+    #[serde(skip)]
+    pub names: Names,
 }
 
 /// What decides whether an address works on a target, and whether it can be taken off again.

@@ -3,6 +3,7 @@
 mod dns;
 mod freshness;
 mod losses;
+mod names;
 mod network;
 mod owners;
 mod supply;
@@ -33,9 +34,14 @@ pub async fn resolve(cx: &Context, query: &Query) -> Result<Facts> {
 
 /// Reads all that the change's plan, or its undo, depends on.
 pub async fn inspect(cx: &Context, change: &Change, query: &Query, recent: &[RecentWrite]) -> Result<Facts> {
-    if let Some(selector) = &query.network {
-        return network::inspect(cx, change, query, selector, recent).await;
-    }
+    let facts = match &query.network {
+        Some(selector) => network::inspect(cx, change, query, selector, recent).await?,
+        None => addresses_and_routes(cx, change, query, recent).await?,
+    };
+    Ok(Facts { names: names::of(&facts), ..facts })
+}
+
+async fn addresses_and_routes(cx: &Context, change: &Change, query: &Query, recent: &[RecentWrite]) -> Result<Facts> {
     let began = cx.now();
     let mut facts = read_named(cx, query, recent).await?;
     if let Some(subnet) = query.subnets.iter().find_map(|id| facts.named_subnets.iter().find(|one| one.id == *id)) {

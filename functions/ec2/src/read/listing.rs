@@ -5,7 +5,7 @@ use stepback_aws::Classify;
 use stepback_core::{Context, Permission};
 use stepback_model::error::{Error, Result};
 
-use super::{all_pages, filter, filters_for, items};
+use super::{all_pages, filter, filters_for, items, tag_filters};
 use crate::calls::ec2;
 use crate::facts::{Item, Page};
 use crate::ids::VpcId;
@@ -37,20 +37,15 @@ pub const CONTENT_PERMISSIONS: Permission = Permission::reads(&[
 
 /// One page of the region's resources of one type.
 pub async fn page(cx: &Context, resource: Resource, token: Option<String>) -> Result<Page> {
-    filtered_page(cx, resource, None, token).await
+    filtered_page(cx, resource, Vec::new(), token).await
 }
 
-async fn filtered_page(
-    cx: &Context,
-    resource: Resource,
-    filter: Option<Filter>,
-    token: Option<String>,
-) -> Result<Page> {
+async fn filtered_page(cx: &Context, resource: Resource, filters: Vec<Filter>, token: Option<String>) -> Result<Page> {
     let is_optional = matches!(
         resource,
         Resource::CarrierGateway | Resource::LocalGatewayAssociation | Resource::SecurityGroupAssociation
     );
-    let (mut items, token) = match Box::pin(describe(cx, resource, filter, token)).await {
+    let (mut items, token) = match Box::pin(describe(cx, resource, filters, token)).await {
         Err(error) if is_optional && is_not_offered(&error) => Page::default(),
         page => page?,
     };
@@ -65,8 +60,8 @@ pub fn is_not_offered(error: &Error) -> bool {
     matches!(error.code.as_str(), "InvalidAction" | "UnsupportedOperation" | "Http500")
 }
 
-async fn describe(cx: &Context, resource: Resource, filter: Option<Filter>, token: Option<String>) -> Result<Page> {
-    let (ec2, filters) = (ec2(cx), filter.map(|filter| vec![filter]));
+async fn describe(cx: &Context, resource: Resource, filters: Vec<Filter>, token: Option<String>) -> Result<Page> {
+    let (ec2, filters) = (ec2(cx), Some(filters).filter(|filters| !filters.is_empty()));
     // Each call has types of its own, with the same methods. The arguments are the call, the list in its reply,
     // the function in `items` that converts an entry, and the size of a page if the call has pages.
     macro_rules! read {
@@ -120,8 +115,10 @@ async fn describe(cx: &Context, resource: Resource, filter: Option<Filter>, toke
     })
 }
 
-pub async fn all(cx: &Context, resource: Resource, filter: Option<Filter>) -> Result<Vec<Item>> {
-    all_pages(async |token| filtered_page(cx, resource, filter.clone(), token).await).await
+/// The resources of one type that pass all of the filters.
+pub async fn all(cx: &Context, resource: Resource, filters: impl IntoIterator<Item = Filter>) -> Result<Vec<Item>> {
+    let filters = Vec::from_iter(filters);
+    all_pages(async |token| filtered_page(cx, resource, filters.clone(), token).await).await
 }
 
 pub async fn by_ids(cx: &Context, resource: Resource, ids: &[&str]) -> Result<Vec<Item>> {
@@ -149,13 +146,7 @@ pub async fn by_id(cx: &Context, resource: Resource, id: &str) -> Result<Option<
 
 /// The resources of one type whose tag `key` has exactly this value.
 pub async fn by_tag(cx: &Context, resource: Resource, key: &str, value: &str) -> Result<Vec<Item>> {
-    // A filter gives `*`, `?` and `\` a meaning, and not every service escapes them alike.
-    let narrowest = if value.contains(['*', '?', '\\', '[']) {
-        filter("tag-key", [key])
-    } else {
-        filter(&format!("tag:{key}"), [value])
-    };
-    let mut found = all(cx, resource, Some(narrowest)).await?;
+    let mut found = all(cx, resource, tag_filters(&[(key.to_owned(), value.to_owned())].into())).await?;
     found.retain(|item| item.tags.get(key).is_some_and(|own| own == value));
     Ok(found)
 }

@@ -3,15 +3,18 @@
 use std::collections::BTreeSet;
 use std::net::Ipv4Addr;
 
-use aws_sdk_ec2::types::{Filter, Instance, NetworkInterface};
+use aws_sdk_ec2::types::{Filter, Instance, NetworkInterface, Tag};
 use stepback_aws::{Classify, present};
 use stepback_core::{Context, Permission};
 use stepback_model::error::{Error, Result};
+use stepback_model::names::Names;
+use stepback_model::tags::NAME_TAG;
 
 use super::{filter, filters_for};
 use crate::calls::ec2;
 use crate::facts::{Placement, PublicIp, Seat, Target};
 use crate::ids::{InstanceId, InterfaceId, SubnetId, TargetId};
+use crate::tagging;
 
 pub const INSTANCE_PERMISSIONS: Permission = Permission::reads(&["ec2:DescribeInstances"]);
 pub const PERMISSIONS: Permission =
@@ -68,6 +71,7 @@ pub async fn instance(cx: &Context, id: &InstanceId) -> Result<Option<Target>> {
             public_ip: instance.public_ip_address().and_then(|ip| ip.parse().ok()),
             service: None,
             placement: Placement::default(),
+            names: name(id.as_str(), instance.tags()),
         }
     }))
 }
@@ -94,8 +98,13 @@ pub async fn interface(cx: &Context, id: &InterfaceId) -> Result<Option<Target>>
             public_ip: interface.association().and_then(|association| association.public_ip()?.parse().ok()),
             service: (!is_plain).then(|| present(interface.description()).unwrap_or(kind).to_owned()),
             placement: placement(interface),
+            names: name(id.as_str(), interface.tag_set()),
         }
     }))
+}
+
+fn name(id: &str, tags: &[Tag]) -> Names {
+    tagging::value(tags, NAME_TAG).map(|name| (id.to_owned(), name.to_owned())).into_iter().collect()
 }
 
 /// The placement as far as the interface tells it. Inspect works out the rest from its subnet's routes.
@@ -134,10 +143,12 @@ pub async fn complete(cx: &Context, target: &mut Target) -> Result<()> {
             let unread = || Error::not_ready(format!("Waiting for EC2 to show interface `{}`", seat.interface));
             let own = interface(cx, &seat.interface).await?.ok_or_else(unread)?;
             target.placement = Placement { is_attached: true, ..own.placement };
+            target.names.extend(own.names);
         }
         (_, Some(id)) => {
             let owner = instance(cx, id).await?;
             target.state = owner.as_ref().and_then(|owner| owner.state);
+            target.names.extend(owner.iter().flat_map(|owner| owner.names.clone()));
             target.has_one_interface = owner.is_some_and(|owner| owner.has_one_interface);
         }
         _ => {}

@@ -51,7 +51,8 @@ impl Action for Close {
             header.uses = plan.uses.iter().cloned().chain(written).collect();
             // What an abandoned change left stays, also when that change is undone later.
             doubts.extend(doubts_of(change, &journal, cx.now()).filter(|_| change.undoes.is_none()));
-            let report = after_writes(cx, &input, &header, &plan, &journal).await?;
+            let mut report = after_writes(cx, &input, &header, &plan, &journal).await?;
+            report.add_names(&within::names(cx, &header, &plan, &journal).await?);
             if plan.claims.is_some() && report.outcome == Outcome::Done {
                 claims = cx.workflows.staged(&header.workflow)?.claim_writes(ledger, change, &plan).await?;
             }

@@ -48,7 +48,7 @@ impl Action for Plan {
                 return Ok(Next { keys: keys.union(&header.locks).cloned().collect(), ..Next::to(Destination::Lock) });
             }
         }
-        match &change.undoes {
+        let next = match &change.undoes {
             Some(subject) => {
                 undo::plan(cx, &change, subject, undo::Checks::OfService(workflow, own_facts), header).await
             }
@@ -56,7 +56,8 @@ impl Action for Plan {
                 Ok(Next::to(Destination::Alarms))
             }
             None => Planner { cx, change: &change, workflow, facts: &facts, own_facts }.run(header).await,
-        }
+        };
+        Ok(next?.with_names(&facts.names))
     }
 }
 
@@ -96,6 +97,7 @@ impl Planner<'_> {
         if let Some(expiry) = common.expires.filter(|expiry| expiry.instant(change.started_at) < change.started_at) {
             plan.warnings.push(format!("`expires` is {expiry}, which has passed"));
         }
+        plan.names = self.facts.names.mentioned_in(&plan);
         let is_step = common.options.within.is_some();
         let intent = json!([change.account, change.region, common.tags, common.expires, common.on_failure]);
         // A transaction plans its steps without their alarms.
@@ -103,6 +105,7 @@ impl Planner<'_> {
         let digest = workflow.machine().digest(&intent, steps);
         let base = Report {
             warnings: plan.warnings.clone(),
+            names: plan.names.clone(),
             outputs: plan.outputs(&Journal::default()),
             ..report(cx, change, Outcome::Unchanged)
         };

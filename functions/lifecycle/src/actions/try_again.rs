@@ -9,7 +9,7 @@ use stepback_model::change::Change;
 use stepback_model::error::Result;
 use stepback_model::outage::Outage;
 
-use crate::next::{Destination, Next, Opened};
+use crate::next::{Next, Opened};
 
 pub struct TryAgain;
 
@@ -44,7 +44,7 @@ impl Action for TryAgain {
             }
         };
         let next = if header.phase == Phase::Planning {
-            Next::to(Destination::Resolve)
+            Next::planning(cx, &change)
         } else {
             Next::proceed(cx, &header).await?
         };

@@ -19,6 +19,8 @@ pub struct Findings<'a> {
     pub settings: &'a Settings,
     /// The request's file.
     pub file: &'a Path,
+    /// The values that were given for its variables.
+    pub vars: &'a [(String, String)],
 }
 
 /// One way in which a trial went wrong.
@@ -70,6 +72,8 @@ impl Findings<'_> {
     fn replay_command(&self, trial: &Trial) -> String {
         let (file, trial) = (shell_word(&self.file.to_string_lossy()), shell_word(&trial.to_string()));
         let mut words = format!("rehearse {file} --only {trial} --at {}", self.rehearsal.at);
+        words
+            .extend(self.vars.iter().map(|(name, value)| format!(" --var={}", shell_word(&format!("{name}={value}")))));
         words.extend(self.settings.profile.iter().map(|profile| format!(" --profile {}", shell_word(profile))));
         self.client.command(&words)
     }
