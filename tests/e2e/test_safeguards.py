@@ -23,8 +23,9 @@ def test_a_waiting_process_hears_of_a_rejection_and_of_an_approval(account: Acco
     for verb, outcome, writes in [("reject", "refused", 0), ("approve", "done", 1)]:
         with cli.started("run", request, "--yes", "--id", verb) as waiting:
             await_proposal(cli, verb)
-            cli(verb, verb, "--yes").report("done")
+            cli(verb, verb, "--yes", "--reason", "Seen").report("done")
             report = finish(waiting).report(outcome)
+        assert [(act["act"], act["reason"]) for act in report["acts"]] == [(verb, "Seen")]
         assert len(account.resource_writes()) == writes
     assert account.id in report["approval"]["by"]
 
@@ -33,7 +34,8 @@ def test_approve_carries_a_change_on_whose_process_has_gone(account: Account, cl
     request = {**account.add_network().move(), "approval": True}
     with cli.started("run", request, "--yes", "--id", "orphan"):
         await_proposal(cli, "orphan")
-    cli("approve", "orphan", "--yes").report("done")
+    report = cli("approve", "orphan", "--yes").report("done")
+    assert [act["act"] for act in report["acts"]] == ["approve"]
     assert len(account.resource_writes()) == 1
 
 

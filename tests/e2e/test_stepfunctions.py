@@ -206,12 +206,15 @@ def test_a_change_waits_for_approval_and_is_refused_without_it(account: Account,
     assert late["cause"]["code"] == "ApprovalTimeout"
 
     cli("reject", propose("rejected"), "--reason", "Not today", "--yes").report("done")
-    cause = cli("watch", "rejected").report("refused")["cause"]
+    rejected = cli("watch", "rejected").report("refused")
+    assert [(act["act"], act["reason"]) for act in rejected["acts"]] == [("reject", "Not today")]
+    cause = rejected["cause"]
     assert (cause["code"], "Not today" in cause["message"]) == ("Rejected", True)
 
     propose("approved")
     assert account.inventory() == before
-    assert cli("approve", "approved", "--yes").report("done")["approval"]["by"].startswith("arn:aws:")
+    approval = cli("approve", "approved", "--yes", "--reason", "Seen").report("done")["approval"]
+    assert (approval["by"].startswith("arn:aws:"), approval["reason"]) == (True, "Seen")
     assert account.inventory()["tables"][move["route_table_id"]][1] == [move["subnet_id"]]
 
 
@@ -222,3 +225,18 @@ def test_doctor_finds_the_installation_healthy(account: Account, cli: Cli) -> No
     passed = {check["check"] for check in examined["checks"] if check["status"] == "ok"}
     assert passed == {"credentials", "stack", "version", "state machines", "ledger", "quota"}
     assert any("1 of 5 in use" in check["message"] for check in examined["checks"])
+
+
+def test_a_request_event_starts_a_change_in_the_name_of_its_bus(cloud: Cloud, account: Account, cli: Cli) -> None:
+    cloudformation, template = cloud.client("cloudformation"), ROOT / "infra/examples/request-event.yaml"
+    cloudformation.create_stack(
+        StackName="requests", TemplateBody=template.read_text(), Capabilities=["CAPABILITY_IAM"]
+    )
+    cloudformation.get_waiter("stack_create_complete").wait(StackName="requests", WaiterConfig={"Delay": 1})
+    detail = json.dumps({**account.add_network().move(), "id": "sent", "reason": 'Says "now"'})
+    entry = {"EventBusName": "stepback-requests", "Source": "stepback", "DetailType": "Change Request"}
+
+    cloud.client("events").put_events(Entries=[{**entry, "Detail": detail}])
+
+    report = cli("watch", "sent").report("done")
+    assert (report["started_by"], report["reason"]) == ("bus:stepback-requests", 'Says "now"')

@@ -100,6 +100,7 @@ fn neither_an_undo_nor_an_update_that_still_reads_it_takes_the_load_balancer() {
         stage.deploy(SERVICE, SERVICE_TEMPLATE, AS_API).await;
         let balancer = stage.load_balancer();
         let joined = stepback_rehearsal::ledger_of(&stage.simulation).headers().await.unwrap().remove(0);
+        assert!(joined.origin.started_by.unwrap().starts_with(&format!("stack:{SERVICE}/")));
         let undo = result(&stage.start_on("env-join", json!({ "undo": joined.id }))).await;
         assert_eq!(ending(undo, Refused).reasons[0].code, "Claimed");
         deploy(stage, SERVICE_TEMPLATE, &[("Uses", "InternalALBWorkloads")], "UPDATE_ROLLBACK_COMPLETE").await;
