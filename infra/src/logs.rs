@@ -2,6 +2,7 @@
 //! moves to another part or its workflow is disabled.
 
 use serde_json::{Value, json};
+use stepback_core::Spec;
 
 use crate::cfn::{Template, allow, here, reference};
 use crate::contents::Function;
@@ -22,6 +23,8 @@ impl LogGroup {
         match function.spec.name {
             "InspectSubnetUse" => Self("InspectBatchUse"),
             "FindTagged" => Self("Resolve"),
+            "OpenPlan" | "ClosePlan" => Self::COMMON,
+            name if name.ends_with(Spec::READ_ONLY) => Self::COMMON,
             name if is_needed_by_default(users) => Self(name),
             _ => Self::COMMON,
         }

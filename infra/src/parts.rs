@@ -5,6 +5,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use stepback_asl::StateMachine;
+use stepback_core::Spec;
+
 use crate::cfn::{here, pascal};
 use crate::contents::{Contents, Function, Machine};
 
@@ -56,9 +59,14 @@ pub fn of(contents: &Contents) -> Vec<Part<'_>> {
 ///
 /// A transaction plans a step with the functions of the step's workflow. It needs those only where that workflow is
 /// enabled, so they stay with their family. That is why a function which only some of the started machines call does
-/// not count as needed.
+/// not count as needed. The machine `plan` borrows the workflows' functions too, and a read-only copy goes wherever
+/// its original does.
 fn needs(contents: &Contents, machine: &Machine, function: &Function) -> bool {
-    let calls = |machine: &Machine| machine.calls.contains(&function.spec.name);
+    let name = function.spec.name.trim_end_matches(Spec::READ_ONLY);
+    let calls = |machine: &Machine| machine.calls.contains(&name);
+    if machine.name == StateMachine::PLAN {
+        return calls(machine) && contents.machines.iter().filter(|other| calls(other)).count() == 1;
+    }
     let started = || contents.machines.iter().filter(|other| machine.starts.contains(&other.name));
     calls(machine) && (started().all(calls) || !started().any(calls))
 }

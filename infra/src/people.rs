@@ -4,6 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
+use stepback_asl::StateMachine;
 use stepback_model::place::Place;
 use stepback_sfn::resource_requests::URL_PARTITION;
 
@@ -55,16 +56,35 @@ pub fn add(template: &mut Template, contents: &Contents, parts: &[Part]) {
             }),
             allow(json!(reads), json!("*")),
         ];
-        let policy = json!({
-            // IAM is global, and each region has an installation of its own.
-            "ManagedPolicyName": place.name(format!("{name}-{}", place.region)),
-            "Description": description,
-            "PolicyDocument": document(statements),
-        });
-        let id = format!("{}Policy", pascal(name));
-        template.resource(&id, "AWS::IAM::ManagedPolicy", None, policy);
-        template.output(&id, description, reference(&id));
+        add_policy(template, name, description, statements);
     }
+    add_policy(template, "planner", "Plans requests, and can change nothing", planning(contents));
+}
+
+fn add_policy(template: &mut Template, name: &str, description: &str, statements: Vec<Value>) {
+    let policy = json!({
+        // IAM is global, and each region has an installation of its own.
+        "ManagedPolicyName": here().name(format!("{name}-{}", here().region)),
+        "Description": description,
+        "PolicyDocument": document(statements),
+    });
+    let id = format!("{}Policy", pascal(name));
+    template.resource(&id, "AWS::IAM::ManagedPolicy", None, policy);
+    template.output(&id, description, reference(&id));
+}
+
+/// All that `stepback plan` needs. Whoever opens a pull request may have it, so it reads neither the ledger nor
+/// the account.
+fn planning(contents: &Contents) -> Vec<Value> {
+    let (place, plan) = (here(), StateMachine::PLAN);
+    let following = json!(["states:DescribeExecution", "states:GetExecutionHistory"]);
+    // The command asks for the workflow's own state machine, to tell whether the workflow is enabled.
+    let workflows = contents.workflows.iter().map(|workflow| place.state_machine_arn(&workflow.name));
+    vec![
+        allow(json!("states:StartExecution"), json!(place.state_machine_arn(plan))),
+        allow(following, json!(place.execution_arn(plan, "*"))),
+        allow(json!("states:DescribeStateMachine"), workflows.collect()),
+    ]
 }
 
 /// Allows the actions on the installation's state machines and their executions.

@@ -20,7 +20,8 @@ const JANITOR: &str = "janitor";
 
 pub fn add(template: &mut Template, contents: &Contents) {
     let workflows = machine_arns(contents.workflows.iter().map(|workflow| &workflow.name));
-    let recovered = contents.machines.iter().map(|machine| &machine.name).filter(|name| *name != RECOVER);
+    let names = contents.machines.iter().map(|machine| &machine.name);
+    let recovered = names.filter(|name| ![RECOVER, StateMachine::PLAN].contains(&name.as_str()));
     add_recovery(template, &machine_arns(recovered));
     if contents.workflows.iter().any(|workflow| workflow.name == JANITOR) {
         add_janitor(template);

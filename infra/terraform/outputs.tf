@@ -27,3 +27,8 @@ output "approver_policy_arn" {
   description = "The managed policy for approvers."
   value       = aws_cloudformation_stack.stepback.outputs["ApproverPolicy"]
 }
+
+output "planner_policy_arn" {
+  description = "The managed policy for pull requests, which can only plan."
+  value       = aws_cloudformation_stack.stepback.outputs["PlannerPolicy"]
+}

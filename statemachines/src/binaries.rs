@@ -21,12 +21,17 @@ pub fn all() -> Vec<Binary> {
 }
 
 pub fn lifecycle() -> Vec<Function> {
-    [stepback_lifecycle::actions::ACTIONS, transaction::FUNCTIONS].concat()
+    [stepback_lifecycle::actions::ACTIONS, stepback_lifecycle::plan_only::FUNCTIONS, transaction::FUNCTIONS].concat()
 }
 
 pub fn ec2() -> Vec<Function> {
     let find = Function::of::<stepback_lifecycle::FindTagged<stepback_ec2::Ec2>>();
-    [&Function::reads::<stepback_ec2::Ec2>()[..], &[find], stepback_ec2::actions::ACTIONS].concat()
+    [
+        &Function::reads::<stepback_ec2::Ec2>()[..],
+        &[find, find.read_only("FindTaggedReadOnly")],
+        stepback_ec2::actions::ACTIONS,
+    ]
+    .concat()
 }
 
 pub fn route53() -> Vec<Function> {
@@ -38,7 +43,7 @@ pub fn batch() -> Vec<Function> {
 }
 
 pub fn janitor() -> Vec<Function> {
-    crate::janitor::FUNCTIONS.to_vec()
+    [crate::janitor::FUNCTIONS, &[crate::janitor::JUDGE_READ_ONLY]].concat()
 }
 
 pub fn cloudformation() -> Vec<Function> {

@@ -76,7 +76,7 @@ def test_a_failed_first_try_gives_its_cause_and_is_no_obstacle(cloud: Cloud) -> 
 
     cloud.client("lambda").delete_function(FunctionName="failed-Addresses-SetRecord")
     cli("install", "--yes", *ONE_WORKFLOW).report("done")
-    assert machines(cloud, "failed") == {"eip-attach", "recover"}
+    assert machines(cloud, "failed") == {"eip-attach", "plan", "recover"}
 
 
 def test_a_workflow_that_is_left_out_has_no_roles_until_it_is_added(cloud: Cloud) -> None:
@@ -84,7 +84,7 @@ def test_a_workflow_that_is_left_out_has_no_roles_until_it_is_added(cloud: Cloud
     of_egress = {"EgressEnableStateMachineRole", "CreateNatGatewayRole", "CreateRouteRole"}
 
     cli("install", "--yes", *ONE_WORKFLOW).report("done")
-    assert machines(cloud, "some") == {"eip-attach", "recover"}
+    assert machines(cloud, "some") == {"eip-attach", "plan", "recover"}
     assert roles(cloud, "some") & {*of_egress, "AssociateAddressRole"} == {"AssociateAddressRole"}
     assert "`some-egress-enable` is not installed" in cli.run(network.enable()).expect(1).stderr
     assert cli("doctor").expect(0).json["healthy"]

@@ -31,6 +31,7 @@ mod network_subjects;
 mod networks;
 mod outages;
 mod ownership;
+mod plan_machine;
 mod recorded;
 mod recovery;
 mod route_losses;

@@ -250,7 +250,19 @@ fn each_workflow_alone_has_its_functions_and_waits_for_their_parts() {
         for machine in resources.values().filter(|one| one["Type"] == "AWS::StepFunctions::StateMachine") {
             let mut names =
                 members(&machine["Properties"]["DefinitionSubstitutions"]).filter(|(key, _)| *key != "Partition");
-            assert_eq!(names.find(|(_, name)| !functions.contains(name)), None, "{}", workflow.name);
+            // `plan` names the functions of every workflow, and needs its own and those of the enabled one.
+            let is_needed = |key: &str| {
+                let function = key.trim_end_matches("Function").trim_end_matches(Spec::READ_ONLY);
+                let own = contents.machines.iter().find(|one| one.name == workflow.name).unwrap();
+                machine["Properties"]["StateMachineName"]["Fn::Sub"] != "${Prefix}-plan"
+                    || ["OpenPlan", "ClosePlan"].iter().chain(&own.calls).any(|name| *name == function)
+            };
+            assert_eq!(
+                names.find(|(key, name)| is_needed(key) && !functions.contains(name)),
+                None,
+                "{}",
+                workflow.name
+            );
             let role = &resources[machine["Properties"]["RoleArn"]["Fn::GetAtt"][0].as_str().unwrap()];
             awaited.extend(role["DependsOn"].as_array().unwrap().iter().filter_map(Value::as_str));
         }
@@ -363,6 +375,32 @@ fn people_can_neither_write_to_the_ledger_nor_call_a_function_and_only_operators
         let policy = base["Resources"][id]["Properties"]["PolicyDocument"].to_string();
         assert!(!["PutItem", "DeleteItem", "UpdateItem", "lambda:", "iam:"].iter().any(|power| policy.contains(power)));
         assert_eq!(policy.contains("StartExecution"), id == "OperatorPolicy");
+    }
+}
+
+#[test]
+fn a_planner_may_start_only_the_machine_whose_role_calls_nothing_that_writes() {
+    let resources = deployed(&stock(), &[]);
+    let statements = resources["PlannerPolicy"]["Properties"]["PolicyDocument"]["Statement"].as_array().unwrap();
+    let actions = json!([
+        "states:StartExecution",
+        ["states:DescribeExecution", "states:GetExecutionHistory"],
+        "states:DescribeStateMachine"
+    ]);
+    assert_eq!(statements.iter().map(|statement| statement["Action"].clone()).collect::<Value>(), actions);
+    assert!(statements[0]["Resource"]["Fn::Sub"].as_str().unwrap().ends_with(":stateMachine:${Prefix}-plan"));
+
+    let statements_of =
+        |role: &str| resources[role]["Properties"]["Policies"][0]["PolicyDocument"]["Statement"].clone();
+    let [invoking] = &statements_of("PlanStateMachineRole").as_array().unwrap().clone()[..] else {
+        panic!("it does more")
+    };
+    assert_eq!(invoking["Action"], "lambda:InvokeFunction");
+    for arn in invoking["Resource"].as_array().unwrap() {
+        let role = format!("{}Role", arn["Fn::Sub"].as_str().unwrap().rsplit('-').next().unwrap());
+        // The role of a workflow that is disabled by default does not exist here.
+        let policy = if resources.contains_key(&role) { statements_of(&role).to_string() } else { continue };
+        assert!(!["PutItem", "DeleteItem", "Invoke", "Start"].iter().any(|power| policy.contains(power)), "{role}");
     }
 }
 

@@ -8,6 +8,7 @@ mod chain;
 pub mod find;
 pub mod frame;
 mod layout;
+mod plan;
 mod recover;
 pub mod retry;
 pub mod rounds;

@@ -44,7 +44,7 @@ fn add_reopen(states: &mut States) {
 }
 
 /// Adds the states from Resolve to Plan. Each hands its answer to the next.
-fn add_planning(states: &mut States, reads: &Reads) {
+pub fn add_planning(states: &mut States, reads: &Reads) {
     let input = || expression("$states.input");
     let mut add = |name: &str, function: &Spec, payload: Value, own_retrier: Value, exit: Value| {
         put(states, name, with(planning_task(name, function, payload, own_retrier), exit));

@@ -5,7 +5,7 @@ use std::fmt;
 use stepback_core::{Companion, Function, Registry, WorkflowEntry, WorkflowKind};
 
 use crate::layout::readable_json;
-use crate::{recover, staged};
+use crate::{plan, recover, staged};
 
 /// One of the state machines that an installation can have.
 #[derive(Clone, Copy)]
@@ -18,17 +18,23 @@ pub struct StateMachine<'a> {
 enum Purpose<'a> {
     Workflow(&'a WorkflowEntry),
     Recovery,
+    Planning,
     Companion(&'a Companion),
 }
 
 impl<'a> StateMachine<'a> {
     /// The name of the state machine that takes over interrupted changes.
     pub const RECOVER: &'static str = "recover";
+    /// The name of the state machine that plans a request of any workflow, and can do nothing else.
+    pub const PLAN: &'static str = "plan";
 
     pub fn all(registry: &'a Registry) -> impl Iterator<Item = Self> {
         let workflows = registry.workflows.iter().map(Purpose::Workflow);
         let companions = registry.companions.iter().map(Purpose::Companion);
-        workflows.chain([Purpose::Recovery]).chain(companions).map(move |purpose| Self { registry, purpose })
+        workflows
+            .chain([Purpose::Recovery, Purpose::Planning])
+            .chain(companions)
+            .map(move |purpose| Self { registry, purpose })
     }
 
     pub fn named(registry: &'a Registry, name: &str) -> Option<Self> {
@@ -40,6 +46,7 @@ impl<'a> StateMachine<'a> {
         match self.purpose {
             Purpose::Workflow(entry) => entry.name(),
             Purpose::Recovery => Self::RECOVER,
+            Purpose::Planning => Self::PLAN,
             Purpose::Companion(companion) => companion.name,
         }
     }
@@ -53,7 +60,7 @@ impl<'a> StateMachine<'a> {
         if let Purpose::Workflow(entry) = self.purpose { Some(entry) } else { None }
     }
 
-    /// The workflow that it is installed with. Recovery is always installed.
+    /// The workflow that it is installed with. Recovery and `plan` are always installed.
     pub fn enabled_by(self) -> Option<&'a WorkflowEntry> {
         match self.purpose {
             Purpose::Companion(companion) => self.registry.workflows.get(companion.starts.first()?),
@@ -63,7 +70,7 @@ impl<'a> StateMachine<'a> {
 
     /// Whether recovery hands its work to a new execution when one dies.
     pub fn is_recovered(self) -> bool {
-        !matches!(self.purpose, Purpose::Recovery)
+        !matches!(self.purpose, Purpose::Recovery | Purpose::Planning)
     }
 
     /// Its definition, with placeholders for the partition and for the names of functions.
@@ -74,6 +81,7 @@ impl<'a> StateMachine<'a> {
                 WorkflowKind::Coordinator(coordinator) => coordinator.definition(&self.registry.workflows),
             },
             Purpose::Recovery => recover::definition(),
+            Purpose::Planning => plan::definition(self.registry),
             Purpose::Companion(companion) => (companion.definition)(),
         })
     }
@@ -85,6 +93,7 @@ impl<'a> StateMachine<'a> {
                 entry.as_coordinator().map(|own| own.starts(&self.registry.workflows)).unwrap_or_default()
             }
             Purpose::Recovery => return Self::all(self.registry).filter(|machine| machine.is_recovered()).collect(),
+            Purpose::Planning => Vec::new(),
             Purpose::Companion(companion) => companion.starts.to_vec(),
         };
         names.into_iter().filter_map(|name| Self::named(self.registry, name)).collect()

@@ -106,11 +106,18 @@ pub enum Command {
         file: PathBuf,
         #[command(flatten)]
         vars: Vars,
+        /// Save the plan, for `run --plan`
+        #[arg(long, value_name = "FILE")]
+        out: Option<PathBuf>,
     },
     /// Make a change, or put the account back as it was
     Run {
-        /// A request in JSON or YAML, or `-` for standard input
-        file: PathBuf,
+        /// A request in JSON or YAML, or `-` for standard input. With `--plan`, it must be the one that was planned
+        #[arg(required_unless_present = "plan")]
+        file: Option<PathBuf>,
+        /// Run exactly the plan that `plan --out` saved, or show how today's differs
+        #[arg(long, value_name = "FILE", conflicts_with = "expect_plan")]
+        plan: Option<PathBuf>,
         #[command(flatten)]
         vars: Vars,
         #[command(flatten)]
@@ -134,6 +141,8 @@ pub enum Command {
         #[arg(long, conflicts_with = "html")]
         terraform: bool,
     },
+    /// Tell whether what a change set is still in place. Exits 3 if it is not
+    Check(Subject),
     /// Tell which changes made, altered or deleted a resource, when it expires, and what others did to it
     Why {
         /// An EC2 id, an Elastic IP, a name or ARN in Batch or of a stack, a DNS name, a `Name` tag or a `stepback:name`

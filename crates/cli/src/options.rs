@@ -22,6 +22,7 @@ pub enum Format {
     Text,
     Json,
     Csv,
+    Markdown,
 }
 
 impl Options {

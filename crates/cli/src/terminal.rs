@@ -16,7 +16,8 @@ pub fn is_active(character: char) -> bool {
         || matches!(character, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
-fn escape_controls(line: &str) -> String {
+/// Writes the characters that a terminal would obey as escapes.
+pub fn escape_controls(line: &str) -> String {
     line.chars().map(|c| if is_active(c) { c.escape_default().to_string() } else { c.to_string() }).collect()
 }
 

@@ -16,6 +16,7 @@
 
 mod change;
 mod client;
+mod drift;
 mod error;
 mod event;
 mod follow;
@@ -26,6 +27,7 @@ mod progress;
 mod recover;
 mod rehearse;
 mod run;
+mod saved_plan;
 mod settings;
 pub mod terraform;
 pub mod timeline;
@@ -33,10 +35,12 @@ pub mod why;
 
 pub use change::{Answer, Change, ChangeState, Filter, Summary, UndoOptions, Unfinished};
 pub use client::{Client, block_on};
+pub use drift::{Drift, DriftReport, DriftVerdict};
 pub use error::{Error, ErrorKind, Result};
 pub use event::{Event, Execution, InstallEvent};
 pub use progress::{Activity, Progress};
 pub use rehearse::{Rehearsal, RehearsalOptions};
+pub use saved_plan::SavedPlan;
 pub use settings::{DEFAULT_LAG, Settings};
 pub use stepback_core::Workflows;
 pub use stepback_model::audit::{Act, Verb};

@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use serde_json::json;
-use stepback_aws::Classify;
+use stepback_asl::StateMachine;
+use stepback_aws::{Classify, unless_code};
 use stepback_engine::Thrown;
 use stepback_model::ids::{ChangeId, WorkflowName};
 use stepback_model::report::{Engine, Report};
@@ -19,11 +20,20 @@ const OPENING_POLL: Duration = Duration::from_millis(200);
 impl Client {
     /// Works out what a request would do, and writes nothing.
     ///
-    /// To run only this plan, set the request's `expect_plan` to the report's `plan_digest`.
+    /// To run only this plan, keep it as a [`SavedPlan`](crate::SavedPlan).
     pub async fn plan(&self, request: &Request) -> Result<Report> {
+        self.check_installed(&request.workflow).await?;
         let mut request = request.clone();
         request.common.options.plan_only = true;
-        follow::ask(self, &request.workflow.clone(), "plan", &request.into()).await
+        follow::ask(self, &StateMachine::PLAN.into(), "plan", &request.into()).await
+    }
+
+    /// The state machine `plan` would also plan a workflow that is disabled, and so cannot be run.
+    async fn check_installed(&self, workflow: &WorkflowName) -> Result<()> {
+        let Executions::Cloud(sfn) = &self.executions else { return Ok(()) };
+        let call = sfn.describe_state_machine().state_machine_arn(self.place.state_machine_arn(workflow));
+        let found = unless_code(call.send().await.classify(), "StateMachineDoesNotExist")?;
+        found.map(drop).ok_or_else(|| self.not_installed(&format!("`{}`", self.place.name(workflow))))
     }
 
     /// Makes a change and waits for its result. It is [`start`](Self::start) and then [`wait`](Self::wait).

@@ -8,12 +8,15 @@ use stepback_model::error::{Error, Result};
 use tracing::Instrument;
 
 use crate::context::Context;
-use crate::spec::Spec;
+use crate::read_back::ReadBack;
+use crate::spec::{LedgerAccess, Spec};
 
 /// One function. It may be run again with the same input at any time, and never waits: where it
 /// would, it fails with `NotReady` and the state machine tries again.
 pub trait Action {
     const SPEC: Spec;
+    /// Set by a function that reads for a workflow, so that `stepback check` can read the same properties.
+    const READ_BACK: Option<ReadBack> = None;
     type Input: DeserializeOwned;
     type Output: Serialize;
 
@@ -24,12 +27,19 @@ pub trait Action {
 #[derive(Clone, Copy)]
 pub struct Function {
     pub spec: Spec,
+    pub read_back: Option<ReadBack>,
     run: for<'a> fn(&'a Context, Value) -> LocalBoxFuture<'a, Result<Value>>,
 }
 
 impl Function {
     pub const fn of<A: Action + 'static>() -> Self {
-        Self { spec: A::SPEC, run: run_json::<A> }
+        Self { spec: A::SPEC, read_back: A::READ_BACK, run: run_json::<A> }
+    }
+
+    /// The same code as another function, whose role may only read the ledger. The state machine `plan` calls such
+    /// a copy in place of the function, if the copy has the function's name and then [`Spec::READ_ONLY`].
+    pub const fn read_only(self, name: &'static str) -> Self {
+        Self { spec: Spec { name, ledger: LedgerAccess::Read, ..self.spec }, ..self }
     }
 
     pub async fn call(&self, cx: &Context, payload: Value) -> Result<Value> {

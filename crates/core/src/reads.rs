@@ -9,12 +9,14 @@ use stepback_model::change::Change;
 use stepback_model::effect::{Observed, RecentWrite};
 use stepback_model::error::{Error, Kind, Result};
 use stepback_model::ids::LockKey;
+use stepback_model::request::Request;
 use stepback_model::time::{Seconds, Timestamp};
 use stepback_model::vocabulary::Vocabulary;
 
 use crate::action::{Action, Function};
 use crate::attempt::Progress;
 use crate::context::Context;
+use crate::read_back::ReadBack;
 use crate::service::Service;
 use crate::spec::Spec;
 
@@ -30,7 +32,11 @@ pub struct ChangeInput {
 impl Context {
     /// What the change's workflow wants read of the service `S`.
     pub fn query<S: Service>(&self, change: &Change) -> Result<S::Query> {
-        let query = self.workflows.staged(&change.request.workflow)?.query(&change.request)?;
+        self.query_of::<S>(&change.request)
+    }
+
+    fn query_of<S: Service>(&self, request: &Request) -> Result<S::Query> {
+        let query = self.workflows.staged(&request.workflow)?.query(request)?;
         let foreign = |_| Error::unreadable("The request", "its workflow is built on another service");
         query.downcast().map(|query| *query).map_err(foreign)
     }
@@ -97,6 +103,12 @@ pub struct Verify<S>(PhantomData<S>);
 
 impl<S: Service> Action for Verify<S> {
     const SPEC: Spec = S::VERIFY;
+    const READ_BACK: Option<ReadBack> = Some(|cx, request, properties| {
+        Box::pin(async move {
+            let facts = S::observe(cx, &cx.query_of::<S>(request)?, properties).await?;
+            Ok(Box::new(facts) as Box<dyn Observed>)
+        })
+    });
     type Input = ChangeInput;
     type Output = Progress;
 

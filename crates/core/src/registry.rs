@@ -1,8 +1,13 @@
 //! All that can be installed, or run on a laptop: workflows, and the functions that they call.
 
 use serde_json::Value;
+use stepback_model::effect::Property;
+use stepback_model::error::Result;
+use stepback_model::request::Request;
 
 use crate::action::Function;
+use crate::context::Context;
+use crate::read_back::Readings;
 use crate::workflow::Workflow;
 use crate::workflows::{WorkflowEntry, Workflows};
 
@@ -69,6 +74,16 @@ impl Registry {
 
     pub fn functions(&self) -> impl Iterator<Item = &Function> {
         self.binaries.iter().flat_map(|binary| &binary.functions)
+    }
+
+    /// Reads the present values of properties that a change of this request has written.
+    pub async fn read_back(&self, cx: &Context, request: &Request, properties: &[&Property]) -> Result<Readings> {
+        let (reads, mut readings) = (self.workflows.staged(&request.workflow)?.reads(), Readings::default());
+        let functions = [reads.verify].into_iter().chain(reads.further.iter().map(|read| read.function));
+        for read in functions.filter_map(|spec| self.function(spec.name)?.read_back) {
+            readings.add(properties, read(cx, request, properties).await?);
+        }
+        Ok(readings)
     }
 
     pub fn function(&self, name: &str) -> Option<&Function> {

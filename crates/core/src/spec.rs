@@ -36,6 +36,8 @@ pub struct Spec {
 impl Spec {
     /// No function runs longer, so recovery waits this long for the last one to end.
     pub const LONGEST_TIMEOUT: Seconds = Seconds(60);
+    /// Ends the name of a function's [read-only copy](crate::Function::read_only).
+    pub const READ_ONLY: &'static str = "ReadOnly";
 
     /// A function that may read the ledger, and do nothing else.
     pub const fn new(name: &'static str, summary: &'static str) -> Self {

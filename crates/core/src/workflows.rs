@@ -47,6 +47,10 @@ pub trait Coordinator: Sync {
     /// The definition of its state machine.
     fn definition(&self, workflows: &Workflows) -> Value;
 
+    /// The states of that definition which plan a request, for the state machine `plan`. They begin with the first,
+    /// set `$verdict` or `$failures`, and lead to `AfterPlan` or `Close`.
+    fn planning(&self, workflows: &Workflows) -> Map<String, Value>;
+
     /// The workflows whose changes it may start.
     fn starts(&self, workflows: &Workflows) -> Vec<&'static str>;
 

@@ -67,6 +67,7 @@ pub struct Error {
 
 pub const LOSS: &str = "Loss";
 pub const NO_WAY_BACK: &str = "NoWayBack";
+pub const PLAN_CHANGED: &str = "PlanChanged";
 pub const VANISHED: &str = "Vanished";
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;

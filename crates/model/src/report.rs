@@ -181,6 +181,9 @@ pub struct Report {
     pub undone_by: Option<ChangeId>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub plan: Option<PlanView>,
+    /// For a change that is refused because its plan has changed: how `plan` differs from the one that was reviewed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub plan_difference: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub approval: Option<Approval>,
     /// The transaction that this change is a step of.
@@ -222,6 +225,7 @@ impl Report {
             undoes: None,
             undone_by: None,
             plan: None,
+            plan_difference: Vec::new(),
             approval: None,
             within: None,
             counts: BTreeMap::new(),
@@ -253,8 +257,8 @@ impl Report {
         }
     }
 
-    /// Shortens the lists until the report fits in the cause of a failed execution. A report with a plan stays whole,
-    /// because the plan is stored nowhere else, and an execution's output has room for it.
+    /// Shortens the lists until the report fits in the cause of a failed execution. A `planned` report stays whole,
+    /// because its plan is stored nowhere else, and an execution's output has room for it.
     #[must_use]
     pub fn fitted(mut self) -> Self {
         fn cut<T>(list: &mut Vec<T>, keep: usize, name: &str, counts: &mut BTreeMap<String, usize>) {
@@ -264,10 +268,16 @@ impl Report {
             }
         }
         for keep in [64, 32, 16, 8, 4, 1] {
-            if self.plan.is_some() || serde_json::to_vec(&self).is_ok_and(|json| json.len() <= LONGEST_BYTES) {
+            if self.outcome == Outcome::Planned
+                || serde_json::to_vec(&self).is_ok_and(|json| json.len() <= LONGEST_BYTES)
+            {
                 break;
             }
+            if self.plan.take().is_some() {
+                continue;
+            }
             self.names = Names::default();
+            cut(&mut self.plan_difference, keep, "plan_difference", &mut self.counts);
             cut(&mut self.acts, keep, "acts", &mut self.counts);
             cut(&mut self.created, keep, "created", &mut self.counts);
             cut(&mut self.changed, keep, "changed", &mut self.counts);

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use stepback_ec2::actions::Additions;
-use stepback_model::effect::{Observed, Property};
+use stepback_model::effect::{AVAILABLE, Observed, Property};
 use stepback_model::plan::Difference;
 
 use crate::changes::{Preview, ResourceChange};
@@ -12,7 +12,7 @@ use crate::fields::StackName;
 use crate::hazards::Hazard;
 use crate::lists::{ListEntry, Parameters};
 use crate::planned_edit::PlannedEdit;
-use crate::properties::LISTED;
+use crate::properties::{LISTED, Resource};
 use crate::read::{Stack, is_updatable};
 use crate::version::Version;
 
@@ -28,6 +28,10 @@ pub struct Facts {
 
 impl Observed for Facts {
     fn value(&self, property: &Property) -> Option<Option<String>> {
+        // A workload's entries go with their stack.
+        if property.resource == Resource::Workload && property.attribute.is_existence() {
+            return Some(self.stack.as_ref().map(|_| AVAILABLE.to_owned()));
+        }
         let entry = ListEntry::of(property)?;
         Some(self.stack.as_ref()?.parameters.has(&entry).then(|| LISTED.to_owned()))
     }

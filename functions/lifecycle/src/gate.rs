@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use stepback_core::Context;
 use stepback_ledger::{Header, Proposal, Stored};
 use stepback_model::change::Change;
-use stepback_model::error::{Error, Result};
+use stepback_model::error::{Error, PLAN_CHANGED, Result};
 use stepback_model::plan::PlanView;
 use stepback_model::report::{Outcome, Report};
 use stepback_model::text::sha256;
@@ -56,15 +56,17 @@ pub async fn pass(
     let options = &change.request.common.options;
     let is_planned_step = options.within.is_some() && is_this_plan(options.expect_plan.as_deref());
     let base = Report { plan_digest: Some(digest.to_owned()), ..base };
-    let refuse = |reason| {
-        Next::verdict(Report {
-            plan_digest: Some(digest.to_owned()),
-            names: base.names.clone(),
-            ..report(cx, change, Outcome::Refused).because("Plan", vec![reason])
-        })
+    let refusal = |reason| Report {
+        plan_digest: Some(digest.to_owned()),
+        names: base.names.clone(),
+        ..report(cx, change, Outcome::Refused).because("Plan", vec![reason])
     };
+    let refuse = |reason| Next::verdict(refusal(reason));
     if let Some(reason) = unexpected_plan(options, digest).filter(|_| !is_planned_step) {
-        return Ok(Err(refuse(reason)));
+        // A transaction passes on only the reason of its step.
+        let show = || format!("`{}` shows the new plan of this step", command(cx, "show", &change.id, &change.region));
+        let reason = if options.within.is_some() { reason.hint(show()) } else { reason };
+        return Ok(Err(Next::verdict(Report { plan: Some(view), ..refusal(reason) })));
     }
     let has_steps = !view.steps.is_empty();
     if let Some(reason) = approver::refusal(change).filter(|_| has_steps && needs_approval(cx, change)) {
@@ -74,7 +76,8 @@ pub async fn pass(
     let Some(mut header) = header else { return Ok(Err(Next::verdict(planned))) };
     match &change.approval {
         Some(approval) => {
-            let approved = cx.ledger.proposal(&change.id).await?.and_then(|proposal| proposal.value.report.plan_digest);
+            let proposed = cx.ledger.proposal(&change.id).await?.map(|proposal| proposal.value.report);
+            let (approved, reviewed) = proposed.map(|report| (report.plan_digest, report.plan)).unwrap_or_default();
             if !is_this_plan(approved.as_deref()) {
                 let message = format!(
                     "The plan is now `{digest}`, not the `{}` that {} approved",
@@ -82,7 +85,10 @@ pub async fn pass(
                     approval.by
                 );
                 let hint = "The account has changed meanwhile: run the request again";
-                return Ok(Err(refuse(Error::conflict("PlanChanged", message).hint(hint))));
+                let both = planned.plan.iter().zip(&reviewed);
+                let plan_difference = both.flat_map(|(now, then)| now.difference_from(then)).collect();
+                let refused = refusal(Error::conflict(PLAN_CHANGED, message).hint(hint));
+                return Ok(Err(Next::verdict(Report { plan: planned.plan, plan_difference, ..refused })));
             }
         }
         None if has_steps && needs_approval(cx, change) => return propose(cx, change, header, planned).await.map(Err),

@@ -9,6 +9,7 @@ mod execution;
 pub mod gate;
 mod next;
 mod outage;
+pub mod plan_only;
 pub mod planning;
 mod reopen;
 pub mod reports;

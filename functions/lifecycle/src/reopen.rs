@@ -138,7 +138,13 @@ pub async fn undo(
             execution.cx.workflows.machine(&header.workflow).undo_view(&ledger.plan(header.subject()).await?, &journal);
         let digest = plan.digest(id);
         if let Some(reason) = reports::unexpected_plan(&options, &digest) {
-            return Ok(refuse(execution, reason));
+            let refused = execution.report(None, Outcome::Refused).because("Open", vec![reason]);
+            let refused = Report { plan: Some(plan), plan_digest: Some(digest), ..refused };
+            return Ok(Opened::ended(if execution.is_quiet {
+                Ended::quiet(refused)
+            } else {
+                Ended::published(refused)
+            }));
         } else if options.plan_only {
             let planned =
                 Report { plan: Some(plan), plan_digest: Some(digest), ..execution.report(Some(id), Outcome::Planned) };

@@ -3,7 +3,7 @@
 use stepback_core::Context;
 use stepback_ledger::{Header, Phase};
 use stepback_model::change::{Change, Failure};
-use stepback_model::error::{Cause, Error, Kind};
+use stepback_model::error::{Cause, Error, Kind, PLAN_CHANGED};
 use stepback_model::ids::ChangeId;
 use stepback_model::report::{Approval, Outcome, Report};
 use stepback_model::request::RunOptions;
@@ -41,7 +41,7 @@ pub fn note_end(header: &mut Header, report: &mut Report, failures: &[Failure]) 
 
 pub(crate) fn unexpected_plan(options: &RunOptions, digest: &str) -> Option<Error> {
     let expected = options.expect_plan.as_ref().filter(|expected| *expected != digest)?;
-    let reason = Error::conflict("PlanChanged", format!("The plan is now `{digest}`, not the expected `{expected}`"));
+    let reason = Error::conflict(PLAN_CHANGED, format!("The plan is now `{digest}`, not the expected `{expected}`"));
     Some(reason.hint("The account or the request has changed: plan again, and review the difference"))
 }
 

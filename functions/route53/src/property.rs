@@ -31,6 +31,12 @@ pub fn record_property(zone: &HostedZoneId, name: &DnsName) -> Property {
     Property::new(Resource::Record, name, AttributeName::of(&Attribute::Value { hosted_zone: zone }))
 }
 
+/// The zone and the name in a [`record_property`].
+pub fn record_of(property: &Property) -> Option<(HostedZoneId, DnsName)> {
+    let zone = property.attribute.keys.get("hosted_zone").filter(|_| property.resource == Resource::Record)?;
+    Some((zone.as_str().into(), property.id.as_str().into()))
+}
+
 /// Words for a property, if it is one of Route 53's.
 pub fn phrase(property: &Property) -> Option<String> {
     (property.resource == Resource::Record).then(|| format!("record `{}`", property.id))

@@ -25,18 +25,13 @@ pub fn definition(name: &str, summary: &str) -> Value {
 
     let lock = planning_task("Lock", &Lock::SPEC, json!({ "keys": [LOCK] }), retry::locked());
     states.insert("Lock".into(), with(lock, json!({ "Output": {}, "Next": "Survey" })));
-    let cursor = || json!({ "cursor": expression("$states.input") });
     let survey = planning_task("Survey", &Survey::SPEC, cursor(), retry::not_ready(Polling::READ));
     states.insert(
         "Survey".into(),
         with(survey, json!({ "Output": expression("$states.result.Payload"), "Next": "AfterSurvey" })),
     );
     states.insert("AfterSurvey".into(), choice(&[("$states.input.is_through", "Judge")], "Survey"));
-    let payload = with(cursor(), json!({ "execution": expression("$states.context.Execution.Id") }));
-    let judge = planning_task("Judge", &Judge::SPEC, payload, retry::not_ready(Polling::READ));
-    let exit =
-        json!({ "Assign": assign_from_payload(&["next", "verdict", "seconds"]), "Output": {}, "Next": "AfterJudge" });
-    states.insert("Judge".into(), with(judge, exit));
+    states.insert("Judge".into(), judge("AfterJudge"));
     states.insert(
         "AfterJudge".into(),
         switch(&[("forward", "DispatchDeletions"), ("approval", approval::STATE)], "Close"),
@@ -52,4 +47,15 @@ pub fn definition(name: &str, summary: &str) -> Value {
     rounds::add(&mut states, "DispatchDeletions", with(dispatch, unclosed()), "Close");
     frame::add_closing(&mut states, &Conclude::SPEC);
     frame::machine(summary, states)
+}
+
+/// The state that judges, and that is all of a run which is only planned.
+pub fn judge(next: &str) -> Value {
+    let payload = with(cursor(), json!({ "execution": expression("$states.context.Execution.Id") }));
+    let exit = json!({ "Assign": assign_from_payload(&["next", "verdict", "seconds"]), "Output": {}, "Next": next });
+    with(planning_task("Judge", &Judge::SPEC, payload, retry::not_ready(Polling::READ)), exit)
+}
+
+fn cursor() -> Value {
+    json!({ "cursor": expression("$states.input") })
 }

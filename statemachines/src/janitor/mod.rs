@@ -22,7 +22,8 @@ pub use report::{REPORT, Row, Verdict, summary};
 pub use resources::{Found, key};
 use serde_json::Value;
 pub use sightings::{Sightings, read_sightings};
-use stepback_core::{Coordinator, WorkflowEntry, Workflows};
+use stepback_asl::task::States;
+use stepback_core::{Coordinator, Function, WorkflowEntry, Workflows};
 use stepback_model::error::Error;
 use stepback_model::report::Report;
 use stepback_rehearsal::{AccountPart, Footprint, ToCopy};
@@ -30,6 +31,9 @@ use stepback_rehearsal::{AccountPart, Footprint, ToCopy};
 /// The value of `workflow` in its requests, and the name of its state machine and of its family.
 pub const NAME: &str = "janitor";
 const SUMMARY: &str = "Reports what has expired, and deletes it through the other workflows once its grace has passed.";
+
+/// Judges for the state machine `plan`.
+pub const JUDGE_READ_ONLY: Function = Function::of::<actions::Judge>().read_only("JudgeReadOnly");
 
 /// The janitor's entry in a list of workflows.
 pub fn entry() -> WorkflowEntry {
@@ -41,6 +45,10 @@ struct JanitorCoordinator;
 impl Coordinator for JanitorCoordinator {
     fn definition(&self, _: &Workflows) -> Value {
         definition::definition(NAME, SUMMARY)
+    }
+
+    fn planning(&self, _: &Workflows) -> States {
+        States::from_iter([("Judge".to_owned(), definition::judge("AfterPlan"))])
     }
 
     fn starts(&self, _: &Workflows) -> Vec<&'static str> {

@@ -45,7 +45,7 @@ pub fn definition(summary: &str, workflows: &Workflows) -> Value {
 }
 
 /// Adds the states from PrepareTransaction to PlanTransaction.
-fn add_planning(states: &mut States, workflows: &Workflows) {
+pub fn add_planning(states: &mut States, workflows: &Workflows) {
     let mut add = |name: &str, state: Value, exit: Value| {
         states.insert(name.into(), with(state, exit));
     };

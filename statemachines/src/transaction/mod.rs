@@ -24,6 +24,7 @@ use std::collections::BTreeSet;
 pub use fields::Transaction;
 use fields::TransactionStep;
 use serde_json::Value;
+use stepback_asl::task::States;
 use stepback_core::{Coordinator, Function, InnerRequest, WorkflowEntry, Workflows};
 use stepback_lifecycle::within::TRANSACTION;
 use stepback_model::error::Error;
@@ -36,6 +37,7 @@ const SUMMARY: &str = "Runs several changes as one: if a step fails, the earlier
 pub const FUNCTIONS: &[Function] = &[
     Function::of::<prepare::PrepareTransaction>(),
     Function::of::<plan::PlanTransaction>(),
+    Function::of::<plan::PlanTransaction>().read_only("PlanTransactionReadOnly"),
     Function::of::<advance::AdvanceTransaction>(),
 ];
 
@@ -49,6 +51,12 @@ struct Transactions;
 impl Coordinator for Transactions {
     fn definition(&self, workflows: &Workflows) -> Value {
         definition::definition(SUMMARY, workflows)
+    }
+
+    fn planning(&self, workflows: &Workflows) -> States {
+        let mut states = States::new();
+        definition::add_planning(&mut states, workflows);
+        states
     }
 
     fn starts(&self, workflows: &Workflows) -> Vec<&'static str> {

@@ -12,7 +12,8 @@ pub async fn undo(session: &Session, id: &ChangeId, mut options: UndoOptions) ->
         if planned.outcome != Outcome::Planned {
             return Ok(planned);
         }
-        options.expect_plan = confirm_plan(session, planned)?;
+        options.expect_plan = confirm_plan(session, planned.clone())?;
+        return Ok(session.with_plan_difference(session.undo(id, options).await?, &planned).await);
     }
     session.undo(id, options).await
 }

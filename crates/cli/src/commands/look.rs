@@ -1,4 +1,4 @@
-//! `list`, `show` and `why`.
+//! `list`, `show`, `check` and `why`.
 
 use std::path::Path;
 
@@ -7,6 +7,7 @@ use stepback_client::terraform::Imports;
 use stepback_client::why::Query;
 use stepback_client::{Change, ChangeId, ChangeState, Filter, Result};
 
+use super::print_lines;
 use crate::options::Format;
 use crate::session::Session;
 use crate::status::Status;
@@ -35,8 +36,9 @@ pub async fn show(session: &Session, id: &ChangeId) -> Result<Status> {
     match (state, session.options.json) {
         (ChangeState::Ended(report), true) => terminal::print_json(&report),
         (ChangeState::Ended(report), false) => {
-            terminal::print(render::audit::with_history(render::report::lines(&report, workflows), &report));
-            terminal::print(render::changes::undone_note(&summary).into_iter().flat_map(|note| [String::new(), note]));
+            let mut lines = render::audit::with_history(render::report::lines(&report, workflows), &report);
+            lines.extend(render::changes::undone_note(&summary).into_iter().flat_map(|note| [String::new(), note]));
+            print_lines(&session.options, lines);
         }
         (ChangeState::Open(so_far), true) => {
             let parts = [json!(summary), json!(so_far)];
@@ -44,7 +46,7 @@ pub async fn show(session: &Session, id: &ChangeId) -> Result<Status> {
             terminal::print_json(&serde_json::Map::from_iter(fields));
         }
         (ChangeState::Open(so_far), false) => {
-            terminal::print(render::changes::open(&summary, *so_far, &session.whereabouts(), workflows));
+            print_lines(&session.options, render::changes::open(&summary, *so_far, &session.whereabouts(), workflows));
         }
     }
     Ok(0)
@@ -63,6 +65,16 @@ pub async fn show_imports(session: &Session, id: &ChangeId) -> Result<Status> {
         Imports::Nothing(reason) => terminal::note([format!("Nothing to import: change `{id}` {reason}")]),
     }
     Ok(0)
+}
+
+pub async fn check(session: &Session, id: &ChangeId) -> Result<Status> {
+    let report = session.check(id).await?;
+    if session.options.json {
+        terminal::print_json(&report);
+    } else {
+        print_lines(&session.options, render::drift::lines(&report, session.workflows()));
+    }
+    Ok(report.verdict.exit_status())
 }
 
 pub async fn why(session: &Session, query: &Query) -> Result<Status> {

@@ -5,6 +5,7 @@ mod describe;
 mod doctor;
 mod install;
 mod look;
+mod plan_file;
 mod recover;
 mod rehearse;
 mod request_file;
@@ -24,9 +25,10 @@ use crate::{demo, render, terminal};
 pub fn dispatch(command: Command, options: &Options) -> Result<Status> {
     check_flags(&command, options)?;
     match command {
-        Command::Plan { file, vars } => run::file(options, &file, &vars, Naming::default(), run::Mode::Plan),
-        Command::Run { file, vars, naming, detach } => {
-            run::file(options, &file, &vars, naming, if detach { run::Mode::Detach } else { run::Mode::Wait })
+        Command::Plan { file, vars, out } => run::plan(options, &file, &vars, out.as_deref()),
+        Command::Run { file, plan, vars, naming, detach } => {
+            let mode = if detach { run::Mode::Detach } else { run::Mode::Wait };
+            run::file(options, file.as_deref(), plan.as_deref(), &vars, naming, mode)
         }
         Command::Rehearse(args) => rehearse::file(options, &args),
         Command::List(flags) => {
@@ -37,6 +39,9 @@ pub fn dispatch(command: Command, options: &Options) -> Result<Status> {
             None if terraform => look::show_imports(session, &subject.change).await,
             None => look::show(session, &subject.change).await,
         }),
+        Command::Check(Subject { change }) => {
+            in_session(options, Access::Read, async |session| look::check(session, &change).await)
+        }
         Command::Why { resource } => {
             in_session(options, Access::Read, async |session| look::why(session, &resource).await)
         }
@@ -118,6 +123,13 @@ fn takes_format(command: &Command, format: Format) -> bool {
     match format {
         Format::Text | Format::Json => true,
         Format::Csv => matches!(command, Command::List(_)),
+        Format::Markdown => matches!(
+            command,
+            Command::Plan { .. }
+                | Command::Run { .. }
+                | Command::Show { html: None, terraform: false, .. }
+                | Command::Check(_)
+        ),
     }
 }
 
@@ -165,8 +177,17 @@ fn print_report(options: &Options, report: &Report) -> Status {
     let lines = || render::report::lines(report, options.workflows());
     match report.outcome {
         _ if options.json => terminal::print_json(report),
+        // A pipeline posts what is on standard output.
+        Outcome::Invalid if options.format == Format::Markdown => {
+            print_lines(options, [vec!["invalid: the request has mistakes".to_owned()], lines()].concat());
+        }
         Outcome::Invalid => terminal::note(lines()),
-        _ => terminal::print(lines()),
+        _ => print_lines(options, lines()),
     }
     report.outcome.exit_status()
+}
+
+/// Prints the lines of a result as they are, or as Markdown.
+fn print_lines(options: &Options, lines: Vec<String>) {
+    terminal::print(if options.format == Format::Markdown { render::markdown::of(&lines) } else { lines });
 }

@@ -20,7 +20,7 @@ pub fn with(
     vars: &Vars,
     work: impl FnOnce(Request) -> Result<Status>,
 ) -> Result<Status> {
-    let bytes = read(path).map_err(|error| {
+    let bytes = read_at_most(path, LONGEST_FILE_BYTES).map_err(|error| {
         let message = format!("`{}` cannot be read: {error}", path.display());
         vec![invalid(message, "Give the path of a request, or `-` for standard input")]
     });
@@ -35,11 +35,12 @@ pub fn with(
     }
 }
 
-fn read(path: &Path) -> io::Result<Vec<u8>> {
+/// Reads a file, or standard input for `-`.
+pub fn read_at_most(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
     let source: Box<dyn Read> =
         if path == Path::new("-") { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
     let mut bytes = Vec::new();
-    // One byte more than the limit is enough to refuse the request, however long it is.
-    source.take(LONGEST_FILE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    // One byte more than the limit is enough to refuse the file, however long it is.
+    source.take(limit as u64 + 1).read_to_end(&mut bytes)?;
     Ok(bytes)
 }

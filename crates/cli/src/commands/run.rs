@@ -3,9 +3,9 @@
 use std::path::Path;
 
 use serde_json::json;
-use stepback_client::{Execution, Outcome, Request, Result};
+use stepback_client::{Error, Execution, Outcome, Report, Request, Result, SavedPlan};
 
-use super::{conclude, confirm_plan, request_file};
+use super::{conclude, confirm_plan, plan_file, print_lines, request_file};
 use crate::args::{Naming, Vars};
 use crate::options::Options;
 use crate::session::{Access, Session, in_session};
@@ -14,25 +14,57 @@ use crate::terminal;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Mode {
-    Plan,
     Wait,
     Detach,
 }
 
-pub fn file(options: &Options, path: &Path, vars: &Vars, naming: Naming, mode: Mode) -> Result<Status> {
-    request_file::with(options, path, vars, |mut request| {
-        let own = &mut request.common.options;
-        own.id = naming.id.or(own.id.take());
-        own.expect_plan = naming.expect_plan.or(own.expect_plan.take());
-        if own.plan_only || mode == Mode::Plan {
-            in_session(options, Access::Read, async |session| conclude(session, session.plan(&request).await?).await)
-        } else {
-            in_session(options, Access::Write, async |session| run(session, request, mode).await)
-        }
+pub fn plan(options: &Options, path: &Path, vars: &Vars, out: Option<&Path>) -> Result<Status> {
+    out.map_or(Ok(()), plan_file::clear)?;
+    request_file::with(options, path, vars, |request| {
+        in_session(options, Access::Read, async |session| {
+            let planned = session.plan(&request).await?;
+            if let Some((out, saved)) = out.zip(SavedPlan::new(&request, &planned)) {
+                plan_file::write(out, &saved)?;
+            }
+            conclude(session, planned).await
+        })
     })
 }
 
-async fn run(session: &Session, mut request: Request, mode: Mode) -> Result<Status> {
+/// Runs a request, or a saved plan. Given both, it runs the plan only if that was made for this request.
+pub fn file(
+    options: &Options,
+    path: Option<&Path>,
+    plan: Option<&Path>,
+    vars: &Vars,
+    naming: Naming,
+    mode: Mode,
+) -> Result<Status> {
+    let saved = plan.map(plan_file::read).transpose()?;
+    let go = |mut request: Request| {
+        let expected = saved.as_ref().and_then(|saved| saved.request().common.options.expect_plan);
+        let own = &mut request.common.options;
+        own.id = naming.id.or(own.id.take());
+        own.expect_plan = expected.or(naming.expect_plan).or(own.expect_plan.take());
+        let access = if own.plan_only { Access::Read } else { Access::Write };
+        in_session(options, access, async |session| {
+            match saved.as_ref().and_then(|saved| session.refusal_of_plan(saved, &request)) {
+                Some(refusal) => conclude(session, refusal).await,
+                None => run(session, request, saved.as_ref().map(|saved| saved.planned().clone()), mode).await,
+            }
+        })
+    };
+    match (path, &saved) {
+        (Some(path), _) => request_file::with(options, path, vars, go),
+        (None, Some(saved)) if vars.given.is_empty() => go(saved.request()),
+        (None, _) => Err(Error::usage("A saved plan has its variables filled in already", "Leave `--var` out")),
+    }
+}
+
+async fn run(session: &Session, mut request: Request, mut reviewed: Option<Report>, mode: Mode) -> Result<Status> {
+    if request.common.options.plan_only {
+        return conclude_review(session, session.plan(&request).await?, reviewed).await;
+    }
     let earlier = match &request.common.options.id {
         Some(id) => session.find(id).await?,
         None => None,
@@ -41,8 +73,9 @@ async fn run(session: &Session, mut request: Request, mode: Mode) -> Result<Stat
     if session.options.asks() && earlier.is_none() {
         let planned = session.plan(&request).await?;
         if planned.outcome != Outcome::Planned {
-            return conclude(session, planned).await;
+            return conclude_review(session, planned, reviewed).await;
         }
+        reviewed = Some(planned.clone());
         request.common.options.expect_plan = confirm_plan(session, planned)?;
         if let Some(table) = session.missing_ledger().await? {
             session.confirm(&format!("stepback records its changes in a DynamoDB table. Create `{table}`"))?;
@@ -54,7 +87,15 @@ async fn run(session: &Session, mut request: Request, mode: Mode) -> Result<Stat
         print_detached(session, &execution);
         return Ok(0);
     }
-    conclude(session, session.wait(&execution).await?).await
+    conclude_review(session, session.wait(&execution).await?, reviewed).await
+}
+
+/// Prints the result. If the plan is no longer the `reviewed` one, it shows how they differ.
+async fn conclude_review(session: &Session, report: Report, reviewed: Option<Report>) -> Result<Status> {
+    match reviewed {
+        Some(plan) => conclude(session, session.with_plan_difference(report, &plan).await).await,
+        None => conclude(session, report).await,
+    }
 }
 
 fn print_detached(session: &Session, Execution { change: id, workflow, arn, console_url, .. }: &Execution) {
@@ -73,10 +114,13 @@ fn print_detached(session: &Session, Execution { change: id, workflow, arn, cons
             "next_command": watch,
         }));
     } else {
-        terminal::print([
-            format!("started: {workflow}, change `{id}`, {}", session.whereabouts()),
-            String::new(),
-            format!("next: `{watch}`"),
-        ]);
+        print_lines(
+            &session.options,
+            vec![
+                format!("started: {workflow}, change `{id}`, {}", session.whereabouts()),
+                String::new(),
+                format!("next: `{watch}`"),
+            ],
+        );
     }
 }

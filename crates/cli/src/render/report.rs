@@ -27,14 +27,19 @@ pub fn lines(report: &Report, workflows: &Workflows) -> Vec<String> {
 
 pub fn body(report: &Report, workflows: &Workflows) -> Vec<String> {
     let mut lines = Vec::new();
-    let (steps, cost) = report.plan.as_ref().map(|plan| (self::plan(plan, workflows), monthly_cost(plan))).unzip();
+    // The difference from a reviewed plan is shown in place of the whole new one.
+    let shown = report.plan.as_ref().filter(|_| report.plan_difference.is_empty());
+    if shown.is_some() && report.outcome == Outcome::Refused {
+        lines.extend([String::new(), "This is today's plan, which is not the expected one.".to_owned()]);
+    }
+    let (steps, cost) = shown.map(|plan| (self::plan(plan, workflows), monthly_cost(plan))).unzip();
     lines.extend(steps.into_iter().flatten().map(|line| report.names.annotate(&line)));
     if janitor::is_in(report) {
         lines.extend(janitor::lines(report, workflows.program));
     } else {
         lines.extend(cost.into_iter().flat_map(|cost| [String::new(), cost]));
     }
-    let digest = report.plan_digest.iter().filter(|_| report.plan.is_some());
+    let digest = report.plan_digest.iter().filter(|_| shown.is_some());
     lines.extend(digest.map(|digest| format!("Plan digest: {digest}")));
     lines.extend(sections(report, workflows).into_iter().flat_map(|(heading, items)| section(heading, items)));
     let advice = advice(report);
@@ -51,6 +56,7 @@ pub fn sections(report: &Report, workflows: &Workflows) -> Vec<(&'static str, Ve
     let mut sections: Vec<(_, Vec<String>)> = vec![
         ("Cause", report.cause.iter().filter(|_| report.reasons.is_empty()).map(cause).collect()),
         ("Reasons", reasons.collect()),
+        ("The reviewed plan (-) and today's (+)", report.plan_difference.clone()),
         ("Undos that failed", report.undo_errors.iter().map(cause).collect()),
         (
             "Approved",

@@ -42,7 +42,11 @@ fn every_example_ends_done_on_the_sample_account() {
     let entries = std::fs::read_dir("../../examples").expect("the examples");
     assert_eq!(entries.flatten().filter(|entry| entry.path().is_file()).count(), IN_ORDER.len() + 2);
     let run = |laptop: &Laptop, example: &str, digest: &str| {
+        // The state machine `plan` must come to the same plan as the workflow's own.
+        assert_eq!(laptop.json(&format!("plan examples/{example}"), "")["plan_digest"], digest, "{example}");
         let result = laptop.json(&format!("run examples/{example}"), "");
+        let checked = laptop.json(&format!("check {}", result["id"].as_str().expect("an id")), "");
+        assert_eq!(checked["verdict"], "in-place", "{example}: {checked:#}");
         assert_eq!(
             [result["outcome"].as_str(), result["plan_digest"].as_str()],
             [Some("done"), Some(digest)],

@@ -2,6 +2,7 @@
 
 mod approval;
 mod audit;
+mod check;
 mod digests;
 mod docs;
 mod graph;
@@ -11,6 +12,7 @@ mod janitor;
 mod names;
 mod rehearse;
 mod replica;
+mod review;
 mod schema;
 mod stacks;
 mod terraform;

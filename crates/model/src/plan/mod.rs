@@ -1,5 +1,6 @@
 //! A plan: the steps of one change, each with its undo.
 
+mod comparison;
 mod view;
 
 use std::collections::{BTreeMap, BTreeSet};

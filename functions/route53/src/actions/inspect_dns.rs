@@ -4,16 +4,18 @@ use std::collections::BTreeSet;
 
 use serde::Deserialize;
 use stepback_aws::unless_code;
-use stepback_core::{Action, Context, Spec};
+use stepback_core::{Action, Context, ReadBack, Spec};
 use stepback_ledger::NO_TABLE;
 use stepback_lookup::{STACK_PERMISSIONS, stack_owning};
 use stepback_model::change::Change;
+use stepback_model::effect::{Observed, Property};
 use stepback_model::error::{Error, Kind, Result};
 use stepback_model::facts::AnyFacts;
 use stepback_model::tags::Manager;
 use stepback_model::time::Seconds;
 
 use crate::facts::{DnsFacts, DnsNode, DnsQuery, Intent, Record};
+use crate::property::record_of;
 use crate::{ip_history, read, search};
 
 /// For this long after its start, an urgent change tries a failed search again.
@@ -39,6 +41,7 @@ impl Action for InspectDns {
             STACK_PERMISSIONS,
         ])
         .slow();
+    const READ_BACK: Option<ReadBack> = Some(|cx, _, properties| Box::pin(read_back(cx, properties)));
     type Input = InspectDnsInput;
     type Output = AnyFacts;
 
@@ -121,4 +124,13 @@ async fn manager(cx: &Context, node: &DnsNode) -> Result<Option<Manager>> {
         Some(tool) => Ok(Some(tool)),
         None => Ok(stack_owning(cx, node.name.as_str(), "AWS::Route53::RecordSet").await?.map(Manager::Stack)),
     }
+}
+
+async fn read_back(cx: &Context, properties: &[&Property]) -> Result<Box<dyn Observed>> {
+    let mut dns = DnsFacts::default();
+    for (zone, name) in properties.iter().filter_map(|property| record_of(property)) {
+        let node = read::record(cx, &zone, &name).await?;
+        dns.records.push(node.unwrap_or_else(|| DnsNode::empty(zone, name)));
+    }
+    Ok(Box::new(dns))
 }
