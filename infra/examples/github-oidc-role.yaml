@@ -1,5 +1,5 @@
 AWSTemplateFormatVersion: "2010-09-09"
-Description: A stepback operator role for one branch and one environment of a GitHub repository
+Description: Two roles for a GitHub repository. Its pull requests may only plan, and one environment may run changes
 
 Parameters:
   Prefix:
@@ -13,10 +13,6 @@ Parameters:
       subject claims (repositories created since 15 July 2026), otherwise owner/name
     Type: String
     AllowedPattern: '[\w.-]+(@[0-9]+)?/[\w.-]+(@[0-9]+)?'
-  Branch:
-    Description: The branch that the plan job runs on
-    Type: String
-    Default: main
   Environment:
     Description: The GitHub environment of the run job
     Type: String
@@ -38,7 +34,7 @@ Resources:
       Url: https://token.actions.githubusercontent.com
       ClientIdList: [sts.amazonaws.com]
 
-  Role:
+  PlanRole:
     Type: AWS::IAM::Role
     Properties:
       AssumeRolePolicyDocument:
@@ -54,13 +50,34 @@ Resources:
             Condition:
               StringEquals:
                 token.actions.githubusercontent.com:aud: sts.amazonaws.com
-                token.actions.githubusercontent.com:sub:
-                  - !Sub repo:${Repository}:ref:refs/heads/${Branch}
-                  - !Sub repo:${Repository}:environment:${Environment}
+                token.actions.githubusercontent.com:sub: !Sub repo:${Repository}:pull_request
+      ManagedPolicyArns:
+        - !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:policy/${Prefix}-planner-${AWS::Region}
+
+  RunRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Principal:
+              Federated: !If
+                - NeedsProvider
+                - !Ref Provider
+                - !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:oidc-provider/token.actions.githubusercontent.com
+            Action: sts:AssumeRoleWithWebIdentity
+            Condition:
+              StringEquals:
+                token.actions.githubusercontent.com:aud: sts.amazonaws.com
+                token.actions.githubusercontent.com:sub: !Sub repo:${Repository}:environment:${Environment}
       ManagedPolicyArns:
         - !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:policy/${Prefix}-operator-${AWS::Region}
 
 Outputs:
-  RoleArn:
-    Description: The value for the repository variable STEPBACK_ROLE
-    Value: !GetAtt Role.Arn
+  PlanRoleArn:
+    Description: The value for the repository variable STEPBACK_PLAN_ROLE
+    Value: !GetAtt PlanRole.Arn
+  RunRoleArn:
+    Description: The value for the repository variable STEPBACK_RUN_ROLE
+    Value: !GetAtt RunRole.Arn
