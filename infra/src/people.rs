@@ -142,7 +142,8 @@ fn harmless_reads(function: &Function) -> impl Iterator<Item = &'static str> {
         "batch:DescribeJobQueues",
     ];
     let is_harmless = |action: &&str| WITHOUT_SECRETS.iter().any(|start| action.starts_with(start));
-    function.spec.permissions().into_iter().filter(is_harmless)
+    // Only the janitor's own function lists volumes.
+    function.spec.permissions().into_iter().filter(is_harmless).filter(|action| *action != "ec2:DescribeVolumes")
 }
 
 /// What `--engine direct` needs of its caller, who runs every function with their own rights.

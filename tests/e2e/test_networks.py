@@ -230,6 +230,21 @@ def test_the_janitor_keeps_an_address_that_a_record_names_or_another_tool_has(ac
     assert "Terraform: true" in reasons[managed]
 
 
+def test_the_janitor_lists_other_expired_resources_and_leaves_them(account: Account, cli: Cli) -> None:
+    ec2, running, terminated = account.ec2, account.add_site().instance, account.add_site().instance
+    volume = ec2.create_volume(AvailabilityZone=f"{REGION}a", Size=1)["VolumeId"]
+    tags = [{"Key": "ExpiresBy", "Value": PAST}, {"Key": "Owner", "Value": "ana"}]
+    ec2.create_tags(Resources=[running, terminated, volume], Tags=tags)
+    ec2.terminate_instances(InstanceIds=[terminated])
+    database = {"DBInstanceIdentifier": "orders", "DBInstanceClass": "db.t3.micro", "Engine": "postgres"}
+    account.client("rds").create_db_instance(**database, Tags=tags)
+
+    report = cli.run(request("janitor", mode="delete", grace="0s")).report("unchanged")
+    listed = [(row["type"], row["id"], row["owner"]) for row in report["outputs"]["overdue"]]
+    assert listed == [("ec2:instance", running, "ana"), ("ec2:volume", volume, "ana"), ("rds:db", "orders", "ana")]
+    assert (report["warnings"], account.resource_writes()) == ([], [])
+
+
 def test_one_sweep_releases_all_the_addresses_that_served_one_vpc(account: Account, cli: Cli) -> None:
     """Their deletions need the same lock, that of the VPC, even when it has gone."""
     for zone in "abc":

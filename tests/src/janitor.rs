@@ -43,7 +43,7 @@ async fn expired_gateway(stage: &Stage) -> String {
 }
 
 pub struct Cleanup {
-    report: Report,
+    pub report: Report,
     rows: Vec<Row>,
 }
 

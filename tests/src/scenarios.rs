@@ -23,6 +23,7 @@ mod environments;
 mod guards;
 mod imports;
 mod janitor;
+mod janitor_report;
 mod lifecycle;
 mod lived_in;
 mod measures;

@@ -137,7 +137,7 @@ pub enum Command {
         /// Write a page with the result and a timeline, to FILE or to standard output
         #[arg(long, value_name = "FILE", num_args = 0..=1, default_missing_value = "-")]
         html: Option<PathBuf>,
-        /// Print Terraform `import` blocks for what the change created
+        /// Print what Terraform must import, change or ignore to keep the change
         #[arg(long, conflicts_with = "html")]
         terraform: bool,
     },

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::http::{Answer, Rejection};
 use crate::iam::Access;
 use crate::world::World;
-use crate::{Account, batch, cloudtrail, quotas, subnet_users};
+use crate::{Account, batch, cloudtrail, quotas, subnet_users, tagging};
 
 type Handler = fn(&mut World, &Value) -> Answer;
 
@@ -23,6 +23,8 @@ pub const CALLS: &[(&str, Handler)] = &[
     ("lambda:ListFunctions", subnet_users::functions),
     ("autoscaling:DescribeAutoScalingGroups", subnet_users::auto_scaling_groups),
     ("rds:DescribeDBSubnetGroups", subnet_users::db_subnet_groups),
+    ("tag:GetResources", tagging::resources),
+    ("tag:GetTagKeys", tagging::keys),
     ("cloudtrail:LookupEvents", |world, body| cloudtrail::lookup(&world.account, body)),
 ];
 

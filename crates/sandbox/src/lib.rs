@@ -27,6 +27,7 @@ pub mod sample;
 mod service;
 pub mod shop;
 mod subnet_users;
+mod tagging;
 mod throttle;
 mod view;
 mod world;

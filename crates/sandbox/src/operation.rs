@@ -61,6 +61,7 @@ impl Operation {
                 "ServiceQuotasV20190624" => "servicequotas",
                 "CloudTrail_20131101" => "cloudtrail",
                 "GraniteServiceVersion20100801" => "cloudwatch",
+                "ResourceGroupsTaggingAPI_20170126" => "tag",
                 "AWSEvents" => "events",
                 "AWSStepFunctions" => "states",
                 "AmazonEC2ContainerServiceV20141113" => "ecs",
@@ -198,6 +199,7 @@ impl Operation {
                 Rejection::new("Throttling", "Rate exceeded")
             }
             "batch" | "lambda" => Rejection::with_status(429, "TooManyRequestsException", "Too Many Requests"),
+            "tag" => Rejection::new("ThrottledException", "Rate exceeded"),
             "servicequotas" => Rejection::new("TooManyRequestsException", "Rate exceeded"),
             "dynamodb" if self.name == "TransactWriteItems" => Rejection::new(
                 "TransactionCanceledException",

@@ -17,6 +17,7 @@ impl Throttle {
             ("route53", _) => ("route53", 50.0, 10.0),
             ("cloudformation", name) => (name, 20.0, 10.0),
             ("cloudwatch", name) => (name, 9.0, 9.0),
+            ("tag", name) => (name, 15.0, 15.0),
             ("cloudtrail", name) => (name, 2.0, 2.0),
             ("ec2", "DescribeNetworkInterfaces") if operation.is_unfiltered() => ("AllNetworkInterfaces", 50.0, 10.0),
             ("ec2", name @ ("CreateNatGateway" | "DeleteNatGateway")) => (name, 10.0, 1.0),

@@ -14,7 +14,7 @@ use stepback_model::error::{Error, Kind, Result};
 use stepback_model::text::shortened;
 
 use super::report::{Row, Verdict};
-use super::resources::{Found, key_of};
+use super::resources::{Found, key, key_of};
 
 /// The reasons found to keep resources that seemed due.
 #[derive(Default)]
@@ -28,11 +28,9 @@ pub struct Objections {
 impl Objections {
     /// Checks what would be deleted according to `rows`, which is the judgement of `found` without any objection.
     pub async fn find(cx: &Context, found: &[Found], rows: &[Row]) -> Result<Self> {
-        let due: BTreeSet<(Resource, &str)> =
-            rows.iter().filter(|row| row.verdict != Verdict::Kept).map(|row| (row.resource, row.id.as_str())).collect();
+        let due: BTreeSet<String> = rows.iter().filter(|row| row.verdict != Verdict::Kept).map(Row::key).collect();
         let would_go = |item: &&Item| {
-            due.contains(&(item.resource, item.id.as_str()))
-                || item.vpcs.iter().any(|vpc| due.contains(&(Resource::Vpc, vpc.as_str())))
+            due.contains(&key_of(item)) || item.vpcs.iter().any(|vpc| due.contains(&key(Resource::Vpc, vpc.as_str())))
         };
         let items: Vec<&Item> = found.iter().map(|found| &found.item).filter(would_go).collect();
         let mut objections = Self::default();

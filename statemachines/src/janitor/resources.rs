@@ -1,10 +1,14 @@
 //! The resources that the janitor looks at.
 
+use std::fmt::Display;
+
 use serde::{Deserialize, Serialize};
 use stepback_ec2::Resource::{self, *};
 use stepback_ec2::facts::Item;
 
 use super::fields::Janitor;
+use super::label::Label;
+use super::selector::DELETABLE;
 
 /// The types that the janitor lists, in that order.
 ///
@@ -22,7 +26,7 @@ pub fn surveyed() -> Vec<Resource> {
 }
 
 /// Identifies a resource among those of all types. Its id would not, since an environment and a queue may share a name.
-pub fn key(resource: Resource, id: &str) -> String {
+pub fn key(resource: impl Display, id: &str) -> String {
     format!("{resource} {id}")
 }
 
@@ -35,6 +39,9 @@ pub fn key_of(item: &Item) -> String {
 pub struct Found {
     #[serde(flatten)]
     pub item: Item,
+    /// Set for the types that get rows in the report.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub label: Option<Label>,
     pub is_included: bool,
     pub is_excluded: bool,
     /// A reason to keep it that no listing shows. It completes "It …".
@@ -43,11 +50,12 @@ pub struct Found {
 }
 
 impl Found {
-    /// Applies the request's selectors. That cannot be left for later, because the item's tags are not stored.
+    /// Applies the request's selectors, and reads the label. That cannot be left for later, because the item's tags are not stored.
     pub fn new(request: &Janitor, item: Item) -> Self {
         Self {
             is_included: request.include.is_empty() || request.include.iter().any(|selector| selector.includes(&item)),
             is_excluded: request.exclude.iter().any(|selector| selector.excludes(&item)),
+            label: DELETABLE.contains(&item.resource).then(|| Label::of(&item.tags)),
             item,
             objection: None,
         }

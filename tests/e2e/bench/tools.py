@@ -1,18 +1,15 @@
 """stepback and OpenTofu, behind one interface."""
 
 import json
-import os
 import shutil
-import signal
-import subprocess
 import time
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Protocol
 
+from harness import tofu
 from harness.account import Account
-from harness.cli import Result, direct, finish
-from harness.settings import environment
+from harness.cli import Result, direct
 
 from .changes import Change
 from .options import CACHE, CannotRun, binary, existing
@@ -64,17 +61,11 @@ class OpenTofu:
 
     def __init__(self, folder: Path) -> None:
         """Runs `tofu init`, offline and once: every configuration has the same provider."""
-        conda, hint = CACHE / "lint-infra/conda", "`scripts/lint-infra` installs it"
-        self._program = existing(conda / "bin/tofu", hint)
-        [provider] = existing(conda / "plugins", hint).glob("*/hashicorp/aws/*/*")
-        link = folder / "plugins/registry.opentofu.org/hashicorp/aws" / provider.parent.name / provider.name
-        link.parent.mkdir(parents=True)
-        link.symlink_to(provider)
+        self._conda = existing(CACHE / "lint-infra/conda", "`scripts/lint-infra` installs it")
         self._initialised = folder / "initialised"
         self._initialised.mkdir()
         shutil.copy(_CONFIGURATIONS / "provider.tf", self._initialised)
-        # `init` calls no service.
-        result = self._tofu(self._initialised, "http://127.0.0.1:0", "init", f"-plugin-dir={folder / 'plugins'}")
+        result = tofu.init(self._conda, self._initialised, folder / "plugins")
         if result.status:
             raise CannotRun(f"`tofu init` failed\n{result.stderr}")
 
@@ -83,27 +74,9 @@ class OpenTofu:
         shutil.copy(_CONFIGURATIONS / f"{change.name}.tf", folder)
         (folder / "terraform.tfvars.json").write_text(json.dumps(change.variables))
         began = time.monotonic()
-        result = self._tofu(folder, account.proxy.url, "apply", "-auto-approve")
+        result = tofu.run(self._conda, folder, account.proxy.url, "apply", "-auto-approve")
         ended = time.monotonic()
         state = folder / "terraform.tfstate"
         resources = json.loads(state.read_text())["resources"] if state.exists() else []
         known = [json.dumps(one["attributes"]) for resource in resources for one in resource["instances"]]
         return Run(result, began, ended, known)
-
-    def _tofu(self, folder: Path, url: str, *arguments: str) -> Result:
-        with subprocess.Popen(
-            [str(self._program), *arguments, "-input=false", "-no-color"],
-            env=environment(folder, AWS_ENDPOINT_URL=url, TF_CLI_CONFIG_FILE=os.devnull),
-            cwd=folder,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            text=True,
-            process_group=0,
-        ) as process:
-            try:
-                return finish(process)
-            finally:
-                if process.poll() is None:
-                    # With its provider.
-                    os.killpg(process.pid, signal.SIGKILL)

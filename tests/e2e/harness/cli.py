@@ -52,6 +52,7 @@ class Cli:
     endpoints: dict[str, str]
     flags: tuple[str, ...] = ()
     program: Path = TARGET / "debug/stepback"
+    format: tuple[str, ...] = ("--json",)
 
     def using(self, *flags: str) -> "Cli":
         return replace(self, flags=self.flags + flags)
@@ -66,7 +67,7 @@ class Cli:
     @contextmanager
     def started(self, *arguments: Argument, terminal: int | None = None) -> Iterator[subprocess.Popen[str]]:
         with subprocess.Popen(
-            [str(self.program), *map(self._word, arguments), *self.flags, "--json"],
+            [str(self.program), *map(self._word, arguments), *self.flags, *self.format],
             env=environment(self.folder, **self.endpoints),
             cwd=self.folder,
             stdin=subprocess.DEVNULL if terminal is None else terminal,
@@ -82,6 +83,10 @@ class Cli:
     def __call__(self, *arguments: Argument) -> Result:
         with self.started(*arguments) as process:
             return finish(process)
+
+    def text(self, *arguments: Argument) -> Result:
+        """Runs a command without `--json`."""
+        return replace(self, format=())(*arguments)
 
     def run(self, request: Json, *flags: str) -> Result:
         return self("run", request, "--yes", *flags)

@@ -59,7 +59,16 @@ def moto(folder: Path) -> Iterator[str]:
 
 def split_endpoints(ministack_url: str, moto_url: str) -> dict[str, str]:
     """What changes work on is in moto, and the installation is in ministack."""
-    services = ("AUTO_SCALING", "BATCH", "EC2", "ECS", "RDS", "ROUTE_53", "SERVICE_QUOTAS")
+    services = (
+        "AUTO_SCALING",
+        "BATCH",
+        "EC2",
+        "ECS",
+        "RDS",
+        "RESOURCE_GROUPS_TAGGING_API",
+        "ROUTE_53",
+        "SERVICE_QUOTAS",
+    )
     on_moto = {f"AWS_ENDPOINT_URL_{service}": moto_url for service in services}
     return {"AWS_ENDPOINT_URL": ministack_url, **on_moto}
 

@@ -3,11 +3,11 @@
 use std::path::Path;
 
 use serde_json::json;
-use stepback_client::terraform::Imports;
+use stepback_client::terraform::HandOver;
 use stepback_client::why::Query;
-use stepback_client::{Change, ChangeId, ChangeState, Filter, Result};
+use stepback_client::{Change, ChangeId, ChangeState, Error, Filter, Result};
 
-use super::print_lines;
+use super::{janitor_csv, print_lines};
 use crate::options::Format;
 use crate::session::Session;
 use crate::status::Status;
@@ -33,7 +33,14 @@ pub async fn list(session: &Session, filter: &Filter) -> Result<Status> {
 
 pub async fn show(session: &Session, id: &ChangeId) -> Result<Status> {
     let (Change { summary, state }, workflows) = (session.show(id).await?, session.workflows());
+    janitor_csv::check(&session.options, &summary.workflow)?;
+    let is_csv = session.options.format == Format::Csv;
     match (state, session.options.json) {
+        (ChangeState::Ended(report), _) if is_csv => janitor_csv::print(&session.options, &report),
+        (ChangeState::Open(so_far), _) if is_csv => {
+            let message = format!("Change `{id}` has not ended, and has no report yet");
+            return Err(Error::refused(message, format!("Run `{}` first", so_far.next_command)));
+        }
         (ChangeState::Ended(report), true) => terminal::print_json(&report),
         (ChangeState::Ended(report), false) => {
             let mut lines = render::audit::with_history(render::report::lines(&report, workflows), &report);
@@ -59,10 +66,12 @@ pub async fn show_page(session: &Session, id: &ChangeId, file: &Path) -> Result<
     Ok(0)
 }
 
-pub async fn show_imports(session: &Session, id: &ChangeId) -> Result<Status> {
-    match session.imports(id).await? {
-        Imports::Found { comments, imports } => terminal::print(render::terraform::file(&comments, &imports)),
-        Imports::Nothing(reason) => terminal::note([format!("Nothing to import: change `{id}` {reason}")]),
+pub async fn show_hand_over(session: &Session, id: &ChangeId) -> Result<Status> {
+    match session.hand_over(id).await? {
+        HandOver::Found { comments, edits, imports } => {
+            terminal::print(render::terraform::file(&comments, &edits, &imports));
+        }
+        HandOver::Nothing(reason) => terminal::note([format!("Nothing to hand over: change `{id}` {reason}")]),
     }
     Ok(0)
 }

@@ -4,6 +4,7 @@ mod amend;
 mod describe;
 mod doctor;
 mod install;
+mod janitor_csv;
 mod look;
 mod plan_file;
 mod recover;
@@ -36,7 +37,7 @@ pub fn dispatch(command: Command, options: &Options) -> Result<Status> {
         }
         Command::Show { subject, html, terraform } => in_session(options, Access::Read, async |session| match html {
             Some(file) => look::show_page(session, &subject.change, &file).await,
-            None if terraform => look::show_imports(session, &subject.change).await,
+            None if terraform => look::show_hand_over(session, &subject.change).await,
             None => look::show(session, &subject.change).await,
         }),
         Command::Check(Subject { change }) => {
@@ -122,7 +123,13 @@ fn check_flags(command: &Command, options: &Options) -> Result<()> {
 fn takes_format(command: &Command, format: Format) -> bool {
     match format {
         Format::Text | Format::Json => true,
-        Format::Csv => matches!(command, Command::List(_)),
+        Format::Csv => matches!(
+            command,
+            Command::List(_)
+                | Command::Plan { .. }
+                | Command::Run { detach: false, .. }
+                | Command::Show { html: None, terraform: false, .. }
+        ),
         Format::Markdown => matches!(
             command,
             Command::Plan { .. }
@@ -167,7 +174,10 @@ fn confirm_plan(session: &Session, planned: Report) -> Result<Option<String>> {
 /// Prints the result that a command has waited for. With `--json` it is the execution's own output, unaltered.
 async fn conclude(session: &Session, mut report: Report) -> Result<Status> {
     if !session.options.json {
-        report = render::janitor::shortened(session.with_all_rows(report).await);
+        report = session.with_all_rows(report).await;
+    }
+    if !session.options.json && session.options.format != Format::Csv {
+        report = render::janitor::shortened(report);
     }
     Ok(print_report(&session.options, &report))
 }
@@ -177,6 +187,7 @@ fn print_report(options: &Options, report: &Report) -> Status {
     let lines = || render::report::lines(report, options.workflows());
     match report.outcome {
         _ if options.json => terminal::print_json(report),
+        _ if options.format == Format::Csv => janitor_csv::print(options, report),
         // A pipeline posts what is on standard output.
         Outcome::Invalid if options.format == Format::Markdown => {
             print_lines(options, [vec!["invalid: the request has mistakes".to_owned()], lines()].concat());

@@ -5,7 +5,7 @@ use std::path::Path;
 use serde_json::json;
 use stepback_client::{Error, Execution, Outcome, Report, Request, Result, SavedPlan};
 
-use super::{conclude, confirm_plan, plan_file, print_lines, request_file};
+use super::{conclude, confirm_plan, janitor_csv, plan_file, print_lines, request_file};
 use crate::args::{Naming, Vars};
 use crate::options::Options;
 use crate::session::{Access, Session, in_session};
@@ -21,6 +21,7 @@ pub enum Mode {
 pub fn plan(options: &Options, path: &Path, vars: &Vars, out: Option<&Path>) -> Result<Status> {
     out.map_or(Ok(()), plan_file::clear)?;
     request_file::with(options, path, vars, |request| {
+        janitor_csv::check(options, &request.workflow)?;
         in_session(options, Access::Read, async |session| {
             let planned = session.plan(&request).await?;
             if let Some((out, saved)) = out.zip(SavedPlan::new(&request, &planned)) {
@@ -42,6 +43,7 @@ pub fn file(
 ) -> Result<Status> {
     let saved = plan.map(plan_file::read).transpose()?;
     let go = |mut request: Request| {
+        janitor_csv::check(options, &request.workflow)?;
         let expected = saved.as_ref().and_then(|saved| saved.request().common.options.expect_plan);
         let own = &mut request.common.options;
         own.id = naming.id.or(own.id.take());

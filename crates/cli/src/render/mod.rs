@@ -6,6 +6,7 @@ pub mod changes;
 pub mod csv;
 pub mod drift;
 pub mod event;
+mod hcl;
 pub mod janitor;
 pub mod markdown;
 pub mod rehearsal;

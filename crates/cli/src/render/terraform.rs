@@ -1,47 +1,74 @@
-//! Terraform's `import` blocks, as `terraform fmt` would write them.
+//! The hand-over to Terraform: a `.tf` file, laid out as `terraform fmt` would.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use stepback_client::terraform::Import;
+use serde_json::Value;
+use stepback_client::terraform::{Edit, Fix, Import, Remedy};
 
-use crate::terminal::is_active;
+use super::hcl::{Writer, comment, identifier, quoted};
+use super::shell_word;
 
-/// Gives the lines of a `.tf` file.
-pub fn file(comments: &[String], imports: &[Import]) -> Vec<String> {
-    comments.iter().map(|comment| format!("# {comment}")).chain(blocks(imports)).collect()
+/// Edits are comments, because they belong in the reader's own files.
+pub fn file(comments: &[String], edits: &[Edit], imports: &[Import]) -> Vec<String> {
+    let commented = |lines: &[String]| lines.iter().map(|line| comment(line)).collect();
+    let advice = edits.iter().map(|Edit { summary, remedies }| {
+        commented(&[summary.clone()].into_iter().chain(remedies.iter().flat_map(remedy)).collect::<Vec<_>>())
+    });
+    let paragraphs: Vec<Vec<String>> = [commented(comments)].into_iter().chain(advice).chain(blocks(imports)).collect();
+    paragraphs.join(&String::new())
 }
 
-/// Each block follows an empty line.
-fn blocks(imports: &[Import]) -> Vec<String> {
-    let mut taken = BTreeSet::new();
-    let block = |import: &Import| {
-        let first = format!("{}.{}", import.resource_type, identifier(&import.stem));
-        let (mut address, mut number) = (first.clone(), 1);
-        while !taken.insert(address.clone()) {
-            number += 1;
-            address = format!("{first}_{number}");
+fn remedy(Remedy { block, fix }: &Remedy) -> Vec<String> {
+    let set = |arguments: &Value| {
+        let lines = Writer { references: BTreeMap::new(), shows_null: true }.body(arguments);
+        [vec![format!("If you have {block}, set this and keep the rest:")], lines].concat()
+    };
+    let ignore = |lead: &str, names: &[String]| {
+        vec![format!("{lead}:"), format!("  lifecycle {{ ignore_changes = [{}] }}", names.join(", "))]
+    };
+    match fix {
+        Fix::SetOrIgnore(arguments, names) => [set(arguments), ignore("Or ignore it", names)].concat(),
+        Fix::Ignore(names) => ignore(&format!("If you have {block}, ignore that"), names),
+        Fix::SetAndImport(arguments, id) => {
+            let lead = "Then import it again at its ADDRESS in your configuration, since AWS has replaced it:";
+            let command = format!("  terraform state rm ADDRESS && terraform import ADDRESS {}", shell_word(id));
+            [set(arguments), vec![lead.to_owned(), command]].concat()
         }
-        let id = quoted(&import.id);
-        [String::new(), "import {".to_owned(), format!("  to = {address}"), format!("  id = {id}"), "}".to_owned()]
-    };
-    imports.iter().flat_map(block).collect()
+        Fix::Remove => vec![format!("If you have {block}, remove it.")],
+    }
 }
 
-fn identifier(stem: &str) -> String {
-    let words = stem.split(|character: char| !character.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
-    let name = words.collect::<Vec<_>>().join("_").to_ascii_lowercase();
-    if name.starts_with(|first: char| first.is_ascii_alphabetic()) { name } else { format!("_{name}") }
+/// Resources refer to each other, so that Terraform knows in which order to destroy them.
+fn blocks(imports: &[Import]) -> Vec<Vec<String>> {
+    let named: Vec<(&Import, String)> = imports.iter().zip(names(imports)).collect();
+    let references = named.iter().flat_map(|(Import { resource_type, exports, .. }, name)| {
+        exports.iter().map(move |(attribute, value)| (value.clone(), format!("{resource_type}.{name}.{attribute}")))
+    });
+    let writer = Writer { references: references.collect(), shows_null: false };
+    let both = |(Import { resource_type, id, arguments, .. }, name): &(&Import, String)| {
+        let (to, id) = (format!("  to = {resource_type}.{name}"), format!("  id = {}", quoted(id)));
+        let opening = format!("resource \"{resource_type}\" \"{name}\" {{");
+        [
+            vec!["import {".to_owned(), to, id, "}".to_owned()],
+            [vec![opening], writer.body(arguments), vec!["}".to_owned()]].concat(),
+        ]
+    };
+    named.iter().flat_map(both).collect()
 }
 
-fn quoted(text: &str) -> String {
-    let escape = |character: char| match character {
-        '"' | '\\' => format!("\\{character}"),
-        // HCL's own escape, `$${`, changes its meaning after another `$`. A Unicode escape never does.
-        '$' | '%' => format!("\\u{:04x}", u32::from(character)),
-        _ if is_active(character) => format!("\\u{:04x}", u32::from(character)),
-        _ => character.to_string(),
+/// A name for each resource, which differs from all others of its type.
+fn names(imports: &[Import]) -> Vec<String> {
+    let mut taken = BTreeSet::new();
+    let name = |import: &Import| {
+        let first = identifier(&import.stem);
+        let (mut name, mut number) = (first.clone(), 1);
+        while !taken.insert((import.resource_type, name.clone())) {
+            number += 1;
+            name = format!("{first}_{number}");
+        }
+        name
     };
-    format!("\"{}\"", text.chars().map(escape).collect::<String>())
+    imports.iter().map(name).collect()
 }
 
 #[cfg(test)]
@@ -49,19 +76,14 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_string_cannot_end_early_or_become_a_template() {
-        assert_eq!(quoted("a\"\\\n${b}%{c}\u{202e}é"), r#""a\"\\\u000a\u0024{b}\u0025{c}\u202eé""#);
-    }
-
-    #[test]
     fn names_are_valid_and_differ() {
         let imports = ["*.a.com", "a.com", "a-com-2", "9 Lives", "é"].map(|stem| Import {
             resource_type: "t",
             stem: stem.to_owned(),
             id: String::new(),
+            arguments: Value::Null,
+            exports: Vec::new(),
         });
-        let lines = blocks(&imports);
-        let addresses: Vec<&str> = lines.iter().filter_map(|line| line.strip_prefix("  to = ")).collect();
-        assert_eq!(addresses, ["t.a_com", "t.a_com_2", "t.a_com_2_2", "t._9_lives", "t._"]);
+        assert_eq!(names(&imports), ["a_com", "a_com_2", "a_com_2_2", "_9_lives", "_"]);
     }
 }

@@ -43,7 +43,10 @@ fn show_has_every_row_and_a_run_cuts_only_the_kept() {
     let rows = |text: &str, reason: &str| text.lines().filter(|line| line.contains(reason)).count();
     let ran = laptop.run("run examples/janitor.yaml --id look", "").stdout;
     assert_eq!(rows(&ran, "It expired at"), 15);
-    assert!(ran.contains("Kept (65):") && ran.contains("and 25 more, which `stepback show look` lists"), "{ran}");
+    assert!(
+        ran.contains("although idle (61):") && ran.contains("and 21 more, which `stepback show look` lists"),
+        "{ran}"
+    );
     assert!(ran.contains("Monthly cost to be saved: $54.75"), "{ran}");
     assert_eq!(rows(&laptop.run("show look", "").stdout, "It has an `ExpiresBy` that"), 60);
 
@@ -89,4 +92,29 @@ fn stopping_a_run_is_a_success_that_says_what_remains() {
     let (status, result) = served("stop sweep");
     assert_eq!((status, &result["outcome"]), (Some(0), &json!("done")), "{result:#}");
     assert!(result["warnings"][0].as_str().unwrap().starts_with("This run was stopped"), "{result:#}");
+}
+
+#[test]
+fn csv_has_every_row_as_text_and_says_on_standard_error_what_it_lacks() {
+    let laptop = laptop_with(&["never"; 50]);
+    laptop.edit(|account| {
+        let tags = [("ExpiresBy", PAST), ("Name", "=cmd(\"a\")"), ("Owner", "ana,\nbo")];
+        let tags = tags.map(|(key, value)| (key.to_owned(), value.to_owned())).into();
+        account.resources_mut().tagged_elsewhere.insert("arn:aws:s3:::scratch".into(), tags);
+    });
+    let ran = laptop.run("run examples/janitor.yaml --id look --format csv --fault tag:GetTagKeys:deny", "");
+    assert!(ran.stderr.contains("warning: The list of overdue resources is incomplete"), "{}", ran.stderr);
+    assert_eq!(laptop.run("show look --format csv", "").stdout, ran.stdout);
+    let lines: Vec<&str> = ran.stdout.lines().collect();
+    assert_eq!(lines.len(), 57);
+    assert!(
+        lines[1].starts_with(r#""overdue","s3","scratch","'=cmd(""a"")","ana,\nbo","","false","","It"#),
+        "{lines:?}"
+    );
+    assert!(lines[56].contains(r#""192.0.2.49","true","3.65","It never expires""#), "{lines:?}");
+
+    let planned = laptop.run("plan examples/janitor.yaml --format csv", "");
+    assert!(planned.stderr.contains("The table lacks 45 rows"), "{}", planned.stderr);
+    let other = laptop.run("run examples/eip-attach.yaml --id web --format csv", "");
+    assert_eq!((other.status, laptop.run("show web", "").status), (2, 3));
 }

@@ -1,6 +1,6 @@
 //! `show --terraform`.
 
-use crate::{ATTACH, Laptop};
+use crate::{ATTACH, EGRESS, Laptop};
 
 #[test]
 fn imports_cover_what_a_change_created_while_it_stands() {
@@ -45,13 +45,57 @@ fn an_undone_or_rolled_back_change_has_no_imports() {
 
     laptop.run("undo web --id back", "");
     laptop.run(&format!("run - --id failed {deny_record}"), ATTACH);
-    for (id, reason) in [("web", "undone, by `back`"), ("back", "undo of `web`"), ("failed", "rolled back")] {
+    for (id, reason) in [("web", "undone, by `back`"), ("failed", "rolled back")] {
         let ran = laptop.run(&format!("show {id} --terraform"), "");
         assert!(ran.status == 0 && ran.stdout.is_empty() && ran.stderr.contains(reason), "{}", ran.stderr);
     }
+    let file = laptop.run("show back --terraform", "").stdout;
+    assert!(file.contains("# If you have an aws_route53_record for `www.example.com`, remove it."), "{file}");
+    assert!(!file.contains("import {"), "{file}");
 
     laptop.run(&format!("run - --id stuck {deny_record} --fault ec2:ReleaseAddress:deny"), ATTACH);
     let file = laptop.run("show stuck --terraform", "").stdout;
     assert!(file.contains("# The change is stuck") && file.contains("to = aws_eip."), "{file}");
     assert_eq!(file.matches("import {").count(), 1);
+}
+
+#[test]
+fn every_workflow_says_what_terraform_must_import_change_or_remove() {
+    let laptop = Laptop::new();
+    let in_place = "{workflow: batch-replace, compute_environment: etl, set: {max_vcpus: 32}}";
+    let changes = [
+        ("examples/eip-failover.yaml", ""),
+        ("examples/subnet-route.yaml", ""),
+        ("examples/network-create.yaml", ""),
+        ("examples/network-delete.yaml", ""),
+        ("-", EGRESS),
+        ("-", &EGRESS.replace("enable", "disable")),
+        ("-", "{workflow: eip-release, address: 203.0.113.11}"),
+        ("-", in_place),
+        ("examples/batch-replace.yaml", ""),
+        ("examples/batch-delete.yaml", ""),
+        ("examples/env-join.yaml", ""),
+        ("examples/env-leave.yaml", ""),
+    ];
+    let mut files = String::new();
+    for (number, (file, input)) in changes.into_iter().enumerate() {
+        let ran = laptop.run(&format!("run {file} --id change-{number}"), input);
+        assert_eq!(ran.status, 0, "{file} {input}\n{}", ran.stdout);
+        let file = laptop.run(&format!("show change-{number} --terraform"), "").stdout;
+        // The tests with OpenTofu judge the blocks, so only their addresses are kept here.
+        let kept = file.lines().filter(|line| line.starts_with('#') || line.starts_with("  to = "));
+        files += &kept.chain([""]).map(|line| format!("{line}\n")).collect::<String>();
+    }
+    let filters = vec![(r"\d{4}-\d\d-\d\dT[\d:.]+Z", "[TIME]"), (r"etl[-_][0-9a-z]{8}\b", "etl-[UNIQUE]")];
+    insta::with_settings!({ filters => filters, omit_expression => true }, { insta::assert_snapshot!("advice", files) });
+}
+
+#[test]
+fn a_value_that_a_later_change_has_replaced_is_not_advised() {
+    let laptop = Laptop::new();
+    laptop.run("run examples/eip-failover.yaml --id over", "");
+    laptop
+        .run("run - --id on", "{workflow: eip-attach, address: 203.0.113.10, from: any, target: i-0123456789abcdef0}");
+    let file = laptop.run("show over --terraform", "").stdout;
+    assert!(file.contains("# Left out, because it has changed since") && !file.contains("If you have"), "{file}");
 }

@@ -1,47 +1,46 @@
-//! Lists what a change created, in the terms that Terraform imports it by.
+//! Says what Terraform needs so that its next apply keeps what a change has done.
+//!
+//! The ledger tells which resources the change touched. Their values come from the account, because a configuration
+//! must match what Terraform will read there.
 
-mod created;
+mod account;
+mod batch;
+mod edits;
+mod effects;
+mod imports;
+mod routes;
 
-use stepback_core::Workflows;
-use stepback_ec2::Attribute;
+use serde_json::Value;
+use stepback_ec2::Resource;
 use stepback_ledger::Header;
-use stepback_model::effect::{Effect, Property};
 use stepback_model::ids::ChangeId;
-use stepback_model::journal::Journal;
 use stepback_model::place::Place;
 use stepback_model::report::Outcome;
+use stepback_model::tags::EXPIRES;
 use stepback_model::vocabulary::Vocabulary;
 
+use self::account::Account;
+use self::effects::Effects;
 use crate::client::Client;
-use crate::error::Result;
+use crate::error::{Error, Result};
 
-/// Terraform's resource type for each `type` of an effect.
-const RESOURCE_TYPES: &[(&str, &str)] = &[
-    ("address", "aws_eip"),
-    ("compute-environment", "aws_batch_compute_environment"),
-    ("internet-gateway", "aws_internet_gateway"),
-    ("job-queue", "aws_batch_job_queue"),
-    ("nat-gateway", "aws_nat_gateway"),
-    ("route-table", "aws_route_table"),
-    ("subnet", "aws_subnet"),
-    ("vpc", "aws_vpc"),
-];
-
-/// What Terraform can take over from a change.
+/// What Terraform must learn of a change.
 #[derive(Clone, Debug)]
-pub enum Imports {
+pub enum HandOver {
     /// Nothing. The text completes the sentence "The change …", as in "was rolled back".
     Nothing(String),
-    /// Resources that the change created, and that the ledger does not know to be gone.
+    /// The change has left a difference in the account.
     Found {
-        /// What the reader must know, such as which resources have no import.
+        /// What the reader must know, such as what has been left out. They may hold any text.
         comments: Vec<String>,
-        /// The resources that can be imported.
+        /// What the change did to resources that an existing configuration may describe.
+        edits: Vec<Edit>,
+        /// What the change created.
         imports: Vec<Import>,
     },
 }
 
-/// One resource for an `import` block.
+/// One resource for an `import` block and a `resource` block.
 #[derive(Clone, Debug)]
 pub struct Import {
     /// Terraform's type, such as `aws_eip`.
@@ -50,86 +49,129 @@ pub struct Import {
     pub stem: String,
     /// The id that Terraform imports it by.
     pub id: String,
+    /// Its arguments, as an object in Terraform's JSON syntax. Every string in it is literal text.
+    pub arguments: Value,
+    /// The attribute by which other resources refer to it, with its value: one pair for each such attribute.
+    pub exports: Vec<(&'static str, String)>,
+}
+
+/// One difference that an existing configuration would put back.
+#[derive(Clone, Debug)]
+pub struct Edit {
+    /// What the change did, in words.
+    pub summary: String,
+    /// A remedy for each way in which a configuration may describe the resource.
+    pub remedies: Vec<Remedy>,
+}
+
+/// What to do with one block of a configuration.
+#[derive(Clone, Debug)]
+pub struct Remedy {
+    /// The block, in words that complete "If you have …".
+    pub block: String,
+    /// What to do with it.
+    pub fix: Fix,
+}
+
+/// The ways to bring a block into line with the account. Arguments are written as in [`Import::arguments`].
+#[derive(Clone, Debug)]
+pub enum Fix {
+    /// Either give it these arguments, or list these attributes in `ignore_changes`.
+    SetOrIgnore(Value, Vec<String>),
+    /// List these attributes in `ignore_changes`.
+    Ignore(Vec<String>),
+    /// Give it these arguments, and import it again under this id.
+    SetAndImport(Value, String),
+    /// Take it out of the configuration.
+    Remove,
 }
 
 impl Client {
-    /// Lists what a change created, for Terraform to import. It reads the ledger, and not the account.
-    pub async fn imports(&self, id: &ChangeId) -> Result<Imports> {
-        let header = &self.existing_header(id).await?;
+    /// Says what Terraform must import, change or ignore to keep what a change has done.
+    pub async fn hand_over(&self, id: &ChangeId) -> Result<HandOver> {
+        let (header, words) = (&self.existing_header(id).await?, self.workflows());
         if let Some(reason) = why_nothing_stands(header) {
-            return Ok(Imports::Nothing(reason));
+            return Ok(HandOver::Nothing(reason));
         }
-        let journal = self.ledger.journal(&header.id).await?;
-        let effects = created::creations(&self.ledger, header, &journal).await?;
-        let imports: Vec<Import> = effects.iter().filter_map(|effect| import(effect, &journal, &self.place)).collect();
-        let mut comments: Vec<String> =
-            effects.iter().flat_map(|effect| gap(effect, &journal, self.workflows())).collect();
-        if imports.is_empty() && comments.is_empty() {
-            return Ok(Imports::Nothing("created nothing that still stands".to_owned()));
+        let effects = Effects::read(&self.ledger, header).await?;
+        let account = Box::pin(Account::read(self, &effects.all)).await.map_err(|error| {
+            let hint = "Check the credentials: `--terraform` reads the resources that the change has touched";
+            Error::new(format!("Could not read the resources of change `{id}`"), hint).detail(error)
+        })?;
+        let (mut imports, mut edits, mut gaps) = (Vec::new(), Vec::new(), Vec::new());
+        for effect in &effects.all {
+            let verb = match effect {
+                _ if effect.creates() => "Created",
+                _ if effect.deletes() => "Deleted",
+                _ => "Changed the",
+            };
+            let summary = format!("{verb} {}", effects.names.annotate(&words.describe_effect(effect)));
+            let of_import = imports::import(effect, &effects, &account);
+            match of_import.and_then(|import| Ok((import, edits::remedies(effect, &effects, &account)?))) {
+                Ok((import, remedies)) => {
+                    imports.extend(import);
+                    edits.extend((!remedies.is_empty()).then_some(Edit { summary, remedies }));
+                }
+                Err(gap) => gaps.push(format!("Left out, because {gap}: {summary}")),
+            }
         }
-        if header.outcome == Some(Outcome::Stuck) && !header.abandoned {
-            comments.insert(0, "The change is stuck. Abandon it first, or its rollback may delete these.".to_owned());
+        if imports.is_empty() && edits.is_empty() && gaps.is_empty() {
+            return Ok(HandOver::Nothing("left nothing that Terraform would put back".to_owned()));
         }
-        let Place { account, region, .. } = &self.place;
-        comments.insert(
-            0,
-            format!("Created by change `{}` ({}) in account {account}, {region}.", header.id, header.workflow),
-        );
-        Ok(Imports::Found { comments, imports })
+        Ok(HandOver::Found { comments: [preamble(header, &self.place, &imports), gaps].concat(), edits, imports })
     }
 }
 
+/// Why a difference gets neither an import nor a remedy.
+#[derive(Clone, Copy, strum::Display)]
+enum Gap {
+    #[strum(to_string = "it has changed since, or AWS does not show it yet")]
+    NotInAccount,
+    #[strum(to_string = "stepback knows no Terraform resource for it")]
+    Unknown,
+}
+
+/// Terraform's type for a resource as a whole.
+fn resource_type(resource: Resource) -> Option<&'static str> {
+    Some(match resource {
+        Resource::Address => "aws_eip",
+        Resource::ComputeEnvironment => "aws_batch_compute_environment",
+        Resource::EgressOnlyGateway => "aws_egress_only_internet_gateway",
+        Resource::GatewayEndpoint => "aws_vpc_endpoint",
+        Resource::InternetGateway => "aws_internet_gateway",
+        Resource::JobQueue => "aws_batch_job_queue",
+        Resource::NatGateway => "aws_nat_gateway",
+        Resource::NetworkAcl => "aws_network_acl",
+        Resource::RouteTable => "aws_route_table",
+        Resource::SecurityGroup => "aws_security_group",
+        Resource::Subnet => "aws_subnet",
+        Resource::Vpc => "aws_vpc",
+        _ => return None,
+    })
+}
+
 fn why_nothing_stands(header: &Header) -> Option<String> {
-    match (&header.undone_by, &header.undoes) {
-        (Some(undo), _) => Some(format!("has been undone, by `{undo}`")),
-        (_, Some(subject)) => Some(format!("is the undo of `{subject}`")),
+    match &header.undone_by {
+        Some(undo) => Some(format!("has been undone, by `{undo}`")),
         _ if header.is_active() => Some("has not ended".to_owned()),
         _ => (header.outcome == Some(Outcome::RolledBack)).then(|| "was rolled back".to_owned()),
     }
 }
 
-fn resource_type(property: &Property) -> Option<&'static str> {
-    RESOURCE_TYPES.iter().find(|(kind, _)| property.resource == *kind).map(|(_, name)| *name)
-}
-
-fn association_id<'a>(effect: &Effect, journal: &'a Journal) -> Option<&'a String> {
-    let entries = journal.0.values().filter(|entry| entry.effects.iter().any(|own| own.property == effect.property));
-    entries.filter_map(|entry| entry.receipt.id.as_ref()).find(|id| id.starts_with("eipassoc-"))
-}
-
-fn import(effect: &Effect, journal: &Journal, place: &Place) -> Option<Import> {
-    let id = &effect.property.id;
-    let named = |resource_type, import_id| Import { resource_type, stem: id.clone(), id: import_id };
-    if effect.property.resource == stepback_route53::Resource::Record {
-        let hosted_zone = effect.property.attribute.keys.get("hosted_zone")?;
-        return Some(named("aws_route53_record", format!("{hosted_zone}_{id}_A")));
+/// Names the change, and whatever could still take away what Terraform is about to take over.
+fn preamble(header: &Header, Place { account, region, .. }: &Place, imports: &[Import]) -> Vec<String> {
+    let tags = || imports.iter().filter_map(|import| import.arguments["tags"].as_object());
+    let mut lines = vec![format!("Change `{}` ({}) in account {account}, {region}.", header.id, header.workflow)];
+    lines.extend(header.origin.reason.iter().map(|reason| format!("Reason: {reason}")));
+    if header.outcome == Some(Outcome::Stuck) && !header.abandoned {
+        lines.push("The change is stuck. Abandon it first, or its rollback may take all this back.".to_owned());
     }
-    Some(match Attribute::of(&effect.property)? {
-        Attribute::Existence => match resource_type(&effect.property)? {
-            queue @ "aws_batch_job_queue" => named(queue, place.arn("batch", format!("job-queue/{id}"))),
-            other => named(other, id.clone()),
-        },
-        Attribute::Holder => named("aws_eip_association", association_id(effect, journal)?.clone()),
-        Attribute::RouteTable => named("aws_route_table_association", format!("{id}/{}", effect.after.as_ref()?)),
-        Attribute::Route { destination } => {
-            let route = format!("{id}_{destination}");
-            Import { resource_type: "aws_route", stem: route.clone(), id: route }
-        }
-        _ => return None,
-    })
-}
-
-/// Gives the comment for a resource that gets no `import` block.
-fn gap(effect: &Effect, journal: &Journal, words: &Workflows) -> Vec<String> {
-    let id = &effect.property.id;
-    match Attribute::of(&effect.property) {
-        Some(Attribute::Holder) if association_id(effect, journal).is_none() => vec![
-            format!("For an aws_eip_association of `{id}`, look up its id:"),
-            format!("  aws ec2 describe-addresses --allocation-ids {id} --query 'Addresses[0].AssociationId'"),
-        ],
-        _ if effect.property.attribute.is_existence() && resource_type(&effect.property).is_none() => {
-            vec![format!("No import is known for {}.", words.describe(&effect.property))]
-        }
-        _ => Vec::new(),
+    if tags().any(|tags| tags.contains_key(EXPIRES)) {
+        lines.push(format!("The janitor deletes these resources once their `{EXPIRES}` has passed."));
     }
+    if tags().next().is_some() {
+        lines
+            .push("After the import, tag them `ManagedBy = \"terraform\"`, and stepback leaves them alone.".to_owned());
+    }
+    lines
 }

@@ -66,6 +66,7 @@ pub const CALLS: &[(&str, Handler, &str)] = &[
     ("DescribeSecurityGroupVpcAssociations", describe::group_associations, "Filter MaxResults NextToken"),
     ("DescribeSecurityGroups", describe::security_groups, "GroupId Filter MaxResults NextToken"),
     ("DescribeSubnets", describe::subnets, "SubnetId Filter MaxResults NextToken"),
+    ("DescribeVolumes", describe::volumes, "Filter MaxResults NextToken"),
     ("DescribeVpcAttribute", vpcs::describe_attribute, "VpcId Attribute"),
     ("DescribeVpcEndpoints", describe::endpoints, "VpcEndpointId Filter MaxResults NextToken"),
     ("DescribeVpcPeeringConnections", describe::peerings, "VpcPeeringConnectionId Filter MaxResults NextToken"),

@@ -198,6 +198,18 @@ pub fn instances(call: &mut Ec2<'_>) -> Answer {
     Ok(json!({ "reservationSet": set(reservations), "nextToken": token }))
 }
 
+pub fn volumes(call: &mut Ec2<'_>) -> Answer {
+    Listing {
+        kind: |all| &all.volumes,
+        shape: |_, id, volume, _| shapes::volume(id, volume),
+        tags: |volume| &volume.tags,
+        by_id: ("VolumeId", Some("volume-id")),
+        filters: &[],
+        reply_filters: &[("status", "status")],
+    }
+    .page(call, "volumeSet", 500)
+}
+
 pub fn security_groups(call: &mut Ec2<'_>) -> Answer {
     Listing {
         kind: |all| &all.security_groups,

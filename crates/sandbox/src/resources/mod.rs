@@ -65,6 +65,11 @@ pub struct Resources {
     /// By name: see [`SubnetUser::name`].
     #[serde(default, skip_serializing_if = "is_default")]
     pub subnet_users: BTreeMap<String, SubnetUser>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub volumes: BTreeMap<String, Volume>,
+    /// By ARN, what only the tagging API lists: the resources of other services, and deleted ones that it remembers.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub tagged_elsewhere: BTreeMap<String, Tags>,
     /// The resources of added services, by the id under which plans and results name them.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub added: BTreeMap<String, AddedResource>,

@@ -15,3 +15,4 @@ mod routing;
 mod stacks;
 mod strictness;
 mod subnet_users;
+mod tagging;

@@ -9,6 +9,7 @@ pub mod quotas;
 pub mod routing;
 pub mod subnet_users;
 pub mod tagged;
+pub mod tagging_api;
 pub mod targets;
 pub mod vpcs;
 

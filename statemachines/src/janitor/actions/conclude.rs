@@ -76,7 +76,7 @@ async fn result_after_judging(cx: &Context, change: &Change, header: &Header) ->
         .filter_map(|(position, one)| Some((key(one.resource, &one.id), journal.get(&Deletion::step(position))?)))
         .collect();
     for row in &mut rows {
-        if let Some(entry) = started.get(&key(row.resource, &row.id)) {
+        if let Some(entry) = started.get(&row.key()) {
             warnings.extend(complete(row, entry));
         }
     }
@@ -91,12 +91,13 @@ async fn result_after_judging(cx: &Context, change: &Change, header: &Header) ->
         update_sightings(ledger, header, &rows).await?;
     }
     let request: Janitor = change.request.own_fields()?;
-    let is_idle = request.mode == Mode::Delete && rows.iter().all(|row| row.verdict == Verdict::Kept);
+    let is_idle =
+        request.mode == Mode::Delete && rows.iter().all(|row| matches!(row.verdict, Verdict::Kept | Verdict::Overdue));
     Ok(Report {
         plan_digest: header.plan_digest.clone(),
         warnings,
         outputs: summary(&rows, ROWS_IN_RESULT),
-        deleted: with(Verdict::Deleted).map(|row| Effect::deleted(row.resource, &row.id, AVAILABLE)).collect(),
+        deleted: with(Verdict::Deleted).map(|row| Effect::deleted(row.resource.clone(), &row.id, AVAILABLE)).collect(),
         ..report(cx, change, if is_idle { Outcome::Unchanged } else { Outcome::Done })
     })
 }
@@ -116,7 +117,7 @@ async fn update_sightings(ledger: &Ledger, header: &Header, rows: &[Row]) -> Res
     let old = read_sightings(ledger).await?;
     let mut new = old.clone();
     for row in rows {
-        let key = key(row.resource, &row.id);
+        let key = row.key();
         match row.verdict {
             // In Batch a new resource may get the same name, and it must not inherit the announcement.
             Verdict::Deleted => drop(new.remove(&key)),

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::json;
 use stepback_aws::unless_code;
 use stepback_core::{Action, Condition, Context, LedgerAccess, Permission, Scope, Spec};
-use stepback_ec2::read::{addresses, listing, subnet_users};
+use stepback_ec2::read::{addresses, listing, subnet_users, tagging_api};
 use stepback_ledger::{ItemWrite, NO_TABLE, Phase};
 use stepback_lifecycle::reports::report;
 use stepback_lifecycle::{Destination, Next, gate};
@@ -14,6 +14,7 @@ use stepback_model::change::Change;
 use stepback_model::error::Result;
 use stepback_model::ids::StepKey;
 use stepback_model::journal::Doubt;
+use stepback_model::names::Names;
 use stepback_model::place::Place;
 use stepback_model::plan::{PlanView, StepView};
 use stepback_model::report::{Outcome, Report};
@@ -23,8 +24,9 @@ use stepback_model::text::sha256;
 use crate::janitor::deletion::{DELETIONS, Deletion};
 use crate::janitor::judgement::{self, Judgement, Situation};
 use crate::janitor::objections::Objections;
+use crate::janitor::overdue::{Overdue, Survey};
 use crate::janitor::report::{REPORT, ROWS_IN_RESULT, Verdict, WARNINGS, summary};
-use crate::janitor::resources::Found;
+use crate::janitor::resources::{Found, key};
 use crate::janitor::sightings::{self, Sightings, read_sightings};
 use crate::janitor::survey::Cursor;
 
@@ -54,6 +56,7 @@ impl Action for Judge {
             addresses::REVERSE_DNS_PERMISSIONS,
             stepback_batch::read::listing::PERMISSIONS,
             subnet_users::PERMISSIONS,
+            tagging_api::PERMISSIONS,
             stepback_lookup::STACK_PERMISSIONS,
             stepback_route53::SEARCH_PERMISSIONS,
             stepback_route53::RECORD_PERMISSIONS,
@@ -64,17 +67,26 @@ impl Action for Judge {
     type Input = JudgeInput;
     type Output = Next;
 
-    async fn run(cx: &Context, JudgeInput { change, cursor, execution }: JudgeInput) -> Result<Next> {
+    async fn run(cx: &Context, JudgeInput { change, mut cursor, execution }: JudgeInput) -> Result<Next> {
         let ledger = &cx.ledger;
         let header = if change.plan_only() { None } else { Some(ledger.fence(&change).await?) };
         if header.as_ref().is_some_and(|header| header.phase == Phase::Running) {
             return Ok(Next::to(Destination::Forward));
         }
         let place = Place::of_arn(&execution, &cx.settings.prefix);
-        let (judgement, remembered) = judge(cx, &change, cursor, &place).await?;
+        // The overdue resources are read meanwhile, so that they take no time from what deletions depend on.
+        let overdue = async { Ok(Box::pin(Overdue::find(cx)).await) };
+        let ((mut judgement, remembered, found), overdue) =
+            futures::try_join!(judge(cx, &change, &mut cursor, &place), overdue)?;
+        let survey = Survey { found: &found, unread: &cursor.unread, now: cx.now() };
+        let (rows, warnings) = overdue.report(&survey, &judgement.rows);
+        judgement.rows.extend(rows);
+        // These come first, because a long result loses its last warnings.
+        judgement.warnings = [warnings, judgement.warnings].concat();
         let base = Report {
             outputs: summary(&judgement.rows, ROWS_IN_RESULT),
             warnings: judgement.warnings.clone(),
+            names: names(&judgement),
             ..report(cx, &change, Outcome::Planned)
         };
         let mut header =
@@ -95,8 +107,13 @@ impl Action for Judge {
     }
 }
 
-/// Returns the judgement, and the sightings as earlier runs have left them.
-async fn judge(cx: &Context, change: &Change, mut cursor: Cursor, place: &Place) -> Result<(Judgement, Sightings)> {
+/// Returns the judgement, the sightings as earlier runs have left them, and what was judged.
+async fn judge(
+    cx: &Context,
+    change: &Change,
+    cursor: &mut Cursor,
+    place: &Place,
+) -> Result<(Judgement, Sightings, Vec<Found>)> {
     let (ledger, request) = (&cx.ledger, &change.request.own_fields()?);
     let mut found = if change.plan_only() { cursor.read_all(cx, request).await? } else { cursor.saved(ledger).await? };
     // These are read after the survey. So a change that made a resource in it is either among them or has ended.
@@ -120,7 +137,7 @@ async fn judge(cx: &Context, change: &Change, mut cursor: Cursor, place: &Place)
         judgement = judgement::judge(&situation, &found);
     }
     judgement.warnings.extend(objections.warnings);
-    Ok((judgement, sightings))
+    Ok((judgement, sightings, found))
 }
 
 /// The unanswered creates of the changes that have anything left in the account.
@@ -142,6 +159,13 @@ fn digest(change: &Change, judgement: &Judgement) -> String {
     sha256(json!([change.account, change.region, judgement.deletions, announced]).to_string())[..16].to_owned()
 }
 
+/// The names of the resources that the plan's steps show.
+fn names(Judgement { rows, deletions, .. }: &Judgement) -> Names {
+    let shown: BTreeSet<_> = deletions.iter().take(MOST_STEPS_SHOWN).map(|one| key(one.resource, &one.id)).collect();
+    let rows = rows.iter().filter(|row| shown.contains(&row.key()));
+    rows.filter_map(|row| Some((row.id.clone(), row.label.name.clone()?))).collect()
+}
+
 /// The run's deletions as a plan.
 fn view(Judgement { rows, deletions, .. }: &Judgement) -> PlanView {
     let step = |deletion: &Deletion| StepView {
@@ -154,8 +178,7 @@ fn view(Judgement { rows, deletions, .. }: &Judgement) -> PlanView {
     if let (more @ 1.., Some(last)) = (deletions.len() - steps.len(), steps.last_mut()) {
         last.summary += &format!(", and then {more} more");
     }
-    let picked: BTreeSet<_> = deletions.iter().map(|deletion| (deletion.resource, &deletion.id)).collect();
-    let saved: f64 =
-        rows.iter().filter(|row| picked.contains(&(row.resource, &row.id))).map(|row| row.monthly_cost_usd).sum();
+    let picked: BTreeSet<_> = deletions.iter().map(|deletion| key(deletion.resource, &deletion.id)).collect();
+    let saved: f64 = rows.iter().filter(|row| picked.contains(&row.key())).filter_map(|row| row.monthly_cost_usd).sum();
     PlanView { steps, monthly_cost_usd: -saved, ..PlanView::default() }
 }

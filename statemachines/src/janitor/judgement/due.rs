@@ -63,6 +63,18 @@ impl<'a> Findings<'a> {
         self.why_kept(item).is_some_and(|why| why.starts_with(IN_USE))
     }
 
+    /// Whether it is an address that nothing holds, or a NAT gateway that no route leads to.
+    pub fn is_idle(&self, item: &Item) -> bool {
+        let lacks = |resource| self.users_of(item, resource).all(|user| user.presence == Presence::Gone);
+        let has_all_routes = self.situation.unread.iter().all(|(unread, _)| *unread != RouteTable);
+        item.presence == Presence::Ready
+            && match item.resource {
+                Address => item.user.is_none() && item.owner.is_none() && lacks(NatGateway),
+                NatGateway => has_all_routes && lacks(RouteTable),
+                _ => false,
+            }
+    }
+
     /// What it costs in a month. A VPC that is due counts its parts too, since those get no rows of their own.
     pub fn cents(&self, item: &Item) -> i64 {
         match item.resource {

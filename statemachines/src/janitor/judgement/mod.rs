@@ -12,14 +12,13 @@ use stepback_model::ids::{ChangeId, LockKey};
 use stepback_model::journal::Doubt;
 use stepback_model::place::Place;
 use stepback_model::tags::{ExpiresBy, Origin};
-use stepback_model::text::shortened;
 use stepback_model::time::Timestamp;
 
 use self::due::Findings;
 use super::deletion::Deletion;
 use super::fields::{Janitor, Mode};
 use super::report::{Row, Verdict};
-use super::resources::Found;
+use super::resources::{Found, key, key_of};
 use super::sightings::Sightings;
 
 const MOST_WARNINGS: usize = 50;
@@ -56,6 +55,7 @@ pub fn judge(situation: &Situation<'_>, found: &[Found]) -> Judgement {
     let sightings = schedule::remember(situation, found, &findings);
     let deletions = schedule::pick(situation, &findings, &sightings);
     let picked: BTreeSet<_> = deletions.iter().map(|deletion| (deletion.resource, &deletion.id)).collect();
+    let by_key: BTreeMap<String, &Found> = found.iter().map(|found| (key_of(&found.item), found)).collect();
     let row = |item: &&Item| {
         let grace_ends = schedule::grace_ends(situation, &sightings, item).filter(|time| *time > situation.now);
         let (verdict, reason) = match (findings.due(item).map(|due| due.eligibility.reason.clone()), grace_ends) {
@@ -67,14 +67,15 @@ pub fn judge(situation: &Situation<'_>, found: &[Found]) -> Judgement {
             (Some(reason), None) if picked.contains(&(item.resource, &item.id)) => (Verdict::Remaining, reason),
             (Some(reason), None) => (Verdict::Remaining, format!("{reason}, and waits for a later run")),
         };
+        let label = by_key.get(&key_of(item)).and_then(|found| found.label.clone()).unwrap_or_default();
+        // Of all that has a row, only a NAT gateway uses addresses.
+        let held = item.uses.iter().filter_map(|id| by_key.get(&key(Resource::Address, id))?.item.cidr.as_deref());
+        let ips: Vec<&str> = item.cidr.as_deref().into_iter().chain(held).collect();
         Row {
-            resource: item.resource,
-            id: item.id.clone(),
-            name: item.marks.name.as_ref().map(|name| shortened(name, 64)),
-            verdict,
-            reason: format!("It {reason}"),
-            monthly_cost_usd: findings.cents(item) as f64 / 100.0,
-            change: None,
+            ip: (!ips.is_empty()).then(|| ips.join(" ")),
+            monthly_cost_usd: Some(findings.cents(item) as f64 / 100.0),
+            is_idle: findings.is_idle(item),
+            ..Row::new(item.resource.into(), item.id.clone(), label, verdict, format!("It {reason}"))
         }
     };
     let rows = findings.judged.iter().map(row).collect();

@@ -6,7 +6,7 @@ mod servers;
 use serde_json::{Value, json};
 
 pub use self::routing::route_table;
-pub use self::servers::{address, instance, interface, nat_gateway};
+pub use self::servers::{address, instance, interface, nat_gateway, volume};
 use crate::resources::{
     EgressOnlyGateway, Endpoint, NetworkAcl, Peering, Resources, Rule, SecurityGroup, Subnet, Tags, Vpc, VpcPart,
     VpnGateway, border_group_of,

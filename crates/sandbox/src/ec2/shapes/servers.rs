@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{set, tag_set};
-use crate::resources::{Address, GatewayState, Instance, Interface, NatGateway};
+use crate::resources::{Address, GatewayState, Instance, Interface, NatGateway, Volume};
 use crate::view::View;
 
 fn private_ip_of<'a>(all: &'a View, address: &'a Address) -> Option<&'a str> {
@@ -151,4 +151,8 @@ pub fn instance(all: &View, id: &str, instance: &Instance, account: &str) -> Val
         "networkInterfaceSet": set(interfaces),
         "tagSet": tag_set(&instance.tags),
     })
+}
+
+pub fn volume(id: &str, volume: &Volume) -> Value {
+    json!({ "volumeId": id, "status": "available", "tagSet": tag_set(&volume.tags) })
 }

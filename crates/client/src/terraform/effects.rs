@@ -1,0 +1,63 @@
+//! Finds in the ledger what a change has done to the account.
+
+use stepback_ec2::Attribute;
+use stepback_ledger::{Header, Ledger};
+use stepback_model::effect::{Effect, Property};
+use stepback_model::error::Result;
+use stepback_model::ids::{ChangeId, ResourceType};
+use stepback_model::names::Names;
+use stepback_model::time::Timestamp;
+
+pub struct Effects {
+    /// One for each property. What went along with a deleted resource is left out.
+    pub all: Vec<Effect>,
+    pub names: Names,
+    created: Vec<Property>,
+}
+
+impl Effects {
+    pub async fn read(ledger: &Ledger, header: &Header) -> Result<Self> {
+        let report = ledger.result(&header.id).await?;
+        // What a stuck undo has left is the work of the change that it was to undo.
+        let left = if header.undoes.is_none() { report.left } else { Vec::new() };
+        let mut listed = [report.created, report.changed, report.deleted, left].concat();
+        let properties = |wanted: fn(&Effect) -> bool| -> Vec<Property> {
+            listed.iter().filter(|effect| wanted(effect)).map(|effect| effect.property.clone()).collect()
+        };
+        let (created, deleted) = (properties(Effect::creates), properties(Effect::deletes));
+        // An id alone would not do, since an environment and a queue may share a name.
+        let whole = |effect: &Effect| Property::existence(effect.property.resource.clone(), &effect.property.id);
+        listed.retain(|effect| effect.deletes() || !deleted.contains(&whole(effect)));
+
+        // A result leaves out the routes of a new table, but each is a resource to Terraform.
+        let is_new_route = |effect: &Effect| {
+            matches!(Attribute::of(&effect.property), Some(Attribute::Route { .. }))
+                && effect.after.is_some()
+                && created.contains(&whole(effect))
+        };
+        listed.extend(writes(ledger, header.subject()).await?.into_iter().filter(is_new_route));
+
+        let mut all: Vec<Effect> = Vec::new();
+        for effect in listed {
+            if !all.iter().any(|known| known.property == effect.property) {
+                all.push(effect);
+            }
+        }
+        Ok(Self { all, names: report.names, created })
+    }
+
+    pub fn has_created(&self, resource: impl Into<ResourceType>, id: &str) -> bool {
+        self.created.contains(&Property::existence(resource, id))
+    }
+}
+
+/// The last value that the change, or a step of it if it is a transaction, has given each property.
+async fn writes(ledger: &Ledger, id: &ChangeId) -> Result<Vec<Effect>> {
+    let journal = ledger.journal(id).await?;
+    let mut writes = Vec::new();
+    for step in journal.0.values().filter_map(|entry| entry.receipt.voucher.as_ref().and(entry.receipt.id.as_deref())) {
+        writes.extend(ledger.journal(&step.into()).await?.recent_writes(Timestamp::MAX));
+    }
+    writes.extend(journal.recent_writes(Timestamp::MAX));
+    Ok(writes.into_iter().map(|write| write.property.set(None, write.value)).collect())
+}

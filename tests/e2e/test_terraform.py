@@ -1,0 +1,184 @@
+"""`show --terraform` on moto: OpenTofu is given what it prints, and then has nothing to change."""
+
+import json
+import os
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import pytest
+
+from harness import tofu
+from harness.account import Account
+from harness.cli import Cli, Result, direct
+from harness.proxy import Reply, Request
+from harness.settings import REGION, Json
+
+AWKWARD = {
+    "template": '${file("/x")} $${a} %{ if true }%%{b} $',
+    'a "key" ${b}': 'back\\slash "quoted" \\n',
+    "comments": "# one // two /* three",
+}
+LINES = 'first\n}\nresource "aws_vpc" "injected" {\n\té'
+REASON = 'INC-1 */ ${x} "\nresource "aws_vpc" "injected" {}'
+
+
+@dataclass(frozen=True)
+class Configuration:
+    folder: Path
+    account: Account
+    cli: Cli
+
+    def tofu(self, *arguments: str) -> Result:
+        return tofu.run(Path(os.environ["E2E_CONDA"]), self.folder, self.account.proxy.url, *arguments)
+
+    def run(self, request: Json) -> Json:
+        return self.cli.run({**request, "settle": "1s"}).report("done")
+
+    def hand_over(self, request: Json) -> str:
+        return self.add(self.run(request)["id"])
+
+    def add(self, change: str) -> str:
+        """Adds what `show --terraform` prints to the configuration."""
+        printed = self.cli.text("show", change, "--terraform").expect(0).stdout
+        (self.folder / f"{change}.tf").write_text(printed)
+        return printed
+
+    def apply_only_imports(self) -> Json:
+        """Gives the attributes in the new state, by address."""
+        applied = self.tofu("apply", "-auto-approve").expect(0).stdout
+        assert "imported, 0 added, 0 changed, 0 destroyed" in applied, applied
+        state = json.loads((self.folder / "terraform.tfstate").read_text())
+        return {f"{one['type']}.{one['name']}": one["instances"][0]["attributes"] for one in state["resources"]}
+
+
+def with_gateway_mode(request: Request, send: Callable[[], Reply]) -> Reply:
+    """EC2 says that a NAT gateway is zonal, and which address is its primary one. The provider needs both from moto."""
+    reply = send()
+    if request.call.action != "DescribeNatGateways":
+        return reply
+    body = reply.body.replace(b"<natGatewayId>", b"<availabilityMode>zonal</availabilityMode><natGatewayId>")
+    return replace(reply, body=body.replace(b"<allocationId>", b"<isPrimary>true</isPrimary><allocationId>"))
+
+
+@pytest.fixture
+def configuration(account: Account, tmp_path: Path) -> Configuration:
+    account.proxy.layers.append(with_gateway_mode)
+    (tmp_path / "provider.tf").write_text(tofu.PROVIDER)
+    tofu.init(Path(os.environ["E2E_CONDA"]), tmp_path, tmp_path / "plugins").expect(0)
+    return Configuration(tmp_path, account, direct(tmp_path, account.proxy.url))
+
+
+def test_what_changes_created_is_imported_as_it_is(account: Account, configuration: Configuration) -> None:
+    subnets = [
+        {"name": "public", "cidr": "10.20.0.0/24", "availability_zone": f"{REGION}a", "public": True},
+        {"name": "private", "cidr": "10.20.1.0/24", "availability_zone": f"{REGION}b"},
+    ]
+    network = {"workflow": "network-create", "name": "lab", "cidr": "10.20.0.0/16", "subnets": subnets}
+    built = configuration.run({**network, "expires": "7d", "tags": AWKWARD, "reason": REASON})
+    # A request cannot have such a tag, but somebody else can add it.
+    account.ec2.create_tags(Resources=[built["outputs"]["vpc_id"]], Tags=[{"Key": "lines", "Value": LINES}])
+    printed = configuration.add(built["id"])
+    assert "# Reason: INC-1" in printed
+    configuration.hand_over(account.add_site().transaction())
+    farm = account.add_farm()
+    configuration.hand_over(farm.replace(security_group_ids=farm.groups[1:2]))
+    configuration.tofu("fmt", "-check", "-diff").expect(0)
+
+    state = configuration.apply_only_imports()
+    configuration.tofu("plan", "-detailed-exitcode").expect(0)
+    kinds = [address.partition(".")[0].removeprefix("aws_") for address in state]
+    assert {kind: kinds.count(kind) for kind in kinds} == {
+        **dict.fromkeys(["vpc", "internet_gateway", "eip"], 2),
+        **dict.fromkeys(["subnet", "route_table", "route_table_association"], 4),
+        **dict.fromkeys(["nat_gateway", "eip_association", "route53_record", "batch_compute_environment"], 1),
+        "route": 3,
+    }
+    vpc = state["aws_vpc." + built["outputs"]["vpc_id"].replace("-", "_")]
+    assert vpc["tags"].items() >= {**AWKWARD, "lines": LINES}.items()
+
+
+def existing(address: str, import_id: str, *arguments: str) -> str:
+    kind, name = address.split(".")
+    body = "\n".join(arguments)
+    return f'import {{\nto = {address}\nid = "{import_id}"\n}}\nresource "{kind}" "{name}" {{\n{body}\n}}\n'
+
+
+def follow(configuration: Configuration, printed: str, block: str, address: str, way: str = "set") -> None:
+    """Takes the advice for one block to the letter. An override file sets its lines, and keeps the rest."""
+    advice = re.search(rf"^# If you have {re.escape(block)},.*\n((?:# (?!If you).*\n)*)", printed, re.MULTILINE)
+    assert advice, printed
+    lines = [line.removeprefix("#   ") for line in advice[1].splitlines() if line.startswith("#   ")]
+    commands = [line for line in lines if line.startswith("terraform ")]
+    body = [line for line in lines if line not in commands and line.startswith("lifecycle") == (way == "ignore")]
+    kind, name = address.split(".")
+    override = "\n".join([f'resource "{kind}" "{name}" {{', *body, "}\n"])
+    (configuration.folder / f"{kind}_{name}_override.tf").write_text(override)
+    for command in (part for line in commands for part in line.split(" && ")):
+        configuration.tofu(*command.replace("ADDRESS", address).split()[1:]).expect(0)
+
+
+def test_after_failovers_and_other_edits_the_advice_leaves_no_changes(
+    account: Account, configuration: Configuration
+) -> None:
+    site, network, ec2 = account.add_site(), account.add_network(), account.ec2
+    launched = ec2.run_instances(ImageId="ami-12345678", MinCount=6, MaxCount=6, SubnetId=network.public[0])
+    instances = [one["InstanceId"] for one in launched["Instances"]]
+    primaries, standbys = instances[:3], instances[3:]
+    addresses = [ec2.allocate_address(Domain="vpc")["AllocationId"] for _ in primaries]
+    associations = [
+        ec2.associate_address(AllocationId=address, InstanceId=primary)["AssociationId"]
+        for address, primary in zip(addresses, primaries, strict=True)
+    ]
+    name, zone = f"www.{site.domain}", site.zone_id.rpartition("/")[2]
+    record = {"Name": name, "Type": "A", "TTL": 1, "ResourceRecords": [{"Value": "192.0.2.1"}]}
+    batch = {"Changes": [{"Action": "CREATE", "ResourceRecordSet": record}]}
+    account.route53.change_resource_record_sets(HostedZoneId=zone, ChangeBatch=batch)
+    filters = [{"Name": "association.subnet-id", "Values": network.private[:1]}]
+    table = ec2.describe_route_tables(Filters=filters)["RouteTables"][0]["RouteTableId"]
+    blocks = [
+        existing("aws_eip.set", addresses[0], f'instance = "{primaries[0]}"'),
+        existing("aws_eip.ignored", addresses[1], f'instance = "{primaries[1]}"'),
+        existing(
+            "aws_eip_association.api",
+            associations[2],
+            f'allocation_id = "{addresses[2]}"',
+            f'instance_id = "{primaries[2]}"',
+        ),
+        existing(
+            "aws_route53_record.www",
+            f"{zone}_{name}_A",
+            f'zone_id = "{zone}"',
+            f'name = "{name}"',
+            'type = "A"',
+            "ttl = 1",
+            'records = ["192.0.2.1"]',
+        ),
+        existing("aws_route_table.app", table, f'vpc_id = "{network.vpc}"', "route = []"),
+    ]
+    (configuration.folder / "main.tf").write_text("".join(blocks))
+    configuration.apply_only_imports()
+
+    failovers = [
+        configuration.hand_over({"workflow": "eip-attach", "address": address, "from": primary, "target": standby})
+        for address, primary, standby in zip(addresses, primaries, standbys, strict=True)
+    ]
+    attached = configuration.hand_over(site.attach())
+    enabled = configuration.hand_over({**network.enable(), "subnet_ids": network.private[:1]})
+    unheeded = configuration.tofu("plan", "-detailed-exitcode").expect(2).stdout
+    assert "1 to add, 4 to change, 0 to destroy" in unheeded, unheeded
+
+    follow(configuration, failovers[0], f"an aws_eip that attaches `{addresses[0]}` itself", "aws_eip.set")
+    follow(
+        configuration, failovers[1], f"an aws_eip that attaches `{addresses[1]}` itself", "aws_eip.ignored", "ignore"
+    )
+    follow(configuration, attached, f"an aws_route53_record for `{name}`", "aws_route53_record.www")
+    follow(
+        configuration, enabled, f"an aws_route_table with `route` blocks for `{table}`", "aws_route_table.app", "ignore"
+    )
+    follow(configuration, failovers[2], f"an aws_eip_association for `{addresses[2]}`", "aws_eip_association.api")
+    configuration.apply_only_imports()
+    configuration.tofu("plan", "-detailed-exitcode").expect(0)
+    held = {one["AllocationId"]: one.get("InstanceId") for one in account.addresses().values()}
+    assert [held[address] for address in addresses] == standbys
