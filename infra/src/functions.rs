@@ -39,7 +39,7 @@ pub fn add<'t>(
     let mut statements = function_statements(spec, &here(), &contents.machine_names());
     statements.push(logs.writing());
     template.role(&role, condition, "lambda", document(statements));
-    let properties = json!({
+    let mut properties = json!({
         "FunctionName": name,
         "Description": spec.summary,
         "Runtime": "provided.al2023",
@@ -57,5 +57,8 @@ pub fn add<'t>(
             "STEPBACK_APPROVAL_WORKFLOWS": reference("ApprovalWorkflows"),
         } },
     });
+    for list in spec.lists {
+        properties["Environment"]["Variables"][list.variable()] = reference(list.parameter);
+    }
     template.resource(&id_of(function), "AWS::Lambda::Function", condition, properties)
 }

@@ -151,8 +151,8 @@ pub fn direct_policy(contents: &Contents) -> Value {
     let mut actions: BTreeSet<&str> =
         contents.all_functions().flat_map(|function| function.spec.permissions()).collect();
     actions.extend(["dynamodb:CreateTable", "dynamodb:DescribeTable", "dynamodb:UpdateContinuousBackups"]);
-    // Its executions run in its own process.
-    actions.remove("states:StartExecution");
+    // Its executions run in its own process. Only the user knows which targets their own steps may start and stop.
+    actions.retain(|action| ![":Invoke", ":Start", ":Stop"].iter().any(|verb| action.contains(verb)));
     let (on_ledger, others): (Vec<&str>, Vec<&str>) =
         actions.iter().partition(|action| action.starts_with("dynamodb:"));
     document(vec![

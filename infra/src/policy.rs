@@ -36,7 +36,8 @@ pub fn arn_lists<'a>(specs: impl IntoIterator<Item = &'a Spec>) -> BTreeSet<ArnL
         Resources::Listed(list) => Some(list),
         _ => None,
     };
-    specs.into_iter().flat_map(Spec::grants).filter_map(list_of).collect()
+    let of_spec = |spec: &'a Spec| spec.grants().into_iter().filter_map(list_of).chain(spec.lists.iter().copied());
+    specs.into_iter().flat_map(of_spec).collect()
 }
 
 /// One statement for each scope. `fill_in` gives a statement the resources of one of the installer's lists.
@@ -61,7 +62,29 @@ fn statements(
             _ => statement,
         }
     });
-    statements.collect()
+    statements.chain(denials(spec, place, machines)).collect()
+}
+
+/// Keeps a function from calling the installation's own parts, even if a wildcard in a list covers them. Whoever could
+/// call those could forge a plan.
+fn denials(spec: &Spec, place: &Place, machines: &[String]) -> Vec<Value> {
+    // Short ARNs keep the policy within its limit.
+    let anywhere = Place { partition: "*".into(), account: "*".into(), region: "*".into(), ..place.clone() };
+    let deny = |(action, scope): (&str, Scope)| {
+        let own: Vec<String> = match (action, scope.resources) {
+            // In the name of each of its functions, a capital follows the prefix.
+            ("lambda:InvokeFunction", Resources::Listed(_)) => {
+                ('A'..='Z').map(|first| anywhere.arn("lambda", format!("function:{}*", place.name(first)))).collect()
+            }
+            ("states:StartExecution", Resources::Listed(_)) => {
+                let arns = machines.iter().map(|machine| anywhere.state_machine_arn(machine));
+                arns.flat_map(|arn| [format!("{arn}:*"), arn]).collect()
+            }
+            _ => return None,
+        };
+        Some(json!({ "Effect": "Deny", "Action": [action], "Resource": own }))
+    };
+    spec.grants().into_iter().filter_map(deny).collect()
 }
 
 fn arns(resources: Resources, place: &Place, machines: &[String]) -> Vec<String> {

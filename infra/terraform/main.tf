@@ -107,6 +107,7 @@ resource "aws_cloudformation_stack" "stepback" {
     ArtifactPrefix    = local.artifact_prefix
     Architecture      = var.architecture
     ApprovalWorkflows = join(",", var.approval_workflows)
+    CallableTargets   = join(",", var.callable_targets)
   })
 
   depends_on = [aws_dynamodb_table.ledger, aws_s3_object.artifact]

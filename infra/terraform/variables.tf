@@ -53,14 +53,25 @@ variable "approval_workflows" {
   default     = []
 }
 
+variable "callable_targets" {
+  description = "The ARNs of the functions, state machines and Automation documents that a change may call."
+  type        = set(string)
+  default     = []
+
+  validation {
+    condition     = alltrue([for arn in var.callable_targets : can(regex("^(arn:|\\*)[^ ,]*$", arn))])
+    error_message = "Give whole ARNs, in which * stands for any text."
+  }
+}
+
 variable "parameters" {
-  description = "The template's other parameters, such as NotificationEmail, UpdatableStacks or EnableJanitor."
+  description = "The template's other parameters, such as NotificationEmail, PassableRoles or EnableCall."
   type        = map(string)
   default     = {}
 
   validation {
-    condition     = length(setintersection(keys(var.parameters), ["Prefix", "ArtifactBucket", "ArtifactPrefix", "Architecture", "ApprovalWorkflows", "JanitorRequest", "JanitorSchedule"])) == 0
-    error_message = "The module sets Prefix, ArtifactBucket, ArtifactPrefix, Architecture, ApprovalWorkflows, JanitorRequest and JanitorSchedule from its own variables."
+    condition     = length(setintersection(keys(var.parameters), ["Prefix", "ArtifactBucket", "ArtifactPrefix", "Architecture", "ApprovalWorkflows", "CallableTargets", "JanitorRequest", "JanitorSchedule"])) == 0
+    error_message = "The module sets Prefix, ArtifactBucket, ArtifactPrefix, Architecture, ApprovalWorkflows, CallableTargets, JanitorRequest and JanitorSchedule from its own variables."
   }
 }
 

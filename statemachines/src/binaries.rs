@@ -11,6 +11,7 @@ pub fn all() -> Vec<Binary> {
         ("stepback-ec2", ec2()),
         ("stepback-route53", route53()),
         ("stepback-batch", batch()),
+        ("stepback-calls", calls()),
         ("stepback-janitor", janitor()),
         ("stepback-cloudformation", cloudformation()),
         ("stepback-cloudwatch", cloudwatch()),
@@ -40,6 +41,10 @@ pub fn route53() -> Vec<Function> {
 
 pub fn batch() -> Vec<Function> {
     [&Function::reads::<stepback_batch::Batch>(), stepback_batch::actions::ACTIONS].concat()
+}
+
+pub fn calls() -> Vec<Function> {
+    [&Function::reads::<stepback_calls::Calls>(), stepback_calls::actions::ACTIONS].concat()
 }
 
 pub fn janitor() -> Vec<Function> {

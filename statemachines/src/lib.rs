@@ -29,5 +29,7 @@ stock::workflows! {
     janitor::Janitor = janitor::entry(),
     env_join::EnvJoin,
     env_leave::EnvLeave,
+    call::Call,
+    wait::Wait,
     transaction::Transaction = transaction::entry(),
 }

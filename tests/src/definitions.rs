@@ -44,7 +44,9 @@ fn faults(definition: &Value) -> Vec<String> {
             waits_for_person || state["TimeoutSeconds"].as_u64() > Some(spec.timeout.0.into()),
             "a time-out beyond its function's",
         );
-        require(spec.timeout <= Spec::LONGEST_TIMEOUT, "a function that ends before recovery writes");
+        // CallTarget sends its write at once, and then only waits. The journal says until when, and the undo heeds that.
+        let is_over_in_time = spec.timeout <= Spec::LONGEST_TIMEOUT || spec.name == "CallTarget";
+        require(is_over_in_time, "a function that ends before recovery writes");
         require(names(state, "Retry", "Throttled"), "a Retry");
         let wakes = ["Lambda.CodeArtifactUserPendingException", "Lambda.ResourceNotReadyException"];
         require(wakes.iter().all(|error| names(state, "Retry", error)), "a Retry for an idle function");

@@ -10,6 +10,7 @@ mod batch;
 mod batch_settings;
 mod batch_subjects;
 mod batch_undo;
+mod calls;
 mod chat;
 mod checker;
 mod contention;

@@ -181,7 +181,10 @@ fn assert_within_limits(contents: &Contents) {
         }
     }
     let mut everything: Vec<_> = contents.workflows.iter().map(|one| (switch_of(&one.name), "true")).collect();
-    everything.extend(["PassableRoles", "UpdatableStacks", "RunnableJobDefinitions"].map(|list| (list.into(), "arn")));
+    everything.extend(
+        ["CallableTargets", "PassableRoles", "UpdatableStacks", "RunnableJobDefinitions"]
+            .map(|list| (list.into(), "arn")),
+    );
     let resources: Vec<Value> = deployed(contents, &everything).values().map(resolved).collect();
     let limits = [
         ("AWS::Lambda::Function", "/FunctionName", 64),
@@ -363,7 +366,7 @@ fn a_role_may_be_passed_only_if_the_installer_lists_it() {
         .collect();
     let allow = json!({ "Effect": "Allow", "Action": ["iam:PassRole"], "Resource": { "Fn::Split": [",", { "Ref": "PassableRoles" }] } });
     assert_eq!(passing, [&json!({ "Fn::If": ["HasPassableRoles", allow, { "Ref": "AWS::NoValue" }] })]);
-    for name in ["PassableRoles", "UpdatableStacks", "RunnableJobDefinitions"] {
+    for name in ["CallableTargets", "PassableRoles", "UpdatableStacks", "RunnableJobDefinitions"] {
         assert_eq!(base()["Parameters"][name]["Default"], "");
     }
 }

@@ -12,6 +12,7 @@ mod demo;
 mod filter;
 mod graph;
 mod html;
+mod input;
 mod options;
 mod render;
 mod session;

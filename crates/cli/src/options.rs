@@ -1,9 +1,14 @@
 //! The options that every command takes.
 
-use stepback_client::{DEFAULT_LAG, Engine, Settings, Workflows};
+use std::path::PathBuf;
+
+use stepback_client::{Answers, DEFAULT_LAG, Engine, Settings, Workflows};
 use stepback_local::Simulation;
+use stepback_model::request::LONGEST_FILE_BYTES;
 use stepback_model::time::Seconds;
 use stepback_sandbox::{Account, Conditions, Fault};
+
+use crate::input::read_at_most;
 
 #[derive(Clone)]
 pub struct Options {
@@ -40,7 +45,8 @@ impl Options {
     }
 
     /// Starts a simulation with the given lag and seed. The caller sets the faults once it has prepared the account.
-    pub fn simulate(&self, account: Account) -> Simulation {
+    pub fn simulate(&self, mut account: Account) -> Simulation {
+        self.sandbox.answers.iter().for_each(|file| file.answers.apply(&mut account));
         let (lag, seed) = (self.sandbox.lag.unwrap_or(DEFAULT_LAG).duration(), self.sandbox.seed.unwrap_or(0));
         self.settings.distribution.simulate(account, Conditions { seed, lag, ..Conditions::default() })
     }
@@ -59,6 +65,24 @@ pub struct SandboxOptions {
     /// Decides the simulated delays and stale reads [default: 0]
     #[arg(long, global = true)]
     pub seed: Option<u64>,
+    /// A file that says how your own functions, state machines and Automations answer
+    #[arg(long, global = true, value_name = "FILE", value_parser = AnswersFile::read)]
+    pub answers: Option<AnswersFile>,
+}
+
+#[derive(Clone, PartialEq)]
+pub struct AnswersFile {
+    pub path: PathBuf,
+    pub answers: Answers,
+}
+
+impl AnswersFile {
+    fn read(path: &str) -> Result<Self, String> {
+        let bytes = read_at_most(path.as_ref(), LONGEST_FILE_BYTES).map_err(|error| error.to_string())?;
+        let answers = Answers::from_bytes(&bytes)
+            .map_err(|error| [vec![error.message], error.details, vec![error.hint]].concat().join(". "))?;
+        Ok(Self { path: path.into(), answers })
+    }
 }
 
 /// An unset shell variable must not fall back on another account or region, or on no filter.

@@ -14,6 +14,7 @@
 // The SDK's futures nest deeply.
 #![recursion_limit = "256"]
 
+mod answers;
 mod change;
 mod client;
 mod drift;
@@ -33,6 +34,7 @@ pub mod terraform;
 pub mod timeline;
 pub mod why;
 
+pub use answers::Answers;
 pub use change::{Answer, Change, ChangeState, Filter, Summary, UndoOptions, Unfinished};
 pub use client::{Client, block_on};
 pub use drift::{Drift, DriftReport, DriftVerdict};

@@ -114,7 +114,7 @@ impl Tracker {
 
 fn finished(position: &Position, answer: &Value) -> Option<(Activity, String)> {
     let job = position.job.as_ref().filter(|job| job.task.key.state() == position.state)?;
-    let activity = match answer.as_str()? {
+    let activity = match answer.as_str().or(answer["progress"].as_str())? {
         "done" if job.undoes.is_some() => Activity::Undid,
         "done" => Activity::Did,
         "blocked" => Activity::HeldBack,

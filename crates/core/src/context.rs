@@ -2,6 +2,7 @@
 
 use std::any::Any;
 use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
 
 use aws_config::retry::RetryConfig;
@@ -13,6 +14,7 @@ use stepback_model::report::Engine;
 use stepback_model::tags::ManagedTags;
 use stepback_model::time::Timestamp;
 
+use crate::permission::{ArnList, LIST_VARIABLE};
 use crate::workflows::Workflows;
 
 /// Well inside any function's time-out, so that a silent call is reported by the function itself.
@@ -28,6 +30,8 @@ pub struct Settings {
     pub managed_tags: ManagedTags,
     /// The workflows that always need approval.
     pub approval_for: Vec<WorkflowName>,
+    /// The installer's lists of ARNs, with commas between, by the name of their parameter.
+    pub lists: BTreeMap<String, String>,
 }
 
 impl Settings {
@@ -37,8 +41,37 @@ impl Settings {
             std::env::var("STEPBACK_APPROVAL_WORKFLOWS").ok().filter(|_| engine != Engine::Direct).unwrap_or_default();
         let names = demanded.split(',').map(str::trim).filter(|name| !name.is_empty());
         let approval_for = names.map(WorkflowName::from).collect();
-        Self { engine, prefix: prefix.to_owned(), managed_tags: ManagedTags::parse(&managed), approval_for }
+        let variables = std::env::vars_os().filter_map(|(name, value)| {
+            Some((name.to_str()?.strip_prefix(LIST_VARIABLE)?.to_owned(), value.into_string().ok()?))
+        });
+        let lists = variables.filter(|_| engine != Engine::Direct).collect();
+        Self { engine, prefix: prefix.to_owned(), managed_tags: ManagedTags::parse(&managed), approval_for, lists }
     }
+
+    /// Whether the installer has listed this ARN, as IAM would match it. Without an installation there is no list,
+    /// and only the caller's own rights count.
+    pub fn is_listed(&self, list: ArnList, arn: &str) -> bool {
+        match self.lists.get(list.parameter) {
+            Some(patterns) => patterns.split(',').any(|pattern| is_like(pattern.as_bytes(), arn.as_bytes())),
+            None => self.engine != Engine::StepFunctions,
+        }
+    }
+}
+
+/// In `pattern`, `*` stands for any text and `?` for any character.
+fn is_like(pattern: &[u8], text: &[u8]) -> bool {
+    // For each length, whether the pattern so far matches the beginning of the text that is this long.
+    let mut matches: Vec<bool> = (0..=text.len()).map(|length| length == 0).collect();
+    for wanted in pattern {
+        matches = if *wanted == b'*' {
+            let shortest = matches.iter().position(|is_match| *is_match).unwrap_or(usize::MAX);
+            (0..=text.len()).map(|length| length >= shortest).collect()
+        } else {
+            let longer = text.iter().zip(&matches).map(|(byte, is_match)| *is_match && [*byte, b'?'].contains(wanted));
+            [false].into_iter().chain(longer).collect()
+        };
+    }
+    matches.last() == Some(&true)
 }
 
 /// Pinned, since a later one may alter time-outs and retries.

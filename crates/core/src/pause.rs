@@ -18,3 +18,25 @@ impl From<Progress> for Pause {
         Self::default()
     }
 }
+
+/// The answer of a step that takes its time. It is a [`Pause`] that in the end also tells what became of the job.
+#[derive(Serialize)]
+pub struct Followed {
+    #[serde(flatten)]
+    pause: Pause,
+    /// Null until the job has ended.
+    progress: Option<Progress>,
+}
+
+impl Followed {
+    /// The job goes on, and is to be asked about again after this many seconds.
+    pub fn after(wait: u32, note: String) -> Self {
+        Self { pause: Pause { wait, note }, progress: None }
+    }
+}
+
+impl From<Progress> for Followed {
+    fn from(progress: Progress) -> Self {
+        Self { pause: Pause::default(), progress: Some(progress) }
+    }
+}

@@ -1,6 +1,9 @@
 //! The IAM permissions that a function declares. They are plain constants, from which the installation's policies
 //! are generated.
 
+/// Begins the name of each variable that holds an [`ArnList`].
+pub(crate) const LIST_VARIABLE: &str = "STEPBACK_LIST_";
+
 /// Allows some IAM actions within one scope.
 #[derive(Clone, Copy, Debug)]
 pub struct Permission {
@@ -99,6 +102,14 @@ pub struct ArnList {
 }
 
 impl ArnList {
+    /// The roles that a change may hand to another service.
+    pub const PASSABLE_ROLES: Self = Self { parameter: "PassableRoles", what: "the roles that a change may pass" };
+
+    /// The variable in which a function that [knows](crate::Spec::knowing) the list finds it.
+    pub fn variable(self) -> String {
+        format!("{LIST_VARIABLE}{}", self.parameter)
+    }
+
     /// The listed resources.
     pub const fn scope(self) -> Scope {
         Scope::new(Resources::Listed(self))

@@ -55,10 +55,17 @@ impl Workflows {
 
     /// Reads the input of `workflow`'s state machine. A request may leave out `workflow`, since the machine implies it.
     pub fn input(&self, value: &Value, workflow: &WorkflowName) -> Result<Input, Vec<Error>> {
-        if let Some(order) = Input::read_order(value)? {
+        let mut named = value.as_object().cloned().unwrap_or_default();
+        // A workflow may have a field `undo` of its own. That is no order if it comes with another of its fields.
+        let own = self.get(workflow.as_str()).map_or(&[][..], |entry| &entry.form.own.fields);
+        let (undo, others): (Vec<_>, Vec<_>) = own.iter().partition(|field| field.name == "undo");
+        let mut perhaps_order = value.clone();
+        if !undo.is_empty() && others.iter().any(|field| named.contains_key(field.name)) {
+            perhaps_order["undo"] = Value::Null;
+        }
+        if let Some(order) = Input::read_order(&perhaps_order)? {
             return Ok(order);
         }
-        let mut named = value.as_object().cloned().unwrap_or_default();
         named.entry("workflow").or_insert(json!(workflow));
         let request = self.request(&named.into())?;
         if request.workflow != *workflow {

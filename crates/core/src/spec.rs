@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use stepback_model::time::Seconds;
 
-use crate::permission::{Permission, Resources, Scope};
+use crate::permission::{ArnList, Permission, Resources, Scope};
 
 /// What a function may do in the installation's ledger.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,10 +31,12 @@ pub struct Spec {
     pub needs: &'static [Permission],
     /// Its permissions on the ledger.
     pub ledger: LedgerAccess,
+    /// The installer's lists that its code reads.
+    pub lists: &'static [ArnList],
 }
 
 impl Spec {
-    /// No function runs longer, so recovery waits this long for the last one to end.
+    /// No function sends a write later than this, so recovery waits this long.
     pub const LONGEST_TIMEOUT: Seconds = Seconds(60);
     /// Ends the name of a function's [read-only copy](crate::Function::read_only).
     pub const READ_ONLY: &'static str = "ReadOnly";
@@ -49,6 +51,7 @@ impl Spec {
             write_scopes: &[],
             needs: &[],
             ledger: LedgerAccess::Read,
+            lists: &[],
         }
     }
 
@@ -70,6 +73,17 @@ impl Spec {
     /// Gives it the longest time-out.
     pub const fn slow(self) -> Self {
         Self { timeout: Self::LONGEST_TIMEOUT, ..self }
+    }
+
+    /// Gives it all the time that Lambda allows, to wait for the reply of a slow write. It must send that write within
+    /// [`Self::LONGEST_TIMEOUT`], and enter in the journal beforehand how long the write may go on.
+    pub const fn awaiting_reply(self) -> Self {
+        Self { timeout: Seconds::minutes(15), ..self }
+    }
+
+    /// Lets its code ask what these lists hold, with [`Settings::is_listed`](crate::Settings::is_listed).
+    pub const fn knowing(self, lists: &'static [ArnList]) -> Self {
+        Self { lists, ..self }
     }
 
     /// Every IAM action that it may use, once for each scope in which it may.

@@ -7,7 +7,7 @@ use stepback_model::op::{Op, Operation, Takes};
 use crate::action::Action;
 use crate::attempt::JobInput;
 use crate::machine::{AnyStage, Check, JobState, Machine, Polling};
-use crate::pause::Pause;
+use crate::pause::{Followed, Pause};
 use crate::stage::Stage;
 
 /// An action that takes a job from the plan.
@@ -60,6 +60,11 @@ pub fn each<A: JobAction>(name: &'static str) -> Call<A::Op> {
 
 /// The state `name`, which runs one job, and runs it again after each pause that the action asks for.
 pub fn timer<A: JobAction<Output = Pause>>(name: &'static str) -> Call<A::Op> {
+    one::<A>(name).with(|state| state.is_timer = true)
+}
+
+/// Like [`timer`], for a job that progress and timelines show as a step.
+pub fn follow<A: JobAction<Output = Followed>>(name: &'static str) -> Call<A::Op> {
     one::<A>(name).with(|state| state.is_timer = true)
 }
 

@@ -87,7 +87,8 @@ impl Simulation {
         let reply = self.sandbox().answer(self.now(), &caller, request);
         // The sandbox checks faults and permissions for `StartExecution`, but the runner must carry it out.
         let is_admitted = reply.as_ref().is_none_or(|reply| reply.status == 200);
-        if is_admitted && request.target.as_deref() == Some("AWSStepFunctions.StartExecution") {
+        let is_start = request.target.as_deref() == Some("AWSStepFunctions.StartExecution");
+        if is_admitted && is_start && !self.sandbox().runs_machine_of(request) {
             let unserved =
                 || Reply::json_error(400, "UnknownOperationException", "Only a function can start an execution here.");
             let started = START_EXECUTION.try_with(|start| start(&request.body)).unwrap_or_else(|_| unserved());
@@ -138,12 +139,15 @@ impl HttpConnector for Simulation {
         HttpConnectorFuture::new(async move {
             tokio::time::sleep(ONE_WAY).await;
             let reply = simulation.answer(&request);
-            tokio::time::sleep(ONE_WAY).await;
+            tokio::time::sleep(ONE_WAY + reply.as_ref().map_or(Duration::ZERO, |reply| reply.delay)).await;
             let reply = reply.ok_or_else(|| ConnectorError::io("connection reset by peer".into()))?;
             let status =
                 StatusCode::try_from(reply.status).map_err(|error| ConnectorError::other(error.into(), None))?;
             let mut response = HttpResponse::new(status, reply.body.into());
             response.headers_mut().insert("content-type", reply.content_type);
+            if reply.is_function_error {
+                response.headers_mut().insert("x-amz-function-error", "Unhandled");
+            }
             Ok(response)
         })
     }

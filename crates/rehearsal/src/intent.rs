@@ -58,6 +58,11 @@ pub trait Done {
         Vec::new()
     }
 
+    /// P1: the names of the user's own steps that declare that they change nothing, and so need no undo.
+    fn harmless_steps(&self) -> Vec<String> {
+        Vec::new()
+    }
+
     /// Gives the steps of a request that is made of other requests, with the outputs from `report` filled in.
     fn steps(&self, _whole: &Request, _report: Option<&Report>, _workflows: &Workflows) -> Option<Vec<InnerStep>> {
         None

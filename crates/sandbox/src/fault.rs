@@ -20,7 +20,7 @@ pub enum Trouble {
     Error,
     /// A create finds its quota full.
     Quota,
-    /// The call succeeds, and then its gateway, job or stack's first resource fails,
+    /// The call succeeds, and then its gateway, job, script or stack's first resource fails,
     /// or its environment ends `INVALID` or stays `DELETING`.
     FailLater,
 }

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use strum::VariantNames;
 
 use crate::fault::{Fault, INVOKE, Trouble};
-use crate::{Services, batch, cloudformation, cloudwatch, dynamodb, ec2, iam, json_services, route53};
+use crate::{Services, batch, cloudformation, cloudwatch, dynamodb, ec2, iam, json_services, route53, targets};
 
 impl Trouble {
     /// Whether it can happen to a call of a built-in or an `added` service.
@@ -24,7 +24,7 @@ const SLOW_WRITES: &str = "ec2:CreateNatGateway cloudformation:CreateStack cloud
 fn actions_open_to(trouble: Trouble, added: &Services) -> Vec<String> {
     match trouble {
         Trouble::Quota => CREATES_WITH_QUOTA.split(' ').map(str::to_owned).collect(),
-        Trouble::FailLater => SLOW_WRITES.split(' ').map(str::to_owned).collect(),
+        Trouble::FailLater => SLOW_WRITES.split(' ').chain(targets::STARTS).map(str::to_owned).collect(),
         _ => (ec2::CALLS.iter().map(|call| format!("ec2:{}", call.0)))
             .chain(batch::CALLS.iter().map(|call| format!("batch:{}", call.0)))
             .chain(cloudformation::CALLS.iter().map(|call| format!("cloudformation:{}", call.0)))
@@ -33,6 +33,7 @@ fn actions_open_to(trouble: Trouble, added: &Services) -> Vec<String> {
             .chain(route53::CALLS.iter().map(|name| format!("route53:{name}")))
             .chain(dynamodb::CALLS.iter().map(|name| format!("dynamodb:{name}")))
             .chain(json_services::CALLS.iter().map(|call| call.0.to_owned()))
+            .chain(targets::CALLS.iter().map(|call| call.0.to_owned()))
             .chain(added.actions())
             .collect(),
     }

@@ -1,6 +1,7 @@
 //! HTTP requests and replies.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use serde_json::{Value, json};
 
@@ -19,16 +20,20 @@ pub struct Request {
 }
 
 /// An HTTP response.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Reply {
     pub status: u16,
     pub content_type: &'static str,
     pub body: Vec<u8>,
+    /// How long AWS takes to send it, as when it waits for a function.
+    pub delay: Duration,
+    /// Whether it has the header `X-Amz-Function-Error`.
+    pub is_function_error: bool,
 }
 
 impl Reply {
     pub fn json(status: u16, body: &Value) -> Self {
-        Self { status, content_type: "application/x-amz-json-1.0", body: body.to_string().into() }
+        Self { status, content_type: "application/x-amz-json-1.0", body: body.to_string().into(), ..Self::default() }
     }
 
     pub fn json_error(status: u16, code: &str, message: &str) -> Self {
@@ -36,11 +41,11 @@ impl Reply {
     }
 
     pub(crate) fn xml(status: u16, root: &str, body: &Value) -> Self {
-        Self { status, content_type: "text/xml", body: xml::element(root, body).into() }
+        Self { status, content_type: "text/xml", body: xml::element(root, body).into(), ..Self::default() }
     }
 
     pub(crate) fn cbor(status: u16, body: &Value) -> Self {
-        Self { status, content_type: "application/cbor", body: cbor::encode(body) }
+        Self { status, content_type: "application/cbor", body: cbor::encode(body), ..Self::default() }
     }
 
     pub fn text(&self) -> String {

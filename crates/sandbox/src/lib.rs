@@ -28,6 +28,7 @@ mod service;
 pub mod shop;
 mod subnet_users;
 mod tagging;
+mod targets;
 mod throttle;
 mod view;
 mod world;
@@ -35,7 +36,7 @@ mod xml;
 
 use std::sync::Arc;
 
-pub use account::{Account, Alarm, AlarmState, FORMAT, UnreadableState};
+pub use account::{Account, Alarm, AlarmState, FORMAT, Script, TargetRun, UnreadableState};
 pub use cloudformation::ExistingStack;
 pub use cloudformation::custom::Invocation;
 pub use conditions::Conditions;
@@ -49,6 +50,7 @@ pub use xml::texts_of;
 use crate::fault::Faults;
 use crate::operation::Operation;
 use crate::resources::Resources;
+use crate::targets::TargetCall;
 use crate::throttle::Throttle;
 use crate::world::World;
 
@@ -66,6 +68,10 @@ pub struct Call {
     pub trouble: Option<Trouble>,
     /// For a change of DNS records, when all name servers have it.
     pub in_sync_at: Option<Timestamp>,
+    /// For a call that would start a [`Script`], what it hands to that.
+    pub payload: Option<serde_json::Value>,
+    /// The run of a [`Script`] that it has begun or stopped.
+    pub run: Option<TargetRun>,
     pub before: Arc<Resources>,
     pub after: Arc<Resources>,
 }
@@ -152,10 +158,16 @@ impl Sandbox {
         self.world.executions.insert(arn.to_owned(), status.to_owned());
     }
 
+    /// Whether this is a call of Step Functions for a state machine that has a [`Script`], and so runs in here.
+    pub fn runs_machine_of(&self, request: &Request) -> bool {
+        let account = &self.world.account;
+        TargetCall::recognise(request, account).is_some_and(|call| call.is_for_scripted_machine(account))
+    }
+
     /// Answers one HTTP request. It returns `None` when a fault loses the reply.
     pub fn answer(&mut self, now: Timestamp, caller: &Caller, request: &Request) -> Option<Reply> {
         background::advance(&mut self.world, now);
-        let operation = match Operation::read(request, &self.services) {
+        let operation = match Operation::read(request, &self.services, &self.world.account) {
             Ok(operation) => operation,
             Err(reply) => return Some(reply),
         };
@@ -172,6 +184,10 @@ impl Sandbox {
             named.extend(created.map(str::to_owned));
             self.world.account.trail.record(now, caller, &action, named, error.as_deref());
         }
+        let (run, mut reply) = (self.world.touched_run.take(), operation.reply(result));
+        if let Some(run) = run.as_ref().filter(|_| action == targets::INVOKE_FUNCTION) {
+            reply = targets::finish_invocation(reply, run);
+        }
         self.log.push(Call {
             at: now,
             caller: caller.clone(),
@@ -180,10 +196,12 @@ impl Sandbox {
             error,
             trouble,
             in_sync_at: self.world.in_sync_at.take(),
+            payload: operation.payload(),
+            run,
             before,
             after: self.world.account.resources.clone(),
         });
-        (trouble != Some(Trouble::LoseReply)).then(|| operation.reply(result))
+        (trouble != Some(Trouble::LoseReply)).then_some(reply)
     }
 
     /// Makes a call of a service that speaks the query protocol, as an SDK would, faults included.

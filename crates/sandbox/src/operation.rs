@@ -9,6 +9,7 @@ use crate::http::{Answer, Rejection, Reply, Request, form};
 use crate::iam::Access;
 use crate::params::Params;
 use crate::service::{ServiceCall, ServiceState, Services, SimulatedService};
+use crate::targets::TargetCall;
 use crate::world::World;
 use crate::{Account, Caller, Trouble, batch, cbor, cloudformation, cloudwatch, dynamodb, ec2, json_services, route53};
 
@@ -33,6 +34,7 @@ enum Input {
     /// The parameters of a service that answers in XML, as an object.
     Query(Value),
     Added(Arc<dyn SimulatedService>, ServiceCall),
+    Target(TargetCall),
 }
 
 /// A request, once its service and call are known.
@@ -43,9 +45,13 @@ pub struct Operation {
 }
 
 impl Operation {
-    pub fn read(request: &Request, added: &Services) -> Result<Self, Reply> {
+    pub fn read(request: &Request, added: &Services, account: &Account) -> Result<Self, Reply> {
         if let Some((service, call)) = added.recognise(request) {
             return Ok(Self { service: service.name(), name: call.name.into(), input: Input::Added(service, call) });
+        }
+        if let Some(call) = TargetCall::recognise(request, account) {
+            let (service, name) = call.action.split_once(':').unwrap_or_default();
+            return Ok(Self { service, name: name.into(), input: Input::Target(call) });
         }
         let unknown =
             || Reply::json_error(400, "UnknownOperationException", "The sandbox does not simulate this service.");
@@ -126,6 +132,11 @@ impl Operation {
         if let Input::Added(service, _) = &self.input { Some(service.calls_per_second()) } else { None }
     }
 
+    /// What it would hand to a script.
+    pub fn payload(&self) -> Option<Value> {
+        if let Input::Target(call) = &self.input { call.payload() } else { None }
+    }
+
     pub fn is_unfiltered(&self) -> bool {
         matches!(&self.input, Input::Ec2(params) if params.only(&[]).is_ok())
     }
@@ -162,6 +173,7 @@ impl Operation {
             }
             Input::Ec2(_) => vec![Access::new(self.action(), "*")],
             Input::Added(_, call) => vec![Access::new(self.action(), account.arn(self.service, &call.iam_resource))],
+            Input::Target(call) => call.accesses(account),
             Input::Sts | Input::Upload(_) => Vec::new(),
         }
     }
@@ -174,6 +186,7 @@ impl Operation {
             Input::Json(body) if self.service == "batch" => batch::perform(world, &self.name, body, trouble),
             Input::CloudFormation(params) => cloudformation::perform(world, &self.name, params, trouble),
             Input::Added(service, call) => service.perform(call, &mut ServiceState(world)),
+            Input::Target(call) => call.perform(world, trouble),
             Input::Upload(request) => custom::receive(world, request),
             Input::Json(body) | Input::Cbor(body) if self.service == "cloudwatch" => {
                 cloudwatch::perform(world, &self.name, body)
@@ -222,14 +235,16 @@ impl Operation {
 
     pub fn reply(&self, answer: Answer) -> Reply {
         let Rejection { status, code, message } = match answer {
-            Ok(body) if matches!(self.input, Input::Json(_) | Input::Added(..)) => return Reply::json(200, &body),
+            Ok(body) if matches!(self.input, Input::Json(_) | Input::Added(..) | Input::Target(_)) => {
+                return Reply::json(200, &body);
+            }
             Ok(body) if matches!(self.input, Input::Cbor(_)) => return Reply::cbor(200, &body),
             Ok(body) => return Reply::xml(200, &format!("{}Response", self.name), &body),
             Err(rejection) => rejection,
         };
         let error = json!({ "Error": { "Code": code, "Message": message } });
         match self.input {
-            Input::Json(_) | Input::Added(..) => Reply::json_error(status, &code, &message),
+            Input::Json(_) | Input::Added(..) | Input::Target(_) => Reply::json_error(status, &code, &message),
             Input::Ec2(_) => Reply::xml(status, "Response", &json!({ "Errors": error, "RequestID": "sandbox" })),
             Input::Cbor(_) => Reply::cbor(status, &json!({ "__type": code, "message": message })),
             Input::Upload(_) => Reply::xml(status, "Error", &error["Error"]),

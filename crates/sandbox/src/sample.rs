@@ -6,12 +6,12 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde_json::json;
 
-use crate::Account;
 pub use crate::quotas::*;
 use crate::resources::batch::{Batch, Environment, Job, Queue};
 use crate::resources::{
     Address, Association, HostedZone, Instance, Interface, RecordSet, Resources, RouteTable, Subnet, Tags, Vpc,
 };
+use crate::{Account, Script};
 
 pub const ACCOUNT: &str = "123456789012";
 pub const REGION: &str = "us-east-1";
@@ -66,8 +66,31 @@ pub fn account(now: Timestamp) -> Account {
         clock: now,
         resources: resources.into(),
         quotas: DEFAULT_QUOTAS.map(|(code, limit)| (code.to_owned(), limit)).into(),
+        scripts: scripts().map(|(name, script)| (name.to_owned(), script)).into(),
         ..Account::default()
     }
+}
+
+/// Three functions, two state machines, and an Automation document.
+fn scripts() -> [(&'static str, Script); 6] {
+    let taking = |takes_seconds| Script { takes_seconds, ..Script::default() };
+    let optional = json!({ "type": "String", "default": "" });
+    let document = json!({
+        "assumeRole": "{{ AutomationAssumeRole }}",
+        "parameters": {
+            "AutomationAssumeRole": { "type": "String", "default": format!("arn:aws:iam::{ACCOUNT}:role/automation") },
+            "InstanceId": { "type": "String" },
+            "StepbackAction": optional, "StepbackChange": optional, "StepbackStep": optional, "StepbackKey": optional,
+        },
+    });
+    [
+        ("take-snapshot", Script { reply: json!({ "snapshot": "orders-0001" }), ..taking(5) }),
+        ("drop-snapshot", taking(2)),
+        ("smoke-test", taking(1)),
+        ("drain", taking(90)),
+        ("undrain", taking(10)),
+        ("maintenance-mode", Script { document: Some(document), ..taking(30) }),
+    ]
 }
 
 /// The interface of one of the sample's instances.

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 
 use crate::resources::Resources;
 use crate::view::View;
-use crate::{Account, Conditions};
+use crate::{Account, Conditions, TargetRun};
 
 /// The blocks that are set aside for documentation.
 const IP_BLOCKS: [&str; 3] = ["203.0.113", "198.51.100", "192.0.2"];
@@ -23,6 +23,8 @@ pub struct World {
     pub executions: BTreeMap<String, String>,
     /// When the DNS change that has just been made will be in sync.
     pub in_sync_at: Option<Timestamp>,
+    /// The run that the current call has begun or stopped.
+    pub touched_run: Option<TargetRun>,
     /// Each recent version of the resources, and when it began. The first is at least as old as the lag.
     past: VecDeque<(Timestamp, Arc<View>)>,
     /// When the latest version next changes by itself.
@@ -42,7 +44,17 @@ impl World {
         let past = [(Timestamp::MIN, Arc::new(View::of(&account.resources)))].into();
         let due = next_change(&account.resources);
         let random = fastrand::Rng::with_seed(conditions.seed);
-        Self { account, conditions, random, executions: BTreeMap::new(), in_sync_at: None, past, due, next_change }
+        Self {
+            account,
+            conditions,
+            random,
+            executions: BTreeMap::new(),
+            in_sync_at: None,
+            touched_run: None,
+            past,
+            due,
+            next_change,
+        }
     }
 
     pub fn now(&self) -> Timestamp {

@@ -25,5 +25,4 @@ pub const READ_NAMED_RESOURCES: Permission = Permission::reads(&[
 ]);
 
 /// Batch also checks the caller's right to pass an environment's roles.
-pub const PASS_ROLES: Permission =
-    ArnList { parameter: "PassableRoles", what: "the roles that a change may pass" }.scope().allows(&["iam:PassRole"]);
+pub const PASS_ROLES: Permission = ArnList::PASSABLE_ROLES.scope().allows(&["iam:PassRole"]);

@@ -44,7 +44,7 @@ pub fn problems(steps: &[TransactionStep], whole: &Request, workflows: &Workflow
         if earlier.iter().any(|other| other.name == step.name) {
             report("An earlier step has the same name", "Give each its own name");
         }
-        if !is_last && step.is_deletion(workflows) {
+        if !is_last && step.is_irreversible(workflows) {
             let message = format!("`{}` is irreversible, and only the last step may be", step.workflow);
             report(&message, "Move it to the end, or run it apart");
         }

@@ -1,7 +1,7 @@
 //! Starts the executions that run, undo and resume steps, and says how long to wait for them.
 
 use serde_json::json;
-use stepback_core::{Child, Round};
+use stepback_core::{Child, Round, Workflow};
 use stepback_ledger::{Direction, Header};
 use stepback_model::error::{Error, Kind, Result};
 use stepback_model::ids::{ChangeId, StepKey};
@@ -12,6 +12,8 @@ use stepback_model::time::{Seconds, Timestamp};
 use super::fields::TransactionStep;
 use super::keys::{run_key, undo_key, undone_key};
 use super::tracker::Tracker;
+use crate::call::Call;
+use crate::wait::Wait;
 
 /// An execution whose change is not in the ledger after this long is given up.
 const LONGEST_OPENING: Seconds = Seconds::minutes(3);
@@ -140,7 +142,18 @@ impl Tracker<'_> {
 
     /// The round that waits for a running child.
     pub fn follow(&self, step: &TransactionStep, child: &Header) -> Round {
-        self.wait(None, child.owned_at, format!("Step `{}` is {}, as change `{}`", step.name, child.status(), child.id))
+        let note = format!("Step `{}` is {}, as change `{}`", step.name, child.status(), child.id);
+        if step.workflow != Call::NAME && step.workflow != Wait::NAME {
+            return self.wait(None, child.owned_at, note);
+        }
+        // All ten steps may take hours, so the pauses grow with the whole transaction's time. That keeps ten days
+        // within 1,500 rounds. They are short again once its `timeout` has ended the step.
+        let now = self.cx.now();
+        let since = self.header.deadline.filter(|end| *end < now).map_or(child.owned_at, |end| end.max(child.owned_at));
+        let longest = (Seconds::between(self.header.owned_at, now).0 / 200)
+            .clamp(LONGEST_USUAL_PAUSE_SECONDS, LONGEST_SLOW_PAUSE_SECONDS);
+        let left = self.header.deadline.filter(|end| *end >= now).map_or(u32::MAX, |end| Seconds::between(now, end).0);
+        Round { starts: Vec::new(), wait: (Seconds::between(since, now).0 / 4).min(longest).min(left).max(3), note }
     }
 
     fn execution(&self, step: &TransactionStep, name: &ChangeId, input: &Input) -> Child {

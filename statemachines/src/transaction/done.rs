@@ -7,11 +7,17 @@ use stepback_rehearsal::{Done, Evidence, InnerStep};
 
 use super::fields::{Transaction, TransactionStep};
 use super::placeholders::Placeholder;
+use crate::call::Undoing;
 
 impl Done for Transaction {
     /// A transaction wants nothing of its own. The checker holds the account to each of its steps.
     fn shortfalls(&self, _: &Evidence<'_>) -> Vec<String> {
         Vec::new()
+    }
+
+    fn harmless_steps(&self) -> Vec<String> {
+        let harmless = self.steps.iter().filter(|step| Undoing::word_in(&step.fields) == Some(Undoing::None));
+        harmless.map(|step| step.name.clone()).collect()
     }
 
     fn steps(&self, whole: &Request, report: Option<&Report>, workflows: &Workflows) -> Option<Vec<InnerStep>> {

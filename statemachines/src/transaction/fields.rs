@@ -10,6 +10,7 @@ use stepback_model::ids::{WorkflowName, is_word};
 use stepback_model::request::{Declared, Field, FieldType, Fields, Format, Request, format, invalid};
 
 use super::placeholders::{Placeholder, fill};
+use crate::call::Undoing;
 
 const MOST_STEPS: usize = 10;
 /// A step has these from the transaction, unless it has its own.
@@ -123,9 +124,10 @@ impl TransactionStep {
         Error { message: self.label(&error.message), ..error }
     }
 
-    /// Whether its workflow ends in a deletion, whatever the account is like.
-    pub(super) fn is_deletion(&self, workflows: &Workflows) -> bool {
+    /// Whether it cannot be undone, whatever the account is like.
+    pub(super) fn is_irreversible(&self, workflows: &Workflows) -> bool {
         workflows.get(self.workflow.as_str()).is_some_and(|entry| entry.form.is_deletion)
+            || Undoing::word_in(&self.fields) == Some(Undoing::Impossible)
     }
 
     /// Puts the step's name before a message.

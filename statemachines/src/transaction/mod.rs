@@ -14,6 +14,7 @@ mod egress;
 mod fields;
 mod forward;
 mod keys;
+mod own_steps;
 mod placeholders;
 mod plan;
 mod prepare;

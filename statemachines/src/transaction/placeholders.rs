@@ -71,6 +71,7 @@ fn fill_text(text: &str, resolve: &mut impl FnMut(&Placeholder) -> Result<Value,
                 return Ok(whole);
             }
             Value::String(part) => filled = format!("{filled}{before}{part}"),
+            part @ (Value::Number(_) | Value::Bool(_)) => filled = format!("{filled}{before}{part}"),
             _ => return Err(format!("`{placeholder}` is not a single value, and cannot stand within a text")),
         }
         rest = after;

@@ -21,9 +21,9 @@ use stepback_model::report::{Outcome, Report};
 use stepback_model::request::RollbackAlarms;
 use stepback_model::text::listed;
 
-use super::egress;
 use super::fields::{Transaction, TransactionStep};
 use super::keys::{RunStep, UNDO, run_key};
+use super::{egress, own_steps};
 
 pub struct PlanTransaction;
 
@@ -112,7 +112,11 @@ impl Planner<'_> {
         for Preflight { name, keys, report } in self.preflights {
             let may_be_spared =
                 !report.reasons.is_empty() && report.reasons.iter().all(|reason| may_be_averted(reason, &locked));
-            if keys.is_disjoint(&locked) && !may_be_spared {
+            // A step that uses outputs has had only its stand-in planned.
+            let is_known = |step: &TransactionStep| {
+                step.name == *name && step.known_request(&self.change.request, self.cx.workflows).is_some()
+            };
+            if keys.is_disjoint(&locked) && !may_be_spared && self.steps.iter().any(is_known) {
                 planned.insert(name, report);
             }
             locked.extend(keys.iter().cloned());
@@ -161,8 +165,9 @@ impl Planner<'_> {
     fn defer(&self, draft: &mut Draft<'_>, step: &TransactionStep, planned: &Planned<'_>) -> StepView {
         // An id that is written out and unknown to EC2 stays unknown, because no earlier step can choose an id.
         let reasons = self.preflight(step).into_iter().flat_map(|report| &report.reasons);
-        let unknown_ids = reasons.filter(|reason| reason.code.ends_with("ID.NotFound"));
-        draft.refuse_with_all(unknown_ids.map(|reason| step.blame(reason.clone())));
+        let lasting =
+            reasons.filter(|reason| reason.code.ends_with("ID.NotFound") || own_steps::is_lasting(step, reason));
+        draft.refuse_with_all(lasting.map(|reason| step.blame(reason.clone())));
 
         let has_no_vpc_yet = |report: &&Report| report.outputs["vpc_id"].is_null();
         let networks: Vec<_> =
@@ -170,7 +175,8 @@ impl Planner<'_> {
         for gateway in egress::gateways(step, &networks, &self.change.request, self.cx.workflows) {
             gateway.add_to(draft);
         }
-        let (TransactionStep { name, workflow, fields }, irreversible) = (step, step.is_deletion(self.cx.workflows));
+        let (TransactionStep { name, workflow, fields }, irreversible) =
+            (step, step.is_irreversible(self.cx.workflows));
         StepView {
             step: name.as_str().into(),
             summary: format!(

@@ -12,16 +12,16 @@ use stepback_model::quota::Quota;
 use stepback_model::report::Outcome;
 use stepback_model::request::{Request, RunOptions};
 
-use super::egress;
 use super::fields::{Transaction, TransactionStep};
 use super::keys::run_key;
+use super::{egress, own_steps};
 
 pub struct PrepareTransaction;
 
 /// What the state machine must lock, read and plan before the transaction itself is planned.
 #[derive(Serialize)]
 pub struct Prepared {
-    /// The steps that use no output. For an undo, these are the undos of the steps.
+    /// The steps that use no output, and stand-ins for the calls that do. For an undo, these are the undos of the steps.
     steps: Vec<StepToPlan>,
     /// Locks besides those that the steps ask for.
     keys: BTreeSet<LockKey>,
@@ -57,7 +57,8 @@ impl Action for PrepareTransaction {
             return Ok(Prepared { steps: undos(cx, &change, &steps, subject).await?, keys, quotas: Vec::new() });
         }
         let to_plan = |step: &TransactionStep| {
-            let mut request = step.known_request(&change.request, cx.workflows)?;
+            let known = step.known_request(&change.request, cx.workflows);
+            let mut request = known.or_else(|| own_steps::stand_in(step, &change.request, cx.workflows))?;
             // The transaction reads the alarms of all its steps at once.
             request.common.rollback_alarms = None;
             Some(StepToPlan::new(step, &change, request, None))

@@ -98,7 +98,7 @@ fn check_flags(command: &Command, options: &Options) -> Result<()> {
     );
     if options.sandbox != SandboxOptions::default() && (!is_simulated || matches!(command, Command::Demo { .. })) {
         Err(Error::usage(
-            "`--fault`, `--lag` and `--seed` are for changes in the sandbox",
+            "`--fault`, `--lag`, `--seed` and `--answers` are for changes in the sandbox",
             "Use them with `--engine sandbox`, or leave them out",
         ))
     } else if needs_step_functions && options.engine() != Engine::StepFunctions {

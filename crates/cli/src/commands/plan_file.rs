@@ -5,7 +5,7 @@ use std::{fs, io};
 
 use stepback_client::{Error, Result, SavedPlan};
 
-use super::request_file::read_at_most;
+use crate::input::read_at_most;
 
 pub fn read(path: &Path) -> Result<SavedPlan> {
     let bytes = read_at_most(path, SavedPlan::LONGEST_BYTES).map_err(|error| {

@@ -7,7 +7,7 @@ use stepback_client::{Client, Engine, Error, RehearsalOptions, Request, Result, 
 
 use super::request_file;
 use crate::args::Rehearse;
-use crate::options::{Options, SandboxOptions};
+use crate::options::Options;
 use crate::render::rehearsal::{Findings, text};
 use crate::session::Session;
 use crate::status::{BROKEN_PROMISE, Status};
@@ -27,10 +27,17 @@ async fn rehearse(options: &Options, args: &Rehearse, request: &Request) -> Resu
         _ => Session::new(options, Client::connect(options.settings.clone()).await?),
     };
     let (lag, seed) = (options.sandbox.lag, options.sandbox.seed.unwrap_or(0));
-    let how = RehearsalOptions { at: Some(at), lag, seed, mixes: args.seeds, only: args.only.clone() };
+    let answers = options.sandbox.answers.clone().map(|file| file.answers).unwrap_or_default();
+    let how = RehearsalOptions { at: Some(at), lag, seed, mixes: args.seeds, only: args.only.clone(), answers };
     let rehearsal = session.rehearse(request, how).await?;
-    let findings =
-        Findings { rehearsal, client: &session, settings: &options.settings, file: &args.file, vars: &args.vars.given };
+    let findings = Findings {
+        rehearsal,
+        client: &session,
+        settings: &options.settings,
+        file: &args.file,
+        vars: &args.vars.given,
+        answers: options.sandbox.answers.as_ref().map(|file| &*file.path),
+    };
 
     if options.json {
         terminal::print_json(&findings.to_json());
@@ -52,7 +59,7 @@ fn prints_page(args: &Rehearse) -> bool {
 fn check_flags(options: &Options, args: &Rehearse) -> Result<()> {
     if !options.sandbox.faults.is_empty() {
         Err(Error::usage("A rehearsal chooses its own faults", "To try one, write `--only fault=FAULT`"))
-    } else if args.only.is_some() && options.sandbox != SandboxOptions::default() {
+    } else if args.only.is_some() && (options.sandbox.lag.is_some() || options.sandbox.seed.is_some()) {
         Err(Error::usage("A trial has its own lag and seed", "Write them into it, as in `--only lag=5s,seed=1`"))
     } else if options.json && prints_page(args) {
         Err(Error::usage("The page and the JSON cannot both go to standard output", "Give `--html` a file"))

@@ -1,7 +1,5 @@
 //! Reads the request that `plan`, `run` and `rehearse` are given.
 
-use std::fs::File;
-use std::io::{self, Read};
 use std::path::Path;
 
 use jiff::Timestamp;
@@ -10,6 +8,7 @@ use stepback_model::request::{LONGEST_FILE_BYTES, VarValues, decode, invalid};
 
 use super::print_report;
 use crate::args::Vars;
+use crate::input::read_at_most;
 use crate::options::Options;
 use crate::status::Status;
 
@@ -33,14 +32,4 @@ pub fn with(
             Ok(print_report(options, &report.because("Open", problems)))
         }
     }
-}
-
-/// Reads a file, or standard input for `-`.
-pub fn read_at_most(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
-    let source: Box<dyn Read> =
-        if path == Path::new("-") { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
-    let mut bytes = Vec::new();
-    // One byte more than the limit is enough to refuse the file, however long it is.
-    source.take(limit as u64 + 1).read_to_end(&mut bytes)?;
-    Ok(bytes)
 }

@@ -123,9 +123,9 @@ async fn respond(runner: Rc<Runner>, request: hyper::Request<Incoming>) -> io::R
             runner.answer(&request).await.ok_or(io::ErrorKind::ConnectionReset)?
         }
     };
-    hyper::Response::builder()
-        .status(reply.status)
-        .header("content-type", reply.content_type)
-        .body(reply.body.into())
-        .map_err(io::Error::other)
+    let mut response = hyper::Response::builder().status(reply.status).header("content-type", reply.content_type);
+    if reply.is_function_error {
+        response = response.header("x-amz-function-error", "Unhandled");
+    }
+    response.body(reply.body.into()).map_err(io::Error::other)
 }

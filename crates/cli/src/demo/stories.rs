@@ -55,7 +55,7 @@ fn lag() -> Story {
     let request = json!({ "workflow": "eip-attach", "name": "web", "target": sample::WEB, "dns": dns });
     let faults = vec![Fault::once("ec2:AllocateAddress", Trouble::LoseReply, 1)];
     Story {
-        sandbox: SandboxOptions { lag: Some(Seconds(20)), faults, seed: None },
+        sandbox: SandboxOptions { lag: Some(Seconds(20)), faults, ..SandboxOptions::default() },
         shows: &[Part::Addresses, Part::Records],
         ..Story::new("lag", premise, request, Outcome::Done)
     }

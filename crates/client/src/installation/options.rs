@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use stepback_core::Workflows;
+use stepback_calls::CALLABLE_TARGETS;
+use stepback_core::{ArnList, Workflows};
 use stepback_infra::{Contents, parameter_names, switch_of};
 use stepback_model::text::{listed, nearest};
 use stepback_rehearsal::Distribution;
@@ -38,6 +39,7 @@ impl InstallOptions {
         settable.retain(|name| name != "Prefix" && name != "ArtifactPrefix");
         check_known(parameters.keys(), &settable, "a parameter that can be set")?;
         check_guards(&mut parameters)?;
+        check_arn_lists(&mut parameters)?;
         parameters
             .get("JanitorRequest")
             .map_or(Ok(()), |request| check_janitor_request(request, &registry.workflows))?;
@@ -79,6 +81,20 @@ fn check_guards(parameters: &mut Parameters) -> Result<()> {
             Some(value) if value.eq_ignore_ascii_case("none") => value.clear(),
             _ => {}
         }
+    }
+    Ok(())
+}
+
+/// IAM would reject a space or a bare name only when the stack is half updated.
+fn check_arn_lists(parameters: &mut Parameters) -> Result<()> {
+    for name in [CALLABLE_TARGETS.parameter, ArnList::PASSABLE_ROLES.parameter] {
+        let Some(value) = parameters.get_mut(name) else { continue };
+        let arns: Vec<&str> = value.split(',').map(str::trim).filter(|arn| !arn.is_empty()).collect();
+        if let Some(other) = arns.iter().find(|arn| !arn.starts_with("arn:") && !arn.starts_with('*')) {
+            let hint = "Write whole ARNs, with commas between. A `*` stands for any text";
+            return Err(Error::usage(format!("`{other}` in `{name}` is no ARN"), hint));
+        }
+        *value = arns.join(",");
     }
     Ok(())
 }

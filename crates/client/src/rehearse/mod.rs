@@ -12,6 +12,7 @@ use stepback_model::time::Seconds;
 use stepback_rehearsal::{self as rehearsal, Case, ID, Observation, Subject, Trial, Verdict};
 use stepback_sandbox::Conditions;
 
+use crate::answers::Answers;
 use crate::client::Client;
 use crate::error::{Error, Result};
 use crate::event::Event;
@@ -34,6 +35,8 @@ pub struct RehearsalOptions {
     pub mixes: u32,
     /// Replays only this trial, which has its own lag and seed, and reports its progress.
     pub only: Option<Trial>,
+    /// How the stand-ins for the user's own functions, state machines and Automations answer.
+    pub answers: Answers,
 }
 
 /// What a rehearsal has found.
@@ -69,7 +72,7 @@ impl Client {
         let (mut fields, mut notes) = (json!(request), Vec::new());
         leave_out(&mut fields, &mut notes);
         let request = self.workflows().request(&fields)?;
-        let replica = match &self.simulation {
+        let mut replica = match &self.simulation {
             Some(simulation) => simulated::copy(self, simulation).await?,
             None => {
                 copy::of(self, self.settings.distribution.to_copy(&request), options.at.unwrap_or_else(Timestamp::now))
@@ -77,6 +80,7 @@ impl Client {
             }
         };
         notes.extend(replica.notes);
+        options.answers.apply(&mut replica.account);
 
         let settle = request.common.settle();
         let lag = options.lag.unwrap_or(Seconds(DEFAULT_LAG.0.min(settle.0.saturating_sub(1)))).duration();

@@ -94,13 +94,14 @@ fn task(execution: &str, state: &str, scheduled: &Event) -> Span {
 fn answer(span: &mut Span, succeeded: &Event) {
     let answer = payload(succeeded, "output");
     span.ended_at = succeeded.at;
-    span.end = match answer.as_str() {
+    span.end = match answer.as_str().or(answer["progress"].as_str()) {
         Some("skipped") => End::Skipped,
         Some("blocked") => End::HeldBack,
         _ => End::Done,
     };
     if let Some((seconds, note)) = answer["wait"].as_u64().zip(answer["note"].as_str()) {
-        if seconds > 0 || span.role != Role::Frame {
+        // A step that takes its time stays a step. Unlike a timer, it tells its progress.
+        if answer.get("progress").is_none() && (seconds > 0 || span.role != Role::Frame) {
             span.role = Role::Wait;
         }
         if seconds > 0 {

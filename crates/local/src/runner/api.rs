@@ -65,14 +65,27 @@ fn page(body: &Value, field: &str, items: impl Iterator<Item = Value>) -> Result
 impl Runner {
     /// Answers one HTTP request. It returns `None` when a fault loses the reply.
     pub async fn answer(self: &Rc<Self>, request: &Request) -> Option<Reply> {
-        let Some(call) = request.target.as_ref().and_then(|target| target.strip_prefix("AWSStepFunctions.")) else {
-            return self.simulation.as_ref()?.answer(request);
+        let call = request.target.as_ref().and_then(|target| target.strip_prefix("AWSStepFunctions."));
+        let Some(call) = call.filter(|_| !self.is_for_script(request)) else {
+            let reply = self.simulation.as_ref()?.answer(request)?;
+            if !reply.delay.is_zero() {
+                tokio::time::sleep(reply.delay).await;
+            }
+            return Some(reply);
         };
         let answer = match serde_json::from_slice(&request.body) {
             Ok(body) => self.perform(call, &body).await,
             Err(error) => Err(("SerializationException", error.to_string())),
         };
         Some(reply(answer))
+    }
+
+    /// Whether the request is for a state machine that the sandbox has a script for. One that runs here comes first.
+    fn is_for_script(&self, request: &Request) -> bool {
+        let body = serde_json::from_slice(&request.body).unwrap_or_default();
+        self.simulation.as_ref().is_some_and(|simulation| simulation.sandbox().runs_machine_of(request))
+            && self.machine(&body).is_err()
+            && self.execution(&body).is_err()
     }
 
     /// `StartExecution`, for a function that calls it.

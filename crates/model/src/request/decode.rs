@@ -1,7 +1,8 @@
 //! Turns a JSON or YAML file into a JSON value, and limits its size and depth.
 //!
 //! Plain YAML scalars stay text, apart from null. The field that takes a value decides its type,
-//! so an account number keeps its leading zero and a tag keeps its `1.10`.
+//! so an account number keeps its leading zero and a tag keeps its `1.10`. Data that is only passed on has no
+//! field to decide that, so there a number or a boolean is read as JSON would read it.
 
 use std::collections::HashMap;
 
@@ -16,6 +17,8 @@ use crate::text::shortened;
 /// The largest request, also when its YAML aliases are written out.
 pub const LONGEST_FILE_BYTES: usize = 128 * 1024;
 const DEEPEST: usize = 16;
+/// The fields that hold data for somebody else's code.
+const DATA_FIELDS: [&str; 2] = ["input", "reply"];
 /// CloudFormation accepts 1 MB, so this leaves room for writing out aliases.
 const LONGEST_TEMPLATE_BYTES: usize = 2 << 20;
 const DEEPEST_TEMPLATE: usize = 100;
@@ -97,7 +100,9 @@ impl Builder {
                 let null = style == ScalarStyle::Plain && matches!(&*text, "" | "~" | "null" | "Null" | "NULL");
                 let size_before = self.size;
                 self.size += text.len() + 1;
-                self.add(if null { Value::Null } else { text.into() }, anchor, size_before)
+                let typed = (style == ScalarStyle::Plain && self.is_at_data()).then(|| number_or_boolean(&text));
+                let value = if null { Value::Null } else { typed.flatten().unwrap_or_else(|| text.into()) };
+                self.add(value, anchor, size_before)
             }
             Event::Alias(anchor) => {
                 let known = self.anchors.get(&anchor).cloned();
@@ -120,6 +125,13 @@ impl Builder {
             },
             _ => Ok(()),
         }
+    }
+
+    /// Whether the next scalar is a value within one of the [`DATA_FIELDS`].
+    fn is_at_data(&self) -> bool {
+        let Some((innermost, outer)) = self.open.split_last().filter(|_| !self.is_template) else { return false };
+        let is_data = |open: &Open| matches!(&open.items, Items::Map(_, Some(key)) if DATA_FIELDS.contains(&&**key));
+        !matches!(innermost.items, Items::Map(_, None)) && outer.iter().any(is_data)
     }
 
     fn check_depth(&self, more: usize) -> Result<(), Error> {
@@ -166,6 +178,14 @@ impl Builder {
             None => self.document = Some(value),
         }
         Ok(())
+    }
+}
+
+fn number_or_boolean(text: &str) -> Option<Value> {
+    match text {
+        "True" | "TRUE" => Some(true.into()),
+        "False" | "FALSE" => Some(false.into()),
+        _ => serde_json::from_str(text).ok().filter(|value: &Value| value.is_number() || value.is_boolean()),
     }
 }
 

@@ -6,6 +6,7 @@ mod first_error;
 mod leaks;
 mod losses;
 mod one_writer;
+mod own_steps;
 mod own_work;
 mod planned;
 mod refusals;
@@ -57,12 +58,12 @@ impl Promise {
 pub fn check(seen: &Observation) -> Vec<Violation> {
     let change = &Change::new(seen);
     let checks = [
-        (Promise::AllOrNothing, all_or_nothing::check(change)),
-        (Promise::NoLeak, leaks::check(change)),
+        (Promise::AllOrNothing, [all_or_nothing::check(change), own_steps::unfinished(change)].concat()),
+        (Promise::NoLeak, [leaks::check(change), own_steps::misleading(change)].concat()),
         (Promise::UndoOwnWork, own_work::check(change)),
         (Promise::RefuseBeforeWriting, refusals::check(change)),
         (Promise::ServiceStaysUp, service::check(change)),
-        (Promise::OneWriter, one_writer::check(change)),
+        (Promise::OneWriter, [one_writer::check(change), own_steps::overlaps(change)].concat()),
         (Promise::EveryChangeEnds, seen.loose_ends.clone()),
         (Promise::CauseIsFirstError, first_error::check(change)),
         (Promise::NoUnnamedLoss, [losses::check(change), planned::check(change)].concat()),

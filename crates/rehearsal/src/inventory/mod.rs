@@ -114,6 +114,8 @@ pub fn writes<'a>(calls: impl IntoIterator<Item = &'a Call>) -> impl Iterator<It
 pub fn is_resource_write(call: &Call) -> bool {
     call.is_write
         && match call.action.split_once(':').unwrap_or_default() {
+            ("states", "StartUserExecution" | "StopExecution") => true,
+            ("lambda", "InvokeFunction") => call.payload.as_ref().is_none_or(|event| event["action"] != "check"),
             ("dynamodb" | "events" | "s3" | "states" | "sts", _) => false,
             ("cloudformation", name) => name.starts_with("Execute") || name.starts_with("Update"),
             _ => true,

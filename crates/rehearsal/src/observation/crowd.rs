@@ -87,7 +87,10 @@ fn calls_by_change<'a>(runner: &Runner, calls: &'a [Call]) -> BTreeMap<String, V
     calls.iter().for_each(|call| by_session.entry(&call.caller.session).or_default().push(call));
     let mut by_change: BTreeMap<String, Vec<&Call>> = BTreeMap::new();
     for run in runner.runs() {
-        let named = ["id", "recover", "resume", "undo"].into_iter().find_map(|field| run.start.input[field].as_str());
+        let input = &run.start.input;
+        // In a request, `undo` names no change.
+        let fields = if input["workflow"].is_null() { &["id", "recover", "resume", "undo"][..] } else { &["id"] };
+        let named = fields.iter().find_map(|field| input[field].as_str());
         let own = by_session.remove(run.start.execution_arn.as_str()).unwrap_or_default();
         by_change.entry(named.unwrap_or(&run.start.name).to_owned()).or_default().extend(own);
     }

@@ -37,7 +37,8 @@ pub fn examine(subject: &Subject, trial: &Trial) -> io::Result<(Observation, Vec
         }
     }
     // A resource that has failed for good needs a person, so resuming alone cannot help.
-    let is_cause_gone = trial.faults.iter().all(|fault| fault.trouble != Trouble::FailLater);
+    let is_cause_gone = trial.faults.iter().all(|fault| fault.trouble != Trouble::FailLater)
+        && seen.resumed.iter().all(|resumed| !has_failing_script(&resumed.calls[seen.calls.len()..]));
     if is_cause_gone && seen.resumed.as_deref().and_then(Observation::outcome) == Some(Outcome::Stuck) {
         broken.push(Violation { promise: Promise::EveryChangeEnds, detail: "resuming left it stuck".to_owned() });
     }
@@ -45,6 +46,11 @@ pub fn examine(subject: &Subject, trial: &Trial) -> io::Result<(Observation, Vec
     let late = (trial.stop.is_some() && !seen.was_stopped).then(|| "the stop came too late".to_owned());
     let breaches = broken.into_iter().map(Breach::Promise).chain(idle.chain(late).map(Breach::Miss)).collect();
     Ok((seen, breaches))
+}
+
+/// Whether a user's own step or undo has failed in these calls, as its script says.
+fn has_failing_script(calls: &[Call]) -> bool {
+    calls.iter().filter_map(|call| call.run.as_ref()).any(|run| run.error.is_some())
 }
 
 /// P5 does not cover what Batch does after an update in place, which the sandbox decides in the call itself.

@@ -1,6 +1,7 @@
 //! Everything that outlasts a command, and the file that it is kept in.
 
 mod alarms;
+mod scripts;
 mod tables;
 mod trail;
 
@@ -12,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 pub use self::alarms::{Alarm, AlarmState};
+pub use self::scripts::{Script, TargetRun};
 pub(crate) use self::tables::Table;
 pub(crate) use self::trail::{Event, Trail};
 use crate::quotas;
@@ -59,6 +61,12 @@ pub struct Account {
     /// The alarms, by name.
     #[serde(default, skip_serializing_if = "is_default")]
     pub alarms: BTreeMap<String, Alarm>,
+    /// The account's own functions, state machines and Automation documents, by name.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub scripts: BTreeMap<String, Script>,
+    /// The latest runs of those.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub target_runs: Vec<TargetRun>,
     pub(crate) tables: BTreeMap<String, Table>,
     /// For each client token, the call's arguments and its answer.
     pub(crate) tokens: BTreeMap<String, (String, Value)>,

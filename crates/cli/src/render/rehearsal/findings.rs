@@ -21,6 +21,8 @@ pub struct Findings<'a> {
     pub file: &'a Path,
     /// The values that were given for its variables.
     pub vars: &'a [(String, String)],
+    /// The file that `--answers` has named.
+    pub answers: Option<&'a Path>,
 }
 
 /// One way in which a trial went wrong.
@@ -74,6 +76,7 @@ impl Findings<'_> {
         let mut words = format!("rehearse {file} --only {trial} --at {}", self.rehearsal.at);
         words
             .extend(self.vars.iter().map(|(name, value)| format!(" --var={}", shell_word(&format!("{name}={value}")))));
+        words.extend(self.answers.map(|path| format!(" --answers {}", shell_word(&path.to_string_lossy()))));
         words.extend(self.settings.profile.iter().map(|profile| format!(" --profile {}", shell_word(profile))));
         self.client.command(&words)
     }

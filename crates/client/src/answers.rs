@@ -1,0 +1,78 @@
+//! How a user's own functions, state machines and Automations answer in the sandbox.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Map, Value, json};
+use stepback_model::declare;
+use stepback_model::request::{Declared, Field, FieldType, Fields, Format, decode};
+use stepback_model::time::Seconds;
+use stepback_sandbox::Account;
+
+use crate::error::{Error, Result};
+
+/// The answers of simulated targets, by the target's name.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Answers(BTreeMap<String, Answer>);
+
+declare! {
+    /// How one target answers.
+    struct Answer {
+        /// Its reply.
+        reply: Option<Reply> = Field::optional(),
+        /// The message with which it fails.
+        error: Option<String> = Field::optional(),
+        /// How long it runs.
+        takes: Option<Seconds> = Field::optional(),
+        /// The parameters that an Automation document takes.
+        parameters: Vec<String> = Field::optional(),
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+struct Reply(Value);
+
+impl FieldType for Reply {
+    fn format() -> Format<Self> {
+        Format::new(json!({ "type": ["object"] }), |_, _, value| Some(Self(value.clone())))
+    }
+}
+
+impl Answers {
+    /// Reads JSON or YAML such as `take-snapshot: { reply: { id: snap-1 }, takes: 5m }`.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        let invalid = |what: &str, problems: Vec<stepback_model::error::Error>| {
+            let error = Error::usage(format!("{what} cannot be read"), problems.first().map_or("", |own| &own.hint));
+            problems.iter().map(|problem| &problem.message).fold(error, Error::detail)
+        };
+        let document = decode(bytes).map_err(|problem| invalid("The answers", vec![problem]))?;
+        let hint = "Write them as in `take-snapshot: { reply: { id: snap-1 } }`";
+        let named = document.as_object().filter(|named| named.values().all(Value::is_object));
+        let mut answers = BTreeMap::new();
+        for (name, written) in named.ok_or_else(|| Error::usage("The answers are not fields by name", hint))? {
+            let answer = Fields::new(written).and_then(|mut fields| {
+                let answer = Answer::read(&mut fields);
+                fields.finish(answer)
+            });
+            answers.insert(name.clone(), answer.map_err(|all| invalid(&format!("The answer of `{name}`"), all))?);
+        }
+        Ok(Self(answers))
+    }
+
+    /// Has the account's targets answer this way from now on. A target that the account lacks is added.
+    pub fn apply(&self, account: &mut Account) {
+        let usual = stepback_sandbox::Script::default();
+        for (name, Answer { reply, error, takes, parameters }) in self.0.clone() {
+            let script = account.scripts.entry(name).or_default();
+            (script.reply, script.error) = (reply.map_or(usual.reply.clone(), |reply| reply.0), error);
+            script.takes_seconds = takes.map_or(usual.takes_seconds, |takes| takes.0);
+            if script.document.is_none() || !parameters.is_empty() {
+                let declare = |name: String| (name, json!({ "type": "String", "default": "" }));
+                let role = format!("arn:aws:iam::{}:role/automation", account.id);
+                let mut document =
+                    json!({ "assumeRole": role, "parameters": Map::from_iter(parameters.into_iter().map(declare)) });
+                stepback_calls::declare_event_parameters(&mut document);
+                script.document = Some(document);
+            }
+        }
+    }
+}

@@ -1,0 +1,7 @@
+//! The functions of `call` and `wait`.
+
+stepback_core::actions! {
+    await_time::{AwaitTime},
+    call_target::{CallTarget},
+    end_call::{EndCall},
+}
