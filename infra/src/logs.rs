@@ -25,6 +25,7 @@ impl LogGroup {
             "FindTagged" => Self("Resolve"),
             "OpenPlan" | "ClosePlan" => Self::COMMON,
             name if name.ends_with(Spec::READ_ONLY) => Self::COMMON,
+            "ScheduleRevert" => Self::COMMON,
             name if is_needed_by_default(users) => Self(name),
             _ => Self::COMMON,
         }

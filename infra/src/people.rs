@@ -153,6 +153,8 @@ pub fn direct_policy(contents: &Contents) -> Value {
     actions.extend(["dynamodb:CreateTable", "dynamodb:DescribeTable", "dynamodb:UpdateContinuousBackups"]);
     // Its executions run in its own process. Only the user knows which targets their own steps may start and stop.
     actions.retain(|action| ![":Invoke", ":Start", ":Stop"].iter().any(|verb| action.contains(verb)));
+    // Its changes are reverted by `recover`.
+    actions.remove("scheduler:CreateSchedule");
     let (on_ledger, others): (Vec<&str>, Vec<&str>) =
         actions.iter().partition(|action| action.starts_with("dynamodb:"));
     document(vec![

@@ -99,6 +99,8 @@ fn arns(resources: Resources, place: &Place, machines: &[String]) -> Vec<String>
         Resources::Listed(_) => Vec::new(),
         Resources::Ledger => vec![ledger_arn(place)],
         Resources::StateMachine(name) => vec![place.state_machine_arn(name)],
+        Resources::RevertSchedules => vec![place.arn("scheduler", format!("schedule/{}/*", place.revert_group()))],
+        Resources::RevertRole => vec![place.revert_role_arn()],
         Resources::Executions => machines.iter().map(|machine| place.execution_arn(machine, "*")).collect(),
     }
 }

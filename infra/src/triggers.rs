@@ -23,6 +23,7 @@ pub fn add(template: &mut Template, contents: &Contents) {
     let names = contents.machines.iter().map(|machine| &machine.name);
     let recovered = names.filter(|name| ![RECOVER, StateMachine::PLAN].contains(&name.as_str()));
     add_recovery(template, &machine_arns(recovered));
+    add_reverts(template);
     if contents.workflows.iter().any(|workflow| workflow.name == JANITOR) {
         add_janitor(template);
     }
@@ -103,9 +104,17 @@ fn add_recovery(template: &mut Template, recovered: &Value) {
     add_rule(template, "RecoveryRule", RECOVER, why, ends, &targets);
 
     template.role("RecoveryScheduleRole", None, "scheduler", may_start(RECOVER));
-    let why = "Starts recovery in case a status event was lost, a direct run died, or an outage has passed";
+    let why = "Starts recovery in case a status event or a revert's schedule was lost, a direct run died, or an outage has passed";
     let schedule = schedule(RECOVER, why, json!(RECOVERY_RATE), "RecoveryScheduleRole", json!("{}"));
     template.resource("RecoverySchedule", "AWS::Scheduler::Schedule", None, schedule);
+}
+
+/// What the schedules of `revert_after` need. The function that makes them is in another stack, and goes by their names.
+fn add_reverts(template: &mut Template) {
+    let group = json!({ "Name": here().revert_group() });
+    template.resource("RevertScheduleGroup", "AWS::Scheduler::ScheduleGroup", None, group);
+    let role = template.role("RevertScheduleRole", None, "scheduler", may_start(RECOVER));
+    role["Properties"]["RoleName"] = json!({ "Fn::Sub": here().revert_role() });
 }
 
 fn add_janitor(template: &mut Template) {
@@ -134,8 +143,11 @@ fn add_alerts(template: &mut Template, workflows: &Value) {
     template.resource("StuckTopicPolicy", "AWS::SNS::TopicPolicy", None, policy);
 
     let mut stuck_results = own_events(SOURCE, DETAIL_TYPE, workflows);
-    stuck_results["detail"] = json!({ "outcome": [Outcome::Stuck], "abandoned": [{ "exists": false }] });
-    let why = "Sends the result of each stuck change to the topic";
+    stuck_results["detail"] = json!({ "$or": [
+        { "outcome": [Outcome::Stuck], "abandoned": [{ "exists": false }] },
+        { "outcome": [Outcome::Refused], "is_revert": [true] },
+    ] });
+    let why = "Sends the result of each stuck change and each refused revert to the topic";
     add_rule(template, "StuckRule", "stuck", why, stuck_results, &targets);
 
     // Such an execution has no result to publish. A recovery that cannot finish ends like this too.
@@ -143,7 +155,7 @@ fn add_alerts(template: &mut Template, workflows: &Value) {
     let ends = status_events(json!({ "stateMachineArn": workflows, "status": ["FAILED"], "error": ["Interrupted"] }));
     add_rule(template, "InterruptedRule", "interrupted", why, ends, &targets);
 
-    let stuck = "A change has ended stuck and holds its locks. `stepback list --outcome stuck` names it.";
+    let stuck = "A change has ended stuck and holds its locks, or its revert was refused. `stepback list` names it.";
     let rule = ("RuleName", reference("StuckRule"));
     add_alarm(template, "StuckAlarm", "stuck", stuck, ("AWS/Events", "TriggeredRules"), rule);
     let failed = "Recovery has failed, so an interrupted change may stay half made. Run `stepback doctor`.";

@@ -16,6 +16,7 @@ pub fn all() -> Vec<Binary> {
         ("stepback-cloudformation", cloudformation()),
         ("stepback-cloudwatch", cloudwatch()),
         ("stepback-events", events()),
+        ("stepback-scheduler", scheduler()),
         ("stepback-sfn", sfn()),
     ];
     all.map(|(name, functions)| Binary { name, functions }).into()
@@ -62,6 +63,10 @@ pub fn cloudwatch() -> Vec<Function> {
 
 pub fn events() -> Vec<Function> {
     stepback_events::actions::ACTIONS.to_vec()
+}
+
+pub fn scheduler() -> Vec<Function> {
+    stepback_scheduler::actions::ACTIONS.to_vec()
 }
 
 pub fn sfn() -> Vec<Function> {

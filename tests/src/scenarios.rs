@@ -46,6 +46,7 @@ mod stored;
 mod subjects;
 mod sweeps;
 mod template;
+mod temporary;
 mod transactions;
 
 /// A simulated run spends a third of its time in the system's allocator.

@@ -13,6 +13,11 @@ pub const STATE: &str = "RequestApproval";
 
 /// It expects `$seconds`, and goes on to `next`, where the change is planned afresh.
 pub fn add(states: &mut States, next: &str) {
+    add_as(states, STATE, next);
+}
+
+/// Adds the same state under another name.
+pub(crate) fn add_as(states: &mut States, name: &str, next: &str) {
     let payload = json!({ "token": expression("$states.context.Task.Token"), "state_machine": expression("$states.context.StateMachine.Id") });
     let refuse = |failure: Value| json!({ "Assign": { "failures": [failure] }, "Next": "Close" });
     let unanswered = json!({ "Error": "ApprovalTimeout", "Cause": "Nobody approved the plan before its deadline" });
@@ -35,7 +40,7 @@ pub fn add(states: &mut States, next: &str) {
     });
     put(
         states,
-        STATE,
+        name,
         with(
             task(
                 &RequestApproval::SPEC,

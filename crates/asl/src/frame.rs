@@ -6,8 +6,8 @@ use stepback_events::actions::Publish;
 use stepback_lifecycle::actions::{Close, Open, TryAgain};
 use stepback_model::report::Outcome;
 
-use crate::retry;
 use crate::task::{States, assign_from_payload, catcher, choice, expression, failure, put, task, with, with_change};
+use crate::{retry, temporary};
 
 const OUTAGE_PAUSE_SECONDS: u32 = 30;
 
@@ -36,7 +36,7 @@ pub fn add_open(states: &mut States, workflow: &str, variables: Value) {
         "started_at": expression("$states.context.Execution.StartTime"),
     });
     let assign = with(
-        assign_from_payload(&["next", "change", "jobs", "touched", "verdict", "report", "event"]),
+        assign_from_payload(&["next", "change", "jobs", "touched", "verdict", "seconds", "report", "event"]),
         with(json!({ "failures": [], "undoFailures": [] }), variables),
     );
     let catch = [
@@ -63,6 +63,7 @@ pub fn add_wait_for_last_write(states: &mut States, next: &str) {
 /// Close answers `NotReady` for a change that only an outage has stopped. It is then tried again, from `AfterOpen`.
 pub fn add_closing_or_waiting(states: &mut States) {
     add_closing(states, &Close::SPEC);
+    temporary::add(states);
     let waiting =
         [("Retry", retry::never("NotReady")), ("Catch", catcher(&["NotReady"], json!({ "Next": "WaitForOutage" })))];
     for (list, first) in waiting {

@@ -15,6 +15,7 @@ pub mod rounds;
 mod staged;
 mod state_machine;
 pub mod task;
+mod temporary;
 
 pub use layout::readable_json;
 pub use state_machine::StateMachine;

@@ -44,7 +44,7 @@ pub fn definition() -> Value {
         json!({ "Type": "Fail", "Error": "NotStarted", "Cause": expression("$string($failures[0])") }),
     );
     json!({
-        "Comment": "Ends the changes whose execution was stopped, timed out or died, and resumes those that an outage left stuck. Status events and a schedule start it.",
+        "Comment": "Ends the changes whose execution was stopped, timed out or died, resumes those that an outage left stuck, and starts the reverts that are due. Status events and schedules start it.",
         "QueryLanguage": "JSONata",
         "StartAt": "FindInterrupted",
         "States": states,

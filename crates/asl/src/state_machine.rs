@@ -24,7 +24,7 @@ enum Purpose<'a> {
 
 impl<'a> StateMachine<'a> {
     /// The name of the state machine that takes over interrupted changes.
-    pub const RECOVER: &'static str = "recover";
+    pub const RECOVER: &'static str = stepback_model::place::RECOVERY;
     /// The name of the state machine that plans a request of any workflow, and can do nothing else.
     pub const PLAN: &'static str = "plan";
 

@@ -162,6 +162,8 @@ pub enum Command {
         #[arg(long, value_name = "NAME", value_parser = parse_loss)]
         accept: Vec<String>,
     },
+    /// Keep a change that has `revert_after`, so that it does not revert
+    Keep(Subject),
     /// Continue a stuck change in the direction that it was going
     Resume(Subject),
     /// Close a stuck change and free its locks, leaving the account as it is
@@ -170,7 +172,7 @@ pub enum Command {
     Approve(Subject),
     /// Refuse a change that awaits approval
     Reject(Subject),
-    /// End the changes whose execution was stopped or died, and resume those that an outage left stuck
+    /// End the changes whose execution was stopped or died, resume those that an outage left stuck, and run due reverts
     Recover,
     /// Play short stories on a simulated account
     Demo {

@@ -99,7 +99,7 @@ pub async fn change(client: &Client, id: &ChangeId, followed: Option<&str>) -> R
     loop {
         let header = client.existing_header(id).await?;
         if !header.is_active() {
-            return Ok(client.ledger.result(id).await?);
+            return Ok(header.without_stale_revert(client.ledger.result(id).await?));
         }
         let has_history = client.step_functions_for(&header).is_some() || is_running_here(client, &header);
         if has_history && followed.as_ref() != Some(&header.owner) {

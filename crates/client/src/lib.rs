@@ -49,4 +49,5 @@ pub use stepback_model::audit::{Act, Verb};
 pub use stepback_model::ids::{ChangeId, WorkflowName};
 pub use stepback_model::report::{Engine, Outcome, Report};
 pub use stepback_model::request::{Origin, Request, VarValues, decode};
+pub use stepback_model::revert::{Revert, RevertStatus};
 pub use stepback_rehearsal::Distribution;

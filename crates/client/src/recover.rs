@@ -1,4 +1,4 @@
-//! Ends the changes that no execution works on any more.
+//! Ends the changes that no execution works on any more, and reverts those whose time has come.
 
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -14,7 +14,7 @@ use crate::event::Event;
 use crate::{follow, timeline};
 
 impl Client {
-    /// Lists the changes that [`recover`](Self::recover) would take over, and writes nothing.
+    /// Lists the changes that [`recover`](Self::recover) would take over or revert, and writes nothing.
     pub async fn recoverable(&self) -> Result<Vec<(ChangeId, WorkflowName)>> {
         if candidates(self).await?.is_empty() {
             return Ok(Vec::new());
@@ -23,7 +23,8 @@ impl Client {
         Ok(found.into_iter().map(|recovery| (recovery.change, recovery.workflow)).collect())
     }
 
-    /// Ends every change whose execution was stopped or died, and resumes those that an outage left stuck.
+    /// Ends every change whose execution was stopped or died, resumes those that an outage left stuck, and reverts
+    /// those whose `revert_after` has passed.
     ///
     /// With `only`, it leaves all other changes alone.
     pub async fn recover(&self, only: Option<&[ChangeId]>) -> Result<Vec<Report>> {
@@ -35,7 +36,8 @@ impl Client {
         let mut reports = Vec::new();
         // An error must wait until all have ended. If it ended this process, it would cut the others off.
         for recovery in &recoveries {
-            self.notify(Event::Recovering(recovery.change.clone()));
+            let id = recovery.change.clone();
+            self.notify(if recovery.is_revert { Event::Reverting(id) } else { Event::Recovering(id) });
             reports.push(result_of(self, recovery).await);
         }
         for header in open.iter().filter(|header| !recoveries.iter().any(|recovery| recovery.change == header.id)) {
@@ -61,6 +63,7 @@ async fn candidates(client: &Client) -> Result<Vec<Header>> {
             candidates.push(header);
         }
     }
+    candidates.extend(client.or_empty(client.ledger.reverts_due_by(client.now()).await)?);
     Ok(candidates)
 }
 
@@ -75,6 +78,9 @@ async fn run_recovery(client: &Client, trigger: Value) -> Result<Vec<Recovery>> 
 
 async fn result_of(client: &Client, recovery: &Recovery) -> Result<Report> {
     let arn = client.place.execution_arn(&recovery.workflow, &recovery.name);
+    if recovery.is_revert {
+        return follow::result(client, &arn, &recovery.name.as_str().into()).await;
+    }
     match follow::result(client, &arn, &recovery.change).await? {
         // Another recovery took the change over first.
         report if report.outcome == Outcome::Unchanged => follow::change(client, &recovery.change, Some(&arn)).await,

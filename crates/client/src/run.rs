@@ -107,6 +107,10 @@ impl Client {
                 )));
             }
         }
+        for header in self.ledger.reverts_due_by(self.now()).await? {
+            let (id, recover) = (&header.id, self.command("recover"));
+            self.notify(Event::Warning(format!("Change `{id}` is due to revert, and `{recover}` reverts it")));
+        }
         Ok(())
     }
 

@@ -88,6 +88,10 @@ pub enum Resources {
     StateMachine(&'static str),
     /// The executions of all the installation's state machines.
     Executions,
+    /// The installation's one-time schedules for reverts.
+    RevertSchedules,
+    /// The role of those schedules, which can only start recovery.
+    RevertRole,
 }
 
 /// A parameter of the installation in which the installer lists ARNs. It is empty at first.

@@ -34,8 +34,8 @@ pub struct Ending<'a> {
     pub report: &'a Report,
     /// Until when reads may lag behind the change's writes, if it made any.
     pub unsettled_until: Option<Timestamp>,
-    /// The header of the change that this one has undone.
-    pub undone: Option<Stored<Header>>,
+    /// The header of the change that this one has undone, kept or failed to revert.
+    pub subject: Option<Stored<Header>>,
     pub doubts: Vec<Doubt>,
     /// The writes that save the plan's claims.
     pub claims: Vec<ItemWrite>,
@@ -43,7 +43,7 @@ pub struct Ending<'a> {
 
 impl<'a> Ending<'a> {
     pub fn new(header: Stored<Header>, report: &'a Report) -> Self {
-        Self { header, report, unsettled_until: None, undone: None, doubts: Vec::new(), claims: Vec::new() }
+        Self { header, report, unsettled_until: None, subject: None, doubts: Vec::new(), claims: Vec::new() }
     }
 }
 
@@ -76,11 +76,13 @@ impl Ledger {
         header.ok_or_else(|| Error::new(Kind::Fenced, "Fenced", message))
     }
 
-    pub async fn open(&self, header: &Header, request: &Request) -> Result<()> {
+    /// Enters a new change, and makes the writes `also` along with that.
+    pub async fn open(&self, header: &Header, request: &Request, mut also: Vec<ItemWrite>) -> Result<()> {
         let id = &header.id;
         let header = ItemWrite::at_revision(Key::new(HEADERS, id), header, 0);
         let request = ItemWrite::overwrite(Key::document(id, "request"), request);
-        self.commit(vec![header, request, ItemWrite::overwrite(Key::new(OPEN, id), &())]).await
+        also.extend([header, request, ItemWrite::overwrite(Key::new(OPEN, id), &())]);
+        self.commit(also).await
     }
 
     pub async fn save_header(&self, header: &Stored<Header>) -> Result<()> {
@@ -106,9 +108,9 @@ impl Ledger {
     }
 
     pub async fn end(&self, ending: Ending<'_>) -> Result<()> {
-        let Ending { header, report, unsettled_until, undone, doubts, claims } = ending;
-        let mut writes =
-            vec![ItemWrite::header(&header), ItemWrite::overwrite(Key::document(&header.id, "result"), report)];
+        let Ending { header, report, unsettled_until, subject, doubts, claims } = ending;
+        let mut writes = ItemWrite::header_with_revert(&header);
+        writes.push(ItemWrite::overwrite(Key::document(&header.id, "result"), report));
         writes.push(ItemWrite::Delete(heartbeat_key(&header.owner)));
         if header.phase == Phase::Closed {
             self.drop_reservations(&header.id).await?;
@@ -117,7 +119,7 @@ impl Ledger {
             writes.extend(self.releases(&header, unsettled_until, report.ended_at).await?);
         }
         writes.extend(claims);
-        writes.extend(undone.map(|undone| ItemWrite::header(&undone)));
+        writes.extend(subject.iter().flat_map(ItemWrite::header_with_revert));
         self.commit(writes).await
     }
 

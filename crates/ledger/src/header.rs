@@ -10,6 +10,7 @@ use stepback_model::ids::{ChangeId, LockKey, WorkflowName};
 use stepback_model::outage::Outage;
 use stepback_model::report::{Approval, Engine, Outcome};
 use stepback_model::request::Origin;
+use stepback_model::revert::Revert;
 use stepback_model::time::Timestamp;
 
 use crate::item::{ItemWrite, Key, Stored};
@@ -82,6 +83,15 @@ pub struct Header {
     pub uses: BTreeSet<String>,
     pub undoes: Option<ChangeId>,
     pub undone_by: Option<ChangeId>,
+    /// Set when a change that has `revert_after` is done.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub revert: Option<Revert>,
+    /// Whether it is an undo that `revert_after` has started.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_revert: bool,
+    /// For a keep: the change whose revert it calls off.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub keeps: Option<ChangeId>,
     /// For an undo: its deletions wait until this time, because caches elsewhere may still name what they delete.
     #[serde(rename = "cached_until")]
     pub deletes_after: Option<Timestamp>,
@@ -132,6 +142,9 @@ impl Header {
             uses: BTreeSet::new(),
             undoes: change.undoes.clone(),
             undone_by: None,
+            revert: None,
+            is_revert: false,
+            keeps: None,
             deletes_after: None,
             within: change.request.common.options.within.as_ref().map(|within| within.transaction.clone()),
             awaits_approval: false,

@@ -11,6 +11,7 @@ mod item;
 mod journal;
 mod locks;
 mod pages;
+mod reverts;
 mod signals;
 mod table;
 

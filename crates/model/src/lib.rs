@@ -18,6 +18,7 @@ pub mod plan;
 pub mod quota;
 pub mod report;
 pub mod request;
+pub mod revert;
 pub mod tags;
 pub mod text;
 pub mod time;

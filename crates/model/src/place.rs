@@ -4,6 +4,9 @@ use std::fmt::Display;
 
 pub const DEFAULT_PREFIX: &str = "stepback";
 
+/// The name of the state machine that takes over interrupted changes, and starts the reverts that are due.
+pub const RECOVERY: &str = "recover";
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Place {
     pub partition: String,
@@ -30,6 +33,20 @@ impl Place {
 
     pub fn state_machine_arn(&self, machine: impl Display) -> String {
         self.arn("states", format!("stateMachine:{}", self.name(machine)))
+    }
+
+    /// The group of the one-time schedules that have changes reverted.
+    pub fn revert_group(&self) -> String {
+        self.name("reverts")
+    }
+
+    /// The role with which those schedules start recovery. IAM is global, so its name has the region.
+    pub fn revert_role(&self) -> String {
+        self.name(format_args!("reverts-{}", self.region))
+    }
+
+    pub fn revert_role_arn(&self) -> String {
+        format!("arn:{}:iam::{}:role/{}", self.partition, self.account, self.revert_role())
     }
 
     pub fn execution_arn(&self, machine: impl Display, name: &str) -> String {

@@ -179,6 +179,15 @@ pub struct Report {
     /// The later change that has taken this one back. Only `stepback show` sets it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub undone_by: Option<ChangeId>,
+    /// When the change is undone, unless `keep` comes first. `next_command` is then that command.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reverts_at: Option<Timestamp>,
+    /// Whether this is an undo that `revert_after` has started.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_revert: bool,
+    /// The change whose revert this one calls off.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub keeps: Option<ChangeId>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub plan: Option<PlanView>,
     /// For a change that is refused because its plan has changed: how `plan` differs from the one that was reviewed.
@@ -224,6 +233,9 @@ impl Report {
             abandoned: false,
             undoes: None,
             undone_by: None,
+            reverts_at: None,
+            is_revert: false,
+            keeps: None,
             plan: None,
             plan_difference: Vec::new(),
             approval: None,

@@ -1,11 +1,11 @@
-//! The few calls of Service Quotas, CloudTrail, EventBridge, Step Functions, ECS, Lambda, Auto Scaling and RDS.
+//! The few calls of Service Quotas, CloudTrail, EventBridge, Scheduler, Step Functions, ECS, Lambda, Auto Scaling and RDS.
 
 use serde_json::{Value, json};
 
 use crate::http::{Answer, Rejection};
 use crate::iam::Access;
 use crate::world::World;
-use crate::{Account, batch, cloudtrail, quotas, subnet_users, tagging};
+use crate::{Account, batch, cloudtrail, quotas, scheduler, subnet_users, tagging};
 
 type Handler = fn(&mut World, &Value) -> Answer;
 
@@ -13,6 +13,7 @@ pub const CALLS: &[(&str, Handler)] = &[
     ("servicequotas:GetServiceQuota", applied_quota),
     ("servicequotas:GetAWSDefaultServiceQuota", |_, body| quota(body, quotas::default_quota(text(body, "QuotaCode")))),
     ("events:PutEvents", |world, body| put_events(world, entries(body))),
+    ("scheduler:CreateSchedule", |world, body| scheduler::create(&mut world.account, body)),
     ("states:DescribeExecution", describe_execution),
     // The sandbox only admits this call. The program that runs the executions then starts this one.
     ("states:StartExecution", |_, _| Ok(json!({}))),
@@ -45,6 +46,7 @@ pub fn accesses(account: &Account, action: &str, body: &Value) -> Vec<Access> {
     };
     match action {
         "events:PutEvents" => entries(body).iter().map(on_bus).collect(),
+        "scheduler:CreateSchedule" => scheduler::accesses(account, body),
         "states:DescribeExecution" => vec![Access::new(action, text(body, "executionArn"))],
         "states:StartExecution" => vec![Access::new(action, text(body, "stateMachineArn"))],
         _ => vec![Access::new(action, "*")],

@@ -24,6 +24,7 @@ mod quotas;
 pub mod resources;
 mod route53;
 pub mod sample;
+mod scheduler;
 mod service;
 pub mod shop;
 mod subnet_users;
@@ -36,7 +37,7 @@ mod xml;
 
 use std::sync::Arc;
 
-pub use account::{Account, Alarm, AlarmState, FORMAT, Script, TargetRun, UnreadableState};
+pub use account::{Account, Alarm, AlarmState, FORMAT, Schedule, Script, TargetRun, UnreadableState};
 pub use cloudformation::ExistingStack;
 pub use cloudformation::custom::Invocation;
 pub use conditions::Conditions;

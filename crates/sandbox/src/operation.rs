@@ -11,7 +11,9 @@ use crate::params::Params;
 use crate::service::{ServiceCall, ServiceState, Services, SimulatedService};
 use crate::targets::TargetCall;
 use crate::world::World;
-use crate::{Account, Caller, Trouble, batch, cbor, cloudformation, cloudwatch, dynamodb, ec2, json_services, route53};
+use crate::{
+    Account, Caller, Trouble, batch, cbor, cloudformation, cloudwatch, dynamodb, ec2, json_services, route53, scheduler,
+};
 
 /// The services that speak the query protocol, each with the version by which a request names it.
 pub const QUERY_VERSIONS: [(&str, &str); 5] = [
@@ -76,6 +78,8 @@ impl Operation {
             return Self::with_json(service, name, request);
         } else if let Some(encoded_arn) = request.path.strip_prefix("/v1/tags/") {
             return Ok(Self::batch_tagging(encoded_arn, request));
+        } else if let Some(body) = scheduler::read(request) {
+            return Ok(Self { service: "scheduler", name: "CreateSchedule".into(), input: Input::Json(body) });
         } else if let Some(name) = batch::call_at(&request.path) {
             return Self::with_json("batch", name, request);
         } else if request.path.trim_end_matches('/') == "/2015-03-31/functions" && request.body.is_empty() {

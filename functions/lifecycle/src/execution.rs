@@ -1,7 +1,7 @@
 //! An execution that is being opened: how it gets a new change, or ends at once.
 
 use stepback_core::Context;
-use stepback_ledger::{Header, Phase};
+use stepback_ledger::{Header, ItemWrite, Phase};
 use stepback_model::audit::{Act, Verb};
 use stepback_model::change::Change;
 use stepback_model::error::{Error, Kind, Result};
@@ -67,6 +67,17 @@ impl Execution<'_> {
 
     /// Opens a new change.
     pub async fn start(&self, request: Request, undoes: Option<ChangeId>) -> Result<Opened> {
+        self.start_with(request, undoes, |_| {}, Vec::new()).await
+    }
+
+    /// Like [`Self::start`]. `mark` completes the new header, which is saved only along with the writes `also`.
+    pub async fn start_with(
+        &self,
+        request: Request,
+        undoes: Option<ChangeId>,
+        mark: impl FnOnce(&mut Header),
+        also: Vec<ItemWrite>,
+    ) -> Result<Opened> {
         let id = request.common.options.id.clone().unwrap_or_else(|| self.default_id.clone());
         let misplaced = self.misplaced(&request);
         if !misplaced.is_empty() {
@@ -87,12 +98,11 @@ impl Execution<'_> {
             let next = Next::planning(self.cx, &change);
             return Ok(Opened::going_on(change, next));
         }
+        let mut new = Header::new(&change, &self.arn, self.cx.settings.engine, fingerprint);
+        mark(&mut new);
         match self.cx.ledger.header(&change.id).await? {
-            None => {
-                let header = Header::new(&change, &self.arn, self.cx.settings.engine, fingerprint);
-                self.cx.ledger.open(&header, &change.request).await?;
-            }
-            Some(header) if header.fingerprint != fingerprint => {
+            None => self.cx.ledger.open(&new, &change.request, also).await?,
+            Some(header) if header.fingerprint != new.fingerprint => {
                 let problem = invalid(
                     format!("The id `{}` belongs to a different request", change.id),
                     "Choose another id, or leave it out",
@@ -150,7 +160,7 @@ impl Execution<'_> {
                 let reason = reason.hint("To make the change again, give the request a new id");
                 self.report(Some(id), Outcome::Refused).because("Open", vec![reason])
             }
-            None => Report { replayed: true, ..ledger.result(id).await? },
+            None => Report { replayed: true, ..header.without_stale_revert(ledger.result(id).await?) },
         };
         Ok(Opened::quiet(report))
     }

@@ -14,8 +14,9 @@ use stepback_model::time::Seconds;
 use crate::approver;
 use crate::next::{Destination, Next};
 use crate::reports::{command, report, unexpected_plan};
+use crate::revertible;
 
-const USUAL_APPROVAL_TIMEOUT: Seconds = Seconds(86_400);
+pub(crate) const USUAL_APPROVAL_TIMEOUT: Seconds = Seconds(86_400);
 
 /// The digest that people see. It covers the whole request too, so that no safeguard can be dropped after a review.
 fn digest_with_request(cx: &Context, change: &Change, of_steps: &str) -> Result<String> {
@@ -68,6 +69,9 @@ pub async fn pass(
         let reason = if options.within.is_some() { reason.hint(show()) } else { reason };
         return Ok(Err(Next::verdict(Report { plan: Some(view), ..refusal(reason) })));
     }
+    if let Some(reason) = revertible::refusal(cx, change, &view).await? {
+        return Ok(Err(refuse(reason)));
+    }
     let has_steps = !view.steps.is_empty();
     if let Some(reason) = approver::refusal(change).filter(|_| has_steps && needs_approval(cx, change)) {
         return Ok(Err(refuse(reason)));
@@ -91,6 +95,8 @@ pub async fn pass(
                 return Ok(Err(Next::verdict(Report { plan: planned.plan, plan_difference, ..refused })));
             }
         }
+        // The request asked for its revert, so whoever allowed the request has allowed this.
+        None if header.is_revert => {}
         None if has_steps && needs_approval(cx, change) => return propose(cx, change, header, planned).await.map(Err),
         None => {}
     }
@@ -115,7 +121,7 @@ pub fn needs_approval(cx: &Context, change: &Change) -> bool {
 }
 
 /// Nobody should wait for a person, so the locks go, and the plan is made again afterwards.
-async fn propose(cx: &Context, change: &Change, header: Stored<Header>, planned: Report) -> Result<Next> {
+pub(crate) async fn propose(cx: &Context, change: &Change, header: Stored<Header>, planned: Report) -> Result<Next> {
     cx.ledger.hold(header, &BTreeMap::new()).await?;
     let mut header = cx.ledger.fence(change).await?;
     header.check_may_go_on(cx.now())?;

@@ -125,6 +125,11 @@ impl Opened {
         Self { change: Some(change), next, ended: Ended::default() }
     }
 
+    /// The change, unless it has been refused or has ended.
+    pub(crate) fn admitted(&self) -> Option<&Change> {
+        self.change.as_ref().filter(|_| self.next.verdict.is_none())
+    }
+
     /// Ends the execution with a result that is not published.
     pub(crate) fn quiet(report: Report) -> Self {
         Self::ended(Ended::quiet(report))

@@ -9,7 +9,7 @@ use stepback_model::change::Change;
 use stepback_model::error::{Error, Kind, Result};
 use stepback_model::ids::{ChangeId, StepKey};
 use stepback_model::report::{Decision, Outcome, Report};
-use stepback_model::request::{RunOptions, invalid};
+use stepback_model::request::{Request, RunOptions, invalid};
 
 use crate::execution::Execution;
 use crate::next::{Destination, Ended, Next, Opened};
@@ -39,11 +39,11 @@ pub async fn with_header(
     act(execution, header).await
 }
 
-fn refuse(execution: &Execution<'_>, reason: Error) -> Opened {
+pub fn refuse(execution: &Execution<'_>, reason: Error) -> Opened {
     execution.end_at_once(None, Outcome::Refused, vec![reason])
 }
 
-fn unchanged(execution: &Execution<'_>, warning: String) -> Opened {
+pub fn unchanged(execution: &Execution<'_>, warning: String) -> Opened {
     Opened::quiet(Report { warnings: vec![warning], ..execution.report(None, Outcome::Unchanged) })
 }
 
@@ -165,7 +165,13 @@ async fn undo_closed(
     options: RunOptions,
     accept: BTreeSet<String>,
 ) -> Result<Opened> {
-    let (ledger, id) = (&execution.cx.ledger, &header.id);
+    let id = &header.id;
+    if let Some(subject) = &header.keeps {
+        let reason =
+            Error::conflict("UndoOfKeep", format!("Change `{id}` has only called off the revert of `{subject}`"));
+        let undo = reports::command(execution.cx, "undo", subject, &execution.region);
+        return Ok(refuse(execution, reason.hint(format!("To take that change back now, run `{undo}`"))));
+    }
     if let Some(subject) = &header.undoes {
         let reason = Error::conflict("UndoOfUndo", format!("Change `{id}` is itself the undo of `{subject}`"));
         return Ok(refuse(execution, reason.hint(format!("Run the request of `{subject}` again"))));
@@ -178,13 +184,20 @@ async fn undo_closed(
         None if header.outcome != Some(Outcome::Done) && !header.abandoned => {
             Ok(unchanged(execution, format!("Change `{id}` ended `{}`, and left nothing to undo", header.status())))
         }
-        _ => {
-            let mut request = ledger.request(id).await?;
-            (request.common.options, request.common.accept) = (options, accept);
-            request.common.timeout = None;
-            execution.start(request, Some(id.clone())).await
-        }
+        _ => execution.start(request_to_undo(execution, id, options, accept).await?, Some(id.clone())).await,
     }
+}
+
+/// The request of a new change that undoes the closed change `id`.
+pub async fn request_to_undo(
+    execution: &Execution<'_>,
+    id: &ChangeId,
+    options: RunOptions,
+    accept: BTreeSet<String>,
+) -> Result<Request> {
+    let mut request = execution.cx.ledger.request(id).await?;
+    (request.common.options, request.common.accept, request.common.timeout) = (options, accept, None);
+    Ok(request)
 }
 
 pub async fn resume(execution: &Execution<'_>, header: Stored<Header>) -> Result<Opened> {
@@ -253,7 +266,8 @@ pub async fn stop(execution: &Execution<'_>, mut header: Stored<Header>) -> Resu
     if !header.is_active() {
         return Ok(unchanged(execution, format!("Change `{id}` has ended already, as `{}`", header.status())));
     }
-    if header.phase == Phase::Running && header.undoes.is_some() {
+    // Stopping a revert would keep the change without the approval that `keep` may need.
+    if header.is_revert || (header.phase == Phase::Running && header.undoes.is_some()) {
         let reason = Error::conflict("UndoUnderWay", format!("Change `{id}` is an undo, and an undo runs to its end"));
         return Ok(refuse(execution, reason.hint("Run the request again afterwards")));
     }
@@ -301,19 +315,24 @@ pub async fn recover(execution: &Execution<'_>, mut header: Stored<Header>, epoc
         take_over(execution, &mut header).await?;
     }
     let mut change = change_of(execution, &header).await?;
+    // A keep has no plan and writes to no resource, so Close does all of its work.
+    let unless_keep = |next| Next::to(if header.keeps.is_some() { Destination::Close } else { next });
     let next = match decision.map(Decision::answer) {
         Some(Ok(approval)) => {
             change.approval = Some(approval);
-            Next::to(Destination::Resolve)
+            unless_keep(Destination::Resolve)
         }
         Some(Err(rejection)) => Next::verdict(
             reports::report(execution.cx, &change, Outcome::Refused).because("RequestApproval", vec![rejection]),
         ),
-        // Its transaction cannot end without this undo.
-        None if header.phase == Phase::Planning && header.undoes.is_some() && header.within.is_some() => {
+        // Nobody would send a revert again, and a transaction cannot end without the undo of its step.
+        None if header.phase == Phase::Planning
+            && header.undoes.is_some()
+            && (header.is_revert || header.within.is_some()) =>
+        {
             Next::to(Destination::Resolve)
         }
-        None => Next::to(Destination::Recover),
+        None => unless_keep(Destination::Recover),
     };
     Ok(Opened::going_on(change, next))
 }

@@ -49,13 +49,16 @@ impl FieldType for Mode {
     }
 }
 
-/// Two of the common fields make no sense for the janitor, in either mode.
+/// Some of the common fields make no sense for the janitor, in either mode.
 fn refuse_fields_of_a_change(_: &mut Mode, fields: &mut Fields<'_>) {
     if bool::format().peek(fields, "allow_managed") == Some(true) {
         fields.problem("The janitor has no `allow_managed`", "Remove the field");
     }
     if fields.has("rollback_alarms") {
         fields.problem("The janitor has nothing to roll back, and so no `rollback_alarms`", "Remove the field");
+    }
+    if fields.has("revert_after") {
+        fields.problem("What the janitor deletes cannot be put back, so it has no `revert_after`", "Remove the field");
     }
 }
 

@@ -12,7 +12,7 @@ use super::fields::TransactionStep;
 use super::placeholders::{Placeholder, fill};
 
 /// Only the transaction may have these fields, and none of its steps.
-const FOR_THE_WHOLE: [&str; 14] = [
+const FOR_THE_WHOLE: &[&str] = &[
     "id",
     "started_by",
     "reason",
@@ -23,6 +23,7 @@ const FOR_THE_WHOLE: [&str; 14] = [
     "approval",
     "approval_timeout",
     "on_failure",
+    "revert_after",
     "within",
     "vars",
     "sweep",
@@ -38,7 +39,7 @@ pub fn problems(steps: &[TransactionStep], whole: &Request, workflows: &Workflow
         let of_fields = document.and_then(|document| workflows.request(&document)).err().unwrap_or_default();
         let mut problems = stand_ins.in_terms_of_placeholders(of_fields);
         let mut report = |message: &str, hint: &str| problems.push(invalid(message, hint));
-        for name in FOR_THE_WHOLE.into_iter().filter(|name| step.fields.contains_key(*name)) {
+        for name in FOR_THE_WHOLE.iter().filter(|name| step.fields.contains_key(**name)) {
             report(&format!("`{name}` is not for a single step"), "Remove it, or give it to the transaction");
         }
         if earlier.iter().any(|other| other.name == step.name) {

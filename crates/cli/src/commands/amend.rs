@@ -1,6 +1,6 @@
-//! `undo`, `resume`, `abandon`, `stop`, `approve` and `reject`: the commands that act on an earlier change.
+//! `undo`, `keep`, `resume`, `abandon`, `stop`, `approve` and `reject`: the commands that act on an earlier change.
 
-use stepback_client::{Answer, ChangeId, ChangeState, Outcome, Report, Result, Summary, UndoOptions};
+use stepback_client::{Answer, ChangeId, ChangeState, Outcome, Report, Result, RevertStatus, Summary, UndoOptions};
 use stepback_statemachines::janitor;
 
 use super::confirm_plan;
@@ -16,6 +16,15 @@ pub async fn undo(session: &Session, id: &ChangeId, mut options: UndoOptions) ->
         return Ok(session.with_plan_difference(session.undo(id, options).await?, &planned).await);
     }
     session.undo(id, options).await
+}
+
+pub async fn keep(session: &Session, id: &ChangeId) -> Result<Report> {
+    if let Some(Summary { workflow, revert: Some(revert), undone_by: None, .. }) = to_ask_about(session, id).await?
+        && matches!(revert.status, RevertStatus::Pending | RevertStatus::Refused)
+    {
+        session.confirm(&format!("Keep change `{id}` ({workflow}), instead of reverting it at {}", revert.at))?;
+    }
+    session.keep(id).await
 }
 
 pub async fn resume(session: &Session, id: &ChangeId) -> Result<Report> {

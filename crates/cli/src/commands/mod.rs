@@ -54,6 +54,7 @@ pub fn dispatch(command: Command, options: &Options) -> Result<Status> {
             let how = UndoOptions { id, expect_plan, accept: accept.into_iter().collect() };
             act(options, async |session| amend::undo(session, &subject.change, how).await)
         }
+        Command::Keep(Subject { change }) => act(options, async |session| amend::keep(session, &change).await),
         Command::Resume(Subject { change }) => act(options, async |session| amend::resume(session, &change).await),
         Command::Abandon(Subject { change }) => act(options, async |session| amend::abandon(session, &change).await),
         Command::Approve(Subject { change }) => {
@@ -148,6 +149,7 @@ fn takes_reason(command: &Command) -> bool {
             | Command::Run { .. }
             | Command::Stop(_)
             | Command::Undo { .. }
+            | Command::Keep(_)
             | Command::Resume(_)
             | Command::Abandon(_)
             | Command::Approve(_)

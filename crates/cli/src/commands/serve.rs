@@ -73,6 +73,7 @@ async fn keep_time(runner: &Rc<Runner>, simulation: &Simulation, store: &Store, 
     let (mut is_unsaved, mut was_busy, mut ticks_since_save) = (false, false, 0_u32);
     loop {
         runner.deliver_requests();
+        runner.fire_schedules();
         let is_busy = runner.runs().iter().any(|run| run.result().is_none())
             || simulation.resources().stacks.values().any(|stack| stack.status.is_in_progress());
         is_unsaved |= simulation.sandbox().take_log().iter().any(|call| call.is_write) || was_busy;

@@ -2,7 +2,7 @@
 
 use stepback_client::{Outcome, Report, Summary, Unfinished, Verb, Workflows};
 
-use super::{audit, report};
+use super::{audit, report, revert};
 use crate::terminal::table;
 
 pub fn list(changes: &[Summary]) -> Vec<String> {
@@ -22,7 +22,7 @@ fn short_name(starter: &str) -> &str {
 
 type Column = (&'static str, fn(&Summary) -> Option<String>);
 
-const COLUMNS: [Column; 15] = [
+const COLUMNS: [Column; 17] = [
     ("id", |change| Some(change.id.to_string())),
     ("workflow", |change| Some(change.workflow.to_string())),
     ("status", |change| Some(change.status.clone())),
@@ -38,6 +38,8 @@ const COLUMNS: [Column; 15] = [
     ("undoes", |change| change.undoes.as_ref().map(ToString::to_string)),
     ("undone_by", |change| change.undone_by.as_ref().map(ToString::to_string)),
     ("within", |change| change.within.as_ref().map(ToString::to_string)),
+    ("reverts_at", |change| change.reverts_at.map(|time| time.to_string())),
+    ("keeps", |change| change.keeps.as_ref().map(ToString::to_string)),
 ];
 
 pub fn csv(changes: &[Summary]) -> Vec<String> {
@@ -47,6 +49,7 @@ pub fn csv(changes: &[Summary]) -> Vec<String> {
 
 fn remark(change: &Summary) -> String {
     (change.undone_by.as_ref().map(|undo| format!("undone by {undo}")))
+        .or(revert::remark(change))
         .or(change.undoes.as_ref().map(|subject| format!("undoes {subject}")))
         .or(change.cause.as_ref().map(|cause| format!("{}: {}", cause.step, cause.error.code)))
         .or(change.within.as_ref().map(|whole| format!("step of {whole}")))
@@ -79,7 +82,7 @@ pub fn as_report(change: &Summary, so_far: Unfinished) -> Report {
     }
 }
 
-/// Says that a later change has undone this one, if one has.
+/// Says that a later change has undone this one, or what has become of its revert.
 pub fn undone_note(change: &Summary) -> Option<String> {
-    change.undone_by.as_ref().map(|undo| format!("It has since been undone, by `{undo}`."))
+    change.undone_by.as_ref().map(|undo| format!("It has since been undone, by `{undo}`.")).or(revert::note(change))
 }

@@ -42,6 +42,7 @@ impl Narrator {
                 format!("Change `{change}` is {status}, on engine {engine}")
             }
             Event::Recovering(id) => format!("Recovering change `{id}`: {whereabouts}"),
+            Event::Reverting(id) => format!("Reverting change `{id}`: {whereabouts}"),
             Event::NotRecovered(id) => {
                 format!("Change `{id}` is left alone: its execution is running, or was in the last 30 seconds")
             }

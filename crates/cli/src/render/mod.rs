@@ -11,6 +11,7 @@ pub mod janitor;
 pub mod markdown;
 pub mod rehearsal;
 pub mod report;
+pub mod revert;
 pub mod terraform;
 pub mod why;
 

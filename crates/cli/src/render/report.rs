@@ -12,7 +12,7 @@ use stepback_model::report::{Outcome, Report};
 use stepback_model::time::Seconds;
 use stepback_model::vocabulary::Vocabulary;
 
-use super::{janitor, section, shell_word, with_verb};
+use super::{janitor, revert, section, shell_word, with_verb};
 
 pub fn lines(report: &Report, workflows: &Workflows) -> Vec<String> {
     if report.outcome == Outcome::Invalid {
@@ -67,6 +67,7 @@ pub fn sections(report: &Report, workflows: &Workflows) -> Vec<(&'static str, Ve
         ("Deleted", listed(&report.deleted)),
         ("Left in the account", report.left.iter().map(|effect| with_verb(effect, workflows)).collect()),
         ("Outputs", outputs("", &report.outputs, &report.names)),
+        ("Reverts", revert::notice(report)),
         ("Cut short here, and listed in full by `show`", counts.collect()),
         ("Warnings", if is_rolled_back { Vec::new() } else { report.warnings.clone() }),
     ];
@@ -85,7 +86,13 @@ pub fn advice(report: &Report) -> Vec<String> {
         .filter(|_| report.reasons.is_empty() && report.outcome != Outcome::Done);
     (latest.map(|cause| format!("hint: {}", cause.error.hint)).into_iter())
         .chain(how_to_accept(report))
-        .chain(report.next_command.iter().map(|command| format!("next: `{command}`")))
+        .chain(
+            report
+                .next_command
+                .iter()
+                .filter(|_| report.reverts_at.is_none())
+                .map(|command| format!("next: `{command}`")),
+        )
         .collect()
 }
 
@@ -110,7 +117,11 @@ fn invalid(report: &Report) -> Vec<String> {
 /// Says in one line how a change ended.
 pub fn headline(report: &Report) -> String {
     let workflow = report.workflow.as_ref().map_or("the command".to_owned(), |workflow| workflow.to_string());
-    let what = report.undoes.as_ref().map_or(workflow, |subject| format!("the undo of `{subject}`"));
+    let what = match (&report.undoes, &report.keeps) {
+        (Some(subject), _) => format!("the {} of `{subject}`", if report.is_revert { "revert" } else { "undo" }),
+        (_, Some(subject)) => format!("keeping `{subject}`"),
+        _ => workflow,
+    };
     let has_plan = report.plan.as_ref().is_some_and(|plan| !plan.steps.is_empty());
     let rejected =
         report.id.as_ref().filter(|_| report.cause.as_ref().is_some_and(|cause| cause.error.code == "Rejected"));
@@ -118,6 +129,7 @@ pub fn headline(report: &Report) -> String {
         _ if report.abandoned => "was abandoned, and holds no locks",
         (Outcome::Done, Some(id)) => return format!("Rejected `{id}`. Nothing was changed"),
         (Outcome::Done, _) if report.cause.is_some() => "was rolled back, as requested",
+        (Outcome::Done, _) if report.keeps.is_some() => "has called its revert off",
         (Outcome::Done, _) => "has finished",
         (Outcome::Planned, _) if has_plan => "would do this",
         (Outcome::Planned, _) if janitor::is_in(report) => "would delete nothing in this run",

@@ -15,6 +15,7 @@ mod replica;
 mod review;
 mod schema;
 mod stacks;
+mod temporary;
 mod terraform;
 mod why;
 
@@ -121,7 +122,7 @@ impl Laptop {
         let filters = vec![
             (r"\d{4}-\d\d-\d\dT[\d:.]+Z", "[TIME]"),
             (r"\d{8}-\d{6}-[0-9a-f]{6}", "[UNIQUE]"),
-            (r"(recover-rehearsal)-[0-9a-f]{8}", "$1-[UNIQUE]"),
+            (r"(recover-rehearsal|revert-[a-z]+)-[0-9a-f]{8}", "$1-[UNIQUE]"),
             (r"(sweep-\d+)-[0-9a-f]{8}", "$1-[UNIQUE]"),
         ];
         insta::with_settings!({ filters => filters, omit_expression => true }, { insta::assert_snapshot!(name, transcript.collect::<String>()) });

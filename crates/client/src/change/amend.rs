@@ -1,4 +1,4 @@
-//! Undoes, resumes, abandons and stops a change.
+//! Undoes, keeps, resumes, abandons and stops a change.
 
 use std::collections::BTreeSet;
 
@@ -47,6 +47,17 @@ impl Client {
             // A stuck change rolls itself back, while a finished one is undone by a new change.
             let change = if header.phase == Phase::Stuck { id } else { &new_id };
             self.wait(&self.start_execution(&header.workflow, &name, change, &options.input(id, false)).await?).await
+        })
+        .await
+    }
+
+    /// Calls off the revert of a change that has `revert_after`, and waits for the result.
+    ///
+    /// The keep is a new change. If the kept change was approved, the keep waits for approval too.
+    pub async fn keep(&self, id: &ChangeId) -> Result<Report> {
+        on_change(self, id, async |header| {
+            let (name, input) = (self.new_name(format!("keep-{id}")), Input::Keep { keep: id.clone() });
+            self.wait(&self.start_execution(&header.workflow, &name, &name.as_str().into(), &input).await?).await
         })
         .await
     }

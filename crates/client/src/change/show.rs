@@ -14,6 +14,7 @@ use stepback_model::names::Names;
 use stepback_model::plan::PlanView;
 use stepback_model::report::{Engine, Outcome, Report};
 use stepback_model::request::{Origin, Request};
+use stepback_model::revert::Revert;
 use stepback_statemachines::janitor::{self, REPORT, Row, summary};
 
 use super::approval::open_proposal;
@@ -58,6 +59,18 @@ pub struct Summary {
     pub undoes: Option<ChangeId>,
     /// The later change that has undone this one.
     pub undone_by: Option<ChangeId>,
+    /// When it is undone, unless `keep` comes first.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reverts_at: Option<Timestamp>,
+    /// What has become of its `revert_after`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub revert: Option<Revert>,
+    /// Whether it is an undo that `revert_after` has started.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_revert: bool,
+    /// The change whose revert this one calls off.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub keeps: Option<ChangeId>,
     /// The transaction that it is a step of.
     pub within: Option<ChangeId>,
     /// Its latest execution, if that is on Step Functions.
@@ -113,6 +126,7 @@ impl Summary {
         let has_ended = !header.is_active();
         Self {
             schema: 1,
+            reverts_at: header.reverts_at(),
             status: if header.undone_by.is_some() { "undone".to_owned() } else { header.status() },
             id: header.id,
             workflow: header.workflow,
@@ -127,6 +141,9 @@ impl Summary {
             cause: header.cause,
             undoes: header.undoes,
             undone_by: header.undone_by,
+            revert: header.revert,
+            is_revert: header.is_revert,
+            keeps: header.keeps,
             within: header.within,
             execution_arn: (header.engine == Engine::StepFunctions).then_some(header.owner),
             plan_digest: header.plan_digest,
@@ -157,7 +174,7 @@ impl Client {
         let state = if header.is_active() {
             ChangeState::Open(Box::new(unfinished(self, &header).await?))
         } else {
-            let report = self.with_all_rows(self.ledger.result(id).await?).await;
+            let report = self.with_all_rows(header.without_stale_revert(self.ledger.result(id).await?)).await;
             ChangeState::Ended(Box::new(Report {
                 undone_by: header.undone_by.clone(),
                 acts: header.acts.clone(),
@@ -181,10 +198,10 @@ impl Client {
         report
     }
 
-    /// Gives the request that a change was started with. An undo has none of its own.
+    /// Gives the request that a change was started with. An undo or a keep has none of its own.
     pub async fn request_of(&self, id: &ChangeId) -> Result<Option<Value>> {
-        let is_undo = self.existing_header(id).await?.undoes.is_some();
-        Ok(if is_undo { None } else { Some(json!(self.ledger.request(id).await?)) })
+        let header = self.existing_header(id).await?;
+        Ok(if header.undoes.or(header.keeps).is_some() { None } else { Some(json!(self.ledger.request(id).await?)) })
     }
 
     /// Follows a change to its result, whoever started it, and through any recovery.

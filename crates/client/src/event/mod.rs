@@ -31,6 +31,8 @@ pub enum Event {
     },
     /// Recovery has taken this change over.
     Recovering(ChangeId),
+    /// Recovery has started the revert of this change.
+    Reverting(ChangeId),
     /// Recovery leaves this open change alone, because its execution still seems to run.
     NotRecovered(ChangeId),
     /// A rehearsal begins this many trials.

@@ -128,6 +128,13 @@ async fn ledger(client: &Client) -> Result<Vec<Verdict>> {
             true => (Health::Ok, format!("Change `{id}` is {}", header.status())),
         });
     }
+    for header in client.ledger.pending_reverts().await? {
+        let (id, recover) = (&header.id, client.command("recover"));
+        findings.extend(header.reverts_at().map(|at| match at > client.now() {
+            true => (Health::Ok, format!("Change `{id}` reverts at {at}")),
+            false => (Health::Warning, format!("Change `{id}` has been due to revert since {at}: `{recover}`")),
+        }));
+    }
     Ok(findings)
 }
 

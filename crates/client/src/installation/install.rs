@@ -8,7 +8,9 @@ use stepback_ledger::Header;
 use super::artifacts::Upload;
 use super::notice::while_upgrading;
 use super::options::{CheckedOptions, is_disabled};
-use super::refusals::{our_idle_stack, refuse_downgrade, refuse_if_open, refuse_unknown_workflows};
+use super::refusals::{
+    our_idle_stack, refuse_downgrade, refuse_if_open, refuse_if_reverts_need, refuse_unknown_workflows,
+};
 use super::stack::{Parameters, Stack, Stacks};
 use super::{bucket, ledger};
 use crate::client::Client;
@@ -92,11 +94,13 @@ impl PendingInstall<'_> {
     }
 
     /// A running execution keeps its old definition, which does not fit the new functions. A stuck change needs its
-    /// workflow, to be resumed or undone.
+    /// workflow, to be resumed or undone, and so does a revert.
     async fn refuse_if_busy(&self) -> Result<()> {
         let is_in_the_way =
             |header: &Header| header.is_active() || is_disabled(&self.parameters, header.workflow.as_str());
-        refuse_if_open(self.client, "upgraded", |header| self.installed.is_some() && is_in_the_way(header)).await
+        refuse_if_open(self.client, "upgraded", |header| self.installed.is_some() && is_in_the_way(header)).await?;
+        let is_removed = |workflow: &str| self.installed.is_some() && is_disabled(&self.parameters, workflow);
+        refuse_if_reverts_need(self.client, "installed without a workflow", is_removed).await
     }
 }
 

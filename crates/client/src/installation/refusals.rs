@@ -2,6 +2,7 @@
 
 use stepback_infra::{SWITCH_PREFIX, VERSION};
 use stepback_ledger::{Header, NO_TABLE};
+use stepback_model::report::Engine;
 use stepback_model::text::listed;
 
 use super::stack::{Parameters, Stack, Stacks};
@@ -34,6 +35,27 @@ pub async fn refuse_if_open(client: &Client, action: &str, is_in_the_way: impl F
     let refusal = Error::refused(format!("stepback cannot be {action} while these changes are open"), hint);
     let changes = open.iter().map(|header| format!("`{}` ({}) is {}", header.id, header.workflow, header.status()));
     Err(changes.fold(refusal, Error::detail))
+}
+
+/// Refuses while a pending revert needs a workflow that `is_removed`. Nothing would start that revert any more.
+pub async fn refuse_if_reverts_need(client: &Client, action: &str, is_removed: impl Fn(&str) -> bool) -> Result<()> {
+    let mut stranded = Vec::new();
+    for header in stepback_aws::unless_code(client.ledger.pending_reverts().await, NO_TABLE)?.unwrap_or_default() {
+        let steps = client.workflows().inner_requests(&client.ledger.request(&header.id).await?);
+        let mut needed = steps.iter().map(|step| &step.workflow).chain([&header.workflow]);
+        // Whoever ran a change with `direct` has not counted on the installation.
+        if header.engine != Engine::Direct && needed.any(|workflow| is_removed(workflow.as_str())) {
+            let (id, workflow) = (&header.id, &header.workflow);
+            stranded.extend(header.reverts_at().map(|at| format!("`{id}` ({workflow}) reverts at {at}")));
+        }
+    }
+    if stranded.is_empty() {
+        return Ok(());
+    }
+    let (keep, undo) = (client.command("keep ID"), client.command("undo ID"));
+    let message = format!("stepback cannot be {action} while these changes are still to revert");
+    let refusal = Error::refused(message, format!("Wait until they have, or run `{keep}` or `{undo}` for each"));
+    Err(stranded.into_iter().fold(refusal, Error::detail))
 }
 
 pub fn refuse_downgrade(installed: Option<semver::Version>) -> Result<()> {

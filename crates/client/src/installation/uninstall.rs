@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::notice::while_upgrading;
-use super::refusals::{our_idle_stack, refuse_if_open};
+use super::refusals::{our_idle_stack, refuse_if_open, refuse_if_reverts_need};
 use super::stack::{Stack, Stacks};
 use crate::client::Client;
 use crate::error::Result;
@@ -25,10 +25,10 @@ pub struct Kept {
 }
 
 impl Client {
-    /// Finds the installation, if there is one. It refuses while any change is running or stuck.
+    /// Finds the installation, if there is one. It refuses while any change is running, stuck or still to revert.
     pub async fn prepare_uninstall(&self) -> Result<Option<PendingUninstall<'_>>> {
         let Some(stack) = our_idle_stack(self).await? else { return Ok(None) };
-        refuse_if_open(self, "uninstalled", |_| true).await?;
+        refuse_if_needed(self).await?;
         Ok(Some(PendingUninstall { client: self, stack }))
     }
 }
@@ -39,11 +39,16 @@ impl PendingUninstall<'_> {
         let Self { client, mut stack } = self;
         let delete = async {
             // A change may have started since the first check.
-            refuse_if_open(client, "uninstalled", |_| true).await?;
+            refuse_if_needed(client).await?;
             Stacks::of(client).delete(&stack).await
         };
         while_upgrading(client, delete).await?;
         let bucket = stack.parameters.remove("ArtifactBucket").unwrap_or_default();
         Ok(Kept { table: client.ledger.table().to_string(), bucket })
     }
+}
+
+async fn refuse_if_needed(client: &Client) -> Result<()> {
+    refuse_if_open(client, "uninstalled", |_| true).await?;
+    refuse_if_reverts_need(client, "uninstalled", |_| true).await
 }

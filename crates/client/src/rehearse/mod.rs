@@ -1,6 +1,7 @@
 //! Tries a request under every fault, on a simulated copy of the account.
 
 mod copy;
+mod revert;
 mod simulated;
 
 use jiff::Timestamp;
@@ -92,6 +93,9 @@ impl Client {
 
         let (workflow, at) = (request.workflow.clone(), replica.account.clock);
         let subject = Subject { distribution: self.settings.distribution.clone(), account: replica.account, request };
+        let for_revert = conditions.clone();
+        let (subject, note) = on_another_thread(move || revert::rehearse(subject, for_revert)).await?;
+        notes.extend(note);
         let (rehearsal::Rehearsal { plan, result, verdicts }, resumed) = match options.only {
             Some(trial) => replay(self, subject, trial).await?,
             None => (sweep(self, subject, conditions, options.mixes).await?, None),

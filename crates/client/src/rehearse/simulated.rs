@@ -1,7 +1,9 @@
 //! Copies a sandbox's own account for a rehearsal.
 
+use stepback_ledger::ItemWrite;
 use stepback_local::Simulation;
 use stepback_model::place::DEFAULT_PREFIX;
+use stepback_model::revert::RevertStatus;
 use stepback_rehearsal::ID;
 use stepback_sandbox::Conditions;
 use stepback_sandbox::resources::batch::{Batch, JobState};
@@ -16,7 +18,8 @@ pub async fn copy(client: &Client, simulation: &Simulation) -> Result<Replica> {
     forget_doomed_jobs(&mut account.resources_mut().batch);
     let (Settings { distribution, prefix, .. }, program) = (&client.settings, client.workflows().program);
     let settings = Settings { prefix: DEFAULT_PREFIX.to_owned(), ..client.settings.clone() };
-    let in_trials = Client::simulated(settings, &distribution.simulate(account.clone(), Conditions::default()));
+    let copy = distribution.simulate(account.clone(), Conditions::default());
+    let in_trials = Client::simulated(settings, &copy);
     // A trial's recovery would end the open change, and the checker would blame the trial for those writes.
     if let Some(open) = in_trials.ledger.open_headers().await?.iter().find(|header| header.is_active()) {
         let hint = format!("`{}` ends it", in_trials.command("recover"));
@@ -25,6 +28,13 @@ pub async fn copy(client: &Client, simulation: &Simulation) -> Result<Replica> {
     if in_trials.header(&ID.into()).await?.is_some() {
         let message = format!("The sandbox has a change `{ID}`, and a rehearsal needs that id");
         return Err(Error::refused(message, format!("`{program} sandbox reset` starts afresh")));
+    }
+    // It would start the reverts that fall due, too. So the copy has none.
+    for pending in in_trials.ledger.pending_reverts().await? {
+        let Some(mut header) = in_trials.ledger.header(&pending.id).await? else { continue };
+        header.settle_revert(RevertStatus::Kept, &ID.into());
+        in_trials.ledger.commit(ItemWrite::header_with_revert(&header)).await?;
+        account = copy.with_account(|account| account.clone());
     }
     if let Some(stack) = account.resources.stacks.values().find(|stack| stack.status.is_in_progress()) {
         let message = format!("Stack `{}` is {}", stack.name, stack.status);

@@ -134,6 +134,17 @@ impl Runner {
         self.start(&self.place.state_machine_arn(StateMachine::RECOVER), &self.new_name(), trigger)
     }
 
+    /// Fires the sandbox's one-time schedules whose time has come, as EventBridge Scheduler would.
+    pub fn fire_schedules(self: &Rc<Self>) {
+        let Some(simulation) = &self.simulation else { return };
+        let now = simulation.now();
+        let due: Vec<_> =
+            simulation.with_account(|account| account.schedules.extract_if(.., |_, one| one.at <= now).collect());
+        for (_, schedule) in due {
+            drop(self.start(&schedule.state_machine, &self.new_name(), schedule.input));
+        }
+    }
+
     fn new_name(&self) -> String {
         format!("{:032x}", self.random.borrow_mut().u128(..) ^ self.cx.now().as_nanosecond().cast_unsigned())
     }

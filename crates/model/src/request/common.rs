@@ -23,6 +23,7 @@ const DEFAULT_SETTLE: Seconds = Seconds(30);
 const LONGEST_SETTLE: Seconds = Seconds::minutes(5);
 const LONGEST_WATCH: Seconds = Seconds::minutes(180);
 const LONGEST_APPROVAL: Seconds = Seconds(30 * 86_400);
+const LONGEST_UNTIL_REVERT: Seconds = Seconds(365 * 86_400);
 /// EC2 allows 50 tags on a resource, and stepback adds some of its own.
 const MOST_TAGS: usize = 45;
 
@@ -50,6 +51,9 @@ declare! {
         /// Rolls the change back if it has not finished by then. Without it, the wait for locks ends after
         /// 30 minutes.
         pub timeout: Option<Seconds> = Field::optional().format(timeout()).guard().safeguard(),
+        /// [Undoes the change](temporary.md) this long after it is done, unless `keep` comes first: `365d` at most.
+        pub revert_after: Option<Seconds> =
+            Field::optional().format(format::duration_up_to(LONGEST_UNTIL_REVERT)).guard().safeguard(),
         /// How long reads may lag behind writes: `30s` by default, `5m` at most.
         pub settle: Option<Seconds> = Field::optional().format(settle()).safeguard(),
         /// Allows altering what a CloudFormation stack, external-dns or [another tool](requests.md#tags) manages.

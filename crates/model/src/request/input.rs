@@ -38,6 +38,14 @@ pub enum Input {
     Stop {
         stop: ChangeId,
     },
+    /// Calls off the revert of a change that has `revert_after`.
+    Keep {
+        keep: ChangeId,
+    },
+    /// Undoes such a change, provided that its revert is pending and due.
+    Revert {
+        revert: ChangeId,
+    },
     /// Takes over a change whose execution has died, provided that it still has this epoch.
     Recover {
         recover: ChangeId,
@@ -63,6 +71,10 @@ impl Input {
             id(&mut fields, "abandon").map(|abandon| Self::Abandon { abandon })
         } else if fields.has("stop") {
             id(&mut fields, "stop").map(|stop| Self::Stop { stop })
+        } else if fields.has("keep") {
+            id(&mut fields, "keep").map(|keep| Self::Keep { keep })
+        } else if fields.has("revert") {
+            id(&mut fields, "revert").map(|revert| Self::Revert { revert })
         } else if fields.has("recover") {
             fields.require("epoch", "1");
             let epoch = u32::format().read(&mut fields, "epoch");

@@ -116,7 +116,7 @@ pub fn is_resource_write(call: &Call) -> bool {
         && match call.action.split_once(':').unwrap_or_default() {
             ("states", "StartUserExecution" | "StopExecution") => true,
             ("lambda", "InvokeFunction") => call.payload.as_ref().is_none_or(|event| event["action"] != "check"),
-            ("dynamodb" | "events" | "s3" | "states" | "sts", _) => false,
+            ("dynamodb" | "events" | "s3" | "scheduler" | "states" | "sts", _) => false,
             ("cloudformation", name) => name.starts_with("Execute") || name.starts_with("Update"),
             _ => true,
         }

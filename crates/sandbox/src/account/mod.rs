@@ -1,6 +1,7 @@
 //! Everything that outlasts a command, and the file that it is kept in.
 
 mod alarms;
+mod schedules;
 mod scripts;
 mod tables;
 mod trail;
@@ -13,6 +14,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 pub use self::alarms::{Alarm, AlarmState};
+pub use self::schedules::Schedule;
 pub use self::scripts::{Script, TargetRun};
 pub(crate) use self::tables::Table;
 pub(crate) use self::trail::{Event, Trail};
@@ -67,6 +69,9 @@ pub struct Account {
     /// The latest runs of those.
     #[serde(default, skip_serializing_if = "is_default")]
     pub target_runs: Vec<TargetRun>,
+    /// The one-time schedules that have not fired yet, by ARN.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub schedules: BTreeMap<String, Schedule>,
     pub(crate) tables: BTreeMap<String, Table>,
     /// For each client token, the call's arguments and its answer.
     pub(crate) tokens: BTreeMap<String, (String, Value)>,

@@ -21,6 +21,7 @@ const MOST_ITEMS: usize = 8;
 pub fn result(cx: &Context, report: &Report, highlights: Option<Vec<String>>) -> Value {
     let (emoji, ending) = match report.outcome {
         _ if report.abandoned => ("warning", "was abandoned"),
+        Outcome::Refused if report.is_revert => ("rotating_light", "was refused, and the change is still in place"),
         Outcome::Done | Outcome::Unchanged | Outcome::Planned => ("white_check_mark", "is done"),
         Outcome::Invalid => ("no_entry", "has an invalid request"),
         Outcome::Refused => ("no_entry", "was refused, and changed nothing"),
@@ -28,6 +29,7 @@ pub fn result(cx: &Context, report: &Report, highlights: Option<Vec<String>>) ->
         Outcome::Stuck => ("rotating_light", "is stuck, and keeps its locks"),
     };
     let mut lines = Vec::new();
+    lines.extend(report.reverts_at.map(|at| format!("It reverts at {at}.")));
     if let Some(cause) = &report.cause {
         lines.push(format!("Cause: {}", code(&format!("{}: {}", cause.step, cause.error), LONGEST_SENTENCE)));
         lines.push(format!("Hint: {}", code(&cause.error.hint, LONGEST_SENTENCE)));
@@ -70,7 +72,11 @@ fn next_steps(cx: &Context, report: &Report) -> Vec<(&'static str, String)> {
     if report.outcome == Outcome::Refused && report.cause.as_ref().is_some_and(|cause| cause.step == "Open") {
         return vec![("See the latest changes", cx.command("list --limit 10", region))];
     }
-    let what = if report.outcome == Outcome::Stuck { "Mend the cause, then continue" } else { "Next" };
+    let what = match report.outcome {
+        Outcome::Stuck => "Mend the cause, then continue",
+        _ if report.reverts_at.is_some() => "To keep it",
+        _ => "Next",
+    };
     let mut next = Vec::from_iter(report.next_command.clone().map(|command| (what, command)));
     next.push(("See the whole result", on_change(cx, report, "show")));
     let has_written = !report.created.is_empty() || !report.changed.is_empty();
@@ -113,12 +119,19 @@ fn notification(
     next: Vec<(&str, String)>,
 ) -> Value {
     let workflow = report.workflow.as_ref().map_or(cx.workflows.program, |workflow| workflow.as_str());
-    let title = format!("{}{workflow} {ending}", if report.undoes.is_some() { "The undo of " } else { "" });
+    let what = match (&report.undoes, &report.keeps) {
+        (Some(_), _) if report.is_revert => "The revert of ",
+        (Some(_), _) => "The undo of ",
+        (_, Some(_)) => "Keeping ",
+        _ => "",
+    };
+    let title = format!("{what}{workflow} {ending}");
     let id = report.id.as_ref().map_or("", |id| id.as_str());
     let (account, region) = (report.account.clone().unwrap_or_default(), report.region.clone().unwrap_or_default());
 
     let mut lines = vec![format!("Change {}, account {account} in {region}", code(id, LONGEST_ITEM))];
     lines.extend(report.undoes.iter().map(|subject| format!("Undoes {}", code(subject.as_str(), LONGEST_ITEM))));
+    lines.extend(report.keeps.iter().map(|subject| format!("Keeps {}", code(subject.as_str(), LONGEST_ITEM))));
     lines.extend(by("started", &report.origin));
     lines.extend(report.acts.last().and_then(|act| by(act.act.past(), &act.origin)));
     // Whole lines are dropped, because a cut inside one would leave its code span open.
@@ -131,8 +144,13 @@ fn notification(
         description += &format!("{line}\n");
     }
     let next: Vec<String> = next.iter().map(|(what, line)| format!("{what}: {}", inert::command(line))).collect();
-    // An undo joins the thread of the change that it undoes.
-    let thread = json!([cx.settings.prefix, account, region, report.undoes.as_ref().or(report.id.as_ref())]);
+    // An undo or a keep joins the thread of the change that it is for.
+    let thread = json!([
+        cx.settings.prefix,
+        account,
+        region,
+        report.undoes.as_ref().or(report.keeps.as_ref()).or(report.id.as_ref())
+    ]);
     json!({
         "version": "1.0",
         "source": "custom",

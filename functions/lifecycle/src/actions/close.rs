@@ -2,8 +2,7 @@
 
 use serde::Deserialize;
 use stepback_core::{Action, Context, LedgerAccess, Spec};
-use stepback_ledger::{Direction, Ending, Header, Phase};
-use stepback_model::audit::{Act, Verb};
+use stepback_ledger::{Direction, Ending, Header, Phase, Stored};
 use stepback_model::change::{Change, Failure};
 use stepback_model::error::{Kind, Result};
 use stepback_model::journal::{Doubt, Journal};
@@ -11,9 +10,10 @@ use stepback_model::plan::Plan;
 use stepback_model::report::{Outcome, Report};
 use stepback_model::time::Timestamp;
 
+use crate::gate::stop_waiting;
 use crate::next::Ended;
 use crate::reports::{command, note_end, report};
-use crate::{outage, within};
+use crate::{keep, outage, revert, within};
 
 pub struct Close;
 
@@ -41,7 +41,10 @@ impl Action for Close {
             return Ok(ended(&header, ledger.result(&change.id).await?));
         }
         let mut header = ledger.fence(change).await?;
-        let (mut unsettled_until, mut undone, mut doubts, mut claims) = (None, None, Vec::new(), Vec::new());
+        if header.keeps.is_some() {
+            return close_keep(cx, &input, header).await;
+        }
+        let (mut unsettled_until, mut subject, mut doubts, mut claims) = (None, None, Vec::new(), Vec::new());
         let mut report = if header.phase == Phase::Planning {
             before_any_write(cx, &input, Some(&header))
         } else {
@@ -59,17 +62,31 @@ impl Action for Close {
             report
         };
         outage::check_may_end(cx, change, &header, &report)?;
-        if let (Some(subject), Outcome::Done) = (&change.undoes, report.outcome) {
-            undone = ledger.header(subject).await?;
-            undone.iter_mut().for_each(|subject| subject.undone_by = Some(change.id.clone()));
-            let act = Act { act: Verb::Undo, at: header.started_at, origin: header.origin.clone() };
-            undone.iter_mut().for_each(|subject| subject.note(act.clone()));
+        if change.undoes.is_some() {
+            report.is_revert = header.is_revert;
+            subject = revert::subject_after_undo(cx, &header, &mut report).await?;
+        } else {
+            revert::set_time(cx, change, &mut header, &mut report).await?;
         }
         note_end(&mut header, &mut report, &input.failures);
         let result = ended(&header, report.clone());
-        ledger.end(Ending { header, report: &report, unsettled_until, undone, doubts, claims }).await?;
+        ledger.end(Ending { header, report: &report, unsettled_until, subject, doubts, claims }).await?;
         Ok(result)
     }
+}
+
+/// A keep and what it makes of its subject's revert are saved together.
+async fn close_keep(cx: &Context, input: &CloseInput, mut header: Stored<Header>) -> Result<Ended> {
+    let (mut report, subject) = if input.verdict.is_none() && input.failures.is_empty() {
+        keep::conclude(cx, &input.change, &header).await?
+    } else {
+        (keep::turned_down(before_any_write(cx, input, Some(&header))), None)
+    };
+    report.keeps.clone_from(&header.keeps);
+    stop_waiting(&mut header, &input.change);
+    note_end(&mut header, &mut report, &input.failures);
+    cx.ledger.end(Ending { subject, ..Ending::new(header, &report) }).await?;
+    Ok(Ended::published(report))
 }
 
 fn doubts_of(change: &Change, journal: &Journal, at: Timestamp) -> impl Iterator<Item = Doubt> {

@@ -14,6 +14,7 @@ use stepback_model::time::Timestamp;
 use crate::execution::Execution;
 use crate::next::Opened;
 use crate::reopen::{abandon, recover, resume, stop, undo, with_header};
+use crate::{keep, revert};
 
 pub struct Open;
 
@@ -62,6 +63,8 @@ impl Action for Open {
             Ok(Input::Resume { resume: id }) => with_header(&execution, &id, resume).await,
             Ok(Input::Abandon { abandon: id }) => with_header(&execution, &id, abandon).await,
             Ok(Input::Stop { stop: id }) => with_header(&execution, &id, stop).await,
+            Ok(Input::Keep { keep: id }) => with_header(&execution, &id, keep::start).await,
+            Ok(Input::Revert { revert: id }) => with_header(&execution, &id, revert::start).await,
             Ok(Input::Recover { recover: id, epoch }) => {
                 with_header(&execution, &id, async |execution, header| recover(execution, header, epoch).await).await
             }

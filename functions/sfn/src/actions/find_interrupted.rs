@@ -1,5 +1,5 @@
 //! Finds the work that no execution is doing any more: changes whose execution has died, changes that an outage
-//! has left stuck, and unanswered requests of the custom resource.
+//! has left stuck, reverts that are due, and unanswered requests of the custom resource.
 
 use aws_sdk_sfn::types::ExecutionStatus;
 use serde::{Deserialize, Serialize};
@@ -36,7 +36,7 @@ pub struct FindInterruptedInput {
     trigger: Value,
 }
 
-/// An execution that would take one change over.
+/// An execution that would take one change over, or revert it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Recovery {
     pub change: ChangeId,
@@ -45,12 +45,16 @@ pub struct Recovery {
     pub name: String,
     /// The execution's input, as JSON text.
     pub input: String,
+    /// Whether it reverts `change`. The revert is a new change, whose id is `name`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_revert: bool,
 }
 
 impl Action for FindInterrupted {
-    const SPEC: Spec = Spec::new("FindInterrupted", "Finds open changes whose execution has ended or died")
-        .needs(&[Scope::new(Resources::Executions).allows(&["states:DescribeExecution"])])
-        .slow();
+    const SPEC: Spec =
+        Spec::new("FindInterrupted", "Finds open changes whose execution has ended or died, and reverts that are due")
+            .needs(&[Scope::new(Resources::Executions).allows(&["states:DescribeExecution"])])
+            .slow();
     type Input = FindInterruptedInput;
     type Output = Vec<Value>;
 
@@ -71,6 +75,16 @@ impl Action for FindInterrupted {
                 Ok(true) => found.push(json!(recovery(cx, header, &input))),
                 Ok(false) => {}
                 Err(error) => unknown = Some(error),
+            }
+        }
+        // A revert that is to be tried again fails its execution. Started by that event, it would get no pause.
+        if ended.is_none() {
+            let due = cx.ledger.reverts_due_by(cx.now()).await?;
+            // The latest go first, because an earlier change to the same resources waits for them.
+            for header in due.iter().rev().filter(|header| only.is_none_or(|ids| ids.contains(&json!(header.id)))) {
+                if cx.workflows.lacking_for(header, &cx.ledger).await?.is_none() {
+                    found.push(json!(revert(cx, header, &input)));
+                }
             }
         }
         let requests = match cx.settings.engine {
@@ -153,5 +167,16 @@ fn recovery(cx: &Context, header: &Header, input: &FindInterruptedInput) -> Reco
         state_machine: Place::of_arn(execution, &cx.settings.prefix).state_machine_arn(&header.workflow),
         name: format!("recover-{:.60}-{unique}", header.id),
         input: order.to_string(),
+        is_revert: false,
+    }
+}
+
+fn revert(cx: &Context, header: &Header, input: &FindInterruptedInput) -> Recovery {
+    let order = json!(request::Input::Revert { revert: header.id.clone() });
+    Recovery {
+        name: format!("revert-{:.60}-{:.8}", header.id, sha256(format!("{} {}", input.execution, header.id))),
+        input: Origin::of(&input.trigger).sign(order).to_string(),
+        is_revert: true,
+        ..recovery(cx, header, input)
     }
 }
