@@ -35,6 +35,7 @@ pub fn definition(distribution: &Distribution) -> clap::Command {
     let (for_faults, for_trials) = (services.clone(), services.clone());
     let trial = ValueParser::new(move |text: &str| Trial::parse(text, &for_trials));
     let parsers = [
+        ("new", "workflow", &workflow),
         ("graph", "workflow", &workflow),
         ("schema", "workflow", &workflow),
         ("install", "workflows", &workflow),
@@ -100,6 +101,8 @@ struct Global {
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Print a commented request to start from
+    New { workflow: WorkflowName },
     /// Show what a request would do, and write nothing
     Plan {
         /// A request in JSON or YAML, or `-` for standard input

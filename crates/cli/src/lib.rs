@@ -13,6 +13,7 @@ mod filter;
 mod graph;
 mod html;
 mod input;
+mod live;
 mod options;
 mod render;
 mod session;

@@ -5,7 +5,9 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde::Serialize;
-use stepback_client::{Error, Result};
+use stepback_client::{Error, Result, RunningStep};
+
+use crate::live;
 
 static NOTES_GO_TO_OUTPUT: AtomicBool = AtomicBool::new(false);
 static OUTPUT_ERROR: OnceLock<io::Error> = OnceLock::new();
@@ -25,7 +27,7 @@ pub fn escape_controls(line: &str) -> String {
 pub fn write(mut stream: impl Write, lines: impl IntoIterator<Item = impl AsRef<str>>) -> io::Result<()> {
     let text: String =
         lines.into_iter().map(|line| escape_controls(line.as_ref().trim_end_matches(' ')) + "\n").collect();
-    stream.write_all(text.as_bytes()).and_then(|()| stream.flush())
+    live::above(|| stream.write_all(text.as_bytes()).and_then(|()| stream.flush()))
 }
 
 /// A failed write is no reason to leave a change halfway, so it is only noted. A closed pipe is no failure: its
@@ -58,6 +60,18 @@ pub fn send_notes_to_output(wanted: bool) {
 /// Prints progress, on standard error unless [`send_notes_to_output`] says otherwise.
 pub fn note(lines: impl IntoIterator<Item = impl AsRef<str>>) {
     if NOTES_GO_TO_OUTPUT.load(Ordering::Relaxed) { print(lines) } else { drop(write(io::stderr(), lines)) }
+}
+
+/// Gives each running step of an execution a live line, if progress goes to a terminal.
+pub fn show_running(execution: &str, steps: &[RunningStep]) {
+    let line = |step: &RunningStep| live::Line {
+        description: escape_controls(&step.description),
+        waiting_for: step.waiting_for.as_deref().map(escape_controls),
+        elapsed: step.elapsed,
+    };
+    if !NOTES_GO_TO_OUTPUT.load(Ordering::Relaxed) {
+        live::show(execution, steps.iter().map(line).collect());
+    }
 }
 
 pub fn print_json(value: &impl Serialize) {

@@ -15,19 +15,38 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::event::Event;
 use crate::history::error_of;
 use crate::progress::Tracker;
+use crate::running::RunningStep;
 
 const LEDGER_POLL: Duration = Duration::from_secs(2);
 
+/// Tells the observer of an execution's running steps, and that there are none once it is no longer followed.
+struct Following<'a> {
+    client: &'a Client,
+    arn: &'a str,
+}
+
+impl Following<'_> {
+    fn tell(&self, steps: Vec<RunningStep>) {
+        self.client.notify(Event::Running { execution: self.arn.to_owned(), steps });
+    }
+}
+
+impl Drop for Following<'_> {
+    fn drop(&mut self) {
+        self.tell(Vec::new());
+    }
+}
+
 /// Reports progress until the execution ends.
 pub async fn execution(client: &Client, arn: &str) -> Result<ExecutionResult> {
-    let (mut tracker, mut seen) = (Tracker::default(), 0);
+    let (mut tracker, mut seen, following) = (Tracker::default(), 0, Following { client, arn });
     loop {
         let events = client.events_after(arn, seen).await?;
-        events
-            .iter()
-            .filter_map(|event| tracker.read(event))
-            .map(Event::Progress)
-            .for_each(|event| client.notify(event));
+        for event in &events {
+            let progress = tracker.read(event);
+            tracker.running(client.now()).into_iter().for_each(|steps| following.tell(steps));
+            progress.into_iter().for_each(|progress| client.notify(Event::Progress(progress)));
+        }
         // If this call waited in the sandbox, the simulated clock would jump to the deadline before anybody could answer.
         if client.engine() == Engine::Sandbox && events.last().is_some_and(|event| event.kind == "TaskSubmitted") {
             let (approve, reject) = (client.command("approve ID"), client.command("reject ID"));

@@ -13,6 +13,7 @@ use stepback_model::plan::Job;
 use stepback_model::time::Seconds;
 
 use crate::history::{document, error_in, is_wait, payload, text};
+use crate::running::{AWAITING_APPROVAL, Running, RunningStep};
 
 /// One thing that an execution has done, or is waiting for.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -68,6 +69,7 @@ pub(crate) struct Tracker {
     reported: BTreeSet<(Activity, String)>,
     /// The functions that read the account or hand out the jobs have given these.
     names: Names,
+    running: Running,
 }
 
 impl Tracker {
@@ -85,6 +87,7 @@ impl Tracker {
             _ => before,
         };
         self.positions.insert(event.id, position.clone());
+        self.running.read(event, &position.state, position.job.as_ref());
         let elapsed = event.at.duration_since(*self.started_at.get_or_insert(event.at)).as_secs();
 
         let waiting = |reason: &str| (Activity::Waiting, reason.to_owned());
@@ -98,17 +101,25 @@ impl Tracker {
             ("ChoiceStateEntered", "Undo") => {
                 (Activity::RollingBack, "Each step that wrote is undone, the last one first".to_owned())
             }
-            ("TaskStateEntered", "RequestApproval") => waiting("For somebody to approve or reject the plan"),
+            ("TaskStateEntered", state) if state.starts_with("RequestApproval") => waiting(AWAITING_APPROVAL),
             ("WaitStateEntered", "WaitForLastWrite") => {
-                waiting("A write of the interrupted execution may still be on its way")
+                waiting("Waiting a minute, in case the interrupted execution is still writing")
             }
             ("WaitStateEntered", _) => waiting(document(event, "input")["note"].as_str()?),
             _ => return None,
         };
+        if activity == Activity::Waiting {
+            self.running.waits(event, &description);
+        }
         let elapsed = Seconds(u32::try_from(elapsed).unwrap_or(0));
         let is_new = self.reported.insert((activity, description.clone()));
         let description = self.names.annotate(&description);
         is_new.then(|| Progress { elapsed, activity, state: position.state.clone(), description })
+    }
+
+    /// Gives the steps that are running after the last event, unless they are the same as at the last call.
+    pub fn running(&mut self, now: Timestamp) -> Option<Vec<RunningStep>> {
+        self.running.news(now, &self.names)
     }
 }
 

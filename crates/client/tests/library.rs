@@ -52,6 +52,25 @@ fn states(events: &Events, activity: Activity) -> Vec<String> {
 }
 
 #[test]
+fn a_step_that_waits_keeps_its_time_and_no_step_runs_in_the_end() {
+    on_sandbox(&[], async |client, _, events| {
+        let request = json!({ "workflow": "egress-enable", "subnet_ids": [sample::APP_A, sample::APP_B] });
+        assert_eq!(client.run(&client.workflows().request(&request)?).await?.outcome, Outcome::Done);
+        let events = events.borrow();
+        let running = events.iter().filter_map(|event| match event {
+            Event::Running { steps, .. } => Some(steps),
+            _ => None,
+        });
+        let running: Vec<_> = running.collect();
+        assert_eq!((running.iter().map(|steps| steps.len()).max(), running.last().unwrap().len()), (Some(2), 0));
+        // When the first gateway is available, the second has been waited for as long.
+        let mut steps = running.iter().copied().flatten();
+        assert!(steps.any(|step| step.elapsed.0 >= 60 && step.waiting_for.is_some()), "{running:#?}");
+        Ok(())
+    });
+}
+
+#[test]
 fn a_change_is_planned_run_explained_and_undone() {
     on_sandbox(&[], async |client, simulation, events| {
         let (id, before) = ("web".into(), simulation.resources().addresses.clone());

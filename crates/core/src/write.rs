@@ -125,7 +125,7 @@ async fn send<W: Write>(
     let earlier = attempt.entry_to_edit();
     let earlier_may_still_show = earlier.status == Status::Unknown && !attempt.is_settled_since(earlier.at);
     if earlier_may_still_show && W::NOT_IDEMPOTENT {
-        return Err(Error::not_ready("An earlier call never answered; looking for what it may have created"));
+        return Err(Error::not_ready("AWS never answered an earlier call. Looking for anything that it created"));
     }
     let sent = Entry {
         status: Status::Unknown,

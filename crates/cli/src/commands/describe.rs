@@ -1,11 +1,16 @@
-//! `graph` and `schema`, which describe a workflow and need no account.
+//! `new`, `graph` and `schema`, which describe a workflow and need no account.
 
 use stepback_client::{Result, Workflows};
 use stepback_model::ids::WorkflowName;
-use stepback_model::request::schema;
+use stepback_model::request::{schema, starter};
 
 use crate::status::Status;
 use crate::{graph, terminal};
+
+pub fn new(workflows: &Workflows, name: &WorkflowName) -> Result<Status> {
+    terminal::print(starter::yaml(&workflows.entry(name)?.form, &workflows.forms()));
+    Ok(0)
+}
 
 pub fn graph(workflows: &Workflows, name: &WorkflowName) -> Result<Status> {
     terminal::print(graph::flowchart(workflows.entry(name)?, workflows));

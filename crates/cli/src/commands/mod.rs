@@ -76,6 +76,7 @@ pub fn dispatch(command: Command, options: &Options) -> Result<Status> {
         }
         Command::Doctor => in_session(options, Access::Read, doctor::examine),
         Command::Uninstall => in_session(options, Access::Write, install::uninstall),
+        Command::New { workflow } => describe::new(options.workflows(), &workflow),
         Command::Graph { workflow } => describe::graph(options.workflows(), &workflow),
         Command::Schema { workflow } => describe::schema(options.workflows(), workflow.as_ref()),
         Command::Completions { shell } => {
@@ -95,7 +96,10 @@ fn check_flags(command: &Command, options: &Options) -> Result<()> {
         matches!(command, Command::Install(_) | Command::Uninstall | Command::Run { detach: true, .. });
     let has_own_format = matches!(
         command,
-        Command::Graph { .. } | Command::Show { html: Some(_), .. } | Command::Show { terraform: true, .. }
+        Command::New { .. }
+            | Command::Graph { .. }
+            | Command::Show { html: Some(_), .. }
+            | Command::Show { terraform: true, .. }
     );
     if options.sandbox != SandboxOptions::default() && (!is_simulated || matches!(command, Command::Demo { .. })) {
         Err(Error::usage(
@@ -109,7 +113,7 @@ fn check_flags(command: &Command, options: &Options) -> Result<()> {
         );
         Err(Error::usage(message, "Add `--engine stepfunctions`"))
     } else if has_own_format && options.json {
-        Err(Error::usage("`graph`, `--html` and `--terraform` do not print JSON", "Leave `--json` out"))
+        Err(Error::usage("`new`, `graph`, `--html` and `--terraform` do not print JSON", "Leave `--json` out"))
     } else if !takes_format(command, options.format) {
         Err(Error::usage(format!("This command does not print `{}`", options.format), "Leave `--format` out"))
     } else if options.json && !matches!(options.format, Format::Text | Format::Json) {

@@ -35,6 +35,7 @@ impl Narrator {
             Event::Progress(Progress { elapsed, activity, description, .. }) => {
                 format!("{elapsed:>7}  {activity:10}  {description}")
             }
+            Event::Running { .. } => return Vec::new(),
             Event::AwaitingRecovery(id) => format!(
                 "The execution has ended, but change `{id}` has not. Waiting for recovery, which `{recover_command}` starts at once"
             ),

@@ -3,7 +3,7 @@
 mod interrupt;
 
 use jiff::Timestamp;
-use stepback_client::{Client, Engine, Event, Execution, Report, Result, block_on};
+use stepback_client::{Activity, Client, Engine, Event, Execution, Report, Result, block_on};
 use stepback_local::Simulation;
 use tokio::sync::watch;
 
@@ -11,7 +11,7 @@ use crate::options::Options;
 use crate::render::event::Narrator;
 use crate::status::Status;
 use crate::store::{self, Store};
-use crate::{render, terminal};
+use crate::{live, render, terminal};
 
 /// Whether a command may write to the account.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -42,7 +42,12 @@ impl Session {
         drop(client.set_reason(options.reason.as_deref().unwrap_or_default()));
         let (narrator, (sender, started)) = (Narrator::new(&client), watch::channel(None));
         let client = client.on_event(move |event| {
-            terminal::note(narrator.lines(event));
+            match event {
+                Event::Running { execution, steps } => terminal::show_running(execution, steps),
+                // The step's live line tells of this wait.
+                Event::Progress(progress) if progress.activity == Activity::Waiting && live::is_showing() => {}
+                _ => terminal::note(narrator.lines(event)),
+            }
             if let Event::Started(execution) = event {
                 sender.send_replace(Some(execution.clone()));
             }

@@ -15,6 +15,7 @@ mod replica;
 mod review;
 mod schema;
 mod stacks;
+mod starters;
 mod temporary;
 mod terraform;
 mod why;

@@ -8,6 +8,7 @@ use stepback_model::report::Engine;
 use stepback_model::time::Seconds;
 
 use crate::progress::Progress;
+use crate::running::RunningStep;
 
 /// Something that has happened during a call. [`Client::on_event`](crate::Client::on_event) sets who is told.
 #[derive(Clone, Debug)]
@@ -18,6 +19,13 @@ pub enum Event {
     Following(String),
     /// The execution that the client follows has got further.
     Progress(Progress),
+    /// The steps that an execution is working on have changed. When the client stops following it, there are none.
+    Running {
+        /// The execution's ARN.
+        execution: String,
+        /// All of its running steps, oldest first.
+        steps: Vec<RunningStep>,
+    },
     /// The change's execution has ended but the change has not, so the client waits for recovery.
     AwaitingRecovery(ChangeId),
     /// Another process runs the change, so the client can see only its status.

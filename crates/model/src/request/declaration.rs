@@ -14,6 +14,8 @@ pub struct Declaration {
     pub fields: Vec<FieldDeclaration>,
     /// JSON Schemas about several fields together, such as "exactly one of these".
     pub rules: Vec<Value>,
+    /// For each group of fields of which one is needed, the usual one with an example, such as `name: web`.
+    pub usual_choices: Vec<&'static str>,
 }
 
 /// One field of an object.
@@ -75,6 +77,7 @@ impl Declaration {
     pub fn extend(&mut self, other: &Self) {
         self.fields.extend_from_slice(&other.fields);
         self.rules.extend_from_slice(&other.rules);
+        self.usual_choices.extend_from_slice(&other.usual_choices);
     }
 
     /// The JSON Schema of an object that has these fields and no others.

@@ -223,7 +223,8 @@ impl<T: Storable> OneOf<T> {
         Self { choices: Vec::new(), wording: Wording::OneOf { example }, implied: None }
     }
 
-    /// A choice between two fields, with the whole hint for a request that has neither.
+    /// A choice between two fields, with the whole hint for a request that has neither. The hint's first code span
+    /// is an example of the usual choice.
     pub fn either(hint: &'static str) -> Self {
         Self { choices: Vec::new(), wording: Wording::Either { hint }, implied: None }
     }
@@ -262,6 +263,10 @@ impl<T: Storable> Member<T> for OneOf<T> {
             *first = json!({ "anyOf": [first, given(flag, json!([null, false]))] });
         }
         object.rules.push(json!({ "oneOf": cases }));
+        object.usual_choices.extend(match self.wording {
+            Wording::OneOf { example } => Some(example),
+            Wording::Either { hint } => hint.split('`').nth(1),
+        });
     }
 
     fn read(&self, _: &'static str, fields: &mut Fields<'_>) -> Option<T> {

@@ -15,6 +15,7 @@ pub mod reference;
 pub mod schema;
 mod selectors;
 mod source;
+pub mod starter;
 mod vars;
 mod whole;
 

@@ -53,7 +53,7 @@ fn check(attempt: &Attempt<'_>, op: &Op, entry: &Entry, effect: &Effect, facts: 
         let error = if is_invalid && attempt.is_settled_since(entry.at) {
             invalid(name, readiness)
         } else {
-            Error::not_ready(format!("`{name}` is still {}", readiness.status))
+            Error::not_ready(format!("Waiting for Batch to delete `{name}`, which is still {}", readiness.status))
         };
         return Err(environment.into_iter().fold(error, with_repair));
     }

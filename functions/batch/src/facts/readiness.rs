@@ -51,7 +51,7 @@ impl Readiness {
     pub(crate) fn check_settled(&self, name: impl Display) -> Result<()> {
         match self.status {
             Status::Valid | Status::Invalid => Ok(()),
-            status => Err(Error::not_ready(format!("`{name}` is {status}"))),
+            status => Err(Error::not_ready(format!("Waiting for Batch to finish with `{name}`, which is {status}"))),
         }
     }
 }

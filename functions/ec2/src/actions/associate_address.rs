@@ -92,7 +92,7 @@ impl Write for AssociateAddress {
                 return Ok(Look::Gone(instance.to_string()));
             };
             if target.state == Some(InstanceState::Pending) {
-                return Err(Error::not_ready(format!("Instance `{instance}` is still pending")));
+                return Err(Error::not_ready(format!("Waiting for instance `{instance}` to start")));
             }
             by_instance = target.has_one_interface && primary.is(seat);
         }

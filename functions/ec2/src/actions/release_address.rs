@@ -55,7 +55,7 @@ impl Write for ReleaseAddress {
             return Ok(Look::Needless);
         }
         if attempt.header.deletes_after.is_some_and(|until| attempt.began < until) {
-            return Err(Error::not_ready("DNS caches may still give the address out"));
+            return Err(Error::not_ready("Waiting for DNS caches to drop the address"));
         }
         let doomed = find(attempt, op).await?;
         for address in &doomed {
@@ -110,7 +110,7 @@ async fn still_held(attempt: &Attempt<'_>, address: &Address, holder: &Holder) -
     if let Holder::Gateway(id) = holder
         && gateways::one(attempt.cx, id.as_str()).await?.is_none_or(|one| one.state != GatewayState::Available)
     {
-        return Err(Error::not_ready(format!("NAT gateway `{id}` has not let go of {} yet", address.label())));
+        return Err(Error::not_ready(format!("Waiting for NAT gateway `{id}` to let go of {}", address.label())));
     }
     Ok(Look::Drifted(format!("Address {} is held by {holder}", address.label())))
 }

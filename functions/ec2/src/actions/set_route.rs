@@ -73,7 +73,9 @@ async fn look(attempt: &Attempt<'_>, op: &SetRoute) -> Result<Look<RouteCall>> {
     if let Some(gateway) = to.as_ref().and_then(RouteTarget::nat_gateway) {
         match gateways::one(attempt.cx, gateway).await?.map_or(GatewayState::Deleted, |gateway| gateway.state) {
             GatewayState::Available => {}
-            GatewayState::Pending => return Err(Error::not_ready(format!("NAT gateway `{gateway}` is still pending"))),
+            GatewayState::Pending => {
+                return Err(Error::not_ready(format!("Waiting for NAT gateway `{gateway}` to be available")));
+            }
             state => return Ok(Look::Drifted(format!("NAT gateway `{gateway}` is {state}"))),
         }
     }

@@ -47,7 +47,7 @@ async fn await_caches(mut attempt: Attempt<'_>, op: AwaitCachesOp) -> Result<Pau
     if attempt.entry().is_none() {
         for entry in op.writes.iter().filter_map(|key| attempt.journal.done(key)) {
             if !read::is_in_sync(cx, entry).await? {
-                return Err(Error::not_ready("The record is not in sync yet"));
+                return Err(Error::not_ready("Waiting for Route 53 to publish the change"));
             }
         }
         // The entry's time is when the TTL starts to count.
@@ -60,5 +60,5 @@ async fn await_caches(mut attempt: Attempt<'_>, op: AwaitCachesOp) -> Result<Pau
     if rest == 0 && entry.status != Status::Done {
         attempt.enter(Entry { status: Status::Done, ..entry }).await?;
     }
-    Ok(Pause { note: "DNS caches may still hold the old value".to_owned(), wait: rest.min(pause) })
+    Ok(Pause { note: "Waiting for DNS caches to drop the old value".to_owned(), wait: rest.min(pause) })
 }

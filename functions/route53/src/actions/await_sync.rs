@@ -23,7 +23,7 @@ impl Action for AwaitSync {
 async fn await_sync(attempt: Attempt<'_>, op: SetRecordOp) -> Result<Progress> {
     let Some(entry) = attempt.journal.done(&attempt.job.task.key) else { return Ok(Progress::Skipped) };
     if !read::is_in_sync(attempt.cx, entry).await? {
-        return Err(Error::not_ready(format!("Record `{}` is not in sync yet", op.name)));
+        return Err(Error::not_ready(format!("Waiting for Route 53 to publish `{}`", op.name)));
     }
     let current = read::record(attempt.cx, &op.zone, &op.name).await?.and_then(|node| node.record);
     if current != op.to.and_then(|planned| planned.resolve(&attempt.journal)) {
