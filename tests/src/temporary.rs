@@ -484,3 +484,13 @@ fn not_self_holds_for_the_keep_too_which_is_noted_with_its_reason() {
         assert_eq!([&act["act"], &act["started_by"], &act["reason"]], ["keep", "bob", "INC-7"]);
     });
 }
+
+#[test]
+fn a_revert_with_nothing_to_take_back_ends_quietly() {
+    on_stage(async |stage| {
+        stage.done(temporary(json!({ "workflow": "wait", "for": "1m" }))).await;
+        let_pass(stage, 2 * HOUR).await;
+        assert_eq!((outcomes(stage).await, status(stage).await), (vec![Unchanged], RevertStatus::Needless));
+        assert_nothing_is_left(stage).await;
+    });
+}

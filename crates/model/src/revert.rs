@@ -23,7 +23,7 @@ pub enum RevertStatus {
     Pending,
     /// `keep` has called it off.
     Kept,
-    /// Somebody has undone the change before its time.
+    /// Somebody has undone the change first, or it had nothing to take back.
     Needless,
     /// It is a change of its own now, whose result tells the rest.
     Started,

@@ -80,7 +80,7 @@ fn has_revert_to_call_off(cx: &Context, subject: &Header, region: &str) -> Resul
         (_, Some(Revert { status: RevertStatus::Started, by: Some(revert), .. }), _) => {
             too_late(format!("its revert `{revert}` has started"))
         }
-        (_, Some(revert), _) => Ok(revert.status != RevertStatus::Kept),
+        (_, Some(revert), _) => Ok(matches!(revert.status, RevertStatus::Pending | RevertStatus::Refused)),
         (_, _, Some(whole)) => {
             let reason = Error::conflict("IsAStep", format!("Change `{id}` is a step of transaction `{whole}`"));
             Err(reason.hint(format!("Keep the whole transaction: `{}`", command(cx, "keep", whole, region))))
@@ -95,9 +95,11 @@ fn has_revert_to_call_off(cx: &Context, subject: &Header, region: &str) -> Resul
 }
 
 fn nothing_to_call_off(subject: &Header) -> String {
-    match subject.revert.as_ref().and_then(|revert| revert.by.as_ref()) {
-        Some(keep) => format!("Change `{}` has been kept already, by `{keep}`", subject.id),
-        None => format!("Change `{}` has no `revert_after`, so it stays anyway", subject.id),
+    match &subject.revert {
+        Some(Revert { status: RevertStatus::Kept, by: Some(keep), .. }) => {
+            format!("Change `{}` has been kept already, by `{keep}`", subject.id)
+        }
+        _ => format!("Change `{}` has no revert to come, so it stays anyway", subject.id),
     }
 }
 

@@ -97,21 +97,19 @@ pub async fn set_time(cx: &Context, change: &Change, header: &mut Header, report
 
 /// The header of the change that an undo was for, as the undo's result leaves it. It is absent if it stays as it is.
 pub async fn subject_after_undo(cx: &Context, undo: &Header, report: &mut Report) -> Result<Option<Stored<Header>>> {
-    let is_refused_revert = undo.is_revert && report.outcome == Outcome::Refused;
-    if report.outcome != Outcome::Done && !is_refused_revert {
+    let is_idle_revert = undo.is_revert && matches!(report.outcome, Outcome::Refused | Outcome::Unchanged);
+    if report.outcome != Outcome::Done && !is_idle_revert {
         return Ok(None);
     }
     let Some(mut subject) = cx.ledger.header(undo.subject()).await? else { return Ok(None) };
-    if !is_refused_revert {
+    let will_pass = |reason: &Error| reason.is_transient() || PASSING.contains(&reason.code.as_str());
+    if report.outcome == Outcome::Done {
         subject.undone_by = Some(undo.id.clone());
         subject.note(Act { act: Verb::Undo, at: undo.started_at, origin: undo.origin.clone() });
         if subject.reverts_at().is_some() {
             subject.settle_revert(RevertStatus::Needless, &undo.id);
         }
-        return Ok(Some(subject));
-    }
-    let will_pass = |reason: &Error| reason.is_transient() || PASSING.contains(&reason.code.as_str());
-    if subject.undone_by.is_some() {
+    } else if report.outcome == Outcome::Unchanged || subject.undone_by.is_some() {
         subject.settle_revert(RevertStatus::Needless, &undo.id);
     } else if report.reasons.iter().all(will_pass) {
         subject.settle_revert(RevertStatus::Pending, &undo.id);

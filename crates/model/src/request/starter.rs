@@ -39,7 +39,9 @@ fn is_for_people(field: &FieldDeclaration) -> bool {
 fn needed(field: &FieldDeclaration, object: &Declaration) -> Option<String> {
     let start = format!("{}: ", field.name);
     let choice = object.usual_choices.iter().find(|choice| choice.starts_with(&start)).map(ToString::to_string);
-    choice.or(field.example.filter(|_| field.is_required).map(|example| start + example))
+    // An example that closes the hint's code span goes on to other values.
+    let example = field.example.filter(|_| field.is_required).and_then(|example| example.split('`').next());
+    choice.or(example.map(|example| start + example))
 }
 
 fn optional(field: &FieldDeclaration) -> String {
