@@ -10,6 +10,7 @@ use stepback_model::report::Outcome::*;
 use stepback_model::report::{Engine, Report};
 use stepback_model::request::Origin;
 use stepback_rehearsal::ledger_of;
+use stepback_sandbox::resources::Resources;
 use stepback_sandbox::sample::*;
 
 use crate::network_subjects::move_to;
@@ -84,6 +85,20 @@ fn a_request_for_approval_has_no_token_and_no_text_that_chat_would_act_on() {
         let inert = r"`' ‹!channel› ＠here ‹＠U1› [a] (https[:]//evil[.]example) www[.]evil[.]example *b* \u{202e}`";
         assert!(description.contains(inert) && description.contains("Steps:\n• `"), "{description}");
         assert_eq!(message["nextSteps"][1], "Approve it: `stepback approve evil'.'example --engine sandbox`");
+    });
+}
+
+#[test]
+fn a_name_and_a_variable_are_shown_and_stay_text() {
+    let rename = |all: &mut Resources| {
+        all.instances.get_mut(WEB).unwrap().tags.insert("Name".into(), "<!here> `web`".into());
+    };
+    on_edited_stage(rename, async |stage| {
+        stage.done(with(attach_web(), json!({ "vars": { "ticket": "<!channel>" }, "reason": "${vars.ticket}" }))).await;
+        let message = messages(stage).remove(0);
+        let description = message["description"].as_str().unwrap();
+        assert!(description.contains("Started: `‹!channel›`"), "{description}");
+        assert!(description.contains(&format!(r"'{WEB}' (‹!here› \u{{60}}web\u{{60}})")), "{description}");
     });
 }
 

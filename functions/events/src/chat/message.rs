@@ -14,7 +14,7 @@ use super::inert::{self, code};
 /// Amazon Q Developer drops a message whose description has more than 8,000 characters. This limit is in bytes.
 const LONGEST_DESCRIPTION: usize = 7_500;
 const LONGEST_SENTENCE: usize = 400;
-const LONGEST_ITEM: usize = 160;
+const LONGEST_ITEM: usize = 240;
 const MOST_ITEMS: usize = 8;
 
 /// The message for a change that has ended. `highlights` take the place of its effects.
@@ -31,12 +31,17 @@ pub fn result(cx: &Context, report: &Report, highlights: Option<Vec<String>>) ->
     let mut lines = Vec::new();
     lines.extend(report.reverts_at.map(|at| format!("It reverts at {at}.")));
     if let Some(cause) = &report.cause {
-        lines.push(format!("Cause: {}", code(&format!("{}: {}", cause.step, cause.error), LONGEST_SENTENCE)));
+        let what = report.names.annotate(&format!("{}: {}", cause.step, cause.error));
+        lines.push(format!("Cause: {}", code(&what, LONGEST_SENTENCE)));
         lines.push(format!("Hint: {}", code(&cause.error.hint, LONGEST_SENTENCE)));
     }
     let list = |name: &str, heading: &str, effects: &[Effect]| {
         let total = report.counts.get(name).copied().unwrap_or(effects.len());
-        listed(heading, effects.iter().map(|effect| cx.workflows.describe_effect(effect)), total)
+        listed(
+            heading,
+            effects.iter().map(|effect| report.names.annotate(&cx.workflows.describe_effect(effect))),
+            total,
+        )
     };
     lines.extend(list("left", "Left in the account", &report.left));
     match highlights {
@@ -55,8 +60,12 @@ pub fn proposal(cx: &Context, report: &Report, deadline: Timestamp) -> Value {
     let steps = report.plan.as_ref().map_or(&[][..], |plan| &plan.steps);
     let mut lines = vec![format!("It waits until {deadline:.0}.")];
     lines.extend(steps.iter().any(|step| step.irreversible).then(|| "It has a step that CANNOT BE UNDONE.".to_owned()));
-    lines.extend(listed("Steps", steps.iter().map(|step| step.summary.clone()), steps.len()));
-    lines.extend(listed("Warnings", report.warnings.iter().cloned(), report.warnings.len()));
+    lines.extend(listed("Steps", steps.iter().map(|step| report.names.annotate(&step.summary)), steps.len()));
+    lines.extend(listed(
+        "Warnings",
+        report.warnings.iter().map(|warning| report.names.annotate(warning)),
+        report.warnings.len(),
+    ));
     let next = [("Read the whole plan", "show"), ("Approve it", "approve"), ("Reject it", "reject")];
     let next = next.map(|(what, verb)| (what, on_change(cx, report, verb)));
     notification(cx, report, ("raised_hand", "waits for approval"), lines, next.into())
@@ -133,7 +142,9 @@ fn notification(
     lines.extend(report.undoes.iter().map(|subject| format!("Undoes {}", code(subject.as_str(), LONGEST_ITEM))));
     lines.extend(report.keeps.iter().map(|subject| format!("Keeps {}", code(subject.as_str(), LONGEST_ITEM))));
     lines.extend(by("started", &report.origin));
-    lines.extend(report.acts.last().and_then(|act| by(act.act.past(), &act.origin)));
+    // A list that was cut short has lost its latest act.
+    let latest = report.acts.last().filter(|_| !report.counts.contains_key("acts"));
+    lines.extend(latest.and_then(|act| by(act.act.past(), &act.origin)));
     // Whole lines are dropped, because a cut inside one would leave its code span open.
     let mut description = String::new();
     for line in lines.into_iter().chain(details) {
