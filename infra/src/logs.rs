@@ -14,7 +14,7 @@ use crate::parts::Users;
 pub struct LogGroup(&'static str);
 
 impl LogGroup {
-    /// The group of all functions that only opt-in workflows need. A group for each would overfill the base stack.
+    /// The group of all functions that only opt-in workflows or optional fields need. A group for each would overfill the base stack.
     pub const COMMON: Self = Self("Functions");
 
     /// The functions of the default workflows have a group each. An update that dropped one would delete its logs,
@@ -25,7 +25,7 @@ impl LogGroup {
             "FindTagged" => Self("Resolve"),
             "OpenPlan" | "ClosePlan" => Self::COMMON,
             name if name.ends_with(Spec::READ_ONLY) => Self::COMMON,
-            "ScheduleRevert" => Self::COMMON,
+            "RunChecks" | "ScheduleRevert" => Self::COMMON,
             name if is_needed_by_default(users) => Self(name),
             _ => Self::COMMON,
         }

@@ -15,6 +15,7 @@ pub fn all() -> Vec<Binary> {
         ("stepback-janitor", janitor()),
         ("stepback-cloudformation", cloudformation()),
         ("stepback-cloudwatch", cloudwatch()),
+        ("stepback-checks", checks()),
         ("stepback-events", events()),
         ("stepback-scheduler", scheduler()),
         ("stepback-sfn", sfn()),
@@ -59,6 +60,10 @@ pub fn cloudformation() -> Vec<Function> {
 
 pub fn cloudwatch() -> Vec<Function> {
     stepback_cloudwatch::actions::ACTIONS.to_vec()
+}
+
+pub fn checks() -> Vec<Function> {
+    stepback_checks::actions::ACTIONS.to_vec()
 }
 
 pub fn events() -> Vec<Function> {

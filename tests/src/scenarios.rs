@@ -13,6 +13,7 @@ mod batch_undo;
 mod calls;
 mod chat;
 mod checker;
+mod checks;
 mod contention;
 mod copilot;
 mod custom_resource;

@@ -1,12 +1,14 @@
 //! Turns stages into the forward chain of states, and the chain of undos that mirrors it.
 
 use serde_json::{Value, json};
+use stepback_checks::actions::RunChecks;
 use stepback_cloudwatch::actions::AwaitAlarms;
-use stepback_core::{AnyStage, JobState, Machine, Polling, Spec, timer};
+use stepback_core::{AnyStage, JobState, Machine, Polling, Spec, follow, timer};
 use stepback_lifecycle::WATCH_STATE;
+use stepback_lifecycle::checks::VERIFY_STATE;
 
 use crate::retry;
-use crate::task::{States, catcher, choice, expression, failure, put, task, with, with_change};
+use crate::task::{States, add_timer, catcher, choice, expression, failure, put, task, with, with_change};
 
 /// Few enough for the calls that AWS throttles most, and enough for the zones of any region.
 const MAX_CONCURRENCY: u32 = 8;
@@ -52,9 +54,7 @@ pub fn forward(states: &mut States, machine: &Machine, verify: &Spec) {
             Some(step) => add_step(states, step, &remark(stage), Position::Forward, &next),
             None => {
                 add_verify(states, verify, "Verify", Position::Forward, "AfterVerify");
-                let has_alarms = format!("$exists($jobs.{WATCH_STATE})");
-                put(states, "AfterVerify", choice(&[(has_alarms, WATCH_STATE)], &next));
-                add_step(states, &timer::<AwaitAlarms>(WATCH_STATE).into_state(), "", Position::Forward, &next);
+                add_safeguards(states, &next);
             }
         }
     }
@@ -63,6 +63,19 @@ pub fn forward(states: &mut States, machine: &Machine, verify: &Spec) {
         let state = explain_quota(&explain, "$failures[0]", json!({ "Next": "RecordFailure" }), exit);
         put(states, "ExplainQuota", state);
     }
+}
+
+/// Adds the states that run `verify` and watch the alarms. A change that has neither passes only one Choice.
+fn add_safeguards(states: &mut States, next: &str) {
+    let [has_checks, has_alarms] = [VERIFY_STATE, WATCH_STATE].map(|state| format!("$exists($jobs.{state})"));
+    put(states, "AfterVerify", choice(&[(&has_checks, VERIFY_STATE), (&has_alarms, WATCH_STATE)], next));
+    add_step(states, &follow::<RunChecks>(VERIFY_STATE).into_state(), "", Position::Forward, next);
+    if let Some(rules) =
+        states.get_mut(&format!("After{VERIFY_STATE}")).and_then(|after| after["Choices"].as_array_mut())
+    {
+        rules.push(json!({ "Condition": expression(has_alarms), "Next": WATCH_STATE }));
+    }
+    add_step(states, &timer::<AwaitAlarms>(WATCH_STATE).into_state(), "", Position::Forward, next);
 }
 
 pub fn backward(states: &mut States, machine: &Machine, verify: &Spec) {
@@ -175,12 +188,7 @@ fn add_tasks(states: &mut States, step: &JobState, remark: &str, job: &str, posi
     let first = [retry::not_found()].into_iter().chain(step.explains_quota.map(|_| retry::quota()));
     let main = with(with_job(&step.function, remark, retriers(first, polling)), json!({ "Catch": catch }));
     if step.is_timer {
-        let (after, wait) = (format!("After{name}"), format!("WaitFor{}", name.trim_start_matches("Await")));
-        let answer = json!({ "Output": expression("$states.result.Payload"), "Next": after });
-        let next = exit["Next"].as_str().unwrap_or_default();
-        put(states, name.clone(), with(main, answer));
-        put(states, after, choice(&[("$states.input.wait > 0", &wait)], next));
-        put(states, wait, json!({ "Type": "Wait", "Seconds": expression("$states.input.wait"), "Next": name }));
+        add_timer(states, &name, main, exit["Next"].as_str().unwrap_or_default());
     } else if let Some(check) = &step.check {
         put(states, name.clone(), with(main, on_to(check.name)));
         let again = check.may_repeat_step.then(|| catcher(&["NotFound"], on_to(&name)));

@@ -5,6 +5,7 @@
 
 pub mod approval;
 mod chain;
+pub mod checks;
 pub mod find;
 pub mod frame;
 mod layout;

@@ -7,7 +7,7 @@ use stepback_lifecycle::actions::{Lock, Plan, RecordFailure};
 
 use crate::frame::{self, planning_task, switch, unclosed};
 use crate::task::{States, assign_from_payload, expression, put, task, with, with_change};
-use crate::{approval, chain, find, retry};
+use crate::{approval, chain, checks, find, retry};
 
 pub fn definition(entry: &WorkflowEntry, workflow: &dyn Staged) -> Value {
     let (mut states, machine, reads) = (States::new(), &workflow.machine(), &workflow.reads());
@@ -28,6 +28,7 @@ pub fn definition(entry: &WorkflowEntry, workflow: &dyn Staged) -> Value {
     add_planning(&mut states, reads);
     put(&mut states, "AfterPlan", after_plan(machine, reads, &first));
     approval::add(&mut states, "Resolve");
+    checks::add_require(&mut states, "Resolve");
     chain::forward(&mut states, machine, &reads.verify);
     add_record_failure(&mut states, &first);
     chain::backward(&mut states, machine, &reads.verify);
@@ -74,6 +75,7 @@ fn after_plan(machine: &Machine, reads: &Reads, first: &str) -> Value {
         ("lock", "Lock"),
         ("alarms", "InspectAlarms"),
         ("approval", approval::STATE),
+        checks::TO_REQUIRE,
     ];
     ways.extend(reads.further.iter().filter(|read| read.is_paged).map(|read| ("read-on", read.function.name)));
     let mut choice = switch(&ways, "Close");

@@ -72,3 +72,12 @@ pub fn choice(rules: &[(impl AsRef<str>, impl AsRef<str>)], default: &str) -> Va
 pub fn assign_from_payload(names: &[&str]) -> Value {
     names.iter().map(|name| ((*name).to_owned(), expression(format!("$states.result.Payload.{name}")))).collect()
 }
+
+/// Adds a task that answers with a pause, and the states that run it again after that pause. When it needs no more
+/// time, they leave for `next`.
+pub fn add_timer(states: &mut States, name: &str, task: Value, next: &str) {
+    let (after, wait) = (format!("After{name}"), format!("WaitFor{}", name.trim_start_matches("Await")));
+    put(states, name, with(task, json!({ "Output": expression("$states.result.Payload"), "Next": after })));
+    put(states, after, choice(&[("$states.input.wait > 0", &wait)], next));
+    put(states, wait, json!({ "Type": "Wait", "Seconds": expression("$states.input.wait"), "Next": name }));
+}

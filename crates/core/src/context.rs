@@ -130,6 +130,11 @@ impl Context {
         })
     }
 
+    /// Makes this the client of its type. A simulation replaces with it what does not go through the SDK.
+    pub fn set_client<T: Any + Clone>(&self, client: T) {
+        self.clients.borrow_mut().insert(0, Box::new(client));
+    }
+
     /// The time by the SDK's clock, which the sandbox replaces.
     pub fn now(&self) -> Timestamp {
         let now = Timestamp::try_from(self.config.time_source().map_or_else(SystemTime::now, |source| source.now()));

@@ -79,7 +79,7 @@ pub enum AnyStage {
     Irreversible(JobState),
     /// It writes nothing to the account.
     Waiting(JobState),
-    /// Reads back all that has been written, and watches the request's alarms.
+    /// Reads back all that has been written, runs the request's `verify`, and watches its alarms.
     Verify,
 }
 

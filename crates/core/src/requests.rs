@@ -6,7 +6,9 @@ use serde_json::{Value, json};
 use stepback_ledger::{Header, Ledger};
 use stepback_model::error::{Error, Result};
 use stepback_model::ids::WorkflowName;
-use stepback_model::request::{Fields, Input, Request, Selector, VarValues, decode, fill_vars, invalid};
+use stepback_model::request::{
+    Check, Declared, Fields, Input, Request, Selector, VarValues, decode, entries, fill_vars, invalid,
+};
 
 use crate::workflows::{InnerRequest, Workflows};
 
@@ -114,6 +116,16 @@ impl Workflows {
             );
         }
         shown
+    }
+
+    /// The checks of a request and of its inner requests, apart from those that need another inner request's output.
+    pub fn checks(&self, request: &Request) -> Vec<Check> {
+        let mut all = [&request.common.require[..], &request.common.verify].concat();
+        for InnerRequest { fields, .. } in self.inner_requests(request) {
+            let written = ["require", "verify"].into_iter().filter_map(|name| fields.get(name)).flat_map(entries);
+            all.extend(written.filter_map(|check| Check::read(&mut Fields::accepted_earlier(check).ok()?)));
+        }
+        all
     }
 
     /// The alarms that a request, or any of its inner requests, is known to watch.

@@ -1,5 +1,6 @@
 //! Puts the sandbox where the SDK's HTTP client would be.
 
+use std::rc::Rc;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -14,9 +15,13 @@ use aws_smithy_runtime_api::client::orchestrator::{HttpRequest, HttpResponse};
 use aws_smithy_runtime_api::client::result::ConnectorError;
 use aws_smithy_runtime_api::http::StatusCode;
 use jiff::Timestamp;
+use stepback_checks::{Network, ScriptedAnswer};
 use stepback_model::place::Place;
+use stepback_model::request::Probe;
 use stepback_sandbox::resources::Resources;
-use stepback_sandbox::{Account, Caller, Conditions, Reply, Request, Sandbox, Services};
+use stepback_sandbox::{
+    Account, Caller, Conditions, HTTP_CHECK, HttpAnswer, Reply, Request, Sandbox, Services, TCP_CHECK,
+};
 
 use crate::clock::Clock;
 
@@ -32,6 +37,10 @@ tokio::task_local! {
 
 /// Takes the body of a request.
 pub type StartExecution = Box<dyn Fn(&[u8]) -> Reply>;
+
+fn caller() -> Caller {
+    CALLER.try_with(Caller::clone).unwrap_or_else(|_| Caller { role: "administrator".into(), ..Caller::default() })
+}
 
 /// A sandbox with a clock.
 #[derive(Clone)]
@@ -81,10 +90,7 @@ impl Simulation {
 
     /// Answers one HTTP request. It returns `None` when a fault loses the reply.
     pub(crate) fn answer(&self, request: &Request) -> Option<Reply> {
-        let caller = CALLER
-            .try_with(Caller::clone)
-            .unwrap_or_else(|_| Caller { role: "administrator".into(), ..Caller::default() });
-        let reply = self.sandbox().answer(self.now(), &caller, request);
+        let reply = self.sandbox().answer(self.now(), &caller(), request);
         // The sandbox checks faults and permissions for `StartExecution`, but the runner must carry it out.
         let is_admitted = reply.as_ref().is_none_or(|reply| reply.status == 200);
         let is_start = request.target.as_deref() == Some("AWSStepFunctions.StartExecution");
@@ -95,6 +101,19 @@ impl Simulation {
             return reply.and(Some(started));
         }
         reply
+    }
+
+    /// Stands in for the network, so that no `http` or `tcp` check leaves the process.
+    pub(crate) fn network(&self) -> Network {
+        let simulation = self.clone();
+        Network::Scripted(Rc::new(move |probe: &Probe| {
+            let action = if matches!(probe, Probe::Http(_)) { HTTP_CHECK } else { TCP_CHECK };
+            match simulation.sandbox().connect(simulation.now(), &caller(), action, probe.target()) {
+                Ok(None) => ScriptedAnswer::Healthy,
+                Ok(Some(HttpAnswer { status, body })) => ScriptedAnswer::Http { status, body },
+                Err(why) => ScriptedAnswer::Unreachable(why),
+            }
+        }))
     }
 
     /// The settings for an SDK client that talks to this sandbox. They ignore the environment, and no call leaves the process.

@@ -5,6 +5,8 @@
 
 pub mod audit;
 pub mod change;
+pub mod checks;
+pub mod destination;
 pub mod effect;
 pub mod error;
 pub mod facts;
@@ -14,6 +16,7 @@ pub mod names;
 pub mod op;
 pub mod outage;
 pub mod place;
+pub mod placeholders;
 pub mod plan;
 pub mod quota;
 pub mod report;

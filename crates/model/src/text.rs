@@ -26,6 +26,12 @@ pub fn printable(text: &str) -> String {
     text.chars().map(|c| if c.is_control() { c.escape_default().to_string() } else { c.to_string() }).collect()
 }
 
+/// `text` in double quotes, with escapes for whatever is invisible or would reorder a line.
+pub fn quoted(text: &str) -> String {
+    let show = |c: char| if matches!(c, '"' | '\'' | '\\') { c.to_string() } else { c.escape_debug().to_string() };
+    format!("\"{}\"", String::from_iter(text.chars().map(show)))
+}
+
 /// The known name that `typed` most likely meant.
 pub fn nearest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let bare = |name: &str| shortened(name, 64).to_lowercase().replace(['-', '_', ' '], "");

@@ -30,6 +30,7 @@ fn actions_open_to(trouble: Trouble, added: &Services) -> Vec<String> {
             .chain(cloudformation::CALLS.iter().map(|call| format!("cloudformation:{}", call.0)))
             .chain(cloudwatch::CALLS.iter().map(|name| format!("cloudwatch:{name}")))
             .chain(["s3:PutObject", INVOKE].map(str::to_owned))
+            .chain([crate::HTTP_CHECK, crate::TCP_CHECK].map(str::to_owned))
             .chain(route53::CALLS.iter().map(|name| format!("route53:{name}")))
             .chain(dynamodb::CALLS.iter().map(|name| format!("dynamodb:{name}")))
             .chain(json_services::CALLS.iter().map(|call| call.0.to_owned()))

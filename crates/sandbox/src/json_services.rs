@@ -26,6 +26,8 @@ pub const CALLS: &[(&str, Handler)] = &[
     ("rds:DescribeDBSubnetGroups", subnet_users::db_subnet_groups),
     ("tag:GetResources", tagging::resources),
     ("tag:GetTagKeys", tagging::keys),
+    ("elasticloadbalancing:DescribeTargetGroups", crate::health::target_groups),
+    ("elasticloadbalancing:DescribeTargetHealth", crate::health::target_health),
     ("cloudtrail:LookupEvents", |world, body| cloudtrail::lookup(&world.account, body)),
 ];
 

@@ -15,6 +15,7 @@ mod dynamodb;
 mod ec2;
 mod fault;
 mod fault_syntax;
+mod health;
 mod http;
 mod iam;
 mod json_services;
@@ -37,11 +38,14 @@ mod xml;
 
 use std::sync::Arc;
 
-pub use account::{Account, Alarm, AlarmState, FORMAT, Schedule, Script, TargetRun, UnreadableState};
+pub use account::{
+    Account, Alarm, AlarmState, FORMAT, HttpAnswer, Schedule, Script, Target, TargetRun, UnreadableState,
+};
 pub use cloudformation::ExistingStack;
 pub use cloudformation::custom::Invocation;
 pub use conditions::Conditions;
 pub use fault::{Fault, Trouble};
+pub use health::{HTTP_CHECK, TCP_CHECK};
 pub use http::{Answer, Rejection, Reply, Request};
 pub use iam::Caller;
 use jiff::Timestamp;
@@ -203,6 +207,32 @@ impl Sandbox {
             after: self.world.account.resources.clone(),
         });
         (trouble != Some(Trouble::LoseReply)).then_some(reply)
+    }
+
+    /// Answers the connection of a health check, whose `action` is [`HTTP_CHECK`] or [`TCP_CHECK`]. It gives `None`
+    /// for a healthy server that has no script, and fails with why no connection opened.
+    pub fn connect(
+        &mut self,
+        now: Timestamp,
+        caller: &Caller,
+        action: &str,
+        target: &str,
+    ) -> Result<Option<HttpAnswer>, String> {
+        let (trouble, resources) = (self.faults.strike(action), self.account(now).resources.clone());
+        self.log.push(Call {
+            at: now,
+            caller: caller.clone(),
+            action: action.to_owned(),
+            is_write: false,
+            error: None,
+            trouble,
+            in_sync_at: None,
+            payload: None,
+            run: None,
+            before: resources.clone(),
+            after: resources,
+        });
+        health::answer(&mut self.world.account, action, target, trouble)
     }
 
     /// Makes a call of a service that speaks the query protocol, as an SDK would, faults included.

@@ -16,12 +16,13 @@ use crate::{
 };
 
 /// The services that speak the query protocol, each with the version by which a request names it.
-pub const QUERY_VERSIONS: [(&str, &str); 5] = [
+pub const QUERY_VERSIONS: [(&str, &str); 6] = [
     ("sts", "2011-06-15"),
     ("cloudformation", "2010-05-15"),
     ("ec2", "2016-11-15"),
     ("autoscaling", "2011-01-01"),
     ("rds", "2014-10-31"),
+    ("elasticloadbalancing", "2015-12-01"),
 ];
 
 enum Input {
@@ -212,7 +213,7 @@ impl Operation {
         match self.service {
             "ec2" => Rejection::with_status(503, "RequestLimitExceeded", "Request limit exceeded."),
             "s3" => Rejection::with_status(503, "SlowDown", "Please reduce your request rate."),
-            "route53" | "sts" | "cloudformation" | "cloudwatch" | "autoscaling" | "rds" => {
+            "route53" | "sts" | "cloudformation" | "cloudwatch" | "autoscaling" | "rds" | "elasticloadbalancing" => {
                 Rejection::new("Throttling", "Rate exceeded")
             }
             "batch" | "lambda" => Rejection::with_status(429, "TooManyRequestsException", "Too Many Requests"),
@@ -230,9 +231,14 @@ impl Operation {
         let message = format!("User: {} is not authorized to perform: {what}", caller.role);
         match self.service {
             "ec2" => Rejection::with_status(403, "UnauthorizedOperation", message),
-            "route53" | "sts" | "cloudformation" | "cloudwatch" | "s3" | "autoscaling" | "rds" => {
-                Rejection::with_status(403, "AccessDenied", message)
-            }
+            "route53"
+            | "sts"
+            | "cloudformation"
+            | "cloudwatch"
+            | "s3"
+            | "autoscaling"
+            | "rds"
+            | "elasticloadbalancing" => Rejection::with_status(403, "AccessDenied", message),
             _ => Rejection::new("AccessDeniedException", message),
         }
     }

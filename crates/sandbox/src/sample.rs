@@ -6,6 +6,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde_json::json;
 
+use crate::account::{Alarm, AlarmState, Target};
 pub use crate::quotas::*;
 use crate::resources::batch::{Batch, Environment, Job, Queue};
 use crate::resources::{
@@ -50,6 +51,11 @@ pub const IDLE_IP: &str = "203.0.113.11";
 /// `example.com`, in which `api` points at [`API_IP`].
 pub const HOSTED_ZONE: &str = "Z0EXAMPLE000000000001";
 
+/// An alarm that is `OK`.
+pub const API_ALARM: &str = "api-health";
+/// A target group in which [`API`] and [`STANDBY`] are healthy.
+pub const API_TARGET_GROUP: &str = "api";
+
 pub const ENVIRONMENT: &str = "etl";
 pub const QUEUE: &str = "etl-jobs";
 pub const SECURITY_GROUP: &str = "sg-0c000000000000001";
@@ -67,6 +73,8 @@ pub fn account(now: Timestamp) -> Account {
         resources: resources.into(),
         quotas: DEFAULT_QUOTAS.map(|(code, limit)| (code.to_owned(), limit)).into(),
         scripts: scripts().map(|(name, script)| (name.to_owned(), script)).into(),
+        alarms: [(API_ALARM.into(), Alarm { is_composite: false, states: vec![(now, AlarmState::Ok)] })].into(),
+        target_groups: [(API_TARGET_GROUP.into(), [API, STANDBY].map(|id| Target::new(id, "healthy")).into())].into(),
         ..Account::default()
     }
 }

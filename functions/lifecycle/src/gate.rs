@@ -1,4 +1,5 @@
-//! What stands between a plan and its first write: it may be only a plan, be unexpected, or need approval.
+//! What stands between a plan and its first write: it may be only a plan, be unexpected, need approval, or have
+//! requirements.
 
 use std::collections::BTreeMap;
 
@@ -12,7 +13,9 @@ use stepback_model::text::sha256;
 use stepback_model::time::Seconds;
 
 use crate::approver;
+use crate::checks;
 use crate::next::{Destination, Next};
+use crate::planning;
 use crate::reports::{command, report, unexpected_plan};
 use crate::revertible;
 
@@ -51,7 +54,7 @@ pub async fn pass(
     (view, of_steps): (PlanView, &str),
     base: Report,
 ) -> Result<Result<Stored<Header>, Next>> {
-    let (view, digest) = (with_safeguards(cx, change, view), &digest_with_request(cx, change, of_steps)?);
+    let (mut view, digest) = (with_safeguards(cx, change, view), &digest_with_request(cx, change, of_steps)?);
     // A digest in the ledger was made for this very request, and one from an earlier release covers only the steps.
     let is_this_plan = |stored: Option<&str>| stored == Some(digest) || stored == Some(of_steps);
     let options = &change.request.common.options;
@@ -63,6 +66,11 @@ pub async fn pass(
         ..report(cx, change, Outcome::Refused).because("Plan", vec![reason])
     };
     let refuse = |reason| Next::verdict(refusal(reason));
+    let requirements = match checks::requirements(cx, change, !view.steps.is_empty(), &base.outputs) {
+        Ok(requirements) => requirements,
+        Err(reasons) => return Ok(Err(planning::refusal(cx, change, reasons))),
+    };
+    view.steps.splice(0..0, requirements.as_ref().and_then(checks::line));
     if let Some(reason) = unexpected_plan(options, digest).filter(|_| !is_planned_step) {
         // A transaction passes on only the reason of its step.
         let show = || format!("`{}` shows the new plan of this step", command(cx, "show", &change.id, &change.region));
@@ -99,6 +107,11 @@ pub async fn pass(
         None if header.is_revert => {}
         None if has_steps && needs_approval(cx, change) => return propose(cx, change, header, planned).await.map(Err),
         None => {}
+    }
+    if let Some(requirements) = &requirements
+        && let Some(next) = checks::unless_met(cx, change, requirements).await?
+    {
+        return Ok(Err(next));
     }
     stop_waiting(&mut header, change);
     header.plan_digest = Some(digest.to_owned());

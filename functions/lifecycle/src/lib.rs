@@ -5,6 +5,7 @@
 pub mod actions;
 pub mod alarms;
 pub mod approver;
+pub mod checks;
 mod execution;
 pub mod gate;
 mod keep;

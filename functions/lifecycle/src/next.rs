@@ -25,6 +25,8 @@ pub enum Destination {
     /// Go on with the read that needs several calls, and plan again.
     ReadOn,
     Approval,
+    /// Run the checks of `require`, and plan again.
+    Require,
     /// The undo of a held change has been checked. Open now turns it round.
     Reopen,
     Forward,

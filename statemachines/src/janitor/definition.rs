@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use stepback_asl::frame::{self, planning_task, switch, unclosed};
 use stepback_asl::task::{States, assign_from_payload, choice, expression, task, with, with_change};
-use stepback_asl::{approval, retry, rounds};
+use stepback_asl::{approval, checks, retry, rounds};
 use stepback_core::{Action, Polling};
 use stepback_lifecycle::actions::Lock;
 
@@ -34,9 +34,10 @@ pub fn definition(name: &str, summary: &str) -> Value {
     states.insert("Judge".into(), judge("AfterJudge"));
     states.insert(
         "AfterJudge".into(),
-        switch(&[("forward", "DispatchDeletions"), ("approval", approval::STATE)], "Close"),
+        switch(&[("forward", "DispatchDeletions"), ("approval", approval::STATE), checks::TO_REQUIRE], "Close"),
     );
     approval::add(&mut states, "Lock");
+    checks::add_require(&mut states, "Lock");
 
     frame::add_wait_for_last_write(&mut states, "DispatchDeletions");
     let payload = with(
@@ -52,7 +53,8 @@ pub fn definition(name: &str, summary: &str) -> Value {
 /// The state that judges, and that is all of a run which is only planned.
 pub fn judge(next: &str) -> Value {
     let payload = with(cursor(), json!({ "execution": expression("$states.context.Execution.Id") }));
-    let exit = json!({ "Assign": assign_from_payload(&["next", "verdict", "seconds"]), "Output": {}, "Next": next });
+    let exit =
+        json!({ "Assign": assign_from_payload(&["next", "jobs", "verdict", "seconds"]), "Output": {}, "Next": next });
     with(planning_task("Judge", &Judge::SPEC, payload, retry::not_ready(Polling::READ)), exit)
 }
 

@@ -54,8 +54,10 @@ fn refuse_fields_of_a_change(_: &mut Mode, fields: &mut Fields<'_>) {
     if bool::format().peek(fields, "allow_managed") == Some(true) {
         fields.problem("The janitor has no `allow_managed`", "Remove the field");
     }
-    if fields.has("rollback_alarms") {
-        fields.problem("The janitor has nothing to roll back, and so no `rollback_alarms`", "Remove the field");
+    for name in ["rollback_alarms", "verify"] {
+        if fields.has(name) {
+            fields.problem(format!("The janitor has nothing to roll back, and so no `{name}`"), "Remove the field");
+        }
     }
     if fields.has("revert_after") {
         fields.problem("What the janitor deletes cannot be put back, so it has no `revert_after`", "Remove the field");

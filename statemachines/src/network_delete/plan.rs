@@ -59,7 +59,7 @@ fn delete_vpc(draft: &mut Draft<'_, Facts>, stages: &Stages, vpc: &Item, network
         parts::delete_routes_to(draft, stages, network, gateway);
     }
     let deletes_routes = draft.plan.steps.iter().any(|step| stages.delete_route.runs(step.key()));
-    if deletes_routes || draft.common.rollback_alarms.is_some() {
+    if deletes_routes || draft.common.rollback_alarms.is_some() || !draft.common.verify.is_empty() {
         let summary = format!("Check once more that nothing has come into `{id}` or claimed it");
         draft.add(stages.await_vacancy_again.step(None, summary, vacancy));
     }

@@ -5,11 +5,11 @@ use std::collections::BTreeSet;
 use serde_json::{Map, Value};
 use stepback_core::{Samples, Workflows};
 use stepback_model::error::Error;
+use stepback_model::placeholders::{Placeholder, fill};
 use stepback_model::request::{Request, invalid};
 use stepback_model::text::{listed, nearest};
 
 use super::fields::TransactionStep;
-use super::placeholders::{Placeholder, fill};
 
 /// Only the transaction may have these fields, and none of its steps.
 const FOR_THE_WHOLE: &[&str] = &[

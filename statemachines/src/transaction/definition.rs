@@ -4,7 +4,7 @@
 use serde_json::{Value, json};
 use stepback_asl::frame::{self, planning_task, switch, unclosed};
 use stepback_asl::task::{States, assign_from_payload, catcher, choice, expression, failure, task, with, with_change};
-use stepback_asl::{approval, find, retry, rounds};
+use stepback_asl::{approval, checks, find, retry, rounds};
 use stepback_cloudwatch::actions::InspectAlarms;
 use stepback_core::{Action, FurtherRead, Polling, Reads, Spec, Workflows};
 use stepback_ec2::actions::InspectQuotas;
@@ -32,9 +32,10 @@ pub fn definition(summary: &str, workflows: &Workflows) -> Value {
     states.insert("AfterOpen".into(), switch(&ways, "Publish"));
     find::add(&mut states);
     add_planning(&mut states, workflows);
-    let ways = [("forward", ADVANCE), ("undo", ADVANCE), ("approval", approval::STATE)];
+    let ways = [("forward", ADVANCE), ("undo", ADVANCE), ("approval", approval::STATE), checks::TO_REQUIRE];
     states.insert("AfterPlan".into(), switch(&ways, "Close"));
     approval::add(&mut states, PREPARE);
+    checks::add_require(&mut states, PREPARE);
 
     frame::add_wait_for_last_write(&mut states, ADVANCE);
     let payload = with(rounds::payload(), json!({ "is_recovery": expression("$next = 'recover'") }));
@@ -77,7 +78,7 @@ pub fn add_planning(states: &mut States, workflows: &Workflows) {
     add("InspectAlarms", plain(&InspectAlarms::SPEC, facts.clone()), on_to("PlanTransaction"));
 
     let plan = plain(&PlanTransaction::SPEC, with(facts, json!({ "preflights": expression("$steps") })));
-    let assign = assign_from_payload(&["next", "verdict", "seconds"]);
+    let assign = assign_from_payload(&["next", "jobs", "verdict", "seconds"]);
     add("PlanTransaction", plan, json!({ "Assign": assign, "Output": {}, "Next": "AfterPlan" }));
 }
 

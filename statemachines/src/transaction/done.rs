@@ -1,12 +1,12 @@
 //! What `done` means for `transaction`.
 
 use stepback_core::Workflows;
+use stepback_model::placeholders::Placeholder;
 use stepback_model::report::Report;
 use stepback_model::request::Request;
 use stepback_rehearsal::{Done, Evidence, InnerStep};
 
 use super::fields::{Transaction, TransactionStep};
-use super::placeholders::Placeholder;
 use crate::call::Undoing;
 
 impl Done for Transaction {

@@ -9,11 +9,11 @@ use serde_json::json;
 use stepback_core::{Draft, Workflow, Workflows};
 use stepback_ec2::ids::{SubnetId, Zone};
 use stepback_ec2::{ADDRESS_CENTS, GATEWAY_CENTS, Quota};
+use stepback_model::placeholders::Placeholder;
 use stepback_model::quota;
 use stepback_model::request::Request;
 
 use super::fields::TransactionStep;
-use super::placeholders::Placeholder;
 use crate::egress_enable::{EgressEnable, Gateways};
 use crate::network_create::NetworkCreate;
 

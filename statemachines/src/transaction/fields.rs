@@ -7,9 +7,10 @@ use stepback_lifecycle::within::TRANSACTION;
 use stepback_model::declare;
 use stepback_model::error::Error;
 use stepback_model::ids::{WorkflowName, is_word};
+use stepback_model::placeholders::Placeholder;
 use stepback_model::request::{Declared, Field, FieldType, Fields, Format, Request, format, invalid};
 
-use super::placeholders::{Placeholder, fill};
+use super::checks::fill_step;
 use crate::call::Undoing;
 
 const MOST_STEPS: usize = 10;
@@ -105,7 +106,7 @@ impl TransactionStep {
         mut resolve: impl FnMut(&Placeholder) -> Result<Value, String>,
     ) -> Result<Value, Vec<Error>> {
         let unresolved = |why| vec![invalid(why, "Use an output of an earlier step")];
-        let mut document = fill(&self.fields.clone().into(), &mut resolve).map_err(unresolved)?;
+        let mut document = fill_step(&self.name, &self.fields, whole, &mut resolve).map_err(unresolved)?;
         let common = json!(whole.common);
         for name in INHERITED.into_iter().filter(|name| self.fields.get(*name).is_none_or(Value::is_null)) {
             document[name] = common[name].clone();

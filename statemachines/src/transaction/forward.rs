@@ -7,12 +7,12 @@ use stepback_lifecycle::reports::interruption;
 use stepback_lifecycle::within::voucher;
 use stepback_model::audit::{Act, Verb};
 use stepback_model::error::{Cause, Error, Kind, Result};
+use stepback_model::placeholders::Placeholder;
 use stepback_model::request::{OnFailure, Request, RunOptions, Within};
 
 use super::children::{Purpose, Restart};
 use super::fields::TransactionStep;
 use super::keys::{RunStep, run_key};
-use super::placeholders::Placeholder;
 use super::tracker::{ChildStatus, Tracker, cause, cause_of};
 
 impl Tracker<'_> {

@@ -7,6 +7,7 @@
 mod advance;
 mod backward;
 mod check;
+mod checks;
 mod children;
 mod definition;
 mod done;
@@ -15,7 +16,6 @@ mod fields;
 mod forward;
 mod keys;
 mod own_steps;
-mod placeholders;
 mod plan;
 mod prepare;
 mod tracker;

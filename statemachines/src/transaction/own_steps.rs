@@ -18,7 +18,9 @@ pub fn stand_in(step: &TransactionStep, whole: &Request, workflows: &Workflows) 
         "locks" => !value.to_string().contains("${"),
         _ => false,
     });
-    bare.request(whole, workflows, |placeholder| Ok(json!(placeholder.to_string()))).ok()
+    let mut whole = whole.clone();
+    whole.common.verify.clear();
+    bare.request(&whole, workflows, |placeholder| Ok(json!(placeholder.to_string()))).ok()
 }
 
 /// Whether this reason to refuse a step will still hold when the earlier steps have run.

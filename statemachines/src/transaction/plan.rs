@@ -23,7 +23,7 @@ use stepback_model::text::listed;
 
 use super::fields::{Transaction, TransactionStep};
 use super::keys::{RunStep, UNDO, run_key};
-use super::{egress, own_steps};
+use super::{checks, egress, own_steps};
 
 pub struct PlanTransaction;
 
@@ -139,7 +139,7 @@ impl Planner<'_> {
         for (index, step) in self.steps.iter().enumerate() {
             let report = planned.get(step.name.as_str());
             let shown = match report {
-                Some(report) => include(&mut draft, step, report),
+                Some(report) => include(&mut draft, step, &self.with_idle_checks(step, report)),
                 None => vec![self.defer(&mut draft, step, &planned)],
             };
             let irreversible = shown.iter().any(|own| own.irreversible);
@@ -152,6 +152,10 @@ impl Planner<'_> {
             draft.plan.steps.push(Step { irreversible, ..run_step(step, plan_digest) });
             draft.plan.outputs[&step.name] = json!({ "outputs_of": run_key(&step.name) });
         }
+        if self.steps.last().is_some_and(|last| !planned.contains_key(last.name.as_str())) {
+            let position = view.steps.iter().position(|step| step.irreversible).unwrap_or(view.steps.len());
+            view.steps.splice(position..position, checks::line_of_whole(whole));
+        }
         if let Some(alarms) = &whole.common.rollback_alarms {
             let position = view.steps.iter().position(|step| step.irreversible).unwrap_or(view.steps.len());
             view.steps.insert(position, watch(alarms));
@@ -159,6 +163,16 @@ impl Planner<'_> {
         let plan = draft.finish(&Machine::default(), &facts.quotas, reservations, workflows)?;
         (view.quotas, view.monthly_cost_usd) = (plan.quotas.clone(), plan.monthly_cost_cents as f64 / 100.0);
         Ok((plan, view))
+    }
+
+    fn with_idle_checks(&self, step: &TransactionStep, report: &Report) -> Report {
+        let mut report = report.clone();
+        if let Some((plan, request)) =
+            report.plan.as_mut().zip(step.known_request(&self.change.request, self.cx.workflows))
+        {
+            checks::show_if_idle(plan, &request);
+        }
+        report
     }
 
     /// Adds what is known of a step that is planned only when its turn comes, and gives its line in the view.

@@ -2,6 +2,7 @@
 
 mod account;
 mod addresses;
+mod addresses_of_checks;
 mod bad_input;
 mod batch;
 mod egress;

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use stepback_model::report::Outcome;
 use stepback_model::time::Seconds;
-use stepback_sandbox::{Account, Fault, Trouble, sample};
+use stepback_sandbox::{Account, Alarm, AlarmState, Fault, Trouble, sample};
 
 use super::plot::Plot;
 use crate::options::SandboxOptions;
@@ -42,7 +42,7 @@ impl Story {
 }
 
 pub fn all() -> Vec<Story> {
-    vec![lag(), quota(), rollback(), recovery(), batch(), network(), transaction()]
+    vec![lag(), quota(), rollback(), failover(), recovery(), batch(), network(), transaction()]
 }
 
 fn egress() -> Value {
@@ -78,6 +78,22 @@ fn rollback() -> Story {
         },
         shows: &[Part::Addresses, Part::Gateways, Part::Subnets],
         ..Story::new("rollback", premise, egress(), Outcome::RolledBack)
+    }
+}
+
+fn failover() -> Story {
+    let premise = "The API is down, and its address fails over. But the standby is no better, so the alarm stays on.";
+    let request = json!({
+        "workflow": "eip-attach", "address": sample::API_IP, "from": sample::API, "target": sample::STANDBY,
+        "verify": [{ "alarm_ok": sample::API_ALARM, "within": "2m" }],
+    });
+    Story {
+        prepare: |account| {
+            let firing = Alarm { is_composite: false, states: vec![(account.clock, AlarmState::Alarm)] };
+            account.alarms.insert(sample::API_ALARM.into(), firing);
+        },
+        shows: &[Part::Addresses],
+        ..Story::new("failover", premise, request, Outcome::RolledBack)
     }
 }
 

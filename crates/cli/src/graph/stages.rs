@@ -2,6 +2,7 @@
 
 use stepback_core::{AnyStage, JobState, Machine};
 use stepback_lifecycle::WATCH_STATE;
+use stepback_lifecycle::checks::VERIFY_STATE;
 
 use super::plain;
 
@@ -30,7 +31,7 @@ fn nodes(stage: &AnyStage) -> Vec<Node> {
             vec![Node { anchor: plain(state.name), lines: vec![line] }]
         }
         AnyStage::Waiting(state) => vec![rounded(state.name)],
-        AnyStage::Verify => vec![rounded("Verify"), rounded(WATCH_STATE)],
+        AnyStage::Verify => vec![rounded("Verify"), rounded(VERIFY_STATE), rounded(WATCH_STATE)],
     }
 }
 

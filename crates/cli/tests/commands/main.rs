@@ -204,6 +204,11 @@ fn bad_input_and_bad_usage_end_before_any_call() {
 }
 
 #[test]
+fn the_demo_s_failover_goes_back_because_its_check_fails() {
+    Laptop::new().snapshot("failover", &[("demo failover", "")]);
+}
+
+#[test]
 fn the_demo_and_a_plan_leave_no_file() {
     let laptop = Laptop::new();
     let outcomes: Value = laptop
@@ -213,7 +218,7 @@ fn the_demo_and_a_plan_leave_no_file() {
         .iter()
         .map(|story| story.get("result").map_or(&story["deployments"][1]["status"], |own| &own["outcome"]).clone())
         .collect();
-    let of_changes = ["done", "refused", "rolled-back", "rolled-back", "done", "done", "rolled-back"];
+    let of_changes = ["done", "refused", "rolled-back", "rolled-back", "rolled-back", "done", "done", "rolled-back"];
     assert_eq!(outcomes, Value::from([&of_changes[..], &["UPDATE_ROLLBACK_COMPLETE", "UPDATE_COMPLETE"]].concat()));
     assert_eq!(laptop.json("plan -", EGRESS)["outcome"], "planned");
     assert_eq!(laptop.0.path().read_dir().expect("a folder").count(), 0);

@@ -1,5 +1,6 @@
 //! Tries a request under every fault, on a simulated copy of the account.
 
+mod checks;
 mod copy;
 mod revert;
 mod simulated;
@@ -76,8 +77,10 @@ impl Client {
         let mut replica = match &self.simulation {
             Some(simulation) => simulated::copy(self, simulation).await?,
             None => {
-                copy::of(self, self.settings.distribution.to_copy(&request), options.at.unwrap_or_else(Timestamp::now))
-                    .await?
+                let needs = self.settings.distribution.to_copy(&request);
+                let mut replica = copy::of(self, needs, options.at.unwrap_or_else(Timestamp::now)).await?;
+                checks::add_targets(&self.workflows().checks(&request), &mut replica);
+                replica
             }
         };
         notes.extend(replica.notes);

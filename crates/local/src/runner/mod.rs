@@ -80,8 +80,10 @@ impl Runner {
         let installed = Installed::of(registry, &place);
         let random =
             simulation.as_ref().map_or_else(fastrand::Rng::new, |simulation| fastrand::Rng::with_seed(simulation.seed));
+        let cx = Context::new(config, settings, &registry.workflows);
+        simulation.iter().for_each(|simulation| cx.set_client(simulation.network()));
         Rc::new(Self {
-            cx: Context::new(config, settings, &registry.workflows),
+            cx,
             machines: installed.machines.clone().into(),
             installed,
             place,

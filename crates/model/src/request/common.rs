@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::approval::ApprovalRule;
+use super::check::Check;
 use super::declaration::{Declaration, FieldDeclaration, one_line};
 use super::declared::Flattened;
 use super::fields::Fields;
@@ -69,6 +70,10 @@ declare! {
         /// How long to wait for that approval: `24h` by default, `30d` at most.
         pub approval_timeout: Option<Seconds> =
             Field::optional().format(format::duration_up_to(LONGEST_APPROVAL)).guard().safeguard(),
+        /// [Checks](checks.md) that must pass before the first write. If one fails, the change is refused.
+        pub require: Vec<Check> = Field::optional().format(Check::list()).never_empty_guard().safeguard().has_placeholders(),
+        /// [Checks](checks.md) that must pass after all that can be undone. If one fails, so does the change.
+        pub verify: Vec<Check> = Field::optional().format(Check::list()).never_empty_guard().safeguard().has_placeholders(),
         /// [Rolls the change back if an alarm fires](transactions.md#rollback_alarms).
         pub rollback_alarms: Option<RollbackAlarms> = Field::optional().guard().safeguard(),
     }

@@ -1,6 +1,7 @@
 //! Requests: the one document that the CLI, the console, a schedule and a pipeline all send.
 
 mod approval;
+mod check;
 mod common;
 mod declaration;
 mod declared;
@@ -20,6 +21,7 @@ mod vars;
 mod whole;
 
 pub use approval::ApprovalRule;
+pub use check::{Check, CheckInput, Probe};
 pub use common::{Common, OnFailure, RollbackAlarms, RunOptions, Sweep, Within, parse_digest, parse_loss};
 pub use declaration::{ByTags, Declaration, FieldDeclaration, Wanted};
 #[doc(hidden)]

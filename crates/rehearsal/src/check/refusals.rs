@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use stepback_model::checks::CHECK_FAILED;
 use stepback_model::error::{Cause, Error, Kind};
 use stepback_model::report::{Outcome, Report};
 use stepback_sandbox::{Call, Trouble};
@@ -26,6 +27,8 @@ pub fn check(change: &Change<'_>) -> Vec<String> {
         let code = cause.error.code.as_str();
         change.allowances.iter().any(|own| own.unforeseeable_errors.contains(&code))
             || change.is_from_late_planning(cause)
+            // No read before the change can tell how `verify` will end, nor a later step's `require`.
+            || (code == CHECK_FAILED && (cause.step.ends_with("AwaitChecks") || cause.step.ends_with("/AwaitRequirements")))
             // Retries take time, which the request's `timeout` may not leave.
             || (code == "Timeout" && !troubled.is_empty())
     };

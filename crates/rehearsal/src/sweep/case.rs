@@ -18,6 +18,8 @@ pub enum Series {
     /// The run as a whole: healthy, with every function run twice, or failing at its last check.
     Whole,
     Write,
+    /// A check of `require` or `verify`.
+    Check,
     Undo,
     Stop,
     Mix,

@@ -1,6 +1,7 @@
 //! The driver of trials. A sweep runs one trial for every place at which something can go wrong.
 
 mod case;
+mod checks;
 mod random;
 mod rehearse;
 mod sites;
@@ -56,10 +57,11 @@ impl<'a> Sweep<'a> {
         Self { subject, verdicts: Vec::new(), cases: Vec::new(), seeds: Vec::new() }
     }
 
-    /// Each write for which `is_swept` holds is throttled, loses its reply, and is denied.
+    /// Each write for which `is_swept` holds is throttled, loses its reply, and is denied. Each check fails.
     pub fn each_write(&mut self, base: &Trial, is_swept: fn(&Call) -> bool) -> io::Result<()> {
         let healthy = self.run_now(Case::whole("Healthy", base.clone()).expecting(is_done))?;
         self.add_writes(base, &healthy, is_swept, &[Throttle, LoseReply, Deny]);
+        self.cases.extend(checks::cases(base, &healthy));
         Ok(())
     }
 

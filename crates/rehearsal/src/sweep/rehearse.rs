@@ -5,7 +5,7 @@ use std::io;
 use stepback_model::report::{Outcome, Report};
 use stepback_sandbox::{Call, Conditions, Trouble};
 
-use super::{Case, Sweep, Verdict};
+use super::{Case, Sweep, Verdict, checks};
 use crate::trial::denial_of_verify;
 use crate::{Aftermath, Subject, Trial, is_resource_write};
 
@@ -43,6 +43,7 @@ pub fn rehearse(
     sweep.cases.push(Case::whole("Every function runs twice", Trial { repeats_functions: true, ..base.clone() }));
     let is_to_account = |call: &Call| is_resource_write(call) || call.action.starts_with("cloudformation:");
     sweep.add_writes(&base, &healthy, is_to_account, &TROUBLES);
+    sweep.cases.extend(checks::cases(&base, &healthy));
     if let Some(fault) = denial_of_verify(&healthy).ok().filter(|_| healthy.outcome() == Some(Outcome::Done)) {
         sweep.add_undos(&base.with(fault), &TROUBLES)?;
     }

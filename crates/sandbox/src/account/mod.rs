@@ -1,6 +1,7 @@
 //! Everything that outlasts a command, and the file that it is kept in.
 
 mod alarms;
+mod health;
 mod schedules;
 mod scripts;
 mod tables;
@@ -14,6 +15,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 pub use self::alarms::{Alarm, AlarmState};
+pub use self::health::{HttpAnswer, Target};
 pub use self::schedules::Schedule;
 pub use self::scripts::{Script, TargetRun};
 pub(crate) use self::tables::Table;
@@ -72,6 +74,12 @@ pub struct Account {
     /// The one-time schedules that have not fired yet, by ARN.
     #[serde(default, skip_serializing_if = "is_default")]
     pub schedules: BTreeMap<String, Schedule>,
+    /// What `http` checks get from each URL, in turn. The last answer stays. Any other URL is healthy.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub http_answers: BTreeMap<String, Vec<HttpAnswer>>,
+    /// The targets of each target group, by the group's name.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub target_groups: BTreeMap<String, Vec<Target>>,
     pub(crate) tables: BTreeMap<String, Table>,
     /// For each client token, the call's arguments and its answer.
     pub(crate) tokens: BTreeMap<String, (String, Value)>,

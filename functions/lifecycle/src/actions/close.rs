@@ -10,6 +10,7 @@ use stepback_model::plan::Plan;
 use stepback_model::report::{Outcome, Report};
 use stepback_model::time::Timestamp;
 
+use crate::checks::REQUIRE_STATE;
 use crate::gate::stop_waiting;
 use crate::next::Ended;
 use crate::reports::{command, note_end, report};
@@ -161,7 +162,9 @@ async fn after_writes(
             report.reasons.extend(report.cause.iter().map(|cause| cause.error.clone()));
         }
         // A permission was found missing before any write was sent.
-        Direction::Backward if is_denied && journal.0.is_empty() && change.undoes.is_none() => {
+        Direction::Backward
+            if is_denied && journal.0.keys().all(|key| key.state() == REQUIRE_STATE) && change.undoes.is_none() =>
+        {
             report.outcome = Outcome::Refused;
             report.reasons.extend(report.cause.iter().map(|cause| cause.error.clone()));
         }

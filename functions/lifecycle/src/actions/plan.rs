@@ -17,7 +17,7 @@ use stepback_model::report::{Outcome, Report};
 use crate::next::{Destination, Next};
 use crate::planning::{begin, plan_context, refusal, reservations};
 use crate::reports::report;
-use crate::{alarms, gate, undo, within};
+use crate::{alarms, checks, gate, undo, within};
 
 pub struct Plan;
 
@@ -78,6 +78,7 @@ impl Planner<'_> {
         let (machine, within) = (workflow.machine(), change.within());
         let mut draft = workflow.plan(&change.request, own_facts, plan_context(cx, change))?;
         alarms::plan(&mut draft, &machine, facts);
+        checks::plan(cx, change, &mut draft, &machine);
         if within.is_some_and(|within| !within.is_last) && draft.plan.steps.iter().any(|step| step.irreversible) {
             draft.refuse_with(within::irreversible_too_soon());
         }
@@ -102,6 +103,8 @@ impl Planner<'_> {
         let intent = json!([change.account, change.region, common.tags, common.expires, common.on_failure]);
         // A transaction plans its steps without their alarms.
         let steps = plan.steps.iter().filter(|step| !is_step || step.key().state() != alarms::WATCH_STATE);
+        // It also plans them as if they ran alone, when an idle one has no `verify`. The request's digest covers that.
+        let steps = steps.filter(|step| step.key().state() != checks::VERIFY_STATE);
         let digest = workflow.machine().digest(&intent, steps);
         let base = Report {
             warnings: plan.warnings.clone(),
@@ -122,7 +125,11 @@ impl Planner<'_> {
                     header.check_may_go_on(cx.now())?;
                     cx.ledger.commit(writes).await?;
                 }
-                Ok(Next::verdict(Report { plan_digest: header.value.plan_digest, ..base }))
+                let mut report = Report { plan_digest: header.value.plan_digest, ..base };
+                if !is_step && !cx.workflows.checks(&change.request).is_empty() {
+                    report.warnings.push(checks::NOT_CHECKED.into());
+                }
+                Ok(Next::verdict(report))
             }
             Err(instead) => Ok(instead),
         }

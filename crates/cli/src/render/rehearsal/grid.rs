@@ -30,6 +30,7 @@ pub fn all(verdicts: &[Verdict]) -> Vec<Grid<'_>> {
     let kinds = [
         (Series::Whole, "The whole run", &only[..]),
         (Series::Write, "A fault at each write", &troubles),
+        (Series::Check, "A check of the request fails", &only),
         (Series::Undo, "The last check fails, and then a fault at each undo", &troubles),
         (Series::Stop, "The execution is stopped", &aftermaths),
         (Series::Mix, "Random mixes", &only),

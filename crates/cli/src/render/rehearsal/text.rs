@@ -24,7 +24,7 @@ pub fn lines(findings: &Findings<'_>) -> Vec<String> {
         let rows = match grid.series {
             Series::Stop => stops(&grid),
             Series::Mix => vec![outcomes(grid.rows.iter().flat_map(tried))],
-            Series::Whole => table("", &Vec::from_iter(grid.rows.iter().map(cells))),
+            Series::Whole | Series::Check => table("", &Vec::from_iter(grid.rows.iter().map(cells))),
             Series::Write | Series::Undo => faults(&grid),
         };
         lines.extend(section(grid.heading, rows));

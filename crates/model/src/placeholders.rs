@@ -1,9 +1,11 @@
 //! Placeholders such as `${network.vpc_id}`, by which a transaction's step uses the outputs of an earlier step.
+//! A check uses those of its own change in the same way.
 
 use std::fmt;
 
 use serde_json::Value;
-use stepback_model::text::shortened;
+
+use crate::text::shortened;
 
 /// A step's name, and a path into that step's outputs.
 #[derive(Clone, Debug, PartialEq, Eq)]
