@@ -64,6 +64,18 @@ def test_a_change_succeeds_is_listed_and_is_undone(cloud: Cloud, account: Accoun
     assert account.inventory() == before
 
 
+def test_a_saved_plan_runs_and_is_checked(account: Account, cli: Cli) -> None:
+    site = account.add_site()
+    writes = len(account.proxy.writes)
+    planned = cli("plan", site.attach(), "--out", "plan.json").report("planned")
+    assert len(account.proxy.writes) == writes
+
+    report = cli("run", "--plan", "plan.json", "--yes").report("done")
+    assert report["plan_digest"] == planned["plan_digest"]
+    assert cli("check", report["id"]).expect(0).json["verdict"] == "in-place"
+    assert cli("run", "--plan", "plan.json", "--yes").report("refused")["plan_difference"]
+
+
 def test_a_denied_write_rolls_back_and_the_result_is_published(cloud: Cloud, account: Account, cli: Cli) -> None:
     sqs, events = cloud.client("sqs"), cloud.client("events")
     queue = sqs.create_queue(QueueName="results")["QueueUrl"]

@@ -19,6 +19,8 @@ fn the_role_of_every_function_that_it_may_call_only_reads_or_previews() {
     let is_read = |action: &str| [":Describe", ":Get", ":List", ":Query"].iter().any(|verb| action.contains(verb));
     assert!(machine.children().is_empty() && machine.functions().len() > 10);
     for function in machine.functions() {
+        // A check over HTTP or TCP needs no permission.
+        assert_ne!(function.spec.name, "RunChecks");
         for action in function.spec.permissions() {
             assert!(is_read(action) || previews.contains(&action), "{} may {action}", function.spec.name);
         }
@@ -38,6 +40,11 @@ fn no_input_makes_it_write_or_use_up_an_id() {
             (with(attach.clone(), json!({ "region": "eu-west-1" })), Outcome::Refused),
             (json!({ "workflow": "transaction", "steps": [step] }), Outcome::Planned),
             (json!({ "workflow": "janitor", "mode": "delete" }), Outcome::Planned),
+            (json!({ "workflow": "call", "function": "take-snapshot", "undo": "none" }), Outcome::Planned),
+            (
+                with(attach.clone(), json!({ "require": [{ "function": "is-ready" }], "revert_after": "1h" })),
+                Outcome::Planned,
+            ),
             (json!({ "undo": done.id }), Outcome::Invalid),
             (json!({ "workflow": "egress-enable", "undo": done.id }), Outcome::Invalid),
             (json!({ "abandon": done.id }), Outcome::Invalid),

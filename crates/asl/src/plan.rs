@@ -13,7 +13,8 @@ use crate::{find, staged};
 
 pub fn definition(registry: &Registry) -> Value {
     let mut states = States::new();
-    frame::add_open(&mut states, "", json!({}));
+    // OpenPlan takes the workflow from the request, in place of this name.
+    frame::add_open(&mut states, "any", json!({}));
     states["Open"]["Comment"] = format!("{}.", OpenPlan::SPEC.summary).into();
     states["Open"]["Arguments"]["FunctionName"] = placeholder(&OpenPlan::SPEC).into();
     put(&mut states, "AfterOpen", switch(&[("resolve", "WhichWorkflow"), ("close", "Close")], "Result"));

@@ -41,6 +41,7 @@ fn difference(drift: &Drift, workflows: &Workflows) -> [String; 2] {
     let found = match (is_gone, is_old_value_back) {
         (true, _) => format!("The {} is gone", effect.property.resource),
         _ if effect.deletes() => "It exists again".to_owned(),
+        (_, true) if now.is_none() => "The old value is back: there is none".to_owned(),
         (_, true) => format!("The old value is back: it is {value} again"),
         _ => format!("It is now {value}"),
     };

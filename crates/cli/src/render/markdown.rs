@@ -62,7 +62,7 @@ fn blocks(lines: &[String]) -> Vec<Block> {
 
 fn fenced(Block { heading, lines }: &Block, most_lines: usize, longest: usize) -> Vec<String> {
     // Backticks that are indented by four spaces cannot end a block, however many there are.
-    let harmless = |line: String| if line.trim_start().starts_with('`') { format!("    {line}") } else { line };
+    let harmless = |line: String| if line.trim_start().starts_with("```") { format!("    {line}") } else { line };
     let shown = lines.iter().take(most_lines).map(|line| harmless(shortened(line, longest)));
     let more = lines.len().checked_sub(most_lines).filter(|count| *count > 0);
     let is_difference = lines.iter().all(|line| line.starts_with("- ") || line.starts_with("+ "));

@@ -178,16 +178,19 @@ fn awkward_text_in_a_tag_a_reason_or_a_variable_stays_text_in_markdown() {
 }
 
 #[test]
-fn long_markdown_fits_a_comment_and_says_that_it_is_cut() {
-    let fields = (0..1500).map(|number| (format!("{AWKWARD} {number}"), json!(1)));
-    let mut request = json!({ "workflow": "eip-attach", "name": "web", "target": sample::WEB });
-    request["tags"] = Value::from_iter((0..45).map(|number| (format!("aws:{number}{}", "é".repeat(100)), json!(1))));
-    request.as_object_mut().unwrap().extend(fields);
-    let laptop = Laptop::new();
-    let whole = laptop.run("plan -", &request.to_string()).stderr;
-    let markdown = laptop.run("plan - --format markdown", &request.to_string()).stdout;
-    assert!(whole.len() > 65_536 && markdown.len() <= 60_000, "{} and {}", whole.len(), markdown.len());
-    assert!(code_and_rest(&markdown).1.contains("cut short"));
+fn a_long_plan_fits_a_comment_and_its_drift_is_still_shown() {
+    let losses = Vec::from_iter((0..180).map(|number| format!("{AWKWARD} {number} {}", "é".repeat(180))));
+    let (laptop, request) = (Laptop::new(), format!("{FAILOVER}accept: {}", json!(losses)));
+    let markdown = laptop.run("plan - --format markdown", &request).stdout;
+    assert!(laptop.run("plan -", &request).stdout.len() > 65_536 && markdown.len() <= 60_000, "{}", markdown.len());
+    let (code, rest) = code_and_rest(&markdown);
+    assert!(rest.contains("cut short") && code.contains("more lines") && code.contains("Plan digest"), "{markdown}");
+    assert_stays_text(&markdown);
+
+    // This plan does not fit in the cause of a failed execution.
+    let plan = laptop.save_plan(&request);
+    drift(&laptop);
+    assert_fails(&laptop.run(&format!("run --plan {plan}"), ""), 3, "+  1. Move");
 }
 
 #[test]
