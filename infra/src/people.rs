@@ -142,8 +142,7 @@ fn harmless_reads(function: &Function) -> impl Iterator<Item = &'static str> {
         "batch:DescribeJobQueues",
     ];
     let is_harmless = |action: &&str| WITHOUT_SECRETS.iter().any(|start| action.starts_with(start));
-    // Only the janitor's own function lists volumes.
-    function.spec.permissions().into_iter().filter(is_harmless).filter(|action| *action != "ec2:DescribeVolumes")
+    function.spec.permissions().into_iter().filter(is_harmless)
 }
 
 /// What `--engine direct` needs of its caller, who runs every function with their own rights.

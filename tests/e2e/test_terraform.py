@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -70,33 +71,29 @@ def configuration(account: Account, tmp_path: Path) -> Configuration:
     return Configuration(tmp_path, account, direct(tmp_path, account.proxy.url))
 
 
-def test_what_changes_created_is_imported_as_it_is(account: Account, configuration: Configuration) -> None:
+def hand_over_creations(account: Account, configuration: Configuration) -> str:
+    """A network with awkward text, a transaction and a Batch environment. Gives the address of the network's VPC."""
     subnets = [
         {"name": "public", "cidr": "10.20.0.0/24", "availability_zone": f"{REGION}a", "public": True},
         {"name": "private", "cidr": "10.20.1.0/24", "availability_zone": f"{REGION}b"},
     ]
     network = {"workflow": "network-create", "name": "lab", "cidr": "10.20.0.0/16", "subnets": subnets}
     built = configuration.run({**network, "expires": "7d", "tags": AWKWARD, "reason": REASON})
+    vpc, farm = str(built["outputs"]["vpc_id"]), account.add_farm()
     # A request cannot have such a tag, but somebody else can add it.
-    account.ec2.create_tags(Resources=[built["outputs"]["vpc_id"]], Tags=[{"Key": "lines", "Value": LINES}])
+    account.ec2.create_tags(Resources=[vpc], Tags=[{"Key": "lines", "Value": LINES}])
     printed = configuration.add(built["id"])
     assert "# Reason: INC-1" in printed
-    configuration.hand_over(account.add_site().transaction())
-    farm = account.add_farm()
-    configuration.hand_over(farm.replace(security_group_ids=farm.groups[1:2]))
+    printed += configuration.hand_over(account.add_site().transaction())
+    printed += configuration.hand_over(farm.replace(security_group_ids=farm.groups[1:2]))
     configuration.tofu("fmt", "-check", "-diff").expect(0)
-
-    state = configuration.apply_only_imports()
-    configuration.tofu("plan", "-detailed-exitcode").expect(0)
-    kinds = [address.partition(".")[0].removeprefix("aws_") for address in state]
-    assert {kind: kinds.count(kind) for kind in kinds} == {
+    assert Counter(re.findall(r"^  to = aws_(\w+)", printed, re.MULTILINE)) == {
         **dict.fromkeys(["vpc", "internet_gateway", "eip"], 2),
         **dict.fromkeys(["subnet", "route_table", "route_table_association"], 4),
         **dict.fromkeys(["nat_gateway", "eip_association", "route53_record", "batch_compute_environment"], 1),
         "route": 3,
     }
-    vpc = state["aws_vpc." + built["outputs"]["vpc_id"].replace("-", "_")]
-    assert vpc["tags"].items() >= {**AWKWARD, "lines": LINES}.items()
+    return "aws_vpc." + vpc.replace("-", "_")
 
 
 def existing(address: str, import_id: str, *arguments: str) -> str:
@@ -119,9 +116,8 @@ def follow(configuration: Configuration, printed: str, block: str, address: str,
         configuration.tofu(*command.replace("ADDRESS", address).split()[1:]).expect(0)
 
 
-def test_after_failovers_and_other_edits_the_advice_leaves_no_changes(
-    account: Account, configuration: Configuration
-) -> None:
+def test_following_it_leaves_no_changes(account: Account, configuration: Configuration) -> None:
+    """All is in one test, because each command of OpenTofu takes seconds to load the provider."""
     site, network, ec2 = account.add_site(), account.add_network(), account.ec2
     launched = ec2.run_instances(ImageId="ami-12345678", MinCount=6, MaxCount=6, SubnetId=network.public[0])
     instances = [one["InstanceId"] for one in launched["Instances"]]
@@ -159,7 +155,9 @@ def test_after_failovers_and_other_edits_the_advice_leaves_no_changes(
     ]
     (configuration.folder / "main.tf").write_text("".join(blocks))
     configuration.apply_only_imports()
+    configuration.tofu("fmt").expect(0)
 
+    vpc = hand_over_creations(account, configuration)
     failovers = [
         configuration.hand_over({"workflow": "eip-attach", "address": address, "from": primary, "target": standby})
         for address, primary, standby in zip(addresses, primaries, standbys, strict=True)
@@ -178,7 +176,8 @@ def test_after_failovers_and_other_edits_the_advice_leaves_no_changes(
         configuration, enabled, f"an aws_route_table with `route` blocks for `{table}`", "aws_route_table.app", "ignore"
     )
     follow(configuration, failovers[2], f"an aws_eip_association for `{addresses[2]}`", "aws_eip_association.api")
-    configuration.apply_only_imports()
+    state = configuration.apply_only_imports()
     configuration.tofu("plan", "-detailed-exitcode").expect(0)
+    assert state[vpc]["tags"].items() >= {**AWKWARD, "lines": LINES}.items()
     held = {one["AllocationId"]: one.get("InstanceId") for one in account.addresses().values()}
     assert [held[address] for address in addresses] == standbys

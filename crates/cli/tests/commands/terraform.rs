@@ -86,7 +86,12 @@ fn every_workflow_says_what_terraform_must_import_change_or_remove() {
         let kept = file.lines().filter(|line| line.starts_with('#') || line.starts_with("  to = "));
         files += &kept.chain([""]).map(|line| format!("{line}\n")).collect::<String>();
     }
-    let filters = vec![(r"\d{4}-\d\d-\d\dT[\d:.]+Z", "[TIME]"), (r"etl[-_][0-9a-z]{8}\b", "etl-[UNIQUE]")];
+    let filters = vec![
+        (r"\d{4}-\d\d-\d\dT[\d:.]+Z", "[TIME]"),
+        (r"etl[-_][0-9a-z]{8}\b", "etl-[UNIQUE]"),
+        (r"0([a-c])0{14}(\d)", "$1$2"),
+        (r"[0-9a-f]{17}", "[ID]"),
+    ];
     insta::with_settings!({ filters => filters, omit_expression => true }, { insta::assert_snapshot!("advice", files) });
 }
 
@@ -98,4 +103,14 @@ fn a_value_that_a_later_change_has_replaced_is_not_advised() {
         .run("run - --id on", "{workflow: eip-attach, address: 203.0.113.10, from: any, target: i-0123456789abcdef0}");
     let file = laptop.run("show over --terraform", "").stdout;
     assert!(file.contains("# Left out, because it has changed since") && !file.contains("If you have"), "{file}");
+}
+
+#[test]
+fn a_pending_revert_is_pointed_out_until_the_change_is_kept() {
+    let laptop = Laptop::new();
+    laptop.run("run - --id web", &format!("{ATTACH}revert_after: 2d\n"));
+    let warns = || laptop.run("show web --terraform", "").stdout.contains("unless you run `stepback keep web");
+    assert!(warns());
+    assert_eq!(laptop.run("keep web", "").status, 0);
+    assert!(!warns());
 }

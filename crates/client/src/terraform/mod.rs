@@ -16,6 +16,7 @@ use stepback_ledger::Header;
 use stepback_model::ids::ChangeId;
 use stepback_model::place::Place;
 use stepback_model::report::Outcome;
+use stepback_model::revert::RevertStatus;
 use stepback_model::tags::EXPIRES;
 use stepback_model::vocabulary::Vocabulary;
 
@@ -118,7 +119,7 @@ impl Client {
         if imports.is_empty() && edits.is_empty() && gaps.is_empty() {
             return Ok(HandOver::Nothing("left nothing that Terraform would put back".to_owned()));
         }
-        Ok(HandOver::Found { comments: [preamble(header, &self.place, &imports), gaps].concat(), edits, imports })
+        Ok(HandOver::Found { comments: [preamble(self, header, &imports), gaps].concat(), edits, imports })
     }
 }
 
@@ -159,12 +160,17 @@ fn why_nothing_stands(header: &Header) -> Option<String> {
 }
 
 /// Names the change, and whatever could still take away what Terraform is about to take over.
-fn preamble(header: &Header, Place { account, region, .. }: &Place, imports: &[Import]) -> Vec<String> {
+fn preamble(client: &Client, header: &Header, imports: &[Import]) -> Vec<String> {
+    let Place { account, region, .. } = &client.place;
     let tags = || imports.iter().filter_map(|import| import.arguments["tags"].as_object());
     let mut lines = vec![format!("Change `{}` ({}) in account {account}, {region}.", header.id, header.workflow)];
     lines.extend(header.origin.reason.iter().map(|reason| format!("Reason: {reason}")));
     if header.outcome == Some(Outcome::Stuck) && !header.abandoned {
         lines.push("The change is stuck. Abandon it first, or its rollback may take all this back.".to_owned());
+    }
+    if let Some(revert) = header.revert.as_ref().filter(|revert| revert.status == RevertStatus::Pending) {
+        let keep = client.command(&format!("keep {}", header.id));
+        lines.push(format!("The change reverts at {:.0}, unless you run `{keep}` first.", revert.at));
     }
     if tags().any(|tags| tags.contains_key(EXPIRES)) {
         lines.push(format!("The janitor deletes these resources once their `{EXPIRES}` has passed."));
