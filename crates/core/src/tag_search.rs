@@ -27,6 +27,6 @@ pub trait TagSearch: 'static {
     /// The resources of these types that have all of `tags`.
     fn with_tags(cx: &Context, types: &[&str], tags: &Tags) -> impl Future<Output = Result<Vec<Tagged>>>;
 
-    /// The resources of these types that have the tag `key`, with any value.
+    /// Resources of these types that have the tag `key`, with any value. They are only suggested, so some may be missing.
     fn with_key(cx: &Context, types: &[&str], key: &str) -> impl Future<Output = Result<Vec<Tagged>>>;
 }

@@ -13,12 +13,15 @@ use stepback_model::report::Outcome;
 use stepback_model::request::{Request, Selector, Wanted};
 use stepback_model::tags::NAME_TAG;
 use stepback_model::text::{distance, shortened};
+use stepback_model::time::Seconds;
 
 use crate::next::{Destination, Next, Opened};
 use crate::reports::report;
 use crate::within::TRANSACTION;
 
 const MOST_LISTED: usize = 10;
+/// In a large account, the search for candidates must not use up the function's time and so lose the refusal.
+const TIME_FOR_CANDIDATES: Seconds = Seconds(20);
 
 /// The function that finds a request's resources in the service `S`.
 pub struct FindTagged<S>(PhantomData<S>);
@@ -54,9 +57,14 @@ impl<S: TagSearch> Action for FindTagged<S> {
 
 /// The change's request with ids in place of its tags, or every reason to refuse it.
 async fn with_ids<S: TagSearch>(cx: &Context, change: &Change) -> Result<Result<Request, Vec<Error>>> {
-    let (began, mut all) = (cx.now(), Vec::new());
+    let (began, mut all) = (cx.now(), Vec::<Matches>::new());
     for selector in cx.workflows.selectors(&change.request) {
-        let listed = S::with_tags(cx, selector.types, &selector.tags).await?;
+        // The same tags must mean the same resources in every step, even if two reads would disagree.
+        let listed =
+            match all.iter().find(|own| (own.selector.types, &own.selector.tags) == (selector.types, &selector.tags)) {
+                Some(earlier) => [&earlier.live[..], &earlier.gone].concat(),
+                None => S::with_tags(cx, selector.types, &selector.tags).await?,
+            };
         all.push(Matches::new(selector, listed));
     }
     let is_ambiguous = all.iter().any(Matches::is_ambiguous);
@@ -70,7 +78,9 @@ async fn with_ids<S: TagSearch>(cx: &Context, change: &Change) -> Result<Result<
         if matches.is_ambiguous() {
             reasons.push(matches.several());
         } else if matches.is_missing() {
-            let mut reason = matches.none(similar::<S>(cx, &matches.selector).await);
+            let has_time = cx.now() < TIME_FOR_CANDIDATES.after(began);
+            let mut reason =
+                matches.none(if has_time { similar::<S>(cx, &matches.selector).await } else { Vec::new() });
             if change.request.workflow == TRANSACTION {
                 reason.hint += ". For what an earlier step creates, use that step's output";
             }

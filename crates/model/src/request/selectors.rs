@@ -73,6 +73,7 @@ impl<T: 'static> Format<T> {
     /// Lets a request write `{ tags: … }` in place of this id, for a resource of one of these `types`. In a list,
     /// the tags stand for all the resources that have them.
     ///
+    /// The types must be among those that the function `FindTagged` can search.
     /// The format must accept `id_prefix` followed by `-` and 17 hexadecimal digits.
     #[must_use]
     pub fn or_tags(self, types: &'static [&'static str], id_prefix: &'static str) -> Self {

@@ -12,6 +12,8 @@ use crate::facts::{Item, Presence};
 use crate::ids::types::{INSTANCE, INTERFACE};
 use crate::tagging;
 
+const MOST_CANDIDATES: usize = 2000;
+
 pub const PERMISSIONS: Permission = Permission::reads(&[
     "ec2:DescribeAddresses",
     "ec2:DescribeInstances",
@@ -24,35 +26,42 @@ pub const PERMISSIONS: Permission = Permission::reads(&[
 
 /// The resources of these types that have all of `tags`, and perhaps others.
 pub async fn with_tags(cx: &Context, types: &[&str], tags: &Tags) -> Result<Vec<Tagged>> {
-    list(cx, types, tag_filters(tags)).await
+    list(cx, types, tag_filters(tags), usize::MAX).await
 }
 
-/// The resources of these types that have the tag `key`, and perhaps others.
+/// Resources of these types that have the tag `key`, and perhaps others. In a large account it gives only some.
 pub async fn with_key(cx: &Context, types: &[&str], key: &str) -> Result<Vec<Tagged>> {
-    list(cx, types, Vec::from_iter(is_literal(key).then(|| filter("tag-key", [key])))).await
+    list(cx, types, Vec::from_iter(is_literal(key).then(|| filter("tag-key", [key]))), MOST_CANDIDATES).await
 }
 
 /// An instance or an interface, with its tags.
 pub async fn target(cx: &Context, id: &str) -> Result<Option<Tagged>> {
     let (kind, by) = if id.starts_with("i-") { (INSTANCE, "instance-id") } else { (INTERFACE, "network-interface-id") };
-    Ok(list(cx, &[kind], vec![filter(by, [id])]).await?.into_iter().find(|one| one.id == id))
+    Ok(list(cx, &[kind], vec![filter(by, [id])], usize::MAX).await?.into_iter().find(|one| one.id == id))
 }
 
-async fn list(cx: &Context, types: &[&str], filters: Vec<Filter>) -> Result<Vec<Tagged>> {
+/// It stops reading instances and interfaces once it has found `enough`.
+async fn list(cx: &Context, types: &[&str], filters: Vec<Filter>, enough: usize) -> Result<Vec<Tagged>> {
     let (mut found, some) = (Vec::new(), || Some(filters.clone()).filter(|filters| !filters.is_empty()));
     for kind in types {
         match *kind {
             INSTANCE => {
                 let call = ec2(cx).describe_instances().include_managed_resources(true).set_filters(some());
-                let reservations =
-                    call.max_results(1000).into_paginator().items().send().try_collect().await.classify()?;
-                found.extend(reservations.iter().flat_map(|one| one.instances()).filter_map(instance));
+                let mut pages = call.max_results(1000).into_paginator().items().send();
+                while found.len() < enough
+                    && let Some(reservation) = pages.try_next().await.classify()?
+                {
+                    found.extend(reservation.instances().iter().filter_map(instance));
+                }
             }
             INTERFACE => {
                 let call = ec2(cx).describe_network_interfaces().include_managed_resources(true).set_filters(some());
-                let interfaces =
-                    call.max_results(1000).into_paginator().items().send().try_collect().await.classify()?;
-                found.extend(interfaces.iter().filter_map(interface));
+                let mut pages = call.max_results(1000).into_paginator().items().send();
+                while found.len() < enough
+                    && let Some(one) = pages.try_next().await.classify()?
+                {
+                    found.extend(interface(&one));
+                }
             }
             other => {
                 let resource =
