@@ -22,10 +22,9 @@ impl LogGroup {
     pub fn of(function: &Function, users: &Users) -> Self {
         match function.spec.name {
             "InspectSubnetUse" => Self("InspectBatchUse"),
-            "FindTagged" => Self("Resolve"),
             "OpenPlan" | "ClosePlan" => Self::COMMON,
             name if name.ends_with(Spec::READ_ONLY) => Self::COMMON,
-            "RunChecks" | "ScheduleRevert" => Self::COMMON,
+            "FindTagged" | "RunChecks" | "ScheduleRevert" => Self::COMMON,
             name if is_needed_by_default(users) => Self(name),
             _ => Self::COMMON,
         }

@@ -123,6 +123,24 @@ fn a_value_stays_a_value_alone_and_in_a_step() {
 }
 
 #[test]
+fn a_value_stays_a_value_in_a_check_wherever_that_stands() {
+    let verify = "verify: { http: 'https://example.com/', contains: '${vars.x}' }";
+    let route = "workflow: subnet-route, subnet_id: subnet-00000001, route_table_id: rtb-00000001";
+    for fields in [
+        format!("{route}, {verify}"),
+        format!("workflow: transaction, steps: [{{ step: a, {route}, {verify} }}]"),
+        format!("workflow: transaction, steps: [{{ step: a, {route} }}], {verify}"),
+    ] {
+        for value in ["${outputs.subnet_id}", "${outputs.a.subnet_id}", "$${x"] {
+            let whole = read(&format!("{{ vars: {{ x: }}, {fields} }}"), &json!({ "x": value })).expect(&fields);
+            let step = Transaction::of(&whole).map(|own| own.steps[0].known_request(&whole, workflows()).unwrap());
+            let check = step.unwrap_or(whole).common.verify[0].filled(|_| Ok(json!("filled in")));
+            assert_eq!(check.map(|check| check.contains), Ok(Some(value.to_owned())), "{fields}");
+        }
+    }
+}
+
+#[test]
 fn values_cannot_join_up_to_a_placeholder_or_alter_one() {
     let whole = |note: &str, a: &str, b: &str| {
         let route = "workflow: subnet-route, subnet_id: subnet-00000001, route_table_id: rtb-00000001";
