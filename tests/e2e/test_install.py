@@ -4,7 +4,7 @@ import json
 import signal
 
 from harness.cli import finish
-from harness.cloud import Cloud
+from harness.cloud import Cloud, subscribed_queue
 from harness.settings import ROOT
 from harness.stacks import create_idle_function, parameters, resources, stack
 from harness.waiting import eventually
@@ -147,14 +147,6 @@ def test_a_workflow_that_this_program_does_not_know_is_not_removed(cloud: Cloud)
 
     assert "EnableQueuePurge" in cloud.cli("install", "--yes", "--prefix", "extended").expect(3).stderr
     assert parameters(cloud.client("cloudformation"), "extended") == installed
-
-
-def subscribed_queue(cloud: Cloud, topic: str) -> str:
-    sqs = cloud.client("sqs")
-    queue: str = sqs.create_queue(QueueName=topic.rpartition(":")[2])["QueueUrl"]
-    queue_arn = sqs.get_queue_attributes(QueueUrl=queue, AttributeNames=["QueueArn"])["Attributes"]["QueueArn"]
-    cloud.client("sns").subscribe(TopicArn=topic, Protocol="sqs", Endpoint=queue_arn)
-    return queue
 
 
 def test_a_stuck_change_reaches_its_topic_and_chat(cloud: Cloud) -> None:

@@ -78,29 +78,34 @@ impl Running {
         self.told.clone_from(&steps);
         // The execution's clock may be ahead of ours.
         let now = now.max(self.latest);
-        let running = |Step { state, summary, mut waiting_for, since }| RunningStep {
-            description: names
-                .annotate(&summary.or_else(|| waiting_for.take()).unwrap_or_else(|| work_of(&state).to_owned())),
-            waiting_for: waiting_for.map(|reason| names.annotate(&reason)),
-            elapsed: Seconds(u32::try_from(now.duration_since(since).as_secs()).unwrap_or(0)),
+        let running = |Step { state, summary, mut waiting_for, since }| {
+            let description = summary.or_else(|| waiting_for.take()).or(work_of(&state).map(str::to_owned))?;
+            Some(RunningStep {
+                description: names.annotate(&description),
+                waiting_for: waiting_for.map(|reason| names.annotate(&reason)),
+                elapsed: Seconds(u32::try_from(now.duration_since(since).as_secs()).unwrap_or(0)),
+            })
         };
-        Some(steps.into_iter().map(running).collect())
+        Some(steps.into_iter().filter_map(running).collect())
     }
 }
 
-/// What a state does that runs no step of the plan. One that is not listed goes by its name.
-fn work_of(state: &str) -> &str {
-    const BY_PREFIX: [(&str, &str); 10] = [
+/// What a state does that runs no step of the plan. One that is not listed is shown only if it has to wait, because
+/// an execution also passes through the stages for which its plan has no step.
+fn work_of(state: &str) -> Option<&'static str> {
+    const BY_PREFIX: &[(&str, &str)] = &[
         ("Open", "Check the request"),
         ("FindTagged", "Find the resources by their tags"),
         ("Resolve", "Read the account"),
         ("Inspect", "Read the account"),
+        ("Survey", "Read the account"),
         ("Lock", "Take the locks"),
         ("Plan", "Make the plan"),
         ("RequestApproval", AWAITING_APPROVAL),
         ("Verify", "Read back what was written"),
         ("Close", "Save the result"),
         ("Publish", "Publish the result"),
+        ("ScheduleRevert", "Schedule the revert"),
     ];
-    BY_PREFIX.iter().find(|(prefix, _)| state.starts_with(prefix)).map_or(state, |(_, work)| work)
+    BY_PREFIX.iter().find(|(prefix, _)| state.starts_with(prefix)).map(|(_, work)| *work)
 }

@@ -26,6 +26,14 @@ class Cloud:
         return list(self.client("stepfunctions").list_executions(stateMachineArn=arn)["executions"])
 
 
+def subscribed_queue(cloud: Cloud, topic: str) -> str:
+    sqs = cloud.client("sqs")
+    queue: str = sqs.create_queue(QueueName=topic.rpartition(":")[2])["QueueUrl"]
+    queue_arn = sqs.get_queue_attributes(QueueUrl=queue, AttributeNames=["QueueArn"])["Attributes"]["QueueArn"]
+    cloud.client("sns").subscribe(TopicArn=topic, Protocol="sqs", Endpoint=queue_arn)
+    return queue
+
+
 @contextmanager
 def started(folder: Path, moto_url: str) -> Iterator[Cloud]:
     with closing(Account(moto_url, MINISTACK_ACCOUNT)) as account, ministack(folder, account.proxy.url) as url:

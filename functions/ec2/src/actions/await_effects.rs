@@ -57,7 +57,7 @@ async fn await_effects(mut attempt: Attempt<'_>, _: Op) -> Result<Progress> {
         (Some(gateway), _) if !gateway.is_live() => attempt.gone(gateway.id.as_str()),
         (_, Some(_)) if effect.deletes() => Error::not_ready(format!("Waiting for EC2 to delete the {name}")),
         (_, Some(value)) if value.is_empty() => Error::not_ready(format!("Waiting for EC2 to show the IP of {name}")),
-        (_, Some(value)) => Error::not_ready(format!("Waiting for the {name}, which is still `{value}`")),
+        (_, Some(value)) => Error::not_ready(format!("Waiting for the {name} to change from `{value}`")),
         (_, None) => Error::not_ready(format!("Waiting for EC2 to show the {name}")),
     })
 }
