@@ -32,7 +32,7 @@ fn forget_chat(laptop: &Laptop) {
     laptop.edit(|account| {
         let count = account.events.drain(..).filter(|event| event["source"] == "stepback.chat").count();
         let mut saved: Value = serde_json::from_str(&account.to_json()).expect("JSON");
-        saved["serial"] = (saved["serial"].as_u64().expect("a number") - count as u64).into();
+        saved["account"]["serial"] = (saved["account"]["serial"].as_u64().expect("a number") - count as u64).into();
         *account = Account::from_json(saved.to_string().as_bytes()).expect("an account");
     });
 }
