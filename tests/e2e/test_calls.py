@@ -115,6 +115,21 @@ def test_a_state_machine_gives_its_outputs_to_a_later_step(cloud: Cloud, cli: Cl
     assert parameter(cloud, "/named") is None
 
 
+def test_an_installation_runs_a_function_as_a_check(cloud: Cloud, cli: Cli) -> None:
+    code = b"def handler(event, context): return {'ok': event['input'] == {'flag': '/good'}, 'saw': event['action']}"
+    create_function(cloud, "step-check", "python3.12", "check.handler", {"check.py": code})
+    check = {"function": "step-check", "input": {"flag": "${outputs.flag}"}}
+    ready = {"function": "step-check", "input": {"flag": "/good"}}
+    cli.run({**call("step-python", "/good"), "require": [ready], "verify": [{**check, "for": "1s"}]}).report("done")
+
+    cause = cli.run({**call("step-python", "/bad"), "verify": [{**check, "within": "10s"}]}).report("rolled-back")[
+        "cause"
+    ]
+    assert (cause["code"], '"saw":"check"' in cause["message"], parameter(cloud, "/bad")) == ("CheckFailed", True, None)
+    unlisted = {**call("step-python", "/bad"), "verify": [{"function": "unlisted"}]}
+    assert cli.run(unlisted).report("refused")["cause"]["code"] == "NotCallable"
+
+
 def test_only_listed_targets_that_exist_are_called_and_never_the_installation_itself(cli: Cli) -> None:
     codes = {"unlisted": "NotCallable", "stepback-Shared-Close": "OwnTarget", "step-absent": "TargetNotFound"}
     for function, code in codes.items():

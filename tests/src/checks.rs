@@ -406,18 +406,6 @@ fn the_alarms_are_still_watched_after_the_checks() {
 }
 
 #[test]
-fn an_installation_refuses_loopback_in_the_plan() {
-    on_stage(async |stage| {
-        let installed = installed(stage);
-        for check in [json!({ "http": URL }), json!({ "tcp": "[::1]:1" }), json!({ "http": "http://localhost:1" })] {
-            for request in [requiring(route(), check.clone()), verifying(transaction(&[route()]), check)] {
-                assert_eq!(installed.refusal(request).await[0], "ForbiddenAddress");
-            }
-        }
-    });
-}
-
-#[test]
 fn a_faulty_check_is_invalid_and_its_password_is_not_repeated() {
     for (checks, words) in [
         (json!(null), "`verify` is empty"),

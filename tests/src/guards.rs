@@ -39,7 +39,7 @@ fn a_blank_guard_is_invalid_alone_and_in_a_step() {
     let of_the_whole = ["id", "account", "region", "plan_only", "expect_plan", "on_failure", "approval"];
     let guards = [
         (ATTACH, &of_the_whole[..]),
-        (ATTACH, &["timeout", "approval_timeout", "rollback_alarms"]),
+        (ATTACH, &["timeout", "approval_timeout", "rollback_alarms", "require", "verify"]),
         (RELEASE, &["from"]),
         (ATTACH, &["from"]),
         (ENABLE, &["public_subnet_ids", "addresses"]),

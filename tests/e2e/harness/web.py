@@ -76,7 +76,7 @@ def serving(behave: Behaviour, tls: ssl.SSLContext | None = None) -> Iterator[Se
 def certificate_for_localhost(folder: Path) -> tuple[ssl.SSLContext, Path]:
     """A server's settings with a new self-signed certificate, and the file by which a client trusts it."""
     key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
-    name = x509.Name.from_rfc4514_string("CN=localhost")
+    name = x509.Name.from_rfc4514_string("CN=stepback test server")
     builder = x509.CertificateBuilder(name, name, key.public_key(), 1, now - timedelta(days=1), now + timedelta(days=1))
     builder = builder.add_extension(x509.SubjectAlternativeName([x509.DNSName("localhost")]), critical=False)
     certificate, secret, pem = folder / "certificate.pem", folder / "key.pem", serialization.Encoding.PEM

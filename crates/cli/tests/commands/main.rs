@@ -209,6 +209,21 @@ fn the_demo_s_failover_goes_back_because_its_check_fails() {
 }
 
 #[test]
+fn answers_script_the_url_of_a_check() {
+    let (laptop, url) = (Laptop::new(), "http://127.0.0.1:1/health");
+    let file = laptop.0.path().join("answers.yaml");
+    let (line, request) = (
+        format!("run - --answers {}", file.display()),
+        format!("{{workflow: wait, for: 1s, require: {{http: '{url}'}}}}"),
+    );
+    std::fs::write(&file, format!("'{url}': {{ status: 503, body: starting }}")).expect("a file");
+    let message = laptop.json(&line, &request)["cause"]["message"].clone();
+    assert!(message.as_str().is_some_and(|text| text.ends_with(r#"503, with the body "starting""#)), "{message}");
+    std::fs::write(&file, format!("'{url}': {{ error: down }}")).expect("a file");
+    assert_eq!(laptop.run(&line, &request).status, 2);
+}
+
+#[test]
 fn the_demo_and_a_plan_leave_no_file() {
     let laptop = Laptop::new();
     let outcomes: Value = laptop

@@ -48,6 +48,18 @@ fn a_copy_is_made_with_reads_only_and_plans_as_the_original_does() {
 }
 
 #[test]
+fn a_copy_has_healthy_stand_ins_for_what_the_checks_name() {
+    let laptop = Laptop::new();
+    laptop.run("sandbox reset", "");
+    let server = laptop.serve("--lag 0s");
+    let checks = "[{alarm_ok: a}, {target_group: b, healthy: 3}, {function: 'c:live'}, {tcp: '127.0.0.1:1'}]";
+    let move_subnet = std::fs::read_to_string("../../examples/subnet-route.yaml").unwrap();
+    let (status, found, stderr) = healthy_on_a_copy(&laptop, &server, &format!("{move_subnet}verify: {checks}\n"));
+    assert_eq!((status, &found["result"]["outcome"]), (0, &json!("done")), "{stderr}{found:#}");
+    assert!(found["notes"].to_string().contains("No real check runs"), "{found:#}");
+}
+
+#[test]
 fn a_copy_has_the_accounts_zones_and_jobs_and_refuses_a_template_that_it_cannot_evaluate() {
     let laptop = Laptop::new();
     laptop.run("sandbox reset", "");

@@ -64,6 +64,14 @@ fn a_failure_sends_all_traffic_back_in_one_write() {
 }
 
 #[test]
+fn a_failed_check_sends_all_traffic_back() {
+    let subject = subject(json!({ "verify": { "tcp": "127.0.0.1:1" } }));
+    let seen = run(&subject, &denying(&subject, "check:Tcp:error"));
+    assert_eq!(history(&seen, "live"), json!([["1", { "2": 0.1 }], ["1", { "2": 0.5 }], ["2", {}], ["1", {}]]));
+    assert_eq!(seen.report.and_then(|report| report.cause).expect("a cause").error.code, "CheckFailed");
+}
+
+#[test]
 fn an_alarm_stops_the_shift_while_a_step_is_held() {
     let mut alone = subject(json!({ "bake": "5m", "rollback_alarms": { "names": ["errors"] } }));
     let at = |seconds| alone.account.clock + Duration::from_secs(seconds);

@@ -24,7 +24,8 @@ pub fn lines(findings: &Findings<'_>) -> Vec<String> {
         let rows = match grid.series {
             Series::Stop => stops(&grid),
             Series::Mix => vec![outcomes(grid.rows.iter().flat_map(tried))],
-            Series::Whole | Series::Check => table("", &Vec::from_iter(grid.rows.iter().map(cells))),
+            Series::Whole => table("", &Vec::from_iter(grid.rows.iter().map(cells))),
+            Series::Check => table("", &Vec::from_iter(grid.rows.iter().map(cells_and_call))),
             Series::Write | Series::Undo => faults(&grid),
         };
         lines.extend(section(grid.heading, rows));
@@ -64,10 +65,13 @@ fn cells(row: &Row<'_>) -> Vec<String> {
         .collect()
 }
 
+fn cells_and_call(row: &Row<'_>) -> Vec<String> {
+    [cells(row), vec![row.site.detail.split(' ').take(1).collect()]].concat()
+}
+
 fn faults(grid: &Grid<'_>) -> Vec<String> {
     let header = [String::new()].into_iter().chain(grid.columns.iter().cloned()).chain([String::new()]).collect();
-    let row = |row: &Row<'_>| [cells(row), vec![row.site.detail.split(' ').take(1).collect()]].concat();
-    table("", &Vec::from_iter([header].into_iter().chain(grid.rows.iter().map(row))))
+    table("", &Vec::from_iter([header].into_iter().chain(grid.rows.iter().map(cells_and_call))))
 }
 
 /// Neighbouring stops with the same outcome share a line. The first column is the usual case, where recovery is told.
