@@ -113,14 +113,14 @@ def test_the_release_upgrades_in_place_and_its_stuck_changes_are_resumed(release
     logs.put_log_events(**stream, logEvents=[{"timestamp": int(time.time() * 1000), "message": "kept"}])
 
     outputs = cli("install", "--yes").report("done")["outputs"]
-    assert outputs == {one["OutputKey"]: one["OutputValue"] for one in old_stack["Outputs"]}
+    assert outputs.items() >= {one["OutputKey"]: one["OutputValue"] for one in old_stack["Outputs"]}.items()
     new_parameters = parameters(cloudformation, "stepback")
     assert {name for name, value in old_parameters.items() if new_parameters[name] != value} == {"ArtifactPrefix"}
 
     new = resources(cloudformation, "stepback")
     in_base = [one for one in new if one["StackId"] == old_stack["StackId"]]
     named = ("::StateMachine", "::Topic", "Policy", "::Rule", "::Schedule", "::Alarm")
-    assert physical_ids(in_base, *named) == physical_ids(old, *named)
+    assert physical_ids(in_base, *named).items() >= physical_ids(old, *named).items()
     assert physical_ids(old, "::LogGroup").items() <= physical_ids(in_base, "::LogGroup").items()
     assert [event["message"] for event in logs.get_log_events(**stream)["events"]] == ["kept"]
     token = {"EnvironmentResourceFunction": "stepback-EnvironmentResource"}

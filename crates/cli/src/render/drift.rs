@@ -1,6 +1,6 @@
 //! The answer of `check`.
 
-use stepback_client::{Drift, DriftReport, DriftVerdict, Outcome, Workflows};
+use stepback_client::{Drift, DriftReport, DriftVerdict, Workflows};
 
 use super::{section, shell_word, with_verb};
 
@@ -10,6 +10,7 @@ pub fn lines(report: &DriftReport, workflows: &Workflows) -> Vec<String> {
         (DriftVerdict::NotMade, _) => format!("`{id}` ended {status}, so it never took effect"),
         (_, Some(undo)) => format!("`{id}` has been undone, by `{undo}`"),
         (DriftVerdict::Drifted, _) => format!("not all that `{id}` set is still in place"),
+        (DriftVerdict::Halfway, _) => format!("`{id}` stopped halfway, and what it had done by then is still there"),
         (DriftVerdict::InPlace, _) => format!("what `{id}` set is still in place"),
         _ => format!("`{id}` set nothing that can be read back"),
     };
@@ -20,9 +21,6 @@ pub fn lines(report: &DriftReport, workflows: &Workflows) -> Vec<String> {
     lines.extend(section("Not read back", unread.iter().map(|effect| with_verb(effect, workflows))));
     lines.iter_mut().for_each(|line| *line = report.names.annotate(line));
     let mut advice = Vec::new();
-    if *status == Outcome::Stuck.to_string() || status == "abandoned" {
-        advice.push("warning: The change stopped halfway. Only what it had done by then was checked".to_owned());
-    }
     if let Some(drift) = differences.iter().find(|drift| drift.changed_by.is_none()) {
         let (program, resource) = (workflows.program, shell_word(&drift.effect.property.id));
         advice.push(format!("hint: `{program} why {resource}` shows what is known of who changed it"));

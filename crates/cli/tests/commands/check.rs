@@ -83,15 +83,12 @@ fn a_change_that_set_nothing_has_nothing_to_compare_and_a_stuck_one_what_it_left
     laptop.run("run - --id egress", EGRESS);
     laptop.run("run - --id again", EGRESS);
     laptop.run(&format!("run - --id stuck {deny} --fault ec2:ReleaseAddress:deny"), ATTACH);
-    for (id, word, status) in [
-        ("refused", "not-made", 3),
-        ("back", "not-made", 3),
-        ("again", "nothing-to-check", 0),
-        ("stuck", "in-place", 0),
-    ] {
+    for (id, word, status) in
+        [("refused", "not-made", 3), ("back", "not-made", 3), ("again", "nothing-to-check", 0), ("stuck", "halfway", 3)]
+    {
         assert_eq!(verdict(&laptop, id), (json!(word), status), "{id}");
     }
-    assert!(laptop.run("check stuck", "").stdout.contains("stopped halfway"));
+    assert_eq!(laptop.json("check stuck", "")["in_place"][0]["type"], "address");
     laptop.run("run examples/eip-failover.yaml --id open --fault dynamodb:PutItem:deny@2-", "");
     assert!(laptop.run("check open", "").stderr.contains("has not ended"));
 }

@@ -35,6 +35,8 @@ fn a_plan_and_a_run_show_a_table_for_each_verdict() {
         ("run - --id sweep --fault ec2:ReleaseAddress:deny@1", two),
     ];
     laptop.snapshot("janitor", &commands);
+    // Of its two deletions, one was denied.
+    assert_eq!(laptop.json("check sweep", "")["in_place"].as_array().map(Vec::len), Some(1));
 }
 
 #[test]

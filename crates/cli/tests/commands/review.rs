@@ -179,18 +179,24 @@ fn awkward_text_in_a_tag_a_reason_or_a_variable_stays_text_in_markdown() {
 
 #[test]
 fn a_long_plan_fits_a_comment_and_its_drift_is_still_shown() {
-    let losses = Vec::from_iter((0..180).map(|number| format!("{AWKWARD} {number} {}", "é".repeat(180))));
-    let (laptop, request) = (Laptop::new(), format!("{FAILOVER}accept: {}", json!(losses)));
+    // The plan quotes the fields of each step that shares its address with an earlier one.
+    let tags = Value::from_iter((0..45).map(|number| (format!("{AWKWARD} {number}"), json!("é".repeat(120)))));
+    let step = |number: u32| {
+        let (address, target) = (sample::API_IP, sample::STANDBY);
+        json!({ "step": format!("s{number}"), "workflow": "eip-attach", "address": address, "from": "any", "target": target, "tags": tags })
+    };
+    let request = json!({ "workflow": "transaction", "steps": Vec::from_iter((0..7).map(step)) }).to_string();
+    let laptop = Laptop::new();
     let markdown = laptop.run("plan - --format markdown", &request).stdout;
     assert!(laptop.run("plan -", &request).stdout.len() > 65_536 && markdown.len() <= 60_000, "{}", markdown.len());
     let (code, rest) = code_and_rest(&markdown);
-    assert!(rest.contains("cut short") && code.contains("more lines") && code.contains("Plan digest"), "{markdown}");
+    assert!(rest.contains("cut short") && code.contains(" 7. s6") && code.contains("Plan digest"), "{markdown}");
     assert_stays_text(&markdown);
 
     // This plan does not fit in the cause of a failed execution.
     let plan = laptop.save_plan(&request);
     drift(&laptop);
-    assert_fails(&laptop.run(&format!("run --plan {plan}"), ""), 3, "+  1. Move");
+    assert_fails(&laptop.run(&format!("run --plan {plan}"), ""), 3, "+  1. s0: Move");
 }
 
 #[test]

@@ -62,6 +62,8 @@ pub enum DriftVerdict {
     NothingToCheck,
     /// Something is no longer as the change left it.
     Drifted,
+    /// The change is stuck or was abandoned. What it had done by then is still there.
+    Halfway,
     /// A later change has undone it.
     Undone,
     /// The change was refused or rolled back.
@@ -89,7 +91,7 @@ impl DriftVerdict {
     pub fn exit_status(self) -> u8 {
         match self {
             Self::InPlace | Self::NothingToCheck => 0,
-            Self::Drifted | Self::Undone | Self::NotMade => Outcome::Refused.exit_status(),
+            Self::Drifted | Self::Halfway | Self::Undone | Self::NotMade => Outcome::Refused.exit_status(),
         }
     }
 }
@@ -168,6 +170,9 @@ impl Client {
             readings = read(self, &written).await?;
             report.compare(&written.effects, &readings);
         }
+        if report.verdict.exit_status() == 0 && written::is_halfway(&header) {
+            report.verdict = DriftVerdict::Halfway;
+        }
         if !report.differences.is_empty() {
             find_later_changes(self, &header, &mut report.differences, &readings).await?;
         }
@@ -176,7 +181,7 @@ impl Client {
 }
 
 fn has_left_writes(header: &Header) -> bool {
-    header.abandoned || matches!(header.outcome, Some(Outcome::Done | Outcome::Stuck))
+    written::is_halfway(header) || header.outcome == Some(Outcome::Done)
 }
 
 fn existence_of(property: &Property) -> Property {

@@ -38,13 +38,12 @@ impl Vocabulary for InDetail<'_> {
 
 pub async fn by(client: &Client, header: &Header) -> Result<Written> {
     let (words, mut parts) = (&InDetail(client.workflows()), Vec::new());
-    let is_halfway = header.phase == Phase::Stuck || header.abandoned;
     for id in parts_of(client, header).await? {
         // An undo enters its writes in the journal of the change that it undoes.
         let journal = client.ledger.journal(&id).await?;
         let effects = if header.undoes.is_some() {
             journal.undo_effects(words)
-        } else if header.undone_by.is_some() && !is_halfway {
+        } else if header.undone_by.is_some() && !is_halfway(header) {
             journal.forward_effects(words)
         } else {
             journal.net_effects(words)
@@ -58,6 +57,10 @@ pub async fn by(client: &Client, header: &Header) -> Result<Written> {
         (StepKey::from(id.as_str()), entry)
     };
     Ok(Written { effects: Journal((0..).zip(&parts).map(as_entry).collect()).net_effects(words), parts })
+}
+
+pub fn is_halfway(header: &Header) -> bool {
+    header.phase == Phase::Stuck || header.abandoned
 }
 
 /// The changes whose journals have the writes, in the order in which they wrote.
