@@ -59,7 +59,7 @@ pub fn of(contents: &Contents) -> Vec<Part<'_>> {
 ///
 /// A transaction plans a step with the functions of the step's workflow. It needs those only where that workflow is
 /// enabled, so they stay with their family. That is why a function which only some of the started machines call does
-/// not count as needed. The machine `plan` borrows the workflows' functions too, and a read-only copy goes wherever
+/// not count as needed, unless a state is named after it alone, and so runs whatever the steps are. The machine `plan` borrows the workflows' functions too, and a read-only copy goes wherever
 /// its original does.
 fn needs(contents: &Contents, machine: &Machine, function: &Function) -> bool {
     let name = function.spec.name.trim_end_matches(Spec::READ_ONLY);
@@ -68,5 +68,6 @@ fn needs(contents: &Contents, machine: &Machine, function: &Function) -> bool {
         return calls(machine) && contents.machines.iter().filter(|other| calls(other)).count() == 1;
     }
     let started = || contents.machines.iter().filter(|other| machine.starts.contains(&other.name));
-    calls(machine) && (started().all(calls) || !started().any(calls))
+    let has_own_state = || machine.definition.contains(&format!("\"{name}\": {{"));
+    calls(machine) && (started().all(calls) || !started().any(calls) || has_own_state())
 }

@@ -275,6 +275,19 @@ fn each_workflow_alone_has_its_functions_and_waits_for_their_parts() {
 }
 
 #[test]
+fn a_transaction_has_the_functions_that_it_calls_whatever_its_steps_are() {
+    let contents = stock();
+    let resources = deployed(&contents, &only(&contents, &["transaction"]));
+    let machine = contents.machines.iter().find(|machine| machine.name == "transaction").unwrap();
+    let definition: Value = serde_json::from_str(&machine.definition).unwrap();
+    // The reads for single steps are inside Maps.
+    let called = members(&definition["States"]).filter_map(|(_, state)| state["Arguments"]["FunctionName"].as_str());
+    let ids: Vec<&str> = called.map(|name| name.trim_matches(['$', '{', '}'])).collect();
+    assert!(ids.contains(&"InspectQuotasFunction"));
+    assert_eq!(ids.iter().find(|id| !resources.contains_key(**id)), None);
+}
+
+#[test]
 fn every_placeholder_in_a_definition_is_substituted() {
     let (contents, base) = (stock(), base());
     for (id, machine) in members(&base["Resources"]).filter(|(id, _)| id.ends_with("StateMachine")) {
