@@ -68,10 +68,15 @@ impl<'a> Sweep<'a> {
     /// Every function runs twice, in a run that succeeds and in one that rolls back.
     pub fn each_step_twice(&mut self, base: &Trial) -> io::Result<()> {
         let (name, twice) = ("Every function runs twice", Trial { repeats_functions: true, ..base.clone() });
-        let mut fault = denial_of_verify(&self.run_now(Case::whole(name, twice.clone()).expecting(is_done))?)?;
-        // Both runs of Verify must fail, and each makes this call first.
-        fault.calls = *fault.calls.start()..=*fault.calls.start() + 1;
-        self.cases.push(Case::whole(name, twice.with(fault)).expecting(is_rolled_back_or_unwritten));
+        let first = denial_of_verify(&self.run_now(Case::whole(name, twice.clone()).expecting(is_done))?)?;
+        // Both runs of Verify must fail. A transaction may make calls between the two, so the second is looked for.
+        let once = twice.with(first);
+        let seen = once.run(self.subject)?;
+        let mut rest = seen.numbered_calls().skip_while(|(call, _)| call.trouble.is_none());
+        let second = rest.next().and_then(|(denied, _)| rest.find(|(call, _)| call.caller.role == denied.caller.role));
+        let (call, nth) = second.ok_or_else(|| io::Error::other("Verify did not run twice"))?;
+        let failing = once.with(Fault::once(&call.action, Deny, nth));
+        self.cases.push(Case::whole(name, failing).expecting(is_rolled_back_or_unwritten));
         Ok(())
     }
 
