@@ -32,7 +32,12 @@ fn failover() -> Value {
 /// A transaction whose steps are named `a`, `b` and so on.
 fn whole(steps: &[Value]) -> Value {
     let named = steps.iter().zip('a'..).map(|(step, name)| with(step.clone(), json!({ "step": name })));
-    json!({ "workflow": "transaction", "id": "whole", "steps": named.collect::<Value>() })
+    json!({ "workflow": "transaction", "steps": named.collect::<Value>() })
+}
+
+/// The same, with the id `whole`.
+fn named_whole(steps: &[Value]) -> Value {
+    with(whole(steps), json!({ "id": "whole" }))
 }
 
 impl Stage {
@@ -57,7 +62,7 @@ fn a_step_and_its_undo_get_the_documented_events_and_later_steps_get_the_outputs
         stage.script("take-snapshot", |script| script.reply = json!({ "snapshot": { "id": "s-1", "size": 20 } }));
         let input =
             json!({ "from": "${a.snapshot.id}", "note": "${a.snapshot.size} GiB", "size": "${a.snapshot.size}" });
-        let report = stage.done(whole(&[snapshot(), with(drain(), json!({ "input": input }))])).await;
+        let report = stage.done(named_whole(&[snapshot(), with(drain(), json!({ "input": input }))])).await;
         assert_eq!(report.outputs["a"]["snapshot"]["id"], "s-1");
         assert_eq!(Vec::from_iter(report.changed.iter().map(|effect| &effect.property.id)), ["whole/a", "whole/b"]);
         ending(stage.amend("undo", &report).await, Outcome::Done);
@@ -139,7 +144,7 @@ fn an_undo_that_fails_leaves_its_step_listed_and_resuming_calls_it_again_with_th
         stage.script("undrain", |script| script.error = Some("No capacity".into()));
         stage.set_faults(&["ec2:AssociateAddress:deny"]);
         // The two steps call the same targets, and must not pass for one.
-        let stuck = ending(stage.run(whole(&[drain(), drain(), failover()])).await, Outcome::Stuck);
+        let stuck = ending(stage.run(named_whole(&[drain(), drain(), failover()])).await, Outcome::Stuck);
         assert_eq!(Vec::from_iter(stuck.left.iter().map(|effect| &effect.property.id)), ["whole/a", "whole/b"]);
         assert!(stuck.undo_errors[0].error.message.contains("No capacity"), "{stuck:?}");
 
@@ -158,7 +163,7 @@ fn an_impossible_undo_comes_last_and_then_the_change_only_goes_forward() {
     assert!(problems[0].message.contains("irreversible"), "{problems:?}");
     on_stage(async |stage| {
         stage.set_faults(&["lambda:InvokeFunction:fail-later@1"]);
-        let stuck = ending(stage.run(whole(&[failover(), last])).await, Outcome::Stuck);
+        let stuck = ending(stage.run(named_whole(&[failover(), last])).await, Outcome::Stuck);
         assert!(stuck.left.iter().any(|effect| effect.property.id == "whole/b"));
         let report = ending(stage.amend("resume", &stuck).await, Outcome::Done);
         assert_eq!(stage.refused_undo(&report).await, ["Irreversible"]);

@@ -57,7 +57,9 @@ fn only_what_is_listed_is_called_and_that_goes_for_an_undo_and_a_later_step_too(
         let using_output = with(drain(), json!({ "input": { "id": "${a.snapshot}" } }));
         let sharing_lock = [snapshot(), drain()].map(|step| with(step, json!({ "locks": "orders" })));
         let alias = calling("function", "take-snapshot:live");
-        for request in [drain(), alias, whole(&[snapshot(), using_output]), whole(&sharing_lock)] {
+        let checked = json!({ "verify": [{ "tcp": "127.0.0.1:${outputs.a.port}" }] });
+        let using_output = with(whole(&[snapshot(), using_output]), checked);
+        for request in [drain(), alias, using_output, whole(&sharing_lock)] {
             assert_eq!(stage.refusal(request).await, ["NotCallable"]);
         }
     });

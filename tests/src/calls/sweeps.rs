@@ -7,8 +7,7 @@ use stepback_rehearsal::{Aftermath, Stop, Subject, Sweep, Tally, Trial, check, f
 use super::*;
 use crate::subjects::subject_on;
 
-fn subject(mut request: Value) -> Subject {
-    request.as_object_mut().unwrap().remove("id");
+fn subject(request: Value) -> Subject {
     let mut account = sample_account();
     // It outlasts recovery's own wait, so only the journal can keep the undo back.
     account.scripts.get_mut("take-snapshot").unwrap().takes_seconds = 150;
@@ -24,7 +23,8 @@ fn assert_passes(tally: Tally) {
 
 #[test]
 fn a_step_a_failover_and_a_check_pass_the_full_sweeps() {
-    assert_passes(full_sweep(&subject(whole(&[snapshot(), failover()]))).unwrap());
+    let checked = with(failover(), json!({ "verify": [{ "http": "http://127.0.0.1:1/health" }] }));
+    assert_passes(full_sweep(&subject(whole(&[snapshot(), checked]))).unwrap());
 }
 
 #[test]

@@ -44,6 +44,17 @@ fn a_timeline_shows_retries_undos_and_the_resumption() {
 }
 
 #[test]
+fn a_users_step_that_takes_its_time_is_one_step_of_the_timeline() {
+    let laptop = Laptop::new();
+    let request = "{ workflow: call, state_machine: drain, undo: { state_machine: undrain } }";
+    let ran = laptop.run("run - --id own --fault states:StartUserExecution:fail-later@1", request);
+    assert!(ran.stderr.contains("undo        Call the state machine `undrain`"), "{}", ran.stderr);
+    assert_eq!(writes(&page(&laptop, "own")), ["failed Call", "undo EndCall", "undo UndoCall"]);
+    laptop.run("run - --id well", request);
+    assert_eq!(writes(&page(&laptop, "well")), ["did Call"]);
+}
+
+#[test]
 fn steps_side_by_side_stay_apart_and_a_replay_adds_nothing() {
     let laptop = Laptop::new();
     laptop.run("run - --id out", EGRESS);

@@ -16,6 +16,7 @@ mod review;
 mod schema;
 mod stacks;
 mod starters;
+mod steps;
 mod temporary;
 mod terraform;
 mod why;
