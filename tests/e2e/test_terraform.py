@@ -63,9 +63,16 @@ def with_gateway_mode(request: Request, send: Callable[[], Reply]) -> Reply:
     return replace(reply, body=body.replace(b"<allocationId>", b"<isPrimary>true</isPrimary><allocationId>"))
 
 
+def with_raised_quotas(request: Request, send: Callable[[], Reply]) -> Reply:
+    """The test needs more than five VPCs and five addresses."""
+    if request.call.action != "GetServiceQuota":
+        return send()
+    return Reply(200, "application/x-amz-json-1.1", json.dumps({"Quota": {"Value": 50.0}}).encode())
+
+
 @pytest.fixture
 def configuration(account: Account, tmp_path: Path) -> Configuration:
-    account.proxy.layers.append(with_gateway_mode)
+    account.proxy.layers += [with_gateway_mode, with_raised_quotas]
     (tmp_path / "provider.tf").write_text(tofu.PROVIDER)
     tofu.init(Path(os.environ["E2E_CONDA"]), tmp_path, tmp_path / "plugins").expect(0)
     return Configuration(tmp_path, account, direct(tmp_path, account.proxy.url))
