@@ -494,3 +494,17 @@ fn a_revert_with_nothing_to_take_back_ends_quietly() {
         assert_nothing_is_left(stage).await;
     });
 }
+
+#[test]
+fn a_last_step_that_turns_out_irreversible_rolls_its_transaction_back() {
+    let replace = |more| with(json!({ "workflow": "batch-replace", "compute_environment": ENVIRONMENT }), more);
+    // The second step shares a lock with the first, so it is planned only when its turn comes.
+    let steps = [
+        replace(json!({ "set": { "max_vcpus": 128 } })),
+        replace(json!({ "set": { "max_vcpus": 256 }, "strategy": "blue-green", "keep_old": false })),
+    ];
+    on_stage_with(batch_account(), lagging(5), async |stage| {
+        let report = ending(stage.run(temporary(transaction(&steps))).await, RolledBack);
+        assert_eq!((report.cause.unwrap().error.code.as_str(), report.reverts_at), ("NoWayBack", None));
+    });
+}
