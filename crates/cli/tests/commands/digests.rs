@@ -46,7 +46,9 @@ fn every_example_ends_done_on_the_sample_account() {
         assert_eq!(laptop.json(&format!("plan examples/{example}"), "")["plan_digest"], digest, "{example}");
         let result = laptop.json(&format!("run examples/{example}"), "");
         let checked = laptop.json(&format!("check {}", result["id"].as_str().expect("an id")), "");
-        assert_eq!(checked["verdict"], "in-place", "{example}: {checked:#}");
+        // The janitor's example only reports.
+        let verdict = if example == "janitor.yaml" { "nothing-to-check" } else { "in-place" };
+        assert_eq!(checked["verdict"], verdict, "{example}: {checked:#}");
         assert_eq!(
             [result["outcome"].as_str(), result["plan_digest"].as_str()],
             [Some("done"), Some(digest)],
