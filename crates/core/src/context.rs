@@ -9,6 +9,7 @@ use aws_config::retry::RetryConfig;
 use aws_config::timeout::TimeoutConfig;
 use aws_config::{AppName, BehaviorVersion, ConfigLoader, SdkConfig};
 use stepback_ledger::Ledger;
+use stepback_model::destination::Loopback;
 use stepback_model::ids::WorkflowName;
 use stepback_model::report::Engine;
 use stepback_model::tags::ManagedTags;
@@ -46,6 +47,11 @@ impl Settings {
         });
         let lists = variables.filter(|_| engine != Engine::Direct).collect();
         Self { engine, prefix: prefix.to_owned(), managed_tags: ManagedTags::parse(&managed), approval_for, lists }
+    }
+
+    /// Whether checks may connect to the machine that they run on.
+    pub fn loopback(&self) -> Loopback {
+        if self.engine == Engine::StepFunctions { Loopback::Forbidden } else { Loopback::Allowed }
     }
 
     /// Whether the installer has listed this ARN, as IAM would match it. Without an installation there is no list,

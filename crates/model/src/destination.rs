@@ -7,7 +7,6 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use url::{Host, Url};
 
 use crate::error::{Error, Result};
-use crate::report::Engine;
 
 /// The metadata services that are not link-local: those of Alibaba Cloud, Azure and Oracle Cloud. `direct` may run there.
 const METADATA_V4: [Ipv4Addr; 3] =
@@ -21,13 +20,6 @@ pub enum Loopback {
     Allowed,
     /// On Lambda, the runtime's own API listens there.
     Forbidden,
-}
-
-impl Loopback {
-    /// The rule for checks that this engine runs.
-    pub fn on(engine: Engine) -> Self {
-        if engine == Engine::StepFunctions { Self::Forbidden } else { Self::Allowed }
-    }
 }
 
 /// Why a check may not connect to this address. It completes "The address is …".

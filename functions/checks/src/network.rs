@@ -37,7 +37,7 @@ pub async fn try_once(cx: &Context, check: &Check, limit: Seconds) -> Result<Fin
     let mut answer = Answer::default();
     let reached = match cx.client(|_| Network::Real) {
         Network::Real => {
-            let reaching = reach(check, Loopback::on(cx.settings.engine), &mut answer);
+            let reaching = reach(check, cx.settings.loopback(), &mut answer);
             timeout(limit.duration(), reaching)
                 .await
                 .unwrap_or_else(|_| Ok(Err(format!("it did not answer in {limit}"))))?

@@ -10,7 +10,6 @@ use serde_json::Value;
 use stepback_core::{Context, Draft, Machine};
 use stepback_model::change::Change;
 use stepback_model::checks::{CheckRun, Checks};
-use stepback_model::destination::Loopback;
 use stepback_model::error::{Error, NO_WAY_BACK, Result};
 use stepback_model::ids::StepKey;
 use stepback_model::placeholders::Placeholder;
@@ -46,7 +45,7 @@ fn obstacles(cx: &Context, change: &Change) -> Vec<Error> {
         let address = destination
             .address()
             .or_else(|| (destination.host.to_string() == "localhost").then_some(Ipv4Addr::LOCALHOST.into()))?;
-        destination.vet(address, Loopback::on(cx.settings.engine)).err()
+        destination.vet(address, cx.settings.loopback()).err()
     };
     known_probes(cx, change).filter_map(obstacle).collect()
 }

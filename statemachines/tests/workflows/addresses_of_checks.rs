@@ -1,5 +1,6 @@
 //! The addresses that a check never connects to. Only the function that decides is tested, so nothing connects anywhere.
 
+use stepback_core::Settings;
 use stepback_model::destination::{Destination, Loopback, objection};
 use stepback_model::report::Engine;
 
@@ -48,7 +49,8 @@ fn an_address_that_is_no_one_server_is_forbidden() {
 
 #[test]
 fn loopback_is_forbidden_only_in_an_installation() {
-    assert_eq!([Engine::Direct, Engine::StepFunctions].map(Loopback::on), [Loopback::Allowed, Loopback::Forbidden]);
+    let rule = |engine| Settings::new(engine, "stepback").loopback();
+    assert_eq!([Engine::Direct, Engine::StepFunctions].map(rule), [Loopback::Allowed, Loopback::Forbidden]);
     for address in ["127.0.0.1", "127.255.0.9", "::1", "::ffff:127.0.0.1", "::127.0.0.1", "64:ff9b::127.0.0.1"] {
         assert_eq!(objections(address).map(|objection| objection.is_some()), [false, true], "{address}");
     }
