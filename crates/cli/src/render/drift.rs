@@ -27,7 +27,8 @@ pub fn lines(report: &DriftReport, workflows: &Workflows) -> Vec<String> {
     }
     if differences.iter().any(|drift| drift.is_old_value_back && drift.changed_by.is_none()) {
         let show = format!("{} show {id} --terraform", workflows.program);
-        advice.push(format!("hint: If Terraform has put an old value back, `{show}` says how to keep the new one"));
+        // That command advises only values that are in place, so the change must be made again first.
+        advice.push(format!("hint: If Terraform did that, run the request again, and then follow `{show}`"));
     }
     lines.extend((!advice.is_empty()).then(String::new).into_iter().chain(advice));
     lines

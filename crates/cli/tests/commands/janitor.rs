@@ -120,3 +120,24 @@ fn csv_has_every_row_as_text_and_says_on_standard_error_what_it_lacks() {
     let other = laptop.run("run examples/eip-attach.yaml --id web --format csv", "");
     assert_eq!((other.status, laptop.run("show web", "").status), (2, 3));
 }
+
+#[test]
+fn awkward_text_in_a_tag_stays_text_in_each_form_of_the_report() {
+    let (laptop, awkward) = (laptop_with(&[PAST]), "=1<script>\u{1b}[31m\n\u{202e}");
+    laptop.edit(|account| {
+        let tags = [("ExpiresBy", PAST), ("Name", awkward), ("Owner", awkward), ("stepback:protect", awkward)];
+        let tags = tags.map(|(key, value)| (key.to_owned(), value.to_owned()));
+        let all = account.resources_mut();
+        all.tags_mut("eipalloc-0e000000000000000").expect("the address").extend(tags.clone());
+        all.tagged_elsewhere.insert("arn:aws:s3:::scratch".into(), tags.into());
+    });
+    let text = laptop.run("run examples/janitor.yaml --id look", "").stdout;
+    let [table, page] = ["--format csv", "--html"].map(|form| laptop.run(&format!("show look {form}"), "").stdout);
+    // The address and the bucket each have a name and an owner.
+    let escaped = r"=1<script>\u{1b}[31m\n\u{202e}";
+    assert_eq!(text.matches(&format!("  {escaped}")).count(), 4, "{text}");
+    assert_eq!(table.matches(&format!("\"'{escaped}\"")).count(), 4, "{table}");
+    assert_eq!(page.matches("<td>=1&lt;script&gt;").count(), 4, "{page}");
+    assert!(!page.contains("<script"), "{page}");
+    assert!(![text, table, page].concat().contains(['\u{1b}', '\u{202e}']));
+}

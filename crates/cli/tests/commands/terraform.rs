@@ -1,5 +1,8 @@
 //! `show --terraform`.
 
+use serde_json::json;
+use stepback_sandbox::sample;
+
 use crate::{ATTACH, EGRESS, Laptop};
 
 #[test]
@@ -50,7 +53,8 @@ fn an_undone_or_rolled_back_change_has_no_imports() {
         assert!(ran.status == 0 && ran.stdout.is_empty() && ran.stderr.contains(reason), "{}", ran.stderr);
     }
     let file = laptop.run("show back --terraform", "").stdout;
-    assert!(file.contains("# If you have an aws_route53_record for `www.example.com`, remove it."), "{file}");
+    let record = format!("aws_route53_record of type A for `www.example.com` in zone `{}`", sample::HOSTED_ZONE);
+    assert!(file.contains(&format!("# If you have an {record}, remove it.")), "{file}");
     assert!(!file.contains("import {"), "{file}");
 
     laptop.run(&format!("run - --id stuck {deny_record} --fault ec2:ReleaseAddress:deny"), ATTACH);
@@ -103,6 +107,55 @@ fn a_value_that_a_later_change_has_replaced_is_not_advised() {
         .run("run - --id on", "{workflow: eip-attach, address: 203.0.113.10, from: any, target: i-0123456789abcdef0}");
     let file = laptop.run("show over --terraform", "").stdout;
     assert!(file.contains("# Left out, because it has changed since") && !file.contains("If you have"), "{file}");
+}
+
+#[test]
+fn once_the_old_value_is_back_the_advice_returns_with_the_next_run() {
+    let laptop = Laptop::new();
+    laptop.run("run examples/eip-failover.yaml --id over", "");
+    let old = sample::account(jiff::Timestamp::now()).resources_mut().addresses.clone();
+    laptop.edit(|account| account.resources_mut().addresses = old);
+    let checked = laptop.run("check over", "").stdout;
+    assert!(checked.contains("run the request again, and then follow `stepback show over --terraform`"), "{checked}");
+    laptop.run("run examples/eip-failover.yaml --id again", "");
+    assert!(laptop.run("show over --terraform", "").stdout.contains("# If you have an aws_eip that attaches"));
+}
+
+#[test]
+fn an_instance_that_has_lost_a_released_address_is_kept_from_being_replaced() {
+    let laptop = Laptop::new();
+    laptop.run("run - --id web", ATTACH);
+    let release = ATTACH.replace("attach", "release").replace("target", "from");
+    assert_eq!(laptop.json("run - --id gone", &release)["outcome"], "done");
+    let file = laptop.run("show gone --terraform", "").stdout;
+    let instance = format!("an aws_instance with `associate_public_ip_address` for `{}`, ignore that", sample::WEB);
+    assert!(file.contains(&instance) && file.contains("# If you have an aws_eip_association for"), "{file}");
+    assert!(file.contains("# If you have an aws_eip for") && !file.contains("set this"), "{file}");
+}
+
+#[test]
+fn what_has_been_made_again_under_a_deleted_name_is_not_to_be_removed() {
+    let laptop = Laptop::new();
+    laptop.run("run examples/batch-delete.yaml --id gone", "");
+    assert_eq!(laptop.run("show gone --terraform", "").stdout.matches("remove it").count(), 2);
+    let old = sample::account(jiff::Timestamp::now()).resources_mut().batch.clone();
+    laptop.edit(|account| account.resources_mut().batch = old);
+    let file = laptop.run("show gone --terraform", "").stdout;
+    assert!(file.matches("# Left out, because").count() == 2 && !file.contains("remove it"), "{file}");
+}
+
+#[test]
+fn awkward_text_in_a_variable_stays_text_in_hcl_and_in_the_list() {
+    let laptop = Laptop::new();
+    let request = json!({
+        "workflow": "eip-attach", "name": "web", "target": sample::WEB, "reason": "${vars.note}",
+        "tags": { "note": "${vars.note}" }, "vars": { "note": "=x(\"${a}\")%{b}\\" },
+    });
+    assert_eq!(laptop.json("run - --id odd", &request.to_string())["outcome"], "done");
+    let file = laptop.run("show odd --terraform", "").stdout;
+    assert!(file.contains(r#" = "=x(\"\u0024{a}\")\u0025{b}\\""#), "{file}");
+    let table = laptop.run("list --format csv", "").stdout;
+    assert!(table.contains(r#","'=x(""${a}"")%{b}\""#), "{table}");
 }
 
 #[test]

@@ -38,7 +38,7 @@ pub struct Account {
 impl Account {
     pub async fn read(client: &Client, effects: &[Effect]) -> Result<Self> {
         let (cx, mut account) = (client.context(), Self::default());
-        let properties = || effects.iter().filter(|effect| !effect.deletes()).map(|effect| &effect.property);
+        let properties = || effects.iter().map(|effect| &effect.property);
         let ids = |resource| -> Vec<String> {
             let own = properties().filter(|property| Resource::of(property) == Some(resource));
             own.map(|property| property.id.clone()).collect::<BTreeSet<_>>().into_iter().collect()
@@ -148,6 +148,11 @@ impl Account {
     /// Whether a gateway endpoint keeps a route in a table.
     pub fn is_linked(&self, table: &str, endpoint: &str) -> bool {
         self.tables.get(table).is_some_and(|table| table.routes().iter().any(|one| one.gateway_id() == Some(endpoint)))
+    }
+
+    /// Whether AWS shows the resource. For a type that is not read, it does not.
+    pub fn has(&self, resource: Resource, id: &str) -> bool {
+        self.tags(resource, id).is_some()
     }
 
     /// The tags of a resource as an object, without those that only AWS may write.

@@ -19,13 +19,15 @@ pub(super) fn remedies(effect: &Effect, effects: &Effects, account: &Account) ->
     let (property, id) = (&effect.property, &effect.property.id);
     let whole = Resource::of(property).and_then(|resource| Some((resource, resource_type(resource)?)));
     match (Attribute::of(property), stepback_batch::Resource::parse(property), whole) {
-        (Some(Attribute::Holder), ..) => holder(effect, account),
+        (Some(Attribute::Holder), ..) => holder(effect, effects, account),
         (Some(Attribute::RoutesFrom { source }), ..) if source.starts_with("vpce-") => {
             let fix = Fix::Ignore(names(["route_table_ids"]));
             Ok(vec![Remedy { block: format!("an aws_vpc_endpoint with `route_table_ids` for `{source}`"), fix }])
         }
         // Its import has all that the change has set.
         _ if effects.has_created(property.resource.clone(), id) => Ok(Vec::new()),
+        // In Batch a name can be used again. Terraform would destroy what has it now.
+        (.., Some((resource, _))) if effect.deletes() && account.has(resource, id) => Err(Gap::NotInAccount),
         (.., Some((_, kind))) if effect.deletes() => Ok(vec![remedy(kind, id, Fix::Remove)]),
         (Some(Attribute::Route { destination }), ..) => route(effect, &destination, account),
         (Some(Attribute::RouteTable), ..) => association(effect, effects, account),
@@ -38,7 +40,7 @@ pub(super) fn remedies(effect: &Effect, effects: &Effects, account: &Account) ->
         (_, Some((resource, attribute)), Some((_, kind))) => {
             Ok(vec![remedy(kind, id, in_batch(effect, resource, attribute, account)?)])
         }
-        _ if zone_of(property).is_some() => record(effect, account),
+        _ if let Some(zone) = zone_of(property) => record(effect, zone, account),
         _ if property.resource == stepback_cloudformation::Resource::Workload => listing(effect),
         _ => Err(Gap::Unknown),
     }
@@ -57,7 +59,7 @@ fn check(effect: &Effect, shown: Option<&str>) -> Result<(), Gap> {
     if shown == effect.after.as_deref() { Ok(()) } else { Err(Gap::NotInAccount) }
 }
 
-fn holder(effect: &Effect, account: &Account) -> Remedies {
+fn holder(effect: &Effect, effects: &Effects, account: &Account) -> Remedies {
     let id = &effect.property.id;
     let (holder, association) = account.holder(id).unzip();
     check(effect, holder)?;
@@ -67,8 +69,10 @@ fn holder(effect: &Effect, account: &Account) -> Remedies {
         let (instance, interface) =
             (holder.filter(|id| id.starts_with("i-")), holder.filter(|id| !id.starts_with("i-")));
         let seat = json!({ "instance": instance, "network_interface": interface });
-        let fix = Fix::SetOrIgnore(seat, names(["instance", "network_interface"]));
-        remedies.push(Remedy { block: format!("an aws_eip that attaches `{id}` itself"), fix });
+        if !effects.has_deleted(Resource::Address, id) {
+            let fix = Fix::SetOrIgnore(seat, names(["instance", "network_interface"]));
+            remedies.push(Remedy { block: format!("an aws_eip that attaches `{id}` itself"), fix });
+        }
         let seat = json!({ "instance_id": instance, "network_interface_id": interface, "private_ip_address": null });
         let fix = association.map_or(Fix::Remove, |association| Fix::SetAndImport(seat, association.to_owned()));
         remedies.push(remedy("aws_eip_association", id, fix));
@@ -91,17 +95,23 @@ fn route(effect: &Effect, destination: &str, account: &Account) -> Remedies {
         return Ok([own_resource, inline].map(|block| Remedy { block, fix: Fix::Remove }).into());
     };
     let (to, through) = (destination_arguments(destination).1, target_argument(target));
-    let mut remedies = Vec::new();
-    if let Some(old) = effect.before.as_deref().map(target_argument) {
-        let mut arguments = json!({ old: null });
-        arguments[through] = json!(target);
-        let ignored = if old == through { names([old]) } else { names([old, through]) };
-        remedies.push(Remedy { block: own_resource, fix: Fix::SetOrIgnore(arguments, ignored) });
-    }
-    // A table with such blocks deletes every route that they do not name.
-    let fix = Fix::SetOrIgnore(json!({ "route": { to: destination, through: target } }), names(["route"]));
-    remedies.push(Remedy { block: format!("an aws_route_table with `route` blocks for `{table}`"), fix });
-    Ok(remedies)
+    let in_table = |block: String, mut arguments: Value| {
+        arguments[to] = json!(destination);
+        Remedy { block, fix: Fix::SetOrIgnore(json!({ "route": arguments }), names(["route"])) }
+    };
+    let Some(old) = effect.before.as_deref().map(target_argument) else {
+        // A table with such blocks deletes every route that they do not name.
+        let block = format!("an aws_route_table with `route` blocks for `{table}`");
+        return Ok(vec![in_table(block, json!({ through: target }))]);
+    };
+    let mut arguments = json!({ old: null });
+    arguments[through] = json!(target);
+    let ignored = if old == through { names([old]) } else { names([old, through]) };
+    Ok(vec![
+        Remedy { block: own_resource, fix: Fix::SetOrIgnore(arguments.clone(), ignored) },
+        // The old block must be edited. Beside a new one, it would put the old target back.
+        in_table(format!("an aws_route_table for `{table}` with a `route` block to `{destination}`"), arguments),
+    ])
 }
 
 fn association(effect: &Effect, effects: &Effects, account: &Account) -> Remedies {
@@ -115,7 +125,7 @@ fn association(effect: &Effect, effects: &Effects, account: &Account) -> Remedie
     Ok(vec![Remedy { block: format!("an aws_route_table_association of `{subnet}` with `{old}`"), fix }])
 }
 
-fn record(effect: &Effect, account: &Account) -> Remedies {
+fn record(effect: &Effect, zone: &str, account: &Account) -> Remedies {
     if effect.before.is_none() {
         return Ok(Vec::new());
     }
@@ -124,7 +134,9 @@ fn record(effect: &Effect, account: &Account) -> Remedies {
     let fix = record.map_or(Fix::Remove, |record| {
         Fix::SetOrIgnore(json!({ "records": record.values, "ttl": record.ttl }), names(["records", "ttl"]))
     });
-    Ok(vec![remedy("aws_route53_record", &effect.property.id, fix)])
+    // Records of other types, and those of a private zone, may have the same name.
+    let block = format!("an aws_route53_record of type A for `{}` in zone `{zone}`", effect.property.id);
+    Ok(vec![Remedy { block, fix }])
 }
 
 /// Every workload of a shared stack writes this parameter, so no value in a configuration stays right.

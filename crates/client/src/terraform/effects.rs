@@ -9,10 +9,11 @@ use stepback_model::names::Names;
 use stepback_model::time::Timestamp;
 
 pub struct Effects {
-    /// One for each property. What went along with a deleted resource is left out.
+    /// One for each property. What went along with a deleted resource is left out, except for an address's holder.
     pub all: Vec<Effect>,
     pub names: Names,
     created: Vec<Property>,
+    deleted: Vec<Property>,
 }
 
 impl Effects {
@@ -27,7 +28,9 @@ impl Effects {
         let (created, deleted) = (properties(Effect::creates), properties(Effect::deletes));
         // An id alone would not do, since an environment and a queue may share a name.
         let whole = |effect: &Effect| Property::existence(effect.property.resource.clone(), &effect.property.id);
-        listed.retain(|effect| effect.deletes() || !deleted.contains(&whole(effect)));
+        // The holder of a released address lives on, and Terraform may replace it for having lost its public IP.
+        let is_holder = |effect: &Effect| matches!(Attribute::of(&effect.property), Some(Attribute::Holder));
+        listed.retain(|effect| effect.deletes() || is_holder(effect) || !deleted.contains(&whole(effect)));
 
         // A result leaves out the routes of a new table, but each is a resource to Terraform.
         let is_new_route = |effect: &Effect| {
@@ -43,11 +46,15 @@ impl Effects {
                 all.push(effect);
             }
         }
-        Ok(Self { all, names: report.names, created })
+        Ok(Self { all, names: report.names, created, deleted })
     }
 
     pub fn has_created(&self, resource: impl Into<ResourceType>, id: &str) -> bool {
         self.created.contains(&Property::existence(resource, id))
+    }
+
+    pub fn has_deleted(&self, resource: impl Into<ResourceType>, id: &str) -> bool {
+        self.deleted.contains(&Property::existence(resource, id))
     }
 }
 

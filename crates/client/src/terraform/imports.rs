@@ -47,7 +47,9 @@ pub(super) fn import(effect: &Effect, effects: &Effects, account: &Account) -> R
         (Some(Attribute::RouteTable), _) if is_new || effects.has_created(Resource::RouteTable, after) => {
             account.table_of(id).filter(|(table, _)| *table == after).map(|_| {
                 let arguments = json!({ "subnet_id": id, "route_table_id": after });
-                part("aws_route_table_association", id, format!("{id}/{after}"), arguments)
+                // Terraform skips an import to an address that it knows, and the old association may have that one.
+                let pair = format!("{id}/{after}");
+                part("aws_route_table_association", if is_new { id } else { pair.as_str() }, pair.clone(), arguments)
             })
         }
         (Some(Attribute::Route { destination }), _) if is_new => account.route_target(id, &destination).map(|target| {

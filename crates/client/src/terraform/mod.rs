@@ -119,7 +119,7 @@ impl Client {
         if imports.is_empty() && edits.is_empty() && gaps.is_empty() {
             return Ok(HandOver::Nothing("left nothing that Terraform would put back".to_owned()));
         }
-        Ok(HandOver::Found { comments: [preamble(self, header, &imports), gaps].concat(), edits, imports })
+        Ok(HandOver::Found { comments: [preamble(self, header, &imports, &edits), gaps].concat(), edits, imports })
     }
 }
 
@@ -160,7 +160,7 @@ fn why_nothing_stands(header: &Header) -> Option<String> {
 }
 
 /// Names the change, and whatever could still take away what Terraform is about to take over.
-fn preamble(client: &Client, header: &Header, imports: &[Import]) -> Vec<String> {
+fn preamble(client: &Client, header: &Header, imports: &[Import], edits: &[Edit]) -> Vec<String> {
     let Place { account, region, .. } = &client.place;
     let tags = || imports.iter().filter_map(|import| import.arguments["tags"].as_object());
     let mut lines = vec![format!("Change `{}` ({}) in account {account}, {region}.", header.id, header.workflow)];
@@ -178,6 +178,12 @@ fn preamble(client: &Client, header: &Header, imports: &[Import]) -> Vec<String>
     if tags().next().is_some() {
         lines
             .push("After the import, tag them `ManagedBy = \"terraform\"`, and stepback leaves them alone.".to_owned());
+    }
+    if !imports.is_empty() {
+        lines.push("Keep the `resource` blocks after the import. Without them, Terraform destroys these.".to_owned());
+    }
+    if !edits.is_empty() {
+        lines.push("After these edits, do not apply a plan that would destroy or replace anything.".to_owned());
     }
     lines
 }
