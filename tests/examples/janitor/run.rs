@@ -33,6 +33,7 @@ const READS_WITH_FAULTS: u32 = 2000;
 pub struct Calls {
     pub survey_ec2: usize,
     pub survey_batch: usize,
+    pub survey_tags: usize,
     pub deletions: usize,
     pub ledger: usize,
     pub throttled: usize,
@@ -63,12 +64,13 @@ impl Calls {
         let code = call.error.as_deref().unwrap_or_default();
         let is_janitors = call.caller.session == janitor.start.execution_arn;
         *match call.action.split(':').next() {
-            _ if ["RequestLimitExceeded", "Throttling", "TooManyRequests"].iter().any(|word| code.contains(word)) => {
+            _ if ["RequestLimitExceeded", "Throttl", "TooManyRequests"].iter().any(|word| code.contains(word)) => {
                 &mut self.throttled
             }
             _ if call.is_write => return,
             Some("dynamodb") => &mut self.ledger,
             Some("ec2") if is_janitors => &mut self.survey_ec2,
+            Some("tag") => &mut self.survey_tags,
             _ if is_janitors => &mut self.survey_batch,
             _ => &mut self.deletions,
         } += 1;
