@@ -1,15 +1,18 @@
 """One request file, with names and a variable, in two accounts of moto and on ministack."""
 
 import json
+from collections.abc import Callable
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import yaml
 
 from harness.account import Account
-from harness.cli import direct
+from harness.cli import Cli, direct
 from harness.cloud import Cloud
 from harness.emulators import MINISTACK_ACCOUNT
+from harness.proxy import Reply, Request
 from harness.settings import REGION, ROOT
 from harness.waiting import ended
 
@@ -53,6 +56,20 @@ def test_one_file_fails_a_service_over_in_two_accounts(moto: str, tmp_path: Path
 
             cli("undo", report["id"], "--yes").report("done")
             assert account.addresses()[ip]["InstanceId"] == primary
+
+
+def test_a_failover_takes_the_address_from_an_instance_that_is_shutting_down(account: Account, cli: Cli) -> None:
+    def hanging(_: Request, send: Callable[[], Reply]) -> Reply:
+        reply = send()
+        return replace(reply, body=reply.body.replace(b"<name>stopped</name>", b"<name>shutting-down</name>"))
+
+    ip, primary, standby = add_service(account, "api")
+    account.ec2.stop_instances(InstanceIds=[primary])
+    account.proxy.layers.append(hanging)
+    [reason] = cli("plan", str(EXAMPLE), "--var", "service=ap").report("refused")["reasons"][:1]
+    assert f"`{primary}`" not in reason["message"]
+    cli("run", str(EXAMPLE), "--yes").report("done")
+    assert account.addresses()[ip]["InstanceId"] == standby
 
 
 def test_the_state_machine_resolves_what_the_console_sends(cloud: Cloud) -> None:

@@ -106,12 +106,14 @@ fn a_terminated_instance_and_a_primary_interface_are_no_second_match() {
 }
 
 #[test]
-fn a_holder_that_is_gone_does_not_stop_a_failover_and_a_misspelt_one_allows_nothing() {
+fn a_holder_that_is_gone_does_not_stop_a_failover_and_a_misspelt_one_is_refused_as_such() {
     on_stage(async |stage| {
         let request = with(failover(), json!({ "from": named("gone") }));
-        assert_eq!(stage.refusal(request.clone()).await, ["Resource.AlreadyAssociated"]);
+        assert_eq!(stage.refusal(request.clone()).await, ["NoMatch", "Resource.AlreadyAssociated"]);
+        let release = json!({ "workflow": "eip-release", "address": named("api"), "from": named("gone") });
+        assert!(messages(plan(stage, release).await)[0].starts_with("`from` matches nothing: no instance or"));
         stage.edit(|all| all.addresses.get_mut(API_ADDRESS).unwrap().association = None).await;
-        stage.done(request).await;
+        assert!(stage.done(request).await.warnings.iter().any(|one| one.starts_with("`from` matches nothing")));
         assert_eq!(stage.holder(API_ADDRESS).as_deref(), Some(STANDBY));
     });
 }

@@ -15,6 +15,8 @@ pub struct Tagged {
     pub detail: Option<String>,
     /// Whether it has been deleted, and AWS merely still lists it.
     pub is_gone: bool,
+    /// Whether its deletion has yet to end. It counts as gone, but may still hold other resources.
+    pub is_leaving: bool,
     /// A resource that means the same place. If both have the tags, only that one counts.
     pub same_as: Option<String>,
 }

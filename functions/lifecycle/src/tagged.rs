@@ -90,10 +90,7 @@ async fn with_ids<S: TagSearch>(cx: &Context, change: &Change) -> Result<Result<
     if !reasons.is_empty() {
         return Ok(Err(reasons));
     }
-    let ids = |selector: Selector| {
-        let matches = all.iter().find(|matches| matches.selector == selector)?;
-        Some(matches.live.iter().map(|one| one.id.clone()).collect())
-    };
+    let ids = |selector: Selector| all.iter().find(|matches| matches.selector == selector).map(Matches::ids);
     let unusable = |problem: Error| {
         Error::conflict("UnusableMatches", format!("With the ids that the tags select: {}", problem.message))
             .hint(problem.hint)
@@ -117,6 +114,13 @@ impl Matches {
         let distinct = listed.iter().filter(|one| !one.same_as.as_ref().is_some_and(is_listed));
         let (gone, live) = distinct.cloned().partition(|one| one.is_gone);
         Self { selector, live, gone }
+    }
+
+    /// A list that only limits the change also takes what is leaving. A failover must be able to take its address
+    /// from an instance that hangs while it shuts down.
+    fn ids(&self) -> Vec<String> {
+        let leaving = self.gone.iter().filter(|one| one.is_leaving && self.selector.wanted == Wanted::Any);
+        self.live.iter().chain(leaving).map(|one| one.id.clone()).collect()
     }
 
     fn is_missing(&self) -> bool {

@@ -7,9 +7,10 @@ use serde_json::{Value, json};
 use stepback_core::{Draft, Machine, Stage, one};
 use stepback_ec2::actions::{AllocateAddressOp, ReleaseAddress, ReleaseAddressOp};
 use stepback_ec2::facts::{Address, Facts};
-use stepback_ec2::fields::AddressSelector;
+use stepback_ec2::fields::{AddressSelector, Holders};
 use stepback_ec2::ids::{AllocationId, Zone};
 use stepback_ec2::{ADDRESS_CENTS, Quota};
+use stepback_model::error::{Error, Kind};
 use stepback_model::op::Ref;
 use stepback_model::plan::Step;
 use stepback_model::tags::Tags;
@@ -34,6 +35,21 @@ pub fn refuse_missing(draft: &mut Draft<'_, Facts>, selector: &AddressSelector) 
         _ => "InvalidAllocationID.NotFound",
     };
     draft.missing(code, format!("Address `{selector}`"));
+}
+
+/// Reports a `from` whose tags have matched nothing. If the address has a holder, the tags are wrong. If it has none,
+/// its holder is gone, and EC2 may have stopped listing that long ago.
+pub fn check_from_matches(draft: &mut Draft<'_, Facts>, address: &Address, from: Option<&Holders>) {
+    if !matches!(from, Some(Holders::Only(ids)) if ids.is_empty()) {
+        return;
+    }
+    let message = "`from` matches nothing: no instance or interface has its tags, or it is an empty list";
+    if address.holder.is_some() {
+        let hint = "Check the tags in `from`. They must match exactly, also in letter case";
+        draft.refuse_with(Error::new(Kind::NotFound, "NoMatch", message).hint(hint));
+    } else {
+        draft.warn(format!("{message}. The change goes on, because nobody holds {}", address.label()));
+    }
 }
 
 /// Refuses an address that would not work in `zone`, because it was allocated for another network border group.

@@ -108,6 +108,7 @@ fn nothing_to_move(facts: &Facts, request: &EipAttach, name: &str) -> Error {
 /// Refuses an address that is somebody else's to use, or that would not work in the target's `zone`.
 fn check_movable(draft: &mut Draft<'_, Facts>, request: &EipAttach, address: &Address, zone: Option<&Zone>) {
     let label = address.label();
+    addresses::check_from_matches(draft, address, request.from.as_ref());
     match (&address.holder, &address.egress) {
         (Some(Holder::Seat(seat)), _) if request.from.as_ref().is_some_and(|from| from.allow(seat)) => {
             draft.refuse_with_all(losses::of_leaving(draft.facts, seat));

@@ -25,6 +25,7 @@ pub fn plan(draft: &mut Draft<'_, Facts>, stages: &Stages, request: &EipRelease)
         return warn_of_dangling_records(draft, &request.address.to_string());
     };
     let label = address.label();
+    addresses::check_from_matches(draft, address, request.from.as_ref());
     draft.deletes(&address.id, &address.marks);
     deletion::check_expiry_unchanged(draft, &address.id, &address.marks);
     deletion::check_idle(draft, &address.id, address.holder.as_ref());

@@ -84,6 +84,7 @@ fn instance(instance: &Instance) -> Option<Tagged> {
     Some(Tagged {
         detail: state.map(str::to_owned),
         is_gone: matches!(state, Some("shutting-down" | "terminated")),
+        is_leaving: state == Some("shutting-down"),
         ..tagged(instance.instance_id(), instance.tags())?
     })
 }
@@ -106,6 +107,6 @@ fn item(item: Item) -> Tagged {
         is_gone: item.presence == Presence::Gone,
         id: item.id,
         tags: item.tags,
-        same_as: None,
+        ..Tagged::default()
     }
 }
