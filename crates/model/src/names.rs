@@ -49,9 +49,15 @@ impl Names {
         let mut pieces: Vec<String> = text.split('`').map(str::to_owned).collect();
         for index in 1..pieces.len().saturating_sub(1) {
             let Some(name) = self.get(&pieces[index]).map(|name| escape(&shown(name))) else { continue };
-            let is_in_parentheses = pieces[index - 1].ends_with('(') && pieces[index + 1].starts_with(')');
-            pieces[index + 1]
-                .insert_str(0, &if is_in_parentheses { format!(", {name}") } else { format!(" ({name})") });
+            let after = &pieces[index + 1];
+            // The name joins a remark in parentheses, but not an error's code, which begins with a capital.
+            let remark = after.strip_prefix(" (").filter(|remark| !remark.starts_with(char::is_uppercase));
+            let named = match remark {
+                Some(remark) => format!(" ({name}, {remark}"),
+                None if pieces[index - 1].ends_with('(') && after.starts_with(')') => format!(", {name}{after}"),
+                None => format!(" ({name}){after}"),
+            };
+            pieces[index + 1] = named;
         }
         pieces.join("`")
     }

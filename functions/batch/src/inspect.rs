@@ -3,9 +3,12 @@
 use serde_json::Value;
 use stepback_aws::Classify;
 use stepback_core::{Context, Permission};
+use stepback_ec2::Resource::{SecurityGroup, Subnet};
+use stepback_ec2::read::listing;
 use stepback_model::change::Change;
 use stepback_model::effect::RecentWrite;
 use stepback_model::error::{Error, Result};
+use stepback_model::names::Names;
 use stepback_model::tags::Manager;
 use stepback_model::time::Timestamp;
 
@@ -20,7 +23,7 @@ pub const PERMISSIONS: &[Permission] = &[
     read::PERMISSIONS,
     read::jobs::PERMISSIONS,
     read::jobs::TASK_PERMISSIONS,
-    Permission::reads(&["batch:DescribeJobDefinitions"]),
+    Permission::reads(&["batch:DescribeJobDefinitions", "ec2:DescribeSecurityGroups", "ec2:DescribeSubnets"]),
     stepback_lookup::STACK_PERMISSIONS,
 ];
 
@@ -41,7 +44,24 @@ pub async fn inspect(cx: &Context, change: &Change, query: &Query, recent: &[Rec
     if let Some(job_definition) = query.canary.as_ref().filter(|_| change.undoes.is_none()) {
         facts.has_canary = is_active(cx, job_definition).await?;
     }
+    if change.undoes.is_none() {
+        facts.names = names(cx, query, &facts).await;
+    }
     Ok(facts)
+}
+
+/// The names of the subnets and security groups, old and new, in the settings that change. A name that cannot be
+/// read is left out, since no decision depends on it.
+async fn names(cx: &Context, query: &Query, facts: &Facts) -> Names {
+    let mut names = Names::default();
+    for (setting, resource) in [("subnets", Subnet), ("securityGroupIds", SecurityGroup)] {
+        let Some(new) = query.set.get(setting) else { continue };
+        let old = facts.environments.iter().filter(|one| query.names(one)).filter_map(|one| one.setting(setting));
+        let ids: Vec<&str> = old.chain([new]).filter_map(Value::as_array).flatten().filter_map(Value::as_str).collect();
+        let found = listing::by_ids(cx, resource, &ids).await.unwrap_or_default();
+        names.extend(found.into_iter().filter_map(|item| Some((item.id, item.marks.name_tag?))));
+    }
+    names
 }
 
 /// Waits while Batch is changing a named environment, one of its queues, or another environment of those queues.

@@ -6,6 +6,7 @@ use stepback_model::ids::LockKey;
 
 use crate::facts::{Environment, Facts};
 use crate::ids::{EnvironmentName, QueueName};
+use crate::settings::Settings;
 
 /// What a workflow wants read of Batch for one request.
 #[derive(Debug, Default)]
@@ -20,6 +21,8 @@ pub struct Query {
     pub queue: Option<QueueName>,
     /// A job definition, as `name` or `name:revision`, that must be active.
     pub canary: Option<String>,
+    /// The settings that the request changes. The subnets and security groups in them are read for their names.
+    pub set: Settings,
 }
 
 impl Query {

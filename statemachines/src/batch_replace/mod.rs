@@ -34,12 +34,17 @@ impl Workflow for BatchReplace {
     type Stages = Stages;
 
     fn query(&self) -> Query {
-        let mut environments = vec![self.compute_environment.clone()];
-        if let Replacement::To(successor) = &self.replacement {
-            environments.push(successor.clone());
+        let mut query = Query {
+            environments: vec![self.compute_environment.clone()],
+            canary: self.canary.clone(),
+            ..Query::default()
+        };
+        match &self.replacement {
+            Replacement::To(successor) => query.environments.push(successor.clone()),
+            Replacement::Set(set) => query.set.clone_from(set),
         }
         // With `to`, only the successor must exist. The old environment may have been replaced and deleted already.
-        Query { required: environments.last().cloned(), environments, canary: self.canary.clone(), ..Query::default() }
+        Query { required: query.environments.last().cloned(), ..query }
     }
 
     fn plan(&self, draft: &mut Draft<'_>, stages: &Stages) {

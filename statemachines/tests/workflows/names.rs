@@ -204,4 +204,8 @@ fn a_name_follows_its_id_but_never_enters_a_command() {
         names.annotate("`1.2.3.4` (`i-1`) from `i-1` to `i-2`, not `i-12`: `stepback why i-1`"),
         r"`1.2.3.4` (`i-1`, api) from `i-1` (api) to `i-2` (\u{60}i-1\u{60}\n), not `i-12`: `stepback why i-1`"
     );
+    assert_eq!(
+        names.annotate("In `i-1` (us-east-1a), `i-1` (`10.0.0.0/24`) and `i-1` (Loss)"),
+        "In `i-1` (api, us-east-1a), `i-1` (api, `10.0.0.0/24`) and `i-1` (api) (Loss)"
+    );
 }

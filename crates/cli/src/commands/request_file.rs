@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use jiff::Timestamp;
-use stepback_client::{Outcome, Report, Request, Result};
+use stepback_client::{Outcome, Report, Request, Result, SavedPlan};
 use stepback_model::request::{LONGEST_FILE_BYTES, VarValues, decode, invalid};
 
 use super::print_report;
@@ -24,7 +24,12 @@ pub fn with(
         vec![invalid(message, "Give the path of a request, or `-` for standard input")]
     });
     let vars: VarValues = vars.given.iter().map(|(name, value)| (name.clone(), value.as_str().into())).collect();
-    let document = bytes.and_then(|bytes| decode(&bytes).map_err(|error| vec![error]));
+    let document = bytes.and_then(|bytes| {
+        if SavedPlan::is_in(&bytes) {
+            return Err(vec![invalid("The file is a saved plan, and not a request", "Run it with `run --plan FILE`")]);
+        }
+        decode(&bytes).map_err(|error| vec![error])
+    });
     match document.and_then(|document| options.workflows().request_with_vars(&document, &vars)) {
         Ok(request) => work(request),
         Err(problems) => {

@@ -32,7 +32,7 @@ pub fn body(report: &Report, workflows: &Workflows) -> Vec<String> {
     if shown.is_some() && report.outcome == Outcome::Refused {
         lines.extend([String::new(), "This is today's plan, which is not the expected one.".to_owned()]);
     }
-    let (steps, cost) = shown.map(|plan| (self::plan(plan, workflows), monthly_cost(plan))).unzip();
+    let (steps, cost) = shown.map(|plan| (self::plan(plan, &report.names, workflows), monthly_cost(plan))).unzip();
     lines.extend(steps.into_iter().flatten().map(|line| report.names.annotate(&line)));
     if janitor::is_in(report) {
         lines.extend(janitor::lines(report, workflows.program));
@@ -159,13 +159,15 @@ fn cause(cause: &Cause) -> String {
     format!("{}: {}", cause.step, cause.error)
 }
 
-fn plan(plan: &PlanView, workflows: &Workflows) -> Vec<String> {
+fn plan(plan: &PlanView, names: &Names, workflows: &Workflows) -> Vec<String> {
     let steps = plan.steps.iter().enumerate().flat_map(|(index, step)| {
         let notes = step.undo.iter().map(|undo| format!("      undo: {undo}"));
         let mark = step.irreversible.then(|| "      IRREVERSIBLE: from here the change can only go forward".to_owned());
         [format!("{:2}. {}", index + 1, step.summary)].into_iter().chain(notes).chain(mark)
     });
-    let shown = |value: &Option<String>| value.clone().unwrap_or("none".to_owned());
+    // A setting is shown as JSON, in which an id stands between quotes.
+    let named = |json: &str| Vec::from_iter(json.split('"').map(|piece| names.beside(piece))).join("\"");
+    let shown = |value: &Option<String>| named(value.as_deref().unwrap_or("none"));
     let differences = plan.differences.iter().flat_map(|one| {
         [format!("{}: {} -> {}", one.field, shown(&one.before), shown(&one.after)), format!("  {}", one.note)]
     });

@@ -16,7 +16,8 @@ pub fn lines(answer: &Explanation, whereabouts: &str, now: Timestamp, workflows:
         (false, _) => format!("What is known of `{query}` in {whereabouts}"),
     }];
     for finding in &answer.resources {
-        let changes = finding.changes.iter().flat_map(|own| change(own, workflows)).collect::<Vec<_>>();
+        let changes = finding.changes.iter().flat_map(|own| change(own, workflows));
+        let changes = Vec::from_iter(changes.map(|line| answer.names.annotate(&line)));
         let changes = if changes.is_empty() { vec!["none is known".to_owned()] } else { changes };
         let others = finding.cloudtrail.as_ref().map(others).unwrap_or_default();
         let parts = [facts(finding, now), section("Changes", changes), section("Others, by CloudTrail", others)];

@@ -22,6 +22,27 @@ fn a_service_fails_over_by_name_and_every_line_shows_names() {
 }
 
 #[test]
+fn names_are_also_in_the_timeline_the_history_and_the_settings_of_batch() {
+    let laptop = Laptop::new();
+    assert_eq!(laptop.run(&format!("run {FILE} --id moved"), "").status, 0);
+    let page = laptop.run("show moved --html", "").stdout;
+    let (_, timeline) = page.split_once("<h2>Timeline").expect("a timeline");
+    assert!(timeline.contains("(api-standby)"), "{timeline}");
+    let history = laptop.run("why 203.0.113.10", "").stdout;
+    assert!(history.contains(&format!("(api) -> `{}` (api-standby)", sample::STANDBY)), "{history}");
+
+    let request = "{ workflow: batch-replace, compute_environment: etl, set: { subnets: { tags: { Name: app-a } } } }";
+    let (plan, a, b) = (laptop.run("plan -", request).stdout, sample::APP_A, sample::APP_B);
+    assert!(plan.contains(&format!(r#"subnets: ["{a} (app-a)","{b} (app-b)"] -> ["{a} (app-a)"]"#)), "{plan}");
+}
+
+#[test]
+fn a_saved_plan_that_is_given_as_a_request_is_pointed_to_its_flag() {
+    let ran = Laptop::new().run("run -", r#"{ "stepback_plan_format": 1, "checksum": "", "contents": {} }"#);
+    assert!(ran.status == 2 && ran.stderr.contains("`run --plan FILE`"), "{}", ran.stderr);
+}
+
+#[test]
 fn awkward_text_in_a_tag_or_a_variable_stays_text() {
     let (laptop, service) = (Laptop::new(), "<script>*\\`${vars.service}\u{9b}31m\n\u{202e}{%$x%}");
     laptop.edit(|account| {

@@ -38,6 +38,12 @@ impl Client {
         }
         let mut from_journal = journal(self, header).await?;
         from_journal.retain(|write| !spans.iter().any(|span| span.key == write.key));
+        // A change that was refused has no plan.
+        let names = self.ledger.plan(header.subject()).await.map(|plan| plan.names).unwrap_or_default();
+        for Span { summary, delays, error, .. } in spans.iter_mut().chain(&mut from_journal) {
+            let reasons = delays.iter_mut().map(|delay| &mut delay.reason);
+            reasons.chain([summary]).chain(error).for_each(|text| *text = names.annotate(text));
+        }
         Ok(Timeline { spans, gap, from_journal })
     }
 }

@@ -12,6 +12,7 @@ use stepback_ledger::{Header, Ledger, NO_TABLE, Phase};
 use stepback_model::effect::{Effect, Property, UNKNOWN_ID};
 use stepback_model::ids::{ChangeId, LockKey, StepKey, WorkflowName};
 use stepback_model::journal::{Entry, Journal, Status};
+use stepback_model::names::Names;
 use stepback_model::report::Outcome;
 use stepback_model::time::Timestamp;
 use stepback_route53::Resource::Record;
@@ -90,6 +91,8 @@ pub struct History<'a> {
     /// Oldest first.
     headers: Rc<[Header]>,
     journals: BTreeMap<ChangeId, Rc<Journal>>,
+    /// The names that the changes found so far have saved with their plans.
+    pub names: Names,
 }
 
 /// A change's `uses` is filled in only when it ends.
@@ -159,7 +162,7 @@ impl<'a> History<'a> {
             }
             read => warnings.unless_failed(LEDGER, read).unwrap_or_default(),
         };
-        Self { ledger: &client.ledger, headers: headers.into(), journals: BTreeMap::new() }
+        Self { ledger: &client.ledger, headers: headers.into(), journals: BTreeMap::new(), names: Names::default() }
     }
 
     pub async fn sightings(&self, warnings: &mut Warnings) -> Sightings {
@@ -261,6 +264,11 @@ impl<'a> History<'a> {
             let roles = roles(subject, header, own.iter().map(|own| own.effect), has_lock);
             if roles.is_empty() {
                 continue;
+            }
+            if !own.is_empty() {
+                // The latest change comes first, and its names stand. A missing name does no harm.
+                let saved = self.ledger.plan(header.subject()).await.map(|plan| plan.names).unwrap_or_default();
+                self.names = saved.into_iter().chain(std::mem::take(&mut self.names)).collect();
             }
             involved.push(Involvement {
                 id: header.id.clone(),

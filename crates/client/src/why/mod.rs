@@ -11,6 +11,7 @@ use serde::Serialize;
 use stepback_ec2::Resource;
 use stepback_model::error::Result;
 use stepback_model::ids::ResourceType;
+use stepback_model::names::Names;
 use stepback_model::report::Engine;
 use stepback_model::tags::ExpiresBy;
 use stepback_model::time::Timestamp;
@@ -37,6 +38,9 @@ pub struct Explanation {
     region: String,
     /// Each resource that it may mean, past or present.
     pub resources: Vec<Finding>,
+    /// The `Name` of each resource that the changes' writes mention, as it was when they were planned.
+    #[serde(skip_serializing_if = "Names::is_empty")]
+    pub names: Names,
     /// Which sources could not be read, and what was left out.
     pub warnings: Vec<String>,
 }
@@ -156,6 +160,7 @@ impl Client {
             engine: self.engine(),
             account: place.account,
             region: place.region,
+            names: history.names.mentioned_in(&resources),
             resources,
             warnings: warnings.0,
         }

@@ -10,6 +10,7 @@ pub use readiness::{Readiness, State, Status};
 use serde::{Deserialize, Serialize};
 use stepback_model::effect::{AVAILABLE, Observed, Property};
 use stepback_model::error::Result;
+use stepback_model::names::Names;
 
 use crate::ids::EnvironmentName;
 use crate::resource::{Attribute, Resource};
@@ -22,6 +23,9 @@ pub struct Facts {
     pub queues: Vec<Queue>,
     /// Whether the canary's job definition has an active revision.
     pub has_canary: bool,
+    /// The names of the subnets and security groups that the request replaces or sets.
+    #[serde(default, skip_serializing_if = "Names::is_empty")]
+    pub names: Names,
 }
 
 impl Facts {

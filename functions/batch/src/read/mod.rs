@@ -19,7 +19,7 @@ pub const PERMISSIONS: Permission =
 /// All environments and queues, without their jobs.
 pub async fn everything(cx: &Context) -> Result<Facts> {
     let (environments, queues) = futures::try_join!(environments(cx, None), queues(cx, None))?;
-    Ok(Facts { environments, queues, has_canary: false })
+    Ok(Facts { environments, queues, ..Facts::default() })
 }
 
 pub(crate) async fn environment(cx: &Context, name: &EnvironmentName) -> Result<Option<Environment>> {
