@@ -13,6 +13,16 @@ pub trait Classify<T> {
 impl<T, E: ProvideErrorMetadata + std::error::Error + 'static> Classify<T> for Result<T, SdkError<E, HttpResponse>> {
     fn classify(self) -> Result<T> {
         self.map_err(|error| match &error {
+            // The call has succeeded, so a write must not count as failed.
+            SdkError::ServiceError(answer)
+                if answer.raw().status().is_success() && present(answer.err().code()).is_none() =>
+            {
+                Error::new(
+                    Kind::OutcomeUnknown,
+                    "UnreadableReply",
+                    format!("AWS's reply cannot be read: {}", causes(&error)),
+                )
+            }
             SdkError::ServiceError(answer) => {
                 let status = answer.raw().status().as_u16();
                 let code = present(answer.err().code()).map_or_else(|| format!("Http{status}"), str::to_owned);

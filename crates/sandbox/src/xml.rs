@@ -8,12 +8,17 @@ pub fn element(name: &str, value: &Value) -> String {
         Value::Null => return String::new(),
         Value::Array(items) => return items.iter().map(|item| element(name, item)).collect(),
         Value::Object(fields) => fields.iter().map(|(name, value)| element(name, value)).collect(),
-        Value::String(text) => {
-            text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('\r', "&#13;")
-        }
+        Value::String(text) => escaped(text),
         other => other.to_string(),
     };
     format!("<{name}>{content}</{name}>")
+}
+
+/// XML has no control characters, so AWS writes each as a reference.
+fn escaped(text: &str) -> String {
+    let text = text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
+    let is_control = |c: char| c < ' ' && !matches!(c, '\n' | '\t');
+    text.matches(is_control).fold(text.clone(), |all, one| all.replace(one, &format!("&#{};", one.as_bytes()[0])))
 }
 
 /// The text of each element of this name in a reply.

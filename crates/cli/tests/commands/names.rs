@@ -63,6 +63,17 @@ fn awkward_text_in_a_tag_or_a_variable_stays_text() {
 }
 
 #[test]
+fn an_escape_character_in_a_tag_is_found_and_stays_text() {
+    let laptop = Laptop::new();
+    laptop.edit(|account| {
+        account.resources_mut().tags_mut(sample::WEB).expect("a resource").insert("Name".into(), "a\u{1b}[2J".into());
+    });
+    let request = r#"{ "workflow": "eip-attach", "name": "web", "target": { "tags": { "Name": "a\u001b[2J" } } }"#;
+    let ran = laptop.run("plan -", request);
+    assert!(ran.status == 0 && ran.stdout.contains(r"(a\u{1b}[2J)"), "{}{}", ran.stdout, ran.stderr);
+}
+
+#[test]
 fn a_rehearsal_finds_the_tags_on_a_copy_of_the_account() {
     let laptop = Laptop::new();
     let server = laptop.serve("--lag 0s");
