@@ -10,7 +10,6 @@ use stepback_model::quota::{Need, Quota, Reservation, Usage};
 use stepback_model::report::Engine;
 use stepback_model::request::Common;
 use stepback_model::tags::{self, Manager, Marks};
-use stepback_model::text::listed;
 use stepback_model::time::Timestamp;
 use stepback_model::vocabulary::Vocabulary;
 
@@ -47,21 +46,21 @@ pub struct Draft<'a, Facts = ()> {
     pub plan: Plan,
     reasons: Vec<Error>,
     needs: Vec<(Quota, u32)>,
-    /// The resources that the plan alters, and that stepback did not create.
-    foreign: Vec<String>,
+    /// What the plan alters although another tool manages it, with that tool.
+    managed: Vec<(String, Manager)>,
     last_step: Option<Step>,
 }
 
 impl<'a, Facts> Draft<'a, Facts> {
     pub fn new(common: &'a Common, facts: &'a Facts, context: PlanContext<'a>) -> Self {
         let plan = Plan { outputs: json!({}), ..Plan::default() };
-        let (reasons, needs, foreign) = Default::default();
-        Self { facts, common, context, plan, reasons, needs, foreign, last_step: None }
+        let (reasons, needs, managed) = Default::default();
+        Self { facts, common, context, plan, reasons, needs, managed, last_step: None }
     }
 
     pub(crate) fn without_facts(self) -> Draft<'a> {
-        let Self { common, context, plan, reasons, needs, foreign, last_step, .. } = self;
-        Draft { facts: &(), common, context, plan, reasons, needs, foreign, last_step }
+        let Self { common, context, plan, reasons, needs, managed, last_step, .. } = self;
+        Draft { facts: &(), common, context, plan, reasons, needs, managed, last_step }
     }
 
     pub fn add(&mut self, step: NewStep) -> StepKey {
@@ -137,11 +136,9 @@ impl<'a, Facts> Draft<'a, Facts> {
         }
     }
 
-    /// Declares that the plan alters something that stepback did not create. The plan warns of it.
+    /// Declares that the plan alters something that stepback did not create. The plan marks its step.
     pub fn alters_foreign(&mut self, id: impl Display) {
-        if !self.foreign.contains(&id.to_string()) {
-            self.foreign.push(id.to_string());
-        }
+        self.plan.not_created_by_stepback.insert(id.to_string());
     }
 
     /// Declares that the plan deletes something that exists.
@@ -150,9 +147,15 @@ impl<'a, Facts> Draft<'a, Facts> {
         self.check_unprotected(id, marks);
     }
 
-    /// Refuses to alter what another tool manages, unless the request has `allow_managed`.
+    /// Refuses to alter what another tool manages, unless the request has `allow_managed`. Then it warns.
     pub fn check_unmanaged(&mut self, what: impl Display, manager: Option<&Manager>) {
-        if let Some(manager) = manager.filter(|_| !self.common.allow_managed) {
+        let Some(manager) = manager else { return };
+        if self.common.allow_managed {
+            let managed = (what.to_string(), manager.clone());
+            if !self.managed.contains(&managed) {
+                self.managed.push(managed);
+            }
+        } else {
             self.refuse(
                 "Managed",
                 format!("{what} is managed by {manager}, whose next run would fight this change"),
@@ -196,13 +199,12 @@ impl<'a, Facts> Draft<'a, Facts> {
                     .into(),
             );
         }
-        if !self.foreign.is_empty() {
-            let more = match self.foreign.len().saturating_sub(MOST_NAMED) {
-                0 => String::new(),
-                count => format!(", nor {count} more"),
-            };
-            let named = listed(self.foreign.iter().take(MOST_NAMED));
-            self.warn(format!("stepback did not create {named}{more}; a tool that did may put the old values back"));
+        let managed = std::mem::take(&mut self.managed);
+        for (what, manager) in managed.iter().take(MOST_NAMED) {
+            self.warn(format!("{what} is managed by {manager}, whose next run may put the old values back"));
+        }
+        if let more @ 1.. = managed.len().saturating_sub(MOST_NAMED) {
+            self.warn(format!("Other tools manage {more} more of the resources that this change alters"));
         }
     }
 

@@ -192,6 +192,7 @@ impl Machine {
         };
         PlanView {
             steps: plan.steps.iter().filter(is_shown).map(view).collect(),
+            not_created_by_stepback: plan.not_created_by_stepback.clone(),
             differences: plan.differences.clone(),
             quotas: plan.quotas.clone(),
             monthly_cost_usd: plan.monthly_cost_cents as f64 / 100.0,

@@ -148,6 +148,9 @@ impl Planner<'_> {
             }
             view.steps.extend(shown);
             view.differences.extend(report.iter().flat_map(|own| &own.plan).flat_map(|plan| plan.differences.clone()));
+            let own_plan = report.and_then(|own| own.plan.as_ref());
+            view.not_created_by_stepback
+                .extend(own_plan.into_iter().flat_map(|plan| plan.not_created_by_stepback.clone()));
             let plan_digest = report.and_then(|report| report.plan_digest.clone());
             draft.plan.steps.push(Step { irreversible, ..run_step(step, plan_digest) });
             draft.plan.outputs[&step.name] = json!({ "outputs_of": run_key(&step.name) });

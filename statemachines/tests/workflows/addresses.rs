@@ -115,7 +115,8 @@ fn the_target_gets_its_own_address_back_once_ours_has_left() {
     );
     assert_eq!(steps(&plan), ["AssociateAddress < ReturnAddress < RestoreTargetAddress"]);
     assert_eq!(awaited_by(&plan, "RestoreTargetAddress"), ["ReturnAddress"]);
-    assert_warns(&plan, "stepback did not create `eipalloc-00000002`");
+    assert!(plan.view().not_created_by_stepback.contains("eipalloc-00000002"));
+    assert!(!plan.warnings.iter().any(|warning| warning.contains("old values")), "{:?}", plan.warnings);
 }
 
 #[test]
@@ -249,7 +250,9 @@ fn a_request_can_allow_what_is_managed_or_somebody_elses() {
         (facts.addresses[0].marks.change, facts.addresses[0].marks.managed_by) =
             (None, Some(Manager::Tool("Terraform: true".into())));
     });
-    assert_warns(&planned(&format!("{RELEASE}allow_managed: true\nfrom: i-00000001"), &facts), "did not create");
+    let plan = planned(&format!("{RELEASE}allow_managed: true\nfrom: i-00000001"), &facts);
+    assert_warns(&plan, "is managed by another tool (`Terraform: true`), whose next run may put the old values back");
+    assert_eq!(plan.view().not_created_by_stepback.len(), 1);
 }
 
 #[test]

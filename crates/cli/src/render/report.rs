@@ -9,6 +9,7 @@ use stepback_model::error::Cause;
 use stepback_model::names::Names;
 use stepback_model::plan::PlanView;
 use stepback_model::report::{Outcome, Report};
+use stepback_model::text::listed;
 use stepback_model::time::Seconds;
 use stepback_model::vocabulary::Vocabulary;
 
@@ -160,11 +161,19 @@ fn cause(cause: &Cause) -> String {
 }
 
 fn plan(plan: &PlanView, names: &Names, workflows: &Workflows) -> Vec<String> {
-    let steps = plan.steps.iter().enumerate().flat_map(|(index, step)| {
-        let notes = step.undo.iter().map(|undo| format!("      undo: {undo}"));
-        let mark = step.irreversible.then(|| "      IRREVERSIBLE: from here the change can only go forward".to_owned());
-        [format!("{:2}. {}", index + 1, step.summary)].into_iter().chain(notes).chain(mark)
-    });
+    let (mut steps, mut unmarked) = (Vec::new(), Vec::from_iter(&plan.not_created_by_stepback));
+    for (index, step) in plan.steps.iter().enumerate() {
+        steps.push(format!("{:2}. {}", index + 1, step.summary));
+        steps.extend(step.undo.iter().map(|undo| format!("      undo: {undo}")));
+        // A resource is marked once, at the first step that names it.
+        let marked: Vec<&String>;
+        (marked, unmarked) = unmarked.into_iter().partition(|id| step.summary.contains(&format!("`{id}`")));
+        steps.extend((!marked.is_empty()).then(|| format!("      not created by stepback: {}", listed(&marked))));
+        steps.extend(
+            step.irreversible.then(|| "      IRREVERSIBLE: from here the change can only go forward".to_owned()),
+        );
+    }
+    let unmarked = unmarked.iter().filter(|_| !plan.steps.is_empty()).map(|id| format!("`{id}`"));
     // A setting is shown as JSON, in which an id stands between quotes.
     let named = |json: &str| Vec::from_iter(json.split('"').map(|piece| names.beside(piece))).join("\"");
     let shown = |value: &Option<String>| named(value.as_deref().unwrap_or("none"));
@@ -175,6 +184,7 @@ fn plan(plan: &PlanView, names: &Names, workflows: &Workflows) -> Vec<String> {
     [
         section("Differences", differences),
         section("Steps", steps),
+        section("Also altered, and not created by stepback", unmarked),
         section("Safeguards", plan.safeguards.iter().flat_map(|(name, value)| outputs(name, value, &Names::default()))),
         section("Expires", expiry),
         section("Quotas", plan.quotas.iter().map(|need| workflows.describe_need(need))),

@@ -121,3 +121,18 @@ fn recover_finishes_the_undo_of_a_transaction_that_lost_the_ledger() {
     assert_eq!(laptop.run("recover", "").status, 0);
     assert_eq!(laptop.json("show back", "")["outcome"], "done");
 }
+
+#[test]
+fn a_plan_marks_what_stepback_did_not_create_and_does_not_warn_of_it() {
+    let (laptop, subnet) = (Laptop::new(), "subnet-0a000000000000003");
+    let alone = json!({ "workflow": "subnet-route", "subnet_id": subnet, "route_table_id": "rtb-0a000000000000002" });
+    let mut step = alone.clone();
+    step["step"] = json!("move");
+    for request in [alone, json!({ "workflow": "transaction", "steps": [step] })].map(|request| request.to_string()) {
+        let planned = laptop.json("plan -", &request);
+        assert_eq!(planned["plan"]["not_created_by_stepback"], json!([subnet]));
+        assert_eq!(planned["warnings"], json!([]));
+        let text = laptop.run("plan -", &request).stdout;
+        assert!(text.contains(&format!("\n        not created by stepback: `{subnet}` (data-a)\n")), "{text}");
+    }
+}

@@ -91,6 +91,9 @@ pub struct Plan {
     pub monthly_cost_cents: i64,
     /// The resources that the result relies on, altered or not.
     pub uses: BTreeSet<String>,
+    /// The resources that it alters, and that stepback did not create.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub not_created_by_stepback: BTreeSet<String>,
     /// Groups of undo states. Besides what `needs` says, an undo waits for those of all earlier groups.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub undo_order: Vec<Vec<String>>,

@@ -1,6 +1,6 @@
 //! What a person is shown of a plan.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -14,6 +14,10 @@ use crate::time::Timestamp;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct PlanView {
     pub steps: Vec<StepView>,
+    /// The resources that the steps alter, and that stepback did not create. They are kept apart from the steps,
+    /// because a transaction's digest covers those.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub not_created_by_stepback: BTreeSet<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub differences: Vec<Difference>,
     pub quotas: Vec<Need>,

@@ -61,14 +61,16 @@ pub fn proposal(cx: &Context, report: &Report, deadline: Timestamp) -> Value {
     let mut lines = vec![format!("It waits until {deadline:.0}.")];
     lines.extend(steps.iter().any(|step| step.irreversible).then(|| "It has a step that CANNOT BE UNDONE.".to_owned()));
     lines.extend(listed("Steps", steps.iter().map(|step| report.names.annotate(&step.summary)), steps.len()));
-    lines.extend(listed(
-        "Warnings",
-        report.warnings.iter().map(|warning| report.names.annotate(warning)),
-        report.warnings.len(),
-    ));
+    lines.extend(warnings(report));
+    let foreign = Vec::from_iter(report.plan.iter().flat_map(|plan| &plan.not_created_by_stepback));
+    lines.extend(listed("Not created by stepback", foreign.iter().map(|id| report.names.beside(id)), foreign.len()));
     let next = [("Read the whole plan", "show"), ("Approve it", "approve"), ("Reject it", "reject")];
     let next = next.map(|(what, verb)| (what, on_change(cx, report, verb)));
     notification(cx, report, ("raised_hand", "waits for approval"), lines, next.into())
+}
+
+fn warnings(report: &Report) -> Vec<String> {
+    listed("Warnings", report.warnings.iter().map(|warning| report.names.annotate(warning)), report.warnings.len())
 }
 
 /// The commands that come next, each after what it does.
