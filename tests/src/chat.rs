@@ -157,3 +157,42 @@ fn trouble_with_a_message_neither_repeats_the_result_nor_refuses_a_change() {
         });
     }
 }
+
+/// Runs periodic recovery three times.
+async fn keep_recovering(stage: &Stage) {
+    for _ in 0..3 {
+        pause(900).await;
+        stage.runner.start_recovery(json!({})).unwrap();
+        stage.runner.idle().await;
+    }
+}
+
+#[test]
+fn a_change_that_is_stuck_through_a_long_outage_is_told_once_unless_somebody_acts() {
+    on_stage(async |stage| {
+        stage.set_faults(&["route53:ChangeResourceRecordSets:deny", "ec2:ReleaseAddress:error"]);
+        let stuck = ending(stage.run(attach_web()).await, Stuck);
+        keep_recovering(stage).await;
+        assert_eq!((stage.events("stepback").len(), messages(stage).len()), (4, 1));
+
+        ending(stage.amend("resume", &stuck).await, Stuck);
+        keep_recovering(stage).await;
+        ending(stage.amend("abandon", &stuck).await, Done);
+        let told = "eip-attach is stuck, and keeps its locks";
+        assert_eq!(titles(stage), [told, told, "eip-attach was abandoned"]);
+    });
+}
+
+#[test]
+fn a_revert_that_an_outage_delays_is_told_once_and_again_when_it_is_done() {
+    on_stage(async |stage| {
+        stage.done(with(move_to(DATA_A, APP_A_TABLE), json!({ "revert_after": "1m" }))).await;
+        stage.set_faults(&["ec2:Describe*:error"]);
+        keep_recovering(stage).await;
+        stage.set_faults(&[]);
+        keep_recovering(stage).await;
+        let refused = "The revert of subnet-route was refused, and the change is still in place";
+        assert_eq!(titles(stage), ["subnet-route is done", refused, "The revert of subnet-route is done"]);
+        assert!(messages(stage)[1]["description"].as_str().unwrap().contains("Recovery tries its revert again"));
+    });
+}

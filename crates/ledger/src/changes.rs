@@ -129,10 +129,7 @@ impl Ledger {
         if header.phase != Phase::Stuck || header.within.is_some() {
             return Ok(false);
         }
-        let result = self.result(&header.id).await?;
-        let obstacles = result.obstacles();
-        Ok(!obstacles.is_empty()
-            && obstacles.iter().all(|cause| cause.error.is_transient())
+        Ok(self.result(&header.id).await?.is_stuck_on_outage()
             && self.request(&header.id).await?.common.on_failure != OnFailure::Hold)
     }
 

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Cause, Error, Kind};
-use crate::report::Report;
+use crate::report::{Outcome, Report};
 use crate::time::{Seconds, Timestamp};
 
 /// How long an execution keeps trying. Recovery takes up a change that is stuck after that.
@@ -31,6 +31,14 @@ impl Error {
 }
 
 impl Report {
+    /// Whether it is stuck, and only on errors that pass.
+    pub fn is_stuck_on_outage(&self) -> bool {
+        let obstacles = self.obstacles();
+        self.outcome == Outcome::Stuck
+            && !obstacles.is_empty()
+            && obstacles.iter().all(|cause| cause.error.is_transient())
+    }
+
     /// What keeps a change from ending: the undos that failed, or else its cause.
     pub fn obstacles(&self) -> Vec<&Cause> {
         // Reading back cannot succeed while an undo is unfinished, so its error adds nothing then.

@@ -185,6 +185,9 @@ pub struct Report {
     /// Whether this is an undo that `revert_after` has started.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_revert: bool,
+    /// Whether recovery has tried again, and has been stopped as before by something that passes, such as an outage.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_repeat: bool,
     /// The change whose revert this one calls off.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub keeps: Option<ChangeId>,
@@ -235,6 +238,7 @@ impl Report {
             undone_by: None,
             reverts_at: None,
             is_revert: false,
+            is_repeat: false,
             keeps: None,
             plan: None,
             plan_difference: Vec::new(),

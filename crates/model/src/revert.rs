@@ -14,6 +14,9 @@ pub struct Revert {
     /// The later change that gave it this status: the keep, the revert itself, or an undo.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub by: Option<ChangeId>,
+    /// Whether a try has been refused for a cause that passes, such as an outage.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_delayed: bool,
 }
 
 /// Where a revert stands. Only one that is pending can start.
@@ -33,6 +36,6 @@ pub enum RevertStatus {
 
 impl Revert {
     pub fn pending(at: Timestamp) -> Self {
-        Self { at, status: RevertStatus::Pending, by: None }
+        Self { at, status: RevertStatus::Pending, by: None, is_delayed: false }
     }
 }

@@ -2,6 +2,7 @@
 
 use stepback_core::Context;
 use stepback_ledger::{Direction, Header};
+use stepback_model::audit::Verb;
 use stepback_model::change::Change;
 use stepback_model::error::{Error, Result};
 use stepback_model::report::{Outcome, Report};
@@ -23,4 +24,12 @@ pub(crate) fn check_may_end(cx: &Context, change: &Change, header: &Header, repo
         }
         None => Ok(()),
     }
+}
+
+/// Whether recovery has resumed a change that an outage had left stuck, and an outage has left it stuck again.
+pub(crate) async fn is_repeat(cx: &Context, header: &Header, report: &Report) -> Result<bool> {
+    Ok(report.is_stuck_on_outage()
+        && header.outcome == Some(Outcome::Stuck)
+        && header.acts.last().is_some_and(|last| last.act == Verb::Recover)
+        && cx.ledger.result(&header.id).await?.is_stuck_on_outage())
 }

@@ -253,7 +253,7 @@ async fn close_as_abandoned(execution: &Execution<'_>, mut header: Stored<Header
     let (cx, ledger) = (execution.cx, &execution.cx.ledger);
     header.note(execution.act(Verb::Abandon));
     let (acts, stored) = (header.acts.clone(), ledger.result(&header.id).await?);
-    let report = Report { abandoned: true, next_command: None, ended_at: cx.now(), acts, ..stored };
+    let report = Report { abandoned: true, is_repeat: false, next_command: None, ended_at: cx.now(), acts, ..stored };
     let unsettled_until = Some(ledger.request(&header.id).await?.common.settle().after(report.ended_at));
     (header.phase, header.abandoned, header.ended_at) = (Phase::Closed, true, Some(report.ended_at));
     header.owner.clone_from(&execution.arn);

@@ -113,6 +113,9 @@ pub async fn subject_after_undo(cx: &Context, undo: &Header, report: &mut Report
         subject.settle_revert(RevertStatus::Needless, &undo.id);
     } else if report.reasons.iter().all(will_pass) {
         subject.settle_revert(RevertStatus::Pending, &undo.id);
+        if let Some(revert) = &mut subject.revert {
+            (report.is_repeat, revert.is_delayed) = (revert.is_delayed, true);
+        }
         report.warnings.push(format!("Change `{}` is still in place. Recovery tries its revert again", subject.id));
     } else {
         subject.settle_revert(RevertStatus::Refused, &undo.id);

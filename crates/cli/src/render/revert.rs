@@ -32,7 +32,7 @@ pub fn remark(change: &Summary) -> Option<String> {
 
 /// A sentence for `show`, about a revert that is no longer as the result announced it.
 pub fn note(change: &Summary) -> Option<String> {
-    let Revert { at, status, by: Some(by) } = change.revert.as_ref()? else { return None };
+    let Revert { at, status, by: Some(by), .. } = change.revert.as_ref()? else { return None };
     match status {
         RevertStatus::Pending => Some(format!("Its revert `{by}` could not run, so recovery tries again.")),
         RevertStatus::Kept => Some(format!("It was to revert at {at}, and has been kept by `{by}`.")),

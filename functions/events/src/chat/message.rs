@@ -35,6 +35,10 @@ pub fn result(cx: &Context, report: &Report, highlights: Option<Vec<String>>) ->
         lines.push(format!("Cause: {}", code(&what, LONGEST_SENTENCE)));
         lines.push(format!("Hint: {}", code(&cause.error.hint, LONGEST_SENTENCE)));
     }
+    // Nobody is watching a revert, and its warning says whether it will be tried again.
+    if report.is_revert {
+        lines.extend(warnings(report));
+    }
     let list = |name: &str, heading: &str, effects: &[Effect]| {
         let total = report.counts.get(name).copied().unwrap_or(effects.len());
         listed(
@@ -84,6 +88,7 @@ fn next_steps(cx: &Context, report: &Report) -> Vec<(&'static str, String)> {
         return vec![("See the latest changes", cx.command("list --limit 10", region))];
     }
     let what = match report.outcome {
+        _ if report.is_stuck_on_outage() => "When AWS works again, continue",
         Outcome::Stuck => "Mend the cause, then continue",
         _ if report.reverts_at.is_some() => "To keep it",
         _ => "Next",

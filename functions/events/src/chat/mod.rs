@@ -24,7 +24,7 @@ pub async fn tell_result(cx: &Context, state_machine: &str, report: &Report) {
     // A transaction speaks for its steps, and is stuck if one of them is. The janitor never ends stuck.
     let is_spoken_for =
         report.within.is_some() || (report.origin.is_from(Trigger::Janitor) && report.outcome != Outcome::Stuck);
-    if !is_idle && !is_spoken_for {
+    if !is_idle && !is_spoken_for && !report.is_repeat {
         post(cx, state_machine, &message::result(cx, report, highlights)).await;
     }
 }

@@ -63,6 +63,7 @@ impl Action for Close {
             report
         };
         outage::check_may_end(cx, change, &header, &report)?;
+        report.is_repeat = outage::is_repeat(cx, &header, &report).await?;
         if change.undoes.is_some() {
             report.is_revert = header.is_revert;
             subject = revert::subject_after_undo(cx, &header, &mut report).await?;
