@@ -134,12 +134,13 @@ fn a_long_history_keeps_its_beginning_and_its_end_and_fits_the_ledger() {
         let ledger = ledger_of(&stage.simulation);
         let mut stored = ledger.header(&"web".into()).await.unwrap().unwrap();
         let origin = Origin { started_by: Some("\"".repeat(700)), reason: Some("\u{1}".repeat(500)) };
-        let act = |act, second| Act { act, at: Seconds(second).after(report.ended_at), origin: origin.clone() };
+        let act = |act, second| Act::new(act, Seconds(second).after(report.ended_at), origin.clone());
         (0..200).for_each(|second| stored.note(act(Verb::Resume, second)));
         (200..300).for_each(|second| stored.note(act(Verb::Recover, second)));
         ledger.save_header(&stored).await.unwrap();
         assert_eq!(stored.acts[0], act(Verb::Resume, 0));
         assert_eq!(stored.acts[48..], [act(Verb::Resume, 199), act(Verb::Recover, 200)]);
+        assert_eq!(stored.acts[25], Act { dropped_before: Some(151), ..act(Verb::Resume, 176) });
         report.acts.clone_from(&stored.acts);
         assert!(json!(report.fitted()).to_string().len() < 32_768);
     });

@@ -163,7 +163,8 @@ impl Header {
             return;
         }
         if self.acts.len() >= MOST_ACTS {
-            self.acts.remove(MOST_ACTS / 2);
+            let dropped = self.acts.remove(MOST_ACTS / 2);
+            self.acts[MOST_ACTS / 2].dropped_before = Some(dropped.dropped_before.unwrap_or(0) + 1);
         }
         self.acts.push(act);
     }

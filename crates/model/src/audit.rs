@@ -43,13 +43,20 @@ pub struct Act {
     pub at: Timestamp,
     #[serde(flatten)]
     pub origin: Origin,
+    /// How many acts just before this one have been dropped from a long history.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub dropped_before: Option<u32>,
 }
 
 impl Act {
+    pub fn new(act: Verb, at: Timestamp, origin: Origin) -> Self {
+        Self { act, at, origin, dropped_before: None }
+    }
+
     /// An approver's answer does not pass through the checks of a request, so its text is cut to length here.
     pub fn answer(act: Verb, at: Timestamp, by: &str, reason: Option<&str>) -> Self {
         let started_by = Some(shortened(by, LONGEST_STARTER));
-        Self { act, at, origin: Origin { started_by, reason: reason.map(|text| shortened(text, LONGEST_REASON)) } }
+        Self::new(act, at, Origin { started_by, reason: reason.map(|text| shortened(text, LONGEST_REASON)) })
     }
 }
 

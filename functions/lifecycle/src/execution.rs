@@ -35,7 +35,7 @@ pub struct Execution<'a> {
 impl Execution<'_> {
     /// What this execution does to an earlier change, for that change's history.
     pub fn act(&self, act: Verb) -> Act {
-        Act { act, at: self.started_at, origin: self.origin.clone() }
+        Act::new(act, self.started_at, self.origin.clone())
     }
 
     /// A result for an execution that never got a change to work on.

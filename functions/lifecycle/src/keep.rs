@@ -121,7 +121,7 @@ pub async fn conclude(cx: &Context, keep: &Change, header: &Header) -> Result<(R
     match header.check_may_go_on(cx.now()).and_then(|()| has_revert_to_call_off(cx, &subject, &keep.region)) {
         Ok(true) => {
             subject.settle_revert(RevertStatus::Kept, &keep.id);
-            subject.note(Act { act: Verb::Keep, at: cx.now(), origin: header.origin.clone() });
+            subject.note(Act::new(Verb::Keep, cx.now(), header.origin.clone()));
             Ok((report(cx, keep, Outcome::Done), Some(subject)))
         }
         Ok(false) => {

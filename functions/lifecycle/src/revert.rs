@@ -105,7 +105,7 @@ pub async fn subject_after_undo(cx: &Context, undo: &Header, report: &mut Report
     let will_pass = |reason: &Error| reason.is_transient() || PASSING.contains(&reason.code.as_str());
     if report.outcome == Outcome::Done {
         subject.undone_by = Some(undo.id.clone());
-        subject.note(Act { act: Verb::Undo, at: undo.started_at, origin: undo.origin.clone() });
+        subject.note(Act::new(Verb::Undo, undo.started_at, undo.origin.clone()));
         if subject.reverts_at().is_some() {
             subject.settle_revert(RevertStatus::Needless, &undo.id);
         }

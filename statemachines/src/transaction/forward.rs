@@ -28,7 +28,7 @@ impl Tracker<'_> {
                 (ChildStatus::Running(mut child), reason) => {
                     if reason.is_some() && !self.holds_on_failure() && !child.stop {
                         child.stop = true;
-                        child.note(Act { act: Verb::Stop, at: self.cx.now(), origin: self.origin() });
+                        child.note(Act::new(Verb::Stop, self.cx.now(), self.origin()));
                         self.cx.ledger.save_header(&child).await?;
                     }
                     Ok(self.follow(step, &child))

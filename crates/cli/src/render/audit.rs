@@ -20,7 +20,8 @@ pub fn with_history(mut lines: Vec<String>, report: &Report) -> Vec<String> {
 }
 
 pub fn act(act: &Act) -> Vec<String> {
-    entry(act.at, act.act.past(), &act.origin)
+    let gap = act.dropped_before.map(|count| format!("… and {count} more, which only CloudTrail has"));
+    gap.into_iter().chain(entry(act.at, act.act.past(), &act.origin)).collect()
 }
 
 fn entry(at: Timestamp, done: &str, origin: &Origin) -> Vec<String> {
