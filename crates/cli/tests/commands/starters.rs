@@ -23,3 +23,13 @@ fn a_new_request_is_printed_with_its_comments_and_can_be_run() {
     laptop.snapshot("new", &[("new eip-attach", ""), ("new eip-attach --json", "")]);
     assert_eq!(laptop.json("run -", &laptop.run("new transaction", "").stdout)["outcome"], "done");
 }
+
+#[test]
+fn a_new_request_offers_no_common_field_that_its_workflow_refuses() {
+    let laptop = Laptop::new();
+    let (janitor, usual) = (laptop.run("new janitor", "").stdout, laptop.run("new transaction", "").stdout);
+    for field in ["allow_managed", "revert_after", "rollback_alarms", "verify"] {
+        assert!(usual.contains(field) && !janitor.contains(field), "{field}\n{janitor}");
+    }
+    assert!(janitor.contains("approval_timeout"), "{janitor}");
+}

@@ -1,8 +1,11 @@
 //! A commented request to start from, made from the declarations of a workflow's fields.
 
+use serde_json::{Value, json};
+
 use super::common::Common;
 use super::declaration::{Declaration, FieldDeclaration, without_links};
 use super::declared::Declared;
+use super::fields::Fields;
 use super::form::Form;
 
 const COLUMNS: usize = 100;
@@ -23,7 +26,7 @@ pub fn yaml(form: &Form, all: &[Form]) -> Vec<String> {
             lines.push(needed(field, form.own).unwrap_or_else(|| optional(field)));
         }
     }
-    let common = Common::declaration().fields.iter().filter(|field| is_for_people(field));
+    let common = Common::declaration().fields.iter().filter(|field| is_for_people(field) && !refuses(form, field.name));
     let names = Vec::from_iter(common.map(|field| field.name)).join(", ");
     lines.push(String::new());
     lines.extend(comment(&format!("These fields are common to requests, and the schema describes them: {names}.")));
@@ -33,6 +36,17 @@ pub fn yaml(form: &Form, all: &[Form]) -> Vec<String> {
 /// By convention, the doc of a field that only stepback itself sets says so first.
 fn is_for_people(field: &FieldDeclaration) -> bool {
     !field.doc.starts_with("Set by ")
+}
+
+/// Whether the workflow's own rules refuse a common field. If so, adding the field to a request adds a problem.
+fn refuses(form: &Form, name: &'static str) -> bool {
+    let problems = |request: &Value| {
+        let mut fields = Fields::new(request).ok()?;
+        fields.take(name);
+        let own = form.read_own(&mut fields);
+        fields.finish(own).err().map(|problems| problems.len())
+    };
+    problems(&json!({ name: true })) > problems(&json!({}))
 }
 
 /// The field with an example, if a request needs it, or needs one of a group in which it is the usual choice.
