@@ -1,6 +1,7 @@
 """`install` and `uninstall` on ministack. Each test has a prefix of its own."""
 
 import json
+import re
 import signal
 
 from harness.cli import finish
@@ -49,14 +50,16 @@ def test_the_ledger_of_direct_outlives_installing_and_uninstalling(cloud: Cloud)
     before = cloud.account.inventory()
     change = cli.run(site.attach(), "--engine", "direct").report("done")["id"]
 
-    cli("install", "--yes", *ONE_WORKFLOW).report("done")
-    cli("install", "--yes").report("unchanged")
+    cli("install", "--yes", "--reason", "OPS-1", *ONE_WORKFLOW).report("done")
+    cli("install", "--yes", "--reason", "OPS-2").report("unchanged")
+    assert re.search(r"was installed at \S+ by arn:\S+: OPS-1", cli("doctor").expect(0).stdout)
     backups = cloud.client("dynamodb").describe_continuous_backups(TableName="again-ledger")
     recovery = backups["ContinuousBackupsDescription"]["PointInTimeRecoveryDescription"]
     assert recovery["PointInTimeRecoveryStatus"] == "ENABLED"
 
-    cli("uninstall", "--yes").report("done")
+    cli("uninstall", "--yes", "--reason", "OPS-3").report("done")
     assert machines(cloud, "again") == set()
+    assert re.search(r"was uninstalled at \S+ by arn:\S+: OPS-3", cli("doctor").expect(1).stdout)
 
     cli("install", "--yes", *ONE_WORKFLOW).report("done")
     cli("undo", change, "--yes").report("done")

@@ -21,8 +21,8 @@ def test_the_scheduler_reverts_a_change_unless_it_is_kept_and_a_refusal_reaches_
 
     cli.run({**kept, "revert_after": "30s"}, "--id", "kept").report("done")
     assert schedules() == 1
-    refusal = cli("uninstall", "--yes").expect(3).stderr
-    assert "`kept` (subnet-route) reverts at" in refusal
+    for command in (["uninstall"], ["install", "--workflows", "eip-attach"]):
+        assert "`kept` (subnet-route) reverts at" in cli(*command, "--yes").expect(3).stderr
     assert cli("keep", "kept", "--yes").report("done")["keeps"] == "kept"
     cli.run({**overtaken, "revert_after": "30s"}, "--id", "overtaken").report("done")
     cli.run(later).report("done")

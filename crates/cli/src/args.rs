@@ -80,7 +80,7 @@ struct Global {
     /// How to print the result
     #[arg(long, global = true, value_enum, ignore_case = true, default_value = "text")]
     format: Format,
-    /// Why you start a change or act on one. It is kept with the change
+    /// Why you do this, for a command that writes. It is kept in the ledger
     #[arg(long, global = true, value_name = "TEXT", value_parser = reason)]
     reason: Option<String>,
     /// Do not ask before writing

@@ -7,6 +7,7 @@
 mod approvals;
 mod changes;
 mod header;
+mod installations;
 mod item;
 mod journal;
 mod locks;

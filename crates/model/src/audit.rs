@@ -18,6 +18,9 @@ pub enum Verb {
     Abandon,
     Keep,
     Recover,
+    /// This and the next are done to an installation, and not to a change.
+    Install,
+    Uninstall,
 }
 
 impl Verb {
@@ -32,6 +35,8 @@ impl Verb {
             Self::Abandon => "abandoned",
             Self::Keep => "kept",
             Self::Recover => "taken over",
+            Self::Install => "installed",
+            Self::Uninstall => "uninstalled",
         }
     }
 }

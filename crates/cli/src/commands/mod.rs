@@ -159,6 +159,8 @@ fn takes_reason(command: &Command) -> bool {
             | Command::Approve(_)
             | Command::Reject(_)
             | Command::Recover
+            | Command::Install(_)
+            | Command::Uninstall
     )
 }
 

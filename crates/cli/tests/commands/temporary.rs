@@ -68,3 +68,19 @@ fn a_rehearsal_runs_the_revert_and_is_not_disturbed_by_a_pending_one() {
     let rehearsal: Value = laptop.json("rehearse - --seeds 0", release);
     assert!(rehearsal.to_string().contains("NoWayBack"), "{rehearsal}");
 }
+
+#[test]
+fn doctor_tells_of_a_pending_revert_and_warns_once_it_is_due() {
+    let laptop = Laptop::new();
+    let line = || laptop.run("doctor", "").stdout.lines().find(|line| line.contains("`temp`")).map(str::to_owned);
+    laptop.json("run - --id temp", &move_to("a", "revert_after: 8m\n"));
+    let pending = line().expect("a line");
+    assert!(pending.starts_with("ok ") && pending.contains("reverts at"), "{pending}");
+    for _ in 0..2 {
+        laptop.json("run -", &move_to("a", ""));
+    }
+    let due = line().expect("a line");
+    assert!(due.starts_with("warning ") && due.ends_with("`stepback recover --engine sandbox`"), "{due}");
+    laptop.json("recover", "");
+    assert_eq!(line(), None);
+}

@@ -118,6 +118,11 @@ async fn ledger(client: &Client) -> Result<Vec<Verdict>> {
         }
         None => return Ok(vec![(Health::Problem, format!("`{table}` does not exist"))]),
     };
+    if let Some(last) = client.ledger.last_installation().await? {
+        let who = last.origin.started_by.map(|who| format!(" by {who}")).unwrap_or_default();
+        let why = last.origin.reason.map(|why| format!(": {why}")).unwrap_or_default();
+        findings.push((Health::Ok, format!("stepback was {} at {:.0}{who}{why}", last.act.past(), last.at)));
+    }
     for header in client.ledger.open_headers().await? {
         let id = &header.id;
         findings.push(match header.is_active() {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use stepback_infra::{Contents, parameter_names, switch_of};
 use stepback_ledger::Header;
+use stepback_model::audit::Verb;
 
 use super::artifacts::Upload;
 use super::notice::while_upgrading;
@@ -90,7 +91,11 @@ impl PendingInstall<'_> {
             let changed = deployed.is_some();
             Ok(Installed { changed, outputs: deployed.or(self.installed.clone()).unwrap_or_default().outputs })
         };
-        while_upgrading(client, deploy).await
+        let installed = while_upgrading(client, deploy).await?;
+        if installed.changed {
+            ledger::note(client, Verb::Install).await;
+        }
+        Ok(installed)
     }
 
     /// A running execution keeps its old definition, which does not fit the new functions. A stuck change needs its

@@ -1,7 +1,8 @@
-//! Creates the ledger's table. It stands apart from the stack, and outlives it.
+//! Creates the ledger's table, and notes installations in it. It stands apart from the stack, and outlives it.
 
 use std::time::Duration;
 
+use stepback_model::audit::{Act, Verb};
 use stepback_model::error::Kind;
 
 use crate::client::Client;
@@ -37,4 +38,12 @@ pub async fn ensure(client: &Client) -> Result<()> {
         format!("Table `{table}` is not ready after three minutes"),
         "Look at it in DynamoDB, then try again",
     ))
+}
+
+/// Notes who has altered the installation, and why. The work is done by then, so a failure is only a warning.
+pub async fn note(client: &Client, verb: Verb) {
+    let act = Act::new(verb, client.now(), client.origin.clone());
+    if let Err(error) = client.ledger.note_installation(&act).await {
+        client.notify(Event::Warning(format!("The ledger could not record who did this, and why: {error}")));
+    }
 }

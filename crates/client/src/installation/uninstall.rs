@@ -1,7 +1,9 @@
 //! Removes an installation's stack.
 
 use serde::Serialize;
+use stepback_model::audit::Verb;
 
+use super::ledger;
 use super::notice::while_upgrading;
 use super::refusals::{our_idle_stack, refuse_if_open, refuse_if_reverts_need};
 use super::stack::{Stack, Stacks};
@@ -43,6 +45,7 @@ impl PendingUninstall<'_> {
             Stacks::of(client).delete(&stack).await
         };
         while_upgrading(client, delete).await?;
+        ledger::note(client, Verb::Uninstall).await;
         let bucket = stack.parameters.remove("ArtifactBucket").unwrap_or_default();
         Ok(Kept { table: client.ledger.table().to_string(), bucket })
     }
