@@ -508,3 +508,38 @@ fn a_last_step_that_turns_out_irreversible_rolls_its_transaction_back() {
         assert_eq!((report.cause.unwrap().error.code.as_str(), report.reverts_at), ("NoWayBack", None));
     });
 }
+
+#[test]
+fn a_revert_is_refused_once_while_a_stuck_change_holds_its_lock_and_runs_afterwards() {
+    on_stage(async |stage| {
+        let before = stage.simulation.resources();
+        stage.done(temporary(route())).await;
+        let other = stage.done(move_to(DATA_B, APP_B_TABLE)).await;
+        stage.set_faults(&["ec2:DisassociateRouteTable:deny", "ec2:ReplaceRouteTableAssociation:deny"]);
+        let stuck = ending(stage.amend("undo", &other).await, Stuck);
+        stage.set_faults(&[]);
+        for _ in 0..3 {
+            pause(HOUR).await;
+            periodic_recovery(stage).await;
+        }
+        assert_eq!((outcomes(stage).await, status(stage).await), (vec![Refused], RevertStatus::Pending));
+
+        ending(stage.amend("resume", &stuck).await, Done);
+        periodic_recovery(stage).await;
+        assert_eq!(outcomes(stage).await, [Refused, Done]);
+        assert!(is_as(stage, &before));
+        assert_nothing_is_left(stage).await;
+    });
+}
+
+#[test]
+fn a_change_whose_undo_has_begun_cannot_be_kept() {
+    on_stage(async |stage| {
+        let made = stage.done(temporary(route())).await;
+        stage.set_faults(&["ec2:DisassociateRouteTable:deny"]);
+        let stuck = ending(stage.amend("undo", &made).await, Stuck);
+        assert_eq!(ending(stage.amend("keep", &made).await, Refused).reasons[0].code, "TooLate");
+        ending(stage.amend("abandon", &stuck).await, Done);
+        ending(stage.amend("keep", &made).await, Done);
+    });
+}

@@ -5,7 +5,7 @@ use stepback_ledger::{Header, Stored};
 use stepback_model::audit::{Act, Verb};
 use stepback_model::change::Change;
 use stepback_model::error::{Error, Result};
-use stepback_model::ids::StepKey;
+use stepback_model::ids::{ChangeId, StepKey};
 use stepback_model::plan::{PlanView, StepView};
 use stepback_model::report::{Outcome, Report};
 use stepback_model::request::RunOptions;
@@ -26,7 +26,8 @@ pub async fn start(execution: &Execution<'_>, subject: Stored<Header>) -> Result
     let (cx, id) = (execution.cx, &subject.id);
     // A keep that has been opened must be closed, whatever has become of its subject since.
     if cx.ledger.header(&execution.default_id).await?.is_none() {
-        match has_revert_to_call_off(cx, &subject, &execution.region) {
+        let undo = undo_under_way(cx, id).await?;
+        match has_revert_to_call_off(cx, &subject, undo, &execution.region) {
             Ok(true) => {}
             Ok(false) => return Ok(unchanged(execution, nothing_to_call_off(&subject))),
             Err(reason) => return Ok(refuse(execution, reason)),
@@ -68,13 +69,22 @@ fn proposal(cx: &Context, keep: &Change, subject: &Header) -> Report {
     }
 }
 
+/// An undo that has begun to take the change back, and is running or stuck.
+async fn undo_under_way(cx: &Context, subject: &ChangeId) -> Result<Option<ChangeId>> {
+    let has_begun = |other: &Header| other.undoes.as_ref() == Some(subject) && other.planned_at.is_some();
+    Ok(cx.ledger.open_headers().await?.into_iter().find(has_begun).map(|header| header.id))
+}
+
 /// It is false for a change that stays anyway, and an error where the caller must not believe that it stays.
-fn has_revert_to_call_off(cx: &Context, subject: &Header, region: &str) -> Result<bool> {
+fn has_revert_to_call_off(cx: &Context, subject: &Header, undo: Option<ChangeId>, region: &str) -> Result<bool> {
     let id = &subject.id;
     let too_late = |what: String| {
         let reason = Error::conflict("TooLate", format!("It is too late to keep change `{id}`: {what}"));
         Err(reason.hint("To make the change again, run its request with a new id and without `revert_after`"))
     };
+    if let Some(undo) = undo {
+        return too_late(format!("`{undo}` has begun to undo it"));
+    }
     match (&subject.undone_by, &subject.revert, &subject.within) {
         (Some(undo), ..) => too_late(format!("`{undo}` has undone it")),
         (_, Some(Revert { status: RevertStatus::Started, by: Some(revert), .. }), _) => {
@@ -118,7 +128,8 @@ pub async fn conclude(cx: &Context, keep: &Change, header: &Header) -> Result<(R
     else {
         return refused(interruption("Close").error.hint(TRY_AGAIN));
     };
-    match header.check_may_go_on(cx.now()).and_then(|()| has_revert_to_call_off(cx, &subject, &keep.region)) {
+    let undo = undo_under_way(cx, &subject.id).await?;
+    match header.check_may_go_on(cx.now()).and_then(|()| has_revert_to_call_off(cx, &subject, undo, &keep.region)) {
         Ok(true) => {
             subject.settle_revert(RevertStatus::Kept, &keep.id);
             subject.note(Act::new(Verb::Keep, cx.now(), header.origin.clone()));

@@ -1,7 +1,7 @@
 //! The revert of a change that has `revert_after`: Close sets its time, and recovery starts it as an undo.
 
 use stepback_core::Context;
-use stepback_ledger::{Header, ItemWrite, Stored};
+use stepback_ledger::{Header, ItemWrite, Phase, Stored};
 use stepback_model::audit::{Act, Verb};
 use stepback_model::change::Change;
 use stepback_model::error::{Error, Result};
@@ -19,8 +19,8 @@ use crate::reports::command;
 /// How long a revert waits for those of later changes. Open is retried for half an hour.
 const LONGEST_WAIT: Seconds = Seconds::minutes(25);
 
-/// The refusals, besides those of an outage, whose cause goes away by itself.
-const PASSING: [&str; 2] = ["Upgrading", "LockTimeout"];
+/// The refusals, besides those of an outage, whose cause goes away in time.
+const PASSING: [&str; 3] = ["Upgrading", "LockTimeout", "LockedByStuckChange"];
 
 /// Opens the undo of a change whose revert is due. An order that is early, late or repeated does nothing.
 pub async fn start(execution: &Execution<'_>, mut subject: Stored<Header>) -> Result<Opened> {
@@ -32,6 +32,8 @@ pub async fn start(execution: &Execution<'_>, mut subject: Stored<Header>) -> Re
             return Ok(unchanged(execution, format!("Change `{id}` has no revert that is due")));
         } else if execution.upgrade_in_the_way(false).await?.is_some() {
             return Ok(unchanged(execution, format!("Change `{id}` reverts when the upgrade of stepback has ended")));
+        } else if let Some(stuck) = still_blocked_by(cx, &subject).await? {
+            return Ok(unchanged(execution, format!("Change `{id}` reverts when `{stuck}` is no longer stuck")));
         } else if cx.now() < LONGEST_WAIT.after(execution.started_at)
             && let Some(later) = reverts_first(cx, &subject).await?
         {
@@ -51,6 +53,15 @@ fn origin(sender: &Origin) -> Origin {
         started_by: sender.started_by.clone().or(Origin::trigger(Trigger::Schedule, "revert_after").started_by),
         reason: sender.reason.clone().or(Some("The change's `revert_after` has passed".to_owned())),
     }
+}
+
+/// A stuck change that holds a lock which a delayed revert needs. That may last for days, and one refusal has said so.
+async fn still_blocked_by(cx: &Context, subject: &Header) -> Result<Option<ChangeId>> {
+    if !subject.revert.as_ref().is_some_and(|revert| revert.is_delayed) {
+        return Ok(None);
+    }
+    let blocks = |other: &Header| other.phase == Phase::Stuck && !other.locks.is_disjoint(&subject.locks);
+    Ok(cx.ledger.open_headers().await?.into_iter().find(blocks).map(|header| header.id))
 }
 
 /// A later change to the same resources whose revert is due or running. It would refuse this one while it stands.
