@@ -116,7 +116,10 @@ impl Target {
 
     /// Completes its name with the change's own account and region. It fails for a target that is out of reach.
     pub fn address(&self, own_account: &str, region: &str) -> Result<Address> {
-        let parts = self.parts().ok_or_else(|| Error::unreadable("The request", format!("{self} is no name")))?;
+        let parts = self.parts().ok_or_else(|| {
+            Error::conflict("BadTarget", format!("No {} can be named `{}`", self.kind(), self.written()))
+                .hint("Write its name or its ARN")
+        })?;
         let (service, resource) = match self {
             Self::Function(_) => ("lambda", "function:"),
             Self::StateMachine(_) => ("states", "stateMachine:"),
@@ -146,7 +149,7 @@ impl Target {
 /// The code of the refusal of a target in another region or account.
 pub const ELSEWHERE: &str = "TargetElsewhere";
 
-fn partition_of(region: &str) -> &'static str {
+pub fn partition_of(region: &str) -> &'static str {
     const BY_REGION: [(&str, &str); 7] = [
         ("cn-", "aws-cn"),
         ("us-gov-", "aws-us-gov"),

@@ -62,6 +62,12 @@ impl FieldType for Undoing {
         let schema = json!({ "type": ["string", "object"], "anyOf": [words, by.schema()] });
         Format::new(schema, move |fields, name, value| {
             match value {
+            // It would arrive as text, and an undo that finds nothing of that name succeeds.
+            Value::Object(_) if value["input"].to_string().contains("${outputs.") => {
+                let message = format!("`{}.input` cannot use the step's own outputs", fields.path(name));
+                fields.problem(message, "Have the undo read them from `result`, or an Automation from `StepbackResult`");
+                None
+            }
             Value::Object(_) => by.read_value(fields, name, value).map(Self::By),
             _ => fields.scalar(name, value, |text| {
                 let fix = "write `{ function: NAME }`, `{ state_machine: NAME }`, `{ automation: NAME }`, `none` or `impossible`";

@@ -27,5 +27,6 @@ pub fn stand_in(step: &TransactionStep, whole: &Request, workflows: &Workflows) 
 pub fn is_lasting(step: &TransactionStep, reason: &Error) -> bool {
     let inputs = [step.fields.get("input"), step.fields.get("undo").map(|undo| &undo["input"])];
     let has_unknown_input = inputs.into_iter().flatten().any(Value::is_string);
-    is_refusal(reason) && !(has_unknown_input && reason.code == BAD_PARAMETERS)
+    // A reason that quotes a placeholder is about its stand-in, as with a role that an earlier step supplies.
+    is_refusal(reason) && !reason.message.contains("${") && !(has_unknown_input && reason.code == BAD_PARAMETERS)
 }

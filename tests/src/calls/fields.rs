@@ -15,6 +15,7 @@ fn a_bad_field_is_named() {
         (json!({ "undo": null }), "`undo` is missing. Add it, as in `undo: { function: drop-snapshot }`. If the step"),
         (json!({ "undo": "drop-snapshot" }), "`undo` cannot be `drop-snapshot`. Write `{ function: NAME }`"),
         (json!({ "undo": {} }), "One of `function`, `state_machine` and `automation` is needed"),
+        (json!({ "undo": { "function": "f", "input": ["${outputs.id}"] } }), "`undo.input` cannot use the step's own"),
         (json!({ "state_machine": "drain" }), "`function` and `state_machine` are given together"),
         (json!({ "function": "arn:aws:states:us-east-1:123456789012:stateMachine:x" }), "`function` cannot be"),
         (json!({ "function": "a:b:c" }), "`function` cannot be"),

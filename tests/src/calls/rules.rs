@@ -77,6 +77,7 @@ fn a_target_that_is_missing_or_out_of_reach_refuses_the_change() {
         }
         let abroad = arn("lambda", "function:take-snapshot").replace(REGION, "eu-west-1");
         assert_eq!(stage.refusal(calling("function", &abroad)).await, ["TargetElsewhere"]);
+        assert_eq!(stage.refusal(with(failover(), json!({ "verify": { "function": "a:b:c" } }))).await, ["BadTarget"]);
     });
 }
 
@@ -101,6 +102,46 @@ fn no_part_of_the_installation_is_called_however_it_is_named() {
         stage.script("stepback-drain", |_| {});
         stage.done(calling("function", "stepback-drain")).await;
         stage.done(calling("state_machine", "stepback-drain")).await;
+    });
+}
+
+#[test]
+fn no_state_machine_of_another_installation_is_called() {
+    let files = artifacts(&Contents::of(distribution().registry()));
+    let base: Value = serde_json::from_str(&files[keys::TEMPLATE]).unwrap();
+    on_stage_listing("*", "*", async |stage| {
+        for machine in StateMachine::all(distribution().registry()).map(|machine| machine.to_string()) {
+            let mut all = base["Resources"].as_object().unwrap().values().map(|resource| &resource["Properties"]);
+            let own = all.find(|own| own["StateMachineName"]["Fn::Sub"] == format!("${{Prefix}}-{machine}")).unwrap();
+            let mut definition = files[&keys::definition(&machine)].clone();
+            for (placeholder, name) in own["DefinitionSubstitutions"].as_object().unwrap() {
+                let name = name["Fn::Sub"].as_str().unwrap_or_default().replace("${Prefix}", "other");
+                definition = definition.replace(&format!("${{{placeholder}}}"), &name);
+            }
+            stage.script("other", |script| script.definition = definition);
+            assert_eq!(stage.refusal(calling("state_machine", "other")).await, ["OwnTarget"], "{machine}");
+        }
+    });
+}
+
+#[test]
+fn an_automations_role_may_be_made_of_variables_or_come_from_an_earlier_step() {
+    let role = format!("arn:aws:iam::{ACCOUNT}:role/automation");
+    let with_role =
+        |role: &str| with(maintenance(), json!({ "input": { "InstanceId": API, "AutomationAssumeRole": role } }));
+    on_stage_listing("*", &role, async |stage| {
+        stage.done(with_role("arn:{{global:AWS_PARTITION}}:iam::{{ global:ACCOUNT_ID }}:role/automation")).await;
+        assert_eq!(
+            stage.refusal(with_role("arn:aws:iam::{{global:ACCOUNT_ID}}:role/admin")).await,
+            ["RoleNotPassable"]
+        );
+        stage.script("take-snapshot", |script| script.reply = json!({ "role": role }));
+        stage.done(whole(&[snapshot(), with_role("${a.role}")])).await;
+    });
+    on_stage_listing("*", "*", async |stage| {
+        for unknown in ["{{ssm:/role}}", "{{ Absent }}"] {
+            assert_eq!(stage.refusal(with_role(unknown)).await, ["RoleNotPassable"]);
+        }
     });
 }
 

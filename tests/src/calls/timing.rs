@@ -105,6 +105,29 @@ fn a_stop_or_a_timeout_stops_an_execution_and_the_undo_waits_for_what_that_has_b
 }
 
 #[test]
+fn the_undo_of_a_stopped_execution_waits_for_the_task_of_its_child() {
+    for (request, names) in [(drain(), ["drain", "undrain"]), (maintenance(), ["maintenance-mode"; 2])] {
+        on_stage(async |stage| {
+            stage.script(names[0], |script| (script.takes_seconds, script.has_child) = (2 * HOUR, true));
+            stopped_after(stage, HOUR + 100, request).await;
+            assert_one_at_a_time(stage, &names);
+        });
+    }
+}
+
+#[test]
+fn a_function_that_lambda_cannot_start_fails_at_once_with_lambdas_reason_and_needs_no_undo() {
+    for code in ["KMSAccessDeniedException", "InvalidSubnetIDException", "SubnetIPAddressLimitReachedException"] {
+        on_stage(async |stage| {
+            stage.script("take-snapshot", |script| script.start_error = Some(code.into()));
+            let report = ending(stage.run(snapshot()).await, Outcome::RolledBack);
+            assert!(took(&report) < 60 && stage.called().is_empty(), "{report:?}");
+            assert_eq!(report.cause.unwrap().error.code, code);
+        });
+    }
+}
+
+#[test]
 fn a_stop_or_a_timeout_ends_a_long_wait_promptly() {
     for (request, longest) in [(wait("8h"), 20), (whole(&[snapshot(), wait("8h")]), 90)] {
         on_stage(async |stage| assert!(took(&stopped_after(stage, HOUR, request.clone()).await) < HOUR + longest));

@@ -14,6 +14,12 @@ pub struct Script {
     pub takes_seconds: u32,
     /// A function's time-out. Without one, it has a minute, or what it takes, up to Lambda's limit.
     pub timeout_seconds: Option<u32>,
+    /// The code with which Lambda says that it cannot start a function.
+    pub start_error: Option<String>,
+    /// Whether a state machine or an Automation has a child do its work, so that its own history shows no tasks.
+    pub has_child: bool,
+    /// A state machine's definition. It is only shown, and never run.
+    pub definition: String,
     /// Whether a state machine is an Express workflow.
     pub is_express: bool,
     /// The content of an Automation document. Without one, there is no document of this name.
@@ -23,7 +29,17 @@ pub struct Script {
 impl Default for Script {
     fn default() -> Self {
         let reply = json!({ "ok": true });
-        Self { reply, error: None, takes_seconds: 1, timeout_seconds: None, is_express: false, document: None }
+        Self {
+            reply,
+            error: None,
+            takes_seconds: 1,
+            timeout_seconds: None,
+            start_error: None,
+            has_child: false,
+            definition: String::new(),
+            is_express: false,
+            document: None,
+        }
     }
 }
 

@@ -10,6 +10,8 @@ use crate::iam::Access;
 
 /// A cancelled execution may run its `onCancel` step for this long.
 const CANCELLING_SECONDS: u32 = 120;
+/// The task of its child runs on for this long.
+const CHILD_SECONDS: u32 = 600;
 
 fn name(body: &Value) -> &str {
     body["DocumentName"].as_str().unwrap_or(text(body, "Name")).rsplit('/').next().unwrap_or_default()
@@ -78,8 +80,12 @@ pub fn start(call: &mut Call<'_>) -> Answer {
     Ok(json!({ "AutomationExecutionId": id }))
 }
 
+fn shown_end(run: &TargetRun) -> Timestamp {
+    run.stopped_at.map_or(run.ends_at, |stopped_at| after(stopped_at, CANCELLING_SECONDS))
+}
+
 fn status(run: &TargetRun, time: Timestamp) -> &'static str {
-    match (run.stopped_at.is_some_and(|stopped_at| stopped_at <= time), time < run.ends_at) {
+    match (run.stopped_at.is_some_and(|stopped_at| stopped_at <= time), time < shown_end(run)) {
         (true, true) => "Cancelling",
         (true, false) => "Cancelled",
         (false, true) => "InProgress",
@@ -116,6 +122,12 @@ pub fn execution(call: &mut Call<'_>) -> Answer {
     match status(&run, call.stale_time()) {
         "Success" => described["Outputs"] = outputs(&run.reply).into(),
         "Failed" => described["FailureMessage"] = json!(run.error),
+        "Cancelled" if call.has_child(&run) => {
+            let began = run.started_at.as_second();
+            described["ExecutionEndTime"] = json!(shown_end(&run).as_second());
+            described["StepExecutions"] =
+                json!([{ "Action": "aws:executeAutomation", "StepStatus": "Cancelled", "ExecutionStartTime": began }]);
+        }
         _ => {}
     }
     Ok(json!({ "AutomationExecution": described }))
@@ -143,6 +155,7 @@ pub fn stop(call: &mut Call<'_>) -> Answer {
     if status(&run, now) != "InProgress" {
         return Err(Rejection::new("InvalidAutomationStatusUpdateException", "The execution is not in progress."));
     }
-    call.save(TargetRun { stopped_at: Some(now), ends_at: after(now, CANCELLING_SECONDS), ..run });
+    let ends_at = after(now, if call.has_child(&run) { CHILD_SECONDS } else { CANCELLING_SECONDS });
+    call.save(TargetRun { stopped_at: Some(now), ends_at, ..run });
     Ok(json!({}))
 }

@@ -32,6 +32,9 @@ pub fn describe(call: &mut Call<'_>) -> Answer {
 /// The function runs to its end, whatever becomes of its caller.
 pub fn invoke(call: &mut Call<'_>) -> Answer {
     let ((name, script, timeout), id) = (find(call)?, call.world.new_uuid());
+    if let Some(code) = &script.start_error {
+        return Err(Rejection::with_status(502, code, "Lambda was unable to start the function"));
+    }
     let mut run = call.new_run(id, &name, script);
     let (cut_off_at, mut kind) = (after(run.started_at, timeout), "Error");
     if run.ends_at > cut_off_at {

@@ -43,7 +43,8 @@ fn task_start(run: &TargetRun, time: Timestamp) -> Timestamp {
 pub fn describe(call: &mut Call<'_>) -> Answer {
     let (name, script) = find(call)?;
     let kind = if script.is_express { "EXPRESS" } else { "STANDARD" };
-    Ok(json!({ "stateMachineArn": arn(&call.world.account, call.body), "name": name, "type": kind }))
+    let arn = arn(&call.world.account, call.body);
+    Ok(json!({ "stateMachineArn": arn, "name": name, "type": kind, "definition": script.definition }))
 }
 
 pub fn start(call: &mut Call<'_>) -> Answer {
@@ -79,7 +80,12 @@ pub fn history(call: &mut Call<'_>) -> Answer {
         "SUCCEEDED" => &["TaskSucceeded", "ExecutionSucceeded"],
         _ => &[],
     };
-    let events = [("ExecutionStarted", run.started_at), ("TaskScheduled", task_start(&run, end.min(now)))];
+    let mut events = vec![("ExecutionStarted", run.started_at)];
+    if call.has_child(&run) {
+        events.extend([("TaskScheduled", run.started_at), ("TaskSubmitted", run.started_at)]);
+    } else {
+        events.push(("TaskScheduled", task_start(&run, end.min(now))));
+    }
     let events = events.into_iter().chain(ending.iter().map(|kind| (*kind, end))).zip(1..);
     let event =
         |((kind, at), id): ((&str, Timestamp), u32)| json!({ "type": kind, "timestamp": at.as_second(), "id": id });

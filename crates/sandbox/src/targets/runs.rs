@@ -37,6 +37,10 @@ impl Call<'_> {
         self.world.account.scripts.get(name).cloned()
     }
 
+    pub fn has_child(&self, run: &TargetRun) -> bool {
+        self.script(&run.target).is_some_and(|script| script.has_child)
+    }
+
     /// A run that begins now.
     pub fn new_run(&self, id: String, name: &str, script: Script) -> TargetRun {
         let (started_at, injected) = (self.world.now(), self.fails_later.then(|| "A fault made it fail".to_owned()));

@@ -10,6 +10,7 @@ use aws_sdk_ssm::types::{
 use serde_json::{Map, Value, json};
 use stepback_aws::{Classify, present, unless_code};
 use stepback_core::Context;
+use stepback_model::change::Change;
 use stepback_model::error::{Error, Kind, Result};
 use stepback_model::request::entries;
 use stepback_model::text::{listed, shortened};
@@ -18,7 +19,7 @@ use stepback_model::time::Timestamp;
 use super::run::Run;
 use crate::callable::{self, BAD_PARAMETERS, UNSUPPORTED};
 use crate::event::{Event, Input, read_reply};
-use crate::target::{Address, Target};
+use crate::target::{Address, Target, partition_of};
 
 /// A document gets a field of the event by declaring its parameter.
 const EVENT_PARAMETERS: [(&str, &str); 5] = [
@@ -59,7 +60,14 @@ pub(super) async fn content(cx: &Context, target: &Target, address: &Address, ow
 
 /// Checks the input against the document's parameters, and then its role. An undo that has only inherited the step's
 /// input takes from it what it declares.
-pub(super) fn check(cx: &Context, target: &Target, content: &Value, input: &Input, inherits_input: bool) -> Result<()> {
+pub(super) fn check(
+    cx: &Context,
+    change: &Change,
+    target: &Target,
+    content: &Value,
+    input: &Input,
+    inherits_input: bool,
+) -> Result<()> {
     let none = Map::new();
     let declared = content["parameters"].as_object().unwrap_or(&none);
     let refuse = |problem: String| {
@@ -77,13 +85,32 @@ pub(super) fn check(cx: &Context, target: &Target, content: &Value, input: &Inpu
     } else if !lacking.is_empty() {
         return refuse(format!("needs the parameter {}", listed(lacking)));
     }
-    let written = content["assumeRole"].as_str().unwrap_or_default().trim();
-    let role = match written.strip_prefix("{{").and_then(|rest| rest.strip_suffix("}}")).map(str::trim) {
-        Some(name) if input.0[name].is_null() => content["parameters"][name]["default"].as_str(),
-        Some(name) => entries(&input.0[name]).first().and_then(Value::as_str),
-        None => Some(written),
-    };
-    callable::check_role(cx, target, present(role.map(str::trim)))
+    // A parameter's value may hold variables in turn.
+    let written = content["assumeRole"].as_str().unwrap_or_default();
+    let role = filled(&filled(written, change, content, input), change, content, input);
+    // A role that is wholly unknown here might turn out to be none.
+    callable::check_role(cx, target, present(Some(role.trim())).filter(|role| !role.starts_with("{{")))
+}
+
+/// Replaces each `{{ name }}` that stands for a parameter, or for the account, the region or the partition.
+fn filled(text: &str, change: &Change, content: &Value, input: &Input) -> String {
+    let mut pieces = text.split("{{");
+    let mut all = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        let (name, rest) = piece.split_once("}}").unwrap_or((piece, ""));
+        all += &match name.trim() {
+            "global:ACCOUNT_ID" => change.account.clone(),
+            "global:REGION" => change.region.clone(),
+            "global:AWS_PARTITION" => partition_of(&change.region).to_owned(),
+            name if name.contains(':') => ["{{", name, "}}"].concat(),
+            name if input.0[name].is_null() => {
+                content["parameters"][name]["default"].as_str().unwrap_or_default().to_owned()
+            }
+            name => entries(&input.0[name]).first().and_then(Value::as_str).unwrap_or_default().to_owned(),
+        };
+        all += rest;
+    }
+    all
 }
 
 /// Every parameter is a list of texts. A map travels as JSON.
@@ -138,11 +165,18 @@ pub(super) async fn look(cx: &Context, id: &str) -> Result<Option<Run>> {
         let ending = format!("execution `{id}` ended {}", status.map_or("", Status::as_str));
         let why = present(execution.failure_message()).map_or(ending.clone(), |why| format!("{ending}: {why}"));
         let is_cut_off = |step: &&StepExecution| {
-            matches!(step.action(), Some("aws:invokeLambdaFunction" | "aws:executeScript"))
-                && !matches!(step.step_status(), Some(Status::Success | Status::Failed | Status::Pending))
+            !matches!(step.step_status(), Some(Status::Success | Status::Failed | Status::Pending))
         };
-        let cut_off = execution.step_executions().iter().filter(is_cut_off);
-        Run::failed(shortened(&why, 1000), cut_off.filter_map(StepExecution::execution_start_time).max(), cx.now())
+        let steps = execution.step_executions().iter().filter(is_cut_off);
+        let unfinished = steps.filter_map(|step| match step.action()? {
+            "aws:invokeLambdaFunction" | "aws:executeScript" => step.execution_start_time(),
+            // A child may have begun a task at the last moment.
+            "aws:executeAutomation" | "aws:executeStateMachine" | "aws:runCommand" => {
+                execution.execution_end_time().or(step.execution_start_time())
+            }
+            _ => None,
+        });
+        Run::failed(shortened(&why, 1000), unfinished.max(), cx.now())
     } else {
         Run::Running(id.to_owned())
     }))

@@ -22,13 +22,17 @@ pub const INVOKE_FUNCTION: Permission = CALLABLE_TARGETS.scope().allows(&["lambd
 
 const CONNECT_TIMEOUT: Seconds = Seconds(5);
 /// With these codes, Lambda says that a function is waking up or being deployed, and has not run.
-const NOT_READY: [&str; 5] = [
+const NOT_READY: [&str; 6] = [
+    "EC2ThrottledException",
     "ResourceNotReadyException",
     "ResourceConflictException",
     "CodeArtifactUserPendingException",
     "ENINotReadyException",
     "SnapStartNotReadyException",
 ];
+
+/// With a code that begins so, Lambda says that it cannot start the function. The status is 502, but nothing has run.
+const CANNOT_START: [&str; 5] = ["KMS", "EC2", "ENI", "Subnet", "Invalid"];
 
 /// Checks that the function exists and may be called, and gives its time-out. It only reads.
 pub async fn check_function(cx: &Context, change: &Change, name: &FunctionName) -> Result<Seconds> {
@@ -74,6 +78,10 @@ pub(super) async fn send(
     let answer = match call.config_override(Config::builder().timeout_config(timeouts.build())).send().await.classify()
     {
         Err(error) if NOT_READY.contains(&error.code.as_str()) => return Err(error.into_kind(Kind::NotReady)),
+        Err(error) if CANNOT_START.iter().any(|start| error.code.starts_with(start)) => {
+            let hint = format!("Lambda cannot start `{}`. Check its code, its key and its network", address.name);
+            return Err(error.into_kind(Kind::Failed).hint(hint));
+        }
         answer => answer?,
     };
     let reply = read_reply(answer.payload().map_or(&[][..], |payload| payload.as_ref()));

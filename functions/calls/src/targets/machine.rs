@@ -17,6 +17,10 @@ use crate::target::{Address, Target};
 /// The executions that steps have started. [`execution_name`] begins with the same word.
 pub const EXECUTIONS: Scope = Scope::of("states", &["execution:*:stepback-step-*"]);
 
+/// Every state machine of stepback's calls one of these. That finds those of an installation with another prefix.
+const OWN_FUNCTIONS: [&str; 4] =
+    ["Shared-Open", "Shared-ClosePlan", "Shared-FindInterrupted", "Environments-AnswerResource"];
+
 fn execution_name(token: &str) -> String {
     format!("stepback-step-{token}")
 }
@@ -29,7 +33,10 @@ pub fn execution_arn(address: &Address, token: &str) -> String {
 pub async fn check(cx: &Context, target: &Target, address: &Address) -> Result<()> {
     let reply = cx.client(Client::new).describe_state_machine().state_machine_arn(&address.arn).send().await;
     let machine = unless_code(reply.classify(), "StateMachineDoesNotExist")?;
-    if machine.ok_or_else(|| callable::missing(cx, target))?.r#type == StateMachineType::Express {
+    let machine = machine.ok_or_else(|| callable::missing(cx, target))?;
+    if OWN_FUNCTIONS.iter().any(|name| machine.definition.contains(&format!("-{name}\""))) {
+        return Err(callable::own(target));
+    } else if machine.r#type == StateMachineType::Express {
         let message = format!("The {target} is an Express workflow, and Step Functions cannot tell when one has ended");
         return Err(Error::conflict(UNSUPPORTED, message).hint("Run it from a Standard state machine, and call that"));
     }
@@ -59,25 +66,29 @@ pub async fn look(cx: &Context, arn: &str) -> Result<Option<Run>> {
     }))
 }
 
-/// When the execution last began a task, if it has ended without hearing from all of them.
+/// The last time at which the execution can have begun a task, if it has ended without hearing from all of them.
 async fn unfinished_task(cx: &Context, arn: &str) -> Result<Option<DateTime>> {
     let call = cx.client(Client::new).get_execution_history().execution_arn(arn).include_execution_data(false);
     let events = call.max_results(1000).into_paginator().items().send().try_collect().await.classify()?;
     // A history that lags lacks the execution's end, and may lack a task too.
     let ends = ["ExecutionFailed", "ExecutionAborted", "ExecutionTimedOut"];
-    if !events.iter().any(|event| ends.contains(&event.r#type.as_str())) {
+    let Some(end) = events.iter().rfind(|event| ends.contains(&event.r#type.as_str())) else {
         return Err(Error::not_ready(format!("Waiting for Step Functions to show the end of `{arn}`")));
-    }
-    let (mut open, mut latest) = (0, None);
+    };
+    let (mut open, mut latest, mut has_children) = (0, None, false);
     for event in &events {
-        let of_task =
-            ["Task", "LambdaFunction", "Activity"].iter().find_map(|kind| event.r#type.as_str().strip_prefix(kind));
-        match of_task {
-            Some("Scheduled") => (open, latest) = (open + 1, Some(event.timestamp)),
-            Some("Succeeded" | "Failed" | "StartFailed" | "SubmitFailed") => open -= 1,
+        let kind = event.r#type.as_str();
+        match (kind, ["Task", "LambdaFunction", "Activity"].iter().find_map(|start| kind.strip_prefix(start))) {
+            // A distributed Map that fails cuts its other children off, so only its success counts as an end.
+            ("MapRunStarted", _) => (open, has_children) = (open + 1, true),
+            ("TaskSubmitted" | "ActivityStarted", _) => has_children = true,
+            (_, Some("Scheduled")) => (open, latest) = (open + 1, Some(event.timestamp)),
+            ("MapRunSucceeded", _) | (_, Some("Succeeded" | "Failed" | "StartFailed" | "SubmitFailed")) => open -= 1,
             _ => {}
         }
     }
+    // This history does not show the tasks of a child, which may have begun one at the last moment.
+    let latest = if has_children { Some(end.timestamp) } else { latest };
     Ok(latest.filter(|_| open > 0))
 }
 

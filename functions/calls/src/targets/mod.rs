@@ -60,7 +60,7 @@ pub async fn prepare(
     let address = callable::address(cx, change, target)?;
     let description = describe(cx, target, &change.account, &change.region).await?;
     if let Description::Automation(content) = &description {
-        automation::check(cx, target, content, input, inherits_input)?;
+        automation::check(cx, change, target, content, input, inherits_input)?;
     }
     Ok(Prepared { address, description })
 }

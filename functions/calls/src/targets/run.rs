@@ -19,7 +19,7 @@ pub enum Run {
 }
 
 impl Run {
-    /// An execution that has failed. `unfinished` is when it last began a task, if any task has not ended.
+    /// An execution that has failed. `unfinished` is when it can last have begun a task, if any has not ended.
     pub(super) fn failed(why: String, unfinished: Option<&DateTime>, now: Timestamp) -> Self {
         let began = unfinished.map(|time| Timestamp::from_second(time.secs()).unwrap_or(now));
         Self::Failed { why, quiet_at: began.map_or(now, |began| LONGEST_TASK.after(began).max(now)) }
