@@ -5,7 +5,9 @@ from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
+from urllib.parse import urlencode
 
+import pytest
 import yaml
 
 from harness.account import Account
@@ -17,6 +19,11 @@ from harness.settings import REGION, ROOT
 from harness.waiting import ended
 
 EXAMPLE = ROOT / "examples/failover-by-name.yaml"
+
+
+@pytest.fixture
+def cli(account: Account, tmp_path: Path) -> Cli:
+    return direct(tmp_path, account.proxy.url)
 
 
 def add_service(account: Account, name: str) -> tuple[str, str, str]:
@@ -66,10 +73,47 @@ def test_a_failover_takes_the_address_from_an_instance_that_is_shutting_down(acc
     ip, primary, standby = add_service(account, "api")
     account.ec2.stop_instances(InstanceIds=[primary])
     account.proxy.layers.append(hanging)
-    [reason] = cli("plan", str(EXAMPLE), "--var", "service=ap").report("refused")["reasons"][:1]
-    assert f"`{primary}`" not in reason["message"]
+    back = {"workflow": "eip-attach", "address": ip, "target": {"tags": {"Name": "api"}}, "plan_only": True}
+    assert f"`{primary}` (api, shutting-down)" in cli.run(back).report("refused")["cause"]["message"]
     cli("run", str(EXAMPLE), "--yes").report("done")
     assert account.addresses()[ip]["InstanceId"] == standby
+
+
+def test_tags_are_checked_even_if_ec2_ignores_the_filters(account: Account, cli: Cli) -> None:
+    ignored: set[str] = set()
+
+    def unfiltered(request: Request, send: Callable[[], Reply]) -> Reply:
+        if not any(value.startswith("tag:") for value in request.fields.values()):
+            return send()
+        ignored.add(request.call.action)
+        body = urlencode({name: value for name, value in request.fields.items() if not name.startswith("Filter.")})
+        headers = {
+            "authorization": f"AWS4-HMAC-SHA256 Credential=test/20300101/{REGION}/ec2/aws4_request",
+            "content-type": "application/x-www-form-urlencoded",
+        }
+        return account.proxy.answer("POST", request.path, headers, body.encode())
+
+    other_ip, other_primary, _ = add_service(account, "shop")
+    ip, _, standby = add_service(account, "api")
+    account.proxy.layers.append(unfiltered)
+    cli("run", str(EXAMPLE), "--yes").report("done")
+    holders = {own: address["InstanceId"] for own, address in account.addresses().items()}
+    assert holders == {ip: standby, other_ip: other_primary}
+    assert ignored == {"DescribeAddresses", "DescribeInstances", "DescribeNetworkInterfaces"}
+    assert [one["id"] for one in cli("why", "api-standby").expect(0).json["resources"] if one["exists"]] == [standby]
+
+
+def test_a_write_whose_reply_cannot_be_read_is_not_taken_for_one_that_failed(account: Account, cli: Cli) -> None:
+    def garbling(request: Request, send: Callable[[], Reply]) -> Reply:
+        reply = send()
+        if request.call.action != "AllocateAddress":
+            return reply
+        return replace(reply, body=reply.body.replace(b"<publicIp>", b"<publicIp>&unknown;"))
+
+    request = {**account.add_site().attach(), "settle": "1s"}
+    account.proxy.layers.append(garbling)
+    report = cli.run(request).report("done")
+    assert list(account.addresses()) == [report["outputs"]["public_ip"]]
 
 
 def test_the_state_machine_resolves_what_the_console_sends(cloud: Cloud) -> None:

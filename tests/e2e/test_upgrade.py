@@ -26,6 +26,8 @@ RELEASE = "a444c4c"
 STORED = ROOT / "tests/stored/format-1-stuck.json"
 ACCOUNT = "123456789012"
 BUCKET = f"stepback-artifacts-{ACCOUNT}-{REGION}"
+ADDED_OUTPUTS = {"CallableTargets", "ChatTopic", "PlannerPolicy"}
+ADDED_RESOURCES = {"ChatRule", "ChatTopic", "PlanStateMachine", "PlannerPolicy"}
 
 
 @dataclass(frozen=True)
@@ -103,6 +105,11 @@ def physical_ids(all_resources: list[Json], *kinds: str) -> dict[str, str]:
     return {one["LogicalResourceId"]: one["PhysicalResourceId"] for one in chosen}
 
 
+def without(values: dict[str, str], added: set[str]) -> dict[str, str]:
+    assert added <= values.keys()
+    return {name: value for name, value in values.items() if name not in added}
+
+
 def test_the_release_upgrades_in_place_and_its_stuck_changes_are_resumed(released: Installation) -> None:
     cli, cloudformation = released.cli, released.client("cloudformation")
     old_stack, old = stack(cloudformation, "stepback"), resources(cloudformation, "stepback")
@@ -113,14 +120,15 @@ def test_the_release_upgrades_in_place_and_its_stuck_changes_are_resumed(release
     logs.put_log_events(**stream, logEvents=[{"timestamp": int(time.time() * 1000), "message": "kept"}])
 
     outputs = cli("install", "--yes").report("done")["outputs"]
-    assert outputs.items() >= {one["OutputKey"]: one["OutputValue"] for one in old_stack["Outputs"]}.items()
+    old_outputs = {one["OutputKey"]: one["OutputValue"] for one in old_stack["Outputs"]}
+    assert without(outputs, ADDED_OUTPUTS) == old_outputs
     new_parameters = parameters(cloudformation, "stepback")
     assert {name for name, value in old_parameters.items() if new_parameters[name] != value} == {"ArtifactPrefix"}
 
     new = resources(cloudformation, "stepback")
     in_base = [one for one in new if one["StackId"] == old_stack["StackId"]]
     named = ("::StateMachine", "::Topic", "Policy", "::Rule", "::Schedule", "::Alarm")
-    assert physical_ids(in_base, *named).items() >= physical_ids(old, *named).items()
+    assert without(physical_ids(in_base, *named), ADDED_RESOURCES) == physical_ids(old, *named)
     assert physical_ids(old, "::LogGroup").items() <= physical_ids(in_base, "::LogGroup").items()
     assert [event["message"] for event in logs.get_log_events(**stream)["events"]] == ["kept"]
     token = {"EnvironmentResourceFunction": "stepback-EnvironmentResource"}
@@ -136,6 +144,12 @@ def test_the_release_upgrades_in_place_and_its_stuck_changes_are_resumed(release
     assert {vpc["CidrBlock"] for vpc in vpcs} == {"10.0.0.0/16", "10.30.0.0/16"}
     assert len(logs.describe_log_streams(logGroupName=stream["logGroupName"])["logStreams"]) > 1
     assert cli("doctor").expect(0).json["healthy"]
+
+    # The release's pipeline for GitHub plans, and then runs the plan that has that digest.
+    [built] = [vpc["VpcId"] for vpc in vpcs if vpc["CidrBlock"] == "10.30.0.0/16"]
+    request = {"workflow": "network-delete", "vpc_id": built}
+    digest = cli("plan", request).report("planned")["plan_digest"]
+    assert cli.run(request, "--expect-plan", digest).report("done")["plan_digest"] == digest
     cli("install", "--yes").report("unchanged")
 
 
