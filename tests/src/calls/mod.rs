@@ -99,7 +99,8 @@ fn an_automation_gets_its_parameters_and_gives_outputs_by_step() {
 
 #[test]
 fn a_step_that_fails_or_replies_too_much_is_undone_with_a_null_result() {
-    let cases: [(fn(&mut Script), &str, &str); 3] = [
+    type Edit = fn(&mut Script);
+    let cases: [(Edit, &str, &str); 3] = [
         (|script| script.error = Some("Disk\u{1b}[2J full".into()), "StepFailed", "Disk\\u{1b}[2J full"),
         (|script| script.reply = json!({ "dump": "x".repeat(300_000) }), "ReplyTooLarge", "10 KiB"),
         (|script| script.reply = (0..100).fold(json!(1), |inner, _| json!([inner])), "ReplyTooLarge", "levels deep"),
