@@ -107,7 +107,7 @@ pub struct Effect {
     /// AWS does this by itself along with the write, so nobody waits to see it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub implied: bool,
-    /// The write never answered, and may not have happened.
+    /// The write never answered, or failed partway, and may not have happened.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub uncertain: bool,
 }

@@ -42,7 +42,7 @@ pub trait Vocabulary {
         } else {
             format!(": {} -> {}", shown(&effect.before), shown(&effect.after))
         };
-        let doubt = if effect.uncertain { ", perhaps: the call never answered" } else { "" };
+        let doubt = if effect.uncertain { ", perhaps: the call failed or never answered" } else { "" };
         format!("{}{values}{doubt}", self.describe(&effect.property))
     }
 

@@ -17,7 +17,9 @@ pub async fn look_up(cx: &Context, change: &Change, name: &str) -> Result<()> {
 }
 
 pub async fn try_once(cx: &Context, change: &Change, name: &str, check: &Check, limit: Seconds) -> Result<Finding> {
-    let payload = json!({ "action": "check", "change": change.id, "input": check.input });
+    // A step of the user's is told the same id.
+    let id = change.within().map_or(&change.id, |within| &within.transaction);
+    let payload = json!({ "action": "check", "change": id, "input": check.input });
     // The SDK's own time-out comes later, because that would pass for trouble at AWS and be retried.
     let (name, patience) = (name.into(), Seconds(limit.0 + 5));
     let Ok(answer) = timeout(limit.duration(), Box::pin(invoke(cx, change, &name, &payload, patience))).await else {

@@ -74,7 +74,7 @@ pub(crate) fn plan(cx: &Context, change: &Change, draft: &mut Draft<'_>, machine
             let message = "The change passes an irreversible step before `verify` could run";
             reasons.push(Error::conflict(NO_WAY_BACK, message).hint("Leave `verify` out"));
         } else if position == 0 && steps.iter().any(|step| step.irreversible) && change.within().is_none() {
-            draft.warn("The change's first step is irreversible, so `verify` runs before anything has changed".into());
+            draft.warn("`verify` runs before the irreversible steps, so it cannot see what they do".into());
         }
         let op = Checks::after_writes(checks);
         draft.plan.steps.insert(position, Step::new(Task::new(StepKey::of(VERIFY_STATE, None), op.summary(), &op)));

@@ -6,7 +6,7 @@
 use stepback_core::Context;
 use stepback_ledger::{Direction, Header, Phase, Stored};
 use stepback_model::error::{Cause, Error, Kind, Result};
-use stepback_model::journal::{Journal, Status};
+use stepback_model::journal::{Journal, Note, Status};
 use stepback_model::names::Names;
 use stepback_model::plan::Plan;
 use stepback_model::report::{Outcome, Report};
@@ -15,6 +15,9 @@ use stepback_model::text::sha256;
 
 /// The name of the workflow whose steps are other changes.
 pub const TRANSACTION: &str = "transaction";
+
+/// Marks the entry of a step that has done work, even if it lists no effect. The transaction is then not `unchanged`.
+pub const HAS_WORKED: Note<bool> = Note::named("has_worked");
 
 /// What the journal keeps of a change that the transaction starts. `fingerprint` is that change's header's.
 pub fn voucher(fingerprint: &str, within: &Within) -> String {
@@ -69,7 +72,8 @@ pub(crate) fn conclude(
         report.undo_errors.extend(entry.receipt.failure.clone().map(|error| Cause { step: key.to_string(), error }));
     }
     if header.direction == Direction::Forward && report.cause.is_none() {
-        let is_unchanged = journal.net_effects(cx.workflows).is_empty();
+        let has_worked = journal.0.values().any(|entry| HAS_WORKED.get(&entry.receipt).is_some());
+        let is_unchanged = !has_worked && journal.net_effects(cx.workflows).is_empty();
         if is_unchanged {
             (report.outcome, report.outputs) = (Outcome::Unchanged, plan.outputs(journal));
         }

@@ -1,7 +1,8 @@
 //! Tells the status of each step's change, and copies what that change has done into the transaction's journal.
 
-use stepback_core::{Context, RoundInput};
+use stepback_core::{Context, RoundInput, Workflow};
 use stepback_ledger::{Direction, Header, OpenJournal, Phase, Stored};
+use stepback_lifecycle::within::HAS_WORKED;
 use stepback_model::effect::Effect;
 use stepback_model::error::{Cause, Error, Kind, Result};
 use stepback_model::ids::{ChangeId, StepKey};
@@ -11,6 +12,7 @@ use stepback_model::time::Timestamp;
 
 use super::fields::TransactionStep;
 use super::keys::{run_key, undo_key, undone_key};
+use crate::call::Call;
 
 /// The status of a child, which is a change that runs or undoes one step.
 pub enum ChildStatus {
@@ -122,6 +124,9 @@ impl Tracker<'_> {
             (entry.status, entry.effects, entry.irreversible) = (status, done, own.point_of_no_return().is_some());
             (entry.receipt.outputs, entry.receipt.warnings) = (result.map(|result| result.outputs), warnings);
             entry.receipt.failure = child.cause.clone().map(|cause| cause.error);
+            if step.workflow == Call::NAME && child.outcome == Some(Outcome::Done) {
+                HAS_WORKED.set(&mut entry.receipt, &true);
+            }
         })
         .await?;
 

@@ -7,6 +7,7 @@ mod timing;
 
 use serde_json::{Value, json};
 use stepback_model::report::Outcome;
+use stepback_model::vocabulary::Vocabulary;
 use stepback_sandbox::sample::*;
 use stepback_sandbox::{Script, TargetRun};
 
@@ -154,6 +155,35 @@ fn an_undo_that_fails_leaves_its_step_listed_and_resuming_calls_it_again_with_th
         assert_eq!(stage.called(), ["drain", "drain", "undrain", "undrain", "undrain"]);
         let runs = stage.target_runs();
         assert!(runs[2].payload["key"] == runs[3].payload["key"] && runs[3].payload["key"] != runs[4].payload["key"]);
+    });
+}
+
+#[test]
+fn a_transaction_that_has_called_something_is_done_even_if_that_changes_nothing() {
+    on_stage(async |stage| {
+        let report = stage.done(whole(&[with(snapshot(), json!({ "undo": "none" }))])).await;
+        assert!(report.changed.is_empty(), "{report:?}");
+        ending(stage.amend("undo", &report).await, Outcome::Done);
+        assert_eq!(stage.called(), ["take-snapshot"]);
+    });
+}
+
+#[test]
+fn a_step_that_has_failed_is_not_said_to_have_gone_unanswered() {
+    on_stage(async |stage| {
+        stage.set_faults(&["lambda:InvokeFunction:fail-later"]);
+        let line = workflows().describe_effect(&ending(stage.run(snapshot()).await, Outcome::Stuck).left[0]);
+        assert!(line.ends_with("perhaps: the call failed or never answered"), "{line}");
+    });
+}
+
+#[test]
+fn a_check_in_a_transaction_is_told_the_same_change_as_a_step_and_comes_before_an_irreversible_one() {
+    on_stage(async |stage| {
+        let last = with(snapshot(), json!({ "undo": "impossible", "verify": { "function": "smoke-test" } }));
+        assert_warns(&stage.done(named_whole(&[failover(), last])).await, "before the irreversible steps");
+        assert_eq!(stage.called(), ["smoke-test", "take-snapshot"]);
+        assert!(stage.target_runs().iter().all(|run| run.payload["change"] == "whole"));
     });
 }
 
