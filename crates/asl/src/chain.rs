@@ -180,8 +180,8 @@ fn add_tasks(states: &mut States, step: &JobState, remark: &str, job: &str, posi
         let explain = if step.is_map { format!("Explain{name}Quota") } else { "ExplainQuota".to_owned() };
         catch.insert(0, catcher(&["QuotaExceeded"], on_error(&name, position, Some(&explain))));
     }
-    let polling = match &step.read_back {
-        Some(read_back) if read_back.polling.holds_up_writes => read_back.polling,
+    let polling = match &step.confirmation {
+        Some(confirmation) if confirmation.polling.holds_up_writes => confirmation.polling,
         _ if step.is_timer => Polling::SLOW,
         _ => Polling::READ,
     };
@@ -189,19 +189,19 @@ fn add_tasks(states: &mut States, step: &JobState, remark: &str, job: &str, posi
     let main = with(with_job(&step.function, remark, retriers(first, polling)), json!({ "Catch": catch }));
     if step.is_timer {
         add_timer(states, &name, main, exit["Next"].as_str().unwrap_or_default());
-    } else if let Some(read_back) = &step.read_back {
-        put(states, name.clone(), with(main, on_to(read_back.name)));
-        let again = read_back.may_repeat_step.then(|| catcher(&["NotFound"], on_to(&name)));
+    } else if let Some(confirmation) = &step.confirmation {
+        put(states, name.clone(), with(main, on_to(confirmation.name)));
+        let again = confirmation.may_repeat_step.then(|| catcher(&["NotFound"], on_to(&name)));
         let failed = match position {
             // Close must know which write it was that never read back.
             Position::Undo(next) => {
-                on_undo_error(&format!("'step': '{}', 'key': $jobs.{name}[0].key", read_back.name), next)
+                on_undo_error(&format!("'step': '{}', 'key': $jobs.{name}[0].key", confirmation.name), next)
             }
-            _ => on_error(read_back.name, position, None),
+            _ => on_error(confirmation.name, position, None),
         };
         let catch: Vec<Value> = again.into_iter().chain([catcher(&["States.ALL"], failed)]).collect();
-        let reading = with_job(&read_back.function, "", retriers([], read_back.polling));
-        put(states, read_back.name, with(with(reading, json!({ "Catch": catch })), exit));
+        let reading = with_job(&confirmation.function, "", retriers([], confirmation.polling));
+        put(states, confirmation.name, with(with(reading, json!({ "Catch": catch })), exit));
     } else {
         put(states, name, with(main, exit));
     }

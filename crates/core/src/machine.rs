@@ -47,7 +47,7 @@ pub struct JobState {
     pub is_map: bool,
     /// Whether the function answers with the seconds to wait before it is asked again.
     pub is_timer: bool,
-    pub read_back: Option<ReadBack>,
+    pub confirmation: Option<Confirmation>,
     /// The function that explains a full quota, if this state can run into one.
     pub explains_quota: Option<Spec>,
     /// Gives the job's operation without the notes that a digest leaves out.
@@ -60,7 +60,7 @@ pub struct JobState {
 
 /// A state that is retried until the write before it has taken effect.
 #[derive(Clone, Debug)]
-pub struct ReadBack {
+pub struct Confirmation {
     pub name: &'static str,
     pub function: Spec,
     pub polling: Polling,

@@ -6,7 +6,7 @@ use stepback_model::op::{Op, Operation, Takes};
 
 use crate::action::Action;
 use crate::attempt::JobInput;
-use crate::machine::{AnyStage, JobState, Machine, Polling, ReadBack};
+use crate::machine::{AnyStage, Confirmation, JobState, Machine, Polling};
 use crate::pause::{Followed, Pause};
 use crate::stage::Stage;
 
@@ -20,9 +20,9 @@ impl<O: Operation, A: Action<Input = JobInput<O>>> JobAction for A {
 }
 
 /// An action that can follow one whose job has an `O`, and take the same job.
-pub trait ReadBackAction<O>: Action {}
+pub trait ConfirmingAction<O>: Action {}
 
-impl<O, I: Takes<O>, A: Action<Input = JobInput<I>>> ReadBackAction<O> for A {}
+impl<O, I: Takes<O>, A: Action<Input = JobInput<I>>> ConfirmingAction<O> for A {}
 
 /// A state that calls an action with an `O`, before it has a place in a machine.
 #[must_use]
@@ -38,7 +38,7 @@ pub fn one<A: JobAction>(name: &'static str) -> Call<A::Op> {
         function: A::SPEC,
         is_map: false,
         is_timer: false,
-        read_back: None,
+        confirmation: None,
         explains_quota: None,
         without_notes: |op| {
             let mut op: A::Op = op.get()?;
@@ -80,13 +80,15 @@ impl<O> Call<O> {
     }
 
     /// Afterwards the state `name` calls `A` with the same job, until that no longer answers `NotReady`.
-    pub fn then<A: ReadBackAction<O>>(self, name: &'static str, polling: Polling) -> Self {
-        self.with(|state| state.read_back = Some(ReadBack { name, function: A::SPEC, polling, may_repeat_step: false }))
+    pub fn then<A: ConfirmingAction<O>>(self, name: &'static str, polling: Polling) -> Self {
+        self.with(|state| {
+            state.confirmation = Some(Confirmation { name, function: A::SPEC, polling, may_repeat_step: false })
+        })
     }
 
     /// If the state from [`then`](Self::then) answers `NotFound`, the write is made again.
     pub fn repeating_write_if_not_found(self) -> Self {
-        self.with(|state| state.read_back.iter_mut().for_each(|read_back| read_back.may_repeat_step = true))
+        self.with(|state| state.confirmation.iter_mut().for_each(|confirmation| confirmation.may_repeat_step = true))
     }
 
     /// The write may find a quota full. It is then retried briefly, and `A` explains the quota.
