@@ -78,7 +78,9 @@ pub(super) async fn send(
     let answer = match call.config_override(Config::builder().timeout_config(timeouts.build())).send().await.classify()
     {
         Err(error) if NOT_READY.contains(&error.code.as_str()) => return Err(error.into_kind(Kind::NotReady)),
-        Err(error) if CANNOT_START.iter().any(|start| error.code.starts_with(start)) => {
+        Err(error)
+            if error.kind == Kind::OutcomeUnknown && CANNOT_START.iter().any(|start| error.code.starts_with(start)) =>
+        {
             let hint = format!("Lambda cannot start `{}`. Check its code, its key and its network", address.name);
             return Err(error.into_kind(Kind::Failed).hint(hint));
         }
