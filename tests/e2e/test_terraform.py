@@ -16,6 +16,7 @@ from harness.cli import Cli, Result, direct
 from harness.proxy import Reply, Request
 from harness.settings import REGION, Json
 
+ANYWHERE = "0.0.0.0/0"
 AWKWARD = {
     "template": '${file("/x")} $${a} %{ if true }%%{b} $',
     'a "key" ${b}': 'back\\slash "quoted" \\n',
@@ -63,6 +64,14 @@ def with_gateway_mode(request: Request, send: Callable[[], Reply]) -> Reply:
     return replace(reply, body=body.replace(b"<allocationId>", b"<isPrimary>true</isPrimary><allocationId>"))
 
 
+def without_empty_associations(request: Request, send: Callable[[], Reply]) -> Reply:
+    """EC2 gives an interface an association only if it has a public IP. The provider goes by that."""
+    reply = send()
+    if request.call.action != "DescribeInstances":
+        return reply
+    return replace(reply, body=re.sub(rb"<association ?/>|<association></association>", b"", reply.body))
+
+
 def with_raised_quotas(request: Request, send: Callable[[], Reply]) -> Reply:
     """The test needs more than five VPCs and five addresses."""
     if request.call.action != "GetServiceQuota":
@@ -72,7 +81,7 @@ def with_raised_quotas(request: Request, send: Callable[[], Reply]) -> Reply:
 
 @pytest.fixture
 def configuration(account: Account, tmp_path: Path) -> Configuration:
-    account.proxy.layers += [with_gateway_mode, with_raised_quotas]
+    account.proxy.layers += [with_gateway_mode, without_empty_associations, with_raised_quotas]
     (tmp_path / "provider.tf").write_text(tofu.PROVIDER)
     tofu.init(Path(os.environ["E2E_CONDA"]), tmp_path, tmp_path / "plugins").expect(0)
     return Configuration(tmp_path, account, direct(tmp_path, account.proxy.url))
@@ -113,6 +122,9 @@ def follow(configuration: Configuration, printed: str, block: str, address: str,
     """Takes the advice for one block to the letter. An override file sets its lines, and keeps the rest."""
     advice = re.search(rf"^# If you have {re.escape(block)},.*\n((?:# (?!If you).*\n)*)", printed, re.MULTILINE)
     assert advice, printed
+    if advice[0].partition("\n")[0].endswith(", remove it."):
+        (configuration.folder / f"{address}.tf").unlink()
+        return
     lines = [line.removeprefix("#   ") for line in advice[1].splitlines() if line.startswith("#   ")]
     commands = [line for line in lines if line.startswith("terraform ")]
     body = [line for line in lines if line not in commands and line.startswith("lifecycle") == (way == "ignore")]
@@ -178,7 +190,8 @@ def test_following_it_leaves_no_changes(account: Account, configuration: Configu
     follow(
         configuration, failovers[1], f"an aws_eip that attaches `{addresses[1]}` itself", "aws_eip.ignored", "ignore"
     )
-    follow(configuration, attached, f"an aws_route53_record for `{name}`", "aws_route53_record.www")
+    block = f"an aws_route53_record of type A for `{name}` in zone `{zone}`"
+    follow(configuration, attached, block, "aws_route53_record.www")
     follow(
         configuration, enabled, f"an aws_route_table with `route` blocks for `{table}`", "aws_route_table.app", "ignore"
     )
@@ -188,3 +201,74 @@ def test_following_it_leaves_no_changes(account: Account, configuration: Configu
     assert state[vpc]["tags"].items() >= {**AWKWARD, "lines": LINES}.items()
     held = {one["AllocationId"]: one.get("InstanceId") for one in account.addresses().values()}
     assert [held[address] for address in addresses] == standbys
+
+
+def test_following_it_replaces_no_instance_and_puts_no_route_back(
+    account: Account, configuration: Configuration
+) -> None:
+    """A release, a failover, replaced routes and moved subnets, in a configuration with a file for each resource."""
+    network, other, ec2 = account.add_network(), account.add_network(), account.ec2
+    image = ec2.register_image(Name="server")["ImageId"]
+    interface = {"DeviceIndex": 0, "SubnetId": network.public[0], "AssociatePublicIpAddress": False}
+    launch = {"ImageId": image, "MinCount": 1, "MaxCount": 1, "NetworkInterfaces": [interface]}
+    launched = [ec2.run_instances(**launch)["Instances"][0] for _ in range(3)]
+    primary, standby, retired = (one["InstanceId"] for one in launched)
+    moved, released = (ec2.allocate_address(Domain="vpc")["AllocationId"] for _ in range(2))
+    ec2.associate_address(AllocationId=moved, InstanceId=primary)
+    association = ec2.associate_address(AllocationId=released, InstanceId=retired)["AssociationId"]
+    appliance = ec2.create_network_interface(SubnetId=network.public[0])["NetworkInterface"]["NetworkInterfaceId"]
+    subnets = [account.add_subnet(network.vpc, number, "a") for number in range(10, 15)]
+    tables = [account.add_table(network.vpc, some) for some in (subnets[:1], subnets[1:2], subnets[2:3], subnets[3:])]
+    for table in tables[:3]:
+        ec2.create_route(RouteTableId=table, DestinationCidrBlock=ANYWHERE, NetworkInterfaceId=appliance)
+    old_table = account.add_table(other.vpc, other.private[1:])
+    via = f'network_interface_id = "{appliance}"'
+
+    def own(address: str, import_id: str, **arguments: object) -> None:
+        lines = [f"{name} = {json.dumps(value)}" for name, value in arguments.items()]
+        (configuration.folder / f"{address}.tf").write_text(existing(address, import_id, *lines))
+
+    # moto goes on showing the primary's public IP after a failover, so that instance could prove nothing.
+    instances = {"retired": retired, "standby": standby}
+    for name, instance in instances.items():
+        settings = {"ami": image, "instance_type": launched[0]["InstanceType"]}
+        own(f"aws_instance.{name}", instance, **settings, associate_public_ip_address=name != "standby")
+    own("aws_eip.old", released)
+    own("aws_eip_association.old", association, allocation_id=released, instance_id=retired)
+    for way, table in zip(["set", "ignore"], tables, strict=False):
+        route = {"route_table_id": table, "destination_cidr_block": ANYWHERE, "network_interface_id": appliance}
+        own(f"aws_route.{way}", f"{table}_{ANYWHERE}", **route)
+    inline = [f'vpc_id = "{network.vpc}"', "route {", f'cidr_block = "{ANYWHERE}"', via, "}"]
+    (configuration.folder / "inline.tf").write_text(existing("aws_route_table.inline", tables[2], *inline))
+    seats = {"copied": (subnets[3], tables[3]), "moved": (other.private[1], old_table)}
+    for name, (subnet, table) in seats.items():
+        own(f"aws_route_table_association.{name}", f"{subnet}/{table}", subnet_id=subnet, route_table_id=table)
+    configuration.apply_only_imports()
+
+    requests = [
+        {"workflow": "eip-attach", "address": moved, "from": primary, "target": standby},
+        {"workflow": "eip-release", "address": released, "from": retired},
+        {**network.enable(), "subnet_ids": subnets[:4], "replace_route": True},
+        {**other.move(), "subnet_id": other.private[1]},
+    ]
+    printed = "".join(configuration.hand_over(request) for request in requests)
+    unheeded = configuration.tofu("plan", "-detailed-exitcode").expect(2).stdout
+    assert sorted(re.findall(r"aws_instance\.(\w+) must be replaced", unheeded)) == sorted(instances), unheeded
+
+    advice = {
+        "aws_eip.old": f"an aws_eip for `{released}`",
+        "aws_eip_association.old": f"an aws_eip_association for `{released}`",
+        "aws_route.set": f"an aws_route to `{ANYWHERE}` in `{tables[0]}`",
+        "aws_route_table.inline": f"an aws_route_table for `{tables[2]}` with a `route` block to `{ANYWHERE}`",
+    }
+    for name, (subnet, table) in seats.items():
+        advice[f"aws_route_table_association.{name}"] = f"an aws_route_table_association of `{subnet}` with `{table}`"
+    for name, instance in instances.items():
+        block = f"an aws_instance with `associate_public_ip_address` for `{instance}`"
+        follow(configuration, printed, block, f"aws_instance.{name}", "ignore")
+    follow(configuration, printed, f"an aws_route to `{ANYWHERE}` in `{tables[1]}`", "aws_route.ignore", "ignore")
+    for address, block in advice.items():
+        follow(configuration, printed, block, address)
+    before = account.inventory()
+    configuration.apply_only_imports()
+    assert account.inventory() == before

@@ -80,11 +80,11 @@ class Account:
     def _add_vpc(self) -> str:
         return str(self.ec2.create_vpc(CidrBlock="10.0.0.0/16")["Vpc"]["VpcId"])
 
-    def _add_subnet(self, vpc: str, number: int, zone: str) -> str:
+    def add_subnet(self, vpc: str, number: int, zone: str) -> str:
         made = self.ec2.create_subnet(VpcId=vpc, CidrBlock=f"10.0.{number}.0/24", AvailabilityZone=REGION + zone)
         return str(made["Subnet"]["SubnetId"])
 
-    def _add_table(self, vpc: str, subnets: list[str]) -> str:
+    def add_table(self, vpc: str, subnets: list[str]) -> str:
         table = str(self.ec2.create_route_table(VpcId=vpc)["RouteTable"]["RouteTableId"])
         for subnet in subnets:
             self.ec2.associate_route_table(RouteTableId=table, SubnetId=subnet)
@@ -93,7 +93,7 @@ class Account:
     def _make_public(self, vpc: str, subnets: list[str]) -> None:
         gateway = self.ec2.create_internet_gateway()["InternetGateway"]["InternetGatewayId"]
         self.ec2.attach_internet_gateway(InternetGatewayId=gateway, VpcId=vpc)
-        table = self._add_table(vpc, subnets)
+        table = self.add_table(vpc, subnets)
         self.ec2.create_route(RouteTableId=table, DestinationCidrBlock="0.0.0.0/0", GatewayId=gateway)
 
     def add_ledger(self) -> None:
@@ -107,7 +107,7 @@ class Account:
 
     def add_site(self) -> "Site":
         vpc = self._add_vpc()
-        subnet = self._add_subnet(vpc, 0, "a")
+        subnet = self.add_subnet(vpc, 0, "a")
         self._make_public(vpc, [subnet])
         launched = self.ec2.run_instances(ImageId="ami-12345678", MinCount=1, MaxCount=1, SubnetId=subnet)
         domain = f"site-{next(_zone_numbers)}.example.com"
@@ -116,10 +116,10 @@ class Account:
 
     def add_network(self) -> "Network":
         vpc = self._add_vpc()
-        public = [self._add_subnet(vpc, number, zone) for number, zone in enumerate("ab")]
-        private = [self._add_subnet(vpc, number, zone) for number, zone in enumerate("ab", start=2)]
+        public = [self.add_subnet(vpc, number, zone) for number, zone in enumerate("ab")]
+        private = [self.add_subnet(vpc, number, zone) for number, zone in enumerate("ab", start=2)]
         self._make_public(vpc, public)
-        self._add_table(vpc, private[:1])
+        self.add_table(vpc, private[:1])
         return Network(self, vpc, public, private)
 
     def add_farm(self) -> "Farm":
@@ -140,7 +140,7 @@ class Account:
                 "maxvCpus": 16,
                 "instanceTypes": ["m5.large"],
                 "instanceRole": profile["Arn"],
-                "subnets": [self._add_subnet(vpc, 0, "a")],
+                "subnets": [self.add_subnet(vpc, 0, "a")],
                 "securityGroupIds": groups[:1],
                 "tags": {"Name": "worker"},
             },
@@ -202,7 +202,7 @@ class Network:
 
     def move(self) -> Json:
         """Adds an empty route table, and gives the request that moves the first private subnet to it."""
-        table = self.account._add_table(self.vpc, [])
+        table = self.account.add_table(self.vpc, [])
         return {"workflow": "subnet-route", "subnet_id": self.private[0], "route_table_id": table, "settle": "1s"}
 
     def gateways(self) -> dict[str, Json]:
