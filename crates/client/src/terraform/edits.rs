@@ -95,22 +95,23 @@ fn route(effect: &Effect, destination: &str, account: &Account) -> Remedies {
         return Ok([own_resource, inline].map(|block| Remedy { block, fix: Fix::Remove }).into());
     };
     let (to, through) = (destination_arguments(destination).1, target_argument(target));
-    let in_table = |block: String, mut arguments: Value| {
-        arguments[to] = json!(destination);
-        Remedy { block, fix: Fix::SetOrIgnore(json!({ "route": arguments }), names(["route"])) }
+    let in_table =
+        |block, route: Value| Remedy { block, fix: Fix::SetOrIgnore(json!({ "route": route }), names(["route"])) };
+    let leading_on = |mut arguments: Value| {
+        arguments[through] = json!(target);
+        arguments
     };
     let Some(old) = effect.before.as_deref().map(target_argument) else {
         // A table with such blocks deletes every route that they do not name.
         let block = format!("an aws_route_table with `route` blocks for `{table}`");
-        return Ok(vec![in_table(block, json!({ through: target }))]);
+        return Ok(vec![in_table(block, json!({ to: destination, through: target }))]);
     };
-    let mut arguments = json!({ old: null });
-    arguments[through] = json!(target);
     let ignored = if old == through { names([old]) } else { names([old, through]) };
+    // The old block must be edited. Beside a new one, it would put the old target back.
+    let block = format!("an aws_route_table for `{table}` with a `route` block to `{destination}`");
     Ok(vec![
-        Remedy { block: own_resource, fix: Fix::SetOrIgnore(arguments.clone(), ignored) },
-        // The old block must be edited. Beside a new one, it would put the old target back.
-        in_table(format!("an aws_route_table for `{table}` with a `route` block to `{destination}`"), arguments),
+        Remedy { block: own_resource, fix: Fix::SetOrIgnore(leading_on(json!({ old: null })), ignored) },
+        in_table(block, leading_on(json!({ to: destination, old: null }))),
     ])
 }
 
