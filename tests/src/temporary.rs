@@ -514,7 +514,7 @@ fn a_revert_is_refused_once_while_a_stuck_change_holds_its_lock_and_runs_afterwa
     on_stage(async |stage| {
         let before = stage.simulation.resources();
         stage.done(temporary(route())).await;
-        let other = stage.done(move_to(DATA_B, APP_B_TABLE)).await;
+        let other = stage.done(move_to(APP_B, MAIN_TABLE)).await;
         stage.set_faults(&["ec2:DisassociateRouteTable:deny", "ec2:ReplaceRouteTableAssociation:deny"]);
         let stuck = ending(stage.amend("undo", &other).await, Stuck);
         stage.set_faults(&[]);
