@@ -52,8 +52,10 @@ impl Answers {
             let error = Error::usage(format!("{what} cannot be read"), problems.first().map_or("", |own| &own.hint));
             problems.iter().map(|problem| &problem.message).fold(error, Error::detail)
         };
-        let document = decode(bytes).map_err(|problem| invalid("The answers", vec![problem]))?;
         let hint = "Write them as in `take-snapshot: { reply: { id: snap-1 } }`";
+        let document = decode(bytes).map_err(|problem| {
+            Error::usage("The answers cannot be read", hint).detail(problem.message.replace("The request", "The file"))
+        })?;
         let named = document.as_object().filter(|named| named.values().all(Value::is_object));
         let mut answers = BTreeMap::new();
         for (name, written) in named.ok_or_else(|| Error::usage("The answers are not fields by name", hint))? {

@@ -28,6 +28,7 @@ fn answers_add_targets_and_a_bad_one_is_named() {
         ("restart: { error: No such host }", 4, "No such host"),
         ("restart: { replay: 1 }", 2, "Did you mean `reply`?"),
         ("[restart]", 2, "The answers are not fields by name"),
+        ("", 2, "The file is empty. Write them as in"),
     ];
     for (answers, status, words) in cases {
         let ran = run(answers);
