@@ -25,7 +25,8 @@ fn an_alarm_fires_when_its_time_comes_and_composite_ones_must_be_asked_for() {
     let plain = aws.json(target, &json!({ "AlarmNames": ["errors", "health", "absent"] }));
     assert_eq!((&plain["MetricAlarms"][0]["StateValue"], &plain["CompositeAlarms"]), (&json!("OK"), &json!([])));
     aws.wait(70);
-    let both = aws.json(target, &json!({ "AlarmTypes": ["MetricAlarm", "CompositeAlarm"] }));
+    let both = aws
+        .json(target, &json!({ "AlarmNames": ["errors", "health"], "AlarmTypes": ["MetricAlarm", "CompositeAlarm"] }));
     assert_eq!(both["MetricAlarms"][0]["StateValue"], "ALARM");
     assert_eq!(both["CompositeAlarms"][0]["StateValue"], "INSUFFICIENT_DATA");
     assert_eq!(aws.json(target, &json!({ "AlarmNames": vec!["a"; 101] }))["__type"], "ValidationError");
