@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use encoding_rs::UTF_8;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use stepback_model::error::{self, PLAN_CHANGED};
@@ -44,13 +45,14 @@ impl SavedPlan {
 
     /// Whether these bytes begin as a saved plan does, even a damaged one.
     pub fn is_in(bytes: &[u8]) -> bool {
-        String::from_utf8_lossy(&bytes[..bytes.len().min(64)]).contains(FORMAT_FIELD)
+        UTF_8.decode(&bytes[..bytes.len().min(128)]).0.contains(FORMAT_FIELD)
     }
 
     /// Reads a file that [`to_json`](Self::to_json) made. It fails for one that has been edited or damaged.
     pub fn from_json(bytes: &[u8]) -> Result<Self> {
         let damaged = |why: String| Error::usage("The saved plan has been edited or damaged", PLAN_AGAIN).detail(why);
-        let file: Value = match serde_json::from_slice(bytes) {
+        // An editor or PowerShell may have saved it again with a byte-order mark.
+        let file: Value = match serde_json::from_str(&UTF_8.decode(bytes).0) {
             Err(error) if Self::is_in(bytes) => return Err(damaged(error.to_string())),
             read => read.unwrap_or_default(),
         };

@@ -112,7 +112,8 @@ fn a_file_that_is_edited_damaged_or_no_plan_is_an_error() {
     }
     assert_fails(&laptop.run("run --plan no-such-file", ""), 2, "cannot be read");
     assert_eq!(laptop.json("list", ""), json!([]));
-    assert_eq!(laptop.json("run --plan -", &plan.replace('\n', "\r\n"))["outcome"], "done");
+    let as_on_windows = format!("\u{feff}{}", plan.replace('\n', "\r\n"));
+    assert_eq!(laptop.json("run --plan -", &as_on_windows)["outcome"], "done");
 }
 
 #[test]
