@@ -65,7 +65,10 @@ fn a_step_that_waits_keeps_its_time_and_no_step_runs_in_the_end() {
         assert_eq!((running.iter().map(|steps| steps.len()).max(), running.last().unwrap().len()), (Some(2), 0));
         // When the first gateway is available, the second has been waited for as long.
         let mut steps = running.iter().copied().flatten();
-        assert!(steps.any(|step| step.elapsed.0 >= 60 && step.description.contains("`pending`")), "{running:#?}");
+        assert!(
+            steps.any(|step| step.elapsed.0 >= 60 && step.description.contains("to become available")),
+            "{running:#?}"
+        );
         assert!(running.iter().copied().flatten().all(|step| step.description.contains(' ')), "a state's bare name");
         Ok(())
     });

@@ -9,7 +9,7 @@ use stepback_model::ids::is_word;
 use stepback_model::request::format::{self, IPV4};
 use stepback_model::request::{Field, FieldType, Format, OneOf};
 
-use crate::ids::{AllocationId, SubnetId, TargetId, Zone, id_pattern, is_id_digits, types};
+use crate::ids::{AllocationId, SubnetId, TargetId, Zone, id_format, id_pattern, is_id_digits, types};
 
 /// The id of a resource that has no type of its own here. `prefixes` is written like `nat|igw`.
 pub fn ec2_id(prefixes: &'static str, fix: &'static str) -> Format<String> {
@@ -24,7 +24,7 @@ pub fn ec2_id(prefixes: &'static str, fix: &'static str) -> Format<String> {
 
 impl FieldType for TargetId {
     fn format() -> Format<Self> {
-        format::string(&id_pattern("i|eni"), str::parse::<Self>).or_tags(types::TARGETS, "i")
+        id_format("i|eni", types::TARGETS)
     }
 }
 

@@ -31,7 +31,7 @@ macro_rules! ec2_id {
         impl FieldType for $name {
             fn format() -> Format<Self> {
                 let prefix = $prefix.trim_end_matches('-');
-                format::string(&id_pattern(prefix), str::parse::<Self>)$(.or_tags(&[$type], prefix))?
+                id_format(prefix, &[$($type)?])
             }
         }
 
@@ -54,6 +54,22 @@ macro_rules! ec2_id {
 
 pub fn is_id_digits(digits: &str) -> bool {
     matches!(digits.len(), 8 | 17) && digits.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
+/// The format of an id with one of `prefixes`, such as `i|eni`. Tags can stand for it if there are `types` to search.
+pub(crate) fn id_format<T>(prefixes: &'static str, types: &'static [&'static str]) -> Format<T>
+where
+    T: FromStr<Err = String> + 'static,
+{
+    if types.is_empty() {
+        return format::string(&id_pattern(prefixes), str::parse::<T>);
+    }
+    let parse = |text: &str| {
+        let is_id = text.split_once('-').is_some_and(|(_, digits)| digits.bytes().all(|byte| byte.is_ascii_hexdigit()));
+        let by_name = if is_id { "" } else { ". To find it by its name, write `{ tags: { Name: NAME } }`" };
+        text.parse().map_err(|fix| format!("{fix}{by_name}"))
+    };
+    format::string(&id_pattern(prefixes), parse).or_tags(types, prefixes.split('|').next().unwrap_or_default())
 }
 
 /// The pattern of EC2's ids, for prefixes such as `i|eni`.

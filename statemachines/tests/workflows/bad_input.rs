@@ -33,6 +33,8 @@ fn an_error_names_the_field_the_value_and_the_fix() {
             "`target` cannot be `i-123` | Write the id of an instance or a network interface: `i-` or `eni-` and 8 or 17 hexadecimal digits"
         ]
     );
+    let by_name = problems("workflow: eip-attach\nname: web\ntarget: api-standby");
+    assert!(by_name[0].ends_with("To find it by its name, write `{ tags: { Name: NAME } }`"), "{by_name:?}");
     assert_eq!(
         problems(attach("dns: { hosted_zone: example.com, record: www }")),
         ["`dns.record` cannot be `www` | Write the record's full name, which ends in `.example.com`"]

@@ -55,6 +55,9 @@ async fn await_effects(mut attempt: Attempt<'_>, _: Op) -> Result<Progress> {
     Err(match (gateway, facts.value(&effect.property).flatten()) {
         (Some(gateway), _) if gateway.state == GatewayState::Failed => give_up(&mut attempt, gateway).await?,
         (Some(gateway), _) if !gateway.is_live() => attempt.gone(gateway.id.as_str()),
+        (Some(gateway), _) if gateway.state == GatewayState::Pending => {
+            Error::not_ready(format!("Waiting for NAT gateway `{}` to become available", gateway.id))
+        }
         (_, Some(_)) if effect.deletes() => Error::not_ready(format!("Waiting for EC2 to delete the {name}")),
         (_, Some(value)) if value.is_empty() => Error::not_ready(format!("Waiting for EC2 to show the IP of {name}")),
         (_, Some(value)) => Error::not_ready(format!("Waiting for the {name} to change from `{value}`")),
