@@ -118,8 +118,9 @@ pub struct Allowances {
     pub starts_changes: bool,
     /// P4: the codes of errors that no read could have foreseen.
     pub unforeseeable_errors: &'static [&'static str],
-    /// P8: the reads on which no decision depends. It goes on if one of them is denied.
-    pub optional_reads: &'static [&'static str],
+    /// P8: the reads on which no decision depends, each as a function's name and an IAM action. It goes on if one
+    /// of them is denied.
+    pub optional_reads: &'static [(&'static str, &'static str)],
 }
 
 /// One step of a request that is made of other requests.

@@ -1,6 +1,7 @@
 //! What `done` means for `batch-replace`.
 
 use serde_json::{Map, Value};
+use stepback_core::Service;
 use stepback_model::tags::{self, ManagedTags, Marks};
 use stepback_rehearsal::{Allowances, Done, Evidence};
 use stepback_sandbox::resources::batch::{Batch, JobState, Status};
@@ -14,8 +15,10 @@ impl Done for BatchReplace {
     }
 
     fn allowances() -> Allowances {
+        const INSPECT: &str = stepback_batch::Batch::INSPECT.name;
         // They only give the plan the names of subnets and groups.
-        Allowances { optional_reads: &["ec2:DescribeSecurityGroups", "ec2:DescribeSubnets"], ..drains_and_deletes() }
+        let optional_reads = &[(INSPECT, "ec2:DescribeSecurityGroups"), (INSPECT, "ec2:DescribeSubnets")];
+        Allowances { optional_reads, ..drains_and_deletes() }
     }
 
     fn topics(&self) -> Vec<String> {

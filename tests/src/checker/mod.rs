@@ -96,6 +96,17 @@ fn a_denied_read_of_a_quota_is_the_first_error_unless_another_read_makes_up_for_
 }
 
 #[test]
+fn a_read_is_optional_only_for_the_function_that_can_do_without_it() {
+    let faults = ["ec2:DescribeSecurityGroups:deny", "batch:UpdateJobQueue:deny"];
+    let trial = Trial { faults: faults.map(|fault| fault.parse().unwrap()).into(), ..Trial::default() };
+    let undone = Forgery { honest: trial.run(&crate::batch_subjects::replace_idle()).unwrap() };
+    assert_eq!(check(&undone.honest), []);
+    undone.breaks(CauseIsFirstError, |seen| {
+        call(seen, "ec2:DescribeSecurityGroups").caller.role = "stepback-InspectGroups".to_owned();
+    });
+}
+
+#[test]
 fn a_route_to_an_unready_gateway_or_for_an_unnamed_subnet_is_caught() {
     let done = Forgery::of(subjects::enable_two_zones(), false);
     done.breaks(ServiceStaysUp, |seen| {

@@ -24,7 +24,7 @@ pub fn check(change: &Change<'_>) -> Vec<String> {
     let has_warned = report.warnings.iter().any(|own| own.contains("quota for") && own.contains("could not be read"));
     let is_dispensable = |call: &Call| match call.action.starts_with("servicequotas:") {
         true => has_warned || is_made_up_for(call, &seen.calls),
-        false => change.allowances.iter().any(|own| own.optional_reads.contains(&&*call.action)),
+        false => change.allowances.iter().any(|own| is_optional(call, own.optional_reads)),
     };
     let mut needed = own_calls.filter(|call| !is_dispensable(call));
     let first = needed.find(|call| matches!(call.trouble, Some(Trouble::Deny | Trouble::Quota)));
@@ -45,6 +45,12 @@ pub fn check(change: &Change<'_>) -> Vec<String> {
     };
     let untold = first.filter(|call| !is_told(call));
     Vec::from_iter(untold.map(|call| format!("{} failed first, but the cause is {cause:?}", call.action)))
+}
+
+/// Another function of the same change may well depend on the same read.
+fn is_optional(call: &Call, optional_reads: &[(&str, &str)]) -> bool {
+    let function = call.caller.role.rsplit('-').next();
+    optional_reads.iter().any(|&(own, action)| function == Some(own) && call.action == action)
 }
 
 /// Whether the same function's next call has told it the quota instead.
