@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 use stepback_core::Context;
-use stepback_ledger::{Direction, Header};
+use stepback_ledger::{Direction, Header, Phase};
 use stepback_model::change::Change;
-use stepback_model::error::Result;
+use stepback_model::error::{Error, Kind, Result};
 use stepback_model::ids::LockKey;
 use stepback_model::names::Names;
 use stepback_model::plan::Jobs;
@@ -85,6 +85,11 @@ impl Next {
 
     /// Carries on with the saved plan, in the direction that the header says.
     pub async fn proceed(cx: &Context, header: &Header) -> Result<Self> {
+        // An undo finds its subject's plan in the ledger even before it has checked the account.
+        if header.phase == Phase::Planning {
+            let message = format!("Change `{}` is still being planned, so none of its steps may run", header.id);
+            return Err(Error::new(Kind::Failed, "StepOutOfOrder", message));
+        }
         let plan = cx.ledger.plan(header.subject()).await?;
         let jobs = cx.workflows.machine(&header.workflow).jobs(&plan);
         Ok(match header.direction {
