@@ -159,15 +159,20 @@ pub fn direct_policy(contents: &Contents) -> Value {
     let mut actions: BTreeSet<&str> =
         contents.all_functions().flat_map(|function| function.spec.permissions()).collect();
     actions.extend(["dynamodb:CreateTable", "dynamodb:DescribeTable", "dynamodb:UpdateContinuousBackups"]);
-    // Its executions run in its own process. Only the user knows which targets their own steps may start and stop.
-    let runs_code = ["lambda:Invoke", "states:Start", "states:Stop", "ssm:Start", "ssm:Stop"];
-    actions.retain(|action| !runs_code.iter().any(|start| action.starts_with(start)));
-    // The same goes for the roles that a rollout may assume.
-    actions.remove("sts:AssumeRole");
-    // Its changes are reverted by `recover`.
-    actions.remove("scheduler:CreateSchedule");
-    // Its executions are woken through the ledger.
-    actions.remove("states:SendTaskFailure");
+    let left_out = [
+        // Only the user knows which targets their own steps may start and stop, and which roles a rollout may assume.
+        "lambda:InvokeFunction",
+        "ssm:StartAutomationExecution",
+        "ssm:StopAutomationExecution",
+        "states:StartExecution",
+        "states:StopExecution",
+        "sts:AssumeRole",
+        // Its changes are reverted by `recover`.
+        "scheduler:CreateSchedule",
+        // Its executions are woken through the ledger.
+        "states:SendTaskFailure",
+    ];
+    actions.retain(|action| !left_out.contains(action));
     let (on_ledger, others): (Vec<&str>, Vec<&str>) =
         actions.iter().partition(|action| action.starts_with("dynamodb:"));
     document(vec![
