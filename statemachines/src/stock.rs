@@ -1,17 +1,28 @@
-//! Turns the list of workflows into their modules, and into the two functions by which programs get them.
+//! Turns the list of workflows into their modules, and into the functions by which programs get them.
 
 macro_rules! workflows {
-    (@entry $fields:ty) => { stepback_core::WorkflowEntry::of::<$fields>() };
-    (@entry $fields:ty, $entry:expr) => { $entry };
+    (@entry $make:ident, $fields:ty) => { stepback_core::WorkflowEntry::$make::<$fields>() };
+    (@entry $make:ident, $fields:ty, $entry:expr) => { $entry };
     ($($module:ident::$fields:ident $(= $entry:expr)?,)+) => {
         $(pub mod $module;)+
+
+        fn listed(entries: &[stepback_core::WorkflowEntry]) -> stepback_core::Workflows {
+            stepback_core::Workflows::new("stepback", entries.iter().copied()).with_companion(env_resource::COMPANION)
+        }
 
         /// The workflows that come with stepback. It refers to no function and no checker, so that a Lambda binary
         /// that uses it stays small.
         pub fn workflows() -> &'static stepback_core::Workflows {
             static ALL: std::sync::LazyLock<stepback_core::Workflows> = std::sync::LazyLock::new(|| {
-                stepback_core::Workflows::new("stepback", [$(stock::workflows!(@entry $module::$fields $(, $entry)?)),+])
-                    .with_companion(env_resource::COMPANION)
+                listed(&[$(stock::workflows!(@entry of, $module::$fields $(, $entry)?)),+])
+            });
+            &ALL
+        }
+
+        /// The same workflows for a Lambda binary that plans nothing, and so can be smaller still.
+        pub fn workflows_without_planners() -> &'static stepback_core::Workflows {
+            static ALL: std::sync::LazyLock<stepback_core::Workflows> = std::sync::LazyLock::new(|| {
+                listed(&[$(stock::workflows!(@entry without_planner, $module::$fields $(, $entry)?)),+])
             });
             &ALL
         }
@@ -20,7 +31,7 @@ macro_rules! workflows {
         pub fn distribution() -> stepback_rehearsal::Distribution {
             static STOCK: std::sync::LazyLock<stepback_rehearsal::Distribution> = std::sync::LazyLock::new(|| {
                 stepback_rehearsal::Distribution::new(stepback_core::Registry { workflows: workflows().clone(), binaries: binaries::all() })
-                    $(.with_done::<$module::$fields>(stock::workflows!(@entry $module::$fields $(, $entry)?).name()))+
+                    $(.with_done::<$module::$fields>(stock::workflows!(@entry of, $module::$fields $(, $entry)?).name()))+
             });
             STOCK.clone()
         }

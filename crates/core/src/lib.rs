@@ -48,7 +48,7 @@ pub use samples::Samples;
 pub use service::Service;
 pub use spec::{LedgerAccess, Spec};
 pub use stage::{NewStep, Stage};
-pub use staged::{FurtherRead, Reads, Staged};
+pub use staged::{FurtherRead, Planner, Reads, Staged};
 pub use staging::{Call, ConfirmingAction, JobAction, Undos, each, follow, one, timer};
 pub use tag_search::{TagSearch, Tagged};
 pub use undo::{Undo, UndoFindings};

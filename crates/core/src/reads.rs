@@ -74,8 +74,8 @@ impl<S: Service> Action for Resolve<S> {
     type Output = BTreeSet<LockKey>;
 
     async fn run(cx: &Context, ChangeInput { change }: ChangeInput) -> Result<Self::Output> {
-        let facts = S::resolve(cx, &cx.query::<S>(&change)?).await?;
-        cx.workflows.staged(&change.request.workflow)?.locks(&change.request, &facts)
+        let query = cx.query::<S>(&change)?;
+        Ok(S::locks(&query, &S::resolve(cx, &query).await?))
     }
 }
 

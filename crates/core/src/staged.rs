@@ -44,12 +44,19 @@ pub struct Reads {
 }
 
 /// Each [`Workflow`](crate::Workflow) gets this from the core. Its methods are those of the workflow and of its
-/// [`Service`](crate::Service), and they fail if the request or the facts are another workflow's.
+/// [`Service`](crate::Service), and they fail if the request is another workflow's.
 pub trait Staged: Vocabulary + Sync {
     fn machine(&self) -> Machine;
     fn reads(&self) -> Reads;
     fn longest_wait_for_locks(&self) -> Seconds;
     fn query(&self, request: &Request) -> Result<Box<dyn Any>>;
+    fn must_not_give_up(&self, request: &Request) -> bool;
+    fn undo_refusal(&self, request: &Request, id: &ChangeId) -> Option<Error>;
+    fn sample_outputs(&self, samples: &Samples<'_>) -> Value;
+}
+
+/// The part of such a workflow that decides from facts. It is most of the workflow's code, and few functions need it.
+pub trait Planner: Sync {
     /// The facts in their service's own type, as the methods below take them.
     fn facts(&self, facts: &AnyFacts) -> Result<Box<dyn Any>>;
     fn locks(&self, request: &Request, facts: &dyn Any) -> Result<BTreeSet<LockKey>>;
@@ -61,7 +68,4 @@ pub trait Staged: Vocabulary + Sync {
         change: &'a Change,
         plan: &'a Plan,
     ) -> LocalBoxFuture<'a, Result<Vec<ItemWrite>>>;
-    fn must_not_give_up(&self, request: &Request) -> bool;
-    fn undo_refusal(&self, request: &Request, id: &ChangeId) -> Option<Error>;
-    fn sample_outputs(&self, samples: &Samples<'_>) -> Value;
 }

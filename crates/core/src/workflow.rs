@@ -23,7 +23,7 @@ use crate::draft::{Draft, PlanContext};
 use crate::machine::Machine;
 use crate::samples::Samples;
 use crate::service::Service;
-use crate::staged::{FurtherRead, Reads, Staged};
+use crate::staged::{FurtherRead, Planner, Reads, Staged};
 use crate::undo::{Undo, UndoFindings};
 use crate::workflows::{WorkflowEntry, WorkflowKind};
 
@@ -87,10 +87,22 @@ impl FurtherRead {
 
 impl WorkflowEntry {
     pub fn of<W: Workflow>() -> Self {
+        Self { planner: Some(&Untyped::<W>(PhantomData)), ..Self::without_planner::<W>() }
+    }
+
+    /// For a program whose functions never plan. The linker then leaves the planner out.
+    pub fn without_planner<W: Workflow>() -> Self {
         let mut form = Form::of::<W>(W::NAME);
         form.is_deletion = W::IS_DELETION;
         let kind = WorkflowKind::Staged(&Untyped::<W>(PhantomData));
-        Self { form, summary: W::SUMMARY, family: W::FAMILY, may_interrupt_service: W::MAY_INTERRUPT_SERVICE, kind }
+        Self {
+            form,
+            summary: W::SUMMARY,
+            family: W::FAMILY,
+            may_interrupt_service: W::MAY_INTERRUPT_SERVICE,
+            kind,
+            planner: None,
+        }
     }
 }
 
@@ -129,6 +141,20 @@ impl<W: Workflow> Staged for Untyped<W> {
         Ok(Box::new(request.own_fields::<W>()?.query()))
     }
 
+    fn must_not_give_up(&self, request: &Request) -> bool {
+        W::of(request).is_some_and(|own| W::Service::must_not_give_up(&own.query()))
+    }
+
+    fn undo_refusal(&self, request: &Request, id: &ChangeId) -> Option<Error> {
+        W::Service::undo_refusal(&W::of(request)?.query(), id)
+    }
+
+    fn sample_outputs(&self, samples: &Samples<'_>) -> Value {
+        W::sample_outputs(samples)
+    }
+}
+
+impl<W: Workflow> Planner for Untyped<W> {
     fn facts(&self, facts: &AnyFacts) -> Result<Box<dyn Any>> {
         Ok(Box::new(facts.parse::<FactsOf<W>>()?))
     }
@@ -159,18 +185,6 @@ impl<W: Workflow> Staged for Untyped<W> {
         Box::pin(async {
             W::Service::claim_writes(ledger, change, &change.request.own_fields::<W>()?.query(), plan).await
         })
-    }
-
-    fn must_not_give_up(&self, request: &Request) -> bool {
-        W::of(request).is_some_and(|own| W::Service::must_not_give_up(&own.query()))
-    }
-
-    fn undo_refusal(&self, request: &Request, id: &ChangeId) -> Option<Error> {
-        W::Service::undo_refusal(&W::of(request)?.query(), id)
-    }
-
-    fn sample_outputs(&self, samples: &Samples<'_>) -> Value {
-        W::sample_outputs(samples)
     }
 }
 

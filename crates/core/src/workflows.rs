@@ -16,7 +16,7 @@ use stepback_model::time::Seconds;
 use stepback_model::vocabulary::{Lifetime, Vocabulary};
 
 use crate::machine::Machine;
-use crate::staged::{Staged, USUAL_WAIT_FOR_LOCKS};
+use crate::staged::{Planner, Staged, USUAL_WAIT_FOR_LOCKS};
 
 /// One workflow in the list.
 #[derive(Clone, Copy)]
@@ -30,6 +30,7 @@ pub struct WorkflowEntry {
     /// Whether it may take service down on purpose.
     pub may_interrupt_service: bool,
     pub kind: WorkflowKind,
+    pub(crate) planner: Option<&'static dyn Planner>,
 }
 
 #[derive(Clone, Copy)]
@@ -105,7 +106,14 @@ impl WorkflowEntry {
     ) -> Self {
         let mut form = Form::of::<F>(name);
         form.may_be_step = false;
-        Self { form, summary, family, may_interrupt_service: false, kind: WorkflowKind::Coordinator(coordinator) }
+        Self {
+            form,
+            summary,
+            family,
+            may_interrupt_service: false,
+            kind: WorkflowKind::Coordinator(coordinator),
+            planner: None,
+        }
     }
 
     pub fn name(&self) -> &'static str {
@@ -188,6 +196,11 @@ impl Workflows {
     /// Also fails for a coordinator.
     pub fn staged(&self, name: &WorkflowName) -> Result<&'static dyn Staged> {
         self.entry(name)?.staged().ok_or_else(|| Error::unreadable("The request", "its workflow has no stages"))
+    }
+
+    /// Of the stock programs for Lambda, only `stepback-lifecycle` has planners.
+    pub fn planner(&self, name: &WorkflowName) -> Result<&'static dyn Planner> {
+        self.entry(name)?.planner.ok_or_else(|| Error::unreadable("The request", "this program lacks its planner"))
     }
 
     pub fn coordinator(&self, name: &WorkflowName) -> Option<&'static dyn Coordinator> {

@@ -1,5 +1,5 @@
-use stepback_statemachines::{binaries, workflows};
+use stepback_statemachines::{binaries, workflows_without_planners};
 
 fn main() -> std::process::ExitCode {
-    stepback_core::serve(&binaries::tagged_holders(), workflows())
+    stepback_core::serve(&binaries::tagged_holders(), workflows_without_planners())
 }

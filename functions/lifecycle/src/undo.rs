@@ -2,7 +2,7 @@
 
 use std::any::Any;
 
-use stepback_core::{Context, Staged, Undo, UndoFindings};
+use stepback_core::{Context, Planner, Undo, UndoFindings};
 use stepback_ledger::{Header, Phase, Stored};
 use stepback_model::change::Change;
 use stepback_model::effect::Effect;
@@ -20,7 +20,7 @@ use crate::within::TRANSACTION;
 /// How an undo is checked against the account.
 pub enum Checks<'a> {
     /// The workflow's service checks it against these facts.
-    OfService(&'a dyn Staged, &'a dyn Any),
+    OfService(&'a dyn Planner, &'a dyn Any),
     /// The undos of a transaction's steps have been checked already, and have given these refusals and warnings.
     OfSteps { reasons: Vec<Error>, warnings: Vec<String> },
 }
@@ -48,10 +48,10 @@ pub async fn plan(
     let mut view = cx.workflows.machine(&change.request.workflow).undo_view(&plan, &journal);
     let digest = view.digest(subject);
     let (findings, mut warnings) = match checks {
-        Checks::OfService(workflow, facts) => {
+        Checks::OfService(planner, facts) => {
             let undone_first = &undone_first(cx, change, subject).await?;
             let undo = Undo { plan: &plan, journal: &journal, undone_first, now: cx.now() };
-            (workflow.check_undo(&undo, facts, cx.workflows)?, Vec::new())
+            (planner.check_undo(&undo, facts, cx.workflows)?, Vec::new())
         }
         Checks::OfSteps { reasons, warnings } => {
             (UndoFindings { obstacles: reasons, ..UndoFindings::default() }, warnings)

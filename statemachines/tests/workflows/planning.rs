@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use serde_json::json;
-use stepback_core::{Machine, PlanContext, Staged, Undo};
+use stepback_core::{Machine, PlanContext, Planner, Undo};
 use stepback_ec2::facts::Facts;
 use stepback_model::error::Error;
 use stepback_model::ids::LockKey;
@@ -19,28 +19,27 @@ pub fn request(text: &str) -> Request {
     workflows().request_from_bytes(text.as_bytes()).expect("a valid request")
 }
 
-fn workflow_of(request: &Request) -> &'static dyn Staged {
-    workflows().staged(&request.workflow).expect("a workflow with stages")
+fn planner_of(request: &Request) -> &'static dyn Planner {
+    workflows().planner(&request.workflow).expect("a workflow with stages")
 }
 
 pub fn locks(text: &str, facts: &Facts) -> BTreeSet<LockKey> {
     let request = request(text);
-    workflow_of(&request).locks(&request, facts).expect("a workflow on EC2")
+    planner_of(&request).locks(&request, facts).expect("a workflow on EC2")
 }
 
 pub fn plan_beside(reservations: &[Reservation], text: &str, facts: &Facts) -> Result<Plan, Vec<Error>> {
     let request = request(text);
-    let workflow = workflow_of(&request);
     let context =
         PlanContext { account: "123456789012", region: "eu-west-1", now: Default::default(), engine: Engine::Direct };
-    let draft = workflow.plan(&request, facts, context).expect("a workflow on EC2");
-    draft.finish(&workflow.machine(), &facts.quotas, reservations, workflows())
+    let draft = planner_of(&request).plan(&request, facts, context).expect("a workflow on EC2");
+    draft.finish(&workflows().machine(&request.workflow), &facts.quotas, reservations, workflows())
 }
 
-/// A plan, with the workflow that made it.
+/// A plan, with the request that it is for.
 pub struct Planned {
     plan: Plan,
-    workflow: &'static dyn Staged,
+    request: Request,
 }
 
 impl std::ops::Deref for Planned {
@@ -53,7 +52,7 @@ impl std::ops::Deref for Planned {
 
 impl Planned {
     fn machine(&self) -> Machine {
-        self.workflow.machine()
+        workflows().machine(&self.request.workflow)
     }
 
     fn jobs(&self) -> Jobs {
@@ -75,7 +74,7 @@ impl Planned {
     /// The reasons to refuse an undo of what `journal` has recorded.
     pub fn undo_obstacles(&self, journal: &Journal, facts: &Facts) -> Vec<Error> {
         let undo = Undo { plan: self, journal, undone_first: &[], now: Default::default() };
-        self.workflow.check_undo(&undo, facts, workflows()).expect("a workflow on EC2").obstacles
+        planner_of(&self.request).check_undo(&undo, facts, workflows()).expect("a workflow on EC2").obstacles
     }
 }
 
@@ -83,7 +82,7 @@ impl Planned {
 #[track_caller]
 pub fn planned(text: &str, facts: &Facts) -> Planned {
     let facts = serde_json::from_value(json!(facts)).expect("facts that read back");
-    let plan = Planned { plan: plan_beside(&[], text, &facts).expect("a plan"), workflow: workflow_of(&request(text)) };
+    let plan = Planned { plan: plan_beside(&[], text, &facts).expect("a plan"), request: request(text) };
     assert_eq!(serde_json::from_value::<Plan>(json!(*plan)).expect("a plan that reads back"), *plan);
     assert_eq!(serde_json::from_value::<Jobs>(json!(plan.jobs())).expect("jobs that read back"), plan.jobs());
     let mut keys = BTreeSet::new();

@@ -58,7 +58,7 @@ impl Action for Close {
             let mut report = after_writes(cx, &input, &header, &plan, &journal).await?;
             report.add_names(&within::names(cx, &header, &plan, &journal).await?);
             if plan.claims.is_some() && report.outcome == Outcome::Done {
-                claims = cx.workflows.staged(&header.workflow)?.claim_writes(ledger, change, &plan).await?;
+                claims = cx.workflows.planner(&header.workflow)?.claim_writes(ledger, change, &plan).await?;
             }
             report
         };
@@ -136,7 +136,9 @@ async fn after_writes(
     report.plan_digest.clone_from(&header.plan_digest);
     report.cause = header.cause.clone().or_else(|| Failure::first(&input.failures).map(Failure::cause));
     report.undo_errors = input.undo_failures.iter().map(Failure::cause).collect();
-    match (deaths::too_many(header), header.direction) {
+    let deaths = deaths::too_many(header);
+    let keeps_dying = deaths.is_some();
+    match (deaths, header.direction) {
         (Some(cause), Direction::Forward) => report.cause = Some(cause),
         (cause, _) => report.undo_errors.extend(cause),
     }
@@ -157,7 +159,7 @@ async fn after_writes(
             (report.outcome == Outcome::Stuck).then(|| command(cx, "resume", &change.id, &change.region));
         return Ok(report);
     }
-    if header.workflow == within::TRANSACTION && deaths::too_many(header).is_some() {
+    if header.workflow == within::TRANSACTION && keeps_dying {
         report.cause = report.cause.take().or(report.undo_errors.first().cloned());
         report.left = deaths::left_by(cx, &steps).await?;
         report.next_command = Some(command(cx, "resume", &change.id, &change.region));

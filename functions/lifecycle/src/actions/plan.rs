@@ -4,7 +4,7 @@ use std::any::Any;
 
 use serde::Deserialize;
 use serde_json::json;
-use stepback_core::{Action, Context, LedgerAccess, Spec, Staged};
+use stepback_core::{Action, Context, LedgerAccess, Planner, Spec};
 use stepback_ledger::{Header, Phase, Stored};
 use stepback_model::change::Change;
 use stepback_model::error::{Error, Result};
@@ -36,47 +36,47 @@ impl Action for Plan {
         if facts.is_unfinished {
             return Ok(Next::to(Destination::ReadOn));
         }
-        let workflow = cx.workflows.staged(&change.request.workflow)?;
-        let own_facts = &*workflow.facts(&facts)?;
+        let planner = cx.workflows.planner(&change.request.workflow)?;
+        let own_facts = &*planner.facts(&facts)?;
         let header = if change.plan_only() { None } else { Some(cx.ledger.fence(&change).await?) };
         if let Some(header) = &header {
             if header.phase == Phase::Running {
                 return Next::proceed(cx, header).await;
             }
-            let keys = workflow.locks(&change.request, own_facts)?;
+            let keys = planner.locks(&change.request, own_facts)?;
             if !keys.is_subset(&header.locks) {
                 return Ok(Next { keys: keys.union(&header.locks).cloned().collect(), ..Next::to(Destination::Lock) });
             }
         }
         let next = match &change.undoes {
             Some(subject) => {
-                undo::plan(cx, &change, subject, undo::Checks::OfService(workflow, own_facts), header).await
+                undo::plan(cx, &change, subject, undo::Checks::OfService(planner, own_facts), header).await
             }
             None if change.request.common.rollback_alarms.is_some() && facts.alarms.is_none() => {
                 Ok(Next::to(Destination::Alarms))
             }
-            None => Planner { cx, change: &change, workflow, facts: &facts, own_facts }.run(header).await,
+            None => Planning { cx, change: &change, planner, facts: &facts, own_facts }.run(header).await,
         };
         Ok(next?.with_names(&facts.names))
     }
 }
 
 /// Plans one request.
-struct Planner<'a> {
+struct Planning<'a> {
     cx: &'a Context,
     change: &'a Change,
-    workflow: &'a dyn Staged,
+    planner: &'a dyn Planner,
     facts: &'a AnyFacts,
     /// The same facts, as the workflow takes them.
     own_facts: &'a dyn Any,
 }
 
-impl Planner<'_> {
+impl Planning<'_> {
     /// The plan, or every reason to refuse the request.
     fn plan(&self, reservations: &[Reservation]) -> Result<Result<plan::Plan, Vec<Error>>> {
-        let Self { cx, change, workflow, facts, own_facts } = *self;
-        let (machine, within) = (workflow.machine(), change.within());
-        let mut draft = workflow.plan(&change.request, own_facts, plan_context(cx, change))?;
+        let Self { cx, change, planner, facts, own_facts } = *self;
+        let (machine, within) = (cx.workflows.machine(&change.request.workflow), change.within());
+        let mut draft = planner.plan(&change.request, own_facts, plan_context(cx, change))?;
         alarms::plan(&mut draft, &machine, facts);
         checks::plan(cx, change, &mut draft, &machine);
         if within.is_some_and(|within| !within.is_last) && draft.plan.steps.iter().any(|step| step.irreversible) {
@@ -89,7 +89,7 @@ impl Planner<'_> {
     }
 
     async fn run(&self, header: Option<Stored<Header>>) -> Result<Next> {
-        let Self { cx, change, workflow, .. } = *self;
+        let Self { cx, change, planner, .. } = *self;
         let (common, reservations) = (&change.request.common, reservations(cx).await?);
         let mut plan = match self.plan(&reservations)? {
             Ok(plan) => plan,
@@ -105,15 +105,15 @@ impl Planner<'_> {
         let steps = plan.steps.iter().filter(|step| !is_step || step.key().state() != alarms::WATCH_STATE);
         // It also plans them as if they ran alone, when an idle one has no `verify`. The request's digest covers that.
         let steps = steps.filter(|step| step.key().state() != checks::VERIFY_STATE);
-        let digest = workflow.machine().digest(&intent, steps);
+        let machine = cx.workflows.machine(&change.request.workflow);
+        let digest = machine.digest(&intent, steps);
         let base = Report {
             warnings: plan.warnings.clone(),
             names: plan.names.clone(),
             outputs: plan.outputs(&Journal::default()),
             ..report(cx, change, Outcome::Unchanged)
         };
-        let (view, claim_writes) =
-            (workflow.machine().view(&plan), || workflow.claim_writes(&cx.ledger, change, &plan));
+        let (view, claim_writes) = (machine.view(&plan), || planner.claim_writes(&cx.ledger, change, &plan));
         // The claims of a step are taken back with it, so they need a saved plan.
         let has_steps = !view.steps.is_empty() || (is_step && !claim_writes().await?.is_empty());
         match gate::pass(cx, change, header, (view, &digest), base.clone()).await? {
