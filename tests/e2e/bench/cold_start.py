@@ -63,7 +63,8 @@ def run(options: Options) -> Iterator[Table]:
 def _zip(function: str) -> Path:
     """As it is installed."""
     architecture = platform.machine().replace("aarch64", "arm64")
-    return existing(TARGET / "lambda" / architecture / function / "bootstrap.zip", "`scripts/build-functions` makes it")
+    folder = TARGET / "artifacts" / "functions" / architecture
+    return existing(folder / f"{function}.zip", "`scripts/build-functions` makes it")
 
 
 def _start(command: list[str], folder: Path) -> Start:
@@ -86,6 +87,18 @@ def _start(command: list[str], folder: Path) -> Start:
     return Start(api.answered_at - began, int(peak[1]) * 1024, api.calls, json.loads(api.answer))
 
 
+def _unzip(function: Path, folder: Path) -> str:
+    with zipfile.ZipFile(function) as archive:
+        program = Path(archive.extract("bootstrap", folder))
+    program.chmod(0o755)
+    return str(program)
+
+
+def require_answer(function: Path, emulator: list[str], folder: Path) -> None:
+    """Starts the program in a zip of `stepback-ec2` once, and checks what it answers."""
+    _require_same_work([_start([*emulator, _unzip(function, folder)], folder)])
+
+
 def _require_same_work(starts: list[Start]) -> None:
     first = starts[0]
     if len(first.calls) != 1 or _VPC not in str(first.answer):
@@ -100,10 +113,7 @@ def _starts(count: int) -> Table:
         folder = Path(name)
         compiled = str(folder / "function.pyc")
         py_compile.compile(str(Path(__file__).with_name("python_function.py")), compiled, doraise=True)
-        with zipfile.ZipFile(_zip("stepback-ec2")) as archive:
-            program = Path(archive.extract("bootstrap", folder))
-        program.chmod(0o755)
-        commands = [[str(program)], [sys.executable, "-I", compiled]]
+        commands = [[_unzip(_zip("stepback-ec2"), folder)], [sys.executable, "-I", compiled]]
         # The first round is not counted. It fills the page cache, and writes any `.pyc` that is missing.
         starts = [_start(command, folder) for command in commands * (count + 1)]
     _require_same_work(starts)
