@@ -59,7 +59,7 @@ impl Workflows {
     pub fn input(&self, value: &Value, workflow: &WorkflowName) -> Result<Input, Vec<Error>> {
         let mut named = value.as_object().cloned().unwrap_or_default();
         // A workflow may have a field `undo` of its own. That is no order if it comes with another of its fields.
-        let own = self.get(workflow.as_str()).map_or(&[][..], |entry| &entry.form.own.fields);
+        let own = self.get(workflow.as_str()).map_or(&[][..], |entry| &entry.form.own().fields);
         let (undo, others): (Vec<_>, Vec<_>) = own.iter().partition(|field| field.name == "undo");
         let mut perhaps_order = value.clone();
         if !undo.is_empty() && others.iter().any(|field| named.contains_key(field.name)) {

@@ -9,7 +9,7 @@ fn the_request_for_each_workflow_is_valid_and_mentions_each_of_its_fields() {
         let text = laptop.run(&format!("new {}", entry.name()), "").stdout;
         let request = workflows.request_from_bytes(text.as_bytes());
         assert!(request.as_ref().is_ok_and(|request| request.workflow == entry.name()), "{text}\n{request:?}");
-        for field in entry.form.own.fields.iter().filter(|field| field.name != "claim") {
+        for field in entry.form.own().fields.iter().filter(|field| field.name != "claim") {
             let start = format!("{}:", field.name);
             assert!(text.lines().any(|line| line.trim_start_matches("# ").starts_with(&start)), "{start}\n{text}");
         }

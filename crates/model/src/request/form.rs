@@ -16,12 +16,12 @@ const SWEEP: &str = "sweep";
 pub struct Form {
     /// The workflow's name, such as `eip-attach`.
     pub name: &'static str,
-    /// The workflow's own fields.
-    pub own: &'static Declaration,
     /// Whether the janitor may start it, which adds the field `sweep`.
     pub is_deletion: bool,
     /// Whether it may be a step of a transaction.
     pub may_be_step: bool,
+    // Building every workflow's declaration would double the time that a function takes to start.
+    own: fn() -> &'static Declaration,
     read: fn(&mut Fields<'_>) -> Option<Value>,
     reload: fn(&Map<String, Value>) -> serde_json::Result<Value>,
 }
@@ -31,12 +31,17 @@ impl Form {
     pub fn of<T: Declared>(name: &'static str) -> Self {
         Self {
             name,
-            own: T::declaration(),
+            own: T::declaration,
             is_deletion: false,
             may_be_step: true,
             read: |fields| Some(json!(T::read(fields)?)),
             reload: |stored| Ok(json!(T::deserialize(stored)?)),
         }
+    }
+
+    /// The workflow's own fields.
+    pub fn own(&self) -> &'static Declaration {
+        (self.own)()
     }
 
     /// Reads the workflow's own fields, and gives them as they are stored.
@@ -51,12 +56,12 @@ impl Form {
 
     /// Whether its requests may have tags in place of ids.
     pub fn takes_tags(&self) -> bool {
-        self.own.fields.iter().any(FieldDeclaration::takes_tags)
+        self.own().fields.iter().any(FieldDeclaration::takes_tags)
     }
 
     /// Every field of its request, apart from `workflow`.
     pub fn declaration(&self) -> Declaration {
-        let mut all = self.own.clone();
+        let mut all = self.own().clone();
         all.extend(Common::declaration());
         if self.is_deletion { all } else { all.without(SWEEP) }
     }

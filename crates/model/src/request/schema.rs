@@ -37,7 +37,7 @@ fn request(form: &Form, more: &[FieldDeclaration], all: &[Form]) -> Value {
         let (items, most) = (step(&field.inner, all), &field.schema["maxItems"]);
         field.schema = json!({ "type": ["array"], "items": items, "minItems": 1, "maxItems": most });
     }
-    with(json!({ "description": without_links(&form.own.doc) }), declaration.schema())
+    with(json!({ "description": without_links(&form.own().doc) }), declaration.schema())
 }
 
 /// An object that follows the schema of the workflow that it names.

@@ -133,7 +133,7 @@ impl StandIns {
     /// Checks the tags in a request, and gives its fields with a made-up id in place of each.
     pub fn put_in(fields: &mut Fields<'_>, form: &Form) -> (Map<String, Value>, Self) {
         let (mut values, mut made_up) = (fields.all().clone(), Vec::new());
-        replace(&mut values, &form.own.fields, "", &mut |path, by_tags, written| {
+        replace(&mut values, &form.own().fields, "", &mut |path, by_tags, written| {
             let selector = json!(Written::format().read_value(fields, path, written));
             // The same tags give the same id, so that lists are sorted and compared as lists of ids are.
             let id = format!("{}-{:.17}", by_tags.id_prefix, sha256(selector.to_string()));
@@ -184,13 +184,13 @@ pub(super) fn resolve(
         }
         find(Selector { field: field.to_owned(), types, wanted, tags })
     };
-    replace(stored, &form.own.fields, "", &mut |field, by_tags, written| visit(false, field, by_tags, written));
-    for field in form.own.fields.iter().filter(|field| field.holds_steps) {
+    replace(stored, &form.own().fields, "", &mut |field, by_tags, written| visit(false, field, by_tags, written));
+    for field in form.own().fields.iter().filter(|field| field.holds_steps) {
         for step in stored.get_mut(field.name).into_iter().flat_map(entries_mut) {
             let text = |name: &str| step.get(name).and_then(Value::as_str).unwrap_or_default();
             let Some(form) = forms.iter().find(|form| form.name == text("workflow")) else { continue };
             let prefix = format!("{}.", text("step"));
-            replace(step, &form.own.fields, &prefix, &mut |field, by_tags, written| {
+            replace(step, &form.own().fields, &prefix, &mut |field, by_tags, written| {
                 visit(true, field, by_tags, written)
             });
         }

@@ -14,16 +14,16 @@ const COLUMNS: usize = 100;
 ///
 /// A list of steps gets one, for the first workflow of `all` that may be a step.
 pub fn yaml(form: &Form, all: &[Form]) -> Vec<String> {
-    let mut lines = comment(&form.own.doc);
+    let mut lines = comment(&form.own().doc);
     lines.push(format!("workflow: {}", form.name));
-    for field in form.own.fields.iter().filter(|field| is_for_people(field)) {
+    for field in form.own().fields.iter().filter(|field| is_for_people(field)) {
         lines.push(String::new());
         lines.extend(comment(&field.doc));
         if field.holds_steps {
             lines.push(format!("{}:", field.name));
             lines.extend(all.iter().find(|form| form.may_be_step).into_iter().flat_map(step));
         } else {
-            lines.push(needed(field, form.own).unwrap_or_else(|| optional(field)));
+            lines.push(needed(field, form.own()).unwrap_or_else(|| optional(field)));
         }
     }
     let common = Common::declaration().fields.iter().filter(|field| is_for_people(field) && !refuses(form, field.name));
@@ -67,7 +67,7 @@ fn optional(field: &FieldDeclaration) -> String {
 }
 
 fn step(form: &Form) -> Vec<String> {
-    let fields = form.own.fields.iter().filter_map(|field| needed(field, form.own));
+    let fields = form.own().fields.iter().filter_map(|field| needed(field, form.own()));
     let fields = [format!("workflow: {}", form.name)].into_iter().chain(fields).map(|line| format!("    {line}"));
     ["  - step: first".to_owned()].into_iter().chain(fields).collect()
 }

@@ -99,7 +99,7 @@ fn the_fields_are_current() {
     let mut fields = Fields::default();
     let mut sections = vec![fields.section("Any request", Common::declaration())];
     for entry in stepback_statemachines::workflows().iter() {
-        sections.push(fields.section(&code(entry.name()), entry.form.own));
+        sections.push(fields.section(&code(entry.name()), entry.form.own()));
     }
     assert_fresh("fields.md", &sections);
 }
