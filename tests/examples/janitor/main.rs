@@ -21,7 +21,7 @@ type Cell = fn(&Figures) -> String;
 const SMALL: usize = 1_000;
 const LARGE: usize = 10_000;
 
-const ROWS: [(&str, Cell); 18] = [
+const ROWS: [(&str, Cell); 19] = [
     ("Resources", |of| of.resources.to_string()),
     ("Deletions allowed", |of| of.allowed.to_string()),
     ("Deleted, with their parts", |of| of.gone.len().to_string()),
@@ -29,6 +29,7 @@ const ROWS: [(&str, Cell); 18] = [
     ("Kept", |of| of.kept.to_string()),
     ("Pages in EC2", |of| of.pages.to_string()),
     ("Janitor's reads of EC2", |of| of.calls.survey_ec2.to_string()),
+    ("Janitor's reads of reverse DNS", |of| of.calls.reverse_dns.to_string()),
     ("Janitor's reads of Batch and ECS", |of| of.calls.survey_batch.to_string()),
     ("Janitor's reads of tags", |of| of.calls.survey_tags.to_string()),
     ("Deletions' reads of AWS", |of| of.calls.deletions.to_string()),

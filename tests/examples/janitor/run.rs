@@ -32,6 +32,7 @@ const READS_WITH_FAULTS: u32 = 2000;
 #[derive(Default, Serialize, Deserialize)]
 pub struct Calls {
     pub survey_ec2: usize,
+    pub reverse_dns: usize,
     pub survey_batch: usize,
     pub survey_tags: usize,
     pub deletions: usize,
@@ -69,6 +70,7 @@ impl Calls {
             }
             _ if call.is_write => return,
             Some("dynamodb") => &mut self.ledger,
+            _ if is_janitors && call.action == "ec2:DescribeAddressesAttribute" => &mut self.reverse_dns,
             Some("ec2") if is_janitors => &mut self.survey_ec2,
             Some("tag") => &mut self.survey_tags,
             _ if is_janitors => &mut self.survey_batch,
@@ -190,9 +192,11 @@ fn pages(all: &Resources) -> usize {
         all.endpoints.len(),
         all.peerings.len(),
         all.egress_only_gateways.len(),
+        all.carrier_gateways.len(),
+        all.local_gateway_associations.len(),
     ];
-    // Addresses and VPN gateways come in one reply each.
-    let unpaged = 2;
+    // Addresses and VPN gateways come in one reply each, and so do the associations of security groups, which these accounts lack.
+    let unpaged = 3;
     paged.iter().map(|count| count.div_ceil(PAGE_SIZE).max(1)).sum::<usize>()
         + all.route_tables.len().div_ceil(TABLES_PER_PAGE)
         + unpaged
