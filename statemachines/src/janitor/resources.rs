@@ -10,14 +10,14 @@ use super::fields::Janitor;
 use super::label::Label;
 use super::selector::DELETABLE;
 
-/// The types that the janitor lists, in that order.
+/// The types that the janitor lists, in that order. Gateway endpoints come with the other endpoints.
 ///
 /// Whatever uses a resource is listed after it. So if both are created during a run, the resource is not seen
 /// without its user.
 pub fn surveyed() -> Vec<Resource> {
     [
         &[Vpc, Subnet, InternetGateway, SecurityGroup, NetworkAcl, Address, NatGateway, RouteTable][..],
-        &[Interface, Endpoint, Peering, VpnGateway, EgressOnlyGateway, GatewayEndpoint],
+        &[Interface, Endpoint, Peering, VpnGateway, EgressOnlyGateway],
         &[CarrierGateway, LocalGatewayAssociation, SecurityGroupAssociation],
         &Resource::SUBNET_USERS,
         &[ComputeEnvironment, JobQueue],

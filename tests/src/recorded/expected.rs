@@ -106,8 +106,8 @@ pub const FILES: &[(&str, &[&str])] = &[
     ]),
     ("ec2.DescribeVpcEndpoints_1.subnet_endpoint_filter", &[
         "vpce-966e Ready vpc-16b5",
-        "vpce-10d3 Ready vpc-2ace",
         "vpce-2db9 Ready vpc-2ace gateway rtb-ddd7 rtb-7580",
+        "vpce-10d3 Ready vpc-2ace",
     ]),
     // Each zone is given the records of the last recording.
     ("route53.ListHostedZones_1.route53_filter_query_logging", &[

@@ -165,8 +165,7 @@ async fn endpoints(cx: &Context) -> Result<Vec<String>> {
             routed.and_then(|endpoint| all_short(BTreeSet::from_iter(&endpoint.tables))),
         ])
     };
-    let listed = [items(cx, Resource::Endpoint).await?, items(cx, Resource::GatewayEndpoint).await?];
-    Ok(listed.iter().flatten().map(describe).collect())
+    Ok(items(cx, Resource::Endpoint).await?.iter().map(describe).collect())
 }
 
 async fn environments(cx: &Context) -> Result<Vec<String>> {

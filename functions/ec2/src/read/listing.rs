@@ -35,7 +35,7 @@ pub const CONTENT_PERMISSIONS: Permission = Permission::reads(&[
     "ec2:DescribeVpnGateways",
 ]);
 
-/// One page of the region's resources of one type.
+/// One page of the region's resources of one type. A page of endpoints has both kinds, since one call lists them.
 pub async fn page(cx: &Context, resource: Resource, token: Option<String>) -> Result<Page> {
     filtered_page(cx, resource, Vec::new(), token).await
 }
@@ -45,13 +45,10 @@ async fn filtered_page(cx: &Context, resource: Resource, filters: Vec<Filter>, t
         resource,
         Resource::CarrierGateway | Resource::LocalGatewayAssociation | Resource::SecurityGroupAssociation
     );
-    let (mut items, token) = match Box::pin(describe(cx, resource, filters, token)).await {
-        Err(error) if is_optional && is_not_offered(&error) => Page::default(),
-        page => page?,
-    };
-    // One call lists both kinds of endpoint.
-    items.retain(|item| item.resource == resource);
-    Ok((items, token))
+    match Box::pin(describe(cx, resource, filters, token)).await {
+        Err(error) if is_optional && is_not_offered(&error) => Ok(Page::default()),
+        page => page,
+    }
 }
 
 /// Whether the error means that EC2 does not offer the call here, so that there can be no such resource. A region
@@ -121,7 +118,9 @@ async fn describe(cx: &Context, resource: Resource, filters: Vec<Filter>, token:
 /// The resources of one type that pass all of the filters.
 pub async fn all(cx: &Context, resource: Resource, filters: impl IntoIterator<Item = Filter>) -> Result<Vec<Item>> {
     let filters = Vec::from_iter(filters);
-    all_pages(async |token| filtered_page(cx, resource, filters.clone(), token).await).await
+    let mut found = all_pages(async |token| filtered_page(cx, resource, filters.clone(), token).await).await?;
+    found.retain(|item| item.resource == resource);
+    Ok(found)
 }
 
 pub async fn by_ids(cx: &Context, resource: Resource, ids: &[&str]) -> Result<Vec<Item>> {
