@@ -61,7 +61,8 @@ pub fn affected_parts(before: &Resources, after: &Resources) -> [Resources; 2] {
     [affected.part_of(before), affected.part_of(after)]
 }
 
-fn targets(table: &RouteTable) -> impl Iterator<Item = &String> {
+/// Where the table's routes lead, the advertised ones too.
+pub fn targets(table: &RouteTable) -> impl Iterator<Item = &String> {
     table.routes.values().chain(table.advertised.values())
 }
 

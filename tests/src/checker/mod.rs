@@ -6,6 +6,7 @@ mod paths;
 
 use std::sync::Arc;
 
+use serde_json::json;
 use stepback_model::report::Outcome;
 use stepback_rehearsal::Promise::{self, *};
 use stepback_rehearsal::{Observation, Subject, Trial, check};
@@ -104,6 +105,16 @@ fn a_read_is_optional_only_for_the_function_that_can_do_without_it() {
     undone.breaks(CauseIsFirstError, |seen| {
         call(seen, "ec2:DescribeSecurityGroups").caller.role = "stepback-InspectGroups".to_owned();
     });
+}
+
+#[test]
+fn a_denied_search_of_dns_is_the_first_error_of_a_failover_unless_it_warns_of_that() {
+    let request = json!({ "workflow": "eip-attach", "address": API_ADDRESS, "from": API, "target": WEB });
+    let faults = ["route53:ListHostedZones:deny", "ec2:AssociateAddress:deny"];
+    let trial = Trial { faults: faults.map(|fault| fault.parse().unwrap()).into(), ..Trial::default() };
+    let undone = Forgery { honest: trial.run(&subjects::subject(&[], |_| {}, request)).unwrap() };
+    assert_eq!(check(&undone.honest), []);
+    undone.breaks(CauseIsFirstError, |seen| seen.report.as_mut().unwrap().warnings.clear());
 }
 
 #[test]

@@ -132,7 +132,11 @@ impl Case<'_> {
                 accepted.extend(more);
                 continue;
             }
-            let unforeseeable = seen.distribution.allowances(&seen.request.workflow).unforeseeable_errors;
+            let steps = request["steps"].as_array().into_iter().flatten();
+            let workflows = steps.filter_map(|step| step["workflow"].as_str().map(Into::into));
+            let allowances =
+                workflows.chain([seen.request.workflow.clone()]).map(|own| seen.distribution.allowances(&own));
+            let unforeseeable = Vec::from_iter(allowances.flat_map(|own| own.unforeseeable_errors).copied());
             // An undo has no rollback of its own.
             let failed = if trial.undo.is_some() { Outcome::Stuck } else { Outcome::RolledBack };
             let is_unforeseeable =

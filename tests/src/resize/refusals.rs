@@ -3,7 +3,7 @@
 use stepback_sandbox::resources::{Interface, Volume};
 
 use super::*;
-use crate::edits::{DEFAULT, Edit, add, route, set, tag};
+use crate::edits::{DEFAULT, Edit, add, route, set, table, tag};
 
 fn add_interface(all: &mut Resources, instance: &str, device_index: u32) {
     let own =
@@ -81,11 +81,15 @@ fn what_cannot_be_reserved_for_is_resized_without() {
 
 #[test]
 fn each_loss_refuses_until_it_is_accepted_and_the_checker_sees_it() {
-    let cases: [(Edit, String); 4] = [
+    let cases: [(Edit, String); 5] = [
         (|all| machine(all, WEB).instance_type = "m5d.large".into(), format!("data:{WEB}")),
         (name_auto_ip, "dns:www.example.com".into()),
         (|all| add_interface(all, WEB, 1), "address:198.51.100.7".into()),
         (|all| route(all, APP_A_TABLE, DEFAULT, &interface_of(WEB)), format!("downtime:{WEB}")),
+        (
+            |all| drop(table(all, APP_A_TABLE).advertised.insert("172.26.0.0/16".into(), interface_of(WEB))),
+            format!("downtime:{WEB}"),
+        ),
     ];
     for (edit, loss) in cases {
         assert_eq!(on_edited_stage(edit, async |stage| stage.losses(resize(WEB, NEW)).await), [loss.as_str()]);

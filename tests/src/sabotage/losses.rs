@@ -10,7 +10,7 @@ use stepback_rehearsal::{ID, Observation, Shared, Subject, Trial, UndoneChange, 
 use stepback_sandbox::resources::{Endpoint, Interface, Resources};
 use stepback_sandbox::sample::*;
 
-use crate::edits::{add, route, tag};
+use crate::edits::{add, association_with, route, tag};
 use crate::janitor::clean_up;
 use crate::lived_in::builder::record;
 use crate::network_subjects::move_to;
@@ -69,6 +69,16 @@ fn a_pool_is_replaced() {
 fn a_record_is_left_on_a_discarded_ip() {
     let blog = |all: &mut Resources| add(all, record("blog", "A", &["198.51.100.7"]));
     assert_loss_caught(subject(&[], blog, attach_web()), "dns:blog.example.com", "is left on 198.51.100.7");
+}
+
+#[test]
+fn a_server_loses_the_ip_that_an_spf_rule_allows() {
+    let request = json!({ "workflow": "eip-attach", "address": API_ADDRESS, "from": API, "target": STANDBY });
+    let sender = |all: &mut Resources| {
+        all.addresses.get_mut(IDLE_ADDRESS).unwrap().association = association_with(STANDBY);
+        add(all, record("mail", "TXT", &[&format!("\"v=spf1 ip4:{IDLE_IP} -all\"")]));
+    };
+    assert_loss_caught(subject(&[], sender, request), "dns:mail.example.com", &format!("is left on {IDLE_IP}"));
 }
 
 #[test]

@@ -22,9 +22,11 @@ pub fn check(change: &Change<'_>) -> Vec<String> {
     let own_calls = seen.calls.iter().filter(|call| seen.fleet.is_none() || call.action != "sts:AssumeRole");
     // A change goes on without a quota that it cannot read, provided that it says so or has read it another way.
     let has_warned = report.warnings.iter().any(|own| own.contains("quota for") && own.contains("could not be read"));
+    // The same goes for any read that a warning names, such as a failover's search of DNS.
+    let is_warned_of = |call: &Call| !call.is_write && report.warnings.iter().any(|own| own.contains(&call.action));
     let is_dispensable = |call: &Call| match call.action.starts_with("servicequotas:") {
         true => has_warned || is_made_up_for(call, &seen.calls),
-        false => change.allowances.iter().any(|own| is_optional(call, own.optional_reads)),
+        false => is_warned_of(call) || change.allowances.iter().any(|own| is_optional(call, own.optional_reads)),
     };
     let mut needed = own_calls.filter(|call| !is_dispensable(call));
     let first = needed.find(|call| matches!(call.trouble, Some(Trouble::Deny | Trouble::Quota)));

@@ -96,12 +96,9 @@ pub fn to_records(before: &Resources, after: &Resources) -> Vec<Harm> {
         let lost = values(old).filter(|value| new.is_none_or(|new| values(new).all(|own| own != *value)));
         found.extend(lost.map(|value| Harm::ValueLost { record: record(), zone: zone.clone(), value: value.clone() }));
         let Some(new) = new else { continue };
-        for ip in deserted.iter().copied().filter(|ip| holds(new, ip)) {
-            // An SPF rule only names a sender. No client connects to the IP because of it.
-            if new.r#type != "TXT" || !new_ips.contains_key(ip) {
-                found.push(Harm::Stranded { record: record(), ip: ip.to_string() });
-            }
-        }
+        // An SPF rule counts too, since the server's mail is rejected once it comes from another IP.
+        let stranded_on = deserted.iter().filter(|ip| holds(new, ip));
+        found.extend(stranded_on.map(|ip| Harm::Stranded { record: record(), ip: ip.to_string() }));
         if !new.values.is_subset(&old.values) && !is_served(new) {
             found.push(Harm::Unserved { record: record() });
         }
