@@ -51,6 +51,7 @@ impl Part<'_> {
         let Self { id, is_default, marks, stage } = *self;
         check_expires_with(draft, vpc, id, marks);
         if is_default {
+            draft.check_unmanaged(format_args!("`{id}`"), marks.managed_by.as_ref());
             return draft.check_unprotected(id, marks);
         }
         draft.deletes(id, marks);

@@ -8,7 +8,7 @@ use stepback_sandbox::resources::*;
 use stepback_sandbox::sample::*;
 use stepback_statemachines::janitor::Verdict;
 
-use crate::edits::Edit;
+use crate::edits::{Edit, tag};
 use crate::janitor::{Cleanup, PAST, clean_up};
 use crate::network_subjects::*;
 use crate::stage::*;
@@ -33,8 +33,18 @@ fn part(all: &Resources) -> VpcPart {
     VpcPart { vpc: id_of(all, "lab"), tags: Tags::new() }
 }
 
+/// Tags the main route table, the default group or the default ACL, whichever has an id with this prefix.
+fn tag_default(all: &mut Resources, prefix: &str, key: &str, value: &str) {
+    let vpc = id_of(all, "lab");
+    let tables = all.route_tables.iter().filter(|(_, own)| own.vpc == vpc && own.main).map(|(id, _)| id);
+    let groups = all.security_groups.iter().filter(|(_, own)| own.vpc == vpc).map(|(id, _)| id);
+    let acls = all.network_acls.iter().filter(|(_, own)| own.vpc == vpc).map(|(id, _)| id);
+    let id = tables.chain(groups).chain(acls).find(|id| id.starts_with(prefix)).unwrap().clone();
+    tag(all, &id, key, value);
+}
+
 /// Each with a word that the refusal must have.
-const BLOCKERS: [(&str, Edit); 11] = [
+const BLOCKERS: [(&str, Edit); 15] = [
     ("lambda-function `resize`", |all| add_user(all, "resize", UserKind::Function)),
     ("lambda-function `resize:3`", |all| add_user(all, "resize:3", UserKind::Function)),
     ("auto-scaling-group `workers`", |all| add_user(all, "workers", UserKind::AutoScalingGroup)),
@@ -61,6 +71,10 @@ const BLOCKERS: [(&str, Edit); 11] = [
         let associated_vpcs = [id_of(all, "lab")].into();
         add_group(all, SecurityGroup { vpc: VPC.into(), associated_vpcs, ..Default::default() });
     }),
+    ("managed by", |all| tag_default(all, "rtb-", "ManagedBy", "terraform")),
+    ("managed by", |all| tag_default(all, "sg-", "ManagedBy", "terraform")),
+    ("managed by", |all| tag_default(all, "acl-", "ManagedBy", "terraform")),
+    ("stepback:protect", |all| tag_default(all, "sg-", "stepback:protect", "")),
 ];
 
 #[test]

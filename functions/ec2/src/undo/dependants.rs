@@ -23,7 +23,16 @@ pub fn dependants(created: &Property, undo: &Undo<'_>, facts: &Facts) -> Vec<Str
         }),
     };
     let tagged = facts.marks(resource, id).into_iter().flat_map(Marks::reasons_to_stay);
-    reasons.into_iter().flatten().chain(tagged).collect()
+    let claims = network.filter(|_| resource == Resource::Vpc).map(|network| claims_on_defaults(network, facts));
+    reasons.into_iter().chain(claims).flatten().chain(tagged).collect()
+}
+
+/// A VPC takes its main route table, default security group and default ACL with it, whoever has adopted those.
+fn claims_on_defaults(network: &Network, facts: &Facts) -> Vec<String> {
+    let tables = network.tables.iter().filter(|table| table.main).map(|table| (table.id.as_str(), &table.marks));
+    let others = facts.inventory.items.iter().filter(|item| item.is_default && item.vpcs.contains(&network.vpc));
+    let parts = tables.chain(others.map(|item| (item.id.as_str(), &item.marks)));
+    parts.flat_map(|(id, marks)| marks.reasons_to_stay().map(move |why| format!("has `{id}`, which {why}"))).collect()
 }
 
 fn of_address(address: &Address, undo: &Undo<'_>) -> Vec<String> {
