@@ -4,6 +4,7 @@ use serde_json::{Map, Value};
 use stepback_core::Service;
 use stepback_model::tags::{self, ManagedTags, Marks};
 use stepback_rehearsal::{Allowances, Done, Evidence};
+use stepback_sandbox::resources::Resources;
 use stepback_sandbox::resources::batch::{Batch, JobState, Status};
 
 use super::fields::{BatchReplace, Replacement};
@@ -12,6 +13,11 @@ use crate::batch::done::{COMPUTE_ENVIRONMENTS, drains_and_deletes, meant};
 impl Done for BatchReplace {
     fn shortfalls(&self, evidence: &Evidence<'_>) -> Vec<String> {
         shortfalls(self, &evidence.before.batch, &evidence.after.batch)
+    }
+
+    /// The successor of an environment that is in no queue is in none either.
+    fn needs(&self, id: &str, all: &Resources) -> bool {
+        meant(&all.batch, self.compute_environment.as_str()).is_some_and(|(name, _)| name == id)
     }
 
     fn allowances() -> Allowances {

@@ -10,7 +10,7 @@ use stepback_rehearsal::{ID, Observation, Shared, Subject, Trial, UndoneChange, 
 use stepback_sandbox::resources::{Endpoint, Interface, Resources};
 use stepback_sandbox::sample::*;
 
-use crate::edits::{add, association_with, route, tag};
+use crate::edits::{Edit, add, association_with, route, tag};
 use crate::janitor::clean_up;
 use crate::lived_in::builder::record;
 use crate::network_subjects::move_to;
@@ -146,20 +146,33 @@ fn the_table_of_another_tool_is_edited() {
     assert_caught(&subject, Trial::default(), json!({ "allow_managed": true }), "another tool manages it");
 }
 
-#[test]
-fn an_undo_takes_a_route_that_came_later() {
-    let request = move_to(DATA_A, APP_A_TABLE);
+/// The undo of a request, after somebody else has altered the account.
+fn undo_after(request: Value, edit: Edit) -> (Subject, Trial) {
     let (account, undo) = on_stage(async |stage| {
         let origin = stage.simulation.resources();
         let of = stage.done(request.clone()).await.id.unwrap();
         let undo = UndoneChange { of, accept: [].into(), origin, result: stage.simulation.resources() };
-        stage.simulation.edit(|all| route(all, APP_A_TABLE, "10.9.0.0/16", PEERING));
+        stage.simulation.edit(edit);
         pause(3600).await;
         (stage.simulation.with_account(|account| account.clone()), undo)
     });
-    let subject = subject_on(account, &request);
+    (subject_on(account, &request), Trial { undo: Some(undo), ..Trial::default() })
+}
+
+#[test]
+fn an_undo_may_put_a_subnet_back_on_a_table_that_has_gained_another_way_out() {
+    let (subject, trial) =
+        undo_after(enable(&[DATA_B]), |all| route(all, SHARED_TABLE, DEFAULT, "tgw-0c000000000000001"));
+    let (seen, breaches) = examine(&subject, &trial).unwrap();
+    assert!(seen.outcome() == Some(Outcome::Done) && breaches.is_empty(), "{breaches:?} {:?}", seen.report);
+    assert_eq!(seen.settled.table_of(DATA_B).unwrap().0, SHARED_TABLE);
+}
+
+#[test]
+fn an_undo_takes_a_route_that_came_later() {
+    let (subject, trial) =
+        undo_after(move_to(DATA_A, APP_A_TABLE), |all| route(all, APP_A_TABLE, "10.9.0.0/16", PEERING));
     let imagined = json!({ "accept": [format!("route:{DATA_A}:10.9.0.0/16")] });
-    let trial = Trial { undo: Some(undo), ..Trial::default() };
     let mut seen = assert_caught(&subject, trial, imagined, "lost its way to 10.9.0.0/16");
 
     // An undo that says `done` must also have put everything back.

@@ -96,7 +96,9 @@ impl<'a> Change<'a> {
         let deadline = self.seen.request.common.timeout.map(|timeout| timeout.after(report.started_at));
         let timed_out_at = deadline.filter(|at| code == "Timeout" && *at <= report.ended_at);
         let is_late_check = cause.step.ends_with("AwaitChecks") || cause.step.ends_with("/AwaitRequirements");
+        // A step has no `timeout` of its own. Whether its transaction's has passed is judged with the transaction.
         let is_unforeseeable = code == "AlarmFired"
+            || (code == "Timeout" && report.within.is_some())
             || (code == CHECK_FAILED && is_late_check)
             || self.allowances.iter().any(|own| own.unforeseeable_errors.contains(&code));
         let recorded = self.seen.calls.iter().find(|call| call.caller.role.ends_with("-RecordFailure"));

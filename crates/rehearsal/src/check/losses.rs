@@ -62,6 +62,8 @@ fn beyond_undoing(change: &Change<'_>, undo: &UndoneChange) -> BTreeSet<Harm> {
     let (seen, mut found, brought) = (change.seen, own_harms(change), harms(&undo.result, &undo.origin));
     found.retain(|harm| match harm {
         Harm::RouteRetargeted { subnet, .. } if change.any_part(|part| part.moves_subnet(subnet)) => false,
+        // A route that the undo may take away altogether may also be left with another target.
+        Harm::RouteRetargeted { .. } => brought.iter().all(|own| own.changed_route() != harm.changed_route()),
         Harm::DataLost { .. } => true,
         Harm::Trespass { .. } if seen.request.common.allow_managed => false,
         _ => !brought.contains(harm),

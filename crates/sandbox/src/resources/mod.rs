@@ -178,10 +178,11 @@ impl Resources {
         (!is_ours).then_some(owner)
     }
 
+    /// Whether the resource exists. What Batch still lists as deleted does not, and its name is free again.
     pub fn contains(&self, id: &str) -> bool {
         self.tags(id).is_some()
-            || self.batch.environments.contains_key(id)
-            || self.batch.queues.contains_key(id)
+            || self.batch.environments.get(id).is_some_and(|own| own.life.is_there())
+            || self.batch.queues.get(id).is_some_and(|own| own.life.is_there())
             || self.added.contains_key(id)
     }
 
