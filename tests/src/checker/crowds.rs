@@ -3,8 +3,7 @@
 use serde_json::json;
 use stepback_model::report::Outcome;
 use stepback_rehearsal::Promise::*;
-use stepback_rehearsal::{Crowd, Violation, check_crowd};
-use stepback_sandbox::resources::Resources;
+use stepback_rehearsal::{Crowd, check_crowd};
 use stepback_sandbox::sample::*;
 
 use super::Forgery;
@@ -34,13 +33,6 @@ fn an_undo_that_does_nothing_is_caught_among_other_changes() {
     });
 }
 
-/// What the checker finds in all that has happened on the stage since `before`.
-async fn broken_since(stage: &Stage, before: &Resources) -> Vec<Violation> {
-    stage.runner.idle().await;
-    let calls = stage.take_calls();
-    check_crowd(&Crowd::observe(&distribution(), &stage.simulation, &stage.runner, before, calls, None).await.unwrap())
-}
-
 #[test]
 fn a_successor_may_be_in_no_queue_and_may_take_the_name_of_one_that_was_just_deleted() {
     let unqueued = checked(idle(|batch| batch.queues.clear()), add_group(2), &[]);
@@ -51,7 +43,8 @@ fn a_successor_may_be_in_no_queue_and_may_take_the_name_of_one_that_was_just_del
         for _ in 0..2 {
             ending(stage.run(add_group(2)).await, Outcome::RolledBack);
         }
-        assert_eq!(broken_since(stage, &before).await, []);
+        stage.runner.idle().await;
+        assert_eq!(stage.broken_promises(&before, stage.take_calls()).await, []);
     });
 }
 
@@ -63,7 +56,8 @@ fn a_step_that_is_held_may_have_failed_by_the_timeout_of_its_transaction() {
         let held = stage.run(with(steps, json!({ "timeout": "60s", "on_failure": "hold" }))).await;
         assert_eq!(held.cause.as_ref().unwrap().error.code, "Timeout");
         ending(stage.amend("undo", &held).await, Outcome::Done);
-        assert_eq!(broken_since(stage, &before).await, []);
+        stage.runner.idle().await;
+        assert_eq!(stage.broken_promises(&before, stage.take_calls()).await, []);
     });
 }
 
